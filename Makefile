@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: install demo test lint bench
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	@touch $@
+
+# The images in fixtures/sycl/postlink come from Intel's compiler.
+demo: export PATH := $(BIN):$(PATH)
+demo: install
+	@mkdir -p build/demo
+	offbin wrap fixtures/sycl/postlink/spv.table --sycl-abi 8 -o build/demo/device.o
+	offbin ls build/demo/device.o
+	offbin props build/demo/device.o --kernel Spec
+	offbin resolve build/demo/device.o --device x86_64 --kernel 'Fp*'
+	offbin resolve build/demo/device.o --device intel_gpu_tgllp --kernel 'Fp*' || test $$? = 1
+	offbin extract build/demo/device.o -o build/demo/images
+
+test: install
+	$(BIN)/python -m pytest -n auto
+
+# mypy and import-linter name a package after its folder, hence the link.
+lint: install
+	$(BIN)/python -m pip install --quiet --editable '.[lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/offbin" \
+	&& cd "$$links" \
+	&& $(BIN)/mypy --config-file offbin/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" offbin \
+	&& $(BIN)/lint-imports --config offbin/pyproject.toml --no-cache
+
+bench: install
+	$(BIN)/python benchmarks/run.py

@@ -1,0 +1,74 @@
+"""Wrap, inspect, extract and resolve offload (fat) binaries.
+
+cli       the commands
+bundler   images, and what can be done with them
+formats   the file formats
+
+The public names load on first use, so that importing offbin costs nothing.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .bundler.device import Device as Device
+    from .bundler.extract import extract as extract
+    from .bundler.filters import select as select
+    from .bundler.kernels import Kernel as Kernel
+    from .bundler.kernels import kernels as kernels
+    from .bundler.model import Container as Container
+    from .bundler.model import FatBinary as FatBinary
+    from .bundler.model import Image as Image
+    from .bundler.model import Origin as Origin
+    from .bundler.names import demangle as demangle
+    from .bundler.payload import Payload as Payload
+    from .bundler.resolution import Resolution as Resolution
+    from .bundler.resolve import resolve as resolve
+    from .bundler.resolve import resolve_all as resolve_all
+    from .bundler.scan import open as open
+    from .bundler.sidecars import read_properties as read_properties
+    from .bundler.wrap import wrap as wrap
+    from .formats.errors import FormatError as FormatError
+    from .formats.errors import OffbinError as OffbinError
+    from .formats.errors import UnsupportedError as UnsupportedError
+    from .formats.errors import UsageError as UsageError
+    from .formats.sycl.conditions import And as And
+    from .formats.sycl.conditions import ArchIs as ArchIs
+    from .formats.sycl.conditions import Condition as Condition
+    from .formats.sycl.conditions import Has as Has
+    from .formats.sycl.conditions import Not as Not
+    from .formats.sycl.conditions import Or as Or
+    from .formats.sycl.conditions import parse_condition as parse_condition
+    from .formats.sycl.properties import ByteArray as ByteArray
+    from .formats.sycl.sets import PropertySets as PropertySets
+
+_PUBLIC = {
+    "bundler.device": "Device",
+    "bundler.extract": "extract",
+    "bundler.filters": "select",
+    "bundler.kernels": "Kernel kernels",
+    "bundler.model": "Container FatBinary Image Origin",
+    "bundler.names": "demangle",
+    "bundler.payload": "Payload",
+    "bundler.resolution": "Resolution",
+    "bundler.resolve": "resolve resolve_all",
+    "bundler.scan": "open",
+    "bundler.sidecars": "read_properties",
+    "bundler.wrap": "wrap",
+    "formats.errors": "FormatError OffbinError UnsupportedError UsageError",
+    "formats.sycl.conditions": "And ArchIs Condition Has Not Or parse_condition",
+    "formats.sycl.properties": "ByteArray",
+    "formats.sycl.sets": "PropertySets",
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    value = globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULE_OF)

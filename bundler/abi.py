@@ -1,0 +1,43 @@
+"""Choosing the SYCL ABI to write. The wrong one crashes the program, so it is never guessed."""
+
+from collections.abc import Iterable
+
+from ..formats.errors import UsageError
+from ..formats.sycl.structs import VERSION_OF_ABI
+from .model import Image
+
+_CHOICES = (
+    "pass --sycl-abi 8 for libsycl.so.8 (DPC++ 2025 and older) "
+    "or --sycl-abi 9 for libsycl.so.9 (DPC++ 2026)"
+)
+
+
+def checked_abi(abi: int) -> int:
+    if abi not in VERSION_OF_ABI:
+        raise UsageError(f"there is no SYCL ABI {abi}; {_CHOICES}")
+    return abi
+
+
+def choose_abi(requested: int | None, images: Iterable[Image]) -> int:
+    """What was asked for, else what the images record, else what the compiler on PATH uses."""
+    if requested is not None:
+        return checked_abi(requested)
+    recorded = {image.sycl_abi: str(image.origin.file) for image in images}
+    witnesses = {name: abi for abi, name in recorded.items() if abi is not None}
+    if len(recorded.keys() - {None}) > 1:
+        raise UsageError(f"the inputs record both SYCL ABIs; {_CHOICES}")
+    if not witnesses:
+        from .toolchain import libsycl_versions
+
+        oldest = min(VERSION_OF_ABI)  # earlier runtimes share its layout
+        witnesses = {name: max(major, oldest) for name, major in libsycl_versions().items()}
+    if not witnesses:
+        raise UsageError(
+            f"{recorded[None]} does not record its SYCL ABI, and no SYCL compiler is on PATH; "
+            + _CHOICES
+        )
+    abi, *others = set(witnesses.values())
+    if others or abi not in VERSION_OF_ABI:
+        found = ", ".join(f"{name} uses libsycl.so.{abi}" for name, abi in witnesses.items())
+        raise UsageError(f"{found}; {_CHOICES}")
+    return abi

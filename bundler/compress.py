@@ -1,0 +1,46 @@
+"""Compressing many payloads, on all cores, without holding them in memory."""
+
+import mmap
+import os
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from ..formats import zstd
+from ..formats.region import CHUNK, Region
+from .payload import Payload
+
+
+def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
+    """The results lie in an unnamed temporary file, which goes when they do."""
+    if not payloads:
+        return []
+    with tempfile.TemporaryFile() as spool:
+        ends = []
+        for chunks in _frames(payloads, level):
+            spool.writelines(chunks)
+            ends.append(spool.tell())
+        spool.flush()
+        mapped = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)
+    return [
+        Payload(Region(mapped, start, end - start), "zstd", payload.origin)
+        for payload, start, end in zip(payloads, [0, *ends], ends, strict=False)
+    ]
+
+
+def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]]:
+    """Small payloads are compressed side by side. A large one is streamed, on zstd's threads."""
+    workers = os.cpu_count() or 1
+    pending: deque[Future[list[bytes]]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for payload in payloads:
+            frame = zstd.compress(payload.chunks(), payload.size, level)
+            large = payload.size > CHUNK
+            while len(pending) > (0 if large else 2 * workers):
+                yield pending.popleft().result()
+            if large:
+                yield frame
+            else:
+                pending.append(pool.submit(list, frame))
+        yield from (future.result() for future in pending)

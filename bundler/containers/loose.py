@@ -1,0 +1,26 @@
+"""An image that is a file of its own, with its .prop and .sym beside it."""
+
+from collections.abc import Mapping
+
+from ...formats.region import Region
+from ...formats.sycl.sets import PropertySets
+from .. import sidecars, target
+from ..files import WholeFile
+from ..model import Image, Origin
+from ..payload import Payload
+
+
+def read(stored: Region | WholeFile, origin: Origin, index: int, files: Mapping[str, str]) -> Image:
+    """`files` holds the sidecars by suffix, and under "" the image's own path, if it has one."""
+    payload = Payload.of_file(stored, origin)
+    properties, symbols = files.get(sidecars.PROPERTIES), files.get(sidecars.SYMBOLS)
+    return Image(
+        payload,
+        target.of_payload(payload),
+        sidecars.read_symbols(symbols) if symbols else None,
+        sidecars.read_properties(properties) if properties else PropertySets(),
+        origin=origin,
+        index=index,
+        fields={"target_is_inferred": True},
+        sources=tuple(files.values()),
+    )

@@ -1,0 +1,67 @@
+"""DPC++ descriptors, in wrapper objects and linked files."""
+
+from functools import partial
+
+from ...formats.elf.file import ElfFile
+from ...formats.elf.memory import loaded_sections, memory_of, pointer_areas
+from ...formats.errors import OffbinError
+from ...formats.memory import Memory
+from ...formats.sycl import descriptor, structs
+from ...formats.sycl.sets import PropertySets
+from ..model import NO_FIELDS, Container, Image, LazyNames
+from ..payload import Payload
+from . import Source
+
+
+def read(file: ElfFile, source: Source) -> list[Container]:
+    memory = memory_of(file)
+    found = list(descriptor.find(memory, pointer_areas(file, structs.BUNDLE_PREFIX)))
+    scope = object()
+    containers = [
+        Container(
+            "sycl",
+            structs.VERSION_OF_ABI[one.abi],
+            source.origin.at(*file.locate(one.stored)),
+            _images(file, memory, one, source),
+            scope,
+        )
+        for one in found
+    ]
+    indices = [m for s, m in loaded_sections(file) if s.name == structs.PAYLOAD_INDEX_SECTION]
+    descriptor.check_payload_index(memory, indices, found)
+    return containers
+
+
+def _images(
+    file: ElfFile, memory: Memory, found: descriptor.Descriptor, source: Source
+) -> tuple[Image, ...]:
+    images = []
+    group = object()
+    for record, index in zip(found.images, source.numbers, strict=False):
+        try:
+            stored = descriptor.payload(memory, record)
+            target, compile_options, link_options = descriptor.strings(memory, record)
+            manifest = descriptor.manifest(memory, record)
+        except OffbinError as error:
+            raise error.at(f"image {index}") from None
+        origin = source.origin.at(*file.locate(stored))
+        packed = record.Format == structs.FORMAT_ZSTD
+        fields = NO_FIELDS
+        if manifest or (record.Format and not packed):
+            fields = {"manifest": manifest, "format": 0 if packed else record.Format}
+        images.append(
+            Image(
+                Payload(stored, "zstd" if packed else None, origin),
+                target,
+                LazyNames(partial(descriptor.entry_names, memory, record), origin),
+                PropertySets(partial(descriptor.property_sets, memory, record), found.abi, origin),
+                compile_options,
+                link_options,
+                origin=origin,
+                index=index,
+                group=group,
+                fields=fields,
+                sources=source.paths,
+            )
+        )
+    return tuple(images)

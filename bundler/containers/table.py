@@ -1,0 +1,146 @@
+"""File tables: the vendor's three columns, and ours for all else that a descriptor holds."""
+
+import os
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+from urllib.parse import unquote
+
+from ...formats.errors import FormatError, OffbinError, UsageError, suggestion
+from ...formats.sycl import file_table, structs
+from ...formats.sycl.sets import PropertySets
+from .. import sidecars, target
+from ..files import WholeFile, read_file
+from ..model import Container, Image
+from ..payload import Payload
+from . import Source
+
+NAME = "images.table"
+_FILE_COLUMNS = ("Code", "Properties", "Symbols", "Manifest")
+_ALWAYS = (*_FILE_COLUMNS[:3], "Target", "CompileOptions", "LinkOptions", "SyclAbi")
+# Written only where some image needs them. Each maps its cells to their meaning.
+_CHOICES: dict[str, dict[str, Any]] = {
+    "SyclAbi": {"": None, **{str(abi): abi for abi in structs.VERSION_OF_ABI}},
+    "Format": {"": 0, "native": 1, "spirv": 2, "bitcode": 3},
+    "Compress": {"": False, "zstd": True},
+    "Stage": {"": False, "before-link": True},
+}
+_FIELDS = {"Format": "format", "Compress": "compress", "Stage": "before_link"}
+_COLUMNS = (*_ALWAYS, "Manifest", "Kind", "Descriptor", *_FIELDS)
+
+
+def read(source: Source) -> list[Container]:
+    columns, rows = file_table.parse(source.data.read())
+    for column in columns:
+        if column not in _COLUMNS:
+            raise FormatError(f"unknown column {column!r}{suggestion(column, list(_COLUMNS))}")
+    if "Code" not in columns:
+        raise FormatError("the table has no Code column")
+    folder = os.path.dirname(source.paths[-1]) if source.paths else ""
+    if folder and os.path.samefile(folder, os.curdir):
+        folder = ""
+    scope = object()
+    images = []
+    for line, cells in rows:
+        try:
+            images.append(_image(cells, folder, source, scope))
+        except OSError as error:
+            raise FormatError(f"line {line}: {error.filename}: {error.strerror}") from None
+        except OffbinError as error:
+            raise error.at(f"line {line}") from None
+    return [
+        Container("table", None, source.origin, tuple(group), scope)
+        for _, group in groupby(images, lambda image: image.group)
+    ]
+
+
+def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashable) -> Image:
+    if not cells["Code"]:
+        raise FormatError("the Code cell is empty")
+    paths = {c: _locate(cells[c], folder) for c in _FILE_COLUMNS if cells.get(c)}
+    abi = _choice(cells, "SyclAbi")
+    fields = {name: _choice(cells, column) for column, name in _FIELDS.items() if column in cells}
+    if "Manifest" in paths:
+        fields["manifest"] = read_file(paths["Manifest"])
+    origin = source.origin.inside(cells["Code"])
+    payload = Payload.of_file(WholeFile(paths["Code"]), origin)
+    if not cells.get("Target"):
+        fields["target_is_inferred"] = True
+    return Image(
+        payload,
+        _unescape(cells.get("Target")) or target.of_payload(payload),
+        sidecars.read_symbols(paths["Symbols"]) if "Symbols" in paths else None,
+        sidecars.read_properties(paths["Properties"], abi)
+        if "Properties" in paths
+        else PropertySets(abi=abi),
+        _unescape(cells.get("CompileOptions")),
+        _unescape(cells.get("LinkOptions")),
+        _unescape(cells.get("Kind")) or "sycl",
+        origin,
+        next(source.numbers),
+        (scope, cells.get("Descriptor")),
+        fields,
+        (*source.paths, *paths.values()),
+    )
+
+
+def _choice(cells: Mapping[str, str], column: str) -> Any:
+    choices, cell = _CHOICES[column], cells.get(column, "")
+    if cell not in choices:
+        raise FormatError(f"{column} is {cell!r}, not {' or '.join(filter(None, choices))}")
+    return choices[cell]
+
+
+def _locate(name: str, folder: str) -> str:
+    """The vendor's paths start at the working directory, ours at the table."""
+    beside = os.path.join(folder, name) if folder else name
+    if beside == name or not os.access(name, os.F_OK):
+        return beside
+    if os.access(beside, os.F_OK) and not os.path.samefile(name, beside):
+        import filecmp
+
+        if not filecmp.cmp(name, beside, shallow=False):
+            raise UsageError(
+                f"{name} is ambiguous: it differs from {beside}, which is beside the table; "
+                "remove one, or run from another directory"
+            )
+    return name
+
+
+def _unescape(cell: str | None) -> str:
+    return unquote(cell, errors="surrogateescape") if cell else ""
+
+
+def _escape(text: str) -> str:
+    return re.sub(
+        r"[%|\x00-\x1f]|^\s|\s$", lambda m: "".join(f"%{b:02X}" for b in m[0].encode()), text
+    )
+
+
+def build(images: Sequence[Image], files: Sequence[Mapping[str, str]]) -> bytes:
+    """`files` has each image's file names by column."""
+    runs = groupby(images, lambda image: image.group)
+    descriptors = [number for number, (_, run) in enumerate(runs) for _ in run]
+    rows = []
+    for image, names, descriptor in zip(images, files, descriptors, strict=True):
+        meanings = {column: image.fields.get(name) for column, name in _FIELDS.items()}
+        meanings["Compress"] = meanings["Compress"] or bool(image.payload.compression)
+        meanings["SyclAbi"] = image.sycl_abi
+        rows.append(
+            {
+                **{column: names.get(column, "") for column in _FILE_COLUMNS},
+                **{column: _cell(column, meaning) for column, meaning in meanings.items()},
+                "Target": _escape(image.target),
+                "CompileOptions": _escape(image.compile_options),
+                "LinkOptions": _escape(image.link_options),
+                "Kind": "" if image.kind == "sycl" else _escape(image.kind),
+                "Descriptor": str(descriptor) if descriptors[-1] else "",
+            }
+        )
+    columns = [c for c in _COLUMNS if c in _ALWAYS or any(row[c] for row in rows)]
+    return file_table.build(columns, rows)
+
+
+def _cell(column: str, meaning: object) -> str:
+    return next((cell for cell, value in _CHOICES[column].items() if value == meaning), "")

@@ -1,0 +1,150 @@
+"""Devices as plain data. What a profile does not know stays unknown."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from ..formats import text
+from ..formats.errors import FormatError, UsageError, suggestion, within
+from ..formats.sycl import architectures, aspects
+from ..formats.sycl.conditions import ArchIs, Condition, Has, evaluate
+from .files import StrPath, read_file
+
+# The SYCL targets that a device loads, best first: by its architecture, else by its type.
+_TARGETS_BY_PREFIX = {"nvidia_gpu": ("nvptx64",), "amd_gpu": ("amdgcn",)}
+_NATIVE_TARGETS = {"cpu": "spir64_x86_64", "gpu": "spir64_gen", "accelerator": "spir64_fpga"}
+_AMD_FEATURES = ("xnack+", "xnack-", "sramecc+", "sramecc-")
+_KEYS = {
+    "name": "text",
+    "source": "text",
+    "architecture": "text",
+    "aspects": "a list of names",
+    "lacks": "a list of names",
+    "sub_group_sizes": "a list of numbers",
+    "max_work_group_size": "a number",
+    "max_work_item_sizes": "a list of numbers",
+}
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    architecture: str = architectures.UNKNOWN
+    aspects: frozenset[str] = frozenset()
+    lacks: frozenset[str] | None = None  # None: all that are not in `aspects`
+    sub_group_sizes: tuple[int, ...] | None = None
+    max_work_group_size: int | None = None
+    max_work_item_sizes: tuple[int, ...] | None = None  # x, y, z
+    features: tuple[str, ...] = ()  # AMD's, such as `xnack+`
+    source: str = ""
+
+    @staticmethod
+    def profiles() -> list["Device"]:
+        return [device for vendor in _VENDORS for device in _profiles(vendor).values()]
+
+    @staticmethod
+    def named(name: StrPath) -> "Device":
+        """A profile such as `intel_gpu_pvc`, `sm_90` or `gfx90a:xnack+`, or a TOML file."""
+        name = os.fspath(name)
+        processor, *features = name.split(":")
+        if architecture := architectures.canonical(processor):
+            for feature in features:
+                if not architecture.startswith("amd") or feature not in _AMD_FEATURES:
+                    raise UsageError(f"{name}: {processor} has no feature {feature!r}")
+            return replace(_profile(architecture), name=name, features=tuple(features))
+        if name.endswith(".toml") or os.path.exists(name):
+            return Device.from_file(name)
+        hint = suggestion(name, list(architectures.VALUES)) or "; `offbin devices` lists them"
+        raise UsageError(f"{name} is no device profile or TOML file{hint}")
+
+    @staticmethod
+    def from_file(path: StrPath) -> "Device":
+        """What the file leaves out comes from its architecture's profile."""
+        path = os.fspath(path)
+        with within(path):
+            try:
+                table = tomllib.loads("\n".join(text.lines(read_file(path))))
+            except tomllib.TOMLDecodeError as error:
+                raise FormatError(str(error)) from None
+            values = {"name": path, "source": path, **_checked(table)}
+            architecture = _architecture(values.pop("architecture", None))
+            if "aspects" in values:
+                values.setdefault("lacks", None)
+            elif architecture == architectures.UNKNOWN or "lacks" in values:
+                raise FormatError("aspects is missing")
+        known = architecture != architectures.UNKNOWN
+        return replace(_profile(architecture) if known else Device(path), **values)
+
+    def has(self, aspect: str) -> bool | None:
+        if aspect in self.aspects:
+            return True
+        if self.lacks is None:
+            # A bare number of unknown ABI may well be one of the listed names.
+            return None if self.aspects & set(aspects.meanings(aspect).values()) else False
+        return False if aspect in self.lacks else None
+
+    def satisfies(self, condition: Condition) -> bool | None:
+        """None if that depends on something which is not known."""
+        return evaluate(condition, self._holds)
+
+    def _holds(self, leaf: Has | ArchIs) -> bool | None:
+        return self.has(leaf.aspect) if isinstance(leaf, Has) else self.architecture in leaf.names
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The SYCL targets that it can load, the preferred one first."""
+        for prefix, targets in _TARGETS_BY_PREFIX.items():
+            if self.architecture.startswith(prefix):
+                return targets
+        known = self.architecture != architectures.UNKNOWN
+        types = ("gpu" if "gpu" in self.architecture else "cpu",) if known else self.aspects
+        return (*(target for kind, target in _NATIVE_TARGETS.items() if kind in types), "spir64")
+
+
+_VENDORS = ("intel", "nvidia", "amd")
+
+
+@cache
+def _profiles(vendor: str) -> dict[str, Device]:
+    path = os.path.join(os.path.dirname(__file__), "profiles", f"{vendor}.toml")
+    devices = {}
+    for table in tomllib.loads(read_file(path).decode())["profile"]:
+        names = table.pop("architectures")
+        values = _checked(table)
+        devices.update({name: Device(name, name, **values) for name in names})
+    return devices
+
+
+def _profile(architecture: str) -> Device:
+    vendor = architecture.partition("_")[0]
+    return _profiles(vendor if vendor in _VENDORS else "intel")[architecture]
+
+
+def _architecture(name: str | None) -> str:
+    if name is None:
+        raise FormatError('architecture is missing; it may be "unknown"')
+    full = name if name == architectures.UNKNOWN else architectures.canonical(name)
+    if full is None:
+        hint = suggestion(name, list(architectures.VALUES))
+        raise FormatError(f"unknown architecture {name!r}{hint}")
+    return full
+
+
+def _checked(table: Mapping[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise FormatError(f"unknown key {key!r}{suggestion(key, list(_KEYS))}")
+        shape = _KEYS[key]
+        items = value if isinstance(value, list) else [value]
+        if isinstance(value, list) != ("list" in shape) or any(
+            type(item) is not (int if "number" in shape else str) for item in items
+        ):
+            raise FormatError(f"{key} must be {shape}")
+        if "names" in shape:
+            value = frozenset(map(aspects.checked, value))
+        values[key] = tuple(value) if isinstance(value, list) else value
+    return values

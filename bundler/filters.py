@@ -1,0 +1,47 @@
+"""The filters that every command shares."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from .model import Image
+from .names import demangle
+
+
+def _any_of(value: str | Iterable[str] | None) -> Sequence[str]:
+    return [value] if isinstance(value, str) else list(value or ())
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    # Equality first: `operator[]` is a name too.
+    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def matching_kernels(names: Iterable[str], kernel: str | Iterable[str] | None) -> list[str]:
+    """The names that match a glob in their mangled or their demangled form; all, if given none."""
+    patterns = _any_of(kernel)
+    if not patterns:
+        return list(names)
+    return [
+        name for name in names if _matches(name, patterns) or _matches(demangle(name), patterns)
+    ]
+
+
+def select(
+    images: Iterable[Image],
+    *,
+    index: int | Iterable[int] | None = None,
+    target: str | Iterable[str] | None = None,
+    kernel: str | Iterable[str] | None = None,
+) -> list[Image]:
+    """The images that pass each filter given. A filter is one value, or several of which any do."""
+    indices = {index} if isinstance(index, int) else set(index or ())
+    targets, kernels = _any_of(target), _any_of(kernel)
+    # `spir64` also selects the triple `spir64-unknown-unknown`.
+    targets = [*targets, *(f"{pattern}-*" for pattern in targets)]
+    return [
+        image
+        for image in images
+        if (not indices or image.index in indices)
+        and (not targets or _matches(image.target, targets))
+        and (not kernels or matching_kernels(image.kernels, kernels))
+    ]

@@ -1,0 +1,91 @@
+"""Whether one image suits one device."""
+
+from collections.abc import Iterable
+from math import prod
+from typing import NamedTuple
+
+from ..formats.sycl import architectures
+from ..formats.sycl.known import Requirements
+from . import target
+from .device import Device
+from .model import Image
+
+_PORTABLE = ("spir64", "spir64_x86_64")
+
+
+class Fit(NamedTuple):
+    unmet: list[str]
+    unknown: list[str]
+
+
+def wrong_target(image: Image, device: Device) -> str | None:
+    """Why the device cannot load this image at all, if it cannot."""
+    if image.kind != "sycl":
+        return f"is {image.kind} code, not SYCL"
+    if target.family(image.target) not in device.targets:
+        return f"is for {image.target or 'no target'}; the device loads {', '.join(device.targets)}"
+    built_for = image.properties.requirements.compile_target
+    if built_for == "spir64_x86_64" and built_for in device.targets:
+        return None
+    if built_for and architectures.canonical(built_for) != device.architecture:
+        return f"was compiled for {built_for}, not {device.architecture}"
+    return None
+
+
+def needed_aspects(requirements: Requirements, device: Device) -> list[str]:
+    """With the conditional ones whose condition holds."""
+    active = [c.aspects for c in requirements.conditional if device.satisfies(c.condition)]
+    return list(
+        dict.fromkeys(aspect for group in (requirements.aspects, *active) for aspect in group)
+    )
+
+
+def check(image: Image, device: Device) -> Fit:
+    """The image's own requirements, in the runtime's order."""
+    fit = Fit([], [])
+
+    def require(met: bool | None, need: str, offer: str = "") -> None:
+        if met is None:
+            fit.unknown.append(f"needs {need}, which is not known for {device.name}")
+        elif not met:
+            fit.unmet.append(f"needs {need}{offer}")
+
+    needs = image.properties.requirements
+    for aspect in needed_aspects(needs, device):
+        require(device.has(aspect), f"aspect {aspect}", f", which {device.name} lacks")
+    for condition, aspects in needs.conditional:
+        if device.satisfies(condition) is None and not all(map(device.has, aspects)):
+            require(None, f"{', '.join(aspects)} if {condition}")
+    if needs.joint_matrix:
+        require(None, f"the matrix shapes {'; '.join(needs.joint_matrix)}")
+    if size := needs.work_group_size:
+        need = f"work-group size {'x'.join(map(str, size))}"
+        total, each = device.max_work_group_size, device.max_work_item_sizes
+        if total is not None and prod(size) > total:
+            require(False, need, f"; the limit is {total} work-items")
+        elif each is not None and any(map(int.__gt__, reversed(size), each)):
+            require(False, need, f"; the limits are {'x'.join(map(str, each[: len(size)][::-1]))}")
+        elif total is None:
+            require(None, need)
+    if needs.sub_group_size is not None and not image.properties.is_esimd:
+        sizes = device.sub_group_sizes
+        met = None if sizes is None else needs.sub_group_size in sizes
+        offer = f"; {device.name} has {', '.join(map(str, sizes or ['none']))}"
+        require(met, f"sub-group size {needs.sub_group_size}", offer)
+    if image.fields.get("before_link"):
+        fit.unknown.append("is from before the device link, so its requirements are not recorded")
+    elif target.family(image.target) not in _PORTABLE and not needs.compile_target:
+        fit.unknown.append("is native code that does not record which device it is for")
+    return fit
+
+
+def union(images: Iterable[Image], device: Device) -> Requirements:
+    """Aspects and matrix shapes add up. Sizes belong to the kernel, so the first stated holds."""
+    parts = [image.properties.requirements for image in images]
+    return Requirements(
+        aspects=tuple(dict.fromkeys(a for part in parts for a in needed_aspects(part, device))),
+        sub_group_size=next((p.sub_group_size for p in parts if p.sub_group_size), None),
+        work_group_size=next((p.work_group_size for p in parts if p.work_group_size), ()),
+        compile_target=next((p.compile_target for p in parts if p.compile_target), None),
+        joint_matrix=tuple(dict.fromkeys(shape for part in parts for shape in part.joint_matrix)),
+    )

@@ -1,0 +1,74 @@
+"""Turning what a user hands to `wrap` into one list of images."""
+
+import os
+from collections.abc import Iterable
+
+from ..formats.code import HEAD_SIZE
+from ..formats.errors import UsageError
+from . import scan, sidecars
+from .containers import loose
+from .files import StrPath, WholeFile
+from .model import FatBinary, Image, Origin
+
+Input = Image | FatBinary | StrPath
+
+
+def gather(inputs: Input | Iterable[Input], take_any_file: bool) -> list[Image]:
+    """With `take_any_file`, a file of no known format counts as an image."""
+    single = isinstance(inputs, Image | FatBinary | str | os.PathLike)
+    given: list[Input] = [inputs] if single else list(inputs)  # type: ignore[arg-type,list-item]
+    items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in given]
+    named = _pair_sidecars([item for item in items if isinstance(item, str)])
+    images: list[Image] = []
+    for item in items:
+        if isinstance(item, Image):
+            images.append(item)
+        elif isinstance(item, FatBinary):
+            images += _images_of(item)
+        elif item in named:
+            images += _read(item, named[item], take_any_file)
+    if not images:
+        raise UsageError("there are no images to wrap")
+    return images
+
+
+def _images_of(fat: FatBinary) -> tuple[Image, ...]:
+    if not fat.images:
+        raise UsageError(f"{fat.name}: holds no images")
+    return fat.images
+
+
+def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
+    """Each other path with its .prop and .sym: those of its name, or else those that follow it."""
+    suffixes = (sidecars.PROPERTIES, sidecars.SYMBOLS)
+    named: dict[str, dict[str, str]] = {path: {} for path in paths if not path.endswith(suffixes)}
+    by_stem = {os.path.splitext(path)[0]: path for path in named}
+    previous = None
+    for path in paths:
+        if path in named:
+            previous = path
+            continue
+        stem, suffix = os.path.splitext(path)
+        owner = by_stem.get(stem, previous)
+        if owner is None:
+            raise UsageError(f"{path}: give the image that it belongs to before it")
+        if named[owner].setdefault(suffix, path) != path:
+            raise UsageError(f"{path}: {owner} already has {named[owner][suffix]}")
+    return named
+
+
+def _read(path: str, named: dict[str, str], take_any_file: bool) -> Iterable[Image]:
+    file = WholeFile(path) if os.path.isfile(path) else None
+    if not (file and scan.is_image(file.head(HEAD_SIZE))):
+        try:
+            fat = scan.open(path)
+        except scan.UnknownFormatError as error:
+            if not file:
+                raise
+            if not take_any_file:
+                raise UsageError(f"{error}; to wrap it as an image, give its --target") from None
+        else:
+            if named:
+                raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
+            return _images_of(fat)
+    return [loose.read(file, Origin(path), 0, {"": path, **sidecars.beside(path), **named})]

@@ -1,0 +1,137 @@
+"""Fat binaries, containers and images. All are immutable, and compare by identity."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from ..formats import code as device_code
+from ..formats.errors import within
+from ..formats.sycl.sets import PropertySets
+from .payload import Payload
+
+NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
+
+
+class Origin(NamedTuple):
+    """The way down to some bytes, printed as `libfoo.a(k.o):.section+0x1000`."""
+
+    file: str = "<memory>"
+    members: tuple[str, ...] = ()
+    section: str = ""
+    offset: int | None = None
+
+    def inside(self, member: str) -> "Origin":
+        return Origin(self.file, (*self.members, member))
+
+    def at(self, section: str, offset: int | None = None) -> "Origin":
+        return Origin(self.file, self.members, section, offset)
+
+    def __str__(self) -> str:
+        text = self.file + "".join([f"({member})" for member in self.members])
+        if self.section:
+            text += f":{self.section}"
+        return text if self.offset is None else f"{text}+{self.offset:#x}"
+
+
+class LazyNames(Sequence[str]):
+    def __init__(self, read: Callable[[], list[str]], origin: Origin) -> None:
+        self._read = read
+        self._origin = origin
+
+    @cached_property
+    def _names(self) -> list[str]:
+        with within(self._origin):
+            return self._read()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._names[index]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return repr(self._names)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Image:
+    """One piece of device code, and all that its container says about it."""
+
+    payload: Payload
+    target: str = ""
+    # The kernels and exported functions that the container lists. None: ask the code.
+    symbols: Sequence[str] | None = None
+    properties: PropertySets = field(default_factory=PropertySets)
+    compile_options: str = ""
+    link_options: str = ""
+    kind: str = "sycl"
+    origin: Origin = Origin()  # noqa: RUF009 - immutable
+    index: int = 0  # its number in the file that it was read from
+    # Neighbours with an equal group are written to one container.
+    group: Hashable = None
+    # What only some formats have: `format`, `manifest`, `compress`, `before_link`.
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    sources: tuple[str, ...] = ()  # the files that it was read from, which no output may replace
+
+    def __repr__(self) -> str:
+        return f"<Image {self.index}: {self.kind} {self.target} from {self.origin}>"
+
+    @property
+    def sycl_abi(self) -> int | None:
+        return self.properties.abi
+
+    @cached_property
+    def code_type(self) -> device_code.Code:
+        return device_code.identify(self.payload.head(device_code.HEAD_SIZE))
+
+    @property
+    def code(self) -> str:
+        """`spirv`, `bitcode`, `ptx`, `elf`, `archive` or `unknown`, judged by the payload."""
+        return self.code_type.name
+
+    @cached_property
+    def kernels(self) -> tuple[str, ...]:
+        """Mangled names."""
+        if self.properties.add_on:
+            return ()
+        if self.symbols is not None:
+            names = self.symbols
+        elif read_kernels := device_code.kernel_reader(self.code_type):
+            code = self.payload.region()
+            with within(self.origin):
+                names = read_kernels(code)
+        else:
+            names = []
+        exports = set(self.properties.exports)
+        return tuple(name for name in names if name not in exports)
+
+    @property
+    def entries(self) -> Sequence[str]:
+        """The names that a container must list for this image."""
+        return [*self.kernels, *self.properties.exports] if self.symbols is None else self.symbols
+
+
+class Container(NamedTuple):
+    format: str
+    version: int | None
+    origin: Origin
+    images: tuple[Image, ...]
+    # Equal for the containers of one host file, which is as far as an add-on id reaches.
+    scope: Hashable = None
+
+
+class FatBinary:
+    """The containers of one file, and all their images in file order."""
+
+    def __init__(self, containers: Sequence[Container], name: str = "<memory>") -> None:
+        self.name = name
+        self.containers = tuple(containers)
+        self.images = tuple(image for container in containers for image in container.images)
+
+    def __repr__(self) -> str:
+        return f"<FatBinary {self.name}: {len(self.images)} images>"

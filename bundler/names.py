@@ -1,0 +1,24 @@
+"""Symbol names for people."""
+
+import re
+from functools import lru_cache
+
+# The demangler recurses on the C stack, at most once a character.
+_MAX_LENGTH = 16384
+
+
+@lru_cache(maxsize=1 << 16)
+def demangle(name: str) -> str:
+    """The source name of a kernel, function or constant; any other name comes back unchanged."""
+    # Names with internal linkage carry a prefix that is random for each compilation.
+    mangled = name if name.startswith("_Z") else re.sub("^(uid)?[0-9a-f]{1,16}___", "", name)
+    if not (mangled.startswith("_Z") and mangled.isascii() and len(mangled) <= _MAX_LENGTH):
+        return name
+    import pycxxfilt
+
+    try:
+        text = pycxxfilt.demangle(mangled)
+    except ValueError:
+        return name
+    # A lambda's or functor's kernel is named after its type.
+    return text.removeprefix("typeinfo name for ") if text else name

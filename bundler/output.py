@@ -1,0 +1,140 @@
+"""Putting pieces on disk. A failure leaves the inputs and any earlier output as they were."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from ..formats.errors import UsageError
+from ..formats.pieces import Piece, total_size
+from .files import WholeFile
+
+_RESERVE_FROM = 1 << 20
+_BUFFER = 1 << 16
+
+
+def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
+    """Replace `path` atomically, unless it is one of the files `inputs`."""
+    with _blaming(path):
+        if os.path.exists(path) and not os.path.isfile(path):
+            _write(path, "wb", pieces)  # a pipe or a device, which must stay what it is
+            return
+        _refuse_to_replace([path], inputs)
+        final = os.path.realpath(path)
+        temporary = _temporary_in(os.path.dirname(final))
+        try:
+            _write(temporary, "xb", pieces)
+            os.replace(temporary, final)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(temporary)
+            raise
+
+
+@contextmanager
+def staged_folder(path: str, names: Sequence[str], inputs: Iterable[str] = ()) -> Iterator[str]:
+    """A folder to write the files `names` in. They move to `path`, in order, if all goes well."""
+    import shutil
+
+    final = os.path.realpath(path)
+    exists = os.path.exists(final)
+    parent = final
+    while not os.path.exists(parent):
+        parent = os.path.dirname(parent)
+    staging = _temporary_in(parent)
+    if exists:
+        _refuse_to_replace([os.path.join(path, name) for name in names], inputs)
+    try:
+        with _blaming(path):
+            os.mkdir(staging)
+            yield staging
+            if exists:
+                for name in names:
+                    os.replace(os.path.join(staging, name), os.path.join(final, name))
+            else:
+                os.makedirs(os.path.dirname(final), exist_ok=True)
+                os.rename(staging, final)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def write_folder(
+    path: str, files: Mapping[str, Sequence[Piece]], inputs: Iterable[str] = ()
+) -> None:
+    with staged_folder(path, list(files), inputs) as staging:
+        for name, pieces in files.items():
+            _write(os.path.join(staging, name), "xb", pieces)
+
+
+def _temporary_in(folder: str) -> str:
+    return os.path.join(folder, f".offbin-{os.urandom(8).hex()}.tmp")
+
+
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    """Report a failed write under the name that the user gave, not under a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None or ".offbin-" in str(error.filename):
+            raise OSError(error.errno, error.strerror, path) from None
+        raise
+
+
+def _refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    existing = {}
+    for path in outputs:
+        with suppress(FileNotFoundError):
+            status = os.stat(path)
+            if stat.S_ISDIR(status.st_mode):
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+            existing[status.st_dev, status.st_ino] = path
+    for path in set(inputs) if existing else ():
+        try:
+            status = os.stat(path)
+        except FileNotFoundError:
+            continue
+        if output := existing.get((status.st_dev, status.st_ino)):
+            raise UsageError(f"{output}: the output would replace an input; choose another name")
+
+
+def _write(path: str, mode: str, pieces: Sequence[Piece]) -> None:
+    file: BinaryIO
+    with open(path, mode, buffering=_BUFFER) as file:  # type: ignore[assignment]
+        if mode == "xb":
+            _reserve(file.fileno(), total_size(pieces))
+        for piece in pieces:
+            if isinstance(piece, bytes):
+                file.write(piece)
+            elif not (isinstance(piece, WholeFile) and _copy_in_kernel(piece, file)):
+                file.writelines(piece.chunks())
+
+
+def _reserve(descriptor: int, size: int) -> None:
+    """Writes go faster, and ext4 does not flush the file when it is renamed over another."""
+    if size >= _RESERVE_FROM and hasattr(os, "posix_fallocate"):
+        with suppress(OSError):  # a real lack of space fails the writes too
+            os.posix_fallocate(descriptor, 0, size)
+
+
+def _copy_in_kernel(source: WholeFile, file: BinaryIO) -> bool:
+    """False, with nothing written, where the system or the two file systems cannot."""
+    if not hasattr(os, "copy_file_range"):
+        return False
+    file.flush()
+    descriptor, left = source.open(), source.size
+    try:
+        while left:
+            copied = os.copy_file_range(descriptor, file.fileno(), left)
+            if not copied:
+                raise source.changed()
+            left -= copied
+    except OSError:
+        if left < source.size:
+            raise
+        return False
+    finally:
+        os.close(descriptor)
+    return True

@@ -1,0 +1,152 @@
+"""Choosing the images for a kernel on a device. Pure: it loads and runs nothing."""
+
+from collections.abc import Iterable, Sequence
+
+from ..formats.errors import UsageError, suggestion
+from ..formats.sycl.conditions import ArchIs, leaves
+from . import fit, stock, target
+from .device import Device
+from .filters import matching_kernels
+from .linking import Walk
+from .model import FatBinary, Image
+from .names import demangle
+from .resolution import Rejection, Resolution
+from .symbols import Program
+
+_SUGGEST_UP_TO = 500
+
+
+def resolve(
+    fat: FatBinary,
+    device: Device | str,
+    kernel: str | None = None,
+    *,
+    libraries: Sequence[FatBinary] = (),
+) -> Resolution:
+    """What loads for one kernel, given by mangled or source name, or for a file's only kernel."""
+    program = Program(fat, libraries)
+    names = list(program.own.kernels) if kernel is None else program.kernels_called(kernel)
+    if not names:
+        raise _no_such_kernel(fat, program, kernel)
+    if len(names) > 1:
+        some = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+        which = f"{kernel} names {len(names)} kernels" if kernel else f"holds {len(names)} kernels"
+        raise UsageError(f"{fat.name}: {which}; choose one of {some}")
+    return _resolve(program, _as_device(device), names[0])
+
+
+def resolve_all(
+    fat: FatBinary,
+    device: Device | str,
+    kernel: str | Iterable[str] | None = None,
+    *,
+    libraries: Sequence[FatBinary] = (),
+) -> list[Resolution]:
+    """What loads for each kernel that matches one of the names or globs; for all, if given none."""
+    program, device = Program(fat, libraries), _as_device(device)
+    names: set[str] = set()
+    for pattern in [kernel] if isinstance(kernel, str) else list(kernel or ()) or [""]:
+        found = program.kernels_called(pattern) if pattern else []
+        found = found or matching_kernels(program.own.kernels, pattern or None)
+        if not found:
+            raise _no_such_kernel(fat, program, pattern)
+        names.update(found)
+    return [_resolve(program, device, name) for name in sorted(names)]
+
+
+def _as_device(device: Device | str) -> Device:
+    return device if isinstance(device, Device) else Device.named(device)
+
+
+def _no_such_kernel(fat: FatBinary, program: Program, name: str | None) -> UsageError:
+    kernels = program.own.kernels
+    if name is None or not kernels:
+        return UsageError(f"{fat.name}: holds no kernels")
+    close = suggestion(name, list(map(demangle, kernels))) if len(kernels) < _SUGGEST_UP_TO else ""
+    return UsageError(
+        f"{fat.name}: no kernel matches {name}{close or '; `offbin kernels` lists them'}"
+    )
+
+
+def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
+    rejected: list[Rejection] = []
+    loadable = _loadable(program.holders(kernel), device, rejected)
+    main = _main_image(program, loadable, device, rejected)
+    if main is None:
+        return Resolution(
+            kernel,
+            device,
+            None,
+            rejected=tuple(rejected),
+            problems=tuple(f"{program.label(image)} {reason}" for image, reason in rejected),
+            stock_runtime=stock.predict(program, device, loadable, None),
+        )
+    walk = Walk(program, device, main, conditions=True)
+    problems, unknowns, constants = list(walk.problems), list(walk.unknowns), {}
+    for image in walk.images:
+        # A taken add-on that the device cannot run fails the kernel; the stub is no way out.
+        unmet, unknown = fit.check(image, device)
+        label, role = program.label(image), image.properties.add_on
+        label += f" (add-on {role.id})" if role else ""
+        problems += [f"{label} {why}" for why in [fit.wrong_target(image, device), *unmet] if why]
+        unknowns += [f"{label} {why}" for why in unknown]
+        if special := image.properties.special_constants:
+            constants[image] = {
+                spec_id: device.satisfies(leaf) for spec_id, leaf in special.items()
+            }
+            unknowns += [
+                f"{label} asks for {leaf}, which is not known for {device.name}"
+                for leaf in special.values()
+                if device.satisfies(leaf) is None
+            ]
+    return Resolution(
+        kernel,
+        device,
+        main,
+        tuple(walk.images),
+        tuple(walk.add_ons),
+        tuple(walk.imports),
+        fit.union(walk.images, device),
+        constants,
+        tuple(r for r in dict.fromkeys([*rejected, *walk.rejected]) if r.image not in walk.images),
+        tuple(dict.fromkeys(problems)),
+        tuple(unknowns),
+        _collisions(walk, device),
+        stock.predict(program, device, loadable, walk),
+    )
+
+
+def _loadable(images: Iterable[Image], device: Device, rejected: list[Rejection]) -> list[Image]:
+    """Those of a fitting target: native code first, then in order of registration."""
+    loadable = []
+    for image in images:
+        if reason := fit.wrong_target(image, device):
+            rejected.append(Rejection(image, reason))
+        else:
+            loadable.append(image)
+    return sorted(loadable, key=lambda image: device.targets.index(target.family(image.target)))
+
+
+def _main_image(
+    program: Program, loadable: Sequence[Image], device: Device, rejected: list[Rejection]
+) -> Image | None:
+    main = None
+    for image in loadable:
+        if unmet := fit.check(image, device).unmet:
+            rejected.append(Rejection(image, "; ".join(unmet)))
+        elif main is None:
+            main = image
+        else:
+            same = target.family(image.target) == target.family(main.target)
+            why = "comes first" if same else "is native code"
+            rejected.append(Rejection(image, f"fits too, but {program.label(main)} {why}"))
+    return main
+
+
+def _collisions(walk: Walk, device: Device) -> tuple[str, ...]:
+    return tuple(
+        f"add-on {add_on.id} tests a 32-bit value that stands for {' and '.join(leaf.names)} alike"
+        for add_on in walk.add_ons
+        for leaf in dict.fromkeys(leaves(add_on.condition))
+        if isinstance(leaf, ArchIs) and len(leaf.names) > 1 and device.architecture in leaf.names
+    )

@@ -1,0 +1,42 @@
+"""What DPC++'s own runtime does with a kernel, where that is not what `resolve` chooses."""
+
+from collections.abc import Sequence
+
+from . import fit
+from .device import Device
+from .linking import Walk
+from .model import Image
+from .resolution import StockRuntime
+from .symbols import Program
+
+
+def predict(
+    program: Program, device: Device, loadable: Sequence[Image], ours: Walk | None
+) -> StockRuntime | None:
+    """`loadable` holds the kernel's images of a fitting target, in the runtime's order."""
+    if not loadable:
+        return StockRuntime(False, None, 'throws errc::runtime, "No kernel named ... was found"')
+    first = loadable[0]
+    if first.fields.get("before_link"):
+        return None
+    if fit.check(first, device).unmet:
+        note = f"takes {program.label(first)} and throws errc::kernel_not_supported"
+        if ours:
+            fitting = program.label(next(iter(ours.images)))
+            note += f", as it does not fall back on {fitting}; a kernel bundle does"
+        return StockRuntime(False, first, note)
+    assert ours is not None
+    walk = Walk(program, device, first, conditions=False) if ours.add_ons else ours
+    if any(provider is None for _, provider, _ in walk.imports):
+        note = 'throws errc::build, "No device image found for external symbol"'
+        return StockRuntime(False, first, note)
+    if walk.images.keys() != ours.images.keys() or any(a.real is None for a in ours.add_ons):
+        halves = [program.label(image) for image in walk.images if image.properties.add_on]
+        if halves:
+            note = f"ignores the conditions, and links {', '.join(halves)} by imported symbol"
+        else:
+            note = "ignores add-on images, so the build fails on the undefined actions"
+        return StockRuntime(bool(halves), first, note)
+    if any(image.properties.special_constants for image in ours.images):
+        return StockRuntime(True, first, "leaves the constants that stand for the device unset")
+    return None

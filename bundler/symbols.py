@@ -1,0 +1,100 @@
+"""Where each kernel, exported symbol and add-on pair of a program is, found in constant time."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from ..formats.errors import FormatError
+from . import target
+from .model import Container, FatBinary, Image
+from .names import demangle
+
+
+class FileIndex:
+    def __init__(self, containers: Sequence[Container]) -> None:
+        self.kernels: dict[str, list[Image]] = {}
+        self.exports: dict[str, list[Image]] = {}
+        self.scopes: dict[Image, tuple[Hashable, Hashable]] = {}
+        self._halves: dict[tuple[Hashable, str, str], list[Image]] = {}
+        for number, container in enumerate(containers):
+            scopes = (("container", number), ("file", container.scope))
+            for image in container.images:
+                self.scopes[image] = scopes
+                for name in dict.fromkeys(image.kernels):
+                    self.kernels.setdefault(name, []).append(image)
+                for name in image.properties.exports:
+                    self.exports.setdefault(name, []).append(image)
+                if role := image.properties.add_on:
+                    for scope in scopes:
+                        key = (scope, target.family(image.target), role.id)
+                        self._halves.setdefault(key, []).append(image)
+
+    @cached_property
+    def by_source_name(self) -> dict[str, list[str]]:
+        """`main::Scale<int>` is also found as `Scale<int>`, and `fill(int*)` as `fill`."""
+        names: dict[str, list[str]] = {}
+        for name in self.kernels:
+            full = demangle(name)
+            bare = full.replace("__sycl_kernel_", "")
+            head, bracket, rest = bare.partition("<")
+            local = head.rpartition("::")[2] + bracket + rest
+            for form in {full, bare, local, local.partition("(")[0]}:
+                names.setdefault(form, []).append(name)
+        return names
+
+    def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
+        """The real (True) and stub half: from the caller's descriptor, else from its ELF file."""
+        halves: dict[bool, list[Image]] = {}
+        for scope in self.scopes[caller]:
+            halves = {True: [], False: []}
+            for image in self._halves.get((scope, target.family(caller.target), pair_id), ()):
+                halves[bool(image.properties.add_on and image.properties.add_on.real)].append(image)
+            if all(halves.values()):
+                break
+        place = f"{caller.origin}: add-on {pair_id!r} of image {caller.index}"
+        for real, found in halves.items():
+            half = "real" if real else "stub"
+            if not found:
+                raise FormatError(f"{place} has no {half} image for {caller.target} in this file")
+            if len(found) > 1:
+                numbers = " and ".join(str(image.index) for image in found[:4])
+                raise FormatError(f"{place} is ambiguous: images {numbers} are its {half} image")
+        return {real: found[0] for real, found in halves.items()}
+
+
+_INDICES: WeakKeyDictionary[FatBinary, FileIndex] = WeakKeyDictionary()
+
+
+def _index_of(fat: FatBinary) -> FileIndex:
+    if fat not in _INDICES:
+        _INDICES[fat] = FileIndex(fat.containers)
+    return _INDICES[fat]
+
+
+class Program:
+    """A file with the libraries that it is loaded with."""
+
+    def __init__(self, fat: FatBinary, libraries: Sequence[FatBinary]) -> None:
+        self.own = _index_of(fat)
+        # In order of registration: the loader initialises the libraries first, last one first.
+        self._files = [*map(_index_of, reversed(libraries)), self.own]
+
+    def holders(self, kernel: str) -> list[Image]:
+        return [image for file in self._files for image in file.kernels.get(kernel, ())]
+
+    def exporters(self, symbol: str) -> list[Image]:
+        return [image for file in self._files for image in file.exports.get(symbol, ())]
+
+    def kernels_called(self, name: str) -> list[str]:
+        """The mangled names for a mangled or a source name. Exact matches shut out short forms."""
+        if self.holders(name):
+            return [name]
+        found = {k: None for file in self._files for k in file.by_source_name.get(name, ())}
+        return [kernel for kernel in found if demangle(kernel) == name] or list(found)
+
+    def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
+        return next(file for file in self._files if caller in file.scopes).pair(caller, pair_id)
+
+    def label(self, image: Image) -> str:
+        own = image in self.own.scopes
+        return f"image {image.index}" if own else f"image {image.index} of {image.origin.file}"

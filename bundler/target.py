@@ -1,0 +1,28 @@
+"""Target names: `spir64`, or a whole triple such as `spir64-unknown-unknown`."""
+
+from ..formats import bitcode, code
+from ..formats.errors import within
+from .payload import Payload
+
+_SAME = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn", "spirv64": "spir64"}
+
+
+def sycl_name(target: str) -> str:
+    """The name that a descriptor holds."""
+    return target.partition("-")[0]
+
+
+def family(target: str) -> str:
+    """One name for the spellings that mean the same to the runtime."""
+    name = sycl_name(target)
+    return _SAME.get(name, name)
+
+
+def of_payload(payload: Payload) -> str:
+    """The target that the code itself shows, or ""."""
+    kind = code.identify(payload.head(code.HEAD_SIZE))
+    if kind is not code.BITCODE:
+        return kind.target
+    module = payload.region()
+    with within(payload.origin):
+        return sycl_name(bitcode.triple(module))

@@ -1,0 +1,30 @@
+"""`offbin extract`."""
+
+from typing import Annotated
+
+import typer
+
+from ..bundler import scan
+from ..bundler.extract import extract
+from . import terminal
+from .options import File, ImageFilter, Json, KernelFilter, TargetFilter, chosen_images
+
+
+def command(
+    file: File,
+    output: Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")],
+    image: ImageFilter = None,
+    target: TargetFilter = None,
+    kernel: KernelFilter = None,
+    json: Json = False,
+) -> None:
+    """Write the images as files, with DIR/images.table, which `wrap` takes back.
+
+    Example: offbin extract app -o images
+    """
+    images = chosen_images(scan.open(file), image, target, kernel)
+    table = extract(images, output)
+    if json:
+        terminal.print_json(table=table, images=[one.index for one in images])
+    else:
+        terminal.print_lines([terminal.safe(f"{table}: {terminal.count(len(images), 'image')}")])

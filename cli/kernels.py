@@ -1,0 +1,69 @@
+"""`offbin kernels`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..bundler import scan
+from ..bundler.describe import plain
+from ..bundler.filters import select
+from ..bundler.kernels import Kernel, kernels
+from . import terminal
+from .options import ImageFilter, Json, KernelFilter, Mangled, Paths, TargetFilter, read_each
+from .property_text import requirements_text
+
+
+def command(
+    paths: Paths,
+    image: ImageFilter = None,
+    target: TargetFilter = None,
+    kernel: KernelFilter = None,
+    mangled: Mangled = False,
+    json: Json = False,
+) -> int:
+    """List the kernels, a line each, with their targets and requirements.
+
+    Example: offbin kernels app --kernel '*Gemm*'
+    """
+
+    def read(path: str) -> list[Any]:
+        found = kernels(select(scan.open(path).images, index=image, target=target), kernel)
+        if json:
+            return [_document(path, one) for one in found]
+        rows = [(path,) * (len(paths) > 1) + _row(one, mangled) for one in found]
+        return sorted(rows, key=lambda row: row[-1])
+
+    files, status = read_each(paths, read)
+    found = [one for file in files for one in file]
+    if json:
+        terminal.print_json(kernels=found)
+    elif not found:
+        terminal.report("no kernels" + (" pass the filters" if image or target or kernel else ""))
+    else:
+        titles = ("FILE",) * (len(paths) > 1) + ("IMAGES", "TARGETS", "REQUIRES", "KERNEL")
+        terminal.print_table(titles, found)
+    return status
+
+
+def _distinct(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def _row(kernel: Kernel, mangled: bool) -> tuple[str, ...]:
+    needs = _distinct(requirements_text(i.properties.requirements) or "-" for i in kernel.images)
+    return (
+        ",".join(str(image.index) for image in kernel.images),
+        ",".join(_distinct(image.target for image in kernel.images)),
+        " | ".join(needs),
+        kernel.name if mangled else kernel.demangled,
+    )
+
+
+def _document(path: str, kernel: Kernel) -> dict[str, Any]:
+    return {
+        "file": path,
+        "name": kernel.name,
+        "demangled": kernel.demangled,
+        "images": [image.index for image in kernel.images],
+        "targets": _distinct(image.target for image in kernel.images),
+        "requirements": [plain(image.properties.requirements) for image in kernel.images],
+    }

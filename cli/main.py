@@ -1,0 +1,67 @@
+"""The entry point: picks the command, and turns every failure into one line and exit status 2."""
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+
+# Each is a module here with a function `command`. Only the one that runs is imported.
+COMMANDS = ("ls", "kernels", "show", "props", "extract", "wrap", "resolve", "devices")
+ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def main() -> None:
+    # A run makes few reference cycles and ends soon; collecting and freeing would cost it a tenth.
+    gc.disable()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
+    os._exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    import typer
+
+    from ..formats.errors import OffbinError
+    from .terminal import report, report_error
+
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return BROKEN_PIPE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (OffbinError, OSError) as error:
+        report_error(error)
+        return ERROR
+    except typer.TyperException as error:
+        message = getattr(error, "format_message", error.__str__)().rstrip(".")
+        command = arguments[0] + " " if arguments[:1] and arguments[0] in COMMANDS else ""
+        report(f"error: {message}; see `offbin {command}--help`")
+        return ERROR
+    return status
+
+
+def _dispatch(arguments: list[str]) -> int:
+    import typer
+
+    chosen = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    app = typer.Typer(
+        add_completion=chosen is None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode=None,
+    )
+    for name in [chosen] if chosen else COMMANDS:
+        app.command(name)(import_module(f".{name}", __package__).command)
+    if not chosen:
+        from .about import about
+
+        app.callback()(about)
+    command = typer.main.get_command(app)
+    program = f"offbin {chosen}" if chosen else "offbin"
+    rest = arguments[1:] if chosen else arguments or ["--help"]
+    try:
+        return command.main(rest, program, standalone_mode=False) or 0
+    except SystemExit as stop:
+        # Typer exits with 1, our "no", when the reader of the output has gone.
+        return BROKEN_PIPE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)

@@ -1,0 +1,60 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, TypeVar
+
+import typer
+
+from ..bundler.filters import select
+from ..bundler.model import FatBinary, Image
+from ..formats.errors import OffbinError, UsageError
+from .terminal import report_error
+
+Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="The files to read.")]
+File = Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Mangled = Annotated[bool, typer.Option("--mangled", help="Print names as they are stored.")]
+ImageFilter = Annotated[
+    list[int] | None, typer.Option("--image", metavar="N", help="Only this image. Repeatable.")
+]
+TargetFilter = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="GLOB", help="Only images for this target. Repeatable."),
+]
+KernelFilter = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--kernel", metavar="GLOB", help="Only this kernel, mangled or demangled. Repeatable."
+    ),
+]
+
+_Result = TypeVar("_Result")
+
+
+def read_each(paths: Iterable[str], read: Callable[[str], _Result]) -> tuple[list[_Result], int]:
+    """The results and the exit status. One bad file is reported, and the others are still read."""
+    results, status = [], 0
+    for path in paths:
+        try:
+            results.append(read(path))
+        except (OffbinError, OSError) as error:
+            report_error(error)
+            status = 2
+    if not results:
+        raise typer.Exit(status)
+    return results, status
+
+
+def chosen_images(
+    fat: FatBinary, index: list[int] | None, target: list[str] | None, kernel: list[str] | None
+) -> list[Image]:
+    """For the commands that have nothing to do without an image."""
+    if not fat.images:
+        raise UsageError(f"{fat.name}: holds no images")
+    for number in index or ():
+        if not 0 <= number < len(fat.images):
+            raise UsageError(f"{fat.name}: has no image {number}, only 0 to {len(fat.images) - 1}")
+    images = select(fat.images, index=index, target=target, kernel=kernel)
+    if not images:
+        raise UsageError(f"{fat.name}: none of its {len(fat.images)} images passes the filters")
+    return images

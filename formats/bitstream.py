@@ -1,0 +1,140 @@
+"""LLVM's bitstream container: blocks, abbreviations and records (docs/BitCodeFormat.rst).
+
+Its fields are described by the stream itself, bit by bit, so no fixed schema can state them.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .errors import FormatError
+from .region import Region
+
+_END_BLOCK, _ENTER_SUBBLOCK, _DEFINE_ABBREV, _UNABBREV_RECORD, _FIRST_ABBREV = range(5)
+_LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
+_CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
+
+_Abbreviation = list[tuple[int, int]]
+
+
+class Block(NamedTuple):
+    id: int
+    width: int
+    data: Region
+
+
+class Record(NamedTuple):
+    code: int
+    operands: list[int]
+    blob: Region | None = None
+
+
+class _Cursor:
+    def __init__(self, data: Region) -> None:
+        self.data = data
+        self.view = data.view()
+        self.position = 0
+        self.end = len(data) * 8
+
+    def fixed(self, width: int) -> int:
+        start = self.position
+        self.position = stop = start + width
+        if stop > self.end:
+            raise FormatError("bitcode ends in the middle of a record: truncated or damaged")
+        word = int.from_bytes(self.view[start >> 3 : (stop + 7) >> 3], "little")
+        return (word >> (start & 7)) & ((1 << width) - 1)
+
+    def vbr(self, width: int) -> int:
+        more = 1 << (width - 1)
+        value = shift = 0
+        while (chunk := self.fixed(width)) & more:
+            value |= (chunk ^ more) << shift
+            shift += width - 1
+            if shift > 64:
+                raise FormatError("bitcode holds a number of more than 64 bits")
+        return value | chunk << shift
+
+    def aligned(self) -> int:
+        """Move to a 32-bit boundary, and give its byte offset."""
+        self.position += -self.position % 32
+        return self.position // 8
+
+    def take(self, size: int, what: str) -> Region:
+        region = self.data.slice(self.aligned(), size, what)
+        self.position += size * 8
+        self.aligned()
+        return region
+
+    def block(self) -> Block:
+        block_id, width = self.vbr(8), self.vbr(4)
+        if not 2 <= width <= 32:
+            raise FormatError(f"bitcode block {block_id} has abbreviation width {width}")
+        self.aligned()
+        return Block(block_id, width, self.take(self.fixed(32) * 4, "bitcode block"))
+
+    def abbreviation(self) -> _Abbreviation:
+        operands = []
+        for _ in range(self.vbr(5)):
+            if self.fixed(1):
+                operands.append((_LITERAL, self.vbr(8)))
+                continue
+            kind = self.fixed(3)
+            width = self.vbr(5) if kind in (_FIXED, _VBR) else 1
+            if not _FIXED <= kind <= _BLOB or width > 64 or (kind, width) == (_VBR, 1):
+                raise FormatError("bitcode holds a damaged abbreviation")
+            operands.append((kind, width) if width else (_LITERAL, 0))
+        return operands
+
+    def scalar(self, kind: int, width: int) -> int:
+        if kind == _FIXED:
+            return self.fixed(width)
+        if kind == _VBR:
+            return self.vbr(width)
+        if kind == _CHAR6:
+            return _CHAR6_ALPHABET[self.fixed(6)]
+        raise FormatError("bitcode holds a damaged array abbreviation")
+
+    def record(self, abbreviation: _Abbreviation) -> Record:
+        values: list[int] = []
+        blob = None
+        operands = iter(abbreviation)
+        for kind, width in operands:
+            if kind == _LITERAL:
+                values.append(width)
+            elif kind == _ARRAY:
+                element = next(operands, (_ARRAY, 0))
+                values += [self.scalar(*element) for _ in range(self.vbr(6))]
+            elif kind == _BLOB:
+                blob = self.take(self.vbr(6), "bitcode blob")
+            else:
+                values.append(self.scalar(kind, width))
+        if not values:
+            raise FormatError("bitcode holds a record without a code")
+        return Record(values[0], values[1:], blob)
+
+
+def top_level(stream: Region) -> Iterator[Block]:
+    """The outermost blocks of a stream, given without its magic."""
+    cursor = _Cursor(stream)
+    # Fewer than two words cannot hold a block; writers pad with them.
+    while cursor.position + 64 <= cursor.end and (kind := cursor.fixed(2)) != _END_BLOCK:
+        if kind != _ENTER_SUBBLOCK:
+            raise FormatError(f"bitcode at {cursor.position // 8:#x}: a block was expected")
+        yield cursor.block()
+
+
+def records(block: Block) -> Iterator[Record]:
+    """A block's own records. Inner blocks are stepped over, and BLOCKINFO is not applied."""
+    cursor = _Cursor(block.data)
+    abbreviations: list[_Abbreviation] = []
+    while (kind := cursor.fixed(block.width)) != _END_BLOCK:
+        if kind == _ENTER_SUBBLOCK:
+            cursor.block()
+        elif kind == _DEFINE_ABBREV:
+            abbreviations.append(cursor.abbreviation())
+        elif kind == _UNABBREV_RECORD:
+            code = cursor.vbr(6)
+            yield Record(code, [cursor.vbr(6) for _ in range(cursor.vbr(6))])
+        elif kind - _FIRST_ABBREV < len(abbreviations):
+            yield cursor.record(abbreviations[kind - _FIRST_ABBREV])
+        else:
+            raise FormatError(f"bitcode block {block.id} uses an undefined abbreviation")

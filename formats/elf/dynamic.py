@@ -1,0 +1,24 @@
+"""The libraries that a linked file asks the loader for."""
+
+import mmap
+from io import BytesIO
+
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+
+from ..errors import FormatError
+from ..region import Region
+
+
+def needed_libraries(data: Region) -> list[str]:
+    whole_map = isinstance(data.buffer, mmap.mmap) and data.size == len(data.buffer)
+    try:
+        file = ELFFile(data.buffer if whole_map else BytesIO(data.read()))  # type: ignore[arg-type]
+        return [
+            tag.needed  # type: ignore[attr-defined]
+            for segment in file.iter_segments()
+            if isinstance(segment, DynamicSegment)
+            for tag in segment.iter_tags("DT_NEEDED")
+        ]
+    except Exception as error:  # on damaged input pyelftools raises far more than its own errors
+        raise FormatError(f"dynamic section: {error}") from None

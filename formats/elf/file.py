@@ -1,0 +1,93 @@
+"""An ELF file's headers, sections and segments.
+
+pyelftools takes longer to import than a whole listing may take, so these tables are read here.
+"""
+
+from bisect import bisect_right
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..errors import FormatError, UnsupportedError
+from ..layout import Layout
+from ..region import Region
+from . import structs as elf
+
+
+class Section(NamedTuple):
+    name: str
+    header: Any
+    data: Region  # empty where the section takes no room in the file
+
+
+class ElfFile:
+    def __init__(self, data: Region) -> None:
+        self.data = data
+        self.header = header = elf.EHDR.parse(data)
+        if (header.ei_class, header.ei_data) != (elf.ELFCLASS64, elf.ELFDATA2LSB):
+            raise UnsupportedError("ELF header: only 64-bit little-endian files are supported")
+        if header.e_type not in (elf.ET_REL, elf.ET_EXEC, elf.ET_DYN):
+            raise UnsupportedError(
+                f"ELF header: type {header.e_type:#x} is no object, executable or shared library"
+            )
+        self.segments = self._table(elf.PHDR, header.e_phoff, header.e_phnum, header.e_phentsize)
+        self.sections = self._read_sections()
+        if not (self.sections if self.is_object else self.segments):
+            raise FormatError(f"ELF header: no {'sections' if self.is_object else 'segments'}")
+
+    @property
+    def is_object(self) -> bool:
+        return bool(self.header.e_type == elf.ET_REL)
+
+    def _table(self, layout: Layout, offset: int, count: int, entry_size: int) -> list[Any]:
+        if not offset or not count:
+            return []
+        if entry_size != layout.size:
+            raise FormatError(
+                f"ELF header: {layout.name}s of {entry_size} bytes, not {layout.size}"
+            )
+        table = self.data.slice(offset, count * layout.size, f"{layout.name} table")
+        return layout.parse_table(table.view())
+
+    def _read_sections(self) -> list[Section]:
+        header = self.header
+        if not header.e_shoff:
+            return []
+        # From 0xff00 sections on, the count and the name table's index move to section 0.
+        first = elf.SHDR.parse(self.data, header.e_shoff)
+        count = header.e_shnum or first.sh_size
+        names_index = first.sh_link if header.e_shstrndx == elf.SHN_XINDEX else header.e_shstrndx
+        headers = self._table(elf.SHDR, header.e_shoff, count, header.e_shentsize)
+        if names_index >= count or headers[names_index].sh_type != elf.SHT_STRTAB:
+            raise FormatError(f"ELF header: section {names_index} of {count} is no name table")
+        names = self._content(headers[names_index], "section name table")
+        sections = []
+        for entry in headers:
+            name = names.string(entry.sh_name, "section name")
+            sections.append(Section(name, entry, self._content(entry, f"section {name}")))
+        return sections
+
+    def _content(self, header: Any, what: str) -> Region:
+        if header.sh_type in (elf.SHT_NULL, elf.SHT_NOBITS):
+            return Region(b"")
+        return self.data.slice(header.sh_offset, header.sh_size, what)
+
+    def section(self, index: int, what: str) -> Section:
+        if index >= len(self.sections):
+            raise FormatError(f"{what} names section {index} of {len(self.sections)}")
+        return self.sections[index]
+
+    def segment_data(self, segment: Any) -> Region:
+        return self.data.slice(segment.p_offset, segment.p_filesz, "segment")
+
+    @cached_property
+    def _by_position(self) -> tuple[list[int], list[Section]]:
+        sections = sorted((s for s in self.sections if s.data), key=lambda s: s.data.start)
+        return [section.data.start for section in sections], sections
+
+    def locate(self, region: Region) -> tuple[str, int]:
+        """The section that `region` starts in and the offset there; else "" and the file offset."""
+        starts, sections = self._by_position
+        index = bisect_right(starts, region.start) - 1
+        if index >= 0 and region.start - starts[index] < sections[index].data.size:
+            return sections[index].name, region.start - starts[index]
+        return "", max(region.start - self.data.start, 0)

@@ -1,0 +1,115 @@
+"""Addresses and relocated pointers of objects and linked files alike."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import compress
+
+from ..errors import FormatError, UnsupportedError
+from ..memory import Mapping, Memory
+from . import structs as elf
+from .file import ElfFile, Section
+from .machines import MACHINES, Machine
+
+_MASK = (1 << 64) - 1
+# An object has no addresses yet; each section gets a range of its own, far larger than a file.
+_SECTION_SHIFT = 40
+
+
+def memory_of(file: ElfFile) -> Memory:
+    if file.is_object:
+        mappings = [m for _, m in loaded_sections(file)]
+        return Memory(mappings, partial(_object_pointers, file))
+    mappings = _segments(file, flags=0)
+    return Memory(mappings, partial(_dynamic_pointers, file, Memory(mappings, dict)))
+
+
+def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:
+    for index, section in enumerate(file.sections):
+        if section.header.sh_flags & elf.SHF_ALLOC and section.data:
+            address = index << _SECTION_SHIFT if file.is_object else section.header.sh_addr
+            yield section, Mapping(address, section.data)
+
+
+def pointer_areas(file: ElfFile, skip_prefix: str) -> list[Mapping]:
+    """The data that can hold pointers, less the sections whose name starts with `skip_prefix`."""
+    # Position-independent files keep pointers where the loader can write.
+    movable = file.header.e_type == elf.ET_DYN
+    if not file.sections:
+        return _segments(file, flags=elf.PF_W if movable else 0)
+    return [
+        mapping
+        for (name, header, _), mapping in loaded_sections(file)
+        if header.sh_type == elf.SHT_PROGBITS
+        and not header.sh_flags & elf.SHF_EXECINSTR
+        and (header.sh_flags & elf.SHF_WRITE or not movable)
+        and not name.startswith(skip_prefix)
+    ]
+
+
+def _segments(file: ElfFile, flags: int) -> list[Mapping]:
+    return [
+        Mapping(segment.p_vaddr, file.segment_data(segment))
+        for segment in file.segments
+        if segment.p_type == elf.PT_LOAD and segment.p_flags & flags == flags
+    ]
+
+
+def _machine(file: ElfFile) -> Machine:
+    for machine in MACHINES.values():
+        if machine.e_machine == file.header.e_machine:
+            return machine
+    raise UnsupportedError(
+        f"ELF header: machine {file.header.e_machine} is none of {', '.join(MACHINES)}"
+    )
+
+
+def _dynamic_pointers(file: ElfFile, stored: Memory) -> dict[int, int]:
+    """lld leaves zeros in place of these. RELR and fixed-address files need nothing."""
+    tags: dict[int, int] = {}
+    for segment in file.segments:
+        if segment.p_type == elf.PT_DYNAMIC:
+            for tag, value in elf.DYN.parse_table(file.segment_data(segment).view()):
+                if tag == elf.DT_NULL:
+                    break
+                tags[tag] = value
+    table = stored.region(tags.get(elf.DT_RELA, 0), tags.get(elf.DT_RELASZ, 0), "DT_RELA")
+    # Read as unsigned: an addend here is an address.
+    addends = elf.RELA.column(table, "r_addend", unsigned=True)
+    relative = map(_machine(file).relative.__eq__, elf.RELA.column(table, "r_type"))
+    return dict(compress(zip(elf.RELA.column(table, "r_offset"), addends, strict=True), relative))
+
+
+def _object_pointers(file: ElfFile) -> dict[int, int]:
+    absolute = _machine(file).absolute
+    symbols = _symbol_addresses(file)
+    pointers: dict[int, int] = {}
+    for name, header, data in file.sections:
+        if header.sh_type != elf.SHT_RELA:
+            continue
+        flags = file.section(header.sh_info, name).header.sh_flags
+        if not flags & elf.SHF_ALLOC or flags & elf.SHF_EXECINSTR:
+            continue
+        base = header.sh_info << _SECTION_SHIFT
+        columns = (elf.RELA.column(data, field) for field in elf.RELA.offsets)
+        try:
+            for offset, kind, symbol, addend in zip(*columns, strict=True):
+                if kind == absolute:
+                    pointers[base + offset] = (symbols[symbol] + addend) & _MASK
+        except IndexError:
+            raise FormatError(f"{name} names symbol {symbol} of {len(symbols)}") from None
+    return pointers
+
+
+def _symbol_addresses(file: ElfFile) -> list[int]:
+    tables = {section.header.sh_type: section.data for section in file.sections}
+    if elf.SHT_SYMTAB not in tables:
+        return []
+    symbols = tables[elf.SHT_SYMTAB]
+    indices = list(elf.SYM.column(symbols, "st_shndx"))
+    if elf.SHT_SYMTAB_SHNDX in tables:
+        extended = elf.SHNDX.column(tables[elf.SHT_SYMTAB_SHNDX], "shndx")
+        if len(extended) != len(indices):
+            raise FormatError(f"{len(extended)} extended indices for {len(indices)} symbols")
+        indices = [x if i == elf.SHN_XINDEX else i for i, x in zip(indices, extended, strict=True)]
+    values = elf.SYM.column(symbols, "st_value")
+    return [(i << _SECTION_SHIFT) + value for i, value in zip(indices, values, strict=True)]

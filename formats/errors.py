@@ -1,0 +1,48 @@
+"""The exceptions. Each prints as one line: the places, outermost first, then the cause."""
+
+from types import TracebackType
+
+
+class OffbinError(Exception):
+    """Root of everything that offbin raises on purpose."""
+
+    def at(self, place: object) -> "OffbinError":
+        """Put `place` in front of the message."""
+        self.args = (f"{place}: {self}",)
+        return self
+
+
+class FormatError(OffbinError):
+    """The input is damaged or malformed."""
+
+
+class UnsupportedError(OffbinError):
+    """The input may be sound, but it is past a limit or of a kind that offbin does not handle."""
+
+
+class UsageError(OffbinError):
+    """The request is incomplete, ambiguous or impossible."""
+
+
+class within:  # noqa: N801 - reads as a statement, like contextlib.suppress
+    """Name `place` in any error that the block raises. It is only formatted on failure."""
+
+    __slots__ = ("place",)
+
+    def __init__(self, place: object) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        if isinstance(error, OffbinError):
+            error.at(self.place)
+
+
+def suggestion(word: str, known: "list[str]") -> str:
+    """The end of a message about an unknown name."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, known, n=1)
+    return f"; did you mean {close[0]}?" if close else ""

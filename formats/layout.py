@@ -1,0 +1,95 @@
+"""One Construct schema gives a record's reader, its writer and both for whole tables.
+
+Construct interprets a schema field by field, some 50 times slower than `struct`. Fixed-size
+schemas are therefore translated to a `struct` format once; the schema stays the only definition.
+"""
+
+import re
+import struct
+from collections import namedtuple
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+from construct import FormatField, Struct
+
+from .errors import FormatError
+from .region import Region
+
+
+class Layout:
+    """A fixed-size, little-endian record of integers, byte strings and padding."""
+
+    def __init__(self, name: str, schema: Struct) -> None:
+        self.name = name
+        self.schema = schema
+        self.offsets: dict[str, int] = {}
+        self._codes: dict[str, str] = {}
+        layout = "<"
+        for field in schema.subcons:
+            if field.name is None:
+                layout += f"{field.sizeof()}x"
+                continue
+            kind = field.subcon
+            code = kind.fmtstr[1:] if isinstance(kind, FormatField) else f"{kind.sizeof()}s"
+            code = code.replace("l", "i").replace("L", "I")  # 32 bits in native mode too
+            self.offsets[field.name] = struct.calcsize(layout)
+            self._codes[field.name] = code
+            layout += code
+        self._struct = struct.Struct(layout)
+        self.size = self._struct.size
+        # Positional and unchecked, for callers in a hot loop that have checked the size.
+        self.pack = self._struct.pack
+        self.unpack_from = self._struct.unpack_from
+
+    @cached_property
+    def _record(self) -> Any:
+        return namedtuple("Record", self._codes)
+
+    def parse(self, data: Region, offset: int = 0) -> Any:
+        record = data.slice(offset, self.size, self.name)
+        return self._record._make(self._struct.unpack_from(record.buffer, record.start))
+
+    def count(self, size: int) -> int:
+        """How many records make `size` bytes."""
+        if size < 0 or size % self.size:
+            raise FormatError(f"{size} bytes are no whole number of {self.name} records")
+        return size // self.size
+
+    def parse_table(self, data: bytes | memoryview) -> list[Any]:
+        self.count(len(data))
+        return list(map(tuple.__new__, repeat(self._record), self._struct.iter_unpack(data)))
+
+    def column(self, data: Region, name: str, unsigned: bool = False) -> Sequence[int]:
+        """One integer field of every record of a table, without decoding the others."""
+        self.count(len(data))
+        code: Any = self._codes[name].upper() if unsigned else self._codes[name]
+        width = struct.calcsize(code)
+        return data.view().cast(code)[self.offsets[name] // width :: self.size // width]
+
+    def build(self, **fields: int | bytes) -> bytes:
+        """One record. Fields that are left out are zero."""
+        return self.build_table(1, **fields)
+
+    def build_table(self, count: int, **columns: Iterable[int] | int | bytes) -> bytes:
+        """`count` records. A column is one value for all, or one for each; the others are zero."""
+        values = [
+            columns.pop(name, b"" if code.endswith("s") else 0)
+            for name, code in self._codes.items()
+        ]
+        if columns:
+            raise KeyError(f"{self.name} has no field {', '.join(columns)}")
+        filled = [repeat(v, count) if isinstance(v, int | bytes) else v for v in values]
+        return b"".join(map(self._struct.pack, *filled))
+
+    def pattern(self, nonzero: str, **fixed: int) -> re.Pattern[bytes]:
+        """Matches the records with these values, a `nonzero` field, and zeros as padding."""
+        parts = [b"\\x%02x" % byte for byte in self.build(**fixed)]
+        for name, offset in self.offsets.items():
+            if name not in fixed:
+                width = struct.calcsize(self._codes[name])
+                parts[offset : offset + width] = [b"."] * width
+                if name == nonzero:
+                    parts[offset] = b"(?!\\x00{%d})." % width
+        return re.compile(b"".join(parts), re.DOTALL)

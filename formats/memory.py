@@ -1,0 +1,81 @@
+"""A program's data as the loader would leave it: addresses, and pointers after relocation."""
+
+import re
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .errors import FormatError
+from .layout import Layout
+from .region import Region
+
+WORD = 8
+
+
+class Mapping(NamedTuple):
+    address: int
+    data: Region
+
+
+class Memory:
+    def __init__(
+        self, mappings: Iterable[Mapping], read_pointers: Callable[[], dict[int, int]]
+    ) -> None:
+        """`read_pointers` gives each relocated word by address; it runs at most once."""
+        self._mappings = sorted((m for m in mappings if m.data), key=lambda m: m.address)
+        self._addresses = [mapping.address for mapping in self._mappings]
+        self._read_pointers = read_pointers
+
+    @cached_property
+    def _pointers(self) -> dict[int, int]:
+        return self._read_pointers()
+
+    def _find(self, address: int, size: int) -> Mapping | None:
+        index = bisect_right(self._addresses, address) - 1
+        if index < 0 or size < 0:
+            return None
+        mapping = self._mappings[index]
+        return mapping if address + size <= mapping.address + mapping.data.size else None
+
+    def holds(self, address: int, size: int) -> bool:
+        return address != 0 and self._find(address, size) is not None
+
+    def _require(self, address: int, size: int, what: str) -> Mapping:
+        mapping = self._find(address, size)
+        if mapping is None or address == 0:
+            raise FormatError(f"{what} at address {address:#x} ({size} bytes) is outside the file")
+        return mapping
+
+    def region(self, address: int, size: int, what: str) -> Region:
+        """Bytes as stored, with no relocation applied."""
+        if size == 0:
+            return Region(b"")
+        base, data = self._require(address, size, what)
+        return Region(data.buffer, data.start + address - base, size)
+
+    def string(self, address: int, what: str) -> str:
+        base, data = self._require(address, 1, what)
+        return data.string(address - base, what)
+
+    def table(self, layout: Layout, begin: int, end: int) -> list[Any]:
+        """The records from `begin` up to `end`, relocated."""
+        layout.count(end - begin)
+        stored = self.region(begin, end - begin, layout.name).view().cast("Q")
+        words = array("Q", map(self._pointers.get, range(begin, end, WORD), stored))
+        return layout.parse_table(words.tobytes())
+
+    def record(self, layout: Layout, address: int) -> Any:
+        return self.table(layout, address, address + layout.size)[0]
+
+
+def search(pattern: re.Pattern[bytes], areas: Iterable[Mapping]) -> Iterator[tuple[int, Region]]:
+    """The address and the stored bytes of each match that starts on a word boundary."""
+    for base, data in areas:
+        position, end = data.start, data.start + data.size
+        while match := pattern.search(data.buffer, position, end):
+            address = base + match.start() - data.start
+            if address % WORD == 0:
+                yield address, Region(data.buffer, match.start(), match.end() - match.start())
+            position = match.start() + 1

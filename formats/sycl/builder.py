@@ -1,0 +1,200 @@
+"""Building descriptors: blocks of data, and the pointers between them. It knows no ELF."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain, compress, pairwise, repeat
+from operator import is_not
+from typing import NamedTuple
+
+from ..errors import UnsupportedError
+from ..layout import Layout
+from ..memory import WORD
+from ..pieces import Piece, Pointers
+from ..region import encode_name
+from . import structs as sycl
+from .properties import ByteArray, CString, Value
+
+TABLES = ".data.rel.ro"
+CONSTANTS = ".rodata"
+PAYLOAD_ALIGNMENT = 16
+
+
+class DeviceImage(NamedTuple):
+    target: str
+    payload: Piece
+    size: int  # after decompression
+    format: int
+    compile_options: str
+    link_options: str
+    manifest: bytes
+    entries: Sequence[str]
+    properties: Mapping[str, Mapping[str, Value]]  # with no readable values left
+
+
+class Block:
+    """The content of one output section."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.pieces: list[Piece] = []
+        self.pointers: list[Pointers] = []
+        self.size = 0
+
+    def add(self, piece: Piece, alignment: int = WORD) -> int:
+        """Append `piece` and give its offset."""
+        if gap := -self.size % alignment:
+            self.pieces.append(bytes(gap))
+        start = self.size + gap
+        self.pieces.append(piece)
+        self.size = start + len(piece)
+        return start
+
+    def add_table(
+        self,
+        layout: Layout,
+        count: int,
+        pointers: Mapping[str, tuple[str | Sequence[str], Sequence[int | None]]],
+        **columns: Iterable[int] | int,
+    ) -> int:
+        """A pointer column is its target block, one or one a record, and offsets; None is null."""
+        start = self.add(layout.build_table(count, **columns))
+        for field, (targets, offsets) in pointers.items():
+            slots = range(start + layout.offsets[field], self.size, layout.size)
+            if isinstance(targets, str):
+                selections = {targets: list(map(is_not, offsets, repeat(None)))}
+            else:
+                selections = {t: list(map(t.__eq__, targets)) for t in dict.fromkeys(targets)}
+            for target, wanted in selections.items():
+                chosen: list[int] = list(compress(offsets, wanted))  # type: ignore[arg-type]
+                self.pointers.append(Pointers(target, list(compress(slots, wanted)), chosen))
+        return start
+
+
+class Built(NamedTuple):
+    payloads: list[Block]
+    payload_index: Block
+    constants: Block
+    tables: Block
+    descriptors: list[int]  # offsets in `tables`
+
+
+def build(groups: Sequence[Sequence[DeviceImage]], abi: int, long_entries: bool = False) -> Built:
+    """One descriptor for each group of images, or more where its count field would overflow."""
+    images = list(chain.from_iterable(groups))
+    constants, tables = Block(CONSTANTS), Block(TABLES)
+    payloads, sections, starts = _add_payloads(images)
+    ends = [start + len(image.payload) for start, image in zip(starts, images, strict=True)]
+    index = Block(sycl.PAYLOAD_INDEX_SECTION)
+    sizes = [image.size for image in images]
+    index.add_table(sycl.PAYLOAD_INDEX, len(images), {"Start": (sections, starts)}, Size=sizes)
+
+    entries = _add_entries(tables, constants, images, long_entries)
+    sets = _add_property_sets(tables, constants, images)
+    first_image = tables.add_table(
+        sycl.IMAGE[abi],
+        len(images),
+        {
+            "DeviceTargetSpec": _add_strings(constants, [i.target for i in images]),
+            "CompileOptions": _add_strings(constants, [i.compile_options for i in images]),
+            "LinkOptions": _add_strings(constants, [i.link_options for i in images]),
+            **_add_manifests(constants, images, abi),
+            "BinaryStart": (sections, starts),
+            "BinaryEnd": (sections, ends),
+            "EntriesBegin": (TABLES, entries[0]),
+            "EntriesEnd": (TABLES, entries[1]),
+            "PropertySetsBegin": (TABLES, sets[0]),
+            "PropertySetsEnd": (TABLES, sets[1]),
+        },
+        Version=sycl.VERSION_OF_ABI[abi],
+        Kind=sycl.KIND_SYCL,
+        Format=[image.format for image in images],
+    )
+    counts = [
+        min(sycl.MAX_IMAGES, len(group) - done)
+        for group in groups
+        for done in range(0, len(group), sycl.MAX_IMAGES)
+    ]
+    first = tables.add_table(
+        sycl.DESCRIPTOR,
+        len(counts),
+        {"DeviceBinaries": (TABLES, _ranges(first_image, sycl.IMAGE[abi], counts)[0])},
+        Version=sycl.DESCRIPTOR_VERSION,
+        NumDeviceBinaries=counts,
+    )
+    descriptors = list(range(first, tables.size, sycl.DESCRIPTOR.size))
+    return Built(payloads, index, constants, tables, descriptors)
+
+
+_Ranges = tuple[list[int | None], list[int | None]]
+
+
+def _ranges(start: int, layout: Layout, counts: Iterable[int]) -> _Ranges:
+    """The begins and ends of consecutive runs of records; both are null for an empty run."""
+    runs = list(pairwise(accumulate(map(layout.size.__mul__, counts), initial=start)))
+    return [a if a != b else None for a, b in runs], [b if a != b else None for a, b in runs]
+
+
+def _add_payloads(images: list[DeviceImage]) -> tuple[list[Block], list[str], list[int]]:
+    """A block for each target; then each image's block name and offset."""
+    targets = dict.fromkeys(image.target for image in images)
+    blocks = {target: Block(f"{sycl.BUNDLE_PREFIX}sycl-{target}") for target in targets}
+    starts = [blocks[image.target].add(image.payload, PAYLOAD_ALIGNMENT) for image in images]
+    return list(blocks.values()), [blocks[image.target].name for image in images], starts
+
+
+def _add_strings(constants: Block, strings: list[str]) -> tuple[str, list[int]]:
+    distinct = dict.fromkeys(strings)
+    pool = encode_name("\0".join([*distinct, ""]))
+    if pool.count(0) != len(distinct):
+        raise UnsupportedError("a name or an option holds a NUL character")
+    lengths = [len(encoded) + 1 for encoded in pool.split(b"\0")]
+    offsets = dict(zip(distinct, accumulate(lengths, initial=constants.add(pool)), strict=False))
+    return CONSTANTS, list(map(offsets.__getitem__, strings))
+
+
+def _add_manifests(
+    constants: Block, images: list[DeviceImage], abi: int
+) -> dict[str, tuple[str, list[int | None]]]:
+    if not any(image.manifest for image in images):
+        return {}
+    if "ManifestStart" not in sycl.IMAGE[abi].offsets:
+        raise UnsupportedError(f"an image has a manifest, which SYCL ABI {abi} cannot hold")
+    begins = [constants.add(image.manifest) if image.manifest else None for image in images]
+    ends = [b if b is None else b + len(i.manifest) for b, i in zip(begins, images, strict=True)]
+    return {"ManifestStart": (CONSTANTS, begins), "ManifestEnd": (CONSTANTS, ends)}
+
+
+def _add_entries(tables: Block, constants: Block, images: list[DeviceImage], long: bool) -> _Ranges:
+    names = [name for image in images for name in image.entries]
+    layout, mark = (sycl.LONG_ENTRY, sycl.LONG_ENTRY_MARK) if long else (sycl.SHORT_ENTRY, {})
+    start = tables.add_table(layout, len(names), {"name": _add_strings(constants, names)}, **mark)
+    return _ranges(start, layout, [len(image.entries) for image in images])
+
+
+def _add_property_sets(tables: Block, constants: Block, images: list[DeviceImage]) -> _Ranges:
+    sets = [values for image in images for values in image.properties.values()]
+    values = [value for one in sets for value in one.values()]
+    records = {value: _add_value(constants, value) for value in dict.fromkeys(values)}
+    columns = list(zip(*map(records.__getitem__, values), strict=True))
+    types, addresses, sizes = columns or ((), (), ())
+    keys = _add_strings(constants, list(chain.from_iterable(sets)))
+    pointers = {"Name": keys, "ValAddr": (CONSTANTS, addresses)}
+    start = tables.add_table(sycl.PROPERTY, len(values), pointers, Type=types, ValSize=sizes)
+
+    begins, ends = _ranges(start, sycl.PROPERTY, map(len, sets))
+    names = _add_strings(constants, [name for image in images for name in image.properties])
+    start = tables.add_table(
+        sycl.PROPERTY_SET,
+        len(sets),
+        {"Name": names, "PropertiesBegin": (TABLES, begins), "PropertiesEnd": (TABLES, ends)},
+    )
+    return _ranges(start, sycl.PROPERTY_SET, [len(image.properties) for image in images])
+
+
+def _add_value(constants: Block, value: Value) -> tuple[int, int | None, int]:
+    """A property's Type, ValAddr and ValSize."""
+    if isinstance(value, ByteArray):
+        stored = value.build()
+        return sycl.TYPE_BYTE_ARRAY, constants.add(stored), len(stored)
+    if isinstance(value, CString):
+        return sycl.TYPE_STRING, constants.add(value.data), len(value.data)
+    return sycl.TYPE_UINT32, None, int(value)

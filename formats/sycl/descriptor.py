@@ -1,0 +1,128 @@
+"""Finding descriptors in a program's memory, and reading their images."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+from ..errors import FormatError, UnsupportedError, within
+from ..memory import Mapping, Memory, search
+from ..region import Region
+from . import structs as sycl
+from .properties import ByteArray, CString, RawSets, Value
+
+_KIND_UPSTREAM_SYCL = 8
+
+
+class Descriptor(NamedTuple):
+    stored: Region
+    abi: int
+    images: list[Any]  # records of structs.IMAGE
+
+
+def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
+    """Stripped files name no descriptor, so they are told by their shape and what they point at."""
+    shape = sycl.DESCRIPTOR.pattern(
+        "NumDeviceBinaries", Version=sycl.DESCRIPTOR_VERSION, HostEntriesBegin=0, HostEntriesEnd=0
+    )
+    smallest = sycl.IMAGE[9]
+    for address, stored in search(shape, areas):
+        _, count, images, *host_entries = memory.record(sycl.DESCRIPTOR, address)
+        if any(host_entries) or not memory.holds(images, smallest.size):
+            continue
+        first = memory.record(smallest, images)
+        if first.Version not in sycl.ABI_OF_VERSION or not memory.holds(first.DeviceTargetSpec, 1):
+            continue
+        if first.Kind == _KIND_UPSTREAM_SYCL:
+            raise UnsupportedError("holds upstream LLVM's SYCL descriptor, which is not supported")
+        if first.Kind == sycl.KIND_SYCL:
+            with within(f"descriptor at address {address:#x}"):
+                yield _read(memory, stored, images, count, first.Version)
+
+
+def _read(memory: Memory, stored: Region, address: int, count: int, version: int) -> Descriptor:
+    abi = sycl.ABI_OF_VERSION[version]
+    layout = sycl.IMAGE[abi]
+    images = memory.table(layout, address, address + count * layout.size)
+    for number, image in enumerate(images):
+        if (image.Version, image.Kind) != (version, sycl.KIND_SYCL):
+            raise FormatError(
+                f"image {number} of {count} has version {image.Version} and kind {image.Kind}, "
+                f"not {version} and {sycl.KIND_SYCL}"
+            )
+        if image.Format > sycl.FORMAT_ZSTD:
+            raise FormatError(f"image {number} of {count} has the unknown format {image.Format}")
+    return Descriptor(stored, abi, images)
+
+
+def payload(memory: Memory, image: Any) -> Region:
+    return memory.region(image.BinaryStart, image.BinaryEnd - image.BinaryStart, "payload")
+
+
+def strings(memory: Memory, image: Any) -> tuple[str, str, str]:
+    """The target, the compile options and the link options. The runtime allows null options."""
+    compile_options, link_options = image.CompileOptions, image.LinkOptions
+    return (
+        memory.string(image.DeviceTargetSpec, "target"),
+        memory.string(compile_options, "compile options") if compile_options else "",
+        memory.string(link_options, "link options") if link_options else "",
+    )
+
+
+def manifest(memory: Memory, image: Any) -> bytes:
+    begin, end = getattr(image, "ManifestStart", 0), getattr(image, "ManifestEnd", 0)
+    return memory.region(begin, end - begin, "manifest").read() if begin or end else b""
+
+
+def entry_names(memory: Memory, image: Any) -> list[str]:
+    begin, end = image.EntriesBegin, image.EntriesEnd
+    layout = sycl.SHORT_ENTRY
+    if end - begin >= sycl.LONG_ENTRY.size:
+        first = memory.record(sycl.LONG_ENTRY, begin)
+        if all(getattr(first, name) == value for name, value in sycl.LONG_ENTRY_MARK.items()):
+            layout = sycl.LONG_ENTRY
+    return [memory.string(entry.name, "entry name") for entry in memory.table(layout, begin, end)]
+
+
+def property_sets(memory: Memory, image: Any) -> RawSets:
+    sets: RawSets = {}
+    table = memory.table(sycl.PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
+    for name_address, begin, end in table:
+        name = memory.string(name_address, "property set name")
+        with within(f"[{name}]"):
+            records = memory.table(sycl.PROPERTY, begin, end)
+            values = {memory.string(r.Name, "property name"): _value(memory, r) for r in records}
+            if name in sets or len(values) != len(records):
+                raise FormatError("the set, or a property in it, occurs twice")
+        sets[name] = values
+    return sets
+
+
+def _value(memory: Memory, record: Any) -> Value:
+    if record.Type == sycl.TYPE_UINT32:
+        if record.ValSize >> 32:
+            raise FormatError(f"the 32-bit property holds {record.ValSize}")
+        return int(record.ValSize)
+    if record.Type == sycl.TYPE_BYTE_ARRAY:
+        return ByteArray.parse(memory.region(record.ValAddr, record.ValSize, "value").read())
+    if record.Type == sycl.TYPE_STRING:
+        return CString(memory.region(record.ValAddr, record.ValSize, "value").read())
+    raise FormatError(f"unknown property type {record.Type}")
+
+
+def check_payload_index(
+    memory: Memory, sections: list[Mapping], descriptors: list[Descriptor]
+) -> None:
+    """Every payload that the linker kept must belong to an image, or damage has hidden one."""
+    sizes: dict[int, set[int | None]] = {}
+    for descriptor in descriptors:
+        for image in descriptor.images:
+            packed = image.Format == sycl.FORMAT_ZSTD
+            size = None if packed else image.BinaryEnd - image.BinaryStart
+            sizes.setdefault(image.BinaryStart, set()).add(size)
+    tables = (memory.table(sycl.PAYLOAD_INDEX, at, at + len(data)) for at, data in sections)
+    for number, (start, size) in enumerate(chain.from_iterable(tables)):
+        if size and sizes.get(start, set()).isdisjoint((size, None)):
+            raise FormatError(
+                f"{sycl.PAYLOAD_INDEX_SECTION} entry {number} lists a payload of {size} bytes that "
+                "no descriptor has: the file is damaged, or its layout is unknown"
+            )

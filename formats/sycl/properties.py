@@ -1,0 +1,136 @@
+"""Property sets as stored, and their text form, the .prop file."""
+
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from .. import text
+from ..errors import FormatError, OffbinError, UnsupportedError
+from ..region import encode_name
+from .structs import BYTE_ARRAY_HEAD
+
+_HEAD = BYTE_ARRAY_HEAD.size
+
+
+class ByteArray(NamedTuple):
+    """Bytes whose length counts in bits; in a bit mask it is the number of flags."""
+
+    data: bytes
+    bits: int
+
+    @classmethod
+    def of(cls, data: bytes) -> "ByteArray":
+        return cls(data, len(data) * 8)
+
+    @classmethod
+    def parse(cls, stored: bytes) -> "ByteArray":
+        if len(stored) < _HEAD:
+            raise FormatError(f"a byte array of {len(stored)} bytes lacks its {_HEAD}-byte length")
+        (bits,) = BYTE_ARRAY_HEAD.unpack_from(stored)
+        end = _HEAD + (bits + 7) // 8
+        if end > len(stored):
+            raise FormatError(
+                f"a byte array claims {bits} bits but has {len(stored) - _HEAD} bytes"
+            )
+        return cls(stored[_HEAD:end], bits)
+
+    def build(self) -> bytes:
+        return BYTE_ARRAY_HEAD.pack(self.bits) + self.data
+
+
+class CString(NamedTuple):
+    """The runtime's third property type, which no compiler writes and no .prop file can hold."""
+
+    data: bytes
+
+
+# A str is a value in its readable form, such as "fp64, atomic64". It is encoded when the
+# SYCL ABI, which decides the aspect numbers, is known.
+Value = int | ByteArray | CString | str
+RawSets = dict[str, dict[str, Value]]
+
+
+def decode_base64(digits: str) -> bytes:
+    """LLVM's variant: no padding, and the least significant bits come first."""
+    try:
+        data = a2b_base64("A" * (-len(digits) % 4) + digits[::-1], strict_mode=True)
+    except ValueError:
+        raise FormatError("the value is not in LLVM's base64 form") from None
+    return data[::-1][: len(digits) * 6 // 8]
+
+
+def encode_base64(data: bytes) -> str:
+    digits = b2a_base64(bytes(-len(data) % 3) + data[::-1], newline=False)
+    return digits[::-1][: (len(data) * 8 + 5) // 6].decode()
+
+
+def parse(data: bytes) -> RawSets:
+    sets: RawSets = {}
+    values = None
+    for number, line in enumerate(text.lines(data), 1):
+        try:
+            item = _parse_line(line)
+            if isinstance(item, tuple):
+                if values is None:
+                    raise FormatError("a property comes before any [set name] line")
+                values[item[0]] = item[1]
+            elif item is not None:
+                values = sets.setdefault(item, {})
+        except OffbinError as error:
+            raise error.at(f"line {number}") from None
+    return sets
+
+
+@lru_cache(maxsize=1024)  # the images of one program share most of their lines
+def _parse_line(line: str) -> tuple[str, Value] | str | None:
+    """A property, a set's name, or None for a blank line."""
+    # No value holds "=", but a registered name such as `f<operator==>` may.
+    key, equals, value = line.rpartition("=")
+    if equals and value.startswith(("1|", "2|")):
+        return key, _parse_value(value.rstrip())
+    line = line.strip()
+    if not line:
+        return None
+    if line[0] == "[" and line[-1] == "]":
+        return line[1:-1]
+    if not equals:
+        raise FormatError(f"expected [set name] or key=value, found {line[:60]!r}")
+    value = value.strip()
+    return key.strip(), _parse_value(value) if value[1:2] == "|" else value
+
+
+def _parse_value(value: str) -> Value:
+    kind, digits = value[0], value[2:]
+    if kind == "2":
+        return ByteArray.parse(decode_base64(digits))
+    if kind == "1":
+        return parse_uint(digits, 32)
+    raise FormatError(f"unknown property type {kind}; 1 is a number and 2 a byte array")
+
+
+def parse_uint(digits: str, bits: int) -> int:
+    if not (digits.isascii() and digits.isdigit() and len(digits) <= 20) or int(digits) >> bits:
+        raise FormatError(f"{digits[:60]!r} is no unsigned {bits}-bit number")
+    return int(digits)
+
+
+def build(sets: Mapping[str, Mapping[str, Value]]) -> bytes:
+    lines = []
+    for name, values in sets.items():
+        lines.append(f"[{name}]\n")
+        lines += [f"{key}={_build_value(name, key, value)}\n" for key, value in values.items()]
+    result = "".join(lines)
+    if result.count("\n") != len(lines) or "\r" in result or "\0" in result:
+        raise UnsupportedError("a .prop file cannot hold a name with a line break or a NUL")
+    return encode_name(result)
+
+
+def _build_value(name: str, key: str, value: Value) -> str:
+    if isinstance(value, int):
+        return f"1|{value:d}"
+    if isinstance(value, ByteArray):
+        return f"2|{encode_base64(value.build())}"
+    if isinstance(value, CString):
+        raise UnsupportedError(f"[{name}] {key}: a .prop file cannot hold a string property")
+    return value

@@ -1,0 +1,163 @@
+"""All the property sets of one image: raw, in order, unknown ones too, with typed views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..errors import FormatError, within
+from . import set_names as names
+from .properties import ByteArray, RawSets, Value
+
+if TYPE_CHECKING:
+    from .conditions import ArchIs, Condition, Has
+    from .known import AddOnRole, Requirements, SpecConstant
+    from .values import DeviceGlobal, RemovedArguments
+
+_View = TypeVar("_View")
+
+
+class PropertySets(Mapping[str, Mapping[str, Value]]):
+    """Maps a set's name to its raw values. They are read when first asked for.
+
+    `abi` is the SYCL ABI whose aspect numbers the values use, if that is known. In a mapping given
+    by hand, an int is a uint32, bytes are a byte array, and a str is a value's readable form.
+    """
+
+    def __init__(
+        self,
+        sets: Mapping[str, Mapping[str, Value | bytes]] | Callable[[], RawSets] = dict,
+        abi: int | None = None,
+        origin: object = "property sets",
+    ) -> None:
+        self._source = sets if callable(sets) else _normalized(sets).copy
+        self.abi = abi
+        self.origin = origin
+
+    @cached_property
+    def _sets(self) -> RawSets:
+        with within(self.origin):
+            return self._source()
+
+    def __getitem__(self, name: str) -> Mapping[str, Value]:
+        return MappingProxyType(self._sets[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sets
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sets)
+
+    def __len__(self) -> int:
+        return len(self._sets)
+
+    def __repr__(self) -> str:
+        return f"PropertySets({self._sets!r}, abi={self.abi})"
+
+    def assuming(self, abi: int) -> PropertySets:
+        """The same sets, read with the aspect numbers of `abi` unless their own is known."""
+        return self if self.abi else PropertySets(self._source, abi, self.origin)
+
+    def decoded(self, name: str) -> dict[str, Any]:
+        """One set with each known value decoded; empty if the image lacks the set."""
+        if name not in self._sets:
+            return {}
+        from .values import decode
+
+        with within(self.origin):
+            return {k: decode(name, k, v, self.abi) for k, v in self._sets[name].items()}
+
+    def encoded(self, abi: int) -> Mapping[str, Mapping[str, Value]]:
+        """The sets as `abi` stores them: readable values encoded, and aspects renumbered."""
+        sets = self._sets
+        readable = str in {type(value) for values in sets.values() for value in values.values()}
+        if not (readable or self.abi not in (None, abi) or self._has_conditions):
+            return sets
+        from .values import encode
+
+        with within(self.origin):
+            return {
+                name: {key: encode(name, key, v, self.abi, abi) for key, v in values.items()}
+                for name, values in sets.items()
+            }
+
+    @property
+    def _has_conditions(self) -> bool:
+        keys = self._sets.get(names.REQUIREMENTS, ())
+        return names.ADD_ON_IMAGES in self._sets or "condition-" in "".join(keys)
+
+    def _view(self, view: Callable[..., _View], *sets: str) -> _View:
+        values = [self.decoded(name) for name in sets]
+        with within(self.origin):
+            return view(*values)
+
+    @cached_property
+    def requirements(self) -> Requirements:
+        from .known import requirements
+
+        return self._view(requirements, names.REQUIREMENTS)
+
+    @cached_property
+    def spec_constants(self) -> Mapping[str, SpecConstant]:
+        from .known import spec_constants
+
+        return self._view(spec_constants, names.SPEC_CONSTANTS, names.SPEC_DEFAULTS)
+
+    @cached_property
+    def add_on(self) -> AddOnRole | None:
+        """Which half of which pair this image is, if it is an add-on."""
+        if names.ADD_ON_IMAGE not in self._sets:
+            return None
+        from .known import add_on_role
+
+        return self._view(add_on_role, names.ADD_ON_IMAGE)
+
+    @cached_property
+    def add_ons(self) -> Mapping[str, Condition]:
+        """The pairs that this image calls into, by id."""
+        return self.decoded(names.ADD_ON_IMAGES)
+
+    @cached_property
+    def special_constants(self) -> Mapping[int, Has | ArchIs]:
+        """The boolean constants that the loader sets from the device, by SpecId."""
+        sets = self.decoded(names.SPECIAL_CONSTANTS)
+        return {**sets.get("aspects", {}), **sets.get("architectures", {})}
+
+    @property
+    def removed_arguments(self) -> Mapping[str, RemovedArguments]:
+        return self.decoded(names.PARAM_OPT)
+
+    @property
+    def device_globals(self) -> Mapping[str, DeviceGlobal]:
+        return self.decoded(names.DEVICE_GLOBALS)
+
+    @property
+    def registered_kernels(self) -> Mapping[str, str]:
+        return self.decoded(names.REGISTERED_KERNELS)
+
+    @property
+    def imports(self) -> tuple[str, ...]:
+        return tuple(self._sets.get(names.IMPORTS, ()))
+
+    @property
+    def exports(self) -> tuple[str, ...]:
+        return tuple(self._sets.get(names.EXPORTS, ()))
+
+    @property
+    def is_esimd(self) -> bool:
+        return self._sets.get(names.MISC, {}).get("isEsimdImage") in (1, "1")
+
+
+def _normalized(sets: Mapping[str, Mapping[str, Value | bytes]]) -> RawSets:
+    result: RawSets = {}
+    for name, values in sets.items():
+        result[name] = {}
+        for key, value in values.items():
+            if isinstance(value, int) and not 0 <= value < 1 << 32:
+                raise FormatError(f"[{name}] {key}: {value} is no unsigned 32-bit number")
+            if not isinstance(value, Value | bytes):
+                raise TypeError(f"[{name}] {key}: give an int, bytes or a str, not {value!r}")
+            result[name][key] = ByteArray.of(value) if isinstance(value, bytes) else value
+    return result

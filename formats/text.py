@@ -1,0 +1,11 @@
+"""Text files as people save them."""
+
+from .errors import FormatError
+
+
+def lines(data: bytes) -> list[str]:
+    """The lines, without a byte-order mark or their ends. Blank ones stay, to keep the numbers."""
+    if b"\0" in data:
+        raise FormatError("holds NUL bytes, so it is no UTF-8 text; save it as UTF-8")
+    text = data.decode("utf-8", "surrogateescape").removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
