@@ -1,0 +1,46 @@
+"""`ar` archives."""
+
+import pytest
+
+import offbin
+from support.samples import EXPECTED, SYCL, archive, digests
+
+SHIFT = (SYCL / "shift.o").read_bytes()
+LONG = "a_name_of_more_than_sixteen_characters.o"
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        pytest.param({"//": f"{LONG}/\n".encode(), "/0": SHIFT}, id="GNU"),
+        pytest.param({f"#1/{len(LONG)}": LONG.encode() + SHIFT}, id="BSD"),
+    ],
+)
+def test_long_member_name(members):
+    (image,) = offbin.open(archive(members)).images
+    assert image.origin.members == (LONG,)
+    assert digests([image]) == EXPECTED["shift.o"]["images"]
+
+
+def test_member_of_odd_size_that_is_no_object_is_passed_over():
+    fat = offbin.open(archive({"notes.txt/": b"odd", "shift.o/": SHIFT}))
+    assert digests(fat.images) == EXPECTED["shift.o"]["images"]
+
+
+def test_cut_between_two_members_is_noticed():
+    data = (SYCL / "libscale.a").read_bytes()
+    with pytest.raises(offbin.FormatError, match="truncated"):
+        offbin.open(data[: data.index(b"shift.o/ ")])
+
+
+def test_damaged_member_is_named():
+    with pytest.raises(offbin.FormatError, match=r"shift\.o"):
+        offbin.open(archive({"shift.o/": SHIFT[:1000]}))
+
+
+def test_endless_nesting_is_refused():
+    data = SHIFT
+    for _ in range(50):
+        data = archive({"inner.a/": data})
+    with pytest.raises(offbin.UnsupportedError, match="nested"):
+        offbin.open(data)

@@ -1,0 +1,6 @@
+"""Helpers that the tests share."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "fixtures"

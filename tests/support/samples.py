@@ -1,0 +1,87 @@
+"""The SYCL fixtures with their expected answers, and small inputs made on the spot."""
+
+import hashlib
+import json
+import struct
+
+import offbin
+
+from . import FIXTURES
+
+SYCL = FIXTURES / "sycl"
+POSTLINK = SYCL / "postlink"
+EXPECTED = json.loads((SYCL / "expected.json").read_text())
+UNSUPPORTED = [name for name in EXPECTED if name.endswith((".syclbin", ".newdriver.o"))]
+READABLE = [name for name in EXPECTED if name not in UNSUPPORTED]
+WITH_DESCRIPTORS = [
+    name for name in READABLE if name.endswith("wrapper.o") or not name.endswith((".o", ".a"))
+]
+
+REQUIREMENTS = "SYCL/device requirements"
+ADD_ON_IMAGE = "SYCL/add on image"
+ADD_ON_IMAGES = "SYCL/add on images"
+IMPORTS = "SYCL/imported symbols"
+EXPORTS = "SYCL/exported symbols"
+SPECIAL_CONSTANTS = "SYCL/special specialization constants"
+
+
+def words(*numbers):
+    """32-bit words, signed or not."""
+    return struct.pack(f"<{len(numbers)}I", *(number & 0xFFFFFFFF for number in numbers))
+
+
+def digests(images):
+    return [hashlib.sha256(one.payload.read()).hexdigest() for one in images]
+
+
+def contents(fat):
+    """All that a file says about its images, apart from where they lie."""
+    return [
+        [
+            (
+                one.payload.read(),
+                one.payload.compression,
+                one.target,
+                one.compile_options,
+                one.link_options,
+                one.sycl_abi,
+                list(one.entries),
+                [(name, list(values.items())) for name, values in one.properties.items()],
+            )
+            for one in container.images
+        ]
+        for container in fat.containers
+    ]
+
+
+def image(*kernels, code=b"code", target="spir64", sets=None, abi=8, **fields):
+    properties = offbin.PropertySets(sets or {}, abi)
+    return offbin.Image(offbin.Payload(code), target, kernels, properties, **fields)
+
+
+def wrapped(folder, inputs, **options):
+    """`inputs` written to a new object in `folder`, and read back."""
+    path = folder / f"wrapped{len(list(folder.glob('wrapped*.o')))}.o"
+    offbin.wrap(inputs, path, **options)
+    return offbin.open(path)
+
+
+def main_image(add_ons, **fields):
+    """The kernel `k`, which calls the pairs in `add_ons`, a condition by id."""
+    return image("k", sets={ADD_ON_IMAGES: add_ons}, **fields)
+
+
+def pair(pair_id, real_sets=None, **fields):
+    """The real and the stub image of an add-on."""
+    return [
+        image(sets={ADD_ON_IMAGE: {pair_id: 1}, **(real_sets or {})}, **fields),
+        image(sets={ADD_ON_IMAGE: {pair_id: 0}}, **fields),
+    ]
+
+
+def archive(members):
+    """An `ar` archive, without an index, of contents by name."""
+    return b"!<arch>\n" + b"".join(
+        f"{name:48}{len(data):<10}`\n".encode() + data + b"\n" * (len(data) % 2)
+        for name, data in members.items()
+    )
