@@ -43,7 +43,7 @@ class Device:
 
     @staticmethod
     def profiles() -> list["Device"]:
-        return [device for vendor in _VENDORS for device in _profiles(vendor).values()]
+        return list(map(_profile, architectures.VALUES))
 
     @staticmethod
     def named(name: StrPath) -> "Device":

@@ -3,6 +3,7 @@
 from collections import deque
 
 from ..formats.sycl.conditions import Condition
+from ..formats.sycl.set_names import DEVICELIB_METADATA
 from . import fit, target
 from .device import Device
 from .model import Image
@@ -88,7 +89,8 @@ class Walk:
     def _exporter(self, symbol: str, importer: Image) -> Image | None:
         """As in the stock runtime, the last registered one that the device can use."""
         chosen = None
-        for image in reversed(self._program.exporters(symbol)):
+        exporters = reversed(self._program.exporters(symbol))
+        for image in sorted(exporters, key=_is_native_bfloat16):
             if self._conditions and image.properties.add_on:
                 continue  # only its condition can bring an add-on in
             reason = fit.wrong_target(image, self._device)
@@ -96,9 +98,20 @@ class Walk:
                 reason = f"is for {image.target}, and its importer for {importer.target}"
             reason = reason or "; ".join(fit.check(image, self._device).unmet)
             if not reason and chosen:
-                reason = f"{self._program.label(chosen)} is registered later"
+                why = (
+                    "works on every device" if _is_native_bfloat16(image) else "is registered later"
+                )
+                reason = f"{self._program.label(chosen)} {why}"
             if reason:
                 self.rejected.append(Rejection(image, f"exports {demangle(symbol)}, but {reason}"))
             else:
                 chosen = image
         return chosen
+
+
+def _is_native_bfloat16(image: Image) -> bool:
+    """The runtime takes this library only where the driver converts bfloat16 itself.
+
+    No aspect says so. The fallback library gives the same results everywhere.
+    """
+    return image.properties.decoded(DEVICELIB_METADATA).get("bfloat16") == 1

@@ -27,6 +27,7 @@ class Memory:
         self._mappings = sorted((m for m in mappings if m.data), key=lambda m: m.address)
         self._addresses = [mapping.address for mapping in self._mappings]
         self._read_pointers = read_pointers
+        self._last_strings = Mapping(0, Region(b""))  # names come by the thousand from one place
 
     @cached_property
     def _pointers(self) -> dict[int, int]:
@@ -56,7 +57,9 @@ class Memory:
         return Region(data.buffer, data.start + address - base, size)
 
     def string(self, address: int, what: str) -> str:
-        base, data = self._require(address, 1, what)
+        base, data = self._last_strings
+        if not 0 <= address - base < data.size or address == 0:
+            base, data = self._last_strings = self._require(address, 1, what)
         return data.string(address - base, what)
 
     def table(self, layout: Layout, begin: int, end: int) -> list[Any]:

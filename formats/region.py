@@ -61,13 +61,15 @@ class Region:
         return decode_name(self.buffer[begin:end])
 
     def chunks(self) -> Iterator[memoryview]:
-        """The bytes, piece by piece; each is unmapped after use, so memory use stays flat."""
+        """The bytes, piece by piece, in memory that stays flat."""
         view = self.view()
         for offset in range(0, self.size, CHUNK):
             chunk = view[offset : offset + CHUNK]
             yield chunk
-            if isinstance(self.buffer, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-                lead = (self.start + offset) % mmap.PAGESIZE
-                self.buffer.madvise(
-                    mmap.MADV_DONTNEED, self.start + offset - lead, lead + len(chunk)
-                )
+            if (self.start + offset) % CHUNK + len(chunk) >= CHUNK:
+                self.release()
+
+    def release(self) -> None:
+        """Give back all pages of the mapped file; the kernel maps far more than were touched."""
+        if isinstance(self.buffer, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self.buffer.madvise(mmap.MADV_DONTNEED)

@@ -1,6 +1,7 @@
 """Finding descriptors in a program's memory, and reading their images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from ..errors import FormatError, UnsupportedError, within
 from ..memory import Mapping, Memory, search
 from ..region import Region
 from . import structs as sycl
-from .properties import ByteArray, CString, RawSets, Value
+from .properties import ByteArray, CString, Value
 
 _KIND_UPSTREAM_SYCL = 8
 
@@ -83,18 +84,24 @@ def entry_names(memory: Memory, image: Any) -> list[str]:
     return [memory.string(entry.name, "entry name") for entry in memory.table(layout, begin, end)]
 
 
-def property_sets(memory: Memory, image: Any) -> RawSets:
-    sets: RawSets = {}
+def property_sets(memory: Memory, image: Any) -> dict[str, Callable[[], dict[str, Value]]]:
+    """Each set's name, and what reads it. Most jobs need one or two of the sets."""
+    sets: dict[str, Callable[[], dict[str, Value]]] = {}
     table = memory.table(sycl.PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
     for name_address, begin, end in table:
         name = memory.string(name_address, "property set name")
-        with within(f"[{name}]"):
-            records = memory.table(sycl.PROPERTY, begin, end)
-            values = {memory.string(r.Name, "property name"): _value(memory, r) for r in records}
-            if name in sets or len(values) != len(records):
-                raise FormatError("the set, or a property in it, occurs twice")
-        sets[name] = values
+        if name in sets:
+            raise FormatError(f"[{name}] occurs twice")
+        sets[name] = partial(_properties, memory, begin, end)
     return sets
+
+
+def _properties(memory: Memory, begin: int, end: int) -> dict[str, Value]:
+    records = memory.table(sycl.PROPERTY, begin, end)
+    values = {memory.string(r.Name, "property name"): _value(memory, r) for r in records}
+    if len(values) != len(records):
+        raise FormatError("a property occurs twice")
+    return values
 
 
 def _value(memory: Memory, record: Any) -> Value:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .values import DeviceGlobal, RemovedArguments
 
 _View = TypeVar("_View")
+_Values = dict[str, Value]
+_Sets = Mapping[str, _Values | Callable[[], _Values]]
 
 
 class PropertySets(Mapping[str, Mapping[str, Value]]):
@@ -28,7 +30,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     def __init__(
         self,
-        sets: Mapping[str, Mapping[str, Value | bytes]] | Callable[[], RawSets] = dict,
+        sets: Mapping[str, Mapping[str, Value | bytes]] | Callable[[], _Sets] = dict,
         abi: int | None = None,
         origin: object = "property sets",
     ) -> None:
@@ -37,12 +39,21 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         self.origin = origin
 
     @cached_property
-    def _sets(self) -> RawSets:
+    def _sets(self) -> dict[str, _Values | Callable[[], _Values]]:
         with within(self.origin):
-            return self._source()
+            return dict(self._source())
+
+    def _values(self, name: str) -> _Values:
+        values = self._sets.get(name, {})
+        if callable(values):
+            with within(self.origin), within(f"[{name}]"):
+                values = self._sets[name] = values()
+        return values
 
     def __getitem__(self, name: str) -> Mapping[str, Value]:
-        return MappingProxyType(self._sets[name])
+        if name not in self._sets:
+            raise KeyError(name)
+        return MappingProxyType(self._values(name))
 
     def __contains__(self, name: object) -> bool:
         return name in self._sets
@@ -54,7 +65,10 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         return len(self._sets)
 
     def __repr__(self) -> str:
-        return f"PropertySets({self._sets!r}, abi={self.abi})"
+        return f"PropertySets({self._all()!r}, abi={self.abi})"
+
+    def _all(self) -> RawSets:
+        return {name: self._values(name) for name in self._sets}
 
     def assuming(self, abi: int) -> PropertySets:
         """The same sets, read with the aspect numbers of `abi` unless their own is known."""
@@ -66,12 +80,13 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
             return {}
         from .values import decode
 
+        values = self._values(name)
         with within(self.origin):
-            return {k: decode(name, k, v, self.abi) for k, v in self._sets[name].items()}
+            return {key: decode(name, key, value, self.abi) for key, value in values.items()}
 
     def encoded(self, abi: int) -> Mapping[str, Mapping[str, Value]]:
         """The sets as `abi` stores them: readable values encoded, and aspects renumbered."""
-        sets = self._sets
+        sets = self._all()
         readable = str in {type(value) for values in sets.values() for value in values.values()}
         if not (readable or self.abi not in (None, abi) or self._has_conditions):
             return sets
@@ -85,7 +100,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @property
     def _has_conditions(self) -> bool:
-        keys = self._sets.get(names.REQUIREMENTS, ())
+        keys = self._values(names.REQUIREMENTS)
         return names.ADD_ON_IMAGES in self._sets or "condition-" in "".join(keys)
 
     def _view(self, view: Callable[..., _View], *sets: str) -> _View:
@@ -139,15 +154,15 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @property
     def imports(self) -> tuple[str, ...]:
-        return tuple(self._sets.get(names.IMPORTS, ()))
+        return tuple(self._values(names.IMPORTS))
 
     @property
     def exports(self) -> tuple[str, ...]:
-        return tuple(self._sets.get(names.EXPORTS, ()))
+        return tuple(self._values(names.EXPORTS))
 
     @property
     def is_esimd(self) -> bool:
-        return self._sets.get(names.MISC, {}).get("isEsimdImage") in (1, "1")
+        return self._values(names.MISC).get("isEsimdImage") in (1, "1")
 
 
 def _normalized(sets: Mapping[str, Mapping[str, Value | bytes]]) -> RawSets:

@@ -196,8 +196,12 @@ _CODECS: dict[str, dict[str, Codec]] = {
 
 def codec_of(name: str, key: str) -> Codec | None:
     codecs = _CODECS.get(name, {})
-    forms = (key, key.rstrip("0123456789"), key[key.rfind("@") :], "")
-    return next((codecs[form] for form in forms if form in codecs), None)
+    return (
+        codecs.get(key)
+        or codecs.get("")
+        or codecs.get(key.rstrip("0123456789"))
+        or codecs.get(key[key.rfind("@") :])
+    )
 
 
 def decode(name: str, key: str, value: Value, abi: int | None) -> Any:
