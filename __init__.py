@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from .bundler.device import Device as Device
     from .bundler.extract import extract as extract
     from .bundler.filters import select as select
+    from .bundler.ir.groups import EntryPoint as EntryPoint
+    from .bundler.ir.split import split as split
     from .bundler.kernels import Kernel as Kernel
     from .bundler.kernels import kernels as kernels
     from .bundler.model import Container as Container
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from .bundler.wrap import wrap as wrap
     from .formats.errors import FormatError as FormatError
     from .formats.errors import OffbinError as OffbinError
+    from .formats.errors import OffbinWarning as OffbinWarning
     from .formats.errors import UnsupportedError as UnsupportedError
     from .formats.errors import UsageError as UsageError
     from .formats.sycl.conditions import And as And
@@ -44,6 +47,8 @@ _PUBLIC = {
     "bundler.device": "Device",
     "bundler.extract": "extract",
     "bundler.filters": "select",
+    "bundler.ir.groups": "EntryPoint",
+    "bundler.ir.split": "split",
     "bundler.kernels": "Kernel kernels",
     "bundler.model": "Container FatBinary Image Origin",
     "bundler.names": "demangle",
@@ -53,7 +58,7 @@ _PUBLIC = {
     "bundler.scan": "open",
     "bundler.sidecars": "read_properties",
     "bundler.wrap": "wrap",
-    "formats.errors": "FormatError OffbinError UnsupportedError UsageError",
+    "formats.errors": "FormatError OffbinError OffbinWarning UnsupportedError UsageError",
     "formats.sycl.conditions": "And ArchIs Condition Has Not Or parse_condition",
     "formats.sycl.properties": "ByteArray",
     "formats.sycl.sets": "PropertySets",

@@ -11,7 +11,7 @@ from typing import NamedTuple
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.toolchains import ROOT, Dpcpp, find
 
-__all__ = ["FIXTURES", "OFFBIN", "Dpcpp", "compare", "find", "python", "wheel"]
+__all__ = ["FIXTURES", "OFFBIN", "ROOT", "Dpcpp", "compare", "find", "python", "wheel"]
 
 OFFBIN = Path(sys.executable).with_name("offbin")
 FIXTURES = Path(__file__).parents[1] / "fixtures"

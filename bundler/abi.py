@@ -1,8 +1,9 @@
 """Choosing the SYCL ABI to write. The wrong one crashes the program, so it is never guessed."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ..formats.errors import UsageError
+from ..formats.sycl import aspects
 from ..formats.sycl.structs import VERSION_OF_ABI
 from .model import Image
 
@@ -18,7 +19,7 @@ def checked_abi(abi: int) -> int:
     return abi
 
 
-def choose_abi(requested: int | None, images: Iterable[Image]) -> int:
+def choose_abi(requested: int | None, images: Sequence[Image]) -> int:
     """What was asked for, else what the images record, else what the compiler on PATH uses."""
     if requested is not None:
         return checked_abi(requested)
@@ -26,6 +27,14 @@ def choose_abi(requested: int | None, images: Iterable[Image]) -> int:
     witnesses = {name: abi for abi, name in recorded.items() if abi is not None}
     if len(recorded.keys() - {None}) > 1:
         raise UsageError(f"the inputs record both SYCL ABIs; {_CHOICES}")
+    for image in images if witnesses else ():
+        if image.sycl_abi is None and any(
+            map(aspects.meanings, image.properties.requirements.aspects)
+        ):
+            raise UsageError(
+                f"{image.origin} does not record its SYCL ABI, and its aspects depend on it; "
+                + _CHOICES
+            )
     if not witnesses:
         from .toolchain import libsycl_versions
 

@@ -24,7 +24,7 @@ def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
         spool.flush()
         mapped = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)
     return [
-        Payload(Region(mapped, start, end - start), "zstd", payload.origin)
+        Payload(Region(mapped, start, end - start), "zstd", payload.origin, payload.size)
         for payload, start, end in zip(payloads, [0, *ends], ends, strict=False)
     ]
 

@@ -10,7 +10,8 @@ from typing import Any
 from ..formats import text
 from ..formats.errors import FormatError, UsageError, suggestion, within
 from ..formats.sycl import architectures, aspects
-from ..formats.sycl.conditions import ArchIs, Condition, Has, evaluate
+from ..formats.sycl.conditions import ArchIs, Condition, Has
+from ..formats.sycl.logic import evaluate
 from .files import StrPath, read_file
 
 # The SYCL targets that a device loads, best first: by its architecture, else by its type.
@@ -67,7 +68,7 @@ class Device:
         with within(path):
             try:
                 table = tomllib.loads("\n".join(text.lines(read_file(path))))
-            except tomllib.TOMLDecodeError as error:
+            except (tomllib.TOMLDecodeError, RecursionError) as error:
                 raise FormatError(str(error)) from None
             values = {"name": path, "source": path, **_checked(table)}
             architecture = _architecture(values.pop("architecture", None))
@@ -144,7 +145,11 @@ def _checked(table: Mapping[str, Any]) -> dict[str, Any]:
             type(item) is not (int if "number" in shape else str) for item in items
         ):
             raise FormatError(f"{key} must be {shape}")
+        if "number" in shape and any(item <= 0 for item in items):
+            raise FormatError(f"{key} must be positive")
         if "names" in shape:
             value = frozenset(map(aspects.checked, value))
         values[key] = tuple(value) if isinstance(value, list) else value
+    if both := values.get("aspects", frozenset()) & values.get("lacks", frozenset()):
+        raise FormatError(f"{min(both)} is in both aspects and lacks")
     return values

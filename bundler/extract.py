@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cache
 
 from ..formats.errors import UsageError, within
 from ..formats.pieces import Piece
@@ -22,20 +23,32 @@ def extract(images: Iterable[Image], folder: StrPath) -> str:
     numbers = [image.index for image in images]
     if len(set(numbers)) < len(numbers):  # they come from several files
         numbers = list(range(len(images)))
-    width = len(str(max(numbers)))
-    files: dict[str, Sequence[Piece]] = {}
-    rows = []
-    for number, image in zip(numbers, images, strict=True):
-        # The target comes from the file, so only its harmless characters reach the path.
-        label = re.sub(r"[^A-Za-z0-9_]", "_", target.sycl_name(image.target))[:40] or "image"
-        row = {}
-        for column, (suffix, content) in _contents(image).items():
-            row[column] = name = f"{number:0{width}}_{label}{suffix}"
-            files[name] = [content]
-        rows.append(row)
-    files[table.NAME] = [table.build(images, rows)]
-    write_folder(os.fspath(folder), files, (path for image in images for path in image.sources))
+    sources = (path for image in images for path in image.sources)
+    return write_images(zip(numbers, images, strict=True), max(numbers), folder, sources)
+
+
+def write_images(
+    numbered: Iterable[tuple[int, Image]], highest: int, folder: StrPath, inputs: Iterable[str]
+) -> str:
+    """Each image is written as it comes, and not kept."""
+
+    def files() -> Iterator[tuple[str, Piece]]:
+        rows = table.Builder()
+        for number, image in numbered:
+            stem = f"{number:0{len(str(highest))}}_{_label(image.target)}"
+            contents = _contents(image)
+            rows.add(image, {column: stem + suffix for column, (suffix, _) in contents.items()})
+            yield from ((stem + suffix, content) for suffix, content in contents.values())
+        yield table.NAME, rows.build()
+
+    write_folder(os.fspath(folder), files(), inputs)
     return os.path.join(folder, table.NAME)
+
+
+@cache
+def _label(name: str) -> str:
+    """The target comes from a file, so only its harmless characters reach a path."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", target.sycl_name(name))[:40] or "image"
 
 
 def _contents(image: Image) -> dict[str, tuple[str, Piece]]:

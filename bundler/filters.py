@@ -41,7 +41,7 @@ def select(
     return [
         image
         for image in images
-        if (not indices or image.index in indices)
+        if (index is None or image.index in indices)
         and (not targets or _matches(image.target, targets))
         and (not kernels or matching_kernels(image.kernels, kernels))
     ]

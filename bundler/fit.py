@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from ..formats.sycl import architectures
 from ..formats.sycl.known import Requirements
+from ..formats.sycl.set_names import DEVICELIB_MASK, REQUIREMENTS
 from . import target
 from .device import Device
 from .model import Image
 
 _PORTABLE = ("spir64", "spir64_x86_64")
+_OPTIONAL_TYPES = ("fp16", "fp64", "atomic64")
 
 
 class Fit(NamedTuple):
@@ -40,7 +42,7 @@ def needed_aspects(requirements: Requirements, device: Device) -> list[str]:
     )
 
 
-def check(image: Image, device: Device) -> Fit:
+def check(image: Image, device: Device, conditional: bool = True) -> Fit:
     """The image's own requirements, in the runtime's order."""
     fit = Fit([], [])
 
@@ -51,6 +53,8 @@ def check(image: Image, device: Device) -> Fit:
             fit.unmet.append(f"needs {need}{offer}")
 
     needs = image.properties.requirements
+    if not conditional:
+        needs = needs._replace(conditional=())
     for aspect in needed_aspects(needs, device):
         require(device.has(aspect), f"aspect {aspect}", f", which {device.name} lacks")
     for condition, aspects in needs.conditional:
@@ -72,11 +76,17 @@ def check(image: Image, device: Device) -> Fit:
         met = None if sizes is None else needs.sub_group_size in sizes
         offer = f"; {device.name} has {', '.join(map(str, sizes or ['none']))}"
         require(met, f"sub-group size {needs.sub_group_size}", offer)
-    if image.fields.get("before_link"):
+    if image.fields.get("before_link") or (not image.properties and image.code == "bitcode"):
         fit.unknown.append("is from before the device link, so its requirements are not recorded")
+    elif _predates_requirements(image) and not all(map(device.has, _OPTIONAL_TYPES)):
+        fit.unknown.append("is from a compiler that did not record requirements")
     elif target.family(image.target) not in _PORTABLE and not needs.compile_target:
         fit.unknown.append("is native code that does not record which device it is for")
     return fit
+
+
+def _predates_requirements(image: Image) -> bool:
+    return DEVICELIB_MASK in image.properties and REQUIREMENTS not in image.properties
 
 
 def union(images: Iterable[Image], device: Device) -> Requirements:

@@ -1,6 +1,7 @@
 """Turning what a user hands to `wrap` into one list of images."""
 
 import os
+import re
 from collections.abc import Iterable
 
 from ..formats.code import HEAD_SIZE
@@ -11,6 +12,8 @@ from .files import StrPath, WholeFile
 from .model import FatBinary, Image, Origin
 
 Input = Image | FatBinary | StrPath
+# A first line that is a table's row, a set's name or an image's path: never device code.
+_LIST_OR_TABLE = rb"([ -{}~]*\|[ -~]*|\[[ -~]*\]|[ -~]*\.(spv|bc|ll|ptx|bin|elf|o))\r?\n"
 
 
 def gather(inputs: Input | Iterable[Input], take_any_file: bool) -> list[Image]:
@@ -63,7 +66,7 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Iterable[Ima
         try:
             fat = scan.open(path)
         except scan.UnknownFormatError as error:
-            if not file:
+            if not file or re.match(_LIST_OR_TABLE, file.head(HEAD_SIZE)):
                 raise
             if not take_any_file:
                 raise UsageError(f"{error}; to wrap it as an image, give its --target") from None

@@ -78,6 +78,10 @@ class Image:
     fields: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[str, ...] = ()  # the files that it was read from, which no output may replace
 
+    def __post_init__(self) -> None:
+        if isinstance(self.symbols, str):
+            raise TypeError("symbols is a list of names, not one name")
+
     def __repr__(self) -> str:
         return f"<Image {self.index}: {self.kind} {self.target} from {self.origin}>"
 
@@ -91,7 +95,7 @@ class Image:
 
     @property
     def code(self) -> str:
-        """`spirv`, `bitcode`, `ptx`, `elf`, `archive` or `unknown`, judged by the payload."""
+        """`spirv`, `bitcode`, `ir`, `ptx`, `elf`, `archive` or `unknown`, judged by the payload."""
         return self.code_type.name
 
     @cached_property

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -33,39 +33,30 @@ def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -
             raise
 
 
-@contextmanager
-def staged_folder(path: str, names: Sequence[str], inputs: Iterable[str] = ()) -> Iterator[str]:
-    """A folder to write the files `names` in. They move to `path`, in order, if all goes well."""
+def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable[str] = ()) -> None:
+    """The files appear in `path`, in order, once all are written. Others there are left alone."""
     import shutil
 
-    final = os.path.realpath(path)
-    exists = os.path.exists(final)
-    parent = final
+    final = parent = os.path.realpath(path)
     while not os.path.exists(parent):
         parent = os.path.dirname(parent)
     staging = _temporary_in(parent)
-    if exists:
-        _refuse_to_replace([os.path.join(path, name) for name in names], inputs)
     try:
         with _blaming(path):
             os.mkdir(staging)
-            yield staging
-            if exists:
-                for name in names:
-                    os.replace(os.path.join(staging, name), os.path.join(final, name))
-            else:
+            names = []
+            for name, content in files:
+                _write(f"{staging}{os.sep}{name}", "xb", [content])
+                names.append(name)
+            if parent != final:
                 os.makedirs(os.path.dirname(final), exist_ok=True)
                 os.rename(staging, final)
+                return
+            _refuse_to_replace([os.path.join(path, name) for name in names], inputs)
+            for name in names:
+                os.replace(os.path.join(staging, name), os.path.join(final, name))
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-
-
-def write_folder(
-    path: str, files: Mapping[str, Sequence[Piece]], inputs: Iterable[str] = ()
-) -> None:
-    with staged_folder(path, list(files), inputs) as staging:
-        for name, pieces in files.items():
-            _write(os.path.join(staging, name), "xb", pieces)
 
 
 def _temporary_in(folder: str) -> str:

@@ -11,17 +11,19 @@ from .files import WholeFile
 class Payload:
     """Nothing is read or unpacked until it is asked for. `origin` names the bytes in errors."""
 
-    __slots__ = ("compression", "origin", "stored")
+    __slots__ = ("_size", "compression", "origin", "stored")
 
     def __init__(
         self,
         stored: bytes | Region | WholeFile,
         compression: str | None = None,
         origin: object = "payload",
+        size: int | None = None,
     ) -> None:
         self.stored = Region(stored) if isinstance(stored, bytes) else stored
         self.compression = compression
         self.origin = origin
+        self._size = size if compression else self.stored.size
 
     @classmethod
     def of_file(cls, stored: Region | WholeFile, origin: object) -> "Payload":
@@ -38,10 +40,10 @@ class Payload:
     @property
     def size(self) -> int:
         """The size after decompression."""
-        if not self.compression:
-            return self.stored.size
-        with within(self.origin):
-            return zstd.content_size(self.stored.head(zstd.MAX_HEADER))
+        if self._size is None:
+            with within(self.origin):
+                self._size = zstd.content_size(self.stored.head(zstd.MAX_HEADER))
+        return self._size
 
     def __len__(self) -> int:
         return self.size

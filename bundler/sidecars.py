@@ -31,6 +31,6 @@ def beside(path: str) -> dict[str, str]:
 
 
 def is_properties(path: str) -> bool:
-    if path.endswith((PROPERTIES, ".props")):
+    if path.endswith(PROPERTIES):
         return True
     return os.path.isfile(path) and bool(re.match(_PROPERTIES_START, WholeFile(path).head(64)))

@@ -19,13 +19,17 @@ def predict(
     first = loadable[0]
     if first.fields.get("before_link"):
         return None
-    if fit.check(first, device).unmet:
+    if fit.check(first, device, conditional=False).unmet:
         note = f"takes {program.label(first)} and throws errc::kernel_not_supported"
         if ours:
             fitting = program.label(next(iter(ours.images)))
             note += f", as it does not fall back on {fitting}; a kernel bundle does"
         return StockRuntime(False, first, note)
-    assert ours is not None
+    if ours is None or first not in ours.images:
+        note = f"ignores conditional aspects, and tries {program.label(first)}"
+        return StockRuntime(True, first, note)
+    if first.target == "spir64" and first.code in ("bitcode", "ir"):
+        return StockRuntime(False, first, "needs SPIR-V, not LLVM IR; split with --emit spirv")
     walk = Walk(program, device, first, conditions=False) if ours.add_ons else ours
     if any(provider is None for _, provider, _ in walk.imports):
         note = 'throws errc::build, "No device image found for external symbol"'

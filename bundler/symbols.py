@@ -1,6 +1,6 @@
 """Where each kernel, exported symbol and add-on pair of a program is, found in constant time."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -69,6 +69,18 @@ def _index_of(fat: FatBinary) -> FileIndex:
     if fat not in _INDICES:
         _INDICES[fat] = FileIndex(fat.containers)
     return _INDICES[fat]
+
+
+def with_add_ons(fat: FatBinary, images: Iterable[Image]) -> list[Image]:
+    """The images, and both halves of every pair that they reach, in file order."""
+    reached = list(images)
+    seen = set(reached)
+    for caller in reached:
+        for pair_id in caller.properties.add_ons:
+            halves = set(_index_of(fat).pair(caller, pair_id).values()) - seen
+            seen |= halves
+            reached += halves
+    return sorted(reached, key=lambda image: image.index)
 
 
 class Program:

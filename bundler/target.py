@@ -4,7 +4,7 @@ from ..formats import bitcode, code
 from ..formats.errors import within
 from .payload import Payload
 
-_SAME = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn", "spirv64": "spir64"}
+_SAME = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
 
 
 def sycl_name(target: str) -> str:
@@ -18,6 +18,12 @@ def family(target: str) -> str:
     return _SAME.get(name, name)
 
 
+def of_triple(triple: str) -> str:
+    """Upstream LLVM says `spirv64` where the runtime knows only `spir64`."""
+    name = sycl_name(triple)
+    return "spir64" if name == "spirv64" else name
+
+
 def of_payload(payload: Payload) -> str:
     """The target that the code itself shows, or ""."""
     kind = code.identify(payload.head(code.HEAD_SIZE))
@@ -25,4 +31,4 @@ def of_payload(payload: Payload) -> str:
         return kind.target
     module = payload.region()
     with within(payload.origin):
-        return sycl_name(bitcode.triple(module))
+        return of_triple(bitcode.triple(module))

@@ -1,12 +1,49 @@
 """The one door to other programs."""
 
+import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
+
+from ..formats.errors import OffbinError
 
 _SYCL_COMPILERS = ("icpx", "clang++")
 _PROBE = "#include <sycl/version.hpp>\nlibsycl=__LIBSYCL_MAJOR_VERSION\n"
 _PROBE_SECONDS = 30
+
+
+class ToolError(OffbinError):
+    """Another program failed. `log` is all that it printed."""
+
+    def __init__(self, program: str, status: int, log: str) -> None:
+        lines = log.strip().splitlines() or [f"exit status {status}"]
+        cause = next((line for line in lines if "error" in line.lower()), lines[0])
+        super().__init__(f"{os.path.basename(program)} failed: {cause.strip()}")
+        self.log = log
+
+    def __reduce__(self) -> tuple[type[OffbinError], tuple[object, ...]]:
+        return OffbinError, self.args
+
+
+def run(command: Sequence[str], input: bytes = b"") -> bytes:
+    """What the program writes to its standard output."""
+    result = subprocess.run(command, input=input, capture_output=True)
+    if result.returncode:
+        raise ToolError(command[0], result.returncode, result.stderr.decode(errors="replace"))
+    return result.stdout
+
+
+def dpcpp_path(relative: str) -> str | None:
+    """A file or folder of the DPC++ installation whose `icpx` is on PATH, if it has it."""
+    compiler = shutil.which("icpx")
+    root = os.path.dirname(os.path.dirname(os.path.realpath(compiler))) if compiler else None
+    return path if root and os.path.exists(path := os.path.join(root, relative)) else None
+
+
+def find(name: str) -> str | None:
+    """DPC++ keeps its LLVM tools off PATH."""
+    return dpcpp_path(f"bin/compiler/{name}") or shutil.which(name)
 
 
 def libsycl_versions() -> dict[str, int]:

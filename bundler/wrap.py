@@ -2,9 +2,11 @@
 
 import os
 import platform
+from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from ..formats.code import kernel_reader
 from ..formats.elf.machines import MACHINES, Machine
 from ..formats.errors import UsageError
 from ..formats.sycl import builder, structs, wrapper
@@ -20,6 +22,7 @@ from .payload import Payload
 DEFAULT_LEVEL = 10
 _COMPRESS_FROM = 512
 _MAX_LEVEL = 22
+_NOT_ELF = ("windows", "mingw", "cygwin", "apple", "darwin", "macos")
 _HOST_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
@@ -67,7 +70,7 @@ def wrap(
 def _machine(host: str) -> Machine:
     name, _, system = host.lower().partition("-")
     machine = MACHINES.get(_HOST_ALIASES.get(name, name))
-    if machine is None or any(other in system for other in ("windows", "apple", "mingw")):
+    if machine is None or any(other in system for other in _NOT_ELF):
         raise UsageError(f"cannot write ELF for the host {host}; choose {' or '.join(MACHINES)}")
     return machine
 
@@ -76,6 +79,17 @@ def _check(images: Sequence[Image], target: str | None) -> None:
     for image in images:
         if image.kind != "sycl":
             raise UsageError(f"{image.origin}: a SYCL object cannot hold a {image.kind} image")
+        if image.fields.get("before_link"):
+            raise UsageError(
+                f"{image.origin}: is IR from before the device link, which no runtime can launch; "
+                "`offbin split` makes images of it"
+            )
+        if image.symbols is None and image.code_type.target and not kernel_reader(image.code_type):
+            raise UsageError(
+                f"{image.origin}: its kernels cannot be read; list them in a .sym file"
+            )
+        if image.payload.compression:
+            deque(image.payload.chunks(), maxlen=0)  # damage must not be passed on
         if not image.payload.stored_size:
             raise UsageError(f"{image.origin}: the image is empty")
         if not (target or image.target):

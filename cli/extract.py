@@ -6,6 +6,7 @@ import typer
 
 from ..bundler import scan
 from ..bundler.extract import extract
+from ..bundler.symbols import with_add_ons
 from . import terminal
 from .options import File, ImageFilter, Json, KernelFilter, TargetFilter, chosen_images
 
@@ -22,7 +23,10 @@ def command(
 
     Example: offbin extract app -o images
     """
-    images = chosen_images(scan.open(file), image, target, kernel)
+    fat = scan.open(file)
+    images = chosen_images(fat, image, target, kernel)
+    if kernel and not image:
+        images = with_add_ons(fat, images)
     table = extract(images, output)
     if json:
         terminal.print_json(table=table, images=[one.index for one in images])

@@ -4,10 +4,11 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from importlib import import_module
 
 # Each is a module here with a function `command`. Only the one that runs is imported.
-COMMANDS = ("ls", "kernels", "show", "props", "extract", "wrap", "resolve", "devices")
+COMMANDS = ("ls", "kernels", "show", "props", "extract", "wrap", "split", "resolve", "devices")
 ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
@@ -15,17 +16,20 @@ def main() -> None:
     # A run makes few reference cycles and ends soon; collecting and freeing would cost it a tenth.
     gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it was closed
     os._exit(run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:
     import typer
 
-    from ..formats.errors import OffbinError
+    from ..formats.errors import OffbinError, OffbinWarning
     from .terminal import report, report_error
 
     try:
-        status = _dispatch(arguments)
+        with warnings.catch_warnings(action="always", category=OffbinWarning):
+            warnings.showwarning = lambda message, *_: report(f"warning: {message}")
+            status = _dispatch(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         return BROKEN_PIPE

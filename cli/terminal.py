@@ -2,12 +2,15 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 JSON_SCHEMA = 1
 BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
 _MAX_PADDING = 60
+_QUIET_SECONDS = 0.5
+_Item = TypeVar("_Item")
 
 
 def on_terminal() -> bool:
@@ -65,6 +68,19 @@ def rounded_size(size: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
+    """On a terminal, a bar appears if the items take long."""
+    remaining, started = iter(items), time.monotonic()
+    for done, item in enumerate(remaining, 1):
+        yield item
+        if time.monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import track
+
+            console = Console(stderr=True)
+            yield from track(remaining, "", total, done, console=console, transient=True)
 
 
 def report(message: str) -> None:

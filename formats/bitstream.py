@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .errors import FormatError
 from .region import Region
 
-_END_BLOCK, _ENTER_SUBBLOCK, _DEFINE_ABBREV, _UNABBREV_RECORD, _FIRST_ABBREV = range(5)
+_END_BLOCK, _ENTER_SUBBLOCK, _DEFINE_ABBREV, UNABBREV_RECORD, _FIRST_ABBREV = range(5)
 _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
@@ -52,6 +52,26 @@ class _Cursor:
             if shift > 64:
                 raise FormatError("bitcode holds a number of more than 64 bits")
         return value | chunk << shift
+
+    def vbr6_array(self) -> list[int]:
+        """A count and that many values. Most operands are these, so the loop is written out."""
+        values: list[int] = []
+        left, value, shift = self.vbr(6), 0, 0
+        while left:
+            chunks = min(left, 40)  # each value has at least one
+            word = self.fixed(6 * chunks)
+            for _ in range(chunks):
+                value |= (word & 31) << shift
+                if word & 32:
+                    shift += 5
+                else:
+                    values.append(value)
+                    left -= 1
+                    value = shift = 0
+                word >>= 6
+            if shift > 64:
+                raise FormatError("bitcode holds a number of more than 64 bits")
+        return values
 
     def aligned(self) -> int:
         """Move to a 32-bit boundary, and give its byte offset."""
@@ -102,7 +122,10 @@ class _Cursor:
                 values.append(width)
             elif kind == _ARRAY:
                 element = next(operands, (_ARRAY, 0))
-                values += [self.scalar(*element) for _ in range(self.vbr(6))]
+                if element == (_VBR, 6):
+                    values += self.vbr6_array()
+                else:
+                    values += [self.scalar(*element) for _ in range(self.vbr(6))]
             elif kind == _BLOB:
                 blob = self.take(self.vbr(6), "bitcode blob")
             else:
@@ -113,28 +136,34 @@ class _Cursor:
 
 
 def top_level(stream: Region) -> Iterator[Block]:
-    """The outermost blocks of a stream, given without its magic."""
+    """The outermost blocks of a stream, given without its magic, up to whatever follows them."""
     cursor = _Cursor(stream)
     # Fewer than two words cannot hold a block; writers pad with them.
-    while cursor.position + 64 <= cursor.end and (kind := cursor.fixed(2)) != _END_BLOCK:
-        if kind != _ENTER_SUBBLOCK:
-            raise FormatError(f"bitcode at {cursor.position // 8:#x}: a block was expected")
+    while cursor.position + 64 <= cursor.end and cursor.fixed(2) == _ENTER_SUBBLOCK:
         yield cursor.block()
 
 
-def records(block: Block) -> Iterator[Record]:
-    """A block's own records. Inner blocks are stepped over, and BLOCKINFO is not applied."""
-    cursor = _Cursor(block.data)
-    abbreviations: list[_Abbreviation] = []
-    while (kind := cursor.fixed(block.width)) != _END_BLOCK:
-        if kind == _ENTER_SUBBLOCK:
-            cursor.block()
-        elif kind == _DEFINE_ABBREV:
-            abbreviations.append(cursor.abbreviation())
-        elif kind == _UNABBREV_RECORD:
-            code = cursor.vbr(6)
-            yield Record(code, [cursor.vbr(6) for _ in range(cursor.vbr(6))])
-        elif kind - _FIRST_ABBREV < len(abbreviations):
-            yield cursor.record(abbreviations[kind - _FIRST_ABBREV])
-        else:
-            raise FormatError(f"bitcode block {block.id} uses an undefined abbreviation")
+class Reader(_Cursor):
+    """A block's records and inner blocks. BLOCKINFO is not applied. `position` counts bits."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__(block.data)
+        self._block = block
+        self._abbreviations: list[_Abbreviation] = []
+
+    def __iter__(self) -> Iterator[Block | Record]:
+        while (kind := self.fixed(self._block.width)) != _END_BLOCK:
+            if kind == _ENTER_SUBBLOCK:
+                yield self.block()
+            elif kind == _DEFINE_ABBREV:
+                self._abbreviations.append(self.abbreviation())
+            elif kind == UNABBREV_RECORD:
+                code = self.vbr(6)
+                yield Record(code, self.vbr6_array())
+            elif kind - _FIRST_ABBREV < len(self._abbreviations):
+                yield self.record(self._abbreviations[kind - _FIRST_ABBREV])
+            else:
+                raise FormatError(f"bitcode block {self._block.id} uses an undefined abbreviation")
+
+    def records(self) -> Iterator[Record]:
+        return (item for item in self if isinstance(item, Record))

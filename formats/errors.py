@@ -24,6 +24,10 @@ class UsageError(OffbinError):
     """The request is incomplete, ambiguous or impossible."""
 
 
+class OffbinWarning(UserWarning):
+    """The job was done, but the result may not do what its author meant."""
+
+
 class within:  # noqa: N801 - reads as a statement, like contextlib.suppress
     """Name `place` in any error that the block raises. It is only formatted on failure."""
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 from urllib.parse import unquote
@@ -112,34 +113,43 @@ def _unescape(cell: str | None) -> str:
     return unquote(cell, errors="surrogateescape") if cell else ""
 
 
+@lru_cache(maxsize=64)
 def _escape(text: str) -> str:
     return re.sub(
         r"[%|\x00-\x1f]|^\s|\s$", lambda m: "".join(f"%{b:02X}" for b in m[0].encode()), text
     )
 
 
-def build(images: Sequence[Image], files: Sequence[Mapping[str, str]]) -> bytes:
-    """`files` has each image's file names by column."""
-    runs = groupby(images, lambda image: image.group)
-    descriptors = [number for number, (_, run) in enumerate(runs) for _ in run]
-    rows = []
-    for image, names, descriptor in zip(images, files, descriptors, strict=True):
+class Builder:
+    def __init__(self) -> None:
+        self._rows: list[dict[str, str]] = []
+        self._groups: list[Hashable] = []
+
+    def add(self, image: Image, files: Mapping[str, str]) -> None:
+        """`files` has the image's file names by column."""
+        if self._groups[-1:] != [image.group]:
+            self._groups.append(image.group)
         meanings = {column: image.fields.get(name) for column, name in _FIELDS.items()}
         meanings["Compress"] = meanings["Compress"] or bool(image.payload.compression)
         meanings["SyclAbi"] = image.sycl_abi
-        rows.append(
+        self._rows.append(
             {
-                **{column: names.get(column, "") for column in _FILE_COLUMNS},
-                **{column: _cell(column, meaning) for column, meaning in meanings.items()},
+                **dict.fromkeys(_COLUMNS, ""),
+                **files,
+                **{column: _cell(column, value) for column, value in meanings.items() if value},
                 "Target": _escape(image.target),
                 "CompileOptions": _escape(image.compile_options),
                 "LinkOptions": _escape(image.link_options),
                 "Kind": "" if image.kind == "sycl" else _escape(image.kind),
-                "Descriptor": str(descriptor) if descriptors[-1] else "",
+                "Descriptor": str(len(self._groups) - 1),
             }
         )
-    columns = [c for c in _COLUMNS if c in _ALWAYS or any(row[c] for row in rows)]
-    return file_table.build(columns, rows)
+
+    def build(self) -> bytes:
+        columns = [c for c in _COLUMNS if c in _ALWAYS or any(row[c] for row in self._rows)]
+        if len(self._groups) == 1:
+            columns.remove("Descriptor")
+        return file_table.build(columns, self._rows)
 
 
 def _cell(column: str, meaning: object) -> str:

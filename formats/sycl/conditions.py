@@ -1,7 +1,7 @@
 """Conditions on a device, as 32-bit words in prefix order and as text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import FormatError, UnsupportedError, suggestion
@@ -71,18 +71,6 @@ def leaves(condition: Condition) -> Iterator[Has | ArchIs]:
     else:
         for term in (condition.term,) if isinstance(condition, Not) else condition.terms:
             yield from leaves(term)
-
-
-def evaluate(condition: Condition, holds: Callable[[Has | ArchIs], bool | None]) -> bool | None:
-    """Three-valued: None where the result hangs on something that `holds` does not know."""
-    if isinstance(condition, Has | ArchIs):
-        return holds(condition)
-    if isinstance(condition, Not):
-        result = evaluate(condition.term, holds)
-        return None if result is None else not result
-    results = {evaluate(term, holds) for term in condition.terms}
-    deciding = isinstance(condition, Or)
-    return deciding if deciding in results else None if None in results else not deciding
 
 
 def _text(node: _Node, parent: _Node | None) -> str:

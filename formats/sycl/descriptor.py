@@ -31,9 +31,9 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
         if any(host_entries) or not memory.holds(images, smallest.size):
             continue
         first = memory.record(smallest, images)
-        if first.Version not in sycl.ABI_OF_VERSION or not memory.holds(first.DeviceTargetSpec, 1):
+        if not memory.holds(first.DeviceTargetSpec, 1):
             continue
-        if first.Kind == _KIND_UPSTREAM_SYCL:
+        if (first.Kind, first.Version) == (_KIND_UPSTREAM_SYCL, 3):
             raise UnsupportedError("holds upstream LLVM's SYCL descriptor, which is not supported")
         if first.Kind == sycl.KIND_SYCL:
             with within(f"descriptor at address {address:#x}"):
@@ -41,6 +41,8 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
 
 
 def _read(memory: Memory, stored: Region, address: int, count: int, version: int) -> Descriptor:
+    if version not in sycl.ABI_OF_VERSION:
+        raise UnsupportedError(f"its images have the unknown version {version}")
     abi = sycl.ABI_OF_VERSION[version]
     layout = sycl.IMAGE[abi]
     images = memory.table(layout, address, address + count * layout.size)

@@ -36,6 +36,8 @@ class ByteArray(NamedTuple):
         return cls(stored[_HEAD:end], bits)
 
     def build(self) -> bytes:
+        if len(self.data) != (self.bits + 7) // 8:
+            raise FormatError(f"a byte array of {self.bits} bits has {len(self.data)} bytes")
         return BYTE_ARRAY_HEAD.pack(self.bits) + self.data
 
 
@@ -85,17 +87,18 @@ def parse(data: bytes) -> RawSets:
 @lru_cache(maxsize=1024)  # the images of one program share most of their lines
 def _parse_line(line: str) -> tuple[str, Value] | str | None:
     """A property, a set's name, or None for a blank line."""
-    # No value holds "=", but a registered name such as `f<operator==>` may.
-    key, equals, value = line.rpartition("=")
-    if equals and value.startswith(("1|", "2|")):
-        return key, _parse_value(value.rstrip())
-    line = line.strip()
-    if not line:
+    bare = line.strip()
+    if not bare:
         return None
-    if line[0] == "[" and line[-1] == "]":
-        return line[1:-1]
-    if not equals:
-        raise FormatError(f"expected [set name] or key=value, found {line[:60]!r}")
+    if bare[0] == "[" and bare[-1] == "]":
+        return bare[1:-1]
+    # A registered name such as `f<operator==>` may hold "=" itself.
+    head, bar, digits = line.rpartition("|")
+    if bar and head.endswith(("=1", "=2")):
+        return head[:-2], _parse_value(f"{head[-1]}|{digits.rstrip()}")
+    key, equals, value = line.rpartition("=")
+    if not equals or (bar and "=" in key):
+        raise FormatError(f"expected [set name] or key=value, found {bare[:60]!r}")
     value = value.strip()
     return key.strip(), _parse_value(value) if value[1:2] == "|" else value
 

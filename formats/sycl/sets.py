@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -87,8 +87,10 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
     def encoded(self, abi: int) -> Mapping[str, Mapping[str, Value]]:
         """The sets as `abi` stores them: readable values encoded, and aspects renumbered."""
         sets = self._all()
+        # What decides on loading is decoded first, so that it is never written malformed.
+        _ = self.requirements, self.add_on, self.add_ons
         readable = str in {type(value) for values in sets.values() for value in values.values()}
-        if not (readable or self.abi not in (None, abi) or self._has_conditions):
+        if not readable and self.abi in (None, abi):
             return sets
         from .values import encode
 
@@ -98,11 +100,6 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
                 for name, values in sets.items()
             }
 
-    @property
-    def _has_conditions(self) -> bool:
-        keys = self._values(names.REQUIREMENTS)
-        return names.ADD_ON_IMAGES in self._sets or "condition-" in "".join(keys)
-
     def _view(self, view: Callable[..., _View], *sets: str) -> _View:
         values = [self.decoded(name) for name in sets]
         with within(self.origin):
@@ -110,9 +107,9 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @cached_property
     def requirements(self) -> Requirements:
-        from .known import requirements
-
-        return self._view(requirements, names.REQUIREMENTS)
+        values = tuple(self._values(names.REQUIREMENTS).items())
+        with within(self.origin):
+            return _requirements(values, self.abi)
 
     @cached_property
     def spec_constants(self) -> Mapping[str, SpecConstant]:
@@ -163,6 +160,14 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
     @property
     def is_esimd(self) -> bool:
         return self._values(names.MISC).get("isEsimdImage") in (1, "1")
+
+
+@lru_cache(maxsize=256)  # thousands of images share a few of these
+def _requirements(values: tuple[tuple[str, Value], ...], abi: int | None) -> Requirements:
+    from .known import requirements
+    from .values import decode
+
+    return requirements({key: decode(names.REQUIREMENTS, key, v, abi) for key, v in values})
 
 
 def _normalized(sets: Mapping[str, Mapping[str, Value | bytes]]) -> RawSets:

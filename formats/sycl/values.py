@@ -8,7 +8,7 @@ from construct import Int32sl, Int32ul, Int64ul, Struct
 from ..errors import FormatError, within
 from ..layout import Layout
 from ..region import decode_name, encode_name
-from . import aspects, conditions
+from . import architectures, aspects, conditions
 from . import set_names as sets
 from .properties import ByteArray, Value, parse_uint
 
@@ -57,6 +57,10 @@ def pack(layout: Layout, numbers: Iterable[int]) -> ByteArray:
     return ByteArray.of(b"".join(map(layout.pack, numbers)))
 
 
+def pack_condition(condition: conditions.Condition, abi: int) -> ByteArray:
+    return pack(CONDITION_WORD, conditions.to_words(condition, abi))
+
+
 def _one(records: Any) -> Any:
     if len(records) != 1:
         raise FormatError(f"one value was expected, not {len(records)}")
@@ -76,6 +80,13 @@ def _parse_role(text: str) -> bool:
     if text not in ("real", "stub"):
         raise FormatError(f"expected real or stub, found {text!r}")
     return text == "real"
+
+
+def _parse_compile_target(text: str) -> str:
+    name = text if text.startswith("spir64_") else architectures.canonical(text)
+    if name is None:
+        raise FormatError(f"unknown architecture {text!r}")
+    return name
 
 
 def _role(value: Value, _abi: int | None) -> bool:
@@ -135,7 +146,7 @@ ASPECTS = Codec(
 CONDITION = Codec(
     lambda value, abi: conditions.from_words(_numbers(CONDITION_WORD, value), abi),
     conditions.parse_condition,
-    lambda condition, abi: pack(CONDITION_WORD, conditions.to_words(condition, abi)),
+    pack_condition,
     lambda value, old, new: pack(
         CONDITION_WORD, conditions.renumber(_numbers(CONDITION_WORD, value), old, new)
     ),
@@ -173,7 +184,7 @@ _CODECS: dict[str, dict[str, Codec]] = {
     sets.REGISTERED_KERNELS: {"": TEXT},
     sets.REQUIREMENTS: {
         "aspects": ASPECTS,
-        "compile_target": TEXT,
+        "compile_target": TEXT._replace(parse=_parse_compile_target),
         "condition-": CONDITION,
         "conditional-aspects-": ASPECTS,
         "fixed_target": ASPECTS,
@@ -218,8 +229,8 @@ def decode(name: str, key: str, value: Value, abi: int | None) -> Any:
 def encode(name: str, key: str, value: Value, abi: int | None, new_abi: int) -> Value:
     """The value as `new_abi` stores it. Numbers whose ABI is not known are taken as they are."""
     codec = codec_of(name, key)
-    if isinstance(value, str) or codec is CONDITION:
-        meaning = decode(name, key, value, abi)  # a malformed condition is never written
+    if isinstance(value, str):
+        meaning = decode(name, key, value, abi)
     with within(f"[{name}] {key}"):
         if codec and codec.encode and isinstance(value, str):
             return codec.encode(meaning, new_abi)

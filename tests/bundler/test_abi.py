@@ -34,7 +34,7 @@ def install(tmp_path, monkeypatch):
         pytest.param([V2, V3], 8, {}, 8, id="option settles mixed input"),
         pytest.param(V2, None, {"icpx": 9}, 8, id="v2 input before compiler"),
         pytest.param(V3, None, {"icpx": 8}, 9, id="v3 input before compiler"),
-        pytest.param([UNRECORDED, V3], None, {}, 9, id="one input records it"),
+        pytest.param([POSTLINK / "f_0.spv", V3], None, {}, 9, id="one input records it"),
         pytest.param(UNRECORDED, None, {"icpx": 8}, 8, id="2025 compiler"),
         pytest.param(UNRECORDED, None, {"icpx": 9}, 9, id="2026 compiler"),
         pytest.param(UNRECORDED, None, {"icpx": 5}, 8, id="2022 compiler"),

@@ -105,3 +105,10 @@ def test_file_of_unknown_architecture_has_no_limits_guessed(from_text):
 def test_bad_file_is_refused(from_text, text, message):
     with pytest.raises(offbin.FormatError, match=rf"d\.toml: .*{message}"):
         from_text(text)
+
+
+@pytest.mark.parametrize("text", ['aspects = ["cpu"]\nlacks = ["cpu"]', "max_work_group_size = -1"])
+def test_impossible_device_is_refused(tmp_path, text):
+    (tmp_path / "d.toml").write_text(f'architecture = "x86_64"\n{text}')
+    with pytest.raises(offbin.FormatError):
+        offbin.Device.named(tmp_path / "d.toml")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import offbin
+from support.command import run
 from support.samples import (
     EXPECTED,
     POSTLINK,
@@ -15,6 +16,8 @@ from support.samples import (
     contents,
     digests,
     image,
+    main_image,
+    pair,
     wrapped,
 )
 
@@ -74,3 +77,14 @@ def test_target_cannot_lead_out_of_the_folder(tmp_path):
     table = offbin.extract([image(target="/../../up")], tmp_path / "a" / "b")
     assert {path.parent for path in tmp_path.rglob("*") if path.is_file()} == {tmp_path / "a" / "b"}
     assert offbin.open(table).images[0].target == "/../../up"
+
+
+def test_kernel_is_extracted_with_its_add_ons(tmp_path):
+    offbin.wrap([image("other"), main_image({"1": "fp64"}), *pair("1")], tmp_path / "w.o")
+    run("extract", tmp_path / "w.o", "--kernel", "k", "-o", tmp_path / "x")
+    assert offbin.resolve(offbin.open(tmp_path / "x/images.table"), "x86_64").add_ons[0].real
+
+
+def test_set_named_like_a_property_survives(tmp_path):
+    fat = wrapped(tmp_path, [image("k", sets={"a=1|2": {"x": 1}})])
+    assert contents(wrapped(tmp_path, offbin.extract(fat.images, tmp_path / "x"))) == contents(fat)

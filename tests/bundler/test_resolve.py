@@ -214,3 +214,9 @@ def test_work_after_the_first_call_does_not_grow_with_the_file(tmp_path, name):
         return steps(lambda: offbin.resolve(fat, CPU, name))
 
     assert work(50) == work(2000)
+
+
+def test_stock_runtime_is_said_to_ignore_conditional_aspects(tmp_path):
+    sets = {REQUIREMENTS: {"condition-0": "fp64", "conditional-aspects-0": "gpu"}}
+    answer = offbin.resolve(wrapped(tmp_path, [image("k", sets=sets)]), "x86_64")
+    assert (answer.ok, answer.stock_runtime.ok) == (False, True)

@@ -5,7 +5,17 @@ import random
 import pytest
 
 import offbin
-from support.samples import EXPECTED, POSTLINK, READABLE, SYCL, UNSUPPORTED, contents, digests
+from offbin.formats import code
+from offbin.formats.region import Region
+from support.samples import (
+    EXPECTED,
+    POSTLINK,
+    READABLE,
+    SYCL,
+    UNSUPPORTED,
+    contents,
+    digests,
+)
 
 DAMAGED = ["vadd.wrapper.o", "vadd.exe", "libscale.lld.so", "libfeatures.v3.so", "libscale.a"]
 
@@ -91,3 +101,15 @@ def test_changed_byte_gives_an_error_or_all_images(name):
         data = bytearray(original)
         data[offset] ^= generator.randrange(1, 256)
         assert read_everything(data) in (None, len(EXPECTED[name]["images"])), hex(offset)
+
+
+def test_modules_in_a_row_are_told_apart():
+    modules = [offbin.open(SYCL / n).images[0].payload.read() for n in ("scale.o", "shift.spirv.o")]
+    row = [*modules, *modules[::-1], modules[0]]
+    assert [module.read() for module in code.modules(Region(b"".join(row)))] == row
+
+
+def test_fat_object_whose_bundle_section_lost_its_name_is_refused():
+    data = (SYCL / "shift.o").read_bytes().replace(b"BUNDLE__sycl-", b"BUNDLX__sycl-")
+    with pytest.raises(offbin.FormatError):
+        offbin.open(data)

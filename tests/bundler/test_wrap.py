@@ -10,7 +10,16 @@ from elftools.elf.elffile import ELFFile
 import offbin
 from offbin.formats.elf.machines import MACHINES
 from offbin.formats.sycl import builder, wrapper
-from support.samples import EXPECTED, POSTLINK, REQUIREMENTS, SYCL, digests, image, words, wrapped
+from support.samples import (
+    EXPECTED,
+    POSTLINK,
+    REQUIREMENTS,
+    SYCL,
+    digests,
+    image,
+    words,
+    wrapped,
+)
 
 TABLE = POSTLINK / "spv.table"
 CODES = [(POSTLINK / f"f_{number}.spv").read_bytes() for number in range(6)]
@@ -266,3 +275,33 @@ def test_impossible_request_is_refused(tmp_path, inputs, options, message):
     with pytest.raises(offbin.OffbinError, match=message):
         offbin.wrap(inputs, tmp_path / "out.o", **options)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("text", ["a.spv\nb.spv\n", "Code|Properties\na.spv|a.prop\n"])
+def test_list_or_bad_table_is_not_taken_for_an_image(tmp_path, text):
+    (tmp_path / "list").write_text(text)
+    with pytest.raises(offbin.FormatError):
+        wrapped(tmp_path, tmp_path / "list", target="spir64", sycl_abi=8)
+
+
+def test_abi_of_one_input_is_not_applied_to_the_aspects_of_another(tmp_path):
+    with pytest.raises(offbin.UsageError, match="its aspects depend on it"):
+        wrapped(tmp_path, [SYCL / "libfeatures.v3.so", POSTLINK / "spv.table"])
+
+
+def test_damaged_compressed_image_is_not_passed_on(tmp_path):
+    frame = offbin.open(SYCL / "features.zstd").images[0].payload.stored.read()
+    with pytest.raises(offbin.FormatError, match="zstd"):
+        wrapped(
+            tmp_path, [offbin.Image(offbin.Payload(frame[:-9], "zstd"), "spir64", [])], sycl_abi=8
+        )
+
+
+def test_fat_object_is_not_wrapped(tmp_path):
+    with pytest.raises(offbin.UsageError, match="before the device link"):
+        wrapped(tmp_path, SYCL / "features.o", sycl_abi=8)
+
+
+def test_byte_array_shorter_than_its_bit_count_is_not_written(tmp_path):
+    with pytest.raises(offbin.OffbinError):
+        offbin.wrap([image(sets={"a": {"b": offbin.ByteArray(b"x", 64)}})], tmp_path / "out.o")

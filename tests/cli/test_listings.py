@@ -1,5 +1,7 @@
 """`ls`, `kernels`, `show`, `props` and `devices`."""
 
+from pathlib import Path
+
 import pytest
 import zstandard
 
@@ -32,9 +34,11 @@ def test_ls_in_a_pipe_is_one_row_of_tabs_an_image():
 
 
 def test_ls_does_not_unpack(tmp_path):
-    cut = offbin.Payload(zstandard.compress(bytes(range(256)))[:-9], "zstd")
-    fat = wrapped(tmp_path, [offbin.Image(cut, "spir64", [])], sycl_abi=8)
-    assert run("ls", fat.name, "--json").json["images"][0]["size"] == 256
+    frame = zstandard.compress(bytes(range(256)))
+    fat = wrapped(tmp_path, [offbin.Image(offbin.Payload(frame, "zstd"), "spir64", [])], sycl_abi=8)
+    damaged = Path(fat.name).read_bytes().replace(frame, frame[:7].ljust(len(frame), b"\xff"))
+    (tmp_path / "damaged.o").write_bytes(damaged)
+    assert run("ls", tmp_path / "damaged.o", "--json").json["images"][0]["size"] == 256
 
 
 def test_ls_goes_on_after_a_bad_file(tmp_path):

@@ -7,7 +7,10 @@ import sys
 import pytest
 
 from support.command import refusal, run
-from support.samples import POSTLINK, SYCL
+from support.samples import (
+    POSTLINK,
+    SYCL,
+)
 
 COMMANDS = ["ls", "kernels", "show", "props", "extract", "wrap", "resolve", "devices"]
 READERS = [
@@ -102,3 +105,8 @@ def test_closed_pipe_ends_quietly_as_sigpipe_would():
         command = [sys.executable, "-m", "offbin", "ls", VADD]
         done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_deeply_nested_device_file_gets_one_line(tmp_path):
+    (tmp_path / "d.toml").write_text("a = " + "[" * 5000)
+    assert "d.toml" in refusal("devices", tmp_path / "d.toml")

@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 import offbin
 from offbin import ByteArray
 from offbin.formats.sycl import properties
-from support.samples import POSTLINK, contents, image, wrapped
+from support.samples import (
+    POSTLINK,
+    contents,
+    image,
+    wrapped,
+)
 
 # As sycl-post-link writes them.
 VECTORS = [
@@ -132,3 +137,9 @@ def test_utf16_is_refused():
 def test_name_that_would_break_the_line_is_not_written(sets):
     with pytest.raises(offbin.OffbinError, match="line break"):
         properties.build(sets)
+
+
+def test_padded_base64_is_refused(tmp_path):
+    (tmp_path / "bad.prop").write_text("[SYCL/registered kernels]\nk=2|AAAAAAAAAAA=\n")
+    with pytest.raises(offbin.FormatError, match="line 2"):
+        dict(offbin.read_properties(tmp_path / "bad.prop"))

@@ -192,3 +192,18 @@ def test_readable_value_is_stored_as_the_compiler_stores_it(tmp_path, name, line
 def test_bad_value_is_not_wrapped(tmp_path, name, line, message):
     with pytest.raises(offbin.FormatError, match=rf"k\.prop.*{message}"):
         wrap_with_line(tmp_path, name, line)
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        (REQUIREMENTS, "aspects=1|6"),
+        (REQUIREMENTS, "condition-0=fp64"),
+        (ADD_ON_IMAGE, "1=1|2"),
+        (ADD_ON_IMAGE, "1=real\n2=stub"),
+    ],
+)
+def test_set_that_could_not_be_read_back_is_not_wrapped(tmp_path, name, lines):
+    (tmp_path / "k.prop").write_text(f"[{name}]\n{lines}\n")
+    with pytest.raises(offbin.FormatError, match=name):
+        wrapped(tmp_path, [POSTLINK / "f_0.spv", tmp_path / "k.prop"], sycl_abi=8)

@@ -1,0 +1,85 @@
+"""`split` beside sycl-post-link and llvm-split, on icpx's IR of templated kernels."""
+
+import shutil
+
+from harness import OFFBIN, ROOT, Dpcpp, compare, find, python
+
+PER_SOURCE = 250
+SOURCE = """
+#include <sycl/sycl.hpp>
+#include <utility>
+template <int N> __attribute__((noinline)) float shared(float x) {
+  return sycl::sqrt(x * N) + sycl::exp(x) / (N + 1);
+}
+template <int N> class Kernel;
+template <int N> void launch(sycl::queue &q, float *out, const float *in, int n) {
+  q.parallel_for<Kernel<N>>(sycl::nd_range<1>(n, 64), [=](sycl::nd_item<1> item) {
+    size_t i = item.get_global_id(0);
+    float sum = 0;
+    for (int k = 0; k < n % (N % 7 + 2); ++k) sum += shared<N % 16>(in[i + k]) * (N + k);
+    out[i] = sum + shared<(N + 5) % 16>(sum);
+  });
+}
+template <int... I>
+void all(sycl::queue &q, float *o, float *i, int n, std::integer_sequence<int, I...>) {
+  int each[] = {(launch<FIRST + I>(q, o, i, n), 0)...};
+}
+void ENTRY(sycl::queue &q, float *o, float *i, int n) {
+  all(q, o, i, n, std::make_integer_sequence<int, COUNT>());
+}
+"""
+POST_LINK = """-O2 -device-globals -properties -spec-const=native -emit-only-kernels-as-entry-points
+    -emit-param-info -symbols -emit-exported-symbols -emit-imported-symbols -split-esimd
+    -lower-esimd
+"""
+
+
+def make_ir(dpcpp, kernels, debug):
+    """Compiling takes minutes, so the IR is kept."""
+    folder = ROOT / "benchmark-ir"
+    folder.mkdir(exist_ok=True)
+    (folder / "kernels.cpp").write_text(SOURCE)
+    flag = "-g" if debug else "-g0"
+    units = []
+    for first in range(0, kernels, PER_SOURCE):
+        units.append(unit := folder / f"unit{first}{flag}.bc")
+        if not unit.exists():
+            shutil.copy(folder / "kernels.cpp", source := unit.with_suffix(".cpp"))
+            macros = [f"-DFIRST={first}", f"-DCOUNT={PER_SOURCE}", f"-DENTRY=unit{first}"]
+            dpcpp.run(
+                "icpx", "-fsycl", "-fsycl-device-only", "-O2", flag, *macros, source, "-o", unit
+            )
+    dpcpp.run(dpcpp.tool("llvm-link"), *units, "-o", linked := folder / f"{kernels}{flag}.bc")
+    return linked
+
+
+def run(scratch):
+    dpcpp = Dpcpp()
+
+    def empty_folder():
+        shutil.rmtree(scratch / "out", ignore_errors=True)
+        (scratch / "out").mkdir()
+
+    for kernels, by, debug in (
+        (500, "kernel", False),
+        (2000, "kernel", False),
+        (5000, "kernel", False),
+        (500, "kernel", True),
+        (2000, "source", False),
+        (5000, "source", False),
+    ):
+        ir = make_ir(dpcpp, kernels, debug)
+        post_link = [dpcpp.tool("sycl-post-link"), f"-split={by}", *POST_LINK.split()]
+        contenders = {"sycl-post-link": [[*post_link, "-o", "out/p.table", ir]]}
+        if by == "kernel" and kernels <= 2000:  # it cannot tell icpx's sources apart
+            contenders["llvm-split"] = [
+                [find("llvm-split-22"), "-split-by-category=kernel", ir, "-o", "out/p"]
+            ]
+        contenders["offbin split"] = [[OFFBIN, "split", ir, "--by", by, "-o", "out/images"]]
+        call = f"import offbin; offbin.extract(offbin.split('{ir}', '{by}'), 'out/images')"
+        if kernels == 2000:
+            contenders["offbin.split(), extract()"] = [python(call)]
+        job = f"split {kernels:,} kernels by {by}" + ", -g" * debug
+        compare(
+            job, contenders, scratch, runs=1 if debug or kernels > 2000 else 3, before=empty_folder
+        )

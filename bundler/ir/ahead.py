@@ -1,0 +1,55 @@
+"""Settling conditional calls for one device: true becomes a call, and false disappears."""
+
+from collections.abc import Iterable, Mapping
+
+from ...formats.errors import UsageError
+from ...formats.sycl import architectures
+from ...formats.sycl.conditions import ArchIs, leaves
+from ..device import Device
+from ..names import demangle
+from .graph import Graph
+from .module import generate
+from .module.index import Module
+from .sites import Site, action_of, forwarder
+
+
+def settle(
+    module: Module, sites: Mapping[str, list[Site]], device: Device
+) -> dict[str, list[Site]]:
+    """Rewrite the module. Gives the sites that the device's profile cannot decide, by function."""
+    undecided: dict[str, list[Site]] = {}
+    for number, (key, found) in enumerate(sites.items()):
+        lines: dict[int, list[str]] = {}
+        for site in found:
+            lines[site.call.line] = []
+            holds = device.satisfies(site.condition)
+            if holds is None:
+                undecided.setdefault(key, []).append(site)
+            elif holds:
+                direct = forwarder(module, f"offbin_direct_{number}_{site.call.line}", site)
+                module.put(direct.with_linkage("internal"))
+                lines[site.call.line] = generate.call_instead(site.call, direct, site.closure)
+        module.put(action_of(module, key).with_body_lines(lines))
+    return undecided
+
+
+def refuse_undecided(
+    graph: Graph, roots: Iterable[str], undecided: Mapping[str, list[Site]], device: Device
+) -> None:
+    """One inside an action that has gone does no harm."""
+    for key in graph.reach(roots) if undecided else ():
+        for site in undecided.get(key, ()):
+            raise UsageError(
+                f"{demangle(graph.module.globals[key].name)}: whether {site.condition} holds is "
+                f"not known for {device.name}; describe the device in a TOML file"
+            )
+
+
+def compile_target(sites: Iterable[Site], device: Device) -> str | None:
+    """What keeps an image whose conditions are settled from running on another architecture."""
+    if device.architecture == architectures.UNKNOWN:
+        return None
+    exact = any(isinstance(leaf, ArchIs) for site in sites for leaf in leaves(site.condition))
+    return (
+        device.architecture if exact or "spir64_x86_64" not in device.targets else "spir64_x86_64"
+    )

@@ -1,0 +1,67 @@
+"""What must be refused, because the image would be wrong."""
+
+from collections.abc import Iterable, Sequence
+
+from ...formats.errors import UnsupportedError, UsageError
+from ..names import demangle
+from .graph import Graph
+from .groups import source_name
+from .image_properties import has_image_scope
+from .module.entities import Global
+from .module.index import Module
+
+# sycl-post-link lowers these, and offbin does not.
+_BY_NAME = {
+    "__builtin_invoke_simd": "invoke_simd",
+    "__regcall3____builtin_invoke_simd": "invoke_simd",
+    "__esimd_": "ESIMD",
+    "llvm.genx.": "ESIMD",
+    "__spirv_AccessChain": "joint matrix element access",
+    "llvm.sycl.alloca": "private_alloca",
+    "__AsanKernelMetadata": "the address sanitizer",
+    "__MsanKernelMetadata": "the memory sanitizer",
+    "__TsanKernelMetadata": "the thread sanitizer",
+}
+_PREFIXES = tuple(_BY_NAME)
+
+
+def missing_lowering(module: Module, entity: Global) -> str | None:
+    if "sycl_explicit_simd" in entity.marks:
+        return "ESIMD"
+    if "sycl-host-pipe" in module.attributes(entity):
+        return "host pipes"
+    name = source_name(entity.name)
+    return (
+        next(_BY_NAME[p] for p in _PREFIXES if name.startswith(p))
+        if name.startswith(_PREFIXES)
+        else None
+    )
+
+
+def refuse_missing_lowerings(graph: Graph, roots: Iterable[str]) -> None:
+    module = graph.module
+    found = {
+        key: what for key, e in module.globals.items() if (what := missing_lowering(module, e))
+    }
+    for key in graph.reach([*roots, *graph.visible_variables]) if found else ():
+        if key in found:
+            raise UnsupportedError(
+                f"{demangle(module.globals[key].name)} needs the lowering of {found[key]}, which "
+                "only sycl-post-link has"
+            )
+
+
+def refuse_shared_image_scope(graph: Graph, groups: Sequence[Sequence[Global]]) -> None:
+    """Such a device_global exists once in each image, so two images would disagree on it."""
+    module = graph.module
+    scoped = {v.key for v in module.variables() if has_image_scope(module, v)}
+    users: dict[str, str] = {}
+    for entries in groups if scoped else ():
+        for key in sorted(scoped.intersection(graph.reach(entry.key for entry in entries))):
+            if key in users:
+                raise UsageError(
+                    f"the device_global {demangle(module.globals[key].name)} has "
+                    f"device_image_scope, but the images of {users[key]} and "
+                    f"{demangle(entries[0].name)} both use it; split more coarsely"
+                )
+            users[key] = demangle(entries[0].name)

@@ -1,0 +1,168 @@
+"""Specialization constants: ids, defaults, and the code that reads them.
+
+Native: each scalar is a SPIR-V specialization constant. Emulated: the kernel is passed a buffer.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...formats.errors import UnsupportedError, UsageError, within
+from ...formats.region import decode_name
+from ...formats.sycl import set_names
+from ...formats.sycl.known import PADDING_ID
+from ...formats.sycl.properties import ByteArray, RawSets
+from ...formats.sycl.values import SPEC_CONSTANT_LEAF
+from ..names import demangle
+from .graph import Graph
+from .module import generate
+from .module.calls import Call, Operand, calls_to, global_behind
+from .module.entities import Function, Global, Variable
+from .module.types import Shape, Types, scalars
+from .parts import Part
+
+_GETTERS = (
+    "@_Z37__sycl_getScalar2020SpecConstantValue",
+    "@_Z40__sycl_getComposite2020SpecConstantValue",
+)
+
+
+class _Use(NamedTuple):
+    part: Part
+    function: Function
+    call: Call
+    name: str
+    shape: Shape
+    default: bytes
+
+
+@dataclass
+class _Constant:
+    offset: int  # among the defaults
+    descriptors: list[tuple[int, int, int]] = field(default_factory=list)  # id, offset, size
+    leaves: list[tuple[int, int, Shape, Function]] = field(default_factory=list)
+
+
+class Lowering:
+    def __init__(self, graph: Graph, emulate: bool) -> None:
+        self._graph, self._module, self._emulate = graph, graph.module, emulate
+        self._getters = {
+            f.key: f.order for f in self._module.functions() if f.key.startswith(_GETTERS)
+        }
+        self._types = Types(self._module)
+
+    def lower(self, family: Sequence[Part]) -> list[RawSets]:
+        """Rewrite a main part and its add-ons, and give the property sets of each."""
+        if not self._getters:
+            return [{} for _ in family]
+        if self._emulate:  # the kernel's one buffer serves its add-ons too
+            sets = self._lower(family)
+            return [{} if part.role and not part.role.real else sets for part in family]
+        return [self._lower([part]) for part in family]
+
+    def _lower(self, parts: Sequence[Part]) -> RawSets:
+        # sycl-post-link deals ids by getter, and from the last call to the first.
+        uses = [use for part in parts for use in reversed(list(self._uses(part)))]
+        uses.sort(key=lambda use: self._getters[use.call.callee])
+        constants: dict[str, _Constant] = {}
+        defaults = bytearray()
+        lines: dict[tuple[int, str], dict[int, list[str]]] = {}
+        for use in uses:
+            with within(demangle(use.name)):
+                if use.name not in constants:
+                    self._add(constants, defaults, use)
+                edits = lines.setdefault((id(use.part), use.function.key), {})
+                edits[use.call.line] = self._read(use, constants[use.name])
+        for part in parts:
+            edited = {
+                key: entity.with_body_lines(lines[id(part), key])
+                for key, entity in part.entities.items()
+                if isinstance(entity, Function) and (id(part), key) in lines
+            }
+            getters = {leaf[3].key: leaf[3] for c in constants.values() for leaf in c.leaves}
+            part.entities = self._without_leftovers(part, {**getters, **part.entities, **edited})
+        return _sets(constants, bytes(defaults)) if constants else {}
+
+    def _uses(self, part: Part) -> Iterator[_Use]:
+        for function in sorted(part.entities.values(), key=lambda entity: entity.order):
+            if isinstance(function, Function) and not function.references.isdisjoint(self._getters):
+                with within(demangle(function.name)):
+                    yield from [
+                        self._use(part, function, c) for c in calls_to(function, self._getters)
+                    ]
+
+    def _use(self, part: Part, function: Function, call: Call) -> _Use:
+        if len(call.arguments) != 3 + (call.return_type == "void"):
+            raise UnsupportedError("a specialization constant is read in an unknown way")
+        name, default = (self._value(function, operand) for operand in call.arguments[-3:-1])
+        shape = self._types.shape(call.arguments[0].returned_type or call.return_type)
+        text = decode_name(name.rstrip(b"\0"))
+        return _Use(
+            part, function, call, text, shape, default[: shape.size].ljust(shape.size, b"\0")
+        )
+
+    def _value(self, function: Function, pointer: Operand) -> bytes:
+        variable = self._module.globals.get(global_behind(function, pointer) or "")
+        if not (isinstance(variable, Variable) and variable.is_definition):
+            raise UnsupportedError("a specialization constant's name or default is no constant")
+        return self._types.constant_bytes(self._types.shape(variable.type), variable.initializer)
+
+    def _add(self, constants: dict[str, _Constant], defaults: bytearray, use: _Use) -> None:
+        if self._emulate and (gap := -len(defaults) % use.shape.alignment):
+            previous = next(reversed(constants.values()))
+            previous.descriptors.append((PADDING_ID, len(defaults) - previous.offset, gap))
+            defaults += bytes(gap)
+        next_id = (
+            len(constants) if self._emulate else sum(len(c.leaves) for c in constants.values())
+        )
+        constant = constants[use.name] = _Constant(len(defaults))
+        defaults += use.default
+        if self._emulate:
+            constant.descriptors.append((next_id, 0, use.shape.size))
+            return
+        for offset, scalar in scalars(use.shape):
+            if isinstance(scalar, int):
+                constant.descriptors.append((PADDING_ID, offset, scalar))
+                continue
+            getter = generate.spec_constant_declaration(scalar)
+            if getter is None:
+                raise UnsupportedError(
+                    f"SPIR-V has no specialization constant of type {scalar.type}"
+                )
+            spec_id = next_id + len(constant.leaves)
+            constant.descriptors.append((spec_id, offset, scalar.size))
+            constant.leaves.append((spec_id, offset, scalar, getter))
+
+    def _read(self, use: _Use, constant: _Constant) -> list[str]:
+        call, buffer = use.call, use.call.arguments[-1]
+        if call.result is None and call.return_type != "void":
+            return []
+        if self._emulate:
+            if buffer.is_null:
+                raise UsageError(
+                    "cannot be emulated: the IR is for a JIT target, and has no buffer"
+                )
+            return generate.emulated_constant(call, use.shape, buffer, constant.offset)
+        if call.result and use.shape.members is not None:
+            raise UnsupportedError("is a composite returned by value, which can only be emulated")
+        return generate.native_constant(call, use.shape, constant.leaves, use.default)
+
+    def _without_leftovers(self, part: Part, entities: dict[str, Global]) -> dict[str, Global]:
+        """The old getters, names and defaults go, unless something else uses them."""
+        droppable = (
+            key
+            for key, entity in entities.items()
+            if entity.is_discardable or not entity.is_definition
+        )
+        roots = [*(entities.keys() - droppable), *(entry.key for entry in part.entries)]
+        return self._graph.reach(roots, entities)
+
+
+def _sets(constants: dict[str, _Constant], defaults: bytes) -> RawSets:
+    return {
+        set_names.SPEC_CONSTANTS: {
+            name: ByteArray.of(b"".join(SPEC_CONSTANT_LEAF.pack(*d) for d in constant.descriptors))
+            for name, constant in constants.items()
+        },
+        set_names.SPEC_DEFAULTS: {"all": ByteArray.of(defaults)},
+    }

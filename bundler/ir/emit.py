@@ -1,0 +1,57 @@
+"""A part as bitcode, IR text or SPIR-V. LLVM may abort here, so this runs in a worker."""
+
+from collections.abc import Mapping
+
+from ...formats.errors import UsageError
+from ...formats.region import encode_name
+from .. import toolchain
+from .module import dialect, llvm
+from .module.entities import Global
+from .module.index import Module
+from .module.part import Printer
+
+FORMS = ("bitcode", "text", "spirv")
+
+# The extensions that icpx 2025.3 allows, less those for FPGAs and for ESIMD.
+_PORTABLE_EXTENSIONS = """
+    SPV_EXT_shader_atomic_float_add SPV_EXT_shader_atomic_float_min_max
+    SPV_EXT_shader_atomic_float16_add SPV_KHR_no_integer_wrap_decoration SPV_KHR_float_controls
+    SPV_KHR_bit_instructions SPV_KHR_expect_assume SPV_KHR_linkonce_odr SPV_KHR_shader_clock
+    SPV_KHR_uniform_group_instructions SPV_KHR_non_semantic_info SPV_KHR_cooperative_matrix
+    SPV_INTEL_subgroups SPV_INTEL_media_block_io SPV_INTEL_function_pointers
+    SPV_INTEL_inline_assembly SPV_INTEL_variable_length_array
+    SPV_INTEL_long_composites SPV_INTEL_cache_controls SPV_INTEL_bindless_images SPV_INTEL_int4
+    SPV_INTEL_optnone SPV_INTEL_bfloat16_conversion SPV_INTEL_joint_matrix
+    SPV_INTEL_memory_access_aliasing SPV_INTEL_tensor_float32_conversion
+"""
+# Only llvm-spirv has these.
+_TRANSLATOR_EXTENSIONS = """
+    SPV_INTEL_unstructured_loop_controls SPV_INTEL_kernel_attributes SPV_INTEL_float_controls2
+    SPV_INTEL_fp_fast_math_mode SPV_INTEL_arithmetic_fence SPV_INTEL_global_variable_decorations
+    SPV_INTEL_hw_thread_queries SPV_INTEL_masked_gather_scatter SPV_INTEL_fpga_loop_controls
+    SPV_INTEL_fpga_buffer_location SPV_INTEL_arbitrary_precision_integers
+"""
+
+
+class Emitter:
+    def __init__(self, module: Module, form: str) -> None:
+        if form == "spirv" and not module.triple.startswith("spir"):
+            raise UsageError(f"is for {module.triple}, which cannot be written as SPIR-V")
+        self._form = form
+        self._printer = Printer(module)
+        self._disguise = dialect.disguise_for(module.globals)
+        self._translator = toolchain.find("llvm-spirv") if form == "spirv" else None
+
+    def emit(self, entities: Mapping[str, Global]) -> bytes:
+        if self._form == "text":
+            return encode_name(self._printer.text(entities))
+        if self._form == "spirv" and not self._translator:
+            return llvm.to_spirv(self._printer.text(entities), _PORTABLE_EXTENSIONS.split())
+        bitcode = llvm.assemble(self._printer.text(entities, self._disguise), self._disguise)
+        if not self._translator:
+            return bitcode
+        allowed = ",+".join(["-all", *(_PORTABLE_EXTENSIONS + _TRANSLATOR_EXTENSIONS).split()])
+        options = ["-spirv-max-version=1.5", "-spirv-debug-info-version=nonsemantic-shader-200"]
+        return toolchain.run(
+            [self._translator, *options, f"-spirv-ext={allowed}", "-o", "-"], bitcode
+        )

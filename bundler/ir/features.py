@@ -1,0 +1,36 @@
+"""What a function's metadata says that it needs from a device."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...formats.errors import FormatError
+from .module.entities import Global
+from .module.index import Module
+
+
+def numbers(module: Module, entity: Global, kind: str) -> tuple[int, ...]:
+    """A list of numbers. An aspect may be written as the pair of its name and number."""
+    items: Iterable[Any] = module.metadata(entity, kind) or ()
+    found = tuple(item[-1] if isinstance(item, tuple) and item else item for item in items)
+    if not all(isinstance(number, int) for number in found):
+        raise FormatError(f"!{kind} of {entity.name} is no list of numbers")
+    return found
+
+
+def used_aspects(
+    module: Module, entities: Iterable[Global], kind: str = "sycl_used_aspects"
+) -> tuple[int, ...]:
+    """Negative numbers are the compiler's own, and no aspects."""
+    marked = (entity for entity in entities if kind in entity.marks)
+    return tuple(sorted({n for entity in marked for n in numbers(module, entity, kind) if n >= 0}))
+
+
+def texts(module: Module, entity: Global, kind: str) -> tuple[str, ...]:
+    return tuple(map(str, module.metadata(entity, kind) or ()))
+
+
+def attribute_number(module: Module, entity: Global, name: str) -> int | None:
+    value = module.attributes(entity).get(name)
+    if value is not None and not (value.isascii() and value.isdigit() and len(value) < 10):
+        raise FormatError(f'"{name}" of {entity.name} is {value!r}, not a number')
+    return None if value is None else int(value)

@@ -1,0 +1,63 @@
+"""What a function or variable needs beside it, by sycl-post-link's rules."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+
+from .module.calls import indirect_calls
+from .module.entities import Function, Global, Variable
+from .module.index import Module
+
+
+class Graph:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._edges: dict[Global, list[str]] = {}
+
+    @cached_property
+    def indirect_targets(self) -> dict[tuple[str, tuple[str, ...]], list[str]]:
+        """The functions that a call through a pointer may reach, by type."""
+        targets: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        for function in self.module.functions():
+            if "referenced-indirectly" in self.module.attributes(function):
+                signature = (function.return_type, function.parameter_types)
+                targets.setdefault(signature, []).append(function.key)
+        return targets
+
+    @cached_property
+    def visible_variables(self) -> list[str]:
+        """The host or another image may use these, so they are kept though nothing names them."""
+        return [v.key for v in self.module.variables() if v.is_definition and not v.is_discardable]
+
+    def needs(self, entity: Global) -> list[str]:
+        if entity not in self._edges:
+            keys = [key for key in entity.references if key[0] == "@"]
+            if self.indirect_targets and isinstance(entity, Function):
+                for call in indirect_calls(entity):
+                    keys += self.indirect_targets.get((call.return_type, call.parameter_types), ())
+            self._edges[entity] = keys
+        return self._edges[entity]
+
+    def reach(
+        self,
+        roots: Iterable[str],
+        instead: Mapping[str, Global] | None = None,
+        adapt: Callable[[Global], Global] | None = None,
+    ) -> dict[str, Global]:
+        """All that the roots need. `instead` and `adapt` change an entity before it is followed."""
+        reached: dict[str, Global] = {}
+        pending, originals = list(roots), self.module.globals
+        while pending:
+            key = pending.pop()
+            if key in reached:
+                continue
+            entity = instead.get(key) if instead else None
+            if entity is None:
+                entity = adapt(originals[key]) if adapt else originals[key]
+            reached[key] = entity
+            pending += self.needs(entity)
+        return reached
+
+    def is_device_global(self, entity: Global) -> bool:
+        return isinstance(entity, Variable) and (
+            "sycl-device-global-size" in self.module.attributes(entity)
+        )

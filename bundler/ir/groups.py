@@ -1,0 +1,118 @@
+"""The entry points of a module, and which of them share an image."""
+
+from collections.abc import Callable, Container, Hashable, Mapping
+from typing import NamedTuple
+
+from ...formats.errors import UsageError
+from ...formats.region import encode_name
+from ..names import demangle
+from . import features
+from .module.entities import Function
+from .module.index import Module
+
+VIRTUAL = "indirectly-callable"
+_BUILT_IN_PREFIXES = ("__spirv_", "__sycl_", "__esimd_", "__builtin_")
+
+
+class EntryPoint(NamedTuple):
+    """What a grouping function is given."""
+
+    name: str
+    is_kernel: bool
+    attributes: Mapping[str, str]  # the function's string attributes
+
+    @property
+    def demangled(self) -> str:
+        return demangle(self.name)
+
+    @property
+    def source(self) -> str:
+        """Intel's compiler and upstream LLVM spell the attribute differently."""
+        return self.attributes.get("sycl-module-id", self.attributes.get("module-id", ""))
+
+
+Grouping = Callable[[EntryPoint], Hashable]
+_GROUPINGS: dict[str, Grouping] = {
+    "kernel": lambda entry: entry.name,
+    "source": lambda entry: entry.source,
+    "none": lambda _: "",
+}
+
+
+def grouping(by: str | Grouping) -> Grouping:
+    if callable(by):
+        return by
+    kind, _, attribute = by.partition(":")
+    if kind == "attribute" and attribute:
+        return lambda entry: entry.attributes.get(attribute, "")
+    if by not in _GROUPINGS:
+        raise UsageError(f"cannot split by {by!r}; choose kernel, source, none or attribute:NAME")
+    return _GROUPINGS[by]
+
+
+def source_name(name: str) -> str:
+    """Without `_Z` and the length, which is enough to tell a reserved name."""
+    return name[2:].lstrip("0123456789") if name.startswith("_Z") else name
+
+
+def is_exported(module: Module, function: Function) -> bool:
+    """SYCL_EXTERNAL functions carry their source's name."""
+    attributes = module.attributes(function)
+    return (
+        function.is_definition
+        and ("sycl-module-id" in attributes or "module-id" in attributes)
+        and not function.is_kernel
+        and not function.is_local
+        and not source_name(function.name).startswith(_BUILT_IN_PREFIXES)
+    )
+
+
+def entry_points(module: Module, exports: bool, hidden: Container[str]) -> list[Function]:
+    return [
+        function
+        for function in module.functions()
+        if function.is_definition
+        and (
+            function.is_kernel
+            or VIRTUAL in module.attributes(function)
+            or (exports and is_exported(module, function) and function.name not in hidden)
+        )
+    ]
+
+
+def group(
+    module: Module,
+    entries: list[Function],
+    by: str | Grouping,
+    conditional_needs: Callable[[Function], Hashable],
+) -> list[list[Function]]:
+    """In sycl-post-link's order. Only `none` lets different needs share an image."""
+    key_of = grouping(by)
+    groups: dict[tuple[Hashable, str, Hashable], list[Function]] = {}
+    for function in entries:
+        label = key_of(EntryPoint(function.name, function.is_kernel, module.attributes(function)))
+        if by in ("kernel", "none"):
+            key: tuple[Hashable, str, Hashable] = (label, "", None)
+        else:
+            key = (label, _optional_features(module, function), conditional_needs(function))
+        groups.setdefault(key, []).append(function)
+    separator = "" if by == "kernel" else "-"
+    order = sorted(groups, key=lambda k: encode_name(f"{k[0]}{separator}{k[1]}"), reverse=True)
+    return [groups[key] for key in order] or [[]]
+
+
+def _optional_features(module: Module, function: Function) -> str:
+    """A device must be able to build a whole image, so these must agree within one."""
+    attributes = module.attributes(function)
+    sizes = ("reqd_work_group_size", "work_group_num_dim", "intel_reqd_sub_group_size")
+    before: list[tuple[int, ...]] = [features.used_aspects(module, [function])]
+    before += [features.numbers(module, function, kind) for kind in sizes]
+    after = [features.texts(module, function, f"sycl_joint_matrix{end}") for end in ("", "_mad")]
+    fields = [
+        attributes.get(VIRTUAL, ""),
+        attributes.get("sycl-register-alloc-mode", "") + attributes.get("sycl-grf-size", ""),
+        *("".join(f"-{item}" for item in items) for items in before),
+        attributes.get("sycl-optlevel", ""),
+        *("".join(f"-{item}" for item in items) for items in after),
+    ]
+    return "".join(f"{field}-" for field in fields)

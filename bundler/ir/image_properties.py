@@ -1,0 +1,201 @@
+"""The property sets of a part, as sycl-post-link computes them (ComputeModuleRuntimeInfo.cpp)."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+
+from ...formats.region import encode_name
+from ...formats.sycl import set_names as sets
+from ...formats.sycl import values
+from ...formats.sycl.properties import ByteArray, RawSets, Value
+from . import features
+from .graph import Graph
+from .groups import VIRTUAL, source_name
+from .module import generate
+from .module.entities import Function, Global
+from .module.index import Module
+from .module.part import registered_kernels
+from .parts import Part
+
+_Values = dict[str, Value]
+_ASSERT = "@__devicelib_assert_fail"
+# Reserved names belong to the device's own compiler, except those of the device libraries.
+_FROM_LIBRARIES = ("__devicelib_", "__imf_", "__assert_fail", "__itt_", "__mul", "__div")
+_MISC_ATTRIBUTES = {
+    "sycl-register-alloc-mode": "sycl-register-alloc-mode",
+    "sycl-grf-size": "sycl-grf-size",
+    "sycl-optlevel": "optLevel",
+}
+
+
+def _text(text: str) -> ByteArray:
+    return ByteArray.of(encode_name(text))
+
+
+def undefined_functions(module: Module, part: Part) -> list[str]:
+    """Those that neither the device nor the part's family provides."""
+    declared = [
+        e for e in part.entities.values() if isinstance(e, Function) and not e.is_definition
+    ]
+    return [
+        function.name
+        for function in sorted(declared, key=attrgetter("order"))
+        if is_users(function.name)
+        and function.key not in part.from_family
+        and VIRTUAL not in module.attributes(function)
+    ]
+
+
+def is_users(name: str) -> bool:
+    """Whether a library or the program must define the function."""
+    return name.startswith(_FROM_LIBRARIES) or not source_name(name).startswith(("llvm.", "__"))
+
+
+class PropertyBuilder:
+    def __init__(self, graph: Graph, abi: int | None, imports: bool) -> None:
+        self._graph, self._module = graph, graph.module
+        self._abi, self._imports = abi, imports
+        self._registered: dict[str, list[tuple[int, str]]] = {}
+        for order, node in enumerate(registered_kernels(self._module)):
+            label, kernel = self._module.value(node)
+            self._registered.setdefault(generate.key_of(kernel), []).append((order, label))
+
+    def build(self, part: Part, constants: RawSets, compile_target: str | None) -> RawSets:
+        module = self._module
+        entities = sorted(part.entities.values(), key=attrgetter("order"))
+        kernels = [entry for entry in part.entries if entry.is_kernel]
+        exports = [
+            e.name for e in part.entries if not e.is_kernel and VIRTUAL not in module.attributes(e)
+        ]
+        result: RawSets = {}
+        if self._abi != 9:  # the device libraries are linked in, so none is left to the runtime
+            result[sets.DEVICELIB_MASK] = {"DeviceLibReqMask": 0}
+        result[sets.REQUIREMENTS] = self._requirements(entities, kernels, compile_target)
+        result |= constants
+        result[sets.PARAM_OPT] = dict(self._removed_arguments(kernels))
+        # Without an ABI, only the aspects that both share have names, so either will do.
+        conditions: _Values = {
+            i: values.pack_condition(c, self._abi or 8) for i, c in part.add_ons.items()
+        }
+        optional: RawSets = {
+            sets.EXPORTS: dict.fromkeys(exports, 1),
+            sets.IMPORTS: dict.fromkeys(
+                undefined_functions(module, part) if self._imports else (), 1
+            ),
+            sets.PROGRAM_METADATA: {}
+            if module.triple.startswith("spir")
+            else dict(self._program_metadata(entities)),
+            sets.MISC: dict(self._misc(part.entries)),
+            sets.ASSERT_USED: dict.fromkeys(self._asserting(part, kernels), 1),
+            sets.IMPLICIT_LOCAL_ARG: dict(self._implicit_local_arguments(kernels)),
+            sets.DEVICE_GLOBALS: dict(self._device_globals(entities)),
+            sets.VIRTUAL_FUNCTIONS: self._virtual_functions(entities),
+            sets.REGISTERED_KERNELS: self._registered_kernels(kernels),
+            sets.ADD_ON_IMAGES: conditions,
+            sets.ADD_ON_IMAGE: {part.role.id: int(part.role.real)} if part.role else {},
+        }
+        return result | {name: found for name, found in optional.items() if found}
+
+    def _requirements(
+        self, entities: Sequence[Global], kernels: Sequence[Function], compile_target: str | None
+    ) -> _Values:
+        module = self._module
+        found: _Values = {
+            "aspects": values.pack(values.UINT32, features.used_aspects(module, entities))
+        }
+        if fixed := features.used_aspects(module, entities, "sycl_fixed_targets"):
+            found["fixed_target"] = values.pack(values.UINT32, fixed)
+        # The runtime holds every kernel of the image to these, so all must state the same.
+        if size := self._agreed(kernels, "reqd_work_group_size"):
+            found["reqd_work_group_size_uint64_t"] = values.pack(
+                values.UINT64, (n % 2**64 for n in size)
+            )
+        for key in ("joint_matrix", "joint_matrix_mad"):
+            kind = f"sycl_{key}"
+            shapes = {
+                s for e in entities if kind in e.marks for s in features.texts(module, e, kind)
+            }
+            if shapes:
+                found[key] = _text(";".join(sorted(shapes)))
+        if sub_group := self._agreed(kernels, "intel_reqd_sub_group_size"):
+            found["reqd_sub_group_size"] = sub_group[0] % 2**32
+        if size and (dimensions := self._agreed(kernels, "work_group_num_dim")):
+            found["work_group_num_dim"] = dimensions[0] % 2**32
+        if compile_target:
+            found["compile_target"] = _text(compile_target)
+        return found
+
+    def _agreed(self, kernels: Iterable[Function], kind: str) -> tuple[int, ...]:
+        stated = {features.numbers(self._module, kernel, kind) for kernel in kernels}
+        return stated.pop() if len(stated) == 1 else ()
+
+    def _removed_arguments(self, kernels: Iterable[Function]) -> Iterator[tuple[str, Value]]:
+        for kernel in kernels:
+            if flags := features.numbers(self._module, kernel, "sycl_kernel_omit_args"):
+                mask = sum(bool(flag) << index for index, flag in enumerate(flags))
+                yield (
+                    kernel.name,
+                    ByteArray(mask.to_bytes((len(flags) + 7) // 8, "little"), len(flags)),
+                )
+
+    def _misc(self, entries: Sequence[Function]) -> Iterator[tuple[str, Value]]:
+        for attribute, key in _MISC_ATTRIBUTES.items():
+            for entry in entries:
+                if (
+                    number := features.attribute_number(self._module, entry, attribute)
+                ) is not None:
+                    yield key, number
+                    break
+
+    def _asserting(self, part: Part, kernels: Iterable[Function]) -> list[str]:
+        if _ASSERT not in part.entities:
+            return []
+        return [k.name for k in kernels if _ASSERT in self._graph.reach([k.key], part.entities)]
+
+    def _implicit_local_arguments(self, kernels: Iterable[Function]) -> Iterator[tuple[str, Value]]:
+        for kernel in kernels:
+            if "sycl-work-group-static" in self._module.attributes(kernel):
+                index = kernel.parameter_with("sycl-implicit-local-arg")
+                yield kernel.name, 0xFFFFFFFF if index is None else index
+
+    def _unique_id(self, variable: Global) -> str:
+        return self._module.attributes(variable).get("sycl-unique-id", variable.name)
+
+    def _device_globals(self, entities: Iterable[Global]) -> Iterator[tuple[str, Value]]:
+        for variable in filter(self._graph.is_device_global, entities):
+            size = features.attribute_number(self._module, variable, "sycl-device-global-size")
+            record = values.DEVICE_GLOBAL.pack(size, has_image_scope(self._module, variable))
+            yield self._unique_id(variable), ByteArray.of(record)
+
+    def _program_metadata(self, entities: Iterable[Global]) -> Iterator[tuple[str, Value]]:
+        """What the CUDA and HIP adapters cannot read from the code."""
+        for entity in entities:
+            for kind in ("reqd_work_group_size", "max_work_group_size"):
+                if size := features.numbers(self._module, entity, kind):
+                    yield (
+                        f"{entity.name}@{kind}",
+                        values.pack(values.UINT32, (n % 2**32 for n in size)),
+                    )
+            for number in features.numbers(self._module, entity, "work_group_num_dim")[:1]:
+                yield f"{entity.name}@work_group_num_dim", number % 2**32
+            if self._graph.is_device_global(entity):
+                yield f"{self._unique_id(entity)}@global_id_mapping", _text(entity.name)
+
+    def _virtual_functions(self, entities: Iterable[Global]) -> _Values:
+        defined = [self._module.attributes(e) for e in entities if e.is_definition]
+        if provided := [attributes[VIRTUAL] for attributes in defined if VIRTUAL in attributes]:
+            return {"virtual-functions-set": _text(provided[0])}
+        lists = [
+            attributes["calls-indirectly"]
+            for attributes in defined
+            if "calls-indirectly" in attributes
+        ]
+        used = sorted({name for names in lists for name in names.split(",") if name})
+        return {"uses-virtual-functions-set": _text(",".join(used))} if used else {}
+
+    def _registered_kernels(self, kernels: Iterable[Function]) -> _Values:
+        found = [(*named, k.name) for k in kernels for named in self._registered.get(k.key, ())]
+        return {label: _text(kernel) for _, label, kernel in sorted(found)}
+
+
+def has_image_scope(module: Module, variable: Global) -> bool:
+    return module.attributes(variable).get("sycl-device-image-scope", "false").lower() != "false"

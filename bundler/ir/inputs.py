@@ -1,0 +1,116 @@
+"""Reading and linking the inputs of `split`, with the device libraries that they need."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from ...formats import archive, bitcode
+from ...formats.elf import structs as elf
+from ...formats.errors import FormatError, UsageError
+from .. import scan, toolchain
+from ..files import StrPath, read_file
+from ..filters import select
+from ..isolate import CrashError, isolated
+from ..model import Image
+from .image_properties import is_users
+from .module import llvm
+from .module.index import Module
+
+IrInput = StrPath | bytes | Image
+
+# As icpx links them, and the bfloat16 conversions, which it leaves to the runtime.
+_DEVICE_LIBRARIES = """
+    crt complex complex-fp64 cmath cmath-fp64 imf imf-fp64 imf-bf16 bfloat16 fallback-cassert
+    fallback-cstring fallback-complex fallback-complex-fp64 fallback-cmath fallback-cmath-fp64
+    fallback-imf fallback-imf-fp64 fallback-imf-bf16 fallback-bfloat16 itt-user-wrappers
+    itt-compiler-wrappers itt-stubs
+"""
+_INTEL_COMPILER = "Intel(R) oneAPI DPC++/C++ Compiler "
+_FIRST_YEAR_OF_ABI_9 = "2026"
+# Damaged bitcode can ask for any amount of memory; sound bitcode needs far less than this.
+_MEMORY, _MEMORY_FOR_EACH_BYTE = 1 << 30, 400
+
+
+class Loaded(NamedTuple):
+    module: Module
+    name: str
+    text: str
+    from_libraries: frozenset[str]
+    paths: tuple[str, ...]
+
+
+def load(
+    inputs: IrInput | Iterable[IrInput], libraries: Sequence[StrPath] | None, target: str | None
+) -> Loaded:
+    """With `libraries` None, those of the icpx on PATH are used."""
+    single = isinstance(inputs, str | os.PathLike | bytes | Image)
+    given: list[IrInput] = [inputs] if single else list(inputs)  # type: ignore[arg-type,list-item]
+    modules = [named for item in given for named in _modules(item, target)]
+    if not modules:
+        raise UsageError("there is no IR to split")
+    name = modules[0][0] + (f" and {len(modules) - 1} more" if len(modules) > 1 else "")
+    found = toolchain.dpcpp_path("lib") if libraries is None else None
+    files = [
+        f for path in libraries or filter(None, [found]) for f in _library_files(os.fspath(path))
+    ]
+    job = partial(
+        llvm.link,
+        [llvm.Source(label, partial(bytes, data)) for label, data in modules],
+        [llvm.Source(path, partial(read_file, path)) for path in files],
+        is_users,
+        spir_only=libraries is None,
+    )
+    try:
+        linked = isolated(
+            job, _MEMORY + _MEMORY_FOR_EACH_BYTE * sum(len(data) for _, data in modules)
+        )
+    except CrashError as error:
+        raise FormatError(f"{name}: damaged IR: {error}") from None
+    paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
+    return Loaded(Module(linked.text), name, linked.text, linked.from_libraries, (*paths, *files))
+
+
+def _modules(item: IrInput, target: str | None) -> Iterator[tuple[str, bytes]]:
+    if isinstance(item, Image):
+        yield str(item.origin), item.payload.read()
+        return
+    name = "<bytes>" if isinstance(item, bytes) else os.fspath(item)
+    data = item if isinstance(item, bytes) else read_file(name)
+    if not data.startswith((elf.MAGIC, archive.MAGIC)):
+        yield name, data
+        return
+    images = select(scan.open(item).images, target=target)
+    targets = sorted({image.target for image in images})
+    if len(targets) != 1:
+        found = f"IR for {' and '.join(targets)}; choose one with --target" if images else "no IR"
+        raise UsageError(
+            f"{name}: holds {found}" + (f" for {target}" if target and not images else "")
+        )
+    for image in images:
+        if image.payload.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
+            raise UsageError(f"{image.origin}: is {image.code}, not LLVM IR")
+        yield from _modules(image, target)
+
+
+def _library_files(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    names = (os.path.join(path, f"libsycl-{name}.bc") for name in _DEVICE_LIBRARIES.split())
+    return list(filter(os.path.exists, names))
+
+
+def recorded_abi(module: Module) -> int | None:
+    """From the compiler's version, which Intel's releases state as a year."""
+    producers = (text for node in module.lists.get("llvm.ident", ()) for text in module.value(node))
+    years = {
+        str(p).removeprefix(_INTEL_COMPILER)[:4]
+        for p in producers
+        if str(p).startswith(_INTEL_COMPILER)
+    }
+    abis = {9 if year >= _FIRST_YEAR_OF_ABI_9 else 8 for year in years}
+    if len(abis) > 1:
+        raise UsageError(
+            f"comes from DPC++ {' and '.join(sorted(years))}, whose aspect numbers differ"
+        )
+    return abis.pop() if abis else None

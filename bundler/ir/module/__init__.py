@@ -1,0 +1,14 @@
+"""The one door to llvmlite and to IR text. Passes see entities, calls, types and metadata.
+
+LLVM parses, verifies and prints a module once. The printed text is regular, so it is indexed by
+top-level entity, and a part is the text of the entities that it needs. Copying a module in LLVM
+costs its whole size for each part; this costs only the part's.
+
+tokens      the lexical rules
+entities    functions, variables and aliases; `calls` looks inside functions
+index       a module: entities by name, attributes and metadata
+part        a selection of entities, as text
+types       sizes, offsets and constant bytes
+generate    new functions and instructions
+llvm        parsing, linking and writing; `dialect` keeps the result readable by LLVM 21
+"""

@@ -1,0 +1,74 @@
+"""llvmlite is LLVM 22, and Intel's tools are LLVM 21. What is written must suit both.
+
+A module's text is rewritten to LLVM 21's form once, as it is read. LLVM 22 would bring intrinsics
+up to date again while assembling it, so they pass under another prefix, of the same length, which
+is swapped back in the bitcode's string table.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from ....formats import bitcode, debug_records
+from ....formats.errors import UnsupportedError
+from ....formats.region import Region
+from . import tokens
+from .tokens import STRING
+
+_INTRINSIC = "llvm."
+_BASIC_TYPES = "\n!offbin.basic_types = "
+_DISGUISES = ("llvm$", "llvm-", "$llv$", "-llv-")
+
+_LIFETIME_CALL = re.compile(r"\n  (?:tail )?call void @llvm\.lifetime\.(?:start|end)\.p\d+\(")
+_LIFETIME_DECLARATION = re.compile(r"\ndeclare void @llvm\.lifetime\.(?:start|end)\.p\d+\(")
+_GROUP = re.compile(r"\nattributes #.*")
+_NEWER_ATTRIBUTES = re.compile(rf", target_mem\d: \w+| nocreateundeforpoison|({STRING})")
+# These moved their alignment from an operand to an attribute.
+_CHANGED_INTRINSICS = re.compile(r"\ndeclare [^@\n]*@(llvm\.masked\.(?:load|store|gather|scatter))")
+
+
+def downgrade(text: str) -> str:
+    if changed := _CHANGED_INTRINSICS.search(text):
+        raise UnsupportedError(f"uses {changed[1]}, which cannot be written for LLVM 21")
+    text = _LIFETIME_CALL.sub(r"\g<0>i64 -1, ", text)
+    text = _LIFETIME_DECLARATION.sub(r"\g<0>i64 immarg, ", text)
+    return _GROUP.sub(lambda line: _NEWER_ATTRIBUTES.sub(r"\1", line[0]), text)
+
+
+def disguise_for(names: Iterable[str]) -> str:
+    """A prefix that none of the module's own names holds."""
+    taken = "\n".join(names)
+    for disguise in _DISGUISES:
+        if disguise not in taken:
+            return disguise
+    raise UnsupportedError(f"its symbol names hold all of {', '.join(_DISGUISES)}")
+
+
+def hide(function: str, disguise: str) -> str:
+    old, new = f"@{_INTRINSIC}", f"@{disguise}"
+    if not disguise or old not in function:
+        return function
+    if '"' not in function:
+        return function.replace(old, new)
+    return tokens.map_globals(
+        function, lambda key: key.replace(old, new) if key.startswith(old) else key
+    )
+
+
+def basic_types(nodes: Mapping[str, str]) -> set[str]:
+    return {key for key, line in nodes.items() if line.startswith(" = !DIBasicType(", len(key))}
+
+
+def list_basic_types(nodes: Iterable[str]) -> str:
+    """Naming them keeps them out of function blocks, where `restore` does not look."""
+    return f"{_BASIC_TYPES}!{{{', '.join(sorted(nodes))}}}"
+
+
+def restore(assembled: bytes, disguise: str, text: str) -> bytes:
+    """`assembled` is the bitcode of `text`."""
+    names = bitcode.string_table(Region(assembled))
+    result = bytearray(assembled)
+    restored = names.read().replace(disguise.encode(), _INTRINSIC.encode())
+    result[names.start : names.start + names.size] = restored
+    if _BASIC_TYPES in text:
+        debug_records.shorten(Region(assembled), result)
+    return bytes(result)

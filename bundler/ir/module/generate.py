@@ -1,0 +1,118 @@
+"""New functions, instructions and metadata."""
+
+from collections.abc import Mapping, Sequence
+
+from . import tokens
+from .calls import Call, Operand
+from .entities import Function
+from .types import Shape
+
+NEW = 1 << 60  # the order of new entities, which come last
+_SPEC_CONSTANT_LETTERS = {
+    "i8": "a",
+    "i16": "s",
+    "i32": "i",
+    "i64": "x",
+    "half": "Dh",
+    "float": "f",
+    "double": "d",
+}
+
+
+def key_of(name: str) -> str:
+    return tokens.key_of(name)
+
+
+def _attributes(attributes: Mapping[str, str]) -> str:
+    return " ".join(
+        f"{tokens.quote(name)}={tokens.quote(value)}" for name, value in attributes.items()
+    )
+
+
+def forwarder(
+    name: str,
+    closure_type: str,
+    action: Function,
+    attributes: Mapping[str, str],
+    empty: bool = False,
+) -> Function:
+    """`void name(closure)`, which calls `action` with the closure, or does nothing if `empty`."""
+    body = []
+    if not empty:
+        argument = ""
+        for wanted in action.parameter_types:
+            if wanted != closure_type:
+                body.append(f"%cast = addrspacecast {closure_type} %closure to {wanted}")
+            argument = f"{wanted} {'%cast' if body else '%closure'}"
+        result = "" if action.return_type == "void" else "%ignored = "
+        body.append(
+            f"{result}call {action.convention} {action.return_type} {action.key}({argument})"
+        )
+    lines = "".join(f"  {line}\n" for line in [*body, "ret void"])
+    # An action may hold a barrier, so no optimizer may move or copy the call.
+    head = f"{_convention(action)} void {key_of(name)}({closure_type} %closure) convergent nounwind"
+    return Function.parse(f"define {head} {_attributes(attributes)} {{\n{lines}}}", NEW)
+
+
+def _convention(action: Function) -> str:
+    return "spir_func" if action.convention == "spir_func" else ""
+
+
+def forwarder_declaration(name: str, closure_type: str, action: Function) -> Function:
+    text = f"declare {_convention(action)} void {key_of(name)}({closure_type}) convergent nounwind"
+    return Function.parse(text, NEW)
+
+
+def call_instead(old: Call, callee: Function, argument: Operand) -> list[str]:
+    return [f"call {callee.convention} void {callee.key}({argument}){old.debug}"]
+
+
+def spec_constant_declaration(scalar: Shape) -> Function | None:
+    """SPIR-V's `__spirv_SpecConstant` for the type, if it has one."""
+    kind = _stored_type(scalar)
+    letter = _SPEC_CONSTANT_LETTERS.get(kind)
+    text = f"declare spir_func {kind} @_Z20__spirv_SpecConstanti{letter}(i32, {kind})"
+    return Function.parse(text, NEW) if letter else None
+
+
+def _stored_type(scalar: Shape) -> str:
+    return "i8" if scalar.type == "i1" else scalar.type
+
+
+def _deliver(old: Call, value: str, kind: str, offset: int, alignment: int) -> list[str]:
+    """Hand `%value`'s instruction, given without its result, to the user of the old call."""
+    temporary = f"%spec.{old.line}.{offset}"
+    if old.result and old.return_type != "i1":
+        return [f"{old.result} = {value}"]
+    if old.result:
+        return [f"{temporary} = {value}", f"{old.result} = icmp ne i8 {temporary}, 0"]
+    slot = old.arguments[0]
+    return [
+        f"{temporary} = {value}",
+        f"{temporary}.slot = getelementptr inbounds i8, {slot}, i64 {offset}",
+        f"store {kind} {temporary}, {slot.type} {temporary}.slot, align {alignment}",
+    ]
+
+
+def native_constant(
+    old: Call, whole: Shape, leaves: Sequence[tuple[int, int, Shape, Function]], default: bytes
+) -> list[str]:
+    """`leaves` has each scalar's id, offset, shape and getter."""
+    lines = []
+    for spec_id, offset, scalar, getter in leaves:
+        kind = _stored_type(scalar)
+        bits = int.from_bytes(default[offset : offset + scalar.size], "little", signed=True)
+        value = str(bits) if kind[0] == "i" else f"bitcast (i{scalar.size * 8} {bits} to {kind})"
+        read = f"call spir_func {kind} {getter.key}(i32 {spec_id}, {kind} {value}){old.debug}"
+        alignment = min(whole.alignment, offset & -offset or whole.alignment)
+        lines += _deliver(old, read, kind, offset, alignment)
+    return lines
+
+
+def emulated_constant(old: Call, whole: Shape, buffer: Operand, offset: int) -> list[str]:
+    place, kind = f"%spec.{old.line}.at", _stored_type(whole)
+    load = f"load {kind}, {buffer.type} {place}, align {whole.alignment}{old.debug}"
+    return [
+        f"{place} = getelementptr inbounds i8, {buffer}, i64 {offset}",
+        *_deliver(old, load, kind, 0, whole.alignment),
+    ]

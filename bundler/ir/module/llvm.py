@@ -1,0 +1,157 @@
+"""llvmlite. LLVM aborts on some input, so call these only through `isolate`."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+from ....formats import bitcode, text
+from ....formats.errors import FormatError, UsageError, within
+from ....formats.region import Region
+from . import dialect
+
+
+class Source(NamedTuple):
+    name: str
+    read: Callable[[], bytes]
+
+
+class Linked(NamedTuple):
+    text: str
+    from_libraries: frozenset[str]  # the functions that they gave
+
+
+@cache
+def _set_up() -> None:
+    # Otherwise a module with debug information is verified while it is parsed, and fatally.
+    llvm.set_option("offbin", "-disable-auto-upgrade-debug-info")
+    llvm.set_option("offbin", "-bitcode-mdindex-threshold=0")  # `dialect.restore` needs the index
+
+
+def _first_line(error: RuntimeError) -> str:
+    lines = str(error).removeprefix("LLVM IR parsing error\n").strip().splitlines() or ["no reason"]
+    if lines[0] == "LLVM bitcode parsing error":
+        return f"damaged bitcode: {' '.join(lines[1:2])}"
+    return re.sub(r"<string>:(\d+):\d+: error:", r"line \1:", lines[0])
+
+
+def _parse(source: Source, context: Any) -> Any:
+    data = source.read()
+    with within(source.name):
+        try:
+            if data.startswith(bitcode.MAGIC):
+                module = llvm.parse_bitcode(data, context)
+            elif data.strip() and b"\0" not in data:
+                module = llvm.parse_assembly("\n".join(text.lines(data)), context)
+            else:
+                raise FormatError("is neither LLVM bitcode nor IR text")
+        except UnicodeError:
+            raise FormatError("is damaged, or not in UTF-8") from None
+        except RuntimeError as error:
+            raise FormatError(_first_line(error)) from None
+    return module
+
+
+def _verify(module: Any, name: str) -> None:
+    try:
+        module.verify()
+    except (RuntimeError, UnicodeError) as error:
+        raise FormatError(f"{name}: invalid IR: {str(error).strip().splitlines()[0]}") from None
+
+
+def _link(module: Any, other: Any, name: str) -> None:
+    try:
+        module.link_in(other)
+    except RuntimeError as error:
+        raise UsageError(f"{name}: cannot be linked: {_first_line(error)}") from None
+
+
+def link(
+    sources: Sequence[Source],
+    libraries: Sequence[Source],
+    is_wanted: Callable[[str], bool],
+    spir_only: bool,
+) -> Linked:
+    """The sources as one module, with what they need from the libraries, taken in order.
+
+    `is_wanted` tells the functions that a library may define. With `spir_only`, the libraries
+    are for SPIR and other modules go without.
+    """
+    _set_up()
+    context = llvm.create_context()  # linking across contexts gives a broken module
+    module = None
+    for source in sources:
+        other = _parse(source, context)
+        _verify(other, source.name)
+        if module is None:
+            module = other
+        elif other.triple != module.triple:
+            raise UsageError(f"{source.name}: is for {other.triple}, not {module.triple}")
+        else:
+            _link(module, other, source.name)
+    assert module is not None
+    given = frozenset[str]()
+    if libraries and (module.triple.startswith("spir") or not spir_only):
+        given = _link_libraries(module, libraries, is_wanted, context)
+    with within(sources[0].name):
+        return Linked(dialect.downgrade(str(module)), given)
+
+
+def _link_libraries(
+    module: Any, libraries: Sequence[Source], is_wanted: Callable[[str], bool], context: Any
+) -> frozenset[str]:
+    def names(declared: bool) -> set[str]:
+        return {f.name for f in module.functions if f.is_declaration == declared}
+
+    wanted = list(filter(is_wanted, names(declared=True)))
+    own = names(declared=False) if wanted else None
+    for source in libraries:
+        if not wanted:
+            break
+        data = source.read()
+        if data.startswith(bitcode.MAGIC):
+            with within(source.name):
+                table = bitcode.string_table(Region(data)).read()
+            if not any(name.encode() in table for name in wanted):
+                continue
+        library = _parse(source._replace(read=lambda data=data: data), context)  # type: ignore[misc]
+        _verify(library, source.name)
+        for value in [*library.functions, *library.global_variables]:
+            # The linker takes these only if something refers to them.
+            if not value.is_declaration and value.linkage.name in (
+                "external",
+                "weak_any",
+                "weak_odr",
+            ):
+                value.linkage = "linkonce_odr"
+        library.triple = module.triple
+        _link(module, library, source.name)
+        wanted = list(filter(is_wanted, names(declared=True)))
+    return frozenset(() if own is None else names(declared=False) - own)
+
+
+def assemble(text: str, disguise: str) -> bytes:
+    """Bitcode that LLVM 21 reads, from text whose intrinsics are disguised."""
+    _set_up()
+    # In a shared context, a type that is parsed again would be renamed.
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        return dialect.restore(module.as_bitcode(), disguise, text)
+
+
+@cache
+def _spirv_target(triple: str, extensions: str) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.set_option("offbin", f"-spirv-ext={extensions}")
+    return llvm.Target.from_triple(triple)
+
+
+def to_spirv(text: str, extensions: Sequence[str]) -> bytes:
+    _set_up()
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple = "spirv64-unknown-unknown"
+        target = _spirv_target(module.triple, ",".join(f"+{name}" for name in extensions))
+        with target.create_target_machine(opt=0) as machine:  # it keeps state from one module
+            return bytes(machine.emit_object(module))

@@ -1,0 +1,166 @@
+"""A selection of a module's functions and variables, printed with all that they refer to."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
+
+from . import dialect, tokens
+from .entities import Function, Global
+from .index import Module
+
+COMPILE_UNITS = "llvm.dbg.cu"
+REGISTERED_KERNELS = "sycl_registered_kernels"
+_ORDER = attrgetter("order")
+
+
+class Printer:
+    """Remembers what parts have in common, so that each costs only its own size."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._type_order = {key: order for order, key in enumerate(module.types)}
+        # `%0` is usually a local, and entities do not report it.
+        self._numbered_types = [key for key in module.types if key[1].isdigit()]
+        self._edges: dict[str, list[str]] = {}
+        self._units = dict.fromkeys(module.lists.get(COMPILE_UNITS, ()))
+        self._unit_closures: dict[str, dict[str, str]] = {}
+        self._named_globals: set[str] = set()
+        self._basic_types = dialect.basic_types(module.nodes) if self._units else set()
+        self._unit_variables = {unit: self._take_variables(unit) for unit in self._units}
+        # Nodes of named lists that are about one global go only where that global goes.
+        self._lists: dict[str, list[str]] = {}
+        self._listed_with: dict[str, list[tuple[str, str]]] = {}
+        self._registered: dict[str, list[str]] = {}
+        for name, nodes in module.lists.items():
+            if name == REGISTERED_KERNELS:
+                for pair in registered_kernels(module):
+                    self._registered.setdefault(tokens.key_of(module.value(pair)[1]), []).append(
+                        pair
+                    )
+            elif name != COMPILE_UNITS:
+                self._index_list(name, nodes)
+        self._common: dict[str, str] = {}
+        self._extend(self._common, [node for nodes in self._lists.values() for node in nodes])
+
+    def _index_list(self, name: str, nodes: list[str]) -> None:
+        for node in dict.fromkeys(nodes):
+            if named := tokens.globals_in(self._module.nodes.get(node, "")):
+                self._listed_with.setdefault(named[0], []).append((name, node))
+            else:
+                self._lists.setdefault(name, []).append(node)
+
+    def _take_variables(self, unit: str) -> tuple[str, frozenset[str]]:
+        """A unit's line with room for a shorter list of global variables, and the whole list."""
+        fields = tokens.items(self._module.nodes[unit].partition("(")[2][:-1])
+        listed = [field for field in fields if field.startswith("globals: ")]
+        line = f"{unit} = distinct !DICompileUnit({', '.join(f for f in fields if f not in listed)}"
+        self._edges[unit] = self._named(line)
+        return line, frozenset(self._module.operands(listed[0].split()[1]) if listed else ())
+
+    def _named(self, text: str) -> list[str]:
+        nodes, types = self._module.nodes, self._module.types
+        named = [t for t in tokens.references(text) if t in nodes or t in types or t[0] == "@"]
+        if "@" in text:
+            self._named_globals.update(token for token in named if token[0] == "@")
+        return named
+
+    def _extend(self, reached: dict[str, str], roots: Iterable[str], unit: str = "") -> None:
+        """Add the nodes and types reached, with their lines, and the globals that those name.
+
+        Operands come before their users where they can: LLVM parses forward references slowly,
+        and asserts on some.
+        """
+        nodes, types, edges = self._module.nodes, self._module.types, self._edges
+        started = set()
+        pending = list(roots)
+        while pending:
+            key = pending[-1]
+            if key in reached:
+                pending.pop()
+            elif key in self._units and not unit:
+                reached.update(self._unit_closure(key))
+            elif key in started:
+                reached[pending.pop()] = "" if key in self._units else nodes.get(key, "")
+            else:
+                started.add(key)
+                if key not in edges:
+                    edges[key] = self._named(nodes.get(key) or types.get(key, ""))
+                pending += [edge for edge in edges[key] if edge not in started]
+
+    def _unit_closure(self, unit: str) -> dict[str, str]:
+        if unit not in self._unit_closures:
+            self._extend(self._unit_closures.setdefault(unit, {}), [unit], unit)
+        return self._unit_closures[unit]
+
+    def text(self, entities: Mapping[str, Global], hide: str = "") -> str:
+        """With `hide`, intrinsics take that prefix; see `dialect`."""
+        module = self._module
+        ordered = sorted(entities.values(), key=_ORDER)
+        used = set[str]().union(*[entity.references for entity in ordered])
+        lists = {name: list(nodes) for name, nodes in self._lists.items()}
+        roots = [key for key in used if key in module.nodes or key in module.types]
+        registered: list[str] = []
+        for entity in ordered:
+            for name, node in self._listed_with.get(entity.key, ()):
+                lists.setdefault(name, []).append(node)
+                roots.append(node)
+            registered += self._registered.get(entity.key, ())
+        reached = dict(self._common)
+        self._extend(reached, [*sorted(roots), *registered, *self._numbered_types])
+        extra = _NewNodes(len(module.nodes))
+        if registered:
+            lists[REGISTERED_KERNELS] = [extra.add(registered)]
+        if units := sorted(self._units.keys() & reached.keys()):
+            lists[COMPILE_UNITS] = units
+        node_lines: Iterable[str] = filter(None, reached.values())
+        # A reference from metadata keeps nothing alive.
+        if absent := dict.fromkeys(
+            (self._named_globals & reached.keys()) - entities.keys(), "null"
+        ):
+            node_lines = (
+                tokens.rename(line, absent) if "@" in line else line for line in node_lines
+            )
+        types = sorted(self._type_order.keys() & reached.keys(), key=self._type_order.__getitem__)
+        lines = [
+            *module.header,
+            *map(module.types.__getitem__, types),
+            *[module.comdats[key] for key in sorted(module.comdats.keys() & used)],
+            *[
+                dialect.hide(entity.text, hide) if isinstance(entity, Function) else entity.text
+                for entity in ordered
+            ],
+            *[module.groups[key] for key in sorted(module.groups.keys() & used)],
+            *[f"!{name} = !{{{', '.join(listed)}}}" for name, listed in lists.items()],
+            *node_lines,
+            *self._unit_lines(units, used, extra),
+            *extra.lines,
+        ]
+        if hide and units:
+            lines.append(dialect.list_basic_types(self._basic_types & reached.keys()))
+        return "\n".join([*lines, ""])
+
+    def _unit_lines(self, units: list[str], used: set[str], extra: "_NewNodes") -> Iterator[str]:
+        for unit in units:
+            line, variables = self._unit_variables[unit]
+            alive = sorted(variables & used)
+            yield f"{line}, globals: {extra.add(alive)})" if alive else f"{line})"
+
+
+class _NewNodes:
+    def __init__(self, first: int) -> None:
+        self._first = first
+        self.lines: list[str] = []
+
+    def add(self, operands: list[str]) -> str:
+        key = f"!{self._first + len(self.lines)}"
+        self.lines.append(f"{key} = !{{{', '.join(operands)}}}")
+        return key
+
+
+def registered_kernels(module: Module) -> list[str]:
+    """The nodes that pair a registered name with a kernel's."""
+    pairs = [
+        pair for node in module.lists.get(REGISTERED_KERNELS, ()) for pair in module.operands(node)
+    ]
+    return [
+        p for p in pairs if p in module.nodes and list(map(type, module.value(p))) == [str, str]
+    ]

@@ -1,0 +1,100 @@
+"""The lexical rules of LLVM IR as LLVM prints it. A string is one token, whatever it holds."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from ....formats.region import decode_name, encode_name
+
+# A quote inside a string is written \22 and a line break \0A, so lines are safe to cut on.
+STRING = r'"[^"]*"'
+NAME = rf"(?:[-a-zA-Z0-9_.$]+|{STRING})"
+
+_REFERENCE = re.compile(rf"[@%$!#]{NAME}|{STRING}")
+_GLOBAL = re.compile(rf"@{NAME}|{STRING}")
+_STRUCTURE = re.compile(rf"[][(){{}}<>, ]|{STRING}")
+_BRACKET = re.compile(rf"[][(){{}}<>]|{STRING}")
+_BARE = re.compile(r"[-a-zA-Z_.$][-a-zA-Z0-9_.$]*")
+_OPENING = frozenset("([{<")
+_CLOSING = frozenset(")]}>")
+
+
+def references(text: str) -> list[str]:
+    """Each token that may name an entity, with its sigil. Locals and strings are among them."""
+    return _REFERENCE.findall(text)
+
+
+def globals_in(text: str) -> list[str]:
+    return [token for token in _GLOBAL.findall(text) if token[0] == "@"]
+
+
+def map_globals(text: str, replacement: Callable[[str], str]) -> str:
+    return _GLOBAL.sub(lambda m: replacement(m[0]) if m[0][0] == "@" else m[0], text)
+
+
+def rename(text: str, names: Mapping[str, str]) -> str:
+    return map_globals(text, lambda key: names.get(key, key))
+
+
+def unescape(literal: str) -> bytes:
+    """The bytes of a string, given with its quotes."""
+    raw = encode_name(literal[1:-1])
+    if b"\\" not in raw:
+        return raw
+    return re.sub(
+        rb"\\([0-9A-Fa-f]{2}|\\)", lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), raw
+    )
+
+
+def quote(text: str) -> str:
+    safe = re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], encode_name(text))
+    return f'"{safe.decode()}"'
+
+
+def name_of(key: str) -> str:
+    """The symbol that `@name` or `@"name"` stands for."""
+    return decode_name(unescape(key[1:])) if key[1] == '"' else key[1:]
+
+
+def key_of(name: str) -> str:
+    return "@" + (name if _BARE.fullmatch(name) else quote(name))
+
+
+def closing(text: str, start: int) -> int:
+    """Where the bracket that opens at `start` closes."""
+    depth = 0
+    for match in _BRACKET.finditer(text, start):
+        depth += (match[0] in _OPENING) - (match[0] in _CLOSING)
+        if not depth:
+            return match.start()
+    return len(text)
+
+
+def _split(text: str, separator: str) -> Iterator[str]:
+    depth = start = 0
+    for match in _STRUCTURE.finditer(text):
+        token = match[0]
+        depth += (token in _OPENING) - (token in _CLOSING)
+        if token == separator and not depth:
+            yield text[start : match.start()]
+            start = match.end()
+    yield text[start:]
+
+
+def items(text: str) -> list[str]:
+    """Cut at the commas outside brackets and strings."""
+    return list(filter(None, map(str.strip, _split(text, ","))))
+
+
+def words(text: str) -> list[str]:
+    """Cut at the spaces outside brackets and strings."""
+    return list(filter(None, _split(text, " ")))
+
+
+def leading_type(parts: list[str]) -> tuple[str, list[str]]:
+    """The type that some words start with, and the other words."""
+    length = 2 if parts[0] == "ptr" and "".join(parts[1:2]).startswith("addrspace(") else 1
+    return " ".join(parts[:length]), parts[length:]
+
+
+def trailing_type(parts: list[str]) -> str:
+    return " ".join(parts[-2:]) if parts[-1].startswith("addrspace(") else parts[-1]

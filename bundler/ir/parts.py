@@ -1,0 +1,76 @@
+"""Cutting one group of entry points, with all that it needs, out of a module."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...formats.sycl.conditions import Condition
+from ...formats.sycl.known import AddOnRole
+from .graph import Graph
+from .groups import VIRTUAL, is_exported
+from .module.entities import Alias, Function, Global
+
+
+@dataclass
+class Part:
+    """The content of one image."""
+
+    entries: Sequence[Function]
+    entities: dict[str, Global]
+    add_ons: Mapping[str, Condition] = field(default_factory=dict)
+    role: AddOnRole | None = None
+    # Declared here and defined by an image of the same family, so neither imported nor missing.
+    from_family: frozenset[str] = frozenset()
+
+
+class Cutter:
+    def __init__(self, graph: Graph, imports: bool, whole: bool, hidden: frozenset[str]) -> None:
+        """With `imports`, exported functions are not copied. With `whole` there is one part."""
+        self.graph = graph
+        self._module = graph.module
+        self._imports, self._whole, self._hidden = imports, whole, hidden
+        self._adapted: dict[Global, Global] = {}
+
+    def reach(self, roots: Iterable[str], instead: Mapping[str, Global]) -> dict[str, Global]:
+        return self.graph.reach(roots, instead, self.adapt)
+
+    def main(
+        self,
+        entries: Sequence[Function],
+        instead: Mapping[str, Global] | None = None,
+        more: Iterable[str] = (),
+    ) -> dict[str, Global]:
+        own = {**{entry.key: self._as_entry(entry) for entry in entries}, **(instead or {})}
+        roots = [*(entry.key for entry in entries), *more, *self.graph.visible_variables]
+        if not self._whole:
+            return self.reach(roots, own)
+        roots += [key for keys in self.graph.indirect_targets.values() for key in keys]
+        entities = self.reach(roots, own)
+        return self.reach([*entities, *self._comdat_members(entities)], own)
+
+    def _as_entry(self, entry: Function) -> Function:
+        return entry.with_linkage("") if VIRTUAL in self._module.attributes(entry) else entry
+
+    def _comdat_members(self, entities: Iterable[str]) -> list[str]:
+        originals = self._module.globals
+        kept = {originals[key].comdat for key in entities if key in originals} - {None}
+        return [key for key, entity in originals.items() if entity.comdat in kept]
+
+    def adapt(self, entity: Global) -> Global:
+        """The form that an entity takes in a part of which it is no entry point."""
+        if entity not in self._adapted:
+            self._adapted[entity] = self._adapt(entity)
+        return self._adapted[entity]
+
+    def _adapt(self, entity: Global) -> Global:
+        if isinstance(entity, Alias):
+            return entity.with_linkage("internal")
+        if not (isinstance(entity, Function) and entity.is_definition) or entity.is_kernel:
+            return entity
+        attributes = self._module.attributes(entity)
+        imported = (
+            self._imports and is_exported(self._module, entity) and entity.name not in self._hidden
+        )
+        if VIRTUAL in attributes or imported:
+            return entity.declaration()
+        keep = entity.is_local or "referenced-indirectly" in attributes
+        return entity if keep else entity.with_linkage("internal")

@@ -1,0 +1,130 @@
+"""Work in forked processes: on all cores, and where a crash in native code is only an error."""
+
+import faulthandler
+import gc
+import os
+import pickle
+import signal
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import BinaryIO, NoReturn, TypeVar
+
+from ..formats.errors import OffbinError, UnsupportedError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_MAX_BATCH = 16
+_PIPE_SIZE = 1 << 20
+
+
+class CrashError(OffbinError):
+    """Native code ended the process that it ran in."""
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def isolated(function: Callable[[], _Result], memory: int | None = None) -> _Result:
+    """`memory` is how many more bytes the function may take."""
+
+    def limited(_: None) -> _Result:
+        if memory is not None:
+            _limit_memory(memory)
+        return function()
+
+    (result,) = parallel(limited, [None])
+    return result
+
+
+def parallel(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], jobs: int | None = None
+) -> Iterator[_Result]:
+    """The results, in order. Workers inherit all state, and run little ahead of the reader."""
+    if not hasattr(os, "fork"):
+        raise UnsupportedError("this needs a system with fork(), such as Linux or macOS")
+    jobs = max(1, min(jobs or cores(), len(items)))
+    size = max(1, min(_MAX_BATCH, len(items) // (jobs * 8)))
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    with ExitStack() as stack:
+        workers = [_Worker(stack, function, batches[first::jobs]) for first in range(jobs)]
+        for number in range(len(batches)):
+            yield from workers[number % jobs].receive()
+
+
+class _Worker:
+    def __init__(
+        self,
+        stack: ExitStack,
+        function: Callable[[_Item], object],
+        batches: Sequence[Sequence[_Item]],
+    ) -> None:
+        self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        reading, writing = os.pipe()
+        self._results = stack.enter_context(open(reading, "rb"))  # noqa: SIM115
+        with open(writing, "wb") as pipe:
+            with suppress(AttributeError, OSError):
+                import fcntl
+
+                fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+            self._pid = os.fork()
+            if not self._pid:
+                self._results.close()
+                self._serve(function, batches, pipe)
+        stack.callback(self._stop)
+
+    def _serve(
+        self,
+        function: Callable[[_Item], object],
+        batches: Sequence[Sequence[_Item]],
+        pipe: BinaryIO,
+    ) -> NoReturn:
+        try:
+            gc.disable()  # a collection would copy the shared pages, and free the parent's objects
+            faulthandler.disable()
+            os.dup2(self._log.fileno(), 2)
+            try:
+                for batch in batches:
+                    pipe.write(pickle.dumps(list(map(function, batch)), pickle.HIGHEST_PROTOCOL))
+                    pipe.flush()
+            except MemoryError:
+                pipe.write(pickle.dumps(CrashError("out of memory")))
+            except Exception as error:
+                pipe.write(pickle.dumps(error))
+            pipe.flush()
+        finally:
+            os._exit(0)
+
+    def receive(self) -> list[_Result]:
+        try:
+            message: list[_Result] | Exception = pickle.load(self._results)
+        except (EOFError, pickle.UnpicklingError):
+            raise CrashError(self._last_words()) from None
+        if isinstance(message, Exception):
+            raise message
+        return message
+
+    def _last_words(self) -> str:
+        status = self._stop()
+        self._log.seek(0)
+        lines = self._log.read(1 << 16).decode(errors="replace").strip().splitlines()
+        ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        causes = (line for line in lines if "error" in line.lower() or "Assertion" in line)
+        return next(causes, f"LLVM crashed ({ending})").rpartition(": Assertion ")[2]
+
+    def _stop(self) -> int:
+        pid, self._pid = self._pid, 0
+        if not pid:
+            return 0
+        os.kill(pid, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def _limit_memory(more: int) -> None:
+    """Only Linux says how much address space is in use."""
+    import resource
+
+    with suppress(OSError, ValueError), open("/proc/self/statm") as usage:
+        limit = int(usage.read().split()[0]) * resource.getpagesize() + more
+        resource.setrlimit(resource.RLIMIT_AS, (limit, resource.getrlimit(resource.RLIMIT_AS)[1]))

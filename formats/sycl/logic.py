@@ -1,0 +1,65 @@
+"""Reasoning about conditions."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+
+from .conditions import And, ArchIs, Condition, Has, Not, Or, join, leaves
+
+# Beyond this the decision diagram may be huge, and a condition stands only for itself.
+_MAX_ASPECTS = 16
+
+
+def assume(condition: Condition, known: Callable[[Has | ArchIs], bool | None]) -> Condition | bool:
+    """What is left of the condition, given the leaves that `known` decides."""
+    if isinstance(condition, Has | ArchIs):
+        value = known(condition)
+        return condition if value is None else value
+    if isinstance(condition, Not):
+        term = assume(condition.term, known)
+        return not term if isinstance(term, bool) else Not(term)
+    deciding = isinstance(condition, Or)
+    terms = [assume(term, known) for term in condition.terms]
+    if any(term is deciding for term in terms):
+        return deciding
+    left = [term for term in terms if not isinstance(term, bool)]
+    return join(Or if deciding else And, left) if left else not deciding
+
+
+def evaluate(condition: Condition, known: Callable[[Has | ArchIs], bool | None]) -> bool | None:
+    """None where the result hangs on a leaf that `known` does not decide."""
+    left = assume(condition, known)
+    result = left if isinstance(left, bool) else meaning(left)
+    return result if isinstance(result, bool) else None
+
+
+def _with_aspect(condition: Condition, aspect: str, present: bool) -> Condition | bool:
+    return assume(condition, lambda leaf: present if leaf == Has(aspect) else None)
+
+
+def _on_architecture(condition: Condition, name: str | None) -> Condition | bool:
+    return assume(condition, lambda leaf: name in leaf.names if isinstance(leaf, ArchIs) else None)
+
+
+@lru_cache(maxsize=4096)
+def meaning(condition: Condition | bool) -> Hashable:
+    """Equal for conditions that hold on the same devices: a reduced decision diagram."""
+    if isinstance(condition, bool):
+        return condition
+    atoms = set(leaves(condition))
+    aspects = {leaf.aspect for leaf in atoms if isinstance(leaf, Has)}
+    if len(aspects) > _MAX_ASPECTS:
+        return condition
+    # A device has exactly one architecture.
+    if names := sorted({n for leaf in atoms if isinstance(leaf, ArchIs) for n in leaf.names}):
+        other = meaning(_on_architecture(condition, None))
+        cases = [(name, meaning(_on_architecture(condition, name))) for name in names]
+        differing = tuple(case for case in cases if case[1] != other)
+        return (differing, other) if differing else other
+    first = min(aspects)
+    present, absent = (meaning(_with_aspect(condition, first, value)) for value in (True, False))
+    return present if present == absent else (first, present, absent)
+
+
+def implies(condition: Condition, aspect: str) -> bool:
+    """Whether every device that satisfies the condition has the aspect."""
+    return meaning(_with_aspect(condition, aspect, False)) is False
