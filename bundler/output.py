@@ -5,27 +5,27 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
 
 from ..formats.errors import UsageError
 from ..formats.pieces import Piece, total_size
 from .files import WholeFile
 
 _RESERVE_FROM = 1 << 20
-_BUFFER = 1 << 16
+_EXISTING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
+_NEW = _EXISTING | os.O_CREAT | os.O_EXCL
 
 
 def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
     """Replace `path` atomically, unless it is one of the files `inputs`."""
     with _blaming(path):
         if os.path.exists(path) and not os.path.isfile(path):
-            _write(path, "wb", pieces)  # a pipe or a device, which must stay what it is
+            _write(path, _EXISTING, pieces)  # a pipe or a device, which must stay what it is
             return
         _refuse_to_replace([path], inputs)
         final = os.path.realpath(path)
         temporary = _temporary_in(os.path.dirname(final))
         try:
-            _write(temporary, "xb", pieces)
+            _write(temporary, _NEW, pieces)
             os.replace(temporary, final)
         except BaseException:
             with suppress(OSError):
@@ -46,7 +46,7 @@ def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable
             os.mkdir(staging)
             names = []
             for name, content in files:
-                _write(f"{staging}{os.sep}{name}", "xb", [content])
+                _write(f"{staging}{os.sep}{name}", _NEW, [content])
                 names.append(name)
             if parent != final:
                 os.makedirs(os.path.dirname(final), exist_ok=True)
@@ -91,16 +91,20 @@ def _refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
             raise UsageError(f"{output}: the output would replace an input; choose another name")
 
 
-def _write(path: str, mode: str, pieces: Sequence[Piece]) -> None:
-    file: BinaryIO
-    with open(path, mode, buffering=_BUFFER) as file:  # type: ignore[assignment]
-        if mode == "xb":
-            _reserve(file.fileno(), total_size(pieces))
+def _write(path: str, flags: int, pieces: Sequence[Piece]) -> None:
+    """Python's own file objects cost more than the writing, on thousands of small files."""
+    descriptor = os.open(path, flags, 0o666)
+    try:
+        if flags == _NEW:
+            _reserve(descriptor, total_size(pieces))
         for piece in pieces:
-            if isinstance(piece, bytes):
-                file.write(piece)
-            elif not (isinstance(piece, WholeFile) and _copy_in_kernel(piece, file)):
-                file.writelines(piece.chunks())
+            if isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor):
+                continue
+            for chunk in [piece] if isinstance(piece, bytes) else piece.chunks():
+                while chunk:
+                    chunk = memoryview(chunk)[os.write(descriptor, chunk) :]
+    finally:
+        os.close(descriptor)
 
 
 def _reserve(descriptor: int, size: int) -> None:
@@ -110,15 +114,14 @@ def _reserve(descriptor: int, size: int) -> None:
             os.posix_fallocate(descriptor, 0, size)
 
 
-def _copy_in_kernel(source: WholeFile, file: BinaryIO) -> bool:
+def _copy_in_kernel(source: WholeFile, output: int) -> bool:
     """False, with nothing written, where the system or the two file systems cannot."""
     if not hasattr(os, "copy_file_range"):
         return False
-    file.flush()
     descriptor, left = source.open(), source.size
     try:
         while left:
-            copied = os.copy_file_range(descriptor, file.fileno(), left)
+            copied = os.copy_file_range(descriptor, output, left)
             if not copied:
                 raise source.changed()
             left -= copied

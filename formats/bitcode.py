@@ -39,8 +39,12 @@ def module_block(module: Region) -> bitstream.Block:
     return _block(module, _MODULE_BLOCK, "module")
 
 
+def string_table_block(module: Region) -> bitstream.Block:
+    return _block(module, _STRTAB_BLOCK, "string table")
+
+
 def string_table(module: Region) -> Region:
-    for record in bitstream.Reader(_block(module, _STRTAB_BLOCK, "string table")).records():
+    for record in bitstream.Reader(string_table_block(module)).records():
         if record.blob is not None:
             return record.blob
     raise FormatError("the bitcode string table is damaged")

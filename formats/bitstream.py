@@ -6,12 +6,18 @@ Its fields are described by the stream itself, bit by bit, so no fixed schema ca
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from construct import Int32ul, Struct
+
 from .errors import FormatError
+from .layout import Layout
 from .region import Region
 
-_END_BLOCK, _ENTER_SUBBLOCK, _DEFINE_ABBREV, UNABBREV_RECORD, _FIRST_ABBREV = range(5)
+_END_BLOCK, _ENTER_SUBBLOCK, _DEFINE_ABBREV, _UNABBREV_RECORD, _FIRST_ABBREV = range(5)
 _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
+
+# At the top level a header is word-aligned: two bits of kind, eight of id, then the width.
+_BLOCK_HEADER = Layout("bitcode block header", Struct("bits" / Int32ul, "blocklen" / Int32ul))
 
 _Abbreviation = list[tuple[int, int]]
 
@@ -86,8 +92,6 @@ class _Cursor:
 
     def block(self) -> Block:
         block_id, width = self.vbr(8), self.vbr(4)
-        if not 2 <= width <= 32:
-            raise FormatError(f"bitcode block {block_id} has abbreviation width {width}")
         self.aligned()
         return Block(block_id, width, self.take(self.fixed(32) * 4, "bitcode block"))
 
@@ -137,18 +141,25 @@ class _Cursor:
 
 def top_level(stream: Region) -> Iterator[Block]:
     """The outermost blocks of a stream, given without its magic, up to whatever follows them."""
-    cursor = _Cursor(stream)
-    # Fewer than two words cannot hold a block; writers pad with them.
-    while cursor.position + 64 <= cursor.end and cursor.fixed(2) == _ENTER_SUBBLOCK:
-        yield cursor.block()
+    offset = 0
+    while offset + _BLOCK_HEADER.size <= len(stream):
+        bits, words = _BLOCK_HEADER.parse(stream, offset)
+        if bits & 3 != _ENTER_SUBBLOCK:
+            return
+        offset += _BLOCK_HEADER.size
+        yield Block(bits >> 2 & 0xFF, bits >> 10, stream.slice(offset, words * 4, "bitcode block"))
+        offset += words * 4
 
 
 class Reader(_Cursor):
     """A block's records and inner blocks. BLOCKINFO is not applied. `position` counts bits."""
 
     def __init__(self, block: Block) -> None:
+        if not 2 <= block.width <= 32:
+            raise FormatError(f"bitcode block {block.id} has abbreviation width {block.width}")
         super().__init__(block.data)
         self._block = block
+        self.operands_at = 0  # where the operand count of the last unabbreviated record is
         self._abbreviations: list[_Abbreviation] = []
 
     def __iter__(self) -> Iterator[Block | Record]:
@@ -157,8 +168,9 @@ class Reader(_Cursor):
                 yield self.block()
             elif kind == _DEFINE_ABBREV:
                 self._abbreviations.append(self.abbreviation())
-            elif kind == UNABBREV_RECORD:
+            elif kind == _UNABBREV_RECORD:
                 code = self.vbr(6)
+                self.operands_at = self.position
                 yield Record(code, self.vbr6_array())
             elif kind - _FIRST_ABBREV < len(self._abbreviations):
                 yield self.record(self._abbreviations[kind - _FIRST_ABBREV])

@@ -15,7 +15,7 @@ from . import tokens
 from .tokens import STRING
 
 _INTRINSIC = "llvm."
-_BASIC_TYPES = "\n!offbin.basic_types = "
+_NEWER_RECORDS = "\n!offbin.debug = "
 _DISGUISES = ("llvm$", "llvm-", "$llv$", "-llv-")
 
 _LIFETIME_CALL = re.compile(r"\n  (?:tail )?call void @llvm\.lifetime\.(?:start|end)\.p\d+\(")
@@ -58,17 +58,18 @@ def basic_types(nodes: Mapping[str, str]) -> set[str]:
     return {key for key, line in nodes.items() if line.startswith(" = !DIBasicType(", len(key))}
 
 
-def list_basic_types(nodes: Iterable[str]) -> str:
-    """Naming them keeps them out of function blocks, where `restore` does not look."""
-    return f"{_BASIC_TYPES}!{{{', '.join(sorted(nodes))}}}"
+def list_newer_records(nodes: Iterable[str]) -> str:
+    """As the first named list, it brings these nodes to the front, where `restore` looks."""
+    return f"{_NEWER_RECORDS}!{{{', '.join(nodes)}}}"
 
 
 def restore(assembled: bytes, disguise: str, text: str) -> bytes:
     """`assembled` is the bitcode of `text`."""
-    names = bitcode.string_table(Region(assembled))
+    names = bitcode.string_table_block(Region(assembled)).data
     result = bytearray(assembled)
     restored = names.read().replace(disguise.encode(), _INTRINSIC.encode())
     result[names.start : names.start + names.size] = restored
-    if _BASIC_TYPES in text:
-        debug_records.shorten(Region(assembled), result)
+    if (start := text.find(_NEWER_RECORDS)) >= 0:
+        count = text.count(",", start, text.index("}", start)) + 1
+        debug_records.shorten(Region(assembled), result, count)
     return bytes(result)

@@ -45,9 +45,7 @@ class Global:
             found = tokens.references(self.text)
             if " comdat" in self.head:
                 found.append("$" + self.key[1:])  # a bare `comdat` is named after its owner
-            self._references = frozenset(
-                t for t in set(found) if not t[1:].isdigit() or t[0] != "%"
-            )
+            self._references = frozenset(found)
         return self._references
 
     @property

@@ -27,7 +27,6 @@ class Linked(NamedTuple):
 def _set_up() -> None:
     # Otherwise a module with debug information is verified while it is parsed, and fatally.
     llvm.set_option("offbin", "-disable-auto-upgrade-debug-info")
-    llvm.set_option("offbin", "-bitcode-mdindex-threshold=0")  # `dialect.restore` needs the index
 
 
 def _first_line(error: RuntimeError) -> str:

@@ -50,11 +50,23 @@ class Printer:
 
     def _take_variables(self, unit: str) -> tuple[str, frozenset[str]]:
         """A unit's line with room for a shorter list of global variables, and the whole list."""
-        fields = tokens.items(self._module.nodes[unit].partition("(")[2][:-1])
-        listed = [field for field in fields if field.startswith("globals: ")]
-        line = f"{unit} = distinct !DICompileUnit({', '.join(f for f in fields if f not in listed)}"
+        fields = self._fields(unit)
+        listed = fields.pop("globals", None)
+        if imports := fields.get("imports"):
+            alive = filter(self._import_is_alive, self._module.operands(imports))
+            fields["imports"] = f"!{{{', '.join(alive)}}}"
+        line = f"{unit} = distinct !DICompileUnit({', '.join(map(': '.join, fields.items()))}"
         self._edges[unit] = self._named(line)
-        return line, frozenset(self._module.operands(listed[0].split()[1]) if listed else ())
+        return line, frozenset(self._module.operands(listed) if listed else ())
+
+    def _fields(self, node: str) -> dict[str, str]:
+        items = tokens.items(self._module.nodes[node].partition("(")[2][:-1])
+        return {name: value for name, _, value in (item.partition(": ") for item in items)}
+
+    def _import_is_alive(self, node: str) -> bool:
+        """`using ::wcscat;` and its like, for functions with no code, are most of a unit."""
+        entity = self._module.nodes.get(self._fields(node).get("entity", ""), "")
+        return not entity.partition(" = ")[2].startswith("!DISubprogram(")
 
     def _named(self, text: str) -> list[str]:
         nodes, types = self._module.nodes, self._module.types
@@ -119,6 +131,7 @@ class Printer:
             node_lines = (
                 tokens.rename(line, absent) if "@" in line else line for line in node_lines
             )
+        newer = [*sorted(self._basic_types & reached.keys()), *units]
         types = sorted(self._type_order.keys() & reached.keys(), key=self._type_order.__getitem__)
         lines = [
             *module.header,
@@ -129,13 +142,12 @@ class Printer:
                 for entity in ordered
             ],
             *[module.groups[key] for key in sorted(module.groups.keys() & used)],
+            *[dialect.list_newer_records(newer)] * bool(hide and newer),
             *[f"!{name} = !{{{', '.join(listed)}}}" for name, listed in lists.items()],
             *node_lines,
             *self._unit_lines(units, used, extra),
             *extra.lines,
         ]
-        if hide and units:
-            lines.append(dialect.list_basic_types(self._basic_types & reached.keys()))
         return "\n".join([*lines, ""])
 
     def _unit_lines(self, units: list[str], used: set[str], extra: "_NewNodes") -> Iterator[str]:

@@ -9,7 +9,8 @@ from ....formats.region import decode_name, encode_name
 STRING = r'"[^"]*"'
 NAME = rf"(?:[-a-zA-Z0-9_.$]+|{STRING})"
 
-_REFERENCE = re.compile(rf"[@%$!#]{NAME}|{STRING}")
+# `%0` is left out: it is nearly always a local, and they are most of a function's text.
+_REFERENCE = re.compile(rf"[@$!#]{NAME}|%(?!\d){NAME}|{STRING}")
 _GLOBAL = re.compile(rf"@{NAME}|{STRING}")
 _STRUCTURE = re.compile(rf"[][(){{}}<>, ]|{STRING}")
 _BRACKET = re.compile(rf"[][(){{}}<>]|{STRING}")
