@@ -13,9 +13,10 @@ from ...formats.sycl import aspects
 from ...formats.sycl.conditions import Condition, leaves
 from ...formats.sycl.known import AddOnRole
 from ...formats.sycl.logic import implies, meaning
+from ..names import demangle
 from . import features
 from .module import generate
-from .module.entities import Function, Global, Variable
+from .module.entities import Alias, Function, Global, Variable
 from .parts import Cutter, Part
 from .sites import Site, action_of, forwarder
 
@@ -30,6 +31,7 @@ class _Image:
 
     id: str = ""
     forwarders: dict[_Action, tuple[str, Site]] = field(default_factory=dict)  # with their names
+    entries: dict[str, Function] = field(default_factory=dict)
     instead: dict[str, Global] = field(default_factory=dict)
     add_ons: dict[str, Condition] = field(default_factory=dict)
     declared: set[str] = field(default_factory=set)
@@ -47,6 +49,7 @@ class AddOnPlanner:
         self._aspects: dict[str, tuple[int, ...]] = {}
         # The module as it is when no action is followed.
         self._cut = {key: self._rewritten(key, {}) for key in sites}
+        self._adapted = {key: cutter.adapt(function) for key, function in self._cut.items()}
 
     def _rewritten(self, key: str, callees: Mapping[Site, Function]) -> Function:
         lines = {
@@ -67,10 +70,10 @@ class AddOnPlanner:
             )
         return self._aspects[action]
 
-    def _holders(self, roots: Sequence[str]) -> list[str]:
-        """The functions with conditional calls that the roots reach, in the module's order."""
-        reached = self._reach(roots)
-        return sorted(reached.keys() & self._sites.keys(), key=lambda key: reached[key].order)
+    def _holders(self, reached: Mapping[str, Global]) -> list[str]:
+        """The definitions with conditional calls among them, in the module's order."""
+        keys = (key for key in reached if key in self._sites and reached[key].is_definition)
+        return sorted(keys, key=lambda key: reached[key].order)
 
     def conditional_needs(self, function: Function) -> Hashable:
         """Equal for functions that need the same aspects under the same conditions."""
@@ -82,7 +85,8 @@ class AddOnPlanner:
         if key not in self._needs:
             self._needs[key] = key  # in a cycle, the function stands for itself
             needs = set()
-            for site in (site for holder in self._holders([key]) for site in self._sites[holder]):
+            holders = self._holders(self._reach([key]))
+            for site in (site for holder in holders for site in self._sites[holder]):
                 names = (aspects.name_of(n, self._abi) for n in self._aspects_of(site.action))
                 own = tuple(name for name in names if not implies(site.condition, name))
                 nested = self._needs_of(site.action, depth + 1)
@@ -93,25 +97,22 @@ class AddOnPlanner:
 
     def plan(self, entries: Sequence[Function]) -> list[Part] | None:
         """The main part, then each pair's real and stub. None if there is no conditional call."""
-        roots = [entry.key for entry in entries]
-        if not self._holders(list(self._cutter.main(entries, self._cut))):
+        cut = {entry.key: self._cut[entry.key] for entry in entries if entry.key in self._cut}
+        in_main = self._cutter.main(entries, {**self._adapted, **cut})
+        if not self._holders(in_main):
             return None
-        images = [_Image()]
+        images = [_Image(entries={entry.key: entry for entry in entries})]
         pairs: dict[Hashable, _Image] = {}
         for image in images:  # the list grows, as real add-ons name pairs of their own
             actions = [action for action, _ in image.forwarders]
-            own = actions or list(self._cutter.main(entries, self._cut))
-            images += self._redirect(image, self._holders(own), pairs, () if actions else roots)
+            own = self._cutter.reach(actions, self._adapted) if actions else in_main
+            images += self._redirect(image, self._holders(own), pairs)
             if len(images) > MAX_PAIRS:
                 raise UnsupportedError(f"one image would have more than {MAX_PAIRS} add-on pairs")
-        return list(self._parts(entries, images[0], images[1:]))
+        return list(self._parts(images[0], images[1:]))
 
     def _redirect(
-        self,
-        image: _Image,
-        holders: list[str],
-        pairs: dict[Hashable, _Image],
-        entries: Sequence[str],
+        self, image: _Image, holders: list[str], pairs: dict[Hashable, _Image]
     ) -> list[_Image]:
         """Make the image's calls go to forwarders. Gives the pairs that are new."""
         groups: dict[Hashable, list[Site]] = {}
@@ -138,7 +139,10 @@ class AddOnPlanner:
                 image.declared.add(callee.key)
         for key in holders:
             function = self._rewritten(key, callees)
-            image.instead[key] = function if key in entries else self._cutter.adapt(function)
+            if key in image.entries:
+                image.entries[key] = function
+            else:
+                image.instead[key] = self._cutter.adapt(function)
         return new
 
     def _new_pair(self, actions: Mapping[_Action, Site]) -> _Image:
@@ -150,25 +154,38 @@ class AddOnPlanner:
             pair.instead[generate.key_of(name)] = forwarder(self._module, name, site)
         return pair
 
-    def _parts(
-        self, entries: Sequence[Function], main: _Image, pairs: list[_Image]
-    ) -> Iterator[Part]:
+    def _parts(self, main: _Image, pairs: list[_Image]) -> Iterator[Part]:
+        entries = list(main.entries.values())
         exported = [[generate.key_of(name) for name, _ in p.forwarders.values()] for p in pairs]
         contents = [
             self._cutter.reach(keys, p.instead) for keys, p in zip(exported, pairs, strict=True)
         ]
-        shared = self._shared_variables([self._cutter.main(entries, main.instead), *contents])
+        is_device_global = self._cutter.graph.is_device_global
+        moved = [key for entities in contents for key, e in entities.items() if is_device_global(e)]
+        in_main = self._cutter.main(entries, main.instead, moved)
+        shared = self._shared_variables([in_main, *contents])
         # A local name may be taken in another file, and a numbered one cannot be exported.
-        names = {v.key: generate.key_of(f"{v.name}.{self._digest}") for v in shared if v.is_local}
+        names = {
+            v.key: generate.key_of(f"offbin_variable_{self._digest}_{v.order}")
+            for v in shared
+            if v.is_local or v.name.isdigit()
+        }
         keys = [variable.key for variable in shared]
         definitions = {v.key: v.with_linkage("") if v.is_discardable else v for v in shared}
         entities = self._cutter.main(entries, {**main.instead, **definitions}, keys)
+        for key in self._holders(entities):
+            if key not in main.instead and key not in main.entries:
+                raise UnsupportedError(
+                    f"{demangle(entities[key].name)} has a conditional call, and its address is in "
+                    "a variable that actions share"
+                )
         yield Part(entries, _renamed(entities, names), main.add_ons, None, frozenset(main.declared))
 
         declarations = {variable.key: variable.declaration() for variable in shared}
         for roots, pair in zip(exported, pairs, strict=True):
             entities = self._cutter.reach(roots, {**pair.instead, **declarations})
-            private = {key: _private(entity) for key, entity in entities.items()}
+            _refuse_aliases(entities, declarations)
+            private = {key: e if key in roots else _private(e) for key, e in entities.items()}
             outside = frozenset([*pair.declared, *(names.get(key, key) for key in keys)])
             defined = [entity for key in roots if isinstance(entity := entities[key], Function)]
             role = AddOnRole(pair.id, True)
@@ -195,8 +212,18 @@ class AddOnPlanner:
         ]
 
 
+def _refuse_aliases(entities: Mapping[str, Global], shared: Mapping[str, Variable]) -> None:
+    """An add-on only declares a shared variable, and an alias needs a definition."""
+    for entity in entities.values():
+        if isinstance(entity, Alias) and not entity.references.isdisjoint(shared):
+            raise UnsupportedError(
+                f"an action uses the alias {demangle(entity.name)} of a variable that the main "
+                "image defines; use the variable's own name"
+            )
+
+
 def _private(entity: Global) -> Global:
-    copied = isinstance(entity, Variable) and entity.is_definition and not entity.is_local
+    copied = entity.is_definition and not entity.is_local
     return entity.with_linkage("internal") if copied else entity
 
 

@@ -37,7 +37,7 @@ def refuse_undecided(
     graph: Graph, roots: Iterable[str], undecided: Mapping[str, list[Site]], device: Device
 ) -> None:
     """One inside an action that has gone does no harm."""
-    for key in graph.reach(roots) if undecided else ():
+    for key in graph.reach([*roots, *graph.visible_variables]) if undecided else ():
         for site in undecided.get(key, ()):
             raise UsageError(
                 f"{demangle(graph.module.globals[key].name)}: whether {site.condition} holds is "
