@@ -31,6 +31,16 @@ _TRANSLATOR_EXTENSIONS = """
     SPV_INTEL_hw_thread_queries SPV_INTEL_masked_gather_scatter SPV_INTEL_fpga_loop_controls
     SPV_INTEL_fpga_buffer_location SPV_INTEL_arbitrary_precision_integers
 """
+# Without it, llvm-spirv drops the error bounds of arithmetic. icpx allows it for the CPU alone.
+_CPU_EXTENSION = "SPV_INTEL_fp_max_error"
+# LLVM's back end may demand this even for a format string in the constant address space.
+_BACK_END_EXTENSION = "SPV_EXT_relaxed_printf_string_address_space"
+# LLVM's back end cannot select these intrinsics, but knows the same functions as built-ins.
+_BUILT_INS = {
+    "@llvm.ldexp.f16.i32": "@_Z17__spirv_ocl_ldexpDhi",
+    "@llvm.ldexp.f32.i32": "@_Z17__spirv_ocl_ldexpfi",
+    "@llvm.ldexp.f64.i32": "@_Z17__spirv_ocl_ldexpdi",
+}
 
 
 class Emitter:
@@ -41,17 +51,28 @@ class Emitter:
         self._printer = Printer(module)
         self._disguise = dialect.disguise_for(module.globals)
         self._translator = toolchain.find("llvm-spirv") if form == "spirv" else None
+        self._extensions = (_PORTABLE_EXTENSIONS + _TRANSLATOR_EXTENSIONS).split()
+        if module.triple.startswith("spir64_x86_64"):
+            self._extensions.append(_CPU_EXTENSION)
 
     def emit(self, entities: Mapping[str, Global]) -> bytes:
         if self._form == "text":
             return encode_name(self._printer.text(entities))
         if self._form == "spirv" and not self._translator:
-            return llvm.to_spirv(self._printer.text(entities), _PORTABLE_EXTENSIONS.split())
+            text = self._printer.text(_with_built_ins(entities))
+            return llvm.to_spirv(text, [*_PORTABLE_EXTENSIONS.split(), _BACK_END_EXTENSION])
         bitcode = llvm.assemble(self._printer.text(entities, self._disguise), self._disguise)
         if not self._translator:
             return bitcode
-        allowed = ",+".join(["-all", *(_PORTABLE_EXTENSIONS + _TRANSLATOR_EXTENSIONS).split()])
+        allowed = ",+".join(["-all", *self._extensions])
         options = ["-spirv-max-version=1.5", "-spirv-debug-info-version=nonsemantic-shader-200"]
         return toolchain.run(
             [self._translator, *options, f"-spirv-ext={allowed}", "-o", "-"], bitcode
         )
+
+
+def _with_built_ins(entities: Mapping[str, Global]) -> Mapping[str, Global]:
+    if _BUILT_INS.keys().isdisjoint(entities):
+        return entities
+    renamed = (entity.renamed(_BUILT_INS) for entity in entities.values())
+    return {entity.key: entity for entity in renamed}

@@ -105,7 +105,9 @@ def _optional_features(module: Module, function: Function) -> str:
     """A device must be able to build a whole image, so these must agree within one."""
     attributes = module.attributes(function)
     sizes = ("reqd_work_group_size", "work_group_num_dim", "intel_reqd_sub_group_size")
-    before: list[tuple[int, ...]] = [features.used_aspects(module, [function])]
+    # The compiler's own aspects, which are negative, count here: one marks -ffp-accuracy.
+    aspects = {n % 2**32 for n in features.numbers(module, function, "sycl_used_aspects")}
+    before = [tuple(sorted(aspects))]
     before += [features.numbers(module, function, kind) for kind in sizes]
     after = [features.texts(module, function, f"sycl_joint_matrix{end}") for end in ("", "_mad")]
     fields = [

@@ -118,7 +118,7 @@ class PropertyBuilder:
                 found[key] = _text(";".join(sorted(shapes)))
         if sub_group := self._agreed(kernels, "intel_reqd_sub_group_size"):
             found["reqd_sub_group_size"] = sub_group[0] % 2**32
-        if size and (dimensions := self._agreed(kernels, "work_group_num_dim")):
+        if dimensions := self._agreed(kernels, "work_group_num_dim"):
             found["work_group_num_dim"] = dimensions[0] % 2**32
         if compile_target:
             found["compile_target"] = _text(compile_target)
