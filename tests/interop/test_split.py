@@ -113,7 +113,7 @@ def assert_same_parts(ours, theirs):
     assert [list(image.symbols) for image in ours] == [list(image.symbols) for image in theirs]
     for our, their in zip(ours, theirs, strict=True):
         assert defined(parse(our).functions) == defined(parse(their).functions)
-        # sycl-post-link gives spelled-out padding no ids, and its program crashes.
+        # We give each byte of spelled-out padding an id, and sycl-post-link does not.
         if "Padded" not in "".join(our.symbols) or our.target != "spir64":
             assert content(our) == content(their)
 
