@@ -9,6 +9,7 @@ The public names load on first use, so that importing offbin costs nothing.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .bundler.cc.launcher import cc as cc
     from .bundler.device import Device as Device
     from .bundler.extract import extract as extract
     from .bundler.filters import select as select
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from .formats.sycl.sets import PropertySets as PropertySets
 
 _PUBLIC = {
+    "bundler.cc.launcher": "cc",
     "bundler.device": "Device",
     "bundler.extract": "extract",
     "bundler.filters": "select",

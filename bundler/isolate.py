@@ -8,7 +8,7 @@ import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import BinaryIO, NoReturn, TypeVar
+from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from ..formats.errors import OffbinError, UnsupportedError
 
@@ -26,15 +26,20 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def isolated(function: Callable[[], _Result], memory: int | None = None) -> _Result:
-    """`memory` is how many more bytes the function may take."""
+def isolated(
+    function: Callable[[], _Result],
+    memory: int | None = None,
+    check: Callable[[], object] | None = None,
+) -> _Result:
+    """`memory` is how many more bytes it may take. `check` runs beside it, and must succeed."""
 
-    def limited(_: None) -> _Result:
+    def limited(job: Callable[[], Any]) -> Any:
         if memory is not None:
             _limit_memory(memory)
-        return function()
+        return job()
 
-    (result,) = parallel(limited, [None])
+    result: _Result
+    *_, result = parallel(limited, [check, function] if check else [function])
     return result
 
 

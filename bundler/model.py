@@ -74,7 +74,7 @@ class Image:
     index: int = 0  # its number in the file that it was read from
     # Neighbours with an equal group are written to one container.
     group: Hashable = None
-    # What only some formats have: `format`, `manifest`, `compress`, `before_link`.
+    # What only some formats have: `format`, `manifest`, `compress`, `before_link`, `selector`.
     fields: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[str, ...] = ()  # the files that it was read from, which no output may replace
 

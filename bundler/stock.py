@@ -30,16 +30,21 @@ def predict(
         return StockRuntime(True, first, note)
     if first.target == "spir64" and first.code in ("bitcode", "ir"):
         return StockRuntime(False, first, "needs SPIR-V, not LLVM IR; split with --emit spirv")
-    walk = Walk(program, device, first, conditions=False) if ours.add_ons else ours
+    selects = all(add_on.caller.fields.get("selector") for add_on in ours.add_ons)
+    for pair_id, _, _, image, caller in ours.add_ons if selects else ():
+        if image and (fit.check(image, device).unmet or image.group != caller.group):
+            return StockRuntime(False, first, f"throws errc::build, naming add-on {pair_id}")
+    walk = ours if selects else Walk(program, device, first, conditions=False)
     if any(provider is None for _, provider, _ in walk.imports):
         note = 'throws errc::build, "No device image found for external symbol"'
         return StockRuntime(False, first, note)
-    if walk.images.keys() != ours.images.keys() or any(a.real is None for a in ours.add_ons):
+    undecided = any(add_on.real is None for add_on in ours.add_ons)
+    if not selects and (undecided or walk.images.keys() != ours.images.keys()):
         halves = [program.label(image) for image in walk.images if image.properties.add_on]
         if halves:
             note = f"ignores the conditions, and links {', '.join(halves)} by imported symbol"
         else:
-            note = "ignores add-on images, so the build fails on the undefined actions"
+            note = "ignores add-on images, and fails on the actions; link with `offbin cc`"
         return StockRuntime(bool(halves), first, note)
     if any(image.properties.special_constants for image in ours.images):
         return StockRuntime(True, first, "leaves the constants that stand for the device unset")

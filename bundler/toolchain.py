@@ -2,11 +2,13 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from ..formats.errors import OffbinError
+from ..formats import text
+from ..formats.errors import FormatError, OffbinError
 
 _SYCL_COMPILERS = ("icpx", "clang++")
 _PROBE = "#include <sycl/version.hpp>\nlibsycl=__LIBSYCL_MAJOR_VERSION\n"
@@ -26,12 +28,47 @@ class ToolError(OffbinError):
         return OffbinError, self.args
 
 
-def run(command: Sequence[str], input: bytes = b"") -> bytes:
-    """What the program writes to its standard output."""
+def _run(command: Sequence[str], input: bytes) -> subprocess.CompletedProcess[bytes]:
     result = subprocess.run(command, input=input, capture_output=True)
     if result.returncode:
         raise ToolError(command[0], result.returncode, result.stderr.decode(errors="replace"))
-    return result.stdout
+    return result
+
+
+def run(command: Sequence[str], input: bytes = b"") -> bytes:
+    """What the program writes to its standard output."""
+    return _run(command, input).stdout
+
+
+def run_for_log(command: Sequence[str]) -> str:
+    """What the program writes to its standard error."""
+    return _run(command, b"").stderr.decode(errors="replace")
+
+
+def run_attached(command: Sequence[str], environment: Mapping[str, str] | None = None) -> int:
+    """With our own standard streams. Gives the exit status as a shell would."""
+    with subprocess.Popen(command, env={**os.environ, **(environment or {})}) as process:
+        try:
+            status = process.wait()
+        except KeyboardInterrupt:
+            process.terminate()
+            raise
+    return status if status >= 0 else 128 - status
+
+
+def identity(program: str) -> tuple[object, ...]:
+    """Changes when the program, or the configuration file of icpx, does."""
+    path = os.path.realpath(shutil.which(program) or program)
+    status = os.stat(path)
+    return path, status.st_size, status.st_mtime_ns, os.getenv("ICPXCFG")
+
+
+def response_words(content: bytes) -> list[str]:
+    """The arguments in an @file, which GNU and LLVM tools quote as a shell does."""
+    try:
+        return shlex.split("\n".join(text.lines(content)))
+    except ValueError as error:
+        raise FormatError(f"a response file is malformed: {error}") from None
 
 
 def dpcpp_path(relative: str) -> str | None:

@@ -4,11 +4,22 @@ import gc
 import os
 import signal
 import sys
-import warnings
 from importlib import import_module
 
 # Each is a module here with a function `command`. Only the one that runs is imported.
-COMMANDS = ("ls", "kernels", "show", "props", "extract", "wrap", "split", "resolve", "devices")
+COMMANDS = (
+    "ls",
+    "kernels",
+    "show",
+    "props",
+    "extract",
+    "wrap",
+    "split",
+    "cc",
+    "resolve",
+    "devices",
+)
+_CONTEXT = {"help_option_names": ["-h", "--help"]}
 ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
@@ -23,12 +34,11 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     import typer
 
-    from ..formats.errors import OffbinError, OffbinWarning
-    from .terminal import report, report_error
+    from ..formats.errors import OffbinError
+    from .terminal import report, report_error, reporting_warnings
 
     try:
-        with warnings.catch_warnings(action="always", category=OffbinWarning):
-            warnings.showwarning = lambda message, *_: report(f"warning: {message}")
+        with reporting_warnings():
             status = _dispatch(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -52,11 +62,13 @@ def _dispatch(arguments: list[str]) -> int:
     chosen = arguments[0] if arguments and arguments[0] in COMMANDS else None
     app = typer.Typer(
         add_completion=chosen is None,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings=_CONTEXT,
         rich_markup_mode=None,
     )
     for name in [chosen] if chosen else COMMANDS:
-        app.command(name)(import_module(f".{name}", __package__).command)
+        module = import_module(f".{name}", __package__)
+        context = {**_CONTEXT, **getattr(module, "CONTEXT", {})}
+        app.command(name, context_settings=context)(module.command)
     if not chosen:
         from .about import about
 

@@ -3,8 +3,12 @@
 import os
 import sys
 import time
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
+
+from ..formats.errors import OffbinWarning
 
 JSON_SCHEMA = 1
 BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
@@ -85,6 +89,13 @@ def progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
 
 def report(message: str) -> None:
     print(f"offbin: {safe(message)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def reporting_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(action="always", category=OffbinWarning):
+        warnings.showwarning = lambda message, *_: report(f"warning: {message}")
+        yield
 
 
 def report_error(error: Exception) -> None:

@@ -1,6 +1,8 @@
 """DPC++ descriptors, in wrapper objects and linked files."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from ...formats.elf.file import ElfFile
 from ...formats.elf.memory import loaded_sections, memory_of, pointer_areas
@@ -17,12 +19,14 @@ def read(file: ElfFile, source: Source) -> list[Container]:
     memory = memory_of(file)
     found = list(descriptor.find(memory, pointer_areas(file, structs.BUNDLE_PREFIX)))
     scope = object()
+    selects = any(section.name == structs.SELECTOR_SECTION for section in file.sections)
+    shared = {"selector": True} if selects else NO_FIELDS
     containers = [
         Container(
             "sycl",
             structs.VERSION_OF_ABI[one.abi],
             source.origin.at(*file.locate(one.stored)),
-            _images(file, memory, one, source),
+            _images(file, memory, one, source, shared),
             scope,
         )
         for one in found
@@ -33,7 +37,11 @@ def read(file: ElfFile, source: Source) -> list[Container]:
 
 
 def _images(
-    file: ElfFile, memory: Memory, found: descriptor.Descriptor, source: Source
+    file: ElfFile,
+    memory: Memory,
+    found: descriptor.Descriptor,
+    source: Source,
+    shared: Mapping[str, Any],
 ) -> tuple[Image, ...]:
     images = []
     group = object()
@@ -46,9 +54,9 @@ def _images(
             raise error.at(f"image {index}") from None
         origin = source.origin.at(*file.locate(stored))
         packed = record.Format == structs.FORMAT_ZSTD
-        fields = NO_FIELDS
+        fields = shared
         if manifest or (record.Format and not packed):
-            fields = {"manifest": manifest, "format": 0 if packed else record.Format}
+            fields = {**shared, "manifest": manifest, "format": 0 if packed else record.Format}
         images.append(
             Image(
                 Payload(stored, "zstd" if packed else None, origin),

@@ -1,7 +1,7 @@
 """Device IR into images.
 
 module/          the one door to llvmlite and to IR text
-split            the steps, in order
+split, plan      the steps, in order
 inputs           reading and linking; device libraries
 groups, graph    which entry points share an image, and what each reaches
 sites            conditional calls; `add_ons` defers them to load time, `ahead` settles them now

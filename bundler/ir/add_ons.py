@@ -149,7 +149,7 @@ class AddOnPlanner:
         self._count += 1
         pair = _Image(str(self._count))
         for number, (action, site) in enumerate(actions.items()):
-            name = f"offbin_action_{self._digest}_{pair.id}_{number}"
+            name = f"__offbin_action_{self._digest}_{pair.id}_{number}"
             pair.forwarders[action] = name, site
             pair.instead[generate.key_of(name)] = forwarder(self._module, name, site)
         return pair

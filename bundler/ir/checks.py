@@ -1,6 +1,6 @@
 """What must be refused, because the image would be wrong."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...formats.errors import UnsupportedError, UsageError
 from ..names import demangle
@@ -38,17 +38,29 @@ def missing_lowering(module: Module, entity: Global) -> str | None:
     )
 
 
-def refuse_missing_lowerings(graph: Graph, roots: Iterable[str]) -> None:
+def _lowerings(graph: Graph, roots: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each name that the roots reach, with the lowering that it needs."""
     module = graph.module
     found = {
         key: what for key, e in module.globals.items() if (what := missing_lowering(module, e))
     }
     for key in graph.reach([*roots, *graph.visible_variables]) if found else ():
         if key in found:
-            raise UnsupportedError(
-                f"{demangle(module.globals[key].name)} needs the lowering of {found[key]}, which "
-                "only sycl-post-link has"
-            )
+            yield demangle(module.globals[key].name), found[key]
+
+
+def refuse_missing_lowerings(graph: Graph, roots: Iterable[str]) -> None:
+    for name, what in _lowerings(graph, roots):
+        raise UnsupportedError(
+            f"{name} needs the lowering of {what}, which only sycl-post-link has"
+        )
+
+
+def refuse_with_add_ons(graph: Graph, roots: Iterable[str]) -> None:
+    """These lowerings need all of a kernel's code in one module."""
+    for name, what in _lowerings(graph, roots):
+        if what in ("ESIMD", "invoke_simd") or what.endswith("sanitizer"):
+            raise UnsupportedError(f"{name} uses {what}, which cannot go with conditional calls")
 
 
 def refuse_shared_image_scope(graph: Graph, groups: Sequence[Sequence[Global]]) -> None:

@@ -54,17 +54,12 @@ def load(
     files = [
         f for path in libraries or filter(None, [found]) for f in _library_files(os.fspath(path))
     ]
-    job = partial(
-        llvm.link,
-        [llvm.Source(label, partial(bytes, data)) for label, data in modules],
-        [llvm.Source(path, partial(read_file, path)) for path in files],
-        is_users,
-        spir_only=libraries is None,
-    )
+    sources = [llvm.Source(label, partial(bytes, data)) for label, data in modules]
+    extra = [llvm.Source(path, partial(read_file, path)) for path in files]
+    link = partial(llvm.link, sources, extra, is_users, spir_only=libraries is None)
+    memory = _MEMORY + _MEMORY_FOR_EACH_BYTE * sum(len(data) for _, data in modules)
     try:
-        linked = isolated(
-            job, _MEMORY + _MEMORY_FOR_EACH_BYTE * sum(len(data) for _, data in modules)
-        )
+        linked = isolated(link, memory, check=partial(llvm.verify, sources))
     except CrashError as error:
         raise FormatError(f"{name}: damaged IR: {error}") from None
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]

@@ -28,6 +28,9 @@ class Cutter:
         self.graph = graph
         self._module = graph.module
         self._imports, self._whole, self._hidden = imports, whole, hidden
+        # An alias must point at a definition.
+        aliases = (e for e in self._module.globals.values() if isinstance(e, Alias))
+        self._aliased = {key for alias in aliases for key in alias.references}
         self._adapted: dict[Global, Global] = {}
 
     def reach(self, roots: Iterable[str], instead: Mapping[str, Global]) -> dict[str, Global]:
@@ -70,7 +73,7 @@ class Cutter:
         imported = (
             self._imports and is_exported(self._module, entity) and entity.name not in self._hidden
         )
-        if VIRTUAL in attributes or imported:
+        if VIRTUAL in attributes or (imported and entity.key not in self._aliased):
             return entity.declaration()
         keep = entity.is_local or "referenced-indirectly" in attributes
         return entity if keep else entity.with_linkage("internal")

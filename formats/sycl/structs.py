@@ -18,6 +18,7 @@ ABI_OF_VERSION = {1: 8, 2: 8, 3: 9}
 
 BUNDLE_PREFIX = "__CLANG_OFFLOAD_BUNDLE__"
 PAYLOAD_INDEX_SECTION = ".tgtimg"
+SELECTOR_SECTION = ".offbin.selector"  # present if the file chooses its add-ons at start-up
 
 DESCRIPTOR = Layout(
     "descriptor",

@@ -92,6 +92,6 @@ def reached(images, name):
         callees = [list(i.operands)[-1].name for i in instructions if i.opcode == "call"]
         found += [c for c in dict.fromkeys(callees) if c in functions and c not in found]
     missing = [f for f in found if functions[f].is_declaration]
-    assert not [f for f in missing if CALLER in f or f.startswith("offbin_")]
+    assert not [f for f in missing if CALLER in f or f.lstrip("_").startswith("offbin_")]
     # The linker numbers the copies of an internal function.
-    return {f.partition(".")[0] for f in found[1:] if not f.startswith("offbin_")}
+    return {f.partition(".")[0] for f in found[1:] if not f.lstrip("_").startswith("offbin_")}

@@ -8,8 +8,15 @@ IR = FIXTURES / "ir"
 CONDITIONAL = FIXTURES / "conditional"
 
 
+def new_context():
+    """Never freed: in a reference cycle, the collector may free a context before its modules."""
+    context = llvm.create_context()
+    context._dispose = lambda: None
+    return context
+
+
 def parse(image, context=None):
-    data, context = image.payload.read(), context or llvm.create_context()
+    data, context = image.payload.read(), context or new_context()
     text = image.code == "ir"
     module = (
         llvm.parse_assembly(data.decode(), context) if text else llvm.parse_bitcode(data, context)
@@ -24,7 +31,7 @@ def defined(values):
 
 def linked(images):
     """Two definitions of one function fail here."""
-    context = llvm.create_context()
+    context = new_context()
     first, *others = (parse(image, context) for image in images)
     for other in others:
         first.link_in(other)

@@ -18,20 +18,28 @@ _INTRINSIC = "llvm."
 _NEWER_RECORDS = "\n!offbin.debug = "
 _DISGUISES = ("llvm$", "llvm-", "$llv$", "-llv-")
 
-_LIFETIME_CALL = re.compile(r"\n  (?:tail )?call void @llvm\.lifetime\.(?:start|end)\.p\d+\(")
-_LIFETIME_DECLARATION = re.compile(r"\ndeclare void @llvm\.lifetime\.(?:start|end)\.p\d+\(")
-_GROUP = re.compile(r"\nattributes #.*")
+_LIFETIME = re.compile(r"@llvm\.lifetime\.(?:start|end)\.p\d+\(")
+_SIZE_AFTER = {
+    "declare void ": "i64 immarg, ",
+    "  call void ": "i64 -1, ",
+    "  tail call void ": "i64 -1, ",
+}
 _NEWER_ATTRIBUTES = re.compile(rf", target_mem\d: \w+| nocreateundeforpoison|({STRING})")
 # These moved their alignment from an operand to an attribute.
 _CHANGED_INTRINSICS = re.compile(r"\ndeclare [^@\n]*@(llvm\.masked\.(?:load|store|gather|scatter))")
 
 
 def downgrade(text: str) -> str:
-    if changed := _CHANGED_INTRINSICS.search(text):
+    if "@llvm.masked." in text and (changed := _CHANGED_INTRINSICS.search(text)):
         raise UnsupportedError(f"uses {changed[1]}, which cannot be written for LLVM 21")
-    text = _LIFETIME_CALL.sub(r"\g<0>i64 -1, ", text)
-    text = _LIFETIME_DECLARATION.sub(r"\g<0>i64 immarg, ", text)
-    return _GROUP.sub(lambda line: _NEWER_ATTRIBUTES.sub(r"\1", line[0]), text)
+
+    def with_size(match: re.Match[str]) -> str:
+        before = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
+        return match[0] + _SIZE_AFTER.get(before, "")
+
+    code, separator, rest = _LIFETIME.sub(with_size, text).partition("\nattributes #")
+    groups, end, metadata = rest.partition("\n\n")
+    return "".join([code, separator, _NEWER_ATTRIBUTES.sub(r"\1", groups), end, metadata])
 
 
 def disguise_for(names: Iterable[str]) -> str:

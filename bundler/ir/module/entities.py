@@ -30,7 +30,7 @@ class Global:
         self.key = key
         self.text = text
         self.order = order
-        self.head = text.partition("\n")[0]
+        self.head = text[:end] if (end := text.find("\n")) >= 0 else text
         self._references: frozenset[str] | None = None
         self._marks: dict[str, str] | None = None
 

@@ -67,6 +67,13 @@ def _link(module: Any, other: Any, name: str) -> None:
         raise UsageError(f"{name}: cannot be linked: {_first_line(error)}") from None
 
 
+def verify(sources: Sequence[Source]) -> None:
+    _set_up()
+    for source in sources:
+        with llvm.create_context() as context, _parse(source, context) as module:
+            _verify(module, source.name)
+
+
 def link(
     sources: Sequence[Source],
     libraries: Sequence[Source],
@@ -74,6 +81,8 @@ def link(
     spir_only: bool,
 ) -> Linked:
     """The sources as one module, with what they need from the libraries, taken in order.
+
+    The result means nothing unless `verify` passes too, which can run at the same time.
 
     `is_wanted` tells the functions that a library may define. With `spir_only`, the libraries
     are for SPIR and other modules go without.
@@ -83,7 +92,6 @@ def link(
     module = None
     for source in sources:
         other = _parse(source, context)
-        _verify(other, source.name)
         if module is None:
             module = other
         elif other.triple != module.triple:

@@ -1,6 +1,7 @@
 """A selection of a module's functions and variables, printed with all that they refer to."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import filterfalse
 from operator import attrgetter
 
 from . import dialect, tokens
@@ -56,7 +57,7 @@ class Printer:
             alive = filter(self._import_is_alive, self._module.operands(imports))
             fields["imports"] = f"!{{{', '.join(alive)}}}"
         line = f"{unit} = distinct !DICompileUnit({', '.join(map(': '.join, fields.items()))}"
-        self._edges[unit] = self._named(line)
+        self._edges[unit] = self._named(line, unit)
         return line, frozenset(self._module.operands(listed) if listed else ())
 
     def _fields(self, node: str) -> dict[str, str]:
@@ -68,10 +69,10 @@ class Printer:
         entity = self._module.nodes.get(self._fields(node).get("entity", ""), "")
         return not entity.partition(" = ")[2].startswith("!DISubprogram(")
 
-    def _named(self, text: str) -> list[str]:
-        nodes, types = self._module.nodes, self._module.types
-        named = [t for t in tokens.references(text) if t in nodes or t in types or t[0] == "@"]
-        if "@" in text:
+    def _named(self, line: str, key: str) -> list[str]:
+        """What the line that defines `key` names."""
+        named = tokens.entities_in(line, len(key))
+        if "@" in line:
             self._named_globals.update(token for token in named if token[0] == "@")
         return named
 
@@ -82,21 +83,25 @@ class Printer:
         and asserts on some.
         """
         nodes, types, edges = self._module.nodes, self._module.types, self._edges
+        units = self._units
         started = set()
         pending = list(roots)
         while pending:
-            key = pending[-1]
+            key = pending.pop()
             if key in reached:
-                pending.pop()
-            elif key in self._units and not unit:
+                continue
+            if key in units and not unit:
                 reached.update(self._unit_closure(key))
-            elif key in started:
-                reached[pending.pop()] = "" if key in self._units else nodes.get(key, "")
-            else:
+                continue
+            if key not in started:
                 started.add(key)
                 if key not in edges:
-                    edges[key] = self._named(nodes.get(key) or types.get(key, ""))
-                pending += [edge for edge in edges[key] if edge not in started]
+                    edges[key] = self._named(nodes.get(key) or types.get(key, ""), key)
+                if edges[key]:
+                    pending.append(key)
+                    pending += filterfalse(started.__contains__, edges[key])
+                    continue
+            reached[key] = "" if key in units else nodes.get(key, "")
 
     def _unit_closure(self, unit: str) -> dict[str, str]:
         if unit not in self._unit_closures:

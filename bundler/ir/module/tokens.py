@@ -11,6 +11,7 @@ NAME = rf"(?:[-a-zA-Z0-9_.$]+|{STRING})"
 
 # `%0` is left out: it is nearly always a local, and they are most of a function's text.
 _REFERENCE = re.compile(rf"[@$!#]{NAME}|%(?!\d){NAME}|{STRING}")
+_ENTITY = re.compile(rf"(!\d+|[@%]{NAME})|{STRING}")
 _GLOBAL = re.compile(rf"@{NAME}|{STRING}")
 _STRUCTURE = re.compile(rf"[][(){{}}<>, ]|{STRING}")
 _BRACKET = re.compile(rf"[][(){{}}<>]|{STRING}")
@@ -22,6 +23,11 @@ _CLOSING = frozenset(")]}>")
 def references(text: str) -> list[str]:
     """Each token that may name an entity, with its sigil. Locals and strings are among them."""
     return _REFERENCE.findall(text)
+
+
+def entities_in(line: str, start: int) -> list[str]:
+    """The metadata nodes, types and globals that a line without locals names."""
+    return list(filter(None, _ENTITY.findall(line, start)))
 
 
 def globals_in(text: str) -> list[str]:

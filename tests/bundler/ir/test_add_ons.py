@@ -78,7 +78,7 @@ def test_chosen_add_ons_define_every_action_once(name, device):
         chosen = resolution.images[1:]
         exports = sorted(symbol for image in chosen for symbol in image.properties.exports)
         wanted = {f.name for i in resolution.images for f in parse(i).functions if f.is_declaration}
-        assert exports == sorted(name for name in wanted if name.startswith("offbin_"))
+        assert exports == sorted(name for name in wanted if name.startswith("__offbin_"))
         assert set(exports) <= set(defined(linked(resolution.images).functions))
         assert not [name for name in wanted if CALLER in name]
 

@@ -4,7 +4,7 @@ import pytest
 
 import offbin
 from support.conditional import action, call, kernel, program, split, store
-from support.ir import IR, defined, parse
+from support.ir import IR, defined, module_text, parse
 
 pytestmark = pytest.mark.filterwarnings("error::offbin.OffbinWarning")
 
@@ -195,3 +195,13 @@ def test_images_do_not_depend_on_the_number_of_jobs(name):
 def test_impossible_request_is_refused(options, cause):
     with pytest.raises(offbin.UsageError, match=cause):
         split(**{"ir": TEAMS, **options})
+
+
+def test_exported_function_behind_an_alias_is_copied_not_imported():
+    ir = module_text("""
+        @near = alias void (), ptr @f
+        define spir_func void @f() "sycl-module-id"="a" { ret void }
+        define spir_kernel void @k() { call spir_func void @near()
+          ret void }""")
+    (kernel,) = offbin.select(offbin.split(ir, "kernel", imports=True), kernel="k")
+    assert defined(parse(kernel).functions) == ["f", "k"]

@@ -1,0 +1,73 @@
+"""A disk cache by content key: bounded, safe for concurrent use, and immune to damaged entries."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from .files import read_file
+from .output import write_file
+
+DEFAULT_LIMIT = 1 << 30
+_DIGEST_SIZE = hashlib.sha256().digest_size
+_SUFFIX = ".entry"
+
+
+def key_of(*parts: object) -> str:
+    """Bytes count by their content, and all else by its `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else repr(part).encode()
+        digest.update(b"%d:" % len(data))
+        digest.update(data)
+    return digest.hexdigest()
+
+
+def folder() -> str:
+    base = os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.getenv("OFFBIN_CACHE") or os.path.join(base, "offbin", "built")
+
+
+def get(key: str) -> bytes | None:
+    path = os.path.join(folder(), key + _SUFFIX)
+    try:
+        data = read_file(path)
+    except OSError:
+        return None
+    content = data[_DIGEST_SIZE:]
+    if hashlib.sha256(key.encode() + content).digest() != data[:_DIGEST_SIZE]:
+        return None
+    with suppress(OSError):
+        os.utime(path)  # so that it is evicted last
+    return content
+
+
+def put(key: str, content: bytes) -> None:
+    """A cache that cannot be written only costs time, so that is no error."""
+    with suppress(OSError):
+        os.makedirs(folder(), mode=0o700, exist_ok=True)
+        digest = hashlib.sha256(key.encode() + content).digest()
+        write_file(os.path.join(folder(), key + _SUFFIX), [digest, content])
+        _evict()
+
+
+def cached(key: str, make: Callable[[], bytes]) -> bytes:
+    content = get(key)
+    if content is None:
+        put(key, content := make())
+    return content
+
+
+def _evict() -> None:
+    setting = os.getenv("OFFBIN_CACHE_MB", "")
+    room = int(setting) << 20 if setting.isdigit() else DEFAULT_LIMIT
+    entries = []
+    for entry in os.scandir(folder()):
+        with suppress(FileNotFoundError):  # another process evicts too
+            if entry.name.endswith(_SUFFIX):
+                entries.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
+    for _, size, path in sorted(entries, reverse=True):
+        room -= size
+        if room < 0:
+            with suppress(FileNotFoundError):
+                os.unlink(path)

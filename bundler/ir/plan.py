@@ -1,0 +1,81 @@
+"""From a module to its parts: which entry points share one, and how conditional calls go."""
+
+import hashlib
+from collections.abc import Hashable, Iterable
+
+from ..device import Device
+from . import ahead, checks, features, groups
+from .add_ons import AddOnPlanner
+from .graph import Graph
+from .inputs import Loaded
+from .module.entities import Function, Variable
+from .parts import Cutter, Part
+from .sites import Site, find_sites
+
+
+class Plan:
+    """With `device`, conditional calls are settled; without, they get add-on pairs."""
+
+    def __init__(
+        self,
+        loaded: Loaded,
+        by: str | groups.Grouping,
+        exports: bool,
+        imports: bool,
+        device: Device | None,
+        abi: int | None,
+    ) -> None:
+        module, hidden = loaded.module, loaded.from_libraries
+        self.graph = graph = Graph(module)
+        self._device = device
+        _drop_keep_alive_lists(graph)
+        self.sites = find_sites(module, abi)
+        undecided = ahead.settle(module, self.sites, device) if device else {}
+        self.entries = groups.entry_points(module, exports or imports, hidden)
+        self.cutter = Cutter(graph, imports, by == "none", hidden)
+        planner = None
+        if device:
+            ahead.refuse_undecided(graph, [entry.key for entry in self.entries], undecided, device)
+        elif self.sites:
+            digest = hashlib.sha256(loaded.text.encode()).hexdigest()[:12]
+            planner = AddOnPlanner(self.cutter, self.sites, abi, digest)
+        needs = planner.conditional_needs if planner else self._settled_needs
+        self.groups = groups.group(module, self.entries, by, needs)
+        checks.refuse_shared_image_scope(graph, self.groups)
+        self._families = [planner and planner.plan(entries) for entries in self.groups]
+
+    def __len__(self) -> int:
+        return sum(len(family) if family else 1 for family in self._families)
+
+    def family(self, number: int) -> list[Part]:
+        """A group's main part, then its add-ons."""
+        entries = self.groups[number]
+        return self._families[number] or [Part(entries, self.cutter.main(entries))]
+
+    def sites_in(self, keys: Iterable[str]) -> list[Site]:
+        return [site for key in keys for site in self.sites.get(key, ())] if self.sites else []
+
+    def compile_target(self, keys: Iterable[str]) -> str | None:
+        """For a part with these entities, if conditions in it were settled."""
+        settled = self.sites_in(keys) if self._device else []
+        return ahead.compile_target(settled, self._device) if self._device and settled else None
+
+    def _settled_needs(self, entry: Function) -> Hashable:
+        """The aspects of the actions that survive are now the kernel's own."""
+        if not self.sites:
+            return None
+        reached = self.graph.reach([entry.key])
+        aspects = features.used_aspects(self.graph.module, reached.values())
+        return aspects, self.compile_target(reached)
+
+
+def _drop_keep_alive_lists(graph: Graph) -> None:
+    """They served the compiler. Kept, they would put what they list into every part."""
+    module = graph.module
+    module.globals.pop("@llvm.used", None)
+    listed = module.globals.get("@llvm.compiler.used")
+    if isinstance(listed, Variable) and module.triple.startswith("spir"):
+        device_globals = frozenset(v.key for v in module.variables() if graph.is_device_global(v))
+        del module.globals[listed.key]
+        if rest := listed.without_elements(device_globals):
+            module.put(rest)

@@ -1,0 +1,16 @@
+"""What `offbin cc` has the compiler run in place of sycl-post-link."""
+
+import sys
+
+from ...bundler.cc.post_link import post_link
+from ...formats.errors import OffbinError
+from ..terminal import report_error, reporting_warnings
+
+
+def main() -> None:
+    try:
+        with reporting_warnings():
+            sys.exit(post_link(sys.argv[1:]))
+    except (OffbinError, OSError) as error:
+        report_error(error)
+        sys.exit(1)
