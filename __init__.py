@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     from .bundler.resolution import Resolution as Resolution
     from .bundler.resolve import resolve as resolve
     from .bundler.resolve import resolve_all as resolve_all
+    from .bundler.runtime.arguments import Local as Local
+    from .bundler.runtime.backends import live_devices as live_devices
+    from .bundler.runtime.bindings import Definition as Definition
+    from .bundler.runtime.compile import compile as compile
+    from .bundler.runtime.link import link as link
+    from .bundler.runtime.load import Program as Program
+    from .bundler.runtime.load import load as load
     from .bundler.scan import open as open
     from .bundler.sidecars import read_properties as read_properties
     from .bundler.wrap import wrap as wrap
@@ -57,6 +64,12 @@ _PUBLIC = {
     "bundler.payload": "Payload",
     "bundler.resolution": "Resolution",
     "bundler.resolve": "resolve resolve_all",
+    "bundler.runtime.arguments": "Local",
+    "bundler.runtime.backends": "live_devices",
+    "bundler.runtime.bindings": "Definition",
+    "bundler.runtime.compile": "compile",
+    "bundler.runtime.link": "link",
+    "bundler.runtime.load": "Program load",
     "bundler.scan": "open",
     "bundler.sidecars": "read_properties",
     "bundler.wrap": "wrap",

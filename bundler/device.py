@@ -17,6 +17,7 @@ from .files import StrPath, read_file
 # The SYCL targets that a device loads, best first: by its architecture, else by its type.
 _TARGETS_BY_PREFIX = {"nvidia_gpu": ("nvptx64",), "amd_gpu": ("amdgcn",)}
 _NATIVE_TARGETS = {"cpu": "spir64_x86_64", "gpu": "spir64_gen", "accelerator": "spir64_fpga"}
+BACKENDS = ("host", "opencl", "cuda")
 _AMD_FEATURES = ("xnack+", "xnack-", "sramecc+", "sramecc-")
 _KEYS = {
     "name": "text",
@@ -41,6 +42,10 @@ class Device:
     max_work_item_sizes: tuple[int, ...] | None = None  # x, y, z
     features: tuple[str, ...] = ()  # AMD's, such as `xnack+`
     source: str = ""
+    # Only a live device has these: its back end, and the targets and kinds of code that it loads.
+    backend: str = ""
+    loads: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()
 
     @staticmethod
     def profiles() -> list["Device"]:
@@ -48,9 +53,13 @@ class Device:
 
     @staticmethod
     def named(name: StrPath) -> "Device":
-        """A profile such as `intel_gpu_pvc`, `sm_90` or `gfx90a:xnack+`, or a TOML file."""
+        """A profile (`intel_gpu_pvc`, `gfx90a:xnack+`), a live device, or a TOML file."""
         name = os.fspath(name)
         processor, *features = name.split(":")
+        if processor in BACKENDS:
+            from .runtime.backends import live_device
+
+            return live_device(name)
         if architecture := architectures.canonical(processor):
             for feature in features:
                 if not architecture.startswith("amd") or feature not in _AMD_FEATURES:
@@ -97,6 +106,8 @@ class Device:
     @property
     def targets(self) -> tuple[str, ...]:
         """The SYCL targets that it can load, the preferred one first."""
+        if self.loads:
+            return self.loads
         for prefix, targets in _TARGETS_BY_PREFIX.items():
             if self.architecture.startswith(prefix):
                 return targets

@@ -45,6 +45,15 @@ def write_images(
     return os.path.join(folder, table.NAME)
 
 
+def write_image(image: Image, path: str) -> None:
+    """One payload under the name given, with its .prop and .sym beside it."""
+    folder, name = os.path.split(path)
+    stem, contents = os.path.splitext(name)[0], _contents(image)
+    code = contents.pop("Code")[1]
+    files = [*((stem + suffix, content) for suffix, content in contents.values()), (name, code)]
+    write_folder(folder or os.curdir, files, image.sources)
+
+
 @cache
 def _label(name: str) -> str:
     """The target comes from a file, so only its harmless characters reach a path."""

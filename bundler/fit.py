@@ -26,6 +26,8 @@ def wrong_target(image: Image, device: Device) -> str | None:
         return f"is {image.kind} code, not SYCL"
     if target.family(image.target) not in device.targets:
         return f"is for {image.target or 'no target'}; the device loads {', '.join(device.targets)}"
+    if device.codes and image.code not in device.codes:
+        return f"is {image.code} code; {device.name} loads {', '.join(device.codes)}"
     built_for = image.properties.requirements.compile_target
     if built_for == "spir64_x86_64" and built_for in device.targets:
         return None
@@ -80,7 +82,9 @@ def check(image: Image, device: Device, conditional: bool = True) -> Fit:
         fit.unknown.append("is from before the device link, so its requirements are not recorded")
     elif _predates_requirements(image) and not all(map(device.has, _OPTIONAL_TYPES)):
         fit.unknown.append("is from a compiler that did not record requirements")
-    elif target.family(image.target) not in _PORTABLE and not needs.compile_target:
+    elif target.family(image.target) not in _PORTABLE and not (
+        needs.compile_target or device.backend or image.code in ("bitcode", "ir")
+    ):
         fit.unknown.append("is native code that does not record which device it is for")
     return fit
 

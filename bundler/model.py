@@ -1,8 +1,9 @@
 """Fat binaries, containers and images. All are immutable, and compare by identity."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -136,6 +137,12 @@ class FatBinary:
         self.name = name
         self.containers = tuple(containers)
         self.images = tuple(image for container in containers for image in container.images)
+
+    @staticmethod
+    def of(images: Iterable[Image], name: str = "<memory>") -> "FatBinary":
+        """Images, such as those of `split`, as `wrap` would package them."""
+        runs = groupby(images, lambda image: image.group)
+        return FatBinary([Container("images", None, Origin(name), tuple(r)) for _, r in runs], name)
 
     def __repr__(self) -> str:
         return f"<FatBinary {self.name}: {len(self.images)} images>"

@@ -22,3 +22,10 @@ def demangle(name: str) -> str:
         return name
     # A lambda's or functor's kernel is named after its type.
     return text.removeprefix("typeinfo name for ") if text else name
+
+
+def answers_to(symbol: str, name: str) -> bool:
+    """Whether `name` is its source name, with or without its parameters and its namespaces."""
+    full = demangle(symbol)
+    bare = full.rpartition("(")[0] if full.endswith(")") else full
+    return name in (symbol, full, bare) or bare.endswith(f"::{name}")

@@ -8,6 +8,7 @@ from ..formats.sycl.conditions import Condition
 from ..formats.sycl.known import Requirements
 from .device import Device
 from .model import Image
+from .symbols import Program
 
 
 class AddOn(NamedTuple):
@@ -55,6 +56,8 @@ class Resolution:
     unknowns: tuple[str, ...] = ()  # what could not be checked
     warnings: tuple[str, ...] = ()
     stock_runtime: StockRuntime | None = None
+    # All the files that were searched, for a later look-up of exported functions.
+    program: Program | None = field(default=None, repr=False, compare=False)
 
     @property
     def ok(self) -> bool | None:

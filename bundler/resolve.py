@@ -79,7 +79,9 @@ def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
             None,
             rejected=tuple(rejected),
             problems=tuple(f"{program.label(image)} {reason}" for image, reason in rejected),
-            stock_runtime=stock.predict(program, device, loadable, None),
+            stock_runtime=None
+            if device.backend
+            else stock.predict(program, device, loadable, None),
         )
     walk = Walk(program, device, main, conditions=True)
     problems, unknowns, constants = list(walk.problems), list(walk.unknowns), {}
@@ -112,7 +114,8 @@ def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
         tuple(dict.fromkeys(problems)),
         tuple(unknowns),
         _collisions(walk, device),
-        stock.predict(program, device, loadable, walk),
+        None if device.backend else stock.predict(program, device, loadable, walk),
+        program,
     )
 
 

@@ -22,11 +22,16 @@ def command(
     ] = None,
     json: Json = False,
 ) -> None:
-    """List the device profiles, or show some in full, with their sources.
+    """List the live devices and the profiles, or show some in full.
 
     Example: offbin devices 'intel_gpu_*'
     """
-    devices = [device for name in names or ["*"] for device in _matching(name)]
+    if names:
+        devices = [device for name in names for device in _matching(name)]
+    else:
+        from ..bundler.runtime.backends import live_devices
+
+        devices = [*live_devices(), *Device.profiles()]
     if json:
         terminal.print_json(devices=list(map(_document, devices)))
     elif names and not any("*" in name for name in names):

@@ -18,6 +18,9 @@ COMMANDS = (
     "cc",
     "resolve",
     "devices",
+    "link",
+    "run",
+    "compile",
 )
 _CONTEXT = {"help_option_names": ["-h", "--help"]}
 ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141

@@ -39,6 +39,7 @@ class _Use(NamedTuple):
 @dataclass
 class _Constant:
     offset: int  # among the defaults
+    shape: Shape
     descriptors: list[tuple[int, int, int]] = field(default_factory=list)  # id, offset, size
     leaves: list[tuple[int, int, Shape, Function]] = field(default_factory=list)
 
@@ -81,6 +82,9 @@ class Lowering:
             }
             getters = {leaf[3].key: leaf[3] for c in constants.values() for leaf in c.leaves}
             part.entities = self._without_leftovers(part, {**getters, **part.entities, **edited})
+            if self._emulate and constants:
+                shapes = {name: constant.shape for name, constant in constants.items()}
+                part.lists = generate.constant_types(shapes)
         return _sets(constants, bytes(defaults)) if constants else {}
 
     def _uses(self, part: Part) -> Iterator[_Use]:
@@ -115,7 +119,7 @@ class Lowering:
         next_id = (
             len(constants) if self._emulate else sum(len(c.leaves) for c in constants.values())
         )
-        constant = constants[use.name] = _Constant(len(defaults))
+        constant = constants[use.name] = _Constant(len(defaults), use.shape)
         defaults += use.default
         if self._emulate:
             constant.descriptors.append((next_id, 0, use.shape.size))

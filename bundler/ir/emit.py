@@ -1,6 +1,6 @@
 """A part as bitcode, IR text or SPIR-V. LLVM may abort here, so this runs in a worker."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ...formats.errors import UsageError
 from ...formats.region import encode_name
@@ -55,13 +55,15 @@ class Emitter:
         if module.triple.startswith("spir64_x86_64"):
             self._extensions.append(_CPU_EXTENSION)
 
-    def emit(self, entities: Mapping[str, Global]) -> bytes:
+    def emit(
+        self, entities: Mapping[str, Global], lists: Mapping[str, Sequence[str]] | None = None
+    ) -> bytes:
         if self._form == "text":
-            return encode_name(self._printer.text(entities))
+            return encode_name(self._printer.text(entities, "", lists))
         if self._form == "spirv" and not self._translator:
             text = self._printer.text(_with_built_ins(entities))
             return llvm.to_spirv(text, [*_PORTABLE_EXTENSIONS.split(), _BACK_END_EXTENSION])
-        bitcode = llvm.assemble(self._printer.text(entities, self._disguise), self._disguise)
+        bitcode = llvm.assemble(self._printer.text(entities, self._disguise, lists), self._disguise)
         if not self._translator:
             return bitcode
         allowed = ",+".join(["-all", *self._extensions])

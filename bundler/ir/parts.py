@@ -20,6 +20,7 @@ class Part:
     role: AddOnRole | None = None
     # Declared here and defined by an image of the same family, so neither imported nor missing.
     from_family: frozenset[str] = frozenset()
+    lists: Mapping[str, Sequence[str]] = field(default_factory=dict)  # new named metadata
 
 
 class Cutter:

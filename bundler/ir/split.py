@@ -107,7 +107,7 @@ class Split:
         native = self._target if self._target == "spir64_x86_64" else None
         return [
             _Made(
-                self._emitter.emit(part.entities),
+                self._emitter.emit(part.entities, part.lists),
                 [entry.name for entry in part.entries],
                 self._properties.build(
                     part, constants, plan.compile_target(part.entities) or native

@@ -10,5 +10,8 @@ index       a module: entities by name, attributes and metadata
 part        a selection of entities, as text
 types       sizes, offsets and constant bytes
 generate    new functions and instructions
+rewrite     the edits of late binding
+retarget    SPIR as host or NVPTX code, with `builtins` for what a SPIR device provides
+machine     optimizing, code generation and the JIT
 llvm        parsing, linking and writing; `dialect` keeps the result readable by LLVM 21
 """

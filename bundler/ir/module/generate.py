@@ -7,6 +7,7 @@ from .calls import Call, Operand
 from .entities import Function
 from .types import Shape
 
+CONSTANT_TYPES = "offbin.constant_types"
 NEW = 1 << 60  # the order of new entities, which come last
 _SPEC_CONSTANT_LETTERS = {
     "i8": "a",
@@ -21,6 +22,20 @@ _SPEC_CONSTANT_LETTERS = {
 
 def key_of(name: str) -> str:
     return tokens.key_of(name)
+
+
+def literal(kind: str, data: bytes) -> str:
+    bits = int.from_bytes(data, "little", signed=True)
+    if kind == "i1":
+        return "true" if bits else "false"
+    return str(bits) if kind[0] == "i" else f"bitcast (i{len(data) * 8} {bits} to {kind})"
+
+
+def function(name: str, head: str, parameters: Sequence[str], body: Sequence[str]) -> Function:
+    """`head` is all that stands between `define` and the name. The parameters are %p0, %p1, ..."""
+    listed = ", ".join(f"{kind} %p{index}" for index, kind in enumerate(parameters))
+    lines = "".join(f"{line}\n" if line.endswith(":") else f"  {line}\n" for line in body)
+    return Function.parse(f"define {head} {tokens.key_of(name)}({listed}) {{\n{lines}}}", NEW)
 
 
 def _attributes(attributes: Mapping[str, str]) -> str:
@@ -101,8 +116,7 @@ def native_constant(
     lines = []
     for spec_id, offset, scalar, getter in leaves:
         kind = _stored_type(scalar)
-        bits = int.from_bytes(default[offset : offset + scalar.size], "little", signed=True)
-        value = str(bits) if kind[0] == "i" else f"bitcast (i{scalar.size * 8} {bits} to {kind})"
+        value = literal(kind, default[offset : offset + scalar.size])
         read = f"call spir_func {kind} {getter.key}(i32 {spec_id}, {kind} {value}){old.debug}"
         alignment = min(whole.alignment, offset & -offset or whole.alignment)
         lines += _deliver(old, read, kind, offset, alignment)
@@ -116,3 +130,9 @@ def emulated_constant(old: Call, whole: Shape, buffer: Operand, offset: int) -> 
         f"{place} = getelementptr inbounds i8, {buffer}, i64 {offset}",
         *_deliver(old, load, kind, 0, whole.alignment),
     ]
+
+
+def constant_types(shapes: Mapping[str, Shape]) -> dict[str, list[str]]:
+    """An emulated constant's descriptor has only its size, so its type is noted in the IR."""
+    nodes = [f"!{tokens.quote(name)}, {shape.type} poison" for name, shape in shapes.items()]
+    return {CONSTANT_TYPES: nodes}

@@ -70,6 +70,10 @@ class Module:
     def put(self, entity: Global) -> None:
         self.globals[entity.key] = entity
 
+    def rename(self, keys: Mapping[str, str]) -> None:
+        renamed = [entity.renamed(keys) for entity in self.globals.values()]
+        self.globals = {entity.key: entity for entity in renamed}
+
     def functions(self) -> Iterator[Function]:
         return (entity for entity in self.globals.values() if isinstance(entity, Function))
 

@@ -1,4 +1,4 @@
-"""llvmlite. LLVM aborts on some input, so call these only through `isolate`."""
+"""llvmlite. LLVM aborts on some input, so call these through `isolate` unless they say not."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,19 +24,19 @@ class Linked(NamedTuple):
 
 
 @cache
-def _set_up() -> None:
+def set_up() -> None:
     # Otherwise a module with debug information is verified while it is parsed, and fatally.
     llvm.set_option("offbin", "-disable-auto-upgrade-debug-info")
 
 
-def _first_line(error: RuntimeError) -> str:
+def first_line(error: RuntimeError) -> str:
     lines = str(error).removeprefix("LLVM IR parsing error\n").strip().splitlines() or ["no reason"]
     if lines[0] == "LLVM bitcode parsing error":
         return f"damaged bitcode: {' '.join(lines[1:2])}"
     return re.sub(r"<string>:(\d+):\d+: error:", r"line \1:", lines[0])
 
 
-def _parse(source: Source, context: Any) -> Any:
+def parse(source: Source, context: Any) -> Any:
     data = source.read()
     with within(source.name):
         try:
@@ -49,11 +49,11 @@ def _parse(source: Source, context: Any) -> Any:
         except UnicodeError:
             raise FormatError("is damaged, or not in UTF-8") from None
         except RuntimeError as error:
-            raise FormatError(_first_line(error)) from None
+            raise FormatError(first_line(error)) from None
     return module
 
 
-def _verify(module: Any, name: str) -> None:
+def verify_module(module: Any, name: str) -> None:
     try:
         module.verify()
     except (RuntimeError, UnicodeError) as error:
@@ -64,14 +64,14 @@ def _link(module: Any, other: Any, name: str) -> None:
     try:
         module.link_in(other)
     except RuntimeError as error:
-        raise UsageError(f"{name}: cannot be linked: {_first_line(error)}") from None
+        raise UsageError(f"{name}: cannot be linked: {first_line(error)}") from None
 
 
 def verify(sources: Sequence[Source]) -> None:
-    _set_up()
+    set_up()
     for source in sources:
-        with llvm.create_context() as context, _parse(source, context) as module:
-            _verify(module, source.name)
+        with llvm.create_context() as context, parse(source, context) as module:
+            verify_module(module, source.name)
 
 
 def link(
@@ -87,11 +87,11 @@ def link(
     `is_wanted` tells the functions that a library may define. With `spir_only`, the libraries
     are for SPIR and other modules go without.
     """
-    _set_up()
+    set_up()
     context = llvm.create_context()  # linking across contexts gives a broken module
     module = None
     for source in sources:
-        other = _parse(source, context)
+        other = parse(source, context)
         if module is None:
             module = other
         elif other.triple != module.triple:
@@ -101,12 +101,12 @@ def link(
     assert module is not None
     given = frozenset[str]()
     if libraries and (module.triple.startswith("spir") or not spir_only):
-        given = _link_libraries(module, libraries, is_wanted, context)
+        given = link_libraries(module, libraries, is_wanted, context)
     with within(sources[0].name):
         return Linked(dialect.downgrade(str(module)), given)
 
 
-def _link_libraries(
+def link_libraries(
     module: Any, libraries: Sequence[Source], is_wanted: Callable[[str], bool], context: Any
 ) -> frozenset[str]:
     def names(declared: bool) -> set[str]:
@@ -123,8 +123,8 @@ def _link_libraries(
                 table = bitcode.string_table(Region(data)).read()
             if not any(name.encode() in table for name in wanted):
                 continue
-        library = _parse(source._replace(read=lambda data=data: data), context)  # type: ignore[misc]
-        _verify(library, source.name)
+        library = parse(source._replace(read=lambda data=data: data), context)  # type: ignore[misc]
+        verify_module(library, source.name)
         for value in [*library.functions, *library.global_variables]:
             # The linker takes these only if something refers to them.
             if not value.is_declaration and value.linkage.name in (
@@ -141,7 +141,7 @@ def _link_libraries(
 
 def assemble(text: str, disguise: str) -> bytes:
     """Bitcode that LLVM 21 reads, from text whose intrinsics are disguised."""
-    _set_up()
+    set_up()
     # In a shared context, a type that is parsed again would be renamed.
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         return dialect.restore(module.as_bitcode(), disguise, text)
@@ -156,9 +156,17 @@ def _spirv_target(triple: str, extensions: str) -> Any:
 
 
 def to_spirv(text: str, extensions: Sequence[str]) -> bytes:
-    _set_up()
+    set_up()
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple = "spirv64-unknown-unknown"
         target = _spirv_target(module.triple, ",".join(f"+{name}" for name in extensions))
         with target.create_target_machine(opt=0) as machine:  # it keeps state from one module
             return bytes(machine.emit_object(module))
+
+
+def transformed(text: str, callback: Callable[[Any], Any]) -> str:
+    """`text` is verified, so this alone is safe to run in the caller's process."""
+    set_up()
+    module = llvm.parse_assembly(text, llvm.create_context())
+    result = callback(module)
+    return str(module if result is None else result)

@@ -1,6 +1,6 @@
 """A selection of a module's functions and variables, printed with all that they refer to."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from operator import attrgetter
 
@@ -108,8 +108,13 @@ class Printer:
             self._extend(self._unit_closures.setdefault(unit, {}), [unit], unit)
         return self._unit_closures[unit]
 
-    def text(self, entities: Mapping[str, Global], hide: str = "") -> str:
-        """With `hide`, intrinsics take that prefix; see `dialect`."""
+    def text(
+        self,
+        entities: Mapping[str, Global],
+        hide: str = "",
+        more: Mapping[str, Sequence[str]] | None = None,
+    ) -> str:
+        """With `hide`, intrinsics take that prefix; see `dialect`. `more` has new named lists."""
         module = self._module
         ordered = sorted(entities.values(), key=_ORDER)
         used = set[str]().union(*[entity.references for entity in ordered])
@@ -121,9 +126,12 @@ class Printer:
                 lists.setdefault(name, []).append(node)
                 roots.append(node)
             registered += self._registered.get(entity.key, ())
+        more = more or {}
+        roots += [key for items in more.values() for item in items for key in self._named(item, "")]
         reached = dict(self._common)
         self._extend(reached, [*sorted(roots), *registered, *self._numbered_types])
         extra = _NewNodes(len(module.nodes))
+        lists |= {name: [extra.add([item]) for item in items] for name, items in more.items()}
         if registered:
             lists[REGISTERED_KERNELS] = [extra.add(registered)]
         if units := sorted(self._units.keys() & reached.keys()):

@@ -1,0 +1,196 @@
+"""Late binding on IR: specialization constants, dynamic functions and kernel arguments."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...formats.errors import UsageError, suggestion
+from ...formats.scalars import Slot
+from ..names import answers_to, demangle
+from . import features
+from .graph import Graph
+from .groups import source_name
+from .image_properties import has_image_scope
+from .module import llvm, rewrite
+from .module.calls import calls_to
+from .module.entities import Function, Global, Variable
+from .module.index import Module
+from .module.part import Printer
+from .module.types import Types, scalars
+
+_SCALAR, _COMPOSITE = "__spirv_SpecConstant", "__spirv_SpecConstantComposite"
+
+
+def read(sources: Sequence[tuple[str, bytes]]) -> Module:
+    """The named modules, verified and linked. This runs LLVM, so it belongs in a worker."""
+    readers = [llvm.Source(name, bytes(data).__bytes__) for name, data in sources]
+    llvm.verify(readers)
+    return Module(llvm.link(readers, (), bool, spir_only=False).text)
+
+
+def printed(module: Module, roots: Iterable[str] | None = None) -> str:
+    entities = module.globals if roots is None else Graph(module).reach(roots)
+    return Printer(module).text(entities)
+
+
+def _getters(module: Module) -> list[Function]:
+    declared = (function for function in module.functions() if not function.is_definition)
+    return [function for function in declared if source_name(function.name).startswith(_SCALAR)]
+
+
+def _is_composite(getter: Function) -> bool:
+    return source_name(getter.name).startswith(_COMPOSITE)
+
+
+def _ids(module: Module, getter: Function) -> set[int]:
+    users = (function for function in module.functions() if getter.key in function.references)
+    ids = {call.arguments[0].integer for user in users for call in calls_to(user, [getter.key])}
+    return {spec_id for spec_id in ids if spec_id is not None}
+
+
+def native_constant_types(module: Module) -> dict[int, Slot]:
+    types = Types(module)
+    return {
+        spec_id: rewrite.scalar_slot(types.shape(getter.return_type))
+        for getter in _getters(module)
+        if not _is_composite(getter)
+        for spec_id in _ids(module, getter)
+    }
+
+
+def emulated_constant_types(module: Module) -> dict[str, list[tuple[int, Slot]]]:
+    """The offset and type of each scalar, by the constant's name."""
+    types = Types(module)
+    return {
+        name: [
+            (at, rewrite.scalar_slot(s))
+            for at, s in scalars(types.shape(kind))
+            if not isinstance(s, int)
+        ]
+        for name, kind in rewrite.emulated_constant_types(module).items()
+    }
+
+
+def freeze_constants(module: Module, values: Mapping[int, bytes]) -> None:
+    """Those without a value keep their defaults. Ids count within one image, so this precedes the link."""
+    made: dict[str, Function] = {}
+    for getter in _getters(module):
+        name = f"offbin.constant.{len(made)}"
+        if _is_composite(getter):
+            made[getter.key] = rewrite.composite_builder(name, getter)
+        else:
+            own = {i: values[i] for i in sorted(_ids(module, getter)) if i in values}
+            made[getter.key] = rewrite.constant_getter(name, getter, own)
+        del module.globals[getter.key]
+    module.rename({key: function.key for key, function in made.items()})
+    for function in made.values():
+        module.put(function)
+
+
+def _original_name(entity: Global) -> str:
+    """The linker numbers the copies of an internal function, as `name.1`."""
+    stem, _, number = entity.name.rpartition(".")
+    return stem if entity.is_local and stem and number.isdigit() else entity.name
+
+
+def functions_called(module: Module, name: str) -> list[Function]:
+    """The copies of the one function that has this mangled or source name."""
+    exact = [function for function in module.functions() if _original_name(function) == name]
+    found = exact or [f for f in module.functions() if answers_to(_original_name(f), name)]
+    if len(names := sorted({_original_name(function) for function in found})) > 1:
+        raise UsageError(f"{name} is ambiguous; choose one of {', '.join(map(demangle, names))}")
+    return found
+
+
+def as_plug_in(
+    module: Module, wanted: str | None, placeholder: str, key: str, model: Module
+) -> None:
+    """Leave one function visible, under `key`: `wanted`, or the placeholder's namesake, or the only one."""
+    visible = [f for f in module.functions() if f.is_definition and not f.is_local]
+    found = [f for f in functions_called(module, wanted or placeholder) if f.is_definition]
+    found = found or ([] if wanted else visible)
+    if len(found) != 1:
+        names = [demangle(function.name) for function in visible]
+        raise UsageError(
+            f"does not define {wanted or placeholder}{suggestion(wanted or placeholder, names)}"
+        )
+    for entity in list(module.globals.values()):
+        if entity.is_definition and entity.linkage != "appending":
+            module.put(entity.with_linkage("" if entity is found[0] else "internal"))
+    module.rename({found[0].key: key})
+    rewrite.adopt_target(module, model)
+
+
+def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -> list[str]:
+    """Send each placeholder's calls to its definitions, all at once. Gives the absent placeholders."""
+    callees: dict[str, Function] = {}
+    absent = []
+    for name, sequence in definitions.items():
+        placeholders = functions_called(module, name)
+        if not placeholders:
+            absent.append(name)
+        elif sequence:
+            chosen = [_definition(module, name, placeholders[0], one) for one in sequence]
+            if len(chosen) > 1 and placeholders[0].return_type != "void":
+                raise UsageError(f"{name} returns a value, so it cannot be a call sequence")
+            made = rewrite.call_sequence(f"offbin.dynamic.{len(callees)}", placeholders[0], chosen)
+            callees |= {placeholder.key: made for placeholder in placeholders}
+    for user in list(module.functions()):
+        if user.is_definition and not user.references.isdisjoint(callees):
+            calls = calls_to(user, callees)
+            module.put(
+                user.with_body_lines(
+                    {c.line: rewrite.redirected(c, callees[c.callee]) for c in calls}
+                )
+            )
+    for made in callees.values():
+        module.put(made)
+    return absent
+
+
+def _definition(module: Module, name: str, placeholder: Function, wanted: str) -> Function:
+    found = [function for function in functions_called(module, wanted) if function.is_definition]
+    if not found:
+        raise UsageError(
+            f"{name} cannot be defined as {wanted}, which is not in the device code; "
+            "make it SYCL_EXTERNAL and split with --exports"
+        )
+    if not rewrite.same_signature(placeholder, found[0]):
+        raise UsageError(
+            f"{name} has the type {rewrite.signature(placeholder)}, but its definition has "
+            f"{rewrite.signature(found[0])}"
+        )
+    return found[0]
+
+
+def kernel_of(module: Module, name: str) -> Function:
+    for function in module.functions():
+        if function.name == name and function.is_definition:
+            return function
+    raise UsageError(f"the IR does not define the kernel {demangle(name)}")
+
+
+def parameters(module: Module, kernel: str) -> list[Slot]:
+    return rewrite.parameter_slots(kernel_of(module, kernel), Types(module))
+
+
+def specialize(module: Module, kernel: str, values: Mapping[int, bytes]) -> None:
+    for index, data in values.items():
+        module.put(rewrite.with_constant_parameter(module, kernel_of(module, kernel), index, data))
+
+
+def give_device_globals_storage(module: Module) -> None:
+    graph, types = Graph(module), Types(module)
+    for variable in list(module.variables()):
+        if (
+            variable.is_definition
+            and graph.is_device_global(variable)
+            and not has_image_scope(module, variable)
+        ):
+            size = features.attribute_number(module, variable, "sycl-device-global-size") or 0
+            for new in rewrite.with_storage(variable, size, types):
+                module.put(new)
+
+
+def has_state(module: Module, kernel: str) -> bool:
+    """Whether a launch can leave something behind for the next."""
+    reached = Graph(module).reach([kernel_of(module, kernel).key]).values()
+    return any(isinstance(v, Variable) and v.is_definition and not v.is_constant for v in reached)

@@ -1,0 +1,102 @@
+"""Optimizing a module, and compiling and loading it for one processor."""
+
+from functools import cache
+from itertools import count
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from ....formats.errors import UsageError
+from . import dialect
+from .llvm import Source, first_line, link_libraries, parse, set_up, verify_module
+
+
+@cache
+def host_processor() -> tuple[str, str, str]:
+    """Its triple, name and features."""
+    return (
+        llvm.get_process_triple(),
+        llvm.get_host_cpu_name(),
+        llvm.get_host_cpu_features().flatten(),
+    )
+
+
+class Compiler:
+    """One module on its way to machine code. Only `keep` stays visible."""
+
+    def __init__(self, source: Source, keep: str, processor: tuple[str, str, str] | None) -> None:
+        """Without a `processor`, the module keeps its own target."""
+        set_up()
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        self._context = llvm.create_context()
+        self._module, self._keep = parse(source, self._context), keep
+        triple, name, features = processor or ("spirv64-unknown-unknown", "", "")
+        target = llvm.Target.from_triple(triple)
+        self._machine = target.create_target_machine(
+            name, features, opt=3, reloc="pic", codemodel="small"
+        )
+        self._generic = processor is None
+        if processor:
+            self._module.triple, self._module.data_layout = triple, str(self._machine.target_data)
+        verify_module(self._module, source.name)
+
+    def add_library(self, source: Source) -> None:
+        link_libraries(
+            self._module, [source], lambda name: not name.startswith("llvm."), self._context
+        )
+
+    def optimize(self) -> None:
+        for function in self._module.functions:
+            if not function.is_declaration and function.name != self._keep:
+                function.linkage = "internal"
+                if not any(b"noinline" in attributes.split() for attributes in function.attributes):
+                    function.add_function_attribute("alwaysinline")
+        for variable in () if self._generic else self._module.global_variables:
+            if not variable.is_declaration and not variable.name.startswith("llvm."):
+                variable.linkage = "internal"
+        builder = llvm.create_pass_builder(self._machine, llvm.PipelineTuningOptions(speed_level=3))
+        passes = _portable_passes() if self._generic else builder.getModulePassManager()
+        passes.run(self._module, builder)
+
+    def undefined(self) -> list[str]:
+        values = [*self._module.functions, *self._module.global_variables]
+        return [value.name for value in values if value.is_declaration]
+
+    def text(self) -> str:
+        return dialect.downgrade(str(self._module))
+
+    def object_code(self) -> bytes:
+        return bytes(self._machine.emit_object(self._module))
+
+    def assembly(self) -> bytes:
+        return str(self._machine.emit_assembly(self._module)).encode()
+
+
+def _portable_passes() -> Any:
+    """The whole pipeline makes types and intrinsics that SPIR-V lacks; the driver does the rest."""
+    passes = llvm.create_new_module_pass_manager()
+    for name in ("always_inliner", "sroa", "sccp", "simplify_cfg", "dead_code_elimination"):
+        getattr(passes, f"add_{name}_pass")()
+    passes.add_global_dead_code_eliminate_pass()
+    return passes
+
+
+@cache
+def _jit() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.create_lljit_compiler()
+
+
+_libraries = count()
+
+
+def load_object(code: bytes, symbol: str) -> tuple[int, object]:
+    """The symbol's address, and what keeps the code in memory. Each load has its own variables."""
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    try:
+        library = builder.export_symbol(symbol).link(_jit(), f"offbin{next(_libraries)}")
+    except RuntimeError as error:
+        raise UsageError(f"the host cannot load the kernel: {first_line(error)}") from None
+    return library[symbol], library

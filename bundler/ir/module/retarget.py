@@ -1,0 +1,238 @@
+"""SPIR code as code for the host or for NVIDIA GPUs: conventions, address spaces and work-items."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from . import builtins, tokens
+from .calls import Operand
+from .entities import Function, Variable
+from .generate import NEW, function
+from .index import Module
+from .part import Printer
+from .rewrite import by_value_type
+from .tokens import NAME, STRING
+
+HOST_ENTRY = "offbin_launch"
+HOST_FUNCTIONS = frozenset(
+    {"printf", "sincos", "sincosf", *builtins.LIBRARY, *(f"{n}f" for n in builtins.LIBRARY)}
+)
+
+_BUILT_IN = "@__spirv_BuiltIn"
+_LOAD = re.compile(
+    rf"^  (%{NAME}) = load (i64|i32|<3 x i64>), ([^\n]*{_BUILT_IN}(\w+)[^\n]*)", re.M
+)
+_OFFSET = re.compile(r"getelementptr [^(]*\((i8)?.*, i\d+ (\d+)\)")
+_CONVENTION = re.compile(rf"(?<= )spir_(?:func|kernel) |({STRING})")
+_SPACE = re.compile(rf" addrspace\(([24])\)|({STRING})")
+_SAME_SPACE_CAST = re.compile(rf"addrspacecast(?= \(?ptr (?:[%@]{NAME}|null|poison) to ptr(?! a))")
+_OPENCL_QUERIES = {
+    "get_global_id": "GlobalInvocationId",
+    "get_global_size": "GlobalSize",
+    "get_global_offset": "GlobalOffset",
+    "get_local_id": "LocalInvocationId",
+    "get_local_size": "WorkgroupSize",
+    "get_group_id": "WorkgroupId",
+    "get_num_groups": "NumWorkgroups",
+}
+# A query is a number, "operation query query", or, from the back end, the instructions for one
+# dimension D that leave it in %r.
+_Queries = Mapping[str, int | str | Sequence[str]]
+_HOST_QUERIES: _Queries = {
+    **{
+        name: [f"%r = load i64, ptr @offbin.{name}.D"]
+        for name in ("GlobalInvocationId", "GlobalSize", "WorkgroupSize")
+    },
+    "LocalInvocationId": "urem GlobalInvocationId WorkgroupSize",
+    "WorkgroupId": "udiv GlobalInvocationId WorkgroupSize",
+    "NumWorkgroups": "udiv GlobalSize WorkgroupSize",
+    **{"GlobalOffset": 0, "SubgroupSize": 1, "SubgroupMaxSize": 1, "SubgroupLocalInvocationId": 0},
+}
+_CUDA_QUERIES: _Queries = {
+    **{
+        name: [f"%n = call i32 @llvm.nvvm.read.ptx.sreg.{register}()", "%r = zext i32 %n to i64"]
+        for name, register in (
+            ("LocalInvocationId", "tid.D"),
+            ("WorkgroupId", "ctaid.D"),
+            ("WorkgroupSize", "ntid.D"),
+            ("NumWorkgroups", "nctaid.D"),
+            ("SubgroupLocalInvocationId", "laneid"),
+        )
+    },
+    "GroupStart": "mul WorkgroupId WorkgroupSize",
+    "GlobalInvocationId": "add GroupStart LocalInvocationId",
+    "GlobalSize": "mul NumWorkgroups WorkgroupSize",
+    **{"GlobalOffset": 0, "SubgroupMaxSize": 32},
+}
+_CUDA_FUNCTIONS = {
+    # Its first operand is the scope, where 3 is the sub-group.
+    "ControlBarrier": [
+        "%warp = icmp eq i32 %p0, 3",
+        "br i1 %warp, label %narrow, label %wide",
+        "narrow:",
+        "call void @llvm.nvvm.bar.warp.sync(i32 -1)",
+        "ret void",
+        "wide:",
+        "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
+        "ret void",
+    ],
+    "MemoryBarrier": ["fence seq_cst", "ret void"],
+}
+
+
+def for_host(module: Module, kernel: str) -> str:
+    """HOST_ENTRY(arguments, sizes) runs the kernel over a range, one work-item after another.
+
+    The address spaces may stay: the CPU back ends treat them all as one.
+    """
+    entry = module.globals[kernel]
+    assert isinstance(entry, Function)
+    _provide(module, _HOST_QUERIES, {"MemoryBarrier": ["ret void"]}, lambda name: name)
+    module.put(_host_entry(entry))
+    for name in ("GlobalInvocationId", "GlobalSize", "WorkgroupSize"):
+        for key in (f"@offbin.{name}.{axis}" for axis in "xyz"):
+            module.put(Variable(key, f"{key} = internal global i64 0", NEW))
+    printers = [f for f in module.functions() if builtins.base_name(f.name) == "printf"]
+    if len(printers) == 1 and printers[0].parameter_types[-1:] == ("...",):
+        module.rename({printers[0].key: "@printf"})
+    return _CONVENTION.sub(r"\1", _printed(module))
+
+
+def for_cuda(module: Module, kernel: str) -> str:
+    """NVPTX has its generic address space at 0, and SPIR at 4; constants go to global memory."""
+    _provide(module, _CUDA_QUERIES, _CUDA_FUNCTIONS, lambda name: f"__nv_{name}")
+    if not module.triple.startswith("spir"):
+        return _printed(module)
+    entry = module.globals[kernel]
+    module.put(
+        Function(kernel, entry.text.replace(" spir_kernel ", " ptx_kernel ", 1), entry.order)
+    )
+    text = _CONVENTION.sub(r"\1", _printed(module))
+    text = _SPACE.sub(lambda m: m[2] or (" addrspace(1)" if m[1] == "2" else ""), text)
+    return _SAME_SPACE_CAST.sub("bitcast", text)
+
+
+def _printed(module: Module) -> str:
+    return Printer(module).text(module.globals)
+
+
+def _provide(
+    module: Module,
+    queries: _Queries,
+    own: Mapping[str, Sequence[str]],
+    library: Callable[[str], str],
+) -> None:
+    """Define the built-ins that are known. The others stay undefined, and are refused by name."""
+    for name, rule in queries.items():
+        module.put(_query(name, rule))
+    names: dict[str, str] = {}
+    for declared in list(module.functions()):
+        if declared.is_definition:
+            if _BUILT_IN in declared.text:
+                module.put(_without_built_in_variables(declared, queries))
+            continue
+        base, name = builtins.base_name(declared.name), f"offbin.builtin.{len(names)}"
+        body = own.get(base) or _query_call(declared, base, queries)
+        head = f"internal {declared.return_type}"
+        made = [function(name, head, declared.parameter_types, body)] if body else []
+        if made := made or builtins.define(declared, name, library):
+            names[declared.key] = made[0].key
+            del module.globals[declared.key]
+            for new in made:
+                module.globals.setdefault(new.key, new)
+    module.rename(names)
+
+
+def _query(name: str, rule: int | str | Sequence[str]) -> Function:
+    """`i64 offbin.<name>(i32 dimension)`."""
+    if isinstance(rule, int):
+        body = [f"ret i64 {rule}"]
+    elif isinstance(rule, str):
+        operation, *operands = rule.split()
+        body = [
+            f"%o{i} = call i64 @offbin.{operand}(i32 %p0)" for i, operand in enumerate(operands)
+        ]
+        body += [f"%r = {operation} i64 %o0, %o1", "ret i64 %r"]
+    else:
+        body = ["switch i32 %p0, label %x [ i32 1, label %y i32 2, label %z ]"]
+        for axis in "xyz":
+            lines = (
+                re.sub(r"(%\w|\.D)\b", lambda m, a=axis: m[0].rstrip("D") + a, line)
+                for line in rule
+            )  # type: ignore[misc]
+            body += [f"{axis}:", *lines, f"ret i64 %r{axis}"]
+    return function(f"offbin.{name}", "internal i64", ["i32"], body)
+
+
+def _read_query(result: str, kind: str, name: str, dimension: int | str, prefix: str) -> list[str]:
+    call = f"call i64 @offbin.{name}(i32 {dimension})"
+    if kind == "i64":
+        return [f"{result} = {call}"]
+    if kind == "i32":
+        return [f"{prefix} = {call}", f"{result} = trunc i64 {prefix} to i32"]
+    lines, vector = [], "poison"
+    for axis in range(3):
+        target = result if axis == 2 else f"{prefix}.v{axis}"
+        lines += _read_query(f"{prefix}.{axis}", "i64", name, axis, "")
+        lines.append(f"{target} = insertelement {kind} {vector}, i64 {prefix}.{axis}, i32 {axis}")
+        vector = target
+    return lines
+
+
+def _without_built_in_variables(user: Function, queries: _Queries) -> Function:
+    lines = {}
+    for match in _LOAD.finditer(user.text):
+        result, kind, operands, name = match.groups()
+        offset = _OFFSET.match(Operand.parse(tokens.items(operands)[0]).value)
+        dimension = 0 if not offset else int(offset[2]) // (8 if offset[1] else 1)
+        if name in queries:
+            lines[match.start()] = _read_query(
+                result, kind, name, dimension, f"%query.{match.start()}"
+            )
+    return user.with_body_lines(lines)
+
+
+def _query_call(declared: Function, base: str, queries: _Queries) -> list[str]:
+    """The function forms: `__spirv_BuiltInX(dimension)`, `__spirv_X_y()` and OpenCL C's."""
+    name, _, axis = _OPENCL_QUERIES.get(base, base.removeprefix("BuiltIn")).partition("_")
+    kind, types = declared.return_type, declared.parameter_types
+    if name not in queries or kind not in ("i32", "i64") or types not in ((), ("i32",)):
+        return []
+    dimension = "%p0" if types else {"y": 1, "z": 2}.get(axis, 0)
+    return [*_read_query("%r", kind, name, dimension, "%wide"), f"ret {kind} %r"]
+
+
+def _host_entry(kernel: Function) -> Function:
+    body, arguments = ["start:"], []
+    for index, parameter in enumerate(map(Operand.parse, kernel.parameters)):
+        body += [
+            f"%slot{index} = getelementptr ptr, ptr %p0, i64 {index}",
+            f"%at{index} = load ptr, ptr %slot{index}",
+        ]
+        if copied := by_value_type(parameter):
+            arguments.append(f"ptr byval({copied}) %at{index}")
+        else:
+            body.append(f"%a{index} = load {parameter.type}, ptr %at{index}, align 1")
+            arguments.append(f"{parameter.type} %a{index}")
+    sizes = [(name, axis) for name in ("GlobalSize", "WorkgroupSize") for axis in "xyz"]
+    for index, (name, axis) in enumerate(sizes):
+        body += [
+            f"%size{index} = getelementptr i64, ptr %p1, i64 {index}",
+            f"%{name}.{axis} = load i64, ptr %size{index}",
+            f"store i64 %{name}.{axis}, ptr @offbin.{name}.{axis}",
+        ]
+    for axis, outer in (("z", "start"), ("y", "z"), ("x", "y")):
+        body += [
+            f"br label %{axis}",
+            f"{axis}:",
+            f"%i{axis} = phi i64 [ 0, %{outer} ], [ %next.{axis}, %end.{axis} ]",
+            f"store i64 %i{axis}, ptr @offbin.GlobalInvocationId.{axis}",
+        ]
+    body += [f"call void {kernel.key}({', '.join(arguments)})", "br label %end.x"]
+    for axis, after in (("x", "end.y"), ("y", "end.z"), ("z", "done")):
+        body += [
+            f"end.{axis}:",
+            f"%next.{axis} = add nuw nsw i64 %i{axis}, 1",
+            f"%more.{axis} = icmp ult i64 %next.{axis}, %GlobalSize.{axis}",
+            f"br i1 %more.{axis}, label %{axis}, label %{after}",
+        ]
+    return function(HOST_ENTRY, "void", ["ptr", "ptr"], [*body, "done:", "ret void"])

@@ -1,0 +1,176 @@
+"""Edits for late binding, and the types that binding must know."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ....formats.errors import UnsupportedError
+from ....formats.scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, Slot
+from . import tokens
+from .calls import Call, Operand
+from .entities import Function, Variable
+from .generate import CONSTANT_TYPES, NEW, function, literal
+from .index import Module
+from .tokens import NAME, STRING
+from .types import Shape, Types
+
+_LOCAL = re.compile(rf"%{NAME}|{STRING}")
+_BARRIERS_TO_INLINING = re.compile(rf" (?:noinline|optnone|optsize|minsize)(?= )|({STRING})")
+_PASSED_ON = ("byval(", "sret(", "signext", "zeroext")
+_VENDOR_NAMES = "sycl.specialization-constants"
+_VENDOR_DEFAULTS = "sycl.specialization-constants-default-values"
+
+
+def scalar_slot(shape: Shape) -> Slot:
+    if shape.members is not None:
+        return Slot(STRUCT, shape.size)
+    return Slot(INTEGER if shape.type.startswith(("i", "ptr")) else FLOAT, shape.size)
+
+
+def parameter_slots(kernel: Function, types: Types) -> list[Slot]:
+    slots = []
+    for parameter in map(Operand.parse, kernel.parameters):
+        if copied := by_value_type(parameter):
+            slots.append(Slot(STRUCT, types.shape(copied).size))
+        elif parameter.type.startswith("ptr"):
+            words = parameter.attributes
+            element = int(words[words.index("align") + 1]) if "align" in words else None
+            slots.append(Slot(LOCAL if parameter.type == "ptr addrspace(3)" else BUFFER, element))
+        else:
+            slots.append(scalar_slot(types.shape(parameter.type)))
+    return slots
+
+
+def by_value_type(parameter: Operand) -> str | None:
+    return next((word[6:-1] for word in parameter.attributes if word.startswith("byval(")), None)
+
+
+def constant_getter(name: str, old: Function, values: Mapping[int, bytes]) -> Function:
+    """In place of `__spirv_SpecConstant(id, default)`: the value with that id, else the default."""
+    kind, body, result = old.return_type, [], "%p1"
+    for spec_id, data in values.items():
+        body += [
+            f"%is{spec_id} = icmp eq i32 %p0, {spec_id}",
+            f"%v{spec_id} = select i1 %is{spec_id}, {kind} {literal(kind, data)}, {kind} {result}",
+        ]
+        result = f"%v{spec_id}"
+    head = f"internal {old.convention} {kind}"
+    return function(name, head, old.parameter_types, [*body, f"ret {kind} {result}"])
+
+
+def composite_builder(name: str, old: Function) -> Function:
+    """In place of `__spirv_SpecConstantComposite(members...)`."""
+    kind, body, result = old.return_type, [], "poison"
+    vector = kind.startswith("<") and not kind.startswith("<{")
+    for index, member in enumerate(old.parameter_types):
+        operation, place = ("insertelement", f"i32 {index}") if vector else ("insertvalue", index)
+        body.append(f"%v{index} = {operation} {kind} {result}, {member} %p{index}, {place}")
+        result = f"%v{index}"
+    head = f"internal {old.convention} {kind}"
+    return function(name, head, old.parameter_types, [*body, f"ret {kind} {result}"])
+
+
+def emulated_constant_types(module: Module) -> dict[str, str]:
+    """By name, as `split` or sycl-post-link noted them."""
+
+    def type_in(operand: str) -> str:
+        return tokens.leading_type(tokens.words(operand))[0]
+
+    own = module.lists.get(CONSTANT_TYPES, ())
+    found = {module.value(node)[0]: type_in(module.operands(node)[1]) for node in own}
+    defaults = iter(module.lists.get(_VENDOR_DEFAULTS, ()))
+    for name, *numbers in map(module.value, module.lists.get(_VENDOR_NAMES, ())):
+        # Each descriptor, padding too, has a default of its own.
+        for index in range(len(numbers) // 3):
+            if (node := next(defaults, None)) and not index:
+                found[name] = type_in(module.operands(node)[0])
+    return found
+
+
+def signature(of: Function) -> str:
+    return f"{of.return_type} ({', '.join(_passed(of))})"
+
+
+def _passed(of: Function) -> list[str]:
+    """The parameter types, with the attributes that are part of the calling convention."""
+    kept = []
+    for parameter in of.parameters:
+        kind, words = tokens.leading_type(tokens.words(parameter))
+        kept.append(" ".join([kind, *(word for word in words if word.startswith(_PASSED_ON))]))
+    return kept
+
+
+def same_signature(a: Function, b: Function) -> bool:
+    copied = [(f.parameter_with("byval"), f.parameter_with("sret")) for f in (a, b)]
+    return (a.return_type, a.parameter_types, copied[0]) == (
+        b.return_type,
+        b.parameter_types,
+        copied[1],
+    )
+
+
+def call_sequence(name: str, like: Function, callees: Sequence[Function]) -> Function:
+    """A function of `like`'s type that passes its arguments to each callee in turn."""
+    kind, body = like.return_type, []
+    for callee in callees:
+        arguments = ", ".join(f"{p} %p{index}" for index, p in enumerate(_passed(callee)))
+        result = "" if kind == "void" else "%result = "
+        body.append(f"{result}call {callee.convention} {kind} {callee.key}({arguments})")
+    body.append("ret void" if kind == "void" else f"ret {kind} %result")
+    return function(name, f"internal {like.convention} {kind}", _passed(like), body)
+
+
+def redirected(call: Call, callee: Function) -> list[str]:
+    """What the compiler inferred from the old callee is left out."""
+    arguments = ", ".join(
+        f"{p} {a.value}" for p, a in zip(_passed(callee), call.arguments, strict=True)
+    )
+    result = f"{call.result} = " if call.result else ""
+    return [
+        f"{result}call {callee.convention} {callee.return_type} {callee.key}({arguments}){call.debug}"
+    ]
+
+
+def with_constant_parameter(module: Module, kernel: Function, index: int, data: bytes) -> Function:
+    """The parameter stays, but its uses become the constant."""
+    parameter = Operand.parse(kernel.parameters[index])
+    if parameter.value in module.types:
+        raise UnsupportedError(f"{parameter.value} names both an argument and a type")
+    value = literal(parameter.type, data)
+    body = _LOCAL.sub(
+        lambda m: value if m[0] == parameter.value else m[0], kernel.text[len(kernel.head) :]
+    )
+    return Function(kernel.key, kernel.head + body, kernel.order)
+
+
+def with_storage(variable: Variable, size: int, types: Types) -> list[Variable]:
+    """A device_global starts with a pointer, which the SYCL runtime would set to new memory."""
+    backing = tokens.key_of(f"{variable.name}_storage")
+    shape = types.shape(variable.type)
+    data = types.constant_bytes(shape, variable.initializer)
+    start = max(shape.alignment, 8)  # the initial value follows the pointer, where there is one
+    initial = data[start : start + size].ljust(size, b"\0")
+    escaped = "".join(f"\\{byte:02X}" for byte in initial)
+    content = f'c"{escaped}"' if any(initial) else "zeroinitializer"
+    prefix, rest = "internal addrspace(1) global", f"[{shape.size - 8} x i8]"
+    pointer = (
+        f"{{ ptr addrspace(1), {rest} }} {{ ptr addrspace(1) {backing}, {rest} zeroinitializer }}"
+    )
+    return [
+        Variable(backing, f"{backing} = {prefix} [{size} x i8] {content}, align 64", NEW),
+        Variable(
+            variable.key,
+            f"{variable.key} = {prefix} {pointer}, align {shape.alignment}",
+            variable.order,
+        ),
+    ]
+
+
+def allow_inlining(module: Module) -> None:
+    for key, text in module.groups.items():
+        kept = _BARRIERS_TO_INLINING.sub(r"\1", text)
+        module.groups[key] = kept.replace("= { }", "= { nounwind }")  # a group may not be empty
+
+
+def adopt_target(module: Module, model: Module) -> None:
+    """A plug-in is often written for no target in particular."""
+    module.header = [line for line in model.header if line.startswith("target ")]

@@ -1,0 +1,152 @@
+"""The OpenCL back end: SPIR-V images are compiled one by one, and linked on the device."""
+
+import ctypes
+import platform
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+
+from ...formats.errors import OffbinError
+from ...formats.spirv_module import SpirvModule
+from ...formats.sycl import architectures
+from ..device import Device
+from .arguments import Argument, Local, Size3, distinct_buffers
+from .backends import Built, ordinal, probed
+from .bindings import Request
+from .link import build_from_ir, portable_code, refuse_device_globals, set_constants
+
+if TYPE_CHECKING:
+    from .backends import Launch
+
+_INTEL = 0x8086
+_INTEL_CPUS = {8: "intel_cpu_spr", 9: "intel_cpu_gnr", 16: "intel_cpu_dmr"}
+_IP_VERSION = 0x4250  # CL_DEVICE_IP_VERSION_INTEL
+_SUB_GROUP_SIZES = 0x4108  # CL_DEVICE_SUB_GROUP_SIZES_INTEL
+
+
+@cache
+def _handles() -> list[Any]:
+    try:
+        return [device for one in cl.get_platforms() for device in one.get_devices()]
+    except cl.Error:  # no driver is installed
+        return []
+
+
+@cache
+def devices() -> list[Device]:
+    return [_describe(f"opencl:{index}", handle) for index, handle in enumerate(_handles())]
+
+
+def _vendor_query(handle: Any, query: int, word: Any) -> tuple[int, ...]:
+    """pyopencl lacks Intel's queries, so they go to the loader that it has opened."""
+    ask = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo
+    values, size = (word * 64)(), ctypes.c_size_t()
+    device, room = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(ctypes.sizeof(values))
+    failed = ask(device, query, room, values, ctypes.byref(size))
+    return () if failed else tuple(values[: size.value // ctypes.sizeof(word)])
+
+
+def _describe(name: str, handle: Any) -> Device:
+    extensions = handle.extensions.split()
+    answers = {
+        "cpu": bool(handle.type & cl.device_type.CPU),
+        "gpu": bool(handle.type & cl.device_type.GPU),
+        "accelerator": bool(handle.type & cl.device_type.ACCELERATOR),
+        "fp16": "cl_khr_fp16" in extensions,
+        "fp64": "cl_khr_fp64" in extensions,
+        "atomic64": {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"} <= {*extensions},
+    }
+    (version,) = _vendor_query(handle, _IP_VERSION, ctypes.c_uint32) or (0,)
+    architecture = architectures.UNKNOWN
+    if answers["cpu"] and platform.machine().lower() in ("x86_64", "amd64"):
+        architecture = _INTEL_CPUS.get(version, "x86_64")
+    elif answers["gpu"] and handle.vendor_id == _INTEL:
+        names = (name for name, value in architectures.VALUES.items() if value == version << 8)
+        architecture = next(names, architecture)
+    return probed(
+        name,
+        architecture,
+        answers,
+        sub_group_sizes=_vendor_query(handle, _SUB_GROUP_SIZES, ctypes.c_size_t) or None,
+        max_work_group_size=handle.max_work_group_size,
+        max_work_item_sizes=tuple(handle.max_work_item_sizes),
+        source=f"{handle.name.strip()}, {handle.platform.name}, driver {handle.driver_version}",
+        loads=("spir64",),
+        codes=("spirv", "bitcode", "ir"),
+    )
+
+
+@cache
+def _context(number: int) -> Any:
+    """Kept here: Intel's runtime frees a context that only its queue refers to."""
+    return cl.Context([_handles()[number]])
+
+
+@cache
+def _queue(number: int) -> Any:
+    return cl.CommandQueue(_context(number))
+
+
+@contextmanager
+def _driver_errors() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            yield
+    except cl.Error as error:
+        raise OffbinError(" ".join(str(error).split())) from None
+
+
+def _options(text: str) -> list[str]:
+    """The SYCL runtime takes this one for itself."""
+    return [word for word in text.split() if not word.startswith("-ftarget-")]
+
+
+def build(wanted: Request, device: Device) -> Built:
+    main = wanted.images[0]
+    if wanted.edits_ir or any(image.code != "spirv" for image in wanted.images):
+        code, bound = build_from_ir(wanted, partial(portable_code, wanted.kernel, "spirv"))
+        built = Built(b"", bound.parameters, bound.emulated, bound.fixed, bound.has_state)
+        modules = [code]
+    else:
+        modules = [set_constants(wanted, image)[0] for image in wanted.images]
+        for image, code in zip(wanted.images, modules, strict=True):
+            refuse_device_globals(wanted, image, code)
+        has_state = any(image.properties.device_globals for image in wanted.images)
+        built = Built(b"", SpirvModule(modules[0]).parameters(wanted.kernel), b"", {}, has_state)
+    context = _queue(ordinal(device)).context
+    with _driver_errors():
+        parts = [
+            cl.Program(context, code).compile(_options(main.compile_options)) for code in modules
+        ]
+        program = cl.link_program(context, parts, _options(main.link_options))
+        return built._replace(code=bytes(program.binaries[0]))
+
+
+def load(built: Built, kernel: str, device: Device) -> "Launch":
+    queue = _queue(ordinal(device))
+    with _driver_errors():
+        program = cl.Program(queue.context, [queue.device], [built.code]).build()
+        return partial(_launch, queue, cl.Kernel(program, kernel))
+
+
+def _launch(
+    queue: Any, kernel: Any, arguments: Sequence[Argument], total: Size3, local: Size3 | None
+) -> None:
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    with _driver_errors():
+        views, places = distinct_buffers(arguments)
+        buffers = [cl.Buffer(queue.context, flags, hostbuf=view) for view in views]
+        for index, argument in enumerate(arguments):
+            if isinstance(argument, Local):
+                kernel.set_arg(index, cl.LocalMemory(argument.size))
+            else:
+                kernel.set_arg(index, buffers[places[index]] if index in places else argument)
+        cl.enqueue_nd_range_kernel(queue, kernel, total, local)
+        for view, buffer in zip(views, buffers, strict=True):
+            if not view.readonly:
+                cl.enqueue_copy(queue, view, buffer)
+        queue.finish()

@@ -1,0 +1,43 @@
+"""IR into PTX. It needs no GPU and no driver."""
+
+import os
+import shutil
+from functools import partial
+
+from ...formats.errors import UnsupportedError
+from ..files import read_file
+from ..ir import bind
+from ..ir.module import llvm, machine, retarget
+from .link import refuse_undefined
+
+# The newest processor that llvmlite's LLVM is asked for; the driver compiles PTX for later ones.
+_NEWEST_SM = 90
+
+
+def to_ptx(kernel: str, sm: int, text: str) -> bytes:
+    """This runs LLVM, so it belongs in a worker."""
+    module = bind.read([("the bound module", text.encode())])
+    retargeted = retarget.for_cuda(module, bind.kernel_of(module, kernel).key)
+    processor = ("nvptx64-nvidia-cuda", f"sm_{min(sm, _NEWEST_SM)}", "+ptx78")
+    compiler = machine.Compiler(
+        llvm.Source("the module for CUDA", retargeted.encode), kernel, processor
+    )
+    if maths := [name for name in compiler.undefined() if name.startswith("__nv_")]:
+        library = _libdevice()
+        if library is None:
+            raise UnsupportedError(f"uses {', '.join(maths)}, from a CUDA toolkit; set CUDA_HOME")
+        compiler.add_library(llvm.Source(library, partial(read_file, library)))
+    compiler.optimize()
+    refuse_undefined(compiler, "cuda", ["__nvvm_reflect", "vprintf"])
+    return compiler.assembly()
+
+
+def _libdevice() -> str | None:
+    """NVIDIA's maths library, from a CUDA toolkit."""
+    nvcc = shutil.which("nvcc")
+    beside = nvcc and os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
+    roots = filter(
+        None, [os.getenv("CUDA_HOME"), os.getenv("CUDA_PATH"), beside, "/usr/local/cuda"]
+    )
+    paths = (os.path.join(root, "nvvm", "libdevice", "libdevice.10.bc") for root in roots)
+    return next(filter(os.path.exists, paths), None)

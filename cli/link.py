@@ -1,0 +1,58 @@
+"""`offbin link`."""
+
+from typing import Annotated
+
+import typer
+
+from . import terminal
+from .binding_options import (
+    Constants,
+    DeviceName,
+    Functions,
+    KernelName,
+    Libraries,
+    Specialized,
+    bindings,
+    choose,
+)
+from .options import File
+
+
+def command(
+    file: File,
+    output: Annotated[
+        str,
+        typer.Option(
+            "-o", "--output", metavar="OUT", help="The image; its .prop and .sym go beside it."
+        ),
+    ],
+    device: DeviceName = "host",
+    kernel: KernelName = None,
+    library: Libraries = None,
+    constant: Constants = None,
+    function: Functions = None,
+    specialize: Specialized = None,
+    emit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="bitcode|text|spirv", help="Default: by OUT's suffix, else as the input."
+        ),
+    ] = None,
+    freeze: Annotated[
+        bool, typer.Option("--freeze", help="In SPIR-V, make the constants ordinary ones.")
+    ] = False,
+) -> None:
+    """Bind a kernel's add-ons, imports, constants and functions into one image.
+
+    Example: offbin link app --device pvc --kernel Saxpy --constant tile=16 -o saxpy.spv
+    """
+    from ..bundler.extract import write_image
+    from ..bundler.runtime.link import link
+
+    form = emit or {".bc": "bitcode", ".ll": "text", ".spv": "spirv"}.get(
+        output[output.rfind(".") :]
+    )
+    choice = choose(file, device, kernel, library)
+    image = link(choice, **bindings(constant, function, specialize), emit=form, freeze=freeze)
+    write_image(image, output)
+    terminal.print_lines([terminal.safe(f"{output}: {image.code}, {image.payload.size} bytes")])

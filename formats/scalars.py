@@ -1,0 +1,19 @@
+"""The types of kernel parameters and of the leaves of specialization constants."""
+
+from typing import NamedTuple
+
+INTEGER, FLOAT, BUFFER, LOCAL, STRUCT, UNTYPED = "integer", "float", "buffer", "local", "struct", ""
+
+
+class Slot(NamedTuple):
+    """`size` is None where the code does not show it. For a buffer it is the element's."""
+
+    kind: str
+    size: int | None
+
+    def __str__(self) -> str:
+        if self.kind in (INTEGER, FLOAT):
+            return f"{self.kind[0]}{(self.size or 0) * 8}"
+        if self.kind in (BUFFER, LOCAL):
+            return "a buffer" if self.kind == BUFFER else "local memory"
+        return "a structure" if self.size is None else f"{self.size} bytes"
