@@ -9,6 +9,8 @@ from . import target
 from .model import Container, FatBinary, Image
 from .names import demangle
 
+_KERNEL_PREFIX = "__sycl_kernel_"  # on the kernel that the compiler makes of a free function
+
 
 class FileIndex:
     def __init__(self, containers: Sequence[Container]) -> None:
@@ -30,12 +32,22 @@ class FileIndex:
                         self._halves.setdefault(key, []).append(image)
 
     @cached_property
+    def by_registered_name(self) -> dict[str, list[str]]:
+        """By the exact text of the expression that was registered with the compiler."""
+        names: dict[str, list[str]] = {}
+        for image in self.scopes:
+            for text, name in image.properties.registered_kernels.items():
+                if name in self.kernels:
+                    names.setdefault(text, []).append(name)
+        return names
+
+    @cached_property
     def by_source_name(self) -> dict[str, list[str]]:
         """`main::Scale<int>` is also found as `Scale<int>`, and `fill(int*)` as `fill`."""
         names: dict[str, list[str]] = {}
         for name in self.kernels:
             full = demangle(name)
-            bare = full.replace("__sycl_kernel_", "")
+            bare = full.replace(_KERNEL_PREFIX, "")
             head, bracket, rest = bare.partition("<")
             local = head.rpartition("::")[2] + bracket + rest
             for form in {full, bare, local, local.partition("(")[0]}:
@@ -98,9 +110,16 @@ class Program:
         return [image for file in self._files for image in file.exports.get(symbol, ())]
 
     def kernels_called(self, name: str) -> list[str]:
-        """The mangled names for a mangled or a source name. Exact matches shut out short forms."""
+        """The mangled names for a mangled, registered, `extern "C"` or source name.
+
+        Exact matches shut out short forms.
+        """
         if self.holders(name):
             return [name]
+        if found := {k: None for f in self._files for k in f.by_registered_name.get(name, ())}:
+            return list(found)
+        if self.holders(_KERNEL_PREFIX + name):
+            return [_KERNEL_PREFIX + name]
         found = {k: None for file in self._files for k in file.by_source_name.get(name, ())}
         return [kernel for kernel in found if demangle(kernel) == name] or list(found)
 
