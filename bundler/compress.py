@@ -24,7 +24,7 @@ def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
         spool.flush()
         mapped = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)
     return [
-        Payload(Region(mapped, start, end - start), "zstd", payload.origin, payload.size)
+        Payload(Region(mapped, start, end - start), "zstd", payload.origin, len(payload))
         for payload, start, end in zip(payloads, [0, *ends], ends, strict=False)
     ]
 
@@ -35,7 +35,7 @@ def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]
     pending: deque[Future[list[bytes]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for payload in payloads:
-            frame = zstd.compress(payload.chunks(), payload.size, level)
+            frame = zstd.compress(payload.chunks(), len(payload), level)
             large = payload.size > CHUNK
             while len(pending) > (0 if large else 2 * workers):
                 yield pending.popleft().result()

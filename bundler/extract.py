@@ -62,6 +62,8 @@ def _label(name: str) -> str:
 
 def _contents(image: Image) -> dict[str, tuple[str, Piece]]:
     """The suffix and the content of each file, by table column."""
+    if image.kind != "sycl" and image.symbols is None and not image.properties:
+        return {"Code": (image.code_type.suffix, image.payload.unpacked())}  # it says all itself
     sets, entries = dict(image.properties), list(image.entries)
     code: tuple[str, Piece] = (image.code_type.suffix, image.payload.unpacked())
     with within(image.origin):

@@ -36,12 +36,16 @@ def select(
     """The images that pass each filter given. A filter is one value, or several of which any do."""
     indices = {index} if isinstance(index, int) else set(index or ())
     targets, kernels = _any_of(target), _any_of(kernel)
-    # `spir64` also selects the triple `spir64-unknown-unknown`.
-    targets = [*targets, *(f"{pattern}-*" for pattern in targets)]
+    # `spir64` also selects `spir64-unknown-unknown`, and `gfx90a` selects `gfx90a:xnack+`.
+    targets = [*targets, *(f"{pattern}[-:]*" for pattern in targets)]
     return [
         image
         for image in images
         if (index is None or image.index in indices)
-        and (not targets or _matches(image.target, targets))
+        and (
+            not targets
+            or _matches(image.target, targets)
+            or (image.triple and _matches(image.triple, targets))
+        )
         and (not kernels or matching_kernels(image.kernels, kernels))
     ]

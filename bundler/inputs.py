@@ -36,6 +36,8 @@ def gather(inputs: Input | Iterable[Input], take_any_file: bool) -> list[Image]:
 
 
 def _images_of(fat: FatBinary) -> tuple[Image, ...]:
+    for container in fat.unopened:
+        raise UsageError(f"{container.origin}: {container.unopened}, so it would be lost")
     if not fat.images:
         raise UsageError(f"{fat.name}: holds no images")
     return fat.images
@@ -62,7 +64,10 @@ def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
 
 def _read(path: str, named: dict[str, str], take_any_file: bool) -> Iterable[Image]:
     file = WholeFile(path) if os.path.isfile(path) else None
-    if not (file and scan.is_image(file.head(HEAD_SIZE))):
+    if os.path.isfile(table := os.path.join(path, "images.table")):
+        path = table
+    head = file.head(HEAD_SIZE) if file else b""
+    if not (file and scan.is_image(head)) or scan.own_file_readers(head):
         try:
             fat = scan.open(path)
         except scan.UnknownFormatError as error:
@@ -71,7 +76,10 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Iterable[Ima
             if not take_any_file:
                 raise UsageError(f"{error}; to wrap it as an image, give its --target") from None
         else:
-            if named:
+            if file and [container.format for container in fat.containers] == ["image"]:
+                pass
+            elif named:
                 raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
-            return _images_of(fat)
+            else:
+                return _images_of(fat)
     return [loose.read(file, Origin(path), 0, {"": path, **sidecars.beside(path), **named})]

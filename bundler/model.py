@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..formats import code as device_code
 from ..formats.errors import within
+from ..formats.region import Region
 from ..formats.sycl.sets import PropertySets
 from .payload import Payload
 
@@ -75,9 +76,12 @@ class Image:
     index: int = 0  # its number in the file that it was read from
     # Neighbours with an equal group are written to one container.
     group: Hashable = None
-    # What only some formats have: `format`, `manifest`, `compress`, `before_link`, `selector`.
+    # What only some formats have, as values that JSON can hold; and `manifest`, as bytes. Shared
+    # by several: `before_link`, `compress`, and `code`, where the container states the kind of code.
     fields: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[str, ...] = ()  # the files that it was read from, which no output may replace
+    # Where `target` is a processor, such as `gfx90a:xnack+` or `sm_90`.
+    triple: str = ""
 
     def __post_init__(self) -> None:
         if isinstance(self.symbols, str):
@@ -92,7 +96,8 @@ class Image:
 
     @cached_property
     def code_type(self) -> device_code.Code:
-        return device_code.identify(self.payload.head(device_code.HEAD_SIZE))
+        stated = device_code.BY_NAME.get(self.fields.get("code", ""))
+        return stated or device_code.identify(self.payload.head(device_code.HEAD_SIZE))
 
     @property
     def code(self) -> str:
@@ -128,6 +133,8 @@ class Container(NamedTuple):
     images: tuple[Image, ...]
     # Equal for the containers of one host file, which is as far as an add-on id reaches.
     scope: Hashable = None
+    stored: Region | None = None  # all its bytes, where they are one range
+    unopened: str = ""  # why its device code, which can be seen, cannot be read
 
 
 class FatBinary:
@@ -137,6 +144,7 @@ class FatBinary:
         self.name = name
         self.containers = tuple(containers)
         self.images = tuple(image for container in containers for image in container.images)
+        self.unopened = tuple(container for container in containers if container.unopened)
 
     @staticmethod
     def of(images: Iterable[Image], name: str = "<memory>") -> "FatBinary":

@@ -3,14 +3,17 @@
 import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from ..formats.errors import UsageError
 from ..formats.pieces import Piece, total_size
+from ..formats.region import Region
 from .files import WholeFile
+from .payload import Payload
 
 _RESERVE_FROM = 1 << 20
+_LARGE, _MAX_THREADS = 1 << 17, 8
 _EXISTING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
 _NEW = _EXISTING | os.O_CREAT | os.O_EXCL
 
@@ -44,10 +47,7 @@ def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable
     try:
         with _blaming(path):
             os.mkdir(staging)
-            names = []
-            for name, content in files:
-                _write(f"{staging}{os.sep}{name}", _NEW, [content])
-                names.append(name)
+            names = _write_each(staging, files)
             if parent != final:
                 os.makedirs(os.path.dirname(final), exist_ok=True)
                 os.rename(staging, final)
@@ -57,6 +57,43 @@ def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable
                 os.replace(os.path.join(staging, name), os.path.join(final, name))
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def write_programs(folder: str, scripts: Mapping[str, bytes]) -> None:
+    write_folder(folder, scripts.items())
+    for path in (os.path.join(folder, name) for name in scripts):
+        mode = os.stat(path).st_mode
+        os.chmod(path, mode | (mode & 0o444) >> 2)  # executable for whoever may read it
+
+
+def _write_each(folder: str, files: Iterable[tuple[str, Piece]]) -> list[str]:
+    """Large files are unpacked and written on all cores, as neither holds Python's lock."""
+    names: list[str] = []
+    lanes: dict[Hashable, list[tuple[str, Piece]]] = {}
+    for name, content in files:
+        names.append(name)
+        path = f"{folder}{os.sep}{name}"
+        packing = content.packing if isinstance(content, Payload) else None
+        lane = packing and packing.lane
+        stays_put = isinstance(content, Region) and isinstance(content.buffer, bytes)
+        if lane is None and (isinstance(content, bytes) or stays_put or content.size < _LARGE):
+            _write(path, _NEW, [content], reserve=False)
+        else:
+            lanes.setdefault(lane or path, []).append((path, content))
+    if lanes:
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+        try:
+            list(pool.map(_write_lane, lanes.values()))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return names
+
+
+def _write_lane(files: Iterable[tuple[str, Piece]]) -> None:
+    for path, content in files:
+        _write(path, _NEW, [content], reserve=not isinstance(content, Payload))
 
 
 def _temporary_in(folder: str) -> str:
@@ -91,11 +128,11 @@ def _refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
             raise UsageError(f"{output}: the output would replace an input; choose another name")
 
 
-def _write(path: str, flags: int, pieces: Sequence[Piece]) -> None:
+def _write(path: str, flags: int, pieces: Sequence[Piece], reserve: bool = True) -> None:
     """Python's own file objects cost more than the writing, on thousands of small files."""
     descriptor = os.open(path, flags, 0o666)
     try:
-        if flags == _NEW:
+        if reserve and flags == _NEW:
             _reserve(descriptor, total_size(pieces))
         for piece in pieces:
             if isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor):

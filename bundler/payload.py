@@ -1,6 +1,7 @@
 """An image's bytes, wherever they are and however they are stored."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
+from typing import NamedTuple
 
 from ..formats import zstd
 from ..formats.errors import within
@@ -8,10 +9,20 @@ from ..formats.region import Region
 from .files import WholeFile
 
 
+class Packing(NamedTuple):
+    """How to get at bytes that are not simply one zstd frame."""
+
+    unpack: Callable[[], Iterator[bytes | memoryview]]  # in pieces of a few megabytes
+    # Payloads that share a compressed stream have one lane, and are best read in order.
+    lane: Hashable = None
+    stored_size: int | None = None  # its share of such a stream
+    exact: bool = True  # False if the stated size includes padding that `unpack` drops
+
+
 class Payload:
     """Nothing is read or unpacked until it is asked for. `origin` names the bytes in errors."""
 
-    __slots__ = ("_size", "compression", "origin", "stored")
+    __slots__ = ("_length", "_size", "compression", "origin", "packing", "stored")
 
     def __init__(
         self,
@@ -19,11 +30,14 @@ class Payload:
         compression: str | None = None,
         origin: object = "payload",
         size: int | None = None,
+        packing: Packing | None = None,
     ) -> None:
         self.stored = Region(stored) if isinstance(stored, bytes) else stored
         self.compression = compression
         self.origin = origin
+        self.packing = packing
         self._size = size if compression else self.stored.size
+        self._length: int | None = None
 
     @classmethod
     def of_file(cls, stored: Region | WholeFile, origin: object) -> "Payload":
@@ -34,19 +48,31 @@ class Payload:
         return f"<Payload of {self.stored_size} bytes, {self.compression or 'plain'}>"
 
     @property
+    def is_zstd_frame(self) -> bool:
+        return self.compression == "zstd" and self.packing is None
+
+    @property
     def stored_size(self) -> int:
-        return self.stored.size
+        share = self.packing and self.packing.stored_size
+        return self.stored.size if share is None else share
 
     @property
     def size(self) -> int:
-        """The size after decompression."""
+        """The size after decompression, as the container states it."""
         if self._size is None:
             with within(self.origin):
                 self._size = zstd.content_size(self.stored.head(zstd.MAX_HEADER))
         return self._size
 
     def __len__(self) -> int:
-        return self.size
+        """The exact size after decompression."""
+        if self._length is None:
+            exact = self.packing is None or self.packing.exact
+            self._length = self.size if exact else sum(map(len, self.chunks()))
+        return self._length
+
+    def __bool__(self) -> bool:
+        return True
 
     def chunks(self) -> Iterator[bytes | memoryview]:
         """The decompressed bytes, a few megabytes at a time."""
@@ -55,7 +81,10 @@ class Payload:
             return
         size = self.size
         with within(self.origin):
-            yield from zstd.decompress(self.stored.chunks(), size)
+            if self.packing:
+                yield from self.packing.unpack()
+            else:
+                yield from zstd.decompress(self.stored.chunks(), size)
 
     def read(self) -> bytes:
         """The decompressed bytes."""
@@ -70,7 +99,12 @@ class Payload:
     def head(self, size: int) -> bytes:
         if not self.compression:
             return self.stored.head(size)
-        return bytes(next(self.chunks(), b"")[:size])
+        head = b""
+        for chunk in self.chunks():
+            head += chunk[: size - len(head)]
+            if len(head) == size:
+                break
+        return head
 
     def unpacked(self) -> "Payload | Region | WholeFile":
         """The decompressed bytes as a piece of output."""

@@ -1,37 +1,21 @@
-"""Opening a file: telling its format, and descending into archives and host files."""
+"""Opening a file: telling its format, and descending into folders, wheels and archives."""
 
 import os
 import re
+from collections.abc import Iterable
 from itertools import count
 
 from ..formats import archive, code, zstd
-from ..formats.elf import structs as elf
-from ..formats.elf.file import ElfFile
-from ..formats.errors import FormatError, UnsupportedError, within
+from ..formats.errors import FormatError, OffbinError, UnsupportedError, within
 from ..formats.region import Region
-from . import sidecars
-from .containers import Source, object_bundle, sycl
+from . import hosts, members, sidecars
+from .containers import READERS, Reader, Source
 from .files import StrPath, map_file
 from .model import Container, FatBinary, Origin
 
 MAX_NESTING = 8
-_LINKED = (elf.ET_EXEC, elf.ET_DYN)
-
-# Device code that is recognised but not read. Saying "no images" of these would be a lie.
-_FOREIGN_SECTIONS = {
-    ".hip_fatbin": "HIP",
-    ".nv_fatbin": "CUDA",
-    "__nv_relfatbin": "CUDA",
-    ".llvm.offloading": "OffloadBinary",
-    "omp_offloading_entries": "OpenMP",
-}
-_FOREIGN_MAGICS = {
-    b"__CLANG_OFFLOAD_BUNDLE__": "a clang offload bundle",
-    b"CCOB": "a compressed offload bundle",
-    b"\x10\xff\x10\xad": "an OffloadBinary or SYCLBIN file",
-    b"\x50\xed\x55\xba": "a CUDA fatbin",
-}
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
+_COLLECTIONS = (archive.MAGIC, archive.THIN_MAGIC, members.ZIP_MAGIC)
 
 
 class UnknownFormatError(FormatError):
@@ -39,88 +23,115 @@ class UnknownFormatError(FormatError):
 
 
 def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
-    """Read the containers of a file, or of bytes. Payloads and properties are read on demand."""
+    """Read the containers of a file, a folder or bytes. Payloads are read on demand."""
     if isinstance(source, bytes | bytearray | memoryview):
         return scan(Source(Region(bytes(source)), Origin("<bytes>"), count(), ()))
     path = os.fspath(source)
+    if os.path.isdir(path):
+        return FatBinary(_folder(path), path)
     return scan(Source(map_file(path), Origin(path), count(), (path,)))
 
 
 def scan(source: Source) -> FatBinary:
     name, head = source.origin.file, source.data.head(code.HEAD_SIZE)
-    if is_image(head):
-        from .containers import loose
-
-        files = {"": name, **sidecars.beside(name)} if source.paths else {}
-        image = loose.read(source.data, source.origin, 0, files)
-        return FatBinary([Container("image", None, source.origin, (image,))], name)
     with within(name):
         if name.endswith(".table") or re.match(_TABLE_START, head):
             from .containers import table
 
             return FatBinary(table.read(source), name)
-        containers = _host_containers(source)
+        containers = _containers(source)
         if containers is None:
             raise UnknownFormatError(
-                "is no ELF file, archive, file table or device image" if head else "is empty"
+                "is no host file, archive, offload container or device image"
+                if head
+                else "is empty"
             )
     return FatBinary(containers, name)
 
 
 def is_image(head: bytes) -> bool:
     kind = code.identify(head)
-    return bool(kind.target) or kind is code.BITCODE or head.startswith(zstd.MAGIC)
+    return bool(kind.target) or kind in (code.BITCODE, code.IR_TEXT) or head.startswith(zstd.MAGIC)
 
 
-def _host_containers(source: Source) -> list[Container] | None:
+def own_file_readers(head: bytes) -> list[Reader]:
+    return [reader for reader in READERS if reader.start and re.match(reader.start, head)]
+
+
+def _containers(source: Source) -> list[Container] | None:
+    """None if the bytes are nothing known."""
     head = source.data.head(code.HEAD_SIZE)
-    if head.startswith(elf.MAGIC):
-        return _elf_containers(source)
-    if head.startswith((archive.MAGIC, archive.THIN_MAGIC)):
-        return _archive_containers(source)
-    for magic, what in _FOREIGN_MAGICS.items():
-        if head.startswith(magic):
-            raise UnsupportedError(f"is {what}, which is not supported")
-    return None
+    for reader in own_file_readers(head):
+        found: list[Container] | None = hosts.module_of(reader).read_file(source)
+        if found is not None:
+            return found
+    if is_image(head):
+        return [_bare_image(source)]
+    if head.startswith(_COLLECTIONS):
+        if len(source.origin.members) >= MAX_NESTING:
+            raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
+        if head.startswith(members.ZIP_MAGIC):
+            return _members(members.of_zip(source.data, _worth_opening), source, strict=False)
+        on_disk = source.paths[-1] if source.paths and not source.origin.members else None
+        return _members(members.of_archive(source.data, on_disk), source, strict=True)
+    host = hosts.open_host(source.data)
+    return host and hosts.containers_of(host, source)
 
 
-def _elf_containers(source: Source) -> list[Container]:
-    file = ElfFile(source.data)
-    containers = [*object_bundle.read(file, source), *sycl.read(file, source)]
-    for section in file.sections:
-        if section.name in _FOREIGN_SECTIONS and section.data:
-            kind = _FOREIGN_SECTIONS[section.name]
-            raise UnsupportedError(f"section {section.name}: {kind} device code is not supported")
-    return containers
+def _bare_image(source: Source) -> Container:
+    from .containers import loose
+
+    own_file = source.paths and not source.origin.members
+    files = {"": source.paths[-1], **sidecars.beside(source.paths[-1])} if own_file else {}
+    image = loose.read(source.data, source.origin, next(source.numbers), files)
+    return Container("image", None, source.origin, (image,), stored=source.data)
 
 
-def _archive_containers(source: Source) -> list[Container]:
-    if len(source.origin.members) >= MAX_NESTING:
-        raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
+def _worth_opening(head: bytes) -> bool:
+    """Among other files, zstd data is not taken for an image."""
+    if head.startswith(zstd.MAGIC):
+        return False
+    return (
+        head.startswith((*_COLLECTIONS, *hosts.MAGICS))
+        or is_image(head)
+        or bool(own_file_readers(head))
+    )
+
+
+def _members(found: Iterable[members.Member], source: Source, strict: bool) -> list[Container]:
+    """An archive is one input to a linker, so there a damaged member fails it all."""
     containers = []
-    for name, data in archive.parse(source.data):
+    for name, data, path in found:
+        paths = (*source.paths, path) if path else source.paths
+        member = Source(data, source.origin.inside(name), source.numbers, paths)
+        if not strict:
+            containers += _tolerantly(member)
+            continue
         with within(name):
-            if data is None:
-                raise UnsupportedError("thin archives are not supported")
-            member = source._replace(data=data, origin=source.origin.inside(name))
-            if is_image(data.head(code.HEAD_SIZE)):
-                from .containers import loose
-
-                image = loose.read(data, member.origin, next(source.numbers), {})
-                containers.append(Container("image", None, member.origin, (image,)))
-            elif (found := _host_containers(member)) is not None:
-                containers += found
-            elif name.endswith(".o"):
+            inner = _containers(member)
+            if inner is None and name.endswith((".o", ".obj")):
                 raise FormatError("the member is no object file")
+        containers += inner or ()
     return containers
 
 
-def sycl_runtimes(path: str) -> list[str]:
-    """The SYCL runtime libraries that a linked file needs, such as `libsycl.so.8`."""
-    data = map_file(path) if os.path.isfile(path) else Region(b"")
-    if data.head(len(elf.MAGIC)) != elf.MAGIC or elf.EHDR.parse(data).e_type not in _LINKED:
-        return []
-    from ..formats.elf.dynamic import needed_libraries
+def _tolerantly(source: Source) -> list[Container]:
+    try:
+        return _containers(source) or []
+    except OffbinError as error:
+        return [Container("damaged", None, source.origin, (), unopened=str(error))]
 
-    with within(path):
-        return [name for name in needed_libraries(data) if name.startswith("libsycl")]
+
+def _folder(folder: str) -> list[Container]:
+    containers, numbers = [], count()
+    for path in members.of_folder(folder):
+        try:
+            data = map_file(path)
+        except OSError as error:
+            containers.append(
+                Container("damaged", None, Origin(path), (), unopened=str(error.strerror))
+            )
+            continue
+        if _worth_opening(data.head(code.HEAD_SIZE)):
+            containers += _tolerantly(Source(data, Origin(path), numbers, (path,)))
+    return containers

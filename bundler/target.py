@@ -2,6 +2,7 @@
 
 from ..formats import bitcode, code
 from ..formats.errors import within
+from .model import Image
 from .payload import Payload
 
 _SAME = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
@@ -10,6 +11,12 @@ _SAME = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
 def sycl_name(target: str) -> str:
     """The name that a descriptor holds."""
     return target.partition("-")[0]
+
+
+def in_descriptor(image: Image) -> str:
+    """An image for a processor goes under its triple's name."""
+    is_processor = image.triple and image.target.startswith(("sm_", "gfx"))
+    return sycl_name(image.triple if is_processor else image.target)
 
 
 def family(target: str) -> str:

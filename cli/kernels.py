@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..bundler import scan
 from ..bundler.describe import plain
 from ..bundler.filters import select
 from ..bundler.kernels import Kernel, kernels
+from ..bundler.model import FatBinary
 from . import terminal
 from .options import ImageFilter, Json, KernelFilter, Mangled, Paths, TargetFilter, read_each
 from .property_text import requirements_text
@@ -25,8 +25,9 @@ def command(
     Example: offbin kernels app --kernel '*Gemm*'
     """
 
-    def read(path: str) -> list[Any]:
-        found = kernels(select(scan.open(path).images, index=image, target=target), kernel)
+    def read(fat: FatBinary) -> list[Any]:
+        path = fat.name
+        found = kernels(select(fat.images, index=image, target=target), kernel)
         if json:
             return [_document(path, one) for one in found]
         rows = [(path,) * (len(paths) > 1) + _row(one, mangled) for one in found]

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from ..bundler import scan
 from ..bundler.filters import select
-from ..bundler.model import Image
+from ..bundler.model import FatBinary, Image
 from . import terminal
-from .options import ImageFilter, Json, KernelFilter, Paths, TargetFilter, read_each
+from .options import FatBinary, ImageFilter, Json, KernelFilter, Paths, TargetFilter, read_each
 
 
 def command(
@@ -21,23 +20,27 @@ def command(
     Example: offbin ls app libkernels.so --target 'spir64*'
     """
 
-    def read(path: str) -> list[dict[str, Any]]:
-        images = select(scan.open(path).images, index=image, target=target, kernel=kernel)
+    unopened: list[dict[str, str]] = []
+
+    def read(fat: FatBinary) -> list[dict[str, Any]]:
+        unopened.extend({"origin": str(c.origin), "reason": c.unopened} for c in fat.unopened)
+        images = select(fat.images, index=image, target=target, kernel=kernel)
         return list(map(summary, images))
 
     files, status = read_each(paths, read)
     images = [one for file in files for one in file]
     if json:
-        terminal.print_json(images=images)
+        terminal.print_json(images=images, unopened=unopened)
     elif not images:
-        terminal.report("no images" + (" pass the filters" if image or target or kernel else ""))
+        if not unopened:
+            terminal.report("no images" + " pass the filters" * bool(image or target or kernel))
     else:
         size = terminal.rounded_size if terminal.on_terminal() else str
         rows = (
             (
                 str(one["index"]),
                 one["kind"],
-                one["target"] or "-",
+                (one["target"] or "-") + f" ({one['form']})" * bool(one["form"]),
                 size(one["size"]),
                 size(one["stored_size"]),
                 one["compression"] or "-",
@@ -57,7 +60,9 @@ def summary(image: Image) -> dict[str, Any]:
         "origin": str(image.origin),
         "kind": image.kind,
         "target": image.target,
+        "triple": image.triple,
         "size": image.payload.size,
         "stored_size": image.payload.stored_size,
+        "form": image.fields.get("code"),
         "compression": image.payload.compression,
     }

@@ -1,10 +1,9 @@
 """The entry point: picks the command, and turns every failure into one line and exit status 2."""
 
-import gc
-import os
-import signal
 import sys
 from importlib import import_module
+
+from .process import BROKEN_PIPE, INTERRUPTED, finish
 
 # Each is a module here with a function `command`. Only the one that runs is imported.
 COMMANDS = (
@@ -21,17 +20,14 @@ COMMANDS = (
     "link",
     "run",
     "compile",
+    "shims",
 )
 _CONTEXT = {"help_option_names": ["-h", "--help"]}
-ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+ERROR = 2
 
 
 def main() -> None:
-    # A run makes few reference cycles and ends soon; collecting and freeing would cost it a tenth.
-    gc.disable()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
-    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it was closed
-    os._exit(run(sys.argv[1:]))
+    finish(lambda: run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:

@@ -5,12 +5,13 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from ..bundler import scan
 from ..bundler.filters import select
 from ..bundler.model import FatBinary, Image
-from ..formats.errors import OffbinError, UsageError
-from .terminal import report_error
+from ..formats.errors import FormatError, OffbinError, UsageError
+from .terminal import report, report_error
 
-Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="The files to read.")]
+Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, wheels or folders.")]
 File = Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Mangled = Annotated[bool, typer.Option("--mangled", help="Print names as they are stored.")]
@@ -31,12 +32,16 @@ KernelFilter = Annotated[
 _Result = TypeVar("_Result")
 
 
-def read_each(paths: Iterable[str], read: Callable[[str], _Result]) -> tuple[list[_Result], int]:
+def read_each(
+    paths: Iterable[str], read: Callable[[FatBinary], _Result]
+) -> tuple[list[_Result], int]:
     """The results and the exit status. One bad file is reported, and the others are still read."""
     results, status = [], 0
     for path in paths:
         try:
-            results.append(read(path))
+            fat = scan.open(path)
+            results.append(read(fat))
+            status = max(status, report_unopened(fat))
         except (OffbinError, OSError) as error:
             report_error(error)
             status = 2
@@ -45,10 +50,22 @@ def read_each(paths: Iterable[str], read: Callable[[str], _Result]) -> tuple[lis
     return results, status
 
 
+def report_unopened(fat: FatBinary) -> int:
+    """Device code that was seen but not read. The status is 2 if that is because of damage."""
+    for container in fat.unopened:
+        kind = "error" if container.format == "damaged" else "warning"
+        report(f"{kind}: {container.origin}: {container.unopened}")
+    return 2 if any(container.format == "damaged" for container in fat.unopened) else 0
+
+
 def chosen_images(
     fat: FatBinary, index: list[int] | None, target: list[str] | None, kernel: list[str] | None
 ) -> list[Image]:
     """For the commands that have nothing to do without an image."""
+    for container in fat.unopened:
+        if container.format == "damaged" or not fat.images:
+            raise FormatError(f"{container.origin}: {container.unopened}")
+    report_unopened(fat)
     if not fat.images:
         raise UsageError(f"{fat.name}: holds no images")
     for number in index or ():

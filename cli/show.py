@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..bundler import scan
+from ..bundler import hosts, scan
 from ..bundler.describe import describe, plain
 from ..bundler.model import Image
 from ..bundler.names import demangle
@@ -27,7 +27,7 @@ def command(
     """
     fat = scan.open(file)
     images = chosen_images(fat, image, target, kernel)
-    needs = scan.sycl_runtimes(file)
+    needs = hosts.sycl_runtimes(file)
     if json:
         containers = [
             {
@@ -53,6 +53,7 @@ def _document(image: Image) -> dict[str, Any]:
     return {
         **summary(image),
         "code": image.code,
+        "fields": plain(dict(image.fields)),
         "sycl_abi": image.sycl_abi,
         "compile_options": image.compile_options,
         "link_options": image.link_options,
@@ -72,6 +73,7 @@ def _lines(image: Image, mangled: bool) -> Iterator[str]:
     yield terminal.styled(terminal.safe(title), terminal.BOLD)
     for label, value in (
         ("origin", image.origin),
+        ("triple", image.triple),
         ("code", code),
         ("stage", "before the device link" if image.fields.get("before_link") else ""),
         ("SYCL ABI", image.sycl_abi),

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..bundler.wrap import DEFAULT_LEVEL, wrap
+from ..bundler.containers import WRITERS
+from ..bundler.wrap import wrap
 
 
 def command(
@@ -16,7 +17,12 @@ def command(
             "name, or those that follow it.",
         ),
     ],
-    output: Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The object.")],
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="OUT", help="The file to write.")
+    ],
+    format: Annotated[
+        str, typer.Option(metavar="F", help=f"One of {', '.join(WRITERS)}.")
+    ] = "sycl",
     target: Annotated[
         str | None,
         typer.Option(metavar="T", help="The images' target, where their code does not show it."),
@@ -42,15 +48,18 @@ def command(
         bool | None,
         typer.Option("--compress/--no-compress", help="Use zstd. Default: as the input does."),
     ] = None,
-    level: Annotated[int, typer.Option(metavar="1..22", help="zstd's level.")] = DEFAULT_LEVEL,
+    level: Annotated[
+        int | None, typer.Option(metavar="1..22", help="zstd's level. Default: the native tool's.")
+    ] = None,
 ) -> None:
-    """Package images as an ELF object that registers them with the SYCL runtime.
+    """Package images, by default as an object that registers them with the SYCL runtime.
 
     Example: offbin wrap images/images.table -o device.o
     """
     wrap(
         inputs,
         output,
+        format=format,
         target=target,
         sycl_abi=sycl_abi,
         host=host,

@@ -21,6 +21,10 @@ UNKNOWN = Code("unknown", ".bin")
 SPIRV = Code("spirv", ".spv", "spir64")
 BITCODE = Code("bitcode", ".bc")
 IR_TEXT = Code("ir", ".ll")
+PTX = Code("ptx", ".ptx", "nvptx64")
+CUBIN = Code("elf", ".cubin", "nvptx64")
+# What a container can state in place of the bytes being looked at.
+BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": Code("lto", ".ltoir")}
 _BY_MAGIC = {b"\x03\x02\x23\x07": SPIRV, b"BC\xc0\xde": BITCODE}
 _ELF_TARGETS = {elf.EM_INTELGT: "spir64_gen", elf.EM_CUDA: "nvptx64", elf.EM_AMDGPU: "amdgcn"}
 _INTEL_OPENCL_TARGETS = {elf.EM_X86_64: "spir64_x86_64", elf.EM_NONE: "spir64_gen"}
@@ -43,7 +47,7 @@ def identify(head: bytes) -> Code:
     if re.match(_IR_TEXT, head):
         return IR_TEXT
     if re.match(_PTX, head):
-        return Code("ptx", ".ptx", "nvptx64")
+        return PTX
     return UNKNOWN
 
 

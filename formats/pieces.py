@@ -7,6 +7,10 @@ from typing import NamedTuple, Protocol
 class Span(Protocol):
     """Bytes that stay where they are, such as in another file, until they are written."""
 
+    @property
+    def size(self) -> int:
+        """About its length, at no cost."""
+
     def __len__(self) -> int: ...
 
     def chunks(self) -> Iterator[bytes | memoryview]: ...

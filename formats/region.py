@@ -1,7 +1,9 @@
 """The checked slice. Python's own slices come back short in silence, so every codec uses this."""
 
+import io
 import mmap
 from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 from .errors import FormatError
 
@@ -52,6 +54,15 @@ class Region:
         """Up to `size` leading bytes."""
         return self.buffer[self.start : self.start + min(size, self.size)]
 
+    def find(self, needle: bytes, offset: int = 0) -> int:
+        """Where `needle` next occurs, or -1."""
+        found = self.buffer.find(needle, self.start + offset, self.start + self.size)
+        return found if found < 0 else found - self.start
+
+    def stream(self) -> BinaryIO:
+        """As a file, for the libraries that want one."""
+        return io.BufferedReader(_Stream(self))
+
     def string(self, offset: int, what: str) -> str:
         """The NUL-terminated string at `offset`."""
         begin = self.start + offset
@@ -73,3 +84,29 @@ class Region:
         """Give back all pages of the mapped file; the kernel maps far more than were touched."""
         if isinstance(self.buffer, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             self.buffer.madvise(mmap.MADV_DONTNEED)
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, region: Region) -> None:
+        self._region, self._position = region, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = (0, self._position, len(self._region))[whence] + offset
+        if position < 0:
+            raise ValueError("a position before the start of the file")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._region.view()[self._position : self._position + len(buffer)]
+        buffer[: len(data)] = data
+        if (self._region.start + self._position) % CHUNK + len(data) >= CHUNK:
+            self._region.release()
+        self._position += len(data)
+        return len(data)

@@ -1,8 +1,17 @@
-"""One reader a container format. Each turns a codec's values into `Image`s."""
+"""One module a container format, turning a codec's values into `Image`s and back, and their table.
+
+A module has those of these functions that its row calls for:
+
+read_file(source) -> list[Container] | None     a file of its own; None if it is not one after all
+read_host(host, source) -> list[Container]      inside an object, executable or library
+write(images, settings) -> list[Piece]          under each name in WRITERS
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...formats.elf.file import ElfFile
+from ...formats.elf.machines import Machine
 from ...formats.region import Region
 from ..model import Origin
 
@@ -14,3 +23,78 @@ class Source(NamedTuple):
     origin: Origin
     numbers: Iterator[int]  # for images, counted through the whole file
     paths: tuple[str, ...]  # the files on disk that hold the bytes, outermost first
+
+
+class HostSection(NamedTuple):
+    name: str
+    data: Region
+    loaded: bool  # False if the linker drops it
+
+
+class Host(NamedTuple):
+    sections: list[HostSection]
+    elf: ElfFile | None  # None for COFF and PE
+
+    def named(self, *names: str) -> list[HostSection]:
+        return [section for section in self.sections if section.name in names and section.data]
+
+
+class Settings(NamedTuple):
+    """What a writer is told. None keeps what each image has."""
+
+    machine: Machine
+    compress: bool | None = None
+    level: int | None = None
+    sycl_abi: int | None = None
+
+
+class Reader(NamedTuple):
+    """A module is imported only when one of these matches."""
+
+    module: str
+    start: bytes = b""  # a pattern for the first bytes of a file of its own
+    sections: tuple[str, ...] = ()  # prefixes of section names
+    symbols: tuple[bytes, ...] = ()  # parts of symbol names in an ELF file
+
+
+# The prefixes of the sections that hold only device code, and so need no search for anything else.
+DEVICE_SECTIONS = (
+    "__CLANG_OFFLOAD_BUNDLE__",
+    ".hip_fatbin",
+    ".nv_fatbin",
+    "__nv_relfatbin",
+    ".llvm.offloading",
+)
+
+READERS = (
+    Reader("object_bundle", sections=("__CLANG_OFFLOAD_BUNDLE__",)),
+    Reader("sycl", sections=("",)),  # a stripped file shows no sign of its descriptors
+    Reader(
+        "bundle",
+        start=rb"__CLANG_OFFLOAD_BUNDLE__|CCOB|\s*(//|#|;) __CLANG_OFFLOAD_BUNDLE____START__",
+        sections=(".hip_fatbin", ".hipFatBinSegment", ".rocm_kpack_ref"),
+    ),
+    # Also host bitcode, which may embed one, and SYCLBIN, which is inside one.
+    Reader("offload_binary", start=rb"\x10\xff\x10\xad|BC\xc0\xde", sections=(".llvm.offloading",)),
+    Reader("openmp", symbols=(b"__tgt_register_lib",)),
+    Reader(
+        "cuda",
+        start=rb"\x50\xed\x55\xba",
+        sections=(".nv_fatbin", "__nv_relfatbin", ".nvFatBinSegment"),
+        symbols=(b"cuModuleLoad", b"cuLibraryLoad", b"libcuda.so"),
+    ),
+    Reader("hcf", start=rb"\s*(object-id=|generator=|\{\.)", symbols=(b"__acpp_", b"__hipsycl_")),
+)
+
+# The formats of `wrap`: the module, and its function.
+WRITERS = {
+    "sycl": ("sycl_object", "write"),
+    "bundle": ("bundle", "write"),
+    "offload-binary": ("offload_binary", "write"),
+    "fatbin": ("cuda", "write"),
+    "syclbin": ("syclbin", "write"),
+    "hcf": ("hcf", "write"),
+    "hip": ("registering", "write_hip"),
+    "cuda": ("registering", "write_cuda"),
+    "openmp": ("registering", "write_openmp"),
+}

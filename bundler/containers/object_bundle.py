@@ -1,22 +1,20 @@
 """Fat objects from before the device link: one section of device IR for each target."""
 
 from ...formats import code
-from ...formats.elf.file import ElfFile
-from ...formats.elf.structs import SHF_ALLOC
 from ...formats.errors import FormatError, within
 from ...formats.sycl.structs import BUNDLE_PREFIX
 from ..model import Container, Image
 from ..payload import Payload
-from . import Source
+from . import Host, Source
 
 _KINDS = {"hipv4": "hip"}
 
 
-def read(file: ElfFile, source: Source) -> list[Container]:
+def read_host(host: Host, source: Source) -> list[Container]:
     images, has_host = [], False
-    for name, header, data in file.sections:
-        # With SHF_ALLOC, the same prefix names the payloads of a descriptor.
-        if not name.startswith(BUNDLE_PREFIX) or header.sh_flags & SHF_ALLOC:
+    for name, data, loaded in host.sections:
+        # In a loaded section, the same prefix names the payloads of a descriptor.
+        if not name.startswith(BUNDLE_PREFIX) or loaded:
             continue
         kind, _, target = name.removeprefix(BUNDLE_PREFIX).partition("-")
         if kind == "host":

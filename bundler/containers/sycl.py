@@ -12,12 +12,18 @@ from ...formats.sycl import descriptor, structs
 from ...formats.sycl.sets import PropertySets
 from ..model import NO_FIELDS, Container, Image, LazyNames
 from ..payload import Payload
-from . import Source
+from . import DEVICE_SECTIONS, Host, Source
 
 
-def read(file: ElfFile, source: Source) -> list[Container]:
+def read_host(host: Host, source: Source) -> list[Container]:
+    if (file := host.elf) is None:
+        names = [s.name for s in host.named(structs.PAYLOAD_INDEX_SECTION)]
+        reason = "SYCL descriptors in COFF and PE files cannot be read"
+        return [
+            Container("sycl", None, source.origin.at(n), (), unopened=reason) for n in names[:1]
+        ]
     memory = memory_of(file)
-    found = list(descriptor.find(memory, pointer_areas(file, structs.BUNDLE_PREFIX)))
+    found = list(descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS)))
     scope = object()
     selects = any(section.name == structs.SELECTOR_SECTION for section in file.sections)
     shared = {"selector": True} if selects else NO_FIELDS

@@ -1,5 +1,6 @@
 """File tables: the vendor's three columns, and ours for all else that a descriptor holds."""
 
+import json
 import os
 import re
 from collections.abc import Hashable, Mapping
@@ -28,7 +29,8 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "Stage": {"": False, "before-link": True},
 }
 _FIELDS = {"Format": "format", "Compress": "compress", "Stage": "before_link"}
-_COLUMNS = (*_ALWAYS, "Manifest", "Kind", "Descriptor", *_FIELDS)
+_OWN_FIELDS = frozenset((*_FIELDS.values(), "manifest", "selector", "target_is_inferred"))
+_COLUMNS = (*_ALWAYS, "Manifest", "Kind", "Triple", "Fields", "Descriptor", *_FIELDS)
 
 
 def read(source: Source) -> list[Container]:
@@ -62,6 +64,8 @@ def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashabl
     paths = {c: _locate(cells[c], folder) for c in _FILE_COLUMNS if cells.get(c)}
     abi = _choice(cells, "SyclAbi")
     fields = {name: _choice(cells, column) for column, name in _FIELDS.items() if column in cells}
+    if cells.get("Fields"):
+        fields |= _other_fields(_unescape(cells["Fields"]))
     if "Manifest" in paths:
         fields["manifest"] = read_file(paths["Manifest"])
     origin = source.origin.inside(cells["Code"])
@@ -83,7 +87,18 @@ def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashabl
         (scope, cells.get("Descriptor")),
         fields,
         (*source.paths, *paths.values()),
+        _unescape(cells.get("Triple")),
     )
+
+
+def _other_fields(text: str) -> dict[str, Any]:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"Fields is no JSON: {error}") from None
+    if not isinstance(fields, dict) or not _OWN_FIELDS.isdisjoint(fields):
+        raise FormatError("Fields is no JSON object of a format's own fields")
+    return fields
 
 
 def _choice(cells: Mapping[str, str], column: str) -> Any:
@@ -132,6 +147,7 @@ class Builder:
         meanings = {column: image.fields.get(name) for column, name in _FIELDS.items()}
         meanings["Compress"] = meanings["Compress"] or bool(image.payload.compression)
         meanings["SyclAbi"] = image.sycl_abi
+        others = {name: value for name, value in image.fields.items() if name not in _OWN_FIELDS}
         self._rows.append(
             {
                 **dict.fromkeys(_COLUMNS, ""),
@@ -141,6 +157,8 @@ class Builder:
                 "CompileOptions": _escape(image.compile_options),
                 "LinkOptions": _escape(image.link_options),
                 "Kind": "" if image.kind == "sycl" else _escape(image.kind),
+                "Triple": _escape(image.triple),
+                "Fields": _escape(json.dumps(others)) if others else "",
                 "Descriptor": str(len(self._groups) - 1),
             }
         )

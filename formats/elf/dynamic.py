@@ -1,8 +1,5 @@
 """The libraries that a linked file asks the loader for."""
 
-import mmap
-from io import BytesIO
-
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 
@@ -11,9 +8,8 @@ from ..region import Region
 
 
 def needed_libraries(data: Region) -> list[str]:
-    whole_map = isinstance(data.buffer, mmap.mmap) and data.size == len(data.buffer)
     try:
-        file = ELFFile(data.buffer if whole_map else BytesIO(data.read()))  # type: ignore[arg-type]
+        file = ELFFile(data.stream())
         return [
             tag.needed  # type: ignore[attr-defined]
             for segment in file.iter_segments()

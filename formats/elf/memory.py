@@ -30,7 +30,7 @@ def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:
             yield section, Mapping(address, section.data)
 
 
-def pointer_areas(file: ElfFile, skip_prefix: str) -> list[Mapping]:
+def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:
     """The data that can hold pointers, less the sections whose name starts with `skip_prefix`."""
     # Position-independent files keep pointers where the loader can write.
     movable = file.header.e_type == elf.ET_DYN

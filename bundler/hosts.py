@@ -1,0 +1,75 @@
+"""Objects, executables and libraries: their sections, and the containers in those."""
+
+import os
+import re
+from importlib import import_module
+from typing import Any
+
+from ..formats.elf import structs as elf
+from ..formats.elf.file import ElfFile
+from ..formats.errors import within
+from ..formats.region import Region
+from .containers import READERS, Host, HostSection, Reader, Source
+from .files import map_file
+from .model import Container
+
+MAGICS = (elf.MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")
+# A linked PE file has only eight bytes of each name.
+_PE_NAMES = {
+    ".hip_fat": ".hip_fatbin",
+    ".hipFatB": ".hipFatBinSegment",
+    ".llvm.of": ".llvm.offloading",
+    ".nv_fatb": ".nv_fatbin",
+    ".nvFatBi": ".nvFatBinSegment",
+    "__nv_rel": "__nv_relfatbin",
+}
+
+
+def module_of(reader: Reader) -> Any:
+    return import_module(f".containers.{reader.module}", __package__)
+
+
+def open_host(data: Region) -> Host | None:
+    head = data.head(64)
+    if head.startswith(elf.MAGIC):
+        file = ElfFile(data)
+        sections = [
+            HostSection(n, d, bool(h.sh_flags & elf.SHF_ALLOC)) for n, h, d in file.sections
+        ]
+        return Host(sections, file)
+    if not head.startswith(MAGICS):
+        return None
+    from ..formats import coff
+
+    if not (coff.pe_header_offset(data) or re.match(coff.OBJECT_START, head)):
+        return None
+    found = coff.sections(data)
+    return Host([HostSection(_PE_NAMES.get(n, n), d, loaded) for n, d, loaded in found], None)
+
+
+def containers_of(host: Host, source: Source) -> list[Container]:
+    names = {"", *(section.name for section in host.sections)}
+    strings = [section.data for section in host.named(".dynstr", ".strtab")]
+    containers = []
+    for reader in READERS:
+        if any(name.startswith(reader.sections) for name in names) or any(
+            table.find(symbol) >= 0 for symbol in reader.symbols for table in strings
+        ):
+            containers += module_of(reader).read_host(host, source)
+    return containers
+
+
+def sycl_runtimes(path: str) -> list[str]:
+    """The SYCL runtime libraries that a linked file needs, such as `libsycl.so.8`."""
+    data = map_file(path) if os.path.isfile(path) else Region(b"")
+    if data.head(len(elf.MAGIC)) != elf.MAGIC:
+        return []
+    from ..formats.elf.dynamic import needed_libraries
+
+    with within(path):
+        linked = elf.EHDR.parse(data).e_type in (elf.ET_EXEC, elf.ET_DYN)
+        return (
+            [name for name in needed_libraries(data) if name.startswith("libsycl")]
+            if linked
+            else []
+        )

@@ -1,0 +1,83 @@
+"""The members of archives, wheels and folders."""
+
+import mmap
+import os
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ..formats import archive
+from ..formats.code import HEAD_SIZE
+from ..formats.errors import FormatError, UnsupportedError, within
+from ..formats.region import CHUNK, Region
+from .files import map_file
+
+ZIP_MAGIC = b"PK\x03\x04"
+MAX_MEMBER_SIZE = 16 << 30
+
+
+class Member(NamedTuple):
+    name: str
+    data: Region
+    path: str = ""  # where it is a file of its own
+
+
+def of_archive(data: Region, path: str | None) -> Iterator[Member]:
+    """A thin archive names its members by their paths from its own folder."""
+    for name, content in archive.parse(data):
+        if content is not None:
+            yield Member(name, content)
+            continue
+        member = os.path.join(os.path.dirname(path or ""), name)
+        if path is None or not os.path.isfile(member):
+            raise FormatError(f"the thin archive's member {name} is missing")
+        yield Member(name, map_file(member), member)
+
+
+def of_zip(data: Region, wanted: Callable[[bytes], bool]) -> Iterator[Member]:
+    """Those that are wanted, by their first bytes, are unpacked to unnamed temporary files."""
+    import tempfile
+    import zipfile
+    import zlib
+
+    damage = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError)
+    try:
+        with zipfile.ZipFile(data.stream()) as wheel:
+            for entry in wheel.infolist():
+                with within(entry.filename), wheel.open(entry) as member:
+                    chunk = member.read(HEAD_SIZE)
+                    if not (chunk and wanted(chunk)):
+                        continue
+                    if entry.file_size > MAX_MEMBER_SIZE:
+                        raise UnsupportedError(f"is larger than {MAX_MEMBER_SIZE >> 30} GiB")
+                    if entry.file_size <= CHUNK:
+                        content = Region(chunk + member.read())
+                    else:
+                        with tempfile.TemporaryFile() as spool:
+                            while chunk:
+                                spool.write(chunk)
+                                chunk = member.read(CHUNK)
+                            spool.flush()
+                            content = Region(mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ))
+                yield Member(entry.filename, content)
+    except damage as error:
+        raise FormatError(f"damaged zip file: {error}") from None
+
+
+def of_folder(folder: str) -> Iterator[str]:
+    """Its regular files, in order. A link is followed only if it leads out of the folder."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    inside = os.path.join(os.path.realpath(folder), "")
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders.sort()
+        for path in (os.path.join(parent, name) for name in sorted(names)):
+            if os.path.islink(path):
+                real = os.path.realpath(path)
+                if real.startswith(inside) or real in seen:
+                    continue
+                seen.add(real)
+            if os.path.isfile(path):
+                yield path

@@ -1,0 +1,96 @@
+"""The command-line syntax of LLVM's tools: one or two dashes, `=` or a space, and @files."""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from ...formats.errors import OffbinError, UsageError
+from ..terminal import safe
+
+_MAX_RESPONSE_DEPTH = 16
+_BOOLEANS = {"true": True, "True": True, "TRUE": True, "1": True}
+_BOOLEANS |= {"false": False, "False": False, "FALSE": False, "0": False}
+
+
+class Arguments:
+    """`items` has each option's name and value in order; a positional argument's name is ""."""
+
+    def __init__(
+        self, words: Sequence[str], with_value: Collection[str], flags: Collection[str]
+    ) -> None:
+        self.items: list[tuple[str, str]] = []
+        remaining = expanded(words)
+        for word in remaining:
+            if word == "--":
+                self.items += [("", rest) for rest in remaining]
+            elif word == "-" or not word.startswith("-"):
+                self.items.append(("", word))
+            else:
+                name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
+                if name in with_value:
+                    given = value if equals else next(remaining, None)
+                    if given is None:
+                        raise UsageError(f"for the --{name} option: requires a value!")
+                    self.items.append((name, given))
+                elif name not in (*flags, "help", "h", "version"):
+                    raise UsageError(f"Unknown command line argument '{word}'")
+                elif equals and value not in _BOOLEANS:
+                    raise UsageError(f"for the --{name} option: '{value}' is no boolean value")
+                else:
+                    self.items.append((name, value if equals else "1"))
+
+    def all(self, name: str) -> list[str]:
+        return [value for given, value in self.items if given == name]
+
+    def listed(self, name: str) -> list[str]:
+        """Of an option whose values are separated by commas."""
+        return [item for value in self.all(name) for item in value.split(",")]
+
+    def last(self, name: str, default: str | None = None) -> str | None:
+        return next(reversed(self.all(name)), default)
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        return _BOOLEANS[self.last(name) or str(default)]
+
+
+def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
+    for word in words:
+        if word.startswith("@") and os.path.isfile(word[1:]):
+            from ...bundler.files import read_file
+            from ...bundler.toolchain import response_words
+
+            if depth >= _MAX_RESPONSE_DEPTH:
+                raise UsageError(f"{word[1:]}: response files are nested too deeply")
+            yield from expanded(response_words(read_file(word[1:])), depth + 1)
+        else:
+            yield word
+
+
+def run(
+    tool: Callable[[Arguments], int],
+    usage: str,
+    with_value: Collection[str],
+    flags: Collection[str],
+    words: Sequence[str],
+) -> int:
+    """As the native tools end: `program: error: text` on stderr, and status 1."""
+    program = os.path.basename(sys.argv[0])
+    try:
+        arguments = Arguments(words, with_value, flags)
+        if arguments.flag("help") or arguments.flag("h"):
+            print(usage.strip())
+            return 0
+        if arguments.flag("version"):
+            from importlib.metadata import version
+
+            print(f"{program} (offbin {version('offbin')})")
+            return 0
+        return tool(arguments)
+    except BrokenPipeError:
+        raise
+    except OffbinError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"'{error.filename}': {error.strerror}"
+    print(f"{program}: error: {safe(message)}", file=sys.stderr)
+    return 1

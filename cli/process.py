@@ -1,0 +1,27 @@
+"""How each of our programs starts and ends."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+INTERRUPTED, BROKEN_PIPE = 130, 141
+
+
+def finish(program: Callable[[], int]) -> NoReturn:
+    """Run the program, and exit with its status."""
+    # A run makes few reference cycles and ends soon; collecting and freeing would cost it a tenth.
+    gc.disable()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it was closed
+    try:
+        status = program()
+        if status != BROKEN_PIPE:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        status = BROKEN_PIPE
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    os._exit(status)

@@ -1,0 +1,101 @@
+"""The sections of COFF objects and PE files, as Microsoft's "PE Format" defines them."""
+
+from typing import NamedTuple
+
+from construct import Bytes, Int16ul, Int32ul, Padding, Struct
+
+from .errors import FormatError
+from .layout import Layout
+from .region import Region, decode_name
+
+DOS_MAGIC, PE_SIGNATURE = b"MZ", b"PE\0\0"
+# AMD64 and ARM64 objects, and /bigobj ones with their class id.
+OBJECT_START = rb"(?s)\x64[\x86\xaa].{14}\0\0|\0\0\xff\xff[^\0]\0.{6}\xc7\xa1\xba\xd1"
+_LNK_REMOVE, _UNINITIALIZED_DATA = 0x800, 0x80
+
+DOS_HEADER = Layout("DOS header", Struct("e_magic" / Bytes(2), Padding(58), "e_lfanew" / Int32ul))
+FILE_HEADER = Layout(
+    "COFF header",
+    Struct(
+        "Machine" / Int16ul,
+        "NumberOfSections" / Int16ul,
+        "TimeDateStamp" / Int32ul,
+        "PointerToSymbolTable" / Int32ul,
+        "NumberOfSymbols" / Int32ul,
+        "SizeOfOptionalHeader" / Int16ul,
+        "Characteristics" / Int16ul,
+    ),
+)
+BIG_HEADER = Layout(
+    "COFF header",
+    Struct(
+        Padding(44),
+        "NumberOfSections" / Int32ul,
+        "PointerToSymbolTable" / Int32ul,
+        "NumberOfSymbols" / Int32ul,
+    ),
+)
+SECTION_HEADER = Layout(
+    "COFF section header",
+    Struct(
+        "Name" / Bytes(8),
+        "VirtualSize" / Int32ul,
+        "VirtualAddress" / Int32ul,
+        "SizeOfRawData" / Int32ul,
+        "PointerToRawData" / Int32ul,
+        Padding(12),
+        "Characteristics" / Int32ul,
+    ),
+)
+_SYMBOL_SIZE, _BIG_SYMBOL_SIZE = 18, 20
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+
+
+class Section(NamedTuple):
+    name: str  # cut to eight bytes in a linked file
+    data: Region
+    loaded: bool
+
+
+def pe_header_offset(data: Region) -> int | None:
+    """None for other files that happen to start with MZ."""
+    if data.head(len(DOS_MAGIC)) != DOS_MAGIC or len(data) < DOS_HEADER.size:
+        return None
+    start: int = DOS_HEADER.parse(data).e_lfanew
+    if start > len(data):
+        return None
+    signature = data.slice(start, len(data) - start, "PE signature").head(len(PE_SIGNATURE))
+    return start + len(PE_SIGNATURE) if signature == PE_SIGNATURE else None
+
+
+def sections(data: Region) -> list[Section]:
+    start = pe_header_offset(data)
+    big = data.head(2) == b"\0\0"
+    layout = BIG_HEADER if big else FILE_HEADER
+    header = layout.parse(data, start or 0)
+    first = (start or 0) + layout.size + (0 if big else header.SizeOfOptionalHeader)
+    table = data.slice(first, header.NumberOfSections * SECTION_HEADER.size, "COFF section table")
+    symbols = header.NumberOfSymbols * (_BIG_SYMBOL_SIZE if big else _SYMBOL_SIZE)
+    found = []
+    for entry in SECTION_HEADER.parse_table(table.view()):
+        name = _name(entry.Name.rstrip(b"\0"), data, header.PointerToSymbolTable + symbols)
+        # A linked file pads its raw data.
+        size = min(entry.SizeOfRawData, entry.VirtualSize) if start else entry.SizeOfRawData
+        if entry.Characteristics & _UNINITIALIZED_DATA or not entry.PointerToRawData:
+            size = 0
+        content = data.slice(entry.PointerToRawData, size, f"section {name}")
+        found.append(Section(name, content, not entry.Characteristics & _LNK_REMOVE))
+    return found
+
+
+def _name(short: bytes, data: Region, strings: int) -> str:
+    """A long name is `/` and its decimal offset in the string table, or `//` and base64."""
+    if short.startswith(b"//") and all(byte in _BASE64 for byte in short[2:]):
+        offset = sum(_BASE64.index(byte) << 6 * i for i, byte in enumerate(reversed(short[2:])))
+    elif short.startswith(b"/") and short[1:].isdigit():
+        offset = int(short[1:])
+    elif short.startswith(b"/"):
+        raise FormatError(f"the COFF section name {short!r} is damaged")
+    else:
+        return decode_name(short)
+    return data.string(strings + offset, "COFF section name")
