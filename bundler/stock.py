@@ -32,8 +32,11 @@ def predict(
         return StockRuntime(False, first, "needs SPIR-V, not LLVM IR; split with --emit spirv")
     selects = all(add_on.caller.fields.get("selector") for add_on in ours.add_ons)
     for pair_id, _, _, image, caller in ours.add_ons if selects else ():
-        if image and (fit.check(image, device).unmet or image.group != caller.group):
+        if image and image.group != caller.group:
             return StockRuntime(False, first, f"throws errc::build, naming add-on {pair_id}")
+        if image and False in map(device.has, image.properties.requirements.aspects):
+            note = f"throws errc::kernel_not_supported, for an aspect that add-on {pair_id} needs"
+            return StockRuntime(False, first, note)
     walk = ours if selects else Walk(program, device, first, conditions=False)
     if any(provider is None for _, provider, _ in walk.imports):
         note = 'throws errc::build, "No device image found for external symbol"'

@@ -5,7 +5,8 @@ import os
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import pairwise
 
 from ...formats.errors import UsageError
 from ...formats.sycl.set_names import ADD_ON_IMAGES
@@ -15,7 +16,12 @@ from .selector import INCLUDE, link_selector
 
 SETTINGS = "OFFBIN_CC"  # the environment variable that tells the stand-in about this run
 TOOL = "sycl-post-link"
-_NO_LINK = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-fsycl-device-only", "-fsycl-link")
+# With these there is no final link, and only that may have the selector.
+_NO_LINK = (
+    *("-c", "-S", "-E", "-M", "-MM", "-r"),
+    *("-fsyntax-only", "-fsycl-device-only", "-fsycl-link"),
+)
+_OBJECTS = (".o", ".obj", ".lo", ".a")
 _MAX_RESPONSE_DEPTH = 16
 
 
@@ -39,8 +45,9 @@ def cc(command: Sequence[str]) -> int:
             linker_options = os.path.join(folder, "linker-options")
             open(linker_options, "x").close()
             added.append(f"-Wl,@{linker_options}")
-            if any(map(_holds_add_ons, _inputs(arguments))):
+            if wrapped := set(filter(_holds_add_ons, _inputs(arguments))):
                 link_selector(compiler, arguments, linker_options)
+                given = list(_past_the_driver(arguments, wrapped))
         search_path = os.getenv("COMPILER_PATH", "")
         settings = [compiler, arguments, linker_options, search_path]
         environment = {
@@ -67,17 +74,29 @@ def _expanded(arguments: Sequence[str], depth: int = 0) -> Iterator[str]:
 
 def _inputs(arguments: Sequence[str]) -> Iterator[str]:
     """The objects and archives of a link, named outright or through -l."""
-    folders = [argument[2:] for argument in arguments if argument.startswith("-L")]
-    for before, argument in zip(["", *arguments], arguments, strict=False):
-        if argument.startswith("-l"):
-            yield from (os.path.join(folder, f"lib{argument[2:]}.a") for folder in folders)
-        elif argument.endswith((".o", ".a")) and before != "-o":
-            yield argument
+    given = (w for a in arguments for w in (a.split(",") if a.startswith("-Wl,") else [a]))
+    words = [word + next(given, "") if word in ("-L", "-l", "-o") else word for word in given]
+    folders = [word[2:] for word in words if word.startswith("-L")]
+    folders += filter(None, os.getenv("LIBRARY_PATH", "").split(os.pathsep))
+    for word in words:
+        if word.startswith("-l"):
+            name = word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a"
+            yield from (os.path.join(folder, name) for folder in folders if name.endswith(_OBJECTS))
+        elif word.endswith(_OBJECTS) and not word.startswith("-"):
+            yield word
 
 
 def _holds_add_ons(path: str) -> bool:
     """Wrapped already: by `offbin wrap`, -fsycl-link or -fno-sycl-rdc."""
     return os.path.isfile(path) and map_file(path).buffer.find(f"{ADD_ON_IMAGES}\0".encode()) >= 0
+
+
+def _past_the_driver(arguments: Sequence[str], wrapped: Container[str]) -> Iterator[str]:
+    """The driver would take an object's finished images for IR to link, and crash on them."""
+    for before, argument in pairwise(["", *arguments]):
+        if argument in wrapped and not argument.endswith(".a") and before not in ("-o", "-Xlinker"):
+            yield "-Xlinker"
+        yield argument
 
 
 def _write_stand_in(folder: str) -> None:

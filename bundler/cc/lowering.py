@@ -14,6 +14,7 @@ from ..files import read_file
 from ..ir import checks, inputs
 from ..ir.emit import Emitter
 from ..ir.image_properties import PropertyBuilder
+from ..ir.module.index import Module
 from ..ir.parts import Part
 from ..ir.plan import Plan
 from ..isolate import parallel
@@ -23,6 +24,8 @@ _COLUMNS = ("Code", "Properties", "Symbols")
 _ONLY_KERNELS = "-emit-only-kernels-as-entry-points"
 _IMPORTS = "-allow-device-image-dependencies"
 _DEFAULT_CONSTANTS = "-generate-device-image-default-spec-consts"
+# With the first two, the tool would drop the functions that an add-on exists to define.
+_NOT_FOR_ADD_ONS = (_ONLY_KERNELS, _IMPORTS, _DEFAULT_CONSTANTS)
 _GROUPINGS = {"-split=kernel": "kernel", "-split=source": "source", "-split=auto": "source"}
 _OWN_SETS = (set_names.ADD_ON_IMAGES, set_names.ADD_ON_IMAGE)
 
@@ -37,14 +40,14 @@ def lower(tool: str, flags: Sequence[str], output: str, ir: str) -> bool:
     """Write the table that `output` names. True if it has add-on images."""
     *targets, table = output.split(",")
     loaded = inputs.load(ir, [], None)
-    abi, device = inputs.recorded_abi(loaded.module), _device(targets, loaded.module.triple)
+    abi, device = inputs.recorded_abi(loaded.module), _device(targets, loaded.module)
     by = next((_GROUPINGS[flag] for flag in reversed(flags) if flag in _GROUPINGS), "none")
     with warnings.catch_warnings(action="ignore", category=OffbinWarning):  # see the error below
         plan = Plan(loaded, by, _ONLY_KERNELS not in flags, _IMPORTS in flags, device, abi)
     _refuse_collisions(plan)
     jobs = list(_jobs(plan, flags, os.path.splitext(table)[0]))
     emitter = Emitter(loaded.module, "bitcode")
-    builder = PropertyBuilder(plan.graph, abi, imports=False)
+    builder = PropertyBuilder(plan.graph, abi, _IMPORTS in flags)
 
     def finish(job: _Job) -> tuple[list[dict[str, str]], str]:
         write_file(source := f"{job.stem}.bc", [emitter.emit(job.part.entities)])
@@ -52,21 +55,26 @@ def lower(tool: str, flags: Sequence[str], output: str, ir: str) -> bool:
         log = toolchain.run_for_log([tool, *job.flags, "-o", destination, source])
         rows = [row.cells for row in file_table.parse(read_file(f"{job.stem}.table")).rows]
         for row in rows:
-            _add_own_sets(row, job.part, builder)
+            _amend(row, job.part, builder)
         return rows, log
 
     results = list(parallel(finish, jobs))
     for line in dict.fromkeys(line for _, log in results for line in log.splitlines()):
-        warnings.warn(line.removeprefix("warning: "), OffbinWarning, stacklevel=1)
+        if _IMPORTS not in flags or "Undefined function" not in line:
+            warnings.warn(line.removeprefix("warning: "), OffbinWarning, stacklevel=1)
     write_file(table, [file_table.build(_COLUMNS, [row for rows, _ in results for row in rows])])
     return any(job.part.role for job in jobs)
 
 
-def _device(targets: Sequence[str], triple: str) -> Device | None:
-    """None for a JIT target."""
+def _device(targets: Sequence[str], module: Module) -> Device | None:
+    """None for a JIT target. NVIDIA and AMD targets name their device only in the IR."""
+    triple = module.triple
     if triple.startswith("spir64-"):
         return None
-    name = "x86_64" if triple.startswith("spir64_x86_64") else "".join(targets)
+    processors = (module.attributes(function).get("target-cpu") for function in module.functions())
+    name = "".join(targets) if triple.startswith("spir") else next(filter(None, processors), "")
+    if triple.startswith("spir64_x86_64"):
+        name = "x86_64"
     if not architectures.canonical(name):
         raise UsageError(
             f"conditional calls cannot be settled for {triple.partition('-')[0]}, which names "
@@ -88,7 +96,7 @@ def _refuse_collisions(plan: Plan) -> None:
 def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
     """One for each image that conditional calls touch, and one for all the other entry points."""
     one_image = [flag for flag in flags if flag not in _GROUPINGS]
-    add_on = [flag for flag in one_image if flag not in (_ONLY_KERNELS, _DEFAULT_CONSTANTS)]
+    add_on = [flag for flag in one_image if flag not in _NOT_FOR_ADD_ONS]
     others = []
     for number, entries in enumerate(plan.groups):
         keys = [entry.key for entry in entries]
@@ -104,15 +112,20 @@ def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
         yield _Job(Part(others, plan.cutter.main(others)), flags, f"{stem}-others")
 
 
-def _add_own_sets(row: dict[str, str], part: Part, builder: PropertyBuilder) -> None:
+def _amend(row: dict[str, str], part: Part, builder: PropertyBuilder) -> None:
     """The tool may add images of its own, such as device libraries; those stay as they are."""
-    names = [entry.name for entry in part.entries]
     listed = file_table.parse_symbols(read_file(row["Symbols"]))
-    if not (part.add_ons or part.role) or set(names).isdisjoint(listed):
+    if {entry.name for entry in part.entries}.isdisjoint(listed):
         return
-    own, sets = builder.build(part, {}, None), properties.parse(read_file(row["Properties"]))
-    sets |= {name: own[name] for name in _OWN_SETS if name in own}
-    if part.role:  # the tool takes each copied SYCL_EXTERNAL function for an entry point too
-        sets[set_names.EXPORTS] = own[set_names.EXPORTS]
-        write_file(row["Symbols"], [file_table.build_symbols(names)])
+    sets = properties.parse(read_file(row["Properties"]))
+    if part.add_ons or part.role:
+        own = builder.build(part, {}, None)
+        sets |= {name: own[name] for name in _OWN_SETS if name in own}
+        if imports := [name for name in own.get(set_names.IMPORTS, ()) if name[:2] != "__"]:
+            sets.setdefault(set_names.IMPORTS, {}).update(dict.fromkeys(imports, 1))
+    # The tool takes actions and copied SYCL_EXTERNAL functions for entry points too.
+    local = {entity.name for entity in part.entities.values() if entity.is_local}
+    if exports := sets.get(set_names.EXPORTS):
+        sets[set_names.EXPORTS] = {name: v for name, v in exports.items() if name not in local}
+    write_file(row["Symbols"], [file_table.build_symbols([n for n in listed if n not in local])])
     write_file(row["Properties"], [properties.build(sets)])

@@ -41,7 +41,8 @@ def refuse_undecided(
         for site in undecided.get(key, ()):
             raise UsageError(
                 f"{demangle(graph.module.globals[key].name)}: whether {site.condition} holds is "
-                f"not known for {device.name}; describe the device in a TOML file"
+                f"not known for {device.name}; leave the choice to load time, or describe the "
+                "device in a TOML file for `offbin split`"
             )
 
 

@@ -59,7 +59,8 @@ template <class Filter> struct any_architecture {
       if (!Filter::accepts(value)) continue;
       if (--left) t.words[t.size++] = op_or;
       std::size_t alike = 0;
-      for (auto other : architectures) alike += other != value && low_word(other) == low_word(value);
+      for (auto other : architectures)
+        alike += other != value && low_word(other) == low_word(value);
       t.words[t.size++] = alike ? op_wide_architecture : op_architecture;
       if (alike) t.words[t.size++] = low_word(value >> 32);
       t.words[t.size++] = low_word(value);
@@ -69,7 +70,8 @@ template <class Filter> struct any_architecture {
   static constexpr table built = build();
   template <std::size_t... I> static constexpr auto spell(std::index_sequence<I...>) {
     // No device is `unknown`, so that serves as false.
-    if constexpr (sizeof...(I) == 0) return words<op_wide_architecture, low_word(unknown >> 32), 0>{};
+    if constexpr (sizeof...(I) == 0)
+      return words<op_wide_architecture, low_word(unknown >> 32), 0>{};
     else return words<built.words[I]...>{};
   }
   using type = decltype(spell(std::make_index_sequence<built.size>{}));
@@ -96,16 +98,32 @@ struct host {
   std::uint64_t architecture = unknown;
 };
 
+template <class Fn> void invoke(Fn &fn) {
+  if constexpr (std::is_invocable_v<Fn &>) (void)fn();
+  else (void)std::move(fn)();
+}
+
+#ifdef __SYCL_DEVICE_ONLY__
+namespace {
+// The compiler drops an action's arguments and result, so it gets one with neither. The attribute
+// has it record the aspects of all that the action calls, which inlining would otherwise lose.
+template <class Fn> struct action {
+  Fn &fn;
+  [[__sycl_detail__::add_ir_attributes_function("sycl-module-id", "offbin")]]
+  void operator()() const { detail::invoke(fn); }
+};
+} // namespace
+#endif
+
 // `Open` is the condition that no earlier clause was taken; it is empty before the first.
 template <class Open = void> class chain {
   template <class Fn, std::int32_t... Words> static void call_if(Fn &fn, words<Words...>) {
 #ifdef __SYCL_DEVICE_ONLY__
-    // The compiler drops the call's arguments and result, so it gets a callable with neither.
-    sycl::ext::oneapi::experimental::detail::call_if_on_device_conditionally(
-        [&fn] { (void)fn(); }, Words...);
+    namespace stock = sycl::ext::oneapi::experimental::detail;
+    stock::call_if_on_device_conditionally(action<Fn>{fn}, Words...);
 #else
     const std::int32_t *next = words<Words...>::data;
-    if (evaluate(next, next + sizeof...(Words), host{})) (void)fn();
+    if (evaluate(next, next + sizeof...(Words), host{})) detail::invoke(fn);
 #endif
   }
   template <class Condition> static constexpr auto also(Condition condition) {

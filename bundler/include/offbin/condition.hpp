@@ -25,7 +25,8 @@ constexpr bool evaluate(const std::int32_t *&next, const std::int32_t *end, cons
     return take() == low_word(device.architecture) && known;
   case op_wide_architecture: {
     const std::int32_t high = take(), low = take();
-    return high == low_word(device.architecture >> 32) && low == low_word(device.architecture) && known;
+    return high == low_word(device.architecture >> 32) && low == low_word(device.architecture) &&
+           known;
   }
   case op_not:
     return !evaluate(next, end, device);

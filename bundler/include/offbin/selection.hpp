@@ -14,11 +14,18 @@
 namespace offbin::detail {
 using word_list = std::vector<std::int32_t>;
 
+inline bool contains(const word_list &words, std::int32_t word) {
+  return std::count(words.begin(), words.end(), word);
+}
+
 struct device_facts {
   std::string name;
   std::uint64_t architecture;
   word_list aspects;
-  bool has(std::int32_t aspect) const { return std::count(aspects.begin(), aspects.end(), aspect); }
+  bool has(std::int32_t aspect) const { return contains(aspects, aspect); }
+  bool has_all(const word_list &all) const {
+    return std::all_of(all.begin(), all.end(), [&](auto aspect) { return has(aspect); });
+  }
 };
 
 struct row {
@@ -27,27 +34,35 @@ struct row {
   std::string error; // if not empty, a kernel that needs the pair must fail with this
 };
 
-// `conditions` has one entry for each caller; `needs` is what the real image requires.
-inline row choose(const device_facts &device, const std::vector<word_list> &conditions,
-                  const word_list &needs) {
+struct pair_facts {
+  std::vector<word_list> conditions; // one for each caller
+  word_list needs = {};              // what the real image requires
+  // Whether the kernels' own requirements keep them from each device that lacks those. Such a
+  // device then gets the stub, since an error would fail a bundle of all the other kernels too.
+  bool guarded = false;
+};
+
+inline row choose(const device_facts &device, const pair_facts &pair) {
   row chosen;
-  for (auto &words : conditions) {
+  for (auto &words : pair.conditions) {
     const std::int32_t *next = words.data(), *end = next + words.size();
     const bool holds = evaluate(next, end, device);
     if (!next || next != end) return {{}, false, "its condition is malformed"};
-    if (&words != &conditions[0] && holds != chosen.real) return {{}, false, "its conditions disagree"};
+    if (&words != &pair.conditions[0] && holds != chosen.real)
+      return {{}, false, "its conditions disagree"};
     chosen.real = holds;
   }
-  for (auto aspect : needs)
-    if (chosen.real && !device.has(aspect))
-      return {{}, false, "it needs aspect " + std::to_string(aspect) + ", which " + device.name + " lacks"};
+  for (auto aspect : pair.needs) {
+    if (!chosen.real || device.has(aspect)) continue;
+    const auto need = "it needs aspect " + std::to_string(aspect);
+    return {{}, false, pair.guarded ? "" : need + ", which " + device.name + " lacks"};
+  }
   return chosen;
 }
 
-inline std::vector<row> rows_for(const std::vector<device_facts> &devices,
-                                 const std::vector<word_list> &conditions, const word_list &needs) {
+inline std::vector<row> rows_for(const std::vector<device_facts> &devices, const pair_facts &pair) {
   std::vector<row> rows;
-  for (auto &device : devices) rows.push_back(choose(device, conditions, needs));
+  for (auto &device : devices) rows.push_back(choose(device, pair));
   auto alike = [](const row &a, const row &b) { return a.real == b.real && a.error == b.error; };
   if (std::equal(rows.begin() + !rows.empty(), rows.end(), rows.begin(), alike)) {
     rows.resize(!rows.empty());
@@ -72,5 +87,21 @@ inline std::vector<row> rows_for(const std::vector<device_facts> &devices,
   std::stable_sort(distinct.begin(), distinct.end(),
                    [](auto &a, auto &b) { return a.aspects.size() < b.aspects.size(); });
   return distinct;
+}
+
+// `needs[i]` is what the branches that `devices[i]` takes in one kernel's image require. Gives the
+// aspects that the image itself can require, so that the runtime knows where it cannot run. Not
+// among them is one that some device both lacks and does without.
+inline word_list to_require(const std::vector<device_facts> &devices,
+                            const std::vector<word_list> &needs) {
+  word_list required;
+  for (std::size_t i = 0; i < devices.size(); ++i)
+    for (auto aspect : needs[i]) {
+      bool wanted = !devices[i].has(aspect) && !contains(required, aspect);
+      for (std::size_t other = 0; other < devices.size(); ++other)
+        wanted = wanted && (devices[other].has(aspect) || contains(needs[other], aspect));
+      if (wanted) required.push_back(aspect);
+    }
+  return required;
 }
 } // namespace offbin::detail

@@ -6,11 +6,12 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <set>
 
 #include <offbin/selection.hpp>
 
 #if __LIBSYCL_MAJOR_VERSION != 8 && __LIBSYCL_MAJOR_VERSION != 9
-#error "offbin: the order in which this libsycl picks among exporters is not known; add-on images need libsycl.so.8 or .so.9"
+#error "add-on images need libsycl.so.8 or .so.9: how others pick among exporters is not known"
 #endif
 
 using namespace offbin::detail;
@@ -41,6 +42,7 @@ struct descriptor { std::uint16_t version, count; const image *images; range<ent
 constexpr auto callers_set = "SYCL/add on images", role_set = "SYCL/add on image",
                requirements_set = "SYCL/device requirements",
                imports_set = "SYCL/imported symbols", exports_set = "SYCL/exported symbols";
+constexpr std::int32_t max_aspects = 128; // neither runtime numbers one above 100
 
 // Tells `offbin resolve` that this file selects its add-ons.
 [[gnu::used, gnu::retain, gnu::section(".offbin.selector")]] const char marker[] = "1";
@@ -64,7 +66,8 @@ range<property> properties(const image &of, const char *set) {
 // A byte array starts with its length in bits, as 64 bits.
 word_list words_of(const property &array) {
   word_list words(array.type == 2 && array.size > 8 ? (array.size - 8) / 4 : 0);
-  if (!words.empty()) std::memcpy(words.data(), static_cast<const char *>(array.value) + 8, words.size() * 4);
+  if (!words.empty())
+    std::memcpy(words.data(), static_cast<const char *>(array.value) + 8, words.size() * 4);
   return words;
 }
 property array_of(const char *name, word_list words) {
@@ -85,57 +88,111 @@ void add_symbols(image &of, const char *set, const std::vector<std::string> &nam
   if (!names.empty()) replace_set(of, set, std::move(values));
 }
 
-std::vector<device_facts> present_devices() {
+word_list aspects_of(const image &of) {
+  for (auto &need : properties(of, requirements_set))
+    if (!std::strcmp(need.name, "aspects")) return words_of(need);
+  return {};
+}
+void require(image &of, word_list aspects) {
+  if (aspects.empty()) return;
+  for (auto aspect : aspects_of(of)) aspects.push_back(aspect);
+  std::vector<property> values{array_of("aspects", aspects)};
+  for (auto &need : properties(of, requirements_set))
+    if (std::strcmp(need.name, "aspects")) values.push_back(need);
+  replace_set(of, requirements_set, std::move(values));
+}
+
+std::vector<device_facts> present_devices() try {
   std::vector<device_facts> all;
   for (auto &device : sycl::device::get_devices()) {
     device_facts facts{device.get_info<sycl::info::device::name>(), unknown, {}};
-    for (auto aspect : device.get_info<sycl::info::device::aspects>())
-      facts.aspects.push_back(static_cast<std::int32_t>(aspect));
+    // Asked one by one, because the device's own list leaves out the deprecated aspects.
+    for (std::int32_t aspect = 0; aspect < max_aspects; ++aspect) try {
+        if (device.has(static_cast<sycl::aspect>(aspect))) facts.aspects.push_back(aspect);
+      } catch (const sycl::exception &) { // a query that the driver does not know
+      }
     try {
-      namespace experimental = sycl::ext::oneapi::experimental;
-      facts.architecture = std::uint64_t(device.get_info<experimental::info::device::architecture>());
+      using architecture = sycl::ext::oneapi::experimental::info::device::architecture;
+      facts.architecture = static_cast<std::uint64_t>(device.get_info<architecture>());
     } catch (const sycl::exception &) { // a device that the runtime has no name for
     }
     all.push_back(std::move(facts));
   }
   return all;
+} catch (const sycl::exception &) { // the program gets this too, where it can catch it
+  return {};
 }
 
 struct pair {
-  std::vector<word_list> conditions;
+  pair_facts facts{{}, {}, true};
   std::vector<image> halves[2]; // stubs, then real images
 };
+using pair_map = std::map<std::string, pair>;
+
+std::string key_of(const property &id, const image &in) {
+  return std::string("add-on ") + id.name + " for " + in.target;
+}
+
+// Adds the pairs whose real image `device` takes for `caller`, however deeply nested.
+void take(const image &caller, const device_facts &device, pair_map &all, std::set<pair *> &taken) {
+  for (auto &called : properties(caller, callers_set)) {
+    auto &one = all[key_of(called, caller)];
+    if (choose(device, {{words_of(called)}}).real && taken.insert(&one).second)
+      for (auto &real : one.halves[1]) take(real, device, all, taken);
+  }
+}
+
+// Makes `main` require what its branches need, as far as one list can serve all the devices.
+void guard(image &main, const std::vector<device_facts> &devices, pair_map &pairs) {
+  std::vector<std::set<pair *>> taken(devices.size());
+  std::vector<word_list> needs(devices.size());
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    take(main, devices[i], pairs, taken[i]);
+    for (auto *one : taken[i])
+      needs[i].insert(needs[i].end(), one->facts.needs.begin(), one->facts.needs.end());
+  }
+  const auto required = to_require(devices, needs);
+  require(main, required);
+  for (std::size_t i = 0; i < devices.size(); ++i)
+    for (auto *one : taken[i])
+      if (devices[i].has_all(required) && !devices[i].has_all(one->facts.needs))
+        one->facts.guarded = false;
+}
 
 std::vector<image> selected(const descriptor &original) {
   // A process has one namespace of symbols, and ids repeat between files.
-  const auto scope = " of descriptor " + std::to_string(reinterpret_cast<std::uintptr_t>(&original));
+  const auto scope = " at " + std::to_string(reinterpret_cast<std::uintptr_t>(&original));
   std::vector<image> images;
-  std::map<std::string, pair> pairs;
+  pair_map pairs;
   for (image one : range<image>{original.images, original.images + original.count}) {
-    auto key_of = [&](const property &id) { return "add-on " + (id.name + (" for " + (one.target + scope))); };
     std::vector<std::string> keys;
-    for (auto &called : properties(one, callers_set))
-      pairs[keys.emplace_back(key_of(called))].conditions.push_back(words_of(called));
+    for (auto &called : properties(one, callers_set)) {
+      pairs[key_of(called, one)].facts.conditions.push_back(words_of(called));
+      keys.push_back(key_of(called, one) + scope);
+    }
     add_symbols(one, imports_set, keys);
     const auto role = properties(one, role_set);
-    if (role.first == role.last) images.push_back(one);
-    else pairs[key_of(*role.first)].halves[role.first->size != 0].push_back(one);
+    if (role.first == role.last) {
+      images.push_back(one);
+      continue;
+    }
+    auto &own = pairs[key_of(*role.first, one)];
+    own.halves[role.first->size != 0].push_back(one);
+    if (role.first->size) own.facts.needs = aspects_of(one);
   }
   const auto devices = pairs.empty() ? std::vector<device_facts>{} : present_devices();
-  for (auto &[key, found] : pairs) {
+  for (auto &main : images) guard(main, devices, pairs);
+  for (auto &[name, found] : pairs) {
     // With no row, a caller fails on the import, which names the pair.
     if (found.halves[0].size() != 1 || found.halves[1].size() != 1) continue;
-    word_list needs;
-    for (auto &need : properties(found.halves[1][0], requirements_set))
-      if (!std::strcmp(need.name, "aspects")) needs = words_of(need);
-    for (auto &choice : rows_for(devices, found.conditions, needs)) {
+    for (auto &choice : rows_for(devices, found.facts)) {
       image half = found.halves[choice.real][0];
       replace_set(half, requirements_set, {array_of("aspects", choice.aspects)});
-      add_symbols(half, exports_set, {key});
-      half.entries = keep(std::vector<entry>{{nullptr, keep(key), 0, 0, 0}});
+      add_symbols(half, exports_set, {name + scope});
+      half.entries = keep(std::vector<entry>{{nullptr, keep(name + scope), 0, 0, 0}});
       // The runtime's message for a missing import quotes its name.
       if (!choice.error.empty())
-        add_symbols(half, imports_set, {"(offbin: " + key.substr(0, key.find(" for ")) + ": " + choice.error + ")"});
+        add_symbols(half, imports_set, {"(offbin: " + name + ": " + choice.error + ")"});
       images.push_back(half);
     }
   }
@@ -148,11 +205,13 @@ auto &replacements() {
 }
 } // namespace
 
+// Protected, so that each file keeps its own. They cannot be hidden: GNU ld applies --wrap to the
+// shared libraries in a link too, and refuses a hidden symbol that one of them refers to.
 extern "C" {
 void __real___sycl_register_lib(descriptor *);
 void __real___sycl_unregister_lib(descriptor *);
 
-[[gnu::visibility("hidden")]] void __wrap___sycl_register_lib(descriptor *original) {
+[[gnu::visibility("protected")]] void __wrap___sycl_register_lib(descriptor *original) {
   const auto images = keep(selected(*original));
   auto &parts = replacements()[original];
   for (auto *next = images.first; next != images.last; next += parts.back().count) {
@@ -162,7 +221,7 @@ void __real___sycl_unregister_lib(descriptor *);
   for (auto &part : parts) __real___sycl_register_lib(&part);
 }
 
-[[gnu::visibility("hidden")]] void __wrap___sycl_unregister_lib(descriptor *original) {
+[[gnu::visibility("protected")]] void __wrap___sycl_unregister_lib(descriptor *original) {
   for (auto &part : replacements()[original]) __real___sycl_unregister_lib(&part);
 }
 }
