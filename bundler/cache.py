@@ -47,7 +47,8 @@ def put(key: str, content: bytes) -> None:
     with suppress(OSError):
         os.makedirs(folder(), mode=0o700, exist_ok=True)
         digest = hashlib.sha256(key.encode() + content).digest()
-        write_file(os.path.join(folder(), key + _SUFFIX), [digest, content])
+        if len(digest) + len(content) <= _limit():  # a larger one would only push out the rest
+            write_file(os.path.join(folder(), key + _SUFFIX), [digest, content])
         _evict()
 
 
@@ -58,10 +59,13 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
     return content
 
 
-def _evict() -> None:
+def _limit() -> int:
     setting = os.getenv("OFFBIN_CACHE_MB", "")
-    room = int(setting) << 20 if setting.isdigit() else DEFAULT_LIMIT
-    entries = []
+    return int(setting) << 20 if setting.isdecimal() else DEFAULT_LIMIT
+
+
+def _evict() -> None:
+    room, entries = _limit(), []
     for entry in os.scandir(folder()):
         with suppress(FileNotFoundError):  # another process evicts too
             if entry.name.endswith(_SUFFIX):
