@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(os.environ.get("OFFBIN_TOOLCHAINS", Path.home() / ".cache/offbin/toolchains"))
@@ -48,6 +49,20 @@ class Dpcpp(Toolchain):
 
     def tool(self, name):
         return self.prefix / "bin/compiler" / name
+
+    def cc(self, *arguments, **options):
+        """`offbin cc icpx -fsycl`."""
+        launcher = [sys.executable, "-m", "offbin", "cc"]
+        return self.run(*launcher, "icpx", "-fsycl", *arguments, **options)
+
+    def add_emulator(self, folder):
+        """Give programs a second device, after the CPU. `folder` is for the drivers' list."""
+        emulator = Toolchain("fpga-emulator")
+        for driver in Path(self.env["OCL_ICD_VENDORS"]).glob("*.icd"):
+            shutil.copy(driver, folder)
+        (folder / "emulator.icd").write_text(f"{emulator.lib}/libintelocl_emu.so\n")
+        self.env["OCL_ICD_VENDORS"] = str(folder)
+        self.env["ONEAPI_DEVICE_SELECTOR"] = "opencl:*"
 
     def link(self, output, *inputs, linker="bfd"):
         """With the system's g++, so that nothing of the vendor's touches the objects."""
