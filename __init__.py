@@ -23,12 +23,17 @@ if TYPE_CHECKING:
     from .bundler.model import Origin as Origin
     from .bundler.names import demangle as demangle
     from .bundler.payload import Payload as Payload
+    from .bundler.reports.check import check as check
+    from .bundler.reports.diff import diff as diff
+    from .bundler.reports.size import size as size
+    from .bundler.reports.verify import verify as verify
     from .bundler.resolution import Resolution as Resolution
     from .bundler.resolve import resolve as resolve
     from .bundler.resolve import resolve_all as resolve_all
     from .bundler.runtime.arguments import Local as Local
     from .bundler.runtime.backends import live_devices as live_devices
     from .bundler.runtime.bindings import Definition as Definition
+    from .bundler.runtime.compile import Compiled as Compiled
     from .bundler.runtime.compile import compile as compile
     from .bundler.runtime.link import link as link
     from .bundler.runtime.load import Program as Program
@@ -62,12 +67,16 @@ _PUBLIC = {
     "bundler.model": "Container FatBinary Image Origin",
     "bundler.names": "demangle",
     "bundler.payload": "Payload",
+    "bundler.reports.check": "check",
+    "bundler.reports.diff": "diff",
+    "bundler.reports.size": "size",
+    "bundler.reports.verify": "verify",
     "bundler.resolution": "Resolution",
     "bundler.resolve": "resolve resolve_all",
     "bundler.runtime.arguments": "Local",
     "bundler.runtime.backends": "live_devices",
     "bundler.runtime.bindings": "Definition",
-    "bundler.runtime.compile": "compile",
+    "bundler.runtime.compile": "Compiled compile",
     "bundler.runtime.link": "link",
     "bundler.runtime.load": "Program load",
     "bundler.scan": "open",

@@ -1,5 +1,6 @@
 """Property sets as plain data for people and scripts: every set and key, in order."""
 
+from collections.abc import Container
 from typing import Any
 
 from ..formats.sycl import set_names
@@ -9,10 +10,10 @@ from ..formats.sycl.properties import ByteArray, CString
 from ..formats.sycl.sets import PropertySets
 
 
-def describe(properties: PropertySets) -> dict[str, dict[str, Any]]:
+def describe(properties: PropertySets, skip: Container[str] = ()) -> dict[str, dict[str, Any]]:
     """Fit for JSON. What is unknown stays a number, or becomes its bit count and bytes in hex."""
     described = {}
-    for name in properties:
+    for name in (name for name in properties if name not in skip):
         values = properties.decoded(name)
         if name == set_names.SPEC_CONSTANTS:
             values = {key: _constant(c) for key, c in properties.spec_constants.items()}

@@ -18,6 +18,11 @@ from .files import StrPath, read_file
 _TARGETS_BY_PREFIX = {"nvidia_gpu": ("nvptx64",), "amd_gpu": ("amdgcn",)}
 _NATIVE_TARGETS = {"cpu": "spir64_x86_64", "gpu": "spir64_gen", "accelerator": "spir64_fpga"}
 BACKENDS = ("host", "opencl", "cuda")
+# CUDA and HIP code is built for these too, and needs no more than their names.
+_WITHOUT_PROFILE = {
+    **{f"sm_{sm}": f"nvidia_gpu_sm_{sm}" for sm in (30, 32, 35, 37, 88, 101)},
+    **{f"gfx{gfx}": f"amd_gpu_gfx{gfx}" for gfx in (600, 601, 602, 1250, 1251)},
+}
 _AMD_FEATURES = ("xnack+", "xnack-", "sramecc+", "sramecc-")
 _KEYS = {
     "name": "text",
@@ -60,7 +65,7 @@ class Device:
             from .runtime.backends import live_device
 
             return live_device(name)
-        if architecture := architectures.canonical(processor):
+        if architecture := architectures.canonical(processor) or _WITHOUT_PROFILE.get(processor):
             for feature in features:
                 if not architecture.startswith("amd") or feature not in _AMD_FEATURES:
                     raise UsageError(f"{name}: {processor} has no feature {feature!r}")
@@ -87,6 +92,17 @@ class Device:
                 raise FormatError("aspects is missing")
         known = architecture != architectures.UNKNOWN
         return replace(_profile(architecture) if known else Device(path), **values)
+
+    @property
+    def vendor(self) -> str:
+        """`nvidia`, `amd`, or `intel` for every device that loads SPIR."""
+        vendor = self.architecture.partition("_")[0]
+        return vendor if vendor in _VENDORS else "intel"
+
+    @property
+    def processor(self) -> str:
+        """As compilers name it: `sm_90`, `gfx90a`."""
+        return self.architecture.removeprefix("nvidia_gpu_").removeprefix("amd_gpu_")
 
     def has(self, aspect: str) -> bool | None:
         if aspect in self.aspects:
@@ -131,6 +147,10 @@ def _profiles(vendor: str) -> dict[str, Device]:
 
 
 def _profile(architecture: str) -> Device:
+    if architecture not in architectures.VALUES:
+        return Device(
+            architecture, architecture, frozenset(["gpu"]), frozenset(["cpu", "accelerator"])
+        )
     vendor = architecture.partition("_")[0]
     return _profiles(vendor if vendor in _VENDORS else "intel")[architecture]
 

@@ -38,6 +38,10 @@ def select(
     targets, kernels = _any_of(target), _any_of(kernel)
     # `spir64` also selects `spir64-unknown-unknown`, and `gfx90a` selects `gfx90a:xnack+`.
     targets = [*targets, *(f"{pattern}[-:]*" for pattern in targets)]
+    if kernels:
+        from .survey import read_kernels
+
+        read_kernels(images := select(images, index=index, target=target))
     return [
         image
         for image in images

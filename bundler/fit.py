@@ -12,12 +12,14 @@ from .device import Device
 from .model import Image
 
 _PORTABLE = ("spir64", "spir64_x86_64")
+_REMEDY = "put what uses {0} under if_device_has<aspect::{0}>, or into a kernel of its own"
 _OPTIONAL_TYPES = ("fp16", "fp64", "atomic64")
 
 
 class Fit(NamedTuple):
     unmet: list[str]
     unknown: list[str]
+    remedies: list[str]
 
 
 def wrong_target(image: Image, device: Device) -> str | None:
@@ -36,6 +38,11 @@ def wrong_target(image: Image, device: Device) -> str | None:
     return None
 
 
+def target_remedy(device: Device) -> str:
+    name = "spir64" if device.vendor == "intel" else device.architecture
+    return f"add {name} to -fsycl-targets, when compiling and when linking"
+
+
 def needed_aspects(requirements: Requirements, device: Device) -> list[str]:
     """With the conditional ones whose condition holds."""
     active = [c.aspects for c in requirements.conditional if device.satisfies(c.condition)]
@@ -46,19 +53,27 @@ def needed_aspects(requirements: Requirements, device: Device) -> list[str]:
 
 def check(image: Image, device: Device, conditional: bool = True) -> Fit:
     """The image's own requirements, in the runtime's order."""
-    fit = Fit([], [])
+    fit = Fit([], [], [])
 
-    def require(met: bool | None, need: str, offer: str = "") -> None:
+    def require(met: bool | None, need: str, offer: str = "", remedy: str = "") -> None:
         if met is None:
             fit.unknown.append(f"needs {need}, which is not known for {device.name}")
         elif not met:
             fit.unmet.append(f"needs {need}{offer}")
+            fit.remedies.append(
+                remedy or f"give the kernel a {need.rpartition(' ')[0]} that {device.name} has"
+            )
 
     needs = image.properties.requirements
     if not conditional:
         needs = needs._replace(conditional=())
     for aspect in needed_aspects(needs, device):
-        require(device.has(aspect), f"aspect {aspect}", f", which {device.name} lacks")
+        require(
+            device.has(aspect),
+            f"aspect {aspect}",
+            f", which {device.name} lacks",
+            _REMEDY.format(aspect),
+        )
     for condition, aspects in needs.conditional:
         if device.satisfies(condition) is None and not all(map(device.has, aspects)):
             require(None, f"{', '.join(aspects)} if {condition}")

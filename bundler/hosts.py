@@ -9,6 +9,7 @@ from ..formats.elf import structs as elf
 from ..formats.elf.file import ElfFile
 from ..formats.errors import within
 from ..formats.region import Region
+from . import unlinked
 from .containers import READERS, Host, HostSection, Reader, Source
 from .files import map_file
 from .model import Container
@@ -56,6 +57,8 @@ def containers_of(host: Host, source: Source) -> list[Container]:
             table.find(symbol) >= 0 for symbol in reader.symbols for table in strings
         ):
             containers += module_of(reader).read_host(host, source)
+    if source.hosts is not None and (containers or unlinked.SECTION in names):
+        source.hosts.append((source.origin, host))
     return containers
 
 

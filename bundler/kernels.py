@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .filters import matching_kernels
 from .model import Image
 from .names import demangle
+from .survey import read_kernels
 
 
 class Kernel(NamedTuple):
@@ -19,6 +20,8 @@ class Kernel(NamedTuple):
 
 def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) -> list[Kernel]:
     """Each kernel that matches the globs, in order of mangled name, with its images."""
+    images = list(images)
+    read_kernels(images)
     holders: dict[str, list[Image]] = {}
     for image in images:
         for name in dict.fromkeys(image.kernels):
@@ -26,3 +29,11 @@ def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) 
     return [
         Kernel(name, tuple(holders[name])) for name in sorted(matching_kernels(holders, kernel))
     ]
+
+
+def needs(kernel: Kernel, aspect: str) -> bool:
+    """Whether one of its images requires the aspect, always or under some condition."""
+    wanted = [image.properties.requirements for image in kernel.images]
+    return any(
+        aspect in one.aspects or any(aspect in c.aspects for c in one.conditional) for one in wanted
+    )

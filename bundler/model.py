@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..formats import code as device_code
 from ..formats.errors import within
 from ..formats.region import Region
 from ..formats.sycl.sets import PropertySets
 from .payload import Payload
+
+if TYPE_CHECKING:
+    from .containers import Host
 
 NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
 
@@ -107,16 +110,22 @@ class Image:
     @cached_property
     def kernels(self) -> tuple[str, ...]:
         """Mangled names."""
+        return self.kernels_in(None)
+
+    def kernels_in(self, code: Region | None) -> tuple[str, ...]:
+        """For a caller that may have the decompressed code at hand."""
         if self.properties.add_on:
             return ()
-        if self.symbols is not None:
-            names = self.symbols
-        elif read_kernels := device_code.kernel_reader(self.code_type):
-            code = self.payload.region()
+        names = self.symbols
+        if names is None:
+            code = self.payload.region() if code is None else code
+            stated = device_code.BY_NAME.get(self.fields.get("code", ""))
+            kind = vars(self)["code_type"] = stated or device_code.identify(
+                code.head(device_code.HEAD_SIZE)
+            )
+            read_kernels = device_code.kernel_reader(kind)
             with within(self.origin):
-                names = read_kernels(code)
-        else:
-            names = []
+                names = read_kernels(code) if read_kernels else []
         exports = set(self.properties.exports)
         return tuple(name for name in names if name not in exports)
 
@@ -140,8 +149,14 @@ class Container(NamedTuple):
 class FatBinary:
     """The containers of one file, and all their images in file order."""
 
-    def __init__(self, containers: Sequence[Container], name: str = "<memory>") -> None:
+    def __init__(
+        self,
+        containers: Sequence[Container],
+        name: str = "<memory>",
+        hosts: "Sequence[tuple[Origin, Host]]" = (),
+    ) -> None:
         self.name = name
+        self.hosts = tuple(hosts)  # the objects, executables and libraries that have to do with it
         self.containers = tuple(containers)
         self.images = tuple(image for container in containers for image in container.images)
         self.unopened = tuple(container for container in containers if container.unopened)

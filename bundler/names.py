@@ -29,3 +29,14 @@ def answers_to(symbol: str, name: str) -> bool:
     full = demangle(symbol)
     bare = full.rpartition("(")[0] if full.endswith(")") else full
     return name in (symbol, full, bare) or bare.endswith(f"::{name}")
+
+
+def family(source_name: str) -> str:
+    """A template's name without its arguments, its parameters and its return type."""
+    kept, depth = [], 0
+    for piece in re.split(r"([<>()])", source_name.replace("(anonymous namespace)", "{anonymous}")):
+        depth -= piece in (">", ")")
+        if depth <= 0 and piece not in ("(", ")"):
+            kept.append(piece)
+        depth += piece in ("<", "(")
+    return "".join(kept).rpartition(" ")[2] or source_name

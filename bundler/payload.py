@@ -17,6 +17,7 @@ class Packing(NamedTuple):
     lane: Hashable = None
     stored_size: int | None = None  # its share of such a stream
     exact: bool = True  # False if the stated size includes padding that `unpack` drops
+    check: Callable[[], None] | None = None  # raises if a stored hash is wrong
 
 
 class Payload:

@@ -56,6 +56,7 @@ class Resolution:
     unknowns: tuple[str, ...] = ()  # what could not be checked
     warnings: tuple[str, ...] = ()
     stock_runtime: StockRuntime | None = None
+    remedies: tuple[str, ...] = ()
     # All the files that were searched, for a later look-up of exported functions.
     program: Program | None = field(default=None, repr=False, compare=False)
 

@@ -1,19 +1,22 @@
 """Choosing the images for a kernel on a device. Pure: it loads and runs nothing."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from ..formats.errors import UsageError, suggestion
 from ..formats.sycl.conditions import ArchIs, leaves
-from . import fit, stock, target
+from ..formats.sycl.set_names import VIRTUAL_FUNCTIONS
+from . import fit, native, stock, target
 from .device import Device
 from .filters import matching_kernels
 from .linking import Walk
 from .model import FatBinary, Image
 from .names import demangle
 from .resolution import Rejection, Resolution
-from .symbols import Program
+from .symbols import Program, units, with_add_ons
 
 _SUGGEST_UP_TO = 500
+_IMPORT_REMEDY = "name the library that exports it with --library, or link that in"
 
 
 def resolve(
@@ -69,8 +72,15 @@ def _no_such_kernel(fat: FatBinary, program: Program, name: str | None) -> Usage
 
 
 def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
+    holders = program.holders(kernel)
+    if not holders:
+        return _never_linked(program, device, kernel)
+    others = [image for image in holders if image.kind != "sycl"]
+    own_kind = any(native.vendor_of(image) == device.vendor for image in others)
+    if own_kind or len(others) == len(holders):
+        return native.resolve(program, device, kernel, others)
     rejected: list[Rejection] = []
-    loadable = _loadable(program.holders(kernel), device, rejected)
+    loadable = _loadable(holders, device, rejected)
     main = _main_image(program, loadable, device, rejected)
     if main is None:
         return Resolution(
@@ -79,15 +89,21 @@ def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
             None,
             rejected=tuple(rejected),
             problems=tuple(f"{program.label(image)} {reason}" for image, reason in rejected),
+            remedies=tuple(
+                dict.fromkeys(r for i in loadable for r in fit.check(i, device).remedies)
+            )
+            or (fit.target_remedy(device),),
             stock_runtime=None
             if device.backend
             else stock.predict(program, device, loadable, None),
         )
     walk = Walk(program, device, main, conditions=True)
     problems, unknowns, constants = list(walk.problems), list(walk.unknowns), {}
+    remedies = [_IMPORT_REMEDY] if any(one.image is None for one in walk.imports) else []
     for image in walk.images:
         # A taken add-on that the device cannot run fails the kernel; the stub is no way out.
-        unmet, unknown = fit.check(image, device)
+        unmet, unknown, advice = fit.check(image, device)
+        remedies += advice
         label, role = program.label(image), image.properties.add_on
         label += f" (add-on {role.id})" if role else ""
         problems += [f"{label} {why}" for why in [fit.wrong_target(image, device), *unmet] if why]
@@ -115,8 +131,52 @@ def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
         tuple(unknowns),
         _collisions(walk, device),
         None if device.backend else stock.predict(program, device, loadable, walk),
+        tuple(dict.fromkeys(remedies)),
         program,
     )
+
+
+def _never_linked(program: Program, device: Device, kernel: str) -> Resolution:
+    targets = program.own.unlinked[kernel]
+    linked = dict.fromkeys(image.target for image in program.own.scopes if image.kind == "sycl")
+    what = f"ran for {', '.join(linked)} without it" if linked else "never ran"
+    return Resolution(
+        kernel,
+        device,
+        None,
+        problems=(f"it was compiled for {', '.join(targets)}, but the device link {what}",),
+        stock_runtime=stock.predict(program, device, (), None),
+        remedies=(f"link with the SYCL compiler and -fsycl -fsycl-targets={','.join(targets)}",),
+    )
+
+
+def loaded_images(fat: FatBinary, device: Device) -> set[Image]:
+    """All that the device may load: for any kernel, in any runtime's way, or for another file."""
+    loaded = {i for unit in units(fat.containers) for i in native.pick(unit, device).images}
+    sycl = [
+        container for container in fat.containers if any(i.kind == "sycl" for i in container.images)
+    ]
+    # A kernel's copy in one library is no substitute for its copy in another.
+    for _, group in groupby(sycl, lambda container: container.origin[:2]):
+        own = FatBinary(list(group), fat.name)
+        program = Program(own, ())
+        for answer in (_resolve(program, device, name) for name in program.own.kernels):
+            stock_image = answer.stock_runtime and answer.stock_runtime.image
+            loaded.update(answer.images, filter(None, [stock_image]))
+        # Exported functions and device libraries may be wanted by any other file.
+        loaded.update(
+            image
+            for image in own.images
+            if (
+                image.properties.exports
+                or not image.kernels
+                or VIRTUAL_FUNCTIONS in image.properties
+            )
+            and not image.properties.add_on
+            and not fit.wrong_target(image, device)
+        )
+        loaded.update(with_add_ons(own, loaded.intersection(own.images)))
+    return loaded
 
 
 def _loadable(images: Iterable[Image], device: Device, rejected: list[Rejection]) -> list[Image]:

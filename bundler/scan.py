@@ -9,7 +9,7 @@ from ..formats import archive, code, zstd
 from ..formats.errors import FormatError, OffbinError, UnsupportedError, within
 from ..formats.region import Region
 from . import hosts, members, sidecars
-from .containers import READERS, Reader, Source
+from .containers import READERS, Host, Reader, Source
 from .files import StrPath, map_file
 from .model import Container, FatBinary, Origin
 
@@ -28,12 +28,13 @@ def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
         return scan(Source(Region(bytes(source)), Origin("<bytes>"), count(), ()))
     path = os.fspath(source)
     if os.path.isdir(path):
-        return FatBinary(_folder(path), path)
+        return _folder(path)
     return scan(Source(map_file(path), Origin(path), count(), (path,)))
 
 
 def scan(source: Source) -> FatBinary:
     name, head = source.origin.file, source.data.head(code.HEAD_SIZE)
+    source = source._replace(hosts=[])
     with within(name):
         if name.endswith(".table") or re.match(_TABLE_START, head):
             from .containers import table
@@ -46,7 +47,7 @@ def scan(source: Source) -> FatBinary:
                 if head
                 else "is empty"
             )
-    return FatBinary(containers, name)
+    return FatBinary(containers, name, source.hosts or ())
 
 
 def is_image(head: bytes) -> bool:
@@ -103,7 +104,7 @@ def _members(found: Iterable[members.Member], source: Source, strict: bool) -> l
     containers = []
     for name, data, path in found:
         paths = (*source.paths, path) if path else source.paths
-        member = Source(data, source.origin.inside(name), source.numbers, paths)
+        member = source._replace(data=data, origin=source.origin.inside(name), paths=paths)
         if not strict:
             containers += _tolerantly(member)
             continue
@@ -122,7 +123,8 @@ def _tolerantly(source: Source) -> list[Container]:
         return [Container("damaged", None, source.origin, (), unopened=str(error))]
 
 
-def _folder(folder: str) -> list[Container]:
+def _folder(folder: str) -> FatBinary:
+    met: list[tuple[Origin, Host]] = []
     containers, numbers = [], count()
     for path in members.of_folder(folder):
         try:
@@ -133,5 +135,5 @@ def _folder(folder: str) -> list[Container]:
             )
             continue
         if _worth_opening(data.head(code.HEAD_SIZE)):
-            containers += _tolerantly(Source(data, Origin(path), numbers, (path,)))
-    return containers
+            containers += _tolerantly(Source(data, Origin(path), numbers, (path,), met))
+    return FatBinary(containers, folder, met)

@@ -1,19 +1,51 @@
 """Where each kernel, exported symbol and add-on pair of a program is, found in constant time."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ..formats.errors import FormatError
 from . import target
 from .model import Container, FatBinary, Image
 from .names import demangle
+from .survey import read_kernels
+from .unlinked import compiled_kernels
+
+_Result = TypeVar("_Result")
 
 _KERNEL_PREFIX = "__sycl_kernel_"  # on the kernel that the compiler makes of a free function
 
 
+def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
+    """The sets of CUDA, HIP or OpenMP images of which a runtime takes one.
+
+    An OffloadBinary holds one image, so those in a row make a set, up to where a target repeats.
+    """
+    row: list[Image] = []
+    for container in containers:
+        images = [image for image in container.images if image.kind != "sycl"]
+        single = len(images) == 1 and container.format.lower().startswith("offload")
+        if row and not (single and _continues(row, images[0])):
+            yield tuple(row)
+            row = []
+        if single:
+            row += images
+        elif images:
+            yield tuple(images)
+    if row:
+        yield tuple(row)
+
+
+def _continues(row: list[Image], image: Image) -> bool:
+    return image.origin[:2] == row[0].origin[:2] and all(i.target != image.target for i in row)
+
+
 class FileIndex:
-    def __init__(self, containers: Sequence[Container]) -> None:
+    def __init__(self, containers: Sequence[Container], compiled: dict[str, list[str]]) -> None:
+        read_kernels(image for container in containers for image in container.images)
+        self.alternatives = {image: unit for unit in units(containers) for image in unit}
+        self.results: dict[Hashable, Any] = {}
         self.kernels: dict[str, list[Image]] = {}
         self.exports: dict[str, list[Image]] = {}
         self.scopes: dict[Image, tuple[Hashable, Hashable]] = {}
@@ -30,6 +62,11 @@ class FileIndex:
                     for scope in scopes:
                         key = (scope, target.family(image.target), role.id)
                         self._halves.setdefault(key, []).append(image)
+        # The targets of those that the host code has, but no image.
+        self.unlinked = {
+            name: targets for name, targets in compiled.items() if name not in self.kernels
+        }
+        self.kernels |= {name: [] for name in self.unlinked}
 
     @cached_property
     def by_registered_name(self) -> dict[str, list[str]]:
@@ -79,7 +116,7 @@ _INDICES: WeakKeyDictionary[FatBinary, FileIndex] = WeakKeyDictionary()
 
 def _index_of(fat: FatBinary) -> FileIndex:
     if fat not in _INDICES:
-        _INDICES[fat] = FileIndex(fat.containers)
+        _INDICES[fat] = FileIndex(fat.containers, compiled_kernels(fat))
     return _INDICES[fat]
 
 
@@ -114,7 +151,7 @@ class Program:
 
         Exact matches shut out short forms.
         """
-        if self.holders(name):
+        if any(name in file.kernels for file in self._files):
             return [name]
         if found := {k: None for f in self._files for k in f.by_registered_name.get(name, ())}:
             return list(found)
@@ -125,6 +162,17 @@ class Program:
 
     def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
         return next(file for file in self._files if caller in file.scopes).pair(caller, pair_id)
+
+    def alternatives(self, image: Image) -> tuple[Image, ...]:
+        return next(file for file in self._files if image in file.scopes).alternatives[image]
+
+    def remembered(self, function: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """For what all the kernels of a container have in common."""
+        key, results = (function, *arguments), self.own.results
+        if key not in results:
+            results[key] = function(*arguments)
+        result: _Result = results[key]
+        return result
 
     def label(self, image: Image) -> str:
         own = image in self.own.scopes

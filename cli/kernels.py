@@ -1,12 +1,15 @@
 """`offbin kernels`."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from ..bundler.describe import plain
 from ..bundler.filters import select
-from ..bundler.kernels import Kernel, kernels
+from ..bundler.kernels import Kernel, kernels, needs
 from ..bundler.model import FatBinary
+from ..formats.sycl import aspects
 from . import terminal
 from .options import ImageFilter, Json, KernelFilter, Mangled, Paths, TargetFilter, read_each
 from .property_text import requirements_text
@@ -17,6 +20,12 @@ def command(
     image: ImageFilter = None,
     target: TargetFilter = None,
     kernel: KernelFilter = None,
+    aspect: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--needs", metavar="ASPECT", help="Only kernels that require this. Repeatable."
+        ),
+    ] = None,
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
@@ -25,9 +34,12 @@ def command(
     Example: offbin kernels app --kernel '*Gemm*'
     """
 
+    wanted = list(map(aspects.checked, aspect or ()))
+
     def read(fat: FatBinary) -> list[Any]:
         path = fat.name
         found = kernels(select(fat.images, index=image, target=target), kernel)
+        found = [one for one in found if all(needs(one, name) for name in wanted)]
         if json:
             return [_document(path, one) for one in found]
         rows = [(path,) * (len(paths) > 1) + _row(one, mangled) for one in found]
@@ -38,7 +50,9 @@ def command(
     if json:
         terminal.print_json(kernels=found)
     elif not found:
-        terminal.report("no kernels" + (" pass the filters" if image or target or kernel else ""))
+        terminal.report(
+            "no kernels" + (" pass the filters" if image or target or kernel or aspect else "")
+        )
     else:
         titles = ("FILE",) * (len(paths) > 1) + ("IMAGES", "TARGETS", "REQUIRES", "KERNEL")
         terminal.print_table(titles, found)
@@ -50,11 +64,11 @@ def _distinct(items: Iterable[str]) -> list[str]:
 
 
 def _row(kernel: Kernel, mangled: bool) -> tuple[str, ...]:
-    needs = _distinct(requirements_text(i.properties.requirements) or "-" for i in kernel.images)
+    required = _distinct(requirements_text(i.properties.requirements) or "-" for i in kernel.images)
     return (
         ",".join(str(image.index) for image in kernel.images),
         ",".join(_distinct(image.target for image in kernel.images)),
-        " | ".join(needs),
+        " | ".join(required),
         kernel.name if mangled else kernel.demangled,
     )
 

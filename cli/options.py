@@ -1,15 +1,18 @@
 """The arguments and options that several commands share."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from ..bundler import scan
+from ..bundler import scan, survey
 from ..bundler.filters import select
 from ..bundler.model import FatBinary, Image
 from ..formats.errors import FormatError, OffbinError, UsageError
-from .terminal import report, report_error
+from .terminal import progress, report, report_error
+
+if TYPE_CHECKING:
+    from ..bundler.device import Device
 
 Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, wheels or folders.")]
 File = Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")]
@@ -29,7 +32,19 @@ KernelFilter = Annotated[
     ),
 ]
 
+Devices = Annotated[
+    list[str],
+    typer.Option("--for", metavar="D,D", help="Profiles, live devices or TOML files. Repeatable."),
+]
+
 _Result = TypeVar("_Result")
+survey.progress.set(progress)
+
+
+def named_devices(lists: Iterable[str]) -> "list[Device]":
+    from ..bundler.device import Device
+
+    return [Device.named(name.strip()) for text in lists for name in text.split(",")]
 
 
 def read_each(

@@ -29,7 +29,7 @@ def command(
     device: Annotated[
         str,
         typer.Option(
-            "-d", "--device", metavar="D", help="A profile from `offbin devices`, or a TOML file."
+            "-d", "--device", metavar="D", help="One from `offbin devices`, or a TOML file."
         ),
     ],
     kernel: KernelFilter = None,
@@ -96,6 +96,7 @@ def _document(answer: Resolution) -> dict[str, Any]:
         ],
         "rejected": [{**_where(one.image), "reason": one.reason} for one in answer.rejected],
         "problems": answer.problems,
+        "remedies": answer.remedies,
         "unknowns": answer.unknowns,
         "warnings": answer.warnings,
         "stock_runtime": stock and {"ok": stock.ok, **_where(stock.image), "note": stock.note},
@@ -130,8 +131,9 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
     if needs := requirements_text(answer.requirements):
         facts.append(("requires", needs))
     facts += [("refused", f"{label(image)} {reason}") for image, reason in answer.rejected]
-    # Without a main image the problems are the refusals.
-    facts += [("problem", text) for text in answer.problems if answer.main]
+    refusals = {text for _, text in facts}
+    facts += [("problem", text) for text in answer.problems if text not in refusals]
+    facts += [("remedy", text) for text in answer.remedies]
     facts += [("unknown", text) for text in answer.unknowns]
     facts += [("warning", text) for text in answer.warnings]
     if answer.stock_runtime:

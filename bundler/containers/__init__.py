@@ -23,6 +23,7 @@ class Source(NamedTuple):
     origin: Origin
     numbers: Iterator[int]  # for images, counted through the whole file
     paths: tuple[str, ...]  # the files on disk that hold the bytes, outermost first
+    hosts: "list[tuple[Origin, Host]] | None" = None  # collects those that are met
 
 
 class HostSection(NamedTuple):

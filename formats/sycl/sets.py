@@ -84,6 +84,15 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         with within(self.origin):
             return {key: decode(name, key, value, self.abi) for key, value in values.items()}
 
+    def decoded_one(self, name: str, key: str) -> Any:
+        """One property, or None."""
+        if key not in self._values(name):
+            return None
+        from .values import decode
+
+        with within(self.origin):
+            return decode(name, key, self._values(name)[key], self.abi)
+
     def encoded(self, abi: int) -> Mapping[str, Mapping[str, Value]]:
         """The sets as `abi` stores them: readable values encoded, and aspects renumbered."""
         sets = self._all()

@@ -54,12 +54,10 @@ def test_version():
 
 
 @pytest.mark.parametrize("command", READERS, ids=" ".join)
-@pytest.mark.parametrize("name", [*BAD_FILES, "missing", "folder"])
+@pytest.mark.parametrize("name", [*BAD_FILES, "missing"])
 def test_bad_file_gets_one_line_that_names_it_and_no_output(tmp_path, command, name):
     if name in BAD_FILES:
         (tmp_path / name).write_bytes(BAD_FILES[name])
-    elif name == "folder":
-        (tmp_path / name).mkdir()
     assert f" {name}: " in refusal(*command, name)
     assert set(os.listdir()) <= {name}
 

@@ -1,0 +1,140 @@
+"""What the CUDA, HIP and OpenMP runtimes load. Each takes one image of a container, by target alone."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from . import processors
+from .device import Device
+from .model import Image
+from .resolution import Rejection, Resolution
+from .symbols import Program
+
+_MAX_FEATURES = 4
+
+
+class Pick(NamedTuple):
+    """For one set of alternatives. There are several images if the device leaves a feature open."""
+
+    images: tuple[Image, ...]
+    rejected: tuple[Rejection, ...]
+    uncovered: tuple[str, ...]  # the settings of open features for which there is no image
+
+
+def vendor_of(image: Image) -> str:
+    """`nvidia`, `amd`, or `intel` for SPIR and CPU code."""
+    names = (image.triple, image.target)
+    if any(name.startswith(("nvptx", "llvm_nvptx", "sm_", "compute_")) for name in names):
+        return "nvidia"
+    amd = ("amdgcn", "llvm_amdgcn", "gfx", "spirv64-amd")
+    return "amd" if any(name.startswith(amd) for name in names) else "intel"
+
+
+def _rank(image: Image, device: Device, features: Mapping[str, str]) -> processors.Rank | str:
+    vendor, stated = vendor_of(image), image.fields.get("code")
+    if vendor != device.vendor:
+        return (
+            f"is {image.kind} code for {image.target}, and {device.name} is another kind of device"
+        )
+    if stated == "lto":
+        return "is LTO IR, which only a device link takes"
+    if vendor == "nvidia":
+        return processors.nvidia_rank(
+            image.target, image.code in ("ptx", "bitcode"), device.processor
+        )
+    if vendor == "amd":
+        return processors.amd_rank(image.target, device.processor, features)
+    wanted = "x86_64" if device.has("cpu") else "spir"
+    return (0,) if image.target.startswith(wanted) else f"is for {image.target}"
+
+
+def pick(alternatives: Sequence[Image], device: Device) -> Pick:
+    known = processors.features_of(":".join(["", *device.features]))
+    # Only the features of images that could otherwise run matter.
+    named = (
+        processors.features_of(image.target)
+        for image in alternatives
+        if not isinstance(_rank(image, device, processors.features_of(image.target)), str)
+    )
+    open_ = sorted({name for features in named for name in features} - known.keys())[:_MAX_FEATURES]
+    taken: dict[Image, None] = {}
+    reasons: dict[Image, str] = {}
+    uncovered = []
+    for signs in product("+-", repeat=len(open_)):
+        setting = dict(zip(open_, signs, strict=True))
+        ranks = {image: _rank(image, device, known | setting) for image in alternatives}
+        fitting = {image: rank for image, rank in ranks.items() if not isinstance(rank, str)}
+        best = min(fitting, key=fitting.__getitem__, default=None)
+        if best:
+            taken[best] = None
+        else:
+            uncovered.append(":".join(map("".join, setting.items())))
+        for image, rank in ranks.items():
+            second = f"fits too, but image {best and best.index} ({best and best.target}) is taken"
+            reasons.setdefault(image, rank if isinstance(rank, str) else second)
+    rejected = tuple(Rejection(image, why) for image, why in reasons.items() if image not in taken)
+    return Pick(tuple(taken), rejected, tuple(uncovered))
+
+
+def resolve(program: Program, device: Device, kernel: str, holders: Sequence[Image]) -> Resolution:
+    """Each translation unit registers a copy of its own, so each must have code for the device."""
+    linked = [image for image in holders if not image.fields.get("before_link")] or holders
+    own = [image for image in linked if vendor_of(image) == device.vendor] or linked
+    images: list[Image] = []
+    rejected: list[Rejection] = []
+    problems, unknowns, remedies = [], [], []
+    for alternatives in dict.fromkeys(map(program.alternatives, own)):
+        chosen = program.remembered(pick, alternatives, device)
+        images += chosen.images
+        rejected += chosen.rejected
+        if not chosen.images:
+            have = ", ".join(dict.fromkeys(map(_describe, alternatives)))
+            no_ptx = device.vendor == vendor_of(alternatives[0]) == "nvidia"
+            problems.append(
+                f"{_unit(alternatives)} has {have}: nothing for {device.name}"
+                + ", and no PTX to fall back on" * no_ptx
+            )
+            remedies.append(_remedy(alternatives[0], device))
+        elif chosen.uncovered:
+            settings = " or ".join(chosen.uncovered)
+            unknowns.append(f"{_unit(alternatives)} has no image for {settings}; name the setting")
+        for image in (image for image in chosen.images if image not in holders):
+            problems.append(
+                f"{program.label(image)} ({image.target}) is taken, but lacks this kernel"
+            )
+            remedies.append(f"see whether the source leaves the kernel out for {image.target}")
+    return Resolution(
+        kernel,
+        device,
+        images[0] if images else None,
+        tuple(images[:1]),
+        rejected=tuple(rejected),
+        problems=tuple(problems),
+        unknowns=tuple(unknowns),
+        remedies=tuple(dict.fromkeys(remedies)),
+        program=program,
+    )
+
+
+def _describe(image: Image) -> str:
+    return image.target + " PTX" * (image.fields.get("code") == "ptx")
+
+
+def _unit(alternatives: Sequence[Image]) -> str:
+    first, last = alternatives[0].index, alternatives[-1].index
+    return (
+        f"the container of image {first}"
+        if first == last
+        else f"the container of images {first} to {last}"
+    )
+
+
+def _remedy(image: Image, device: Device) -> str:
+    if vendor_of(image) != device.vendor:
+        return f"use a device that {image.kind} code for {image.target} can run on"
+    if image.kind == "cuda":
+        virtual = device.processor.replace("sm_", "compute_")
+        return f"compile its source with -gencode arch={virtual},code={device.processor}"
+    return (
+        f"compile its source with --offload-arch={':'.join([device.processor, *device.features])}"
+    )

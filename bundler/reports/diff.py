@@ -1,0 +1,183 @@
+"""What changed between two fat binaries, kernel by kernel. Order and numbering do not count."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ...formats.sycl import set_names
+from ..describe import describe, plain
+from ..model import FatBinary, Image
+from ..symbols import Program
+from .contents import Contents, contents_of
+
+# Each compilation draws a new prefix for the names that have internal linkage.
+_RANDOM_PREFIX = re.compile(r"^uid[0-9a-f]+___")
+_BY_KERNEL = (
+    set_names.PARAM_OPT,
+    set_names.ASSERT_USED,
+    set_names.KERNEL_NAMES,
+    set_names.IMPLICIT_LOCAL_ARG,
+)
+_ADD_ON_SETS = (set_names.ADD_ON_IMAGES, set_names.ADD_ON_IMAGE)
+
+
+class Change(NamedTuple):
+    """`what` is `code`, `image` (its code may be the same), `copies`, `add-ons`, an option or a property."""
+
+    target: str
+    what: str
+    old: Any = None
+    new: Any = None
+
+
+class Difference(NamedTuple):
+    added: list[str]
+    removed: list[str]
+    changed: dict[str, list[Change]]
+    not_compared: list[str]
+
+    @property
+    def same(self) -> bool:
+        return not (self.added or self.removed or self.changed or self.not_compared)
+
+
+NO_KERNEL = "(images without kernels)"
+_Holders = dict[str, dict[str, list[Image]]]  # by kernel, then by target
+
+
+class _Side:
+    def __init__(self, fat: FatBinary, images: Sequence[Image]) -> None:
+        self.contents = contents_of(fat.images)
+        for image, contents in self.contents.items():
+            vars(image).setdefault("kernels", contents.kernels)
+        self._program = Program(fat, ())
+        self._facts: dict[Image, dict[str, Any]] = {}
+        self.holders: _Holders = {name: {} for name in self._program.own.unlinked}
+        for image in images:
+            built_for = image.properties.requirements.compile_target or image.target
+            label = f"{image.kind} {built_for} {image.code}"
+            for name in image.kernels or ([] if image.properties.add_on else [NO_KERNEL]):
+                self.holders.setdefault(name, {}).setdefault(label, []).append(image)
+
+    def facts(self, image: Image, kernel: str) -> dict[str, Any]:
+        """All but its code that holds for the kernel, in decoded form."""
+        if image not in self._facts:
+            self._facts[image] = dict(self._shared_facts(image))
+        own = {
+            f"[{name}]": plain(image.properties.decoded_one(name, kernel)) for name in _BY_KERNEL
+        }
+        return self._facts[image] | {
+            what: value for what, value in own.items() if value is not None
+        }
+
+    def _shared_facts(self, image: Image) -> Iterator[tuple[str, Any]]:
+        for name, values in describe(image.properties, skip=(*_BY_KERNEL, *_ADD_ON_SETS)).items():
+            yield from ((f"[{name}] {_RANDOM_PREFIX.sub('', key)}", v) for key, v in values.items())
+        yield from (
+            ("compile options", image.compile_options),
+            ("link options", image.link_options),
+        )
+        yield "SYCL ABI", image.sycl_abi
+        if image.properties.add_ons:
+            yield "add-ons", sorted(self._add_ons(image, {image}))
+
+    def _add_ons(self, caller: Image, seen: set[Image]) -> Iterator[str]:
+        """Pairs go by their conditions and their content, as ids are only numbers."""
+        for pair_id, condition in caller.properties.add_ons.items():
+            for real, half in self._program.pair(caller, pair_id).items():
+                needs = " ".join(half.properties.requirements.aspects)
+                yield f"{condition}: {'real' if real else 'stub'} {self.contents[half].digest.hex()[:12]} {needs}".strip()
+                if half not in seen:
+                    seen.add(half)
+                    yield from self._add_ons(half, seen)
+
+
+def diff(
+    old: FatBinary,
+    new: FatBinary,
+    old_images: Sequence[Image] | None = None,
+    new_images: Sequence[Image] | None = None,
+) -> Difference:
+    """The lists of images narrow the comparison."""
+    before = _Side(old, old.images if old_images is None else old_images)
+    after = _Side(new, new.images if new_images is None else new_images)
+    common = sorted(before.holders.keys() & after.holders.keys())
+    changes = {name: list(_changes(before, after, name)) for name in common}
+    return Difference(
+        sorted(after.holders.keys() - before.holders.keys()),
+        sorted(before.holders.keys() - after.holders.keys()),
+        {name: found for name, found in changes.items() if found},
+        _not_compared(old, new),
+    )
+
+
+def _not_compared(old: FatBinary, new: FatBinary) -> list[str]:
+    """What could not be opened is the same only if its bytes are."""
+
+    def marks(fat: FatBinary) -> list[Hashable]:
+        return [c.stored.read() if c.stored and c.format != "damaged" else c for c in fat.unopened]
+
+    if marks(old) == marks(new) and all(isinstance(mark, bytes) for mark in marks(old)):
+        return []
+    return [
+        f"{container.origin}: {container.unopened}" for container in (*old.unopened, *new.unopened)
+    ]
+
+
+def _changes(before: _Side, after: _Side, kernel: str) -> Iterator[Change]:
+    old_targets, new_targets = before.holders[kernel], after.holders[kernel]
+    for target in sorted(old_targets.keys() | new_targets.keys()):
+        old, new = _unmatched(
+            before, after, kernel, old_targets.get(target, []), new_targets.get(target, [])
+        )
+        if len(old) != len(new):
+            counts = (len(targets.get(target, ())) for targets in (old_targets, new_targets))
+            yield Change(target, "copies", *counts)
+        for one, other in zip(old, new, strict=False):
+            yield from _code_change(target, kernel, before.contents[one], after.contents[other])
+            facts, other_facts = before.facts(one, kernel), after.facts(other, kernel)
+            for what in {**facts, **other_facts}:
+                if facts.get(what) != other_facts.get(what):
+                    yield Change(target, what, facts.get(what), other_facts.get(what))
+
+
+def _unmatched(
+    before: _Side, after: _Side, kernel: str, old: list[Image], new: list[Image]
+) -> tuple[list[Image], list[Image]]:
+    """The images that have no exact twin on the other side."""
+    if len(old) == len(new) == 1:
+        return old, new
+
+    def marks(side: _Side, images: list[Image]) -> Mapping[Image, Hashable]:
+        return {
+            i: (side.contents[i].digest, repr(sorted(side.facts(i, kernel).items())))
+            for i in images
+        }
+
+    def without(own: Mapping[Image, Hashable], others: Mapping[Image, Hashable]) -> list[Image]:
+        twins = Counter(others.values())
+        left = []
+        for image, mark in sorted(own.items(), key=lambda item: repr(item[1])):
+            twins[mark] -= 1
+            if twins[mark] < 0:
+                left.append(image)
+        return left
+
+    old_marks, new_marks = marks(before, old), marks(after, new)
+    return without(old_marks, new_marks), without(new_marks, old_marks)
+
+
+def _code_change(target: str, kernel: str, old: Contents, new: Contents) -> Iterator[Change]:
+    if old.digest == new.digest:
+        return
+    body, other = old.bodies.get(kernel), new.bodies.get(kernel)
+    if body and other and body != other:
+        yield Change(target, "code", body[0], other[0])
+    else:  # what it calls, or its data, may have changed
+        yield Change(
+            target,
+            "code" if len(old.kernels) == len(new.kernels) == 1 else "image",
+            old.size,
+            new.size,
+        )

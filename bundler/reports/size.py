@@ -1,0 +1,175 @@
+"""Where a file's bytes go."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from ...formats.elf import structs as elf
+from ...formats.region import Region
+from ..model import FatBinary, Image, Origin
+from ..names import demangle, family
+from .contents import Contents, contents_of
+
+_Key = TypeVar("_Key")
+RELOCATION_LIMIT = 1 << 31  # what a 32-bit displacement between code and data can span
+
+
+class FileSize(NamedTuple):
+    """`host`, `device` and `overhead` add up to `total`."""
+
+    file: str
+    total: int
+    host: int
+    device: int  # payloads as stored, and device code that could not be opened
+    overhead: int  # the containers' headers and padding
+    span: int | None  # of a linked file's addresses
+
+
+class Share(NamedTuple):
+    name: str
+    images: int
+    stored: int
+    unpacked: int
+
+
+class Duplicate(NamedTuple):
+    images: tuple[Image, ...]
+    wasted: int  # stored bytes, beyond the first copy
+
+
+class Size(NamedTuple):
+    files: list[FileSize]
+    targets: list[Share]
+    images: list[Share]
+    # A kernel's own code, summed over its images. What no kernel owns is under OTHER.
+    kernels: list[Share]
+    families: list[Share]
+    duplicates: list[Duplicate]
+
+
+OTHER = "(shared code, data and metadata)"
+
+
+def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
+    """All lists have the largest first. `images` narrows all but `files`."""
+    chosen = list(fat.images if images is None else images)
+    contents = contents_of(chosen)
+    stored = _stored_once(chosen)
+    whole = [(image, stored[image], contents[image].size) for image in chosen]
+    parts = [part for image in chosen for part in _kernel_parts(contents[image], stored[image])]
+    return Size(
+        _files(fat),
+        _shares(whole, _target_of),
+        _shares(whole, lambda image: f"{image.index} {_target_of(image)}"),
+        _shares(parts, lambda name: name),
+        _shares(parts, lambda name: name if name == OTHER else family(demangle(name))),
+        _duplicates(chosen, contents, stored),
+    )
+
+
+def _target_of(image: Image) -> str:
+    built_for = image.properties.requirements.compile_target or image.target
+    return f"{image.kind} {built_for}" + " PTX" * (image.fields.get("code") == "ptx")
+
+
+def _stored_once(images: Iterable[Image]) -> dict[Image, int]:
+    """Images may point at the same bytes."""
+    seen: set[Hashable] = set()
+    sizes = {}
+    for image in images:
+        stored, packing = image.payload.stored, image.payload.packing
+        shared = isinstance(stored, Region) and not (packing and packing.lane)
+        place = (
+            (id(stored.buffer), stored.start) if shared and isinstance(stored, Region) else image
+        )
+        sizes[image] = 0 if place in seen else image.payload.stored_size
+        seen.add(place)
+    return sizes
+
+
+def _kernel_parts(contents: Contents, stored: int) -> list[tuple[str, int, int]]:
+    """An image with one kernel exists for it alone. Stored bytes are shared out in proportion."""
+    sizes = {name: size for name, (size, _) in contents.bodies.items()}
+    if len(contents.kernels) == 1:
+        sizes = {contents.kernels[0]: contents.size}
+    parts = [
+        (name, stored * sizes.get(name, 0) // max(contents.size, 1), sizes.get(name, 0))
+        for name in contents.kernels
+    ]
+    rest = (OTHER, stored - sum(part[1] for part in parts), contents.size - sum(sizes.values()))
+    return [*parts, rest] if rest[1] or rest[2] else parts
+
+
+def _shares(parts: Iterable[tuple[_Key, int, int]], name_of: Callable[[_Key], str]) -> list[Share]:
+    counts, stored, unpacked = Counter[str](), Counter[str](), Counter[str]()
+    for key, stored_size, unpacked_size in parts:
+        name = name_of(key)
+        counts[name] += 1
+        stored[name] += stored_size
+        unpacked[name] += unpacked_size
+    shares = (Share(name, count, stored[name], unpacked[name]) for name, count in counts.items())
+    return sorted(shares, key=lambda share: (-share.stored, -share.unpacked))
+
+
+def _duplicates(
+    images: Iterable[Image], contents: dict[Image, Contents], stored: dict[Image, int]
+) -> list[Duplicate]:
+    copies: dict[bytes, list[Image]] = {}
+    for image in images:
+        copies.setdefault(contents[image].digest, []).append(image)
+    found = (
+        Duplicate(tuple(same), sum(stored[image] for image in same[1:])) for same in copies.values()
+    )
+    return sorted((one for one in found if one.wasted), key=lambda one: -one.wasted)
+
+
+def _covered(regions: Iterable[Region]) -> int:
+    total = end = 0
+    for start, length in sorted((region.start, region.size) for region in regions):
+        total += max(0, start + length - max(start, end))
+        end = max(end, start + length)
+    return total
+
+
+def _files(fat: FatBinary) -> list[FileSize]:
+    """One for each file on disk or in a wheel that holds device code."""
+    names: dict[int, tuple[str, int]] = {}
+    device: dict[int, list[Region]] = {}
+    around: dict[int, list[Region]] = {}
+    loose = []
+    for container in fat.containers:
+        regions = [image.payload.stored for image in container.images]
+        loose += [
+            FileSize(r.path, r.size, 0, r.size, 0, None)
+            for r in regions
+            if not isinstance(r, Region)
+        ]
+        inside = [region for region in regions if isinstance(region, Region) and region]
+        outer = [container.stored] if container.stored else []
+        for region in (*inside, *outer)[:1]:
+            key, file, members = id(region.buffer), *container.origin[:2]
+            name = str(Origin(file, members[:1])) if file.endswith((".whl", ".zip")) else file
+            names.setdefault(key, (name, len(region.buffer)))
+            device.setdefault(key, []).extend(inside or outer)
+            around.setdefault(key, []).extend([*inside, *outer])
+    spans = {
+        id(host.elf.data.buffer): _span(host.elf.segments) for _, host in fat.hosts if host.elf
+    }
+    return loose + [
+        FileSize(
+            name,
+            total,
+            total - _covered(around[key]),
+            _covered(device[key]),
+            _covered(around[key]) - _covered(device[key]),
+            spans.get(key),
+        )
+        for key, (name, total) in names.items()
+    ]
+
+
+def _span(segments: Iterable[Any]) -> int | None:
+    loads = [segment for segment in segments if segment.p_type == elf.PT_LOAD]
+    return (
+        max(s.p_vaddr + s.p_memsz for s in loads) - min(s.p_vaddr for s in loads) if loads else None
+    )

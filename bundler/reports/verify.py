@@ -1,0 +1,245 @@
+"""Whether a fat binary is sound: all that `open` leaves for later is read, and cross-checked."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ...formats import code
+from ...formats.elf.dynamic import needed_libraries
+from ...formats.errors import OffbinError, within
+from ...formats.region import Region
+from ...formats.spirv_module import SpirvModule
+from ...formats.sycl.structs import VERSION_OF_ABI
+from .. import target
+from ..describe import describe
+from ..model import FatBinary, Image
+from ..names import demangle
+from ..survey import survey
+from ..symbols import Program
+from .check import files_of
+
+_MAX_NAMED = 3
+
+
+class Fault(NamedTuple):
+    kind: str  # structure, hash, symbols, properties, constants, add-ons, imports, link or abi
+    message: str
+
+
+class Verification(NamedTuple):
+    faults: list[Fault]
+    notes: list[str]  # what could not be verified
+    images: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+
+def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verification:
+    """`libraries` are those that it is loaded with, which may export what it imports."""
+    faults = [
+        Fault("structure", f"{c.origin}: {c.unopened}")
+        for c in fat.unopened
+        if c.format == "damaged"
+    ]
+    notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.format != "damaged"]
+    for image, (found, kernels) in zip(fat.images, survey(fat.images, _of_image), strict=True):
+        faults += found
+        vars(image)["kernels"] = kernels
+    # The rest reads what the faults above would make unreadable.
+    if not any(fault.kind in ("structure", "hash", "properties") for fault in faults):
+        exported = {
+            (s, target.family(i.target))
+            for f in (fat, *libraries)
+            for i in f.images
+            for s in i.properties.exports
+        }
+        for file in files_of(fat):
+            faults += [*_add_ons(file), *_unlinked(file), *_abi(file)]
+            missing = list(_imports(file, exported))
+            # A library that it needs, and that was not given, may well export them.
+            if missing and not libraries and _may_import(file):
+                notes += [
+                    f"{fault.message}; give its libraries with --library" for fault in missing
+                ]
+            else:
+                faults += missing
+    return Verification(list(dict.fromkeys(faults)), notes, len(fat.images))
+
+
+def _of_image(image: Image) -> tuple[list[Fault], tuple[str, ...]]:
+    faults: list[Fault] = []
+
+    def attempt(kind: str, step: Callable[[], object]) -> bool:
+        try:
+            step()
+        except OffbinError as error:
+            faults.append(Fault(kind, str(error)))
+            return False
+        return True
+
+    packing = image.payload.packing
+    readable = attempt(
+        "properties",
+        lambda: (
+            describe(image.properties),
+            image.properties.requirements,
+            image.properties.add_on,
+            list(image.symbols or ()),
+        ),
+    )
+    if packing and packing.check:
+        attempt("hash", lambda: _checked(image))
+    data: list[Region] = []
+    if not attempt("structure", lambda: data.append(image.payload.region())) or not readable:
+        return faults, ()
+    kernels: list[str] = []
+    attempt("structure", lambda: kernels.extend(image.kernels_in(data[0])))
+    attempt("structure", lambda: faults.extend(_of_code(image, data[0], kernels)))
+    return faults, tuple(kernels)
+
+
+def _checked(image: Image) -> None:
+    with within(image.origin):
+        assert image.payload.packing and image.payload.packing.check
+        image.payload.packing.check()
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(map(demangle, names[:_MAX_NAMED])) + more
+
+
+def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Fault]:
+    kind = code.identify(data.head(code.HEAD_SIZE))
+    expected = target.family(image.target)
+    if (
+        kind is code.UNKNOWN
+        and image.fields.get("code") != "lto"
+        and not image.fields.get("before_link")
+        and image.kind == "sycl"
+        and expected == "spir64"
+    ):
+        yield Fault("structure", f"{image.origin}: is for spir64, but is no SPIR-V")
+    with within(image.origin):
+        read_kernels = code.kernel_reader(kind)
+        if (
+            read_kernels
+            and image.symbols is not None
+            and image.kind == "sycl"
+            and kind is not code.IR_TEXT
+        ):
+            real = read_kernels(data)
+            if missing := sorted(set(listed) - set(real)):
+                yield Fault(
+                    "symbols", f"{image.origin}: lists {_some(missing)}, which its code lacks"
+                )
+            # The compiler adds these beside a kernel for some targets.
+            helpers = {
+                f"{name}{end}" for name in listed for end in ("_with_offset", "_before.CoerceWin64")
+            }
+            if listed and (unlisted := sorted(set(real) - set(image.symbols) - helpers)):
+                yield Fault(
+                    "symbols", f"{image.origin}: does not list its kernels {_some(unlisted)}"
+                )
+        if kind is code.SPIRV:
+            yield from _constants(image, data)
+
+
+def _constants(image: Image, data: Region) -> Iterator[Fault]:
+    constants = image.properties.spec_constants
+    if not (constants or image.properties.special_constants):
+        from ...formats import spirv
+
+        deque(spirv.instructions(data), maxlen=0)
+        return
+    types = SpirvModule(data.read()).constant_types()
+    for constant in constants.values():
+        for leaf in constant.leaves if types or image.target == "spir64" else ():
+            if leaf.id not in types or types[leaf.id].size != leaf.size:
+                has = f"{types[leaf.id].size} bytes" if leaf.id in types else "no such id"
+                message = f"{demangle(constant.name)} has id {leaf.id} of {leaf.size} bytes; the SPIR-V has {has}"
+                yield Fault("constants", f"{image.origin}: {message}")
+    for spec_id in image.properties.special_constants.keys() - types.keys():
+        yield Fault("constants", f"{image.origin}: the SPIR-V has no constant with id {spec_id}")
+
+
+def _add_ons(file: FatBinary) -> Iterator[Fault]:
+    program, called = Program(file, ()), set()
+    for image in file.images:
+        for pair_id in image.properties.add_ons:
+            try:
+                real, stub = program.pair(image, pair_id).values()
+            except OffbinError as error:
+                yield Fault("add-ons", str(error))
+                called |= {
+                    half
+                    for half in file.images
+                    if (role := half.properties.add_on) and role.id == pair_id
+                }
+                continue
+            called |= {real, stub}
+            if set(real.properties.exports) != set(stub.properties.exports):
+                yield Fault(
+                    "add-ons",
+                    f"{real.origin}: the halves of add-on {pair_id} export different symbols",
+                )
+    for image in file.images:
+        if (role := image.properties.add_on) and image not in called:
+            yield Fault("add-ons", f"{image.origin}: no image calls add-on {role.id}")
+
+
+def _imports(file: FatBinary, exported: set[tuple[str, str]]) -> Iterator[Fault]:
+    for image in file.images:
+        if missing := [
+            s for s in image.properties.imports if (s, target.family(image.target)) not in exported
+        ]:
+            yield Fault(
+                "imports", f"{image.origin}: imports {_some(missing)}, which nothing exports"
+            )
+
+
+def _needed(file: FatBinary) -> list[str] | None:
+    """None unless it is one linked file."""
+    linked = [host.elf for _, host in file.hosts if host.elf and not host.elf.is_object]
+    with within(file.name):
+        return needed_libraries(linked[0].data) if linked else None
+
+
+def _may_import(file: FatBinary) -> bool:
+    needed = _needed(file)
+    system = (
+        "libsycl",
+        "libc.",
+        "libm.",
+        "libdl.",
+        "libgcc",
+        "libstdc++",
+        "libpthread",
+        "ld-",
+        "libsvml",
+        "libirng",
+        "libimf",
+        "libintlc",
+        "libirc",
+    )
+    return needed is None or any(not name.startswith(system) for name in needed)
+
+
+def _unlinked(file: FatBinary) -> Iterator[Fault]:
+    if names := sorted(Program(file, ()).own.unlinked):
+        yield Fault(
+            "link",
+            f"{file.name}: the host code has {_some(names)}, but no device link gave it an image",
+        )
+
+
+def _abi(file: FatBinary) -> Iterator[Fault]:
+    written = {image.sycl_abi for image in file.images if image.kind == "sycl" and image.sycl_abi}
+    for name in (_needed(file) or ()) if written else ():
+        major = name.partition(".so.")[2].partition(".")[0]
+        if name.startswith("libsycl") and major.isdigit():
+            for abi in written - {max(int(major), min(VERSION_OF_ABI))}:
+                message = f"has the descriptor layout of libsycl.so.{abi} but needs {name}, so it will crash"
+                yield Fault("abi", f"{file.name}: {message}")

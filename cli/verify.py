@@ -1,0 +1,54 @@
+"""`offbin verify`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..bundler import scan
+from ..bundler.reports.verify import verify
+from . import terminal
+from .options import Json, Paths
+
+
+def command(
+    paths: Paths,
+    library: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="A library that may export what they import. Repeatable."
+        ),
+    ] = None,
+    json: Json = False,
+) -> int:
+    """Read everything and cross-check it. Exits with 1 on a fault.
+
+    Example: offbin verify app --library libkernels.so
+    """
+    libraries = [scan.open(path) for path in library or ()]
+    results = {path: verify(scan.open(path), libraries=libraries) for path in paths}
+    ok = all(result.ok for result in results.values())
+    if json:
+        files: list[dict[str, Any]] = [
+            {
+                "file": path,
+                "ok": r.ok,
+                "images": r.images,
+                "faults": [f._asdict() for f in r.faults],
+                "notes": r.notes,
+            }
+            for path, r in results.items()
+        ]
+        terminal.print_json(ok=ok, files=files)
+    for path, result in () if json else results.items():
+        lines = [
+            *(fault.message for fault in result.faults),
+            *(f"note: {note}" for note in result.notes),
+        ]
+        verdict = "sound" if result.ok else terminal.count(len(result.faults), "fault")
+        terminal.print_lines(
+            map(
+                terminal.safe,
+                [*lines, f"{path}: {terminal.count(result.images, 'image')}, {verdict}"],
+            )
+        )
+    return 0 if ok else 1
