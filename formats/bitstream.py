@@ -3,7 +3,7 @@
 Its fields are described by the stream itself, bit by bit, so no fixed schema can state them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from construct import Int32ul, Struct
@@ -14,6 +14,7 @@ from .region import Region
 
 _END_BLOCK, _ENTER_SUBBLOCK, _DEFINE_ABBREV, _UNABBREV_RECORD, _FIRST_ABBREV = range(5)
 _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
+BLOCKINFO_BLOCK, _BLOCKINFO_CODE_SETBID = 0, 1
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
 # At the top level a header is word-aligned: two bits of kind, eight of id, then the width.
@@ -35,6 +36,8 @@ class Record(NamedTuple):
 
 
 class _Cursor:
+    bytes_as_blob = False
+
     def __init__(self, data: Region) -> None:
         self.data = data
         self.view = data.view()
@@ -90,6 +93,11 @@ class _Cursor:
         self.aligned()
         return region
 
+    def byte_array(self) -> Region:
+        """A count and that many bytes, which can be a whole device image, at any bit position."""
+        size = self.vbr(6)
+        return Region(self.fixed(8 * size).to_bytes(size, "little"))
+
     def block(self) -> Block:
         block_id, width = self.vbr(8), self.vbr(4)
         self.aligned()
@@ -128,6 +136,8 @@ class _Cursor:
                 element = next(operands, (_ARRAY, 0))
                 if element == (_VBR, 6):
                     values += self.vbr6_array()
+                elif element == (_FIXED, 8) and self.bytes_as_blob:
+                    blob = self.byte_array()
                 else:
                     values += [self.scalar(*element) for _ in range(self.vbr(6))]
             elif kind == _BLOB:
@@ -152,30 +162,54 @@ def top_level(stream: Region) -> Iterator[Block]:
 
 
 class Reader(_Cursor):
-    """A block's records and inner blocks. BLOCKINFO is not applied. `position` counts bits."""
+    """A block's records and inner blocks. `position` counts bits.
 
-    def __init__(self, block: Block) -> None:
+    `inherited` comes from `shared_abbreviations`. With `bytes_as_blob`, an array of bytes is the
+    record's blob and not among its operands.
+    """
+
+    def __init__(
+        self, block: Block, inherited: Sequence[_Abbreviation] = (), bytes_as_blob: bool = False
+    ) -> None:
         if not 2 <= block.width <= 32:
             raise FormatError(f"bitcode block {block.id} has abbreviation width {block.width}")
         super().__init__(block.data)
         self._block = block
         self.operands_at = 0  # where the operand count of the last unabbreviated record is
-        self._abbreviations: list[_Abbreviation] = []
+        self.bytes_as_blob = bytes_as_blob
+        self.abbreviations = list(inherited)
 
     def __iter__(self) -> Iterator[Block | Record]:
         while (kind := self.fixed(self._block.width)) != _END_BLOCK:
             if kind == _ENTER_SUBBLOCK:
                 yield self.block()
             elif kind == _DEFINE_ABBREV:
-                self._abbreviations.append(self.abbreviation())
+                self.abbreviations.append(self.abbreviation())
             elif kind == _UNABBREV_RECORD:
                 code = self.vbr(6)
                 self.operands_at = self.position
                 yield Record(code, self.vbr6_array())
-            elif kind - _FIRST_ABBREV < len(self._abbreviations):
-                yield self.record(self._abbreviations[kind - _FIRST_ABBREV])
+            elif kind - _FIRST_ABBREV < len(self.abbreviations):
+                yield self.record(self.abbreviations[kind - _FIRST_ABBREV])
             else:
                 raise FormatError(f"bitcode block {self._block.id} uses an undefined abbreviation")
 
     def records(self) -> Iterator[Record]:
         return (item for item in self if isinstance(item, Record))
+
+
+def shared_abbreviations(block_info: Block, block_id: int) -> list[_Abbreviation]:
+    """Those that a BLOCKINFO block defines for all blocks of one id."""
+    reader = Reader(block_info)
+    starts = [
+        (record.operands, len(reader.abbreviations))
+        for record in reader.records()
+        if record.code == _BLOCKINFO_CODE_SETBID
+    ]
+    ends = [*(start for _, start in starts), len(reader.abbreviations)][1:]
+    return [
+        abbreviation
+        for (operands, start), end in zip(starts, ends, strict=True)
+        if operands == [block_id]
+        for abbreviation in reader.abbreviations[start:end]
+    ]

@@ -1,14 +1,21 @@
 """The records that a program hands to `__tgt_register_lib` (offload/include/Shared/APITypes.h)."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from construct import Int32sl, Int64ul, Padding, Struct
 
+from . import bitcode, offload_binary
+from .elf import structs as elf
+from .errors import FormatError, within
 from .layout import Layout
-from .sycl.structs import LONG_ENTRY, SHORT_ENTRY
-
-__all__ = ["LONG_ENTRY", "SHORT_ENTRY"]
+from .memory import Mapping, Memory, search
+from .region import Region
+from .sycl import structs as sycl
 
 Pointer = Int64ul
+# All of LLVM's offload models share these. Release 19 has the short one, 22 the long one.
+SHORT_ENTRY, LONG_ENTRY = sycl.SHORT_ENTRY, sycl.LONG_ENTRY
 
 DESCRIPTOR = Layout(
     "OpenMP descriptor",
@@ -34,3 +41,33 @@ IMAGE = Layout(
 SHORT_ENTRY_SECTION = "omp_offloading_entries"
 LONG_ENTRY_SECTION = "llvm_offload_entries"
 LONG_ENTRY_MARK = {"Reserved": 0, "Version": 1, "Kind": 1}
+
+_MAGICS = (elf.MAGIC, bitcode.MAGIC, offload_binary.MAGIC)
+
+
+class Descriptor(NamedTuple):
+    stored: Region
+    images: list[Region]
+
+
+def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
+    """Stripped files name no descriptor; each of its images repeats its range of entries."""
+    for address, stored in search(DESCRIPTOR.pattern("NumDeviceImages"), areas):
+        count, images, *entries = memory.record(DESCRIPTOR, address)
+        if count < 0 or entries[0] > entries[1] or not memory.holds(images, IMAGE.size):
+            continue
+        start, end, *first_entries = memory.record(IMAGE, images)
+        if first_entries != entries or start >= end or not memory.holds(start, end - start):
+            continue
+        # With no entries to compare, a count, a pointer and zeros are too common a shape.
+        if not any(entries) and memory.region(start, end - start, "image").head(4) not in _MAGICS:
+            continue
+        with within(f"OpenMP descriptor at address {address:#x}"):
+            records = memory.table(IMAGE, images, images + count * IMAGE.size)
+            yield Descriptor(stored, [_image(memory, record, entries) for record in records])
+
+
+def _image(memory: Memory, record: Any, entries: list[int]) -> Region:
+    if [record.EntriesBegin, record.EntriesEnd] != entries:
+        raise FormatError("an image has other entries than its descriptor")
+    return memory.region(record.ImageStart, record.ImageEnd - record.ImageStart, "image")

@@ -1,4 +1,4 @@
-"""DPC++ descriptors, in wrapper objects and linked files."""
+"""The SYCL descriptors of DPC++ and of upstream LLVM, in wrapper objects and linked files."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,6 +8,7 @@ from ...formats.elf.file import ElfFile
 from ...formats.elf.memory import loaded_sections, memory_of, pointer_areas
 from ...formats.errors import OffbinError
 from ...formats.memory import Memory
+from ...formats.region import Region
 from ...formats.sycl import descriptor, structs
 from ...formats.sycl.sets import PropertySets
 from ..model import NO_FIELDS, Container, Image, LazyNames
@@ -29,7 +30,7 @@ def read_host(host: Host, source: Source) -> list[Container]:
     shared = {"selector": True} if selects else NO_FIELDS
     containers = [
         Container(
-            "sycl",
+            "llvm sycl" if one.upstream else "sycl",
             structs.VERSION_OF_ABI[one.abi],
             source.origin.at(*file.locate(one.stored)),
             _images(file, memory, one, source, shared),
@@ -42,6 +43,13 @@ def read_host(host: Host, source: Source) -> list[Container]:
     return containers
 
 
+def upstream_payloads(file: ElfFile) -> list[Region]:
+    """They lie bare in the section that otherwise holds offload binaries."""
+    memory = memory_of(file)
+    found = descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS))
+    return [descriptor.payload(memory, r) for one in found if one.upstream for r in one.images]
+
+
 def _images(
     file: ElfFile,
     memory: Memory,
@@ -50,7 +58,7 @@ def _images(
     shared: Mapping[str, Any],
 ) -> tuple[Image, ...]:
     images = []
-    group = object()
+    group, abi = object(), None if found.upstream else found.abi
     for record, index in zip(found.images, source.numbers, strict=False):
         try:
             stored = descriptor.payload(memory, record)
@@ -59,16 +67,17 @@ def _images(
         except OffbinError as error:
             raise error.at(f"image {index}") from None
         origin = source.origin.at(*file.locate(stored))
-        packed = record.Format == structs.FORMAT_ZSTD
+        code_format = structs.FORMAT_NONE if found.upstream else record.Format
+        packed = code_format == structs.FORMAT_ZSTD
         fields = shared
-        if manifest or (record.Format and not packed):
-            fields = {**shared, "manifest": manifest, "format": 0 if packed else record.Format}
+        if manifest or (code_format and not packed):
+            fields = {**shared, "manifest": manifest, "format": 0 if packed else code_format}
         images.append(
             Image(
                 Payload(stored, "zstd" if packed else None, origin),
                 target,
                 LazyNames(partial(descriptor.entry_names, memory, record), origin),
-                PropertySets(partial(descriptor.property_sets, memory, record), found.abi, origin),
+                PropertySets(partial(descriptor.property_sets, memory, record), abi, origin),
                 compile_options,
                 link_options,
                 origin=origin,
@@ -76,6 +85,7 @@ def _images(
                 group=group,
                 fields=fields,
                 sources=source.paths,
+                triple=target if found.upstream else "",
             )
         )
     return tuple(images)

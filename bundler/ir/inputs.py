@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from ...formats import archive, bitcode
+from ...formats import archive, bitcode, offload_binary
 from ...formats.elf import structs as elf
 from ...formats.errors import FormatError, UsageError
+from ...formats.region import Region
 from .. import scan, toolchain
 from ..files import StrPath, read_file
 from ..filters import select
@@ -72,7 +74,7 @@ def _modules(item: IrInput, target: str | None) -> Iterator[tuple[str, bytes]]:
         return
     name = "<bytes>" if isinstance(item, bytes) else os.fspath(item)
     data = item if isinstance(item, bytes) else read_file(name)
-    if not data.startswith((elf.MAGIC, archive.MAGIC)):
+    if not _is_container(data):
         yield name, data
         return
     images = select(scan.open(item).images, target=target)
@@ -86,6 +88,14 @@ def _modules(item: IrInput, target: str | None) -> Iterator[tuple[str, bytes]]:
         if image.payload.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
             raise UsageError(f"{image.origin}: is {image.code}, not LLVM IR")
         yield from _modules(image, target)
+
+
+def _is_container(data: bytes) -> bool:
+    if data.startswith(bitcode.MAGIC):
+        # Damage is left for LLVM to describe.
+        with suppress(FormatError):
+            return bool(bitcode.variables_in(Region(data), (offload_binary.SECTION,)))
+    return data.startswith((elf.MAGIC, archive.MAGIC, archive.THIN_MAGIC, offload_binary.MAGIC))
 
 
 def _library_files(path: str) -> list[str]:

@@ -11,13 +11,12 @@ from ..region import Region
 from . import structs as sycl
 from .properties import ByteArray, CString, Value
 
-_KIND_UPSTREAM_SYCL = 8
-
 
 class Descriptor(NamedTuple):
     stored: Region
     abi: int
     images: list[Any]  # records of structs.IMAGE
+    upstream: bool = False  # LLVM's own, for which `abi` only names the layout
 
 
 def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
@@ -33,28 +32,28 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
         first = memory.record(smallest, images)
         if not memory.holds(first.DeviceTargetSpec, 1):
             continue
-        if (first.Kind, first.Version) == (_KIND_UPSTREAM_SYCL, 3):
-            raise UnsupportedError("holds upstream LLVM's SYCL descriptor, which is not supported")
-        if first.Kind == sycl.KIND_SYCL:
+        upstream = (first.Kind, first.Version) == (sycl.KIND_UPSTREAM, sycl.VERSION_UPSTREAM)
+        if upstream or first.Kind == sycl.KIND_SYCL:
             with within(f"descriptor at address {address:#x}"):
-                yield _read(memory, stored, images, count, first.Version)
+                yield _read(memory, stored, images, count, first)
 
 
-def _read(memory: Memory, stored: Region, address: int, count: int, version: int) -> Descriptor:
+def _read(memory: Memory, stored: Region, address: int, count: int, first: Any) -> Descriptor:
+    version, kind = first.Version, first.Kind
     if version not in sycl.ABI_OF_VERSION:
         raise UnsupportedError(f"its images have the unknown version {version}")
     abi = sycl.ABI_OF_VERSION[version]
     layout = sycl.IMAGE[abi]
     images = memory.table(layout, address, address + count * layout.size)
     for number, image in enumerate(images):
-        if (image.Version, image.Kind) != (version, sycl.KIND_SYCL):
+        if (image.Version, image.Kind) != (version, kind):
             raise FormatError(
                 f"image {number} of {count} has version {image.Version} and kind {image.Kind}, "
-                f"not {version} and {sycl.KIND_SYCL}"
+                f"not {version} and {kind}"
             )
-        if image.Format > sycl.FORMAT_ZSTD:
+        if kind == sycl.KIND_SYCL and image.Format > sycl.FORMAT_ZSTD:
             raise FormatError(f"image {number} of {count} has the unknown format {image.Format}")
-    return Descriptor(stored, abi, images)
+    return Descriptor(stored, abi, images, kind == sycl.KIND_UPSTREAM)
 
 
 def payload(memory: Memory, image: Any) -> Region:

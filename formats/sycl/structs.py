@@ -9,6 +9,8 @@ Pointer = Int64ul
 DESCRIPTOR_VERSION = 1
 MAX_IMAGES = 0xFFFF
 KIND_SYCL = 4
+# Upstream LLVM's images have the layout of version 3, but an OffloadBinary's kind and format.
+KIND_UPSTREAM, VERSION_UPSTREAM = 8, 3
 FORMAT_NONE, FORMAT_ZSTD = 0, 4
 TYPE_UINT32, TYPE_BYTE_ARRAY, TYPE_STRING = 1, 2, 3
 
