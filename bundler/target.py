@@ -1,11 +1,23 @@
 """Target names: `spir64`, or a whole triple such as `spir64-unknown-unknown`."""
 
-from ..formats import bitcode, code
+from typing import NamedTuple
+
+from ..formats import code
 from ..formats.errors import within
 from .model import Image
 from .payload import Payload
 
 _SAME = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
+_KINDS = {"nvptx64": "cuda", "amdgcn": "hip"}
+_IR = (code.BITCODE, code.IR_TEXT)
+
+
+class Identity(NamedTuple):
+    """An image's fields of these names, as far as its code shows them."""
+
+    kind: str
+    target: str
+    triple: str
 
 
 def sycl_name(target: str) -> str:
@@ -32,10 +44,36 @@ def of_triple(triple: str) -> str:
 
 
 def of_payload(payload: Payload) -> str:
-    """The target that the code itself shows, or ""."""
+    """The SYCL target that the code itself shows, or ""."""
     kind = code.identify(payload.head(code.HEAD_SIZE))
-    if kind is not code.BITCODE:
-        return kind.target
-    module = payload.region()
+    return of_triple(_triple(kind, payload)) if kind in _IR else kind.target
+
+
+def identify(payload: Payload, is_sycl: bool = False) -> Identity:
+    """Code for an NVIDIA or AMD processor is taken for CUDA or HIP, unless `is_sycl`.
+
+    The SPIR targets get no triple, as one module serves several of them.
+    """
+    kind = code.identify(payload.head(code.HEAD_SIZE))
+    triple = _triple(kind, payload) if kind in _IR else code.TRIPLES.get(kind.target, "")
+    name = kind.target or of_triple(triple)
+    if name in _KINDS and not is_sycl and len(found := _processors(kind, payload)) == 1:
+        return Identity(_KINDS[name], found[0], triple)
+    return Identity("sycl", name, "" if name.startswith("spir") else triple)
+
+
+def processors(image: Image) -> tuple[str, ...]:
+    """Those that the code itself names, whatever its container says. This unpacks it."""
+    return _processors(image.code_type, image.payload)
+
+
+def _triple(kind: code.Code, payload: Payload) -> str:
+    data = payload.region()
     with within(payload.origin):
-        return of_triple(bitcode.triple(module))
+        return code.triple(kind, data)
+
+
+def _processors(kind: code.Code, payload: Payload) -> tuple[str, ...]:
+    data = payload.region()
+    with within(payload.origin):
+        return code.processors(kind, data)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from .elf import structs as elf
 from .region import Region
@@ -23,15 +25,61 @@ BITCODE = Code("bitcode", ".bc")
 IR_TEXT = Code("ir", ".ll")
 PTX = Code("ptx", ".ptx", "nvptx64")
 CUBIN = Code("elf", ".cubin", "nvptx64")
+FATBIN = Code("fatbin", ".fatbin", "nvptx64")
+LTO = Code("lto", ".ltoir")
+AMDGPU = Code("elf", ".hsaco", "amdgcn")
+AMDGPU_ASSEMBLY = Code("assembly", ".s", "amdgcn")
+INTEL_GPU = Code("elf", ".elf", "spir64_gen")
+INTEL_GPUS = Code("archive", ".ar", "spir64_gen")
+INTEL_CPU = Code("elf", ".elf", "spir64_x86_64")
+HOST_ELF = Code("elf", ".elf")
 # What a container can state in place of the bytes being looked at.
-BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": Code("lto", ".ltoir")}
+BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO}
+
 _BY_MAGIC = {b"\x03\x02\x23\x07": SPIRV, b"BC\xc0\xde": BITCODE}
-_ELF_TARGETS = {elf.EM_INTELGT: "spir64_gen", elf.EM_CUDA: "nvptx64", elf.EM_AMDGPU: "amdgcn"}
-_INTEL_OPENCL_TARGETS = {elf.EM_X86_64: "spir64_x86_64", elf.EM_NONE: "spir64_gen"}
+_FATBIN_MAGIC = b"\x50\xed\x55\xba"
+_BY_MACHINE = {elf.EM_INTELGT: INTEL_GPU, elf.EM_CUDA: CUBIN, elf.EM_AMDGPU: AMDGPU}
+_INTEL_OPENCL = {elf.EM_X86_64: INTEL_CPU, elf.EM_NONE: INTEL_GPU}
 # ocloc packs one binary for each GPU, in members named `64.<version>`, with padding between.
 _GPU_ARCHIVE = rb"!<arch>\n(pad_\d+|(32|64)\.[\w.-]+|generic_ir)/? .{40}"
-_IR_TEXT = rb"(\xef\xbb\xbf)?(\s|;[^\n]*\n)*(source_filename|target (datalayout|triple)) ="
-_PTX = rb"(\s|//[^\n]*\n)*\.version\s+\d"
+_BY_TEXT = {
+    rb"(\xef\xbb\xbf)?(\s|;[^\n]*\n)*(source_filename|target (datalayout|triple)) =": IR_TEXT,
+    rb"(?s)(\s|//[^\n]*\n|/\*.*?\*/)*+\.version\s+\d": PTX,
+    rb"(\s|[;#/][^\n]*\n|\.(text|section|file)\b[^\n]*\n)*\.amdgcn_target\s": AMDGPU_ASSEMBLY,
+}
+
+# Functions of this package, by name, so that a module is imported only for its kind of code.
+_KERNELS = {
+    SPIRV: "spirv.kernels",
+    BITCODE: "bitcode.kernels",
+    IR_TEXT: "ir_text.kernels",
+    PTX: "ptx.kernels",
+    CUBIN: "cubin.kernels",
+    FATBIN: "cuda_fatbin.kernels",
+    AMDGPU: "amdgpu.kernels",
+    AMDGPU_ASSEMBLY: "amdgpu.assembly_kernels",
+    INTEL_GPU: "intel_gpu.kernels",
+    INTEL_GPUS: "intel_gpu.kernels",
+    INTEL_CPU: "cpu_image.opencl_kernels",
+    HOST_ELF: "cpu_image.openmp_kernels",
+}
+_PROCESSORS = {
+    BITCODE: "bitcode_attributes.processor",
+    IR_TEXT: "ir_text.processor",
+    PTX: "ptx.processor",
+    CUBIN: "cubin.processor",
+    FATBIN: "cuda_fatbin.processors",
+    AMDGPU: "amdgpu.processor",
+    AMDGPU_ASSEMBLY: "amdgpu.assembly_processor",
+    INTEL_GPU: "intel_gpu.processors",
+    INTEL_GPUS: "intel_gpu.processors",
+}
+_TRIPLE_READERS = {BITCODE: "bitcode.triple", IR_TEXT: "ir_text.triple"}
+TRIPLES = {"nvptx64": "nvptx64-nvidia-cuda", "amdgcn": "amdgcn-amd-amdhsa"}
+_HOST_TRIPLES = {
+    elf.EM_X86_64: "x86_64-unknown-linux-gnu",
+    elf.EM_AARCH64: "aarch64-unknown-linux-gnu",
+}
 
 
 def identify(head: bytes) -> Code:
@@ -40,28 +88,40 @@ def identify(head: bytes) -> Code:
         return code
     if head.startswith(elf.MAGIC) and len(head) >= elf.EHDR.size:
         header = elf.EHDR.parse(Region(head))
-        targets = _INTEL_OPENCL_TARGETS if header.e_type == _ET_INTEL_OPENCL else _ELF_TARGETS
-        return Code("elf", ".elf", targets.get(header.e_machine, ""))
+        kinds = _INTEL_OPENCL if header.e_type == _ET_INTEL_OPENCL else _BY_MACHINE
+        return kinds.get(header.e_machine, HOST_ELF)
+    if head.startswith(_FATBIN_MAGIC):
+        return FATBIN
     if re.match(_GPU_ARCHIVE, head) and not re.match(rb"!<arch>\n[^ ]*\.o/? ", head):
-        return Code("archive", ".ar", "spir64_gen")
-    if re.match(_IR_TEXT, head):
-        return IR_TEXT
-    if re.match(_PTX, head):
-        return PTX
-    return UNKNOWN
+        return INTEL_GPUS
+    return next((code for start, code in _BY_TEXT.items() if re.match(start, head)), UNKNOWN)
+
+
+@cache
+def _function(name: str) -> Callable[[Region], Any]:
+    module, _, function = name.partition(".")
+    found: Callable[[Region], Any] = getattr(import_module(f".{module}", __package__), function)
+    return found
 
 
 def kernel_reader(code: Code) -> Callable[[Region], list[str]] | None:
     """What lists the kernels of this kind of code, if anything does."""
-    if code is SPIRV:
-        from . import spirv
+    return _function(_KERNELS[code]) if code in _KERNELS else None
 
-        return spirv.kernels
-    if code is BITCODE:
-        from . import bitcode
 
-        return bitcode.kernels
-    return None
+def triple(code: Code, data: Region) -> str:
+    """The triple that the code states or implies, or ""."""
+    if code in _TRIPLE_READERS:
+        return str(_function(_TRIPLE_READERS[code])(data))
+    if code is HOST_ELF:
+        return _HOST_TRIPLES.get(elf.EHDR.parse(data).e_machine, "")
+    return code.target and TRIPLES.get(code.target, f"{code.target}-unknown-unknown")
+
+
+def processors(code: Code, data: Region) -> tuple[str, ...]:
+    """Such as `sm_90a`, `gfx90a:xnack+` or `intel_gpu_pvc`. A fatbin or archive has several."""
+    found = _function(_PROCESSORS[code])(data) if code in _PROCESSORS else ()
+    return tuple(filter(None, [found] if isinstance(found, str) else found))
 
 
 def modules(data: Region) -> Iterator[Region]:

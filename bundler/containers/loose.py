@@ -14,13 +14,16 @@ def read(stored: Region | WholeFile, origin: Origin, index: int, files: Mapping[
     """`files` holds the sidecars by suffix, and under "" the image's own path, if it has one."""
     payload = Payload.of_file(stored, origin)
     properties, symbols = files.get(sidecars.PROPERTIES), files.get(sidecars.SYMBOLS)
+    shown = target.identify(payload, is_sycl=bool(properties))
     return Image(
         payload,
-        target.of_payload(payload),
+        shown.target,
         sidecars.read_symbols(symbols) if symbols else None,
         sidecars.read_properties(properties) if properties else PropertySets(),
+        kind=shown.kind,
         origin=origin,
         index=index,
         fields={"target_is_inferred": True},
         sources=tuple(files.values()),
+        triple=shown.triple,
     )

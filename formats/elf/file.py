@@ -19,12 +19,17 @@ class Section(NamedTuple):
     data: Region  # empty where the section takes no room in the file
 
 
+def parse_header(data: Region) -> Any:
+    header = elf.EHDR.parse(data)
+    if (header.ei_class, header.ei_data) != (elf.ELFCLASS64, elf.ELFDATA2LSB):
+        raise UnsupportedError("ELF header: only 64-bit little-endian files are supported")
+    return header
+
+
 class ElfFile:
     def __init__(self, data: Region) -> None:
         self.data = data
-        self.header = header = elf.EHDR.parse(data)
-        if (header.ei_class, header.ei_data) != (elf.ELFCLASS64, elf.ELFDATA2LSB):
-            raise UnsupportedError("ELF header: only 64-bit little-endian files are supported")
+        self.header = header = parse_header(data)
         if header.e_type not in (elf.ET_REL, elf.ET_EXEC, elf.ET_DYN):
             raise UnsupportedError(
                 f"ELF header: type {header.e_type:#x} is no object, executable or shared library"

@@ -12,6 +12,7 @@ PT_LOAD, PT_DYNAMIC = 1, 2
 PF_W = 2
 SHT_NULL, SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA = 0, 1, 2, 3, 4
 SHT_NOTE, SHT_NOBITS, SHT_INIT_ARRAY, SHT_FINI_ARRAY, SHT_SYMTAB_SHNDX = 7, 8, 14, 15, 18
+SHT_DYNSYM = 11
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_INFO_LINK, SHF_GNU_RETAIN = 1, 2, 4, 0x40, 0x200000
 SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
 STB_GLOBAL = 1
@@ -96,6 +97,8 @@ RELA = Layout(
 )
 
 DYN = Layout("dynamic entry", Struct("d_tag" / Int64sl, "d_val" / Int64ul))
+
+NHDR = Layout("note", Struct("n_namesz" / Int32ul, "n_descsz" / Int32ul, "n_type" / Int32ul))
 
 GNU_PROPERTY_NOTE = Layout(
     "GNU property note",

@@ -1,0 +1,263 @@
+"""CUDA fatbins. NVIDIA does not document them: the names are ours, and cuobjdump is the judge."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
+
+from . import zstd
+from .errors import FormatError, UnsupportedError
+from .layout import Layout
+from .pieces import Piece, total_size
+from .region import Region, align
+
+MAGIC = b"\x50\xed\x55\xba"
+VERSION = 1
+ALIGNMENT = 8
+KIND_PTX, KIND_CUBIN, KIND_LTO = 1, 2, 8
+FLAG_64_BIT, FLAG_LINUX, FLAG_LZ4, FLAG_ZSTD, FLAG_SM_100 = 0x1, 0x10, 0x2000, 0x8000, 0x1000000
+SUFFIX_FLAGS = {"a": 0x100000, "f": 0x200000}
+COMPRESSION_FLAGS = {"lz4": FLAG_LZ4, "zstd": FLAG_ZSTD}
+
+HEADER = Layout(
+    "fatbin header",
+    Struct("magic" / Bytes(4), "version" / Int16ul, "header_size" / Int16ul, "size" / Int64ul),
+)
+
+# Offsets count from the entry. The strings lie between this record and `header_size`.
+ENTRY = Layout(
+    "fatbin entry",
+    Struct(
+        "kind" / Int16ul,
+        "version" / Int16ul,
+        "header_size" / Int32ul,
+        "padded_size" / Int64ul,
+        "compressed_size" / Int32ul,
+        "options_offset" / Int32ul,  # of a STRING
+        "code_minor" / Int16ul,
+        "code_major" / Int16ul,
+        "sm" / Int32ul,
+        "identifier_offset" / Int32ul,
+        "identifier_size" / Int32ul,
+        "flags" / Int64ul,
+        "key" / Int64ul,
+        "unpacked_size" / Int64ul,
+    ),
+)
+
+STRING = Layout("fatbin entry options", Struct("offset" / Int32ul, "size" / Int32ul))
+
+_ENTRY_VERSION = 0x101
+_SIGNATURE = HEADER.build(magic=MAGIC, version=VERSION, header_size=HEADER.size)[
+    : HEADER.offsets["size"]
+]
+_NOT_ZERO = re.compile(rb"[^\0]")
+_LZ4_MAX_RATIO, LZ4_MAX_SIZE = 255, 0x7E000000
+
+
+class Header(NamedTuple):
+    """What an entry says about its code."""
+
+    kind: int
+    sm: int
+    code_version: tuple[int, int]
+    flags: int
+    identifier: bytes = b""
+    # With the byte after them: a NUL after text, but in a cubin's attributes the last of the data.
+    options: bytes = b""
+    key: int = 0  # not zero where the code is scrambled
+    unpacked_size: int = 0  # zero if it is not compressed
+
+    @property
+    def processor(self) -> str:
+        return f"sm_{self.sm}" + "".join(s for s, bit in SUFFIX_FLAGS.items() if self.flags & bit)
+
+    @property
+    def compression(self) -> str | None:
+        named = (name for name, bit in COMPRESSION_FLAGS.items() if self.flags & bit)
+        return next(named, None) if self.unpacked_size else None
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether only NVIDIA's tools can unpack the code."""
+        return bool(
+            self.kind == KIND_LTO or self.key or (self.unpacked_size and not self.compression)
+        )
+
+
+class Entry(NamedTuple):
+    header: Header
+    stored: Region
+
+
+class Fatbin(NamedTuple):
+    stored: Region
+    entries: list[Entry]
+
+
+def parse(data: Region, offset: int = 0) -> Fatbin:
+    header = HEADER.parse(data, offset)
+    if header.magic != MAGIC or header.header_size < HEADER.size:
+        raise FormatError(f"no fatbin header at {offset:#x}: damaged")
+    if header.version != VERSION:
+        raise UnsupportedError(f"the fatbin at {offset:#x} has version {header.version}, not 1")
+    stored = data.slice(offset, header.header_size + header.size, "fatbin")
+    entries, at = [], header.header_size
+    try:
+        while at < len(stored):
+            entry, at = _entry(stored, at)
+            entries.append(entry)
+    except FormatError as error:
+        raise error.at(f"fatbin at {offset:#x}, entry {len(entries)}") from None
+    return Fatbin(stored, entries)
+
+
+def parse_all(data: Region) -> Iterator[Fatbin]:
+    """The fatbins of a file or section. Zeros may lie between them."""
+    view, offset = data.view(), 0
+    while match := _NOT_ZERO.search(view, offset):
+        fatbin = parse(data, match.start())
+        yield fatbin
+        offset = match.start() + len(fatbin.stored)
+
+
+def search(data: Region) -> Iterator[Fatbin]:
+    """The fatbins among other data, where only a sound chain of entries tells them from chance."""
+    offset = 0
+    while (offset := data.find(_SIGNATURE, offset)) >= 0:
+        try:
+            fatbin = parse(data, offset)
+        except FormatError:
+            offset += len(_SIGNATURE)
+            continue
+        if fatbin.entries:
+            yield fatbin
+        offset += len(fatbin.stored)
+
+
+def _entry(fatbin: Region, offset: int) -> tuple[Entry, int]:
+    """With the offset of the next."""
+    record = ENTRY.parse(fatbin, offset)
+    if record.header_size < ENTRY.size or not record.kind:
+        raise FormatError("the header is damaged")
+    head = fatbin.slice(offset, record.header_size, "header")
+    stored = fatbin.slice(offset + len(head), record.padded_size, "code")
+    end = offset + len(head) + len(stored)
+    options = b""
+    if record.options_offset:
+        place = STRING.parse(head, record.options_offset)
+        size = place.size + (place.offset + place.size < len(head))
+        options = head.slice(place.offset, size, "options").read().ljust(place.size + 1, b"\0")
+    if record.compressed_size:
+        stored = stored.slice(0, record.compressed_size, "compressed code")
+        if not 0 < record.unpacked_size <= zstd.MAX_CONTENT_SIZE:
+            raise FormatError(f"the unpacked size, {record.unpacked_size}, is damaged")
+    header = Header(
+        record.kind,
+        record.sm,
+        (record.code_major, record.code_minor),
+        record.flags,
+        head.slice(record.identifier_offset, record.identifier_size, "identifier").read(),
+        options,
+        record.key,
+        record.unpacked_size if record.compressed_size else 0,
+    )
+    if header.kind == KIND_PTX and not (header.unpacked_size or header.key):
+        length = stored.find(b"\0")
+        stored = stored if length < 0 else stored.slice(0, length, "code")
+    return Entry(header, stored), end
+
+
+def unpack(entry: Entry) -> Iterator[bytes]:
+    """The code of a compressed entry. PTX ends at its first NUL."""
+    header, stored = entry
+    if header.compression == "lz4":
+        chunks = iter([_lz4_decompress(stored, header.unpacked_size)])
+    else:
+        chunks = zstd.decompress(stored.chunks(), header.unpacked_size)
+    ended = False
+    for chunk in chunks:  # to the last, where damage shows
+        if not ended:
+            end = chunk.find(b"\0") if header.kind == KIND_PTX else -1
+            ended = end >= 0
+            yield chunk[:end] if ended else chunk
+
+
+def _lz4_decompress(stored: Region, size: int) -> bytes:
+    import lz4.block
+
+    if size > min(len(stored) * _LZ4_MAX_RATIO, LZ4_MAX_SIZE):
+        raise FormatError(f"damaged LZ4 data: {len(stored)} bytes cannot hold {size}")
+    try:
+        content: bytes = lz4.block.decompress(stored.view(), uncompressed_size=size)
+    except lz4.block.LZ4BlockError:
+        raise FormatError("damaged LZ4 data") from None
+    if len(content) != size:
+        raise FormatError(f"damaged LZ4 data: {size} bytes expected, {len(content)} found")
+    return content
+
+
+def lz4_compress(content: bytes) -> bytes:
+    import lz4.block
+
+    return bytes(lz4.block.compress(content, store_size=False))
+
+
+def kernels(data: Region) -> list[str]:
+    """Of a fatbin that is itself one image, as in SYCL programs."""
+    from . import cubin, ptx
+
+    readers = {KIND_PTX: ptx.kernels, KIND_CUBIN: cubin.kernels}
+    names: list[str] = []
+    for entry in (entry for fatbin in parse_all(data) for entry in fatbin.entries):
+        if entry.header.kind in readers and not entry.header.is_opaque:
+            code = Region(b"".join(unpack(entry))) if entry.header.compression else entry.stored
+            names += readers[entry.header.kind](code)
+    return list(dict.fromkeys(names))
+
+
+def processors(data: Region) -> list[str]:
+    found = (entry.header.processor for fatbin in parse_all(data) for entry in fatbin.entries)
+    return list(dict.fromkeys(found))
+
+
+def build(entries: Sequence[tuple[Header, Piece]]) -> list[Piece]:
+    """One fatbin. Each piece is code as it is stored; plain PTX gets its NUL here."""
+    pieces = [piece for header, stored in entries for piece in _build_entry(header, stored)]
+    size = total_size(pieces)
+    return [HEADER.build(magic=MAGIC, version=VERSION, header_size=HEADER.size, size=size), *pieces]
+
+
+def _padded(string: bytes) -> bytes:
+    return string.ljust(align(len(string), ALIGNMENT), b"\0")
+
+
+def _build_entry(header: Header, stored: Piece) -> list[Piece]:
+    size = len(stored)
+    if header.unpacked_size and size >> 32:
+        raise UnsupportedError("a compressed fatbin entry holds less than 4 GiB")
+    terminated = header.kind == KIND_PTX and not (header.unpacked_size or header.key)
+    padded_size = align(size + terminated, ALIGNMENT)
+    strings = _padded(header.identifier + b"\0") if header.identifier else b""
+    options_offset = ENTRY.size + len(strings) if header.options else 0
+    if header.options:
+        strings += STRING.build(offset=options_offset + STRING.size, size=len(header.options) - 1)
+        strings += _padded(header.options)
+    record = ENTRY.build(
+        kind=header.kind,
+        version=_ENTRY_VERSION,
+        header_size=ENTRY.size + len(strings),
+        padded_size=padded_size,
+        compressed_size=size if header.unpacked_size else 0,
+        options_offset=options_offset,
+        code_major=header.code_version[0],
+        code_minor=header.code_version[1],
+        sm=header.sm,
+        identifier_offset=ENTRY.size if header.identifier else 0,
+        identifier_size=len(header.identifier),
+        flags=header.flags,
+        key=header.key,
+        unpacked_size=header.unpacked_size,
+    )
+    return [record + strings, stored, bytes(padded_size - size)]

@@ -1,0 +1,82 @@
+"""The symbols and single sections of a device image.
+
+A library holds thousands of images, of thousands of sections each, so only the table rows that
+are asked for are decoded. Unlike `ElfFile`, this also takes the vendors' own file types.
+"""
+
+from collections.abc import Iterator
+from itertools import compress, count
+from typing import Any, NamedTuple
+
+from ..errors import FormatError
+from ..region import Region, align
+from . import structs as elf
+from .file import parse_header
+
+
+class Symbol(NamedTuple):
+    name: str
+    type: int
+    is_local: bool
+
+
+class Tables:
+    def __init__(self, data: Region) -> None:
+        self.data = data
+        self.header = header = parse_header(data)
+        if not header.e_shoff or header.e_shentsize != elf.SHDR.size:
+            raise FormatError("ELF header: no table of section headers")
+        first = elf.SHDR.parse(data, header.e_shoff)
+        size = (header.e_shnum or first.sh_size) * elf.SHDR.size
+        self._headers = data.slice(header.e_shoff, size, "section header table")
+        self._names = first.sh_link if header.e_shstrndx == elf.SHN_XINDEX else header.e_shstrndx
+
+    def _header(self, index: int) -> Any:
+        return elf.SHDR.parse(self._headers, index * elf.SHDR.size)
+
+    def _content(self, index: int) -> Region:
+        header = self._header(index)
+        return self.data.slice(header.sh_offset, header.sh_size, f"section {index}")
+
+    def _index_of(self, *types: int) -> int | None:
+        present = list(elf.SHDR.column(self._headers, "sh_type"))
+        return next((present.index(type_) for type_ in types if type_ in present), None)
+
+    def section_names(self) -> Iterator[str]:
+        names = self._content(self._names)
+        return (
+            names.string(at, "section name") for at in elf.SHDR.column(self._headers, "sh_name")
+        )
+
+    def named(self, name: str) -> Region | None:
+        found = (index for index, own in enumerate(self.section_names()) if own == name)
+        return next(map(self._content, found), None)
+
+    def of_type(self, type_: int) -> Region | None:
+        index = self._index_of(type_)
+        return None if index is None else self._content(index)
+
+    def defined(self, other: int = 0) -> Iterator[Symbol]:
+        """The defined symbols; with `other`, those that have one of these bits in `st_other`."""
+        index = self._index_of(elf.SHT_SYMTAB, elf.SHT_DYNSYM)
+        if index is None:
+            return
+        table, names = self._content(index), self._content(self._header(index).sh_link)
+        offsets, infos, others, sections = (
+            elf.SYM.column(table, field) for field in ("st_name", "st_info", "st_other", "st_shndx")
+        )
+        for row in compress(count(), map(other.__and__, others) if other else sections):
+            if sections[row]:
+                binding, type_ = divmod(infos[row], 16)
+                yield Symbol(names.string(offsets[row], "symbol name"), type_, not binding)
+
+
+def notes(section: Region) -> Iterator[tuple[bytes, int, Region]]:
+    """The owner, type and content of each."""
+    offset = 0
+    while offset + elf.NHDR.size <= len(section):
+        note = elf.NHDR.parse(section, offset)
+        owner = section.slice(offset + elf.NHDR.size, note.n_namesz, "note").read()
+        offset += elf.NHDR.size + align(note.n_namesz, 4)
+        yield owner.rstrip(b"\0"), note.n_type, section.slice(offset, note.n_descsz, "note")
+        offset += align(note.n_descsz, 4)
