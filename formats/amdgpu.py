@@ -18,14 +18,13 @@ _MACHINES = """
 """
 PROCESSORS = {int(pair[:2], 16): f"gfx{pair[3:]}" for pair in _MACHINES.split()}
 _EF_AMDGPU_MACH = 0xFF
-_ELFOSABI_AMDGPU_HSA = 64
-# For each ELFABIVERSION_AMDGPU_HSA_*: a feature's mask in e_flags, and the values that fix it.
+_ELFOSABI_AMDGPU_HSA, _ELFABIVERSION_AMDGPU_HSA_V4 = 64, 2
+# A feature's mask in e_flags, and the values that fix it. Before version 4, the flags do not tell
+# a feature that is on from one that may be either.
 _FEATURES_V4 = (
     (0xC00, {0x800: ":sramecc-", 0xC00: ":sramecc+"}),
     (0x300, {0x200: ":xnack-", 0x300: ":xnack+"}),
 )
-_FEATURES_V3 = ((0x200, {0x200: ":sramecc+"}), (0x100, {0x100: ":xnack+"}))
-_FEATURES_V2 = ((0x1, {0x1: ":xnack+"}),)
 _STT_AMDGPU_HSA_KERNEL = 10  # version 2 has no descriptors
 
 
@@ -42,9 +41,10 @@ def processor(code: Region) -> str:
     """The target ID, such as `gfx90a:xnack+`; "" for a processor that is newer than the table."""
     header = parse_header(code)
     name = PROCESSORS.get(header.e_flags & _EF_AMDGPU_MACH, "")
-    version = header.ei_abiversion if header.ei_osabi == _ELFOSABI_AMDGPU_HSA else 1
-    features = {0: _FEATURES_V2, 1: _FEATURES_V3}.get(version, _FEATURES_V4)
-    return name and name + "".join(values.get(header.e_flags & m, "") for m, values in features)
+    is_hsa = header.ei_osabi == _ELFOSABI_AMDGPU_HSA
+    if not (name and is_hsa and header.ei_abiversion >= _ELFABIVERSION_AMDGPU_HSA_V4):
+        return name
+    return name + "".join(values.get(header.e_flags & mask, "") for mask, values in _FEATURES_V4)
 
 
 def assembly_kernels(code: Region) -> list[str]:
@@ -53,7 +53,6 @@ def assembly_kernels(code: Region) -> list[str]:
 
 
 def assembly_processor(code: Region) -> str:
-    match = re.search(rb'\.amdgcn_target\s+"[\w-]{0,64}?-(gfx[\w:+-]+)"', code.view())
-    # Version 3 writes `gfx906+xnack+sram-ecc`.
-    name, *older = re.split(r"\+(?=\w)", match[1].decode()) if match else [""]
-    return name + "".join(sorted(f":{feature.replace('-', '')}+" for feature in older))
+    pattern = rb'\.amdgcn_target\s+"[\w-]{0,64}?-(gfx[\w-]+(?::\w+[+-])*)'
+    match = re.search(pattern, code.view())
+    return match[1].decode() if match else ""
