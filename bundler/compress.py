@@ -1,4 +1,4 @@
-"""Compressing many payloads, on all cores, without holding them in memory."""
+"""Compressing payloads and bundles, on all cores, without holding them in memory."""
 
 import mmap
 import os
@@ -7,9 +7,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ..formats import zstd
+from ..formats import compressed, zstd
+from ..formats.pieces import Piece, total_size
 from ..formats.region import CHUNK, Region
 from .payload import Payload
+from .spool import spooled
 
 
 def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
@@ -44,3 +46,20 @@ def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]
             else:
                 pending.append(pool.submit(list, frame))
         yield from (future.result() for future in pending)
+
+
+def compress_bundle(pieces: Sequence[Piece], version: int, level: int) -> list[Piece]:
+    """The hash is taken on the way to zstd's threads, so the pieces are read once."""
+    from hashlib import md5
+
+    digest, size = md5(usedforsecurity=False), total_size(pieces)
+    compressed.build_header(version, 0, size, b"")  # too large a bundle fails before the work
+
+    def chunks() -> Iterator[bytes | memoryview]:
+        for piece in pieces:
+            for chunk in [piece] if isinstance(piece, bytes) else piece.chunks():
+                digest.update(chunk)
+                yield chunk
+
+    stream = spooled(zstd.compress(chunks(), size, level, long_distance=True))
+    return [compressed.build_header(version, len(stream), size, digest.digest()), stream]

@@ -1,14 +1,15 @@
 """Zstandard frames that state their content size, which the SYCL runtime insists on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from .errors import FormatError, UnsupportedError
-from .region import CHUNK
+from .region import CHUNK, Region
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_HEADER = 18
 MAX_CONTENT_SIZE = 16 << 30
 _THREADED_FROM = 2 * CHUNK
+_BLOCK_HEADER, _RLE_BLOCK, _CHECKSUM = 3, 1, 4
 
 
 def content_size(head: bytes) -> int:
@@ -25,6 +26,51 @@ def content_size(head: bytes) -> int:
             f"the zstd frame unpacks to {size} bytes; the limit is {MAX_CONTENT_SIZE >> 30} GiB"
         )
     return size
+
+
+def stream_size(data: Region) -> int:
+    """Of the frames at the start of `data`, by their block headers (RFC 8878, 3.1.1.2)."""
+    import zstandard
+
+    position = 0
+    while True:
+        head = data.slice(position, len(data) - position, "zstd frame").head(MAX_HEADER)
+        if position and not head.startswith(MAGIC):
+            return position
+        try:
+            has_checksum = zstandard.get_frame_parameters(head).has_checksum
+            position += zstandard.frame_header_size(head)
+        except zstandard.ZstdError:
+            raise FormatError("the zstd frame header is damaged") from None
+        last = 0
+        while not last:
+            bits = int.from_bytes(
+                data.slice(position, _BLOCK_HEADER, "zstd block").read(), "little"
+            )
+            if not bits:  # no encoder writes this, and a run of zeros must not be walked
+                raise FormatError("damaged zstd data: an empty block")
+            last, kind, size = bits & 1, bits >> 1 & 3, bits >> 3
+            position += _BLOCK_HEADER + (1 if kind == _RLE_BLOCK else size)
+        position += _CHECKSUM * has_checksum
+
+
+def reader(stream: Region) -> Callable[[int], bytes]:
+    """A function that gives the next bytes of the content, and touches no more input than that."""
+    import zstandard
+
+    source = zstandard.ZstdDecompressor().stream_reader(stream.view(), read_across_frames=True)
+
+    def read(size: int) -> bytes:
+        before = source.tell()
+        try:
+            chunk = source.read(size)
+        except zstandard.ZstdError as error:
+            raise FormatError(f"damaged zstd data ({error})") from None
+        if before // (4 * CHUNK) != source.tell() // (4 * CHUNK):
+            stream.release()
+        return chunk
+
+    return read
 
 
 class _Reader:
@@ -55,12 +101,23 @@ def decompress(chunks: Iterable[bytes | memoryview], size: int) -> Iterator[byte
         raise FormatError(f"damaged zstd data: {size} bytes expected, {found} found")
 
 
-def compress(chunks: Iterable[bytes | memoryview], size: int, level: int) -> Iterator[bytes]:
-    """One frame. Its bytes do not depend on the number of cores."""
+def compress(
+    chunks: Iterable[bytes | memoryview], size: int, level: int, long_distance: bool = False
+) -> Iterator[bytes]:
+    """One frame. Its bytes do not depend on the number of cores.
+
+    `long_distance` finds repeats up to 128 MiB apart, as between builds for similar processors.
+    """
     import zstandard
 
     threads = -1 if size >= _THREADED_FROM else 0
-    compressor = zstandard.ZstdCompressor(level=level, threads=threads)
+    if long_distance:
+        parameters = zstandard.ZstdCompressionParameters(
+            compression_level=level, enable_ldm=True, write_content_size=True, threads=threads
+        )
+        compressor = zstandard.ZstdCompressor(compression_params=parameters)
+    else:
+        compressor = zstandard.ZstdCompressor(level=level, threads=threads)
     if size <= CHUNK:
         yield compressor.compress(b"".join(chunks))
         return

@@ -1,0 +1,26 @@
+"""Bytes that are made on the way and needed again, kept out of memory where they are many."""
+
+import mmap
+from collections.abc import Iterable
+
+from ..formats.region import Region
+
+_IN_MEMORY = 1 << 20
+
+
+def spooled(chunks: Iterable[bytes | memoryview]) -> Region:
+    """The unnamed temporary file goes when the region does."""
+    rest, head = iter(chunks), bytearray()
+    for chunk in rest:
+        head += chunk
+        if len(head) > _IN_MEMORY:
+            break
+    else:
+        return Region(bytes(head))
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.write(head)
+        file.writelines(rest)
+        file.flush()
+        return Region(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
