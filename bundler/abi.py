@@ -1,22 +1,37 @@
 """Choosing the SYCL ABI to write. The wrong one crashes the program, so it is never guessed."""
 
+import os
+import re
 from collections.abc import Sequence
 
 from ..formats.errors import UsageError
 from ..formats.sycl import aspects
 from ..formats.sycl.structs import VERSION_OF_ABI
+from .files import read_file
 from .model import Image
 
 _CHOICES = (
     "pass --sycl-abi 8 for libsycl.so.8 (DPC++ 2025 and older) "
     "or --sycl-abi 9 for libsycl.so.9 (DPC++ 2026)"
 )
+_DRIVER = r"(.*?)/bin/(?:compiler/)?(?:clang(?:\+\+|-\d+)?|icpx|icx|dpcpp|llvm-foreach)"
 
 
 def checked_abi(abi: int) -> int:
     if abi not in VERSION_OF_ABI:
         raise UsageError(f"there is no SYCL ABI {abi}; {_CHOICES}")
     return abi
+
+
+def abi_of_caller() -> int | None:
+    """That of the DPC++ whose driver started this process, if one did."""
+    try:
+        driver = re.fullmatch(_DRIVER, os.readlink(f"/proc/{os.getppid()}/exe"))
+        header = read_file(f"{driver[1]}/include/sycl/version.hpp") if driver else b""
+    except OSError:
+        return None
+    major = re.search(rb"#define __LIBSYCL_MAJOR_VERSION (\d+)", header)
+    return checked_abi(max(int(major[1]), min(VERSION_OF_ABI))) if major else None
 
 
 def choose_abi(requested: int | None, images: Sequence[Image]) -> int:

@@ -15,8 +15,8 @@ from ..payload import Payload
 from . import Settings
 
 # As `icpx --offload-compress`.
-_DEFAULT_LEVEL = 10
-_COMPRESS_FROM = 512
+DEFAULT_LEVEL = 10
+COMPRESS_FROM = 512
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
@@ -70,11 +70,11 @@ def _payloads(images: Sequence[Image], settings: Settings) -> list[Payload]:
         image: image.payload
         for image in (() if compress is False else images)
         if not image.payload.is_zstd_frame
-        and (image.fields.get("compress") or (compress and image.payload.size >= _COMPRESS_FROM))
+        and (image.fields.get("compress") or (compress and image.payload.size >= COMPRESS_FROM))
     }
     if plain:
         from ..compress import compress_all
 
-        packed = compress_all(list(plain.values()), settings.level or _DEFAULT_LEVEL)
+        packed = compress_all(list(plain.values()), settings.level or DEFAULT_LEVEL)
         plain = dict(zip(plain, packed, strict=True))
     return [plain.get(image, image.payload) for image in images]

@@ -12,6 +12,7 @@ class Fixup(NamedTuple):
 
 
 class Machine(NamedTuple):
+    triple: str
     e_machine: int
     absolute: int  # the relocation of a pointer in an object
     relative: int  # and in a position-independent linked file
@@ -24,6 +25,7 @@ class Machine(NamedTuple):
 
 MACHINES = {
     "x86_64": Machine(
+        triple="x86_64-unknown-linux-gnu",
         e_machine=EM_X86_64,
         absolute=1,  # R_X86_64_64
         relative=8,  # R_X86_64_RELATIVE
@@ -34,6 +36,7 @@ MACHINES = {
         branch_protection=(0xC0000002, 3),  # GNU_PROPERTY_X86_FEATURE_1_AND: IBT, SHSTK
     ),
     "aarch64": Machine(
+        triple="aarch64-unknown-linux-gnu",
         e_machine=EM_AARCH64,
         absolute=257,  # R_AARCH64_ABS64
         relative=1027,  # R_AARCH64_RELATIVE

@@ -32,6 +32,13 @@ class Section(NamedTuple):
     sh_entsize: int = 0
 
 
+_NULL = Section("", 0, 1, [], sh_type=elf.SHT_NULL)
+_STV_HIDDEN = 2
+# How an undefined symbol is bound, as its st_info and st_other.
+HIDDEN = (elf.STB_GLOBAL << 4, _STV_HIDDEN)
+_GLOBAL = (elf.STB_GLOBAL << 4, 0)
+
+
 class LocalSymbol(NamedTuple):
     name: str
     st_type: int
@@ -54,6 +61,7 @@ class ObjectWriter:
         self.machine = machine
         self.sections: list[Section] = []
         self.symbols: list[LocalSymbol] = []
+        self.bindings: dict[str, tuple[int, int]] = {}  # of undefined symbols that are not plain
 
     def add_data(
         self,
@@ -93,7 +101,7 @@ class ObjectWriter:
             self.add_data(f"{name}.{priority}", elf.SHF_WRITE, table, [functions], WORD, sh_type)
 
     def build(self) -> list[Piece]:
-        content = [Section("", 0, 1, [], sh_type=elf.SHT_NULL), *self.sections, *self._notes()]
+        content = [_NULL, *self.sections, *self._notes()]
         strings = _StringTable()
         symtab_index = len(content)
         symtab, numbers = self._symbol_table(content, strings, strtab_index=symtab_index + 1)
@@ -103,7 +111,14 @@ class ObjectWriter:
             if section.relocations
         ]
         strtab = Section(".strtab", 0, 1, strings.pieces, sh_type=elf.SHT_STRTAB)
-        return self._lay_out([*content, symtab, strtab, *relas], strings, symtab_index + 1)
+        return _lay_out(
+            [*content, symtab, strtab, *relas],
+            strings,
+            symtab_index + 1,
+            ei_osabi=elf.ELFOSABI_GNU,  # SHF_GNU_RETAIN counts only under this ABI
+            e_type=elf.ET_REL,
+            e_machine=self.machine.e_machine,
+        )
 
     def _notes(self) -> list[Section]:
         pr_type, features = self.machine.branch_protection
@@ -146,8 +161,9 @@ class ObjectWriter:
         for name in (group.symbol for section in content for group in section.relocations):
             if name not in numbers:
                 numbers[name] = len(records)
+                info, other = self.bindings.get(name, _GLOBAL)
                 records.append(
-                    elf.SYM.build(st_name=strings.add(name), st_info=elf.STB_GLOBAL << 4)
+                    elf.SYM.build(st_name=strings.add(name), st_info=info, st_other=other)
                 )
         table = Section(
             ".symtab",
@@ -162,46 +178,54 @@ class ObjectWriter:
         )
         return table, numbers
 
-    def _lay_out(
-        self, sections: list[Section], strings: "_StringTable", strtab_index: int
-    ) -> list[Piece]:
-        names = [strings.add(section.name) for section in sections]
-        body: list[Piece] = []
-        headers = [elf.SHDR.build()]
-        position = elf.EHDR.size
-        for name, section in zip(names[1:], sections[1:], strict=True):
-            start, size = align(position, section.alignment), total_size(section.pieces)
-            body += [bytes(start - position), *section.pieces]
-            position = start + size
-            headers.append(
-                elf.SHDR.build(
-                    sh_name=name,
-                    sh_type=section.sh_type,
-                    sh_flags=section.flags,
-                    sh_offset=start,
-                    sh_size=size,
-                    sh_link=section.sh_link,
-                    sh_info=section.sh_info,
-                    sh_addralign=section.alignment,
-                    sh_entsize=section.sh_entsize,
-                )
+
+def build_container(sections: Sequence[Section]) -> list[Piece]:
+    """A file of no type and for no machine, which only holds these sections."""
+    if len(sections) + 2 >= elf.SHN_LORESERVE:
+        raise UnsupportedError(f"{len(sections)} sections are too many for one file")
+    strings = _StringTable()
+    names = Section(".shstrtab", 0, 1, strings.pieces, sh_type=elf.SHT_STRTAB)
+    return _lay_out([_NULL, *sections, names], strings, len(sections) + 1)
+
+
+def _lay_out(
+    sections: list[Section], strings: "_StringTable", strtab_index: int, **identity: int
+) -> list[Piece]:
+    names = [strings.add(section.name) for section in sections]
+    body: list[Piece] = []
+    headers = [elf.SHDR.build()]
+    position = elf.EHDR.size
+    for name, section in zip(names[1:], sections[1:], strict=True):
+        start, size = align(position, section.alignment), total_size(section.pieces)
+        body += [bytes(start - position), *section.pieces]
+        position = start + size
+        headers.append(
+            elf.SHDR.build(
+                sh_name=name,
+                sh_type=section.sh_type,
+                sh_flags=section.flags,
+                sh_offset=start,
+                sh_size=size,
+                sh_link=section.sh_link,
+                sh_info=section.sh_info,
+                sh_addralign=section.alignment,
+                sh_entsize=section.sh_entsize,
             )
-        header = elf.EHDR.build(
-            ei_mag=elf.MAGIC,
-            ei_class=elf.ELFCLASS64,
-            ei_data=elf.ELFDATA2LSB,
-            ei_version=elf.EV_CURRENT,
-            ei_osabi=elf.ELFOSABI_GNU,  # SHF_GNU_RETAIN counts only under this ABI
-            e_type=elf.ET_REL,
-            e_machine=self.machine.e_machine,
-            e_version=elf.EV_CURRENT,
-            e_shoff=align(position, WORD),
-            e_ehsize=elf.EHDR.size,
-            e_shentsize=elf.SHDR.size,
-            e_shnum=len(sections),
-            e_shstrndx=strtab_index,
         )
-        return [header, *body, bytes(-position % WORD), *headers]
+    header = elf.EHDR.build(
+        ei_mag=elf.MAGIC,
+        ei_class=elf.ELFCLASS64,
+        ei_data=elf.ELFDATA2LSB,
+        ei_version=elf.EV_CURRENT,
+        e_version=elf.EV_CURRENT,
+        e_shoff=align(position, WORD),
+        e_ehsize=elf.EHDR.size,
+        e_shentsize=elf.SHDR.size,
+        e_shnum=len(sections),
+        e_shstrndx=strtab_index,
+        **identity,
+    )
+    return [header, *body, bytes(-position % WORD), *headers]
 
 
 class _StringTable:

@@ -1,4 +1,4 @@
-"""File tables, which list the files of each image, and symbol lists (.sym)."""
+"""File tables (llvm/Support/SimpleTable.h in intel/llvm), and symbol lists (.sym)."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -36,8 +36,40 @@ def parse(data: bytes) -> Table:
 
 
 def build(columns: Sequence[str], rows: Iterable[Mapping[str, str]]) -> bytes:
-    lines = ["|".join([row[name] for name in columns]) for row in rows]
-    return encode_name("\n".join([f"[{'|'.join(columns)}]", *lines, ""]))
+    return Grid(list(columns), [[row[name] for name in columns] for row in rows]).build()
+
+
+class Grid(NamedTuple):
+    """A table as the vendor's tools take it: spaces count, and the titles may be left out."""
+
+    columns: list[str]  # "0", "1" and so on where the file has no titles
+    rows: list[list[str]]
+    titled: bool = True
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Grid":
+        lines = [(number, line) for number, line in enumerate(text.lines(data), 1) if line]
+        if not lines:
+            return cls([], [], titled=False)
+        number, first = lines[0]
+        if titled := first.startswith("["):
+            if not first.endswith("]"):
+                raise FormatError(f"line {number}: malformed title line")
+            columns = first[1:-1].split("|")
+            if len(set(columns)) != len(columns):
+                raise FormatError(f"line {number}: a column name occurs twice")
+        else:
+            columns = list(map(str, range(first.count("|") + 1)))
+        rows = []
+        for number, line in lines[titled:]:
+            rows.append(cells := line.split("|"))
+            if len(cells) != len(columns):
+                raise FormatError(f"line {number}: {len(cells)} cells for {len(columns)} columns")
+        return cls(columns, rows, titled)
+
+    def build(self, titles: bool = True) -> bytes:
+        title = [f"[{'|'.join(self.columns)}]"] if titles else []
+        return encode_name("\n".join([*title, *map("|".join, self.rows), ""]))
 
 
 def parse_symbols(data: bytes) -> list[str]:

@@ -8,7 +8,7 @@ from .builder import TABLES, Built
 from .structs import DESCRIPTOR
 
 # Before any constructor of the program, which may already launch kernels.
-_PRIORITY = 1
+PRIORITY = 1
 
 
 def build(built: Built, machine: Machine) -> list[Piece]:
@@ -31,6 +31,6 @@ def build(built: Built, machine: Machine) -> list[Piece]:
             Call("sycl.descriptor_unreg", "__sycl_unregister_lib", TABLES, d)
             for d in built.descriptors
         ],
-        _PRIORITY,
+        PRIORITY,
     )
     return writer.build()
