@@ -146,8 +146,8 @@ def build(
 
 def _string_table(texts: set[bytes]) -> tuple[bytes, dict[bytes, int]]:
     """Sorted from their ends, so that each follows any string that it is the tail of."""
-    table, offsets = bytearray(1), {}
-    for text in sorted(texts, key=lambda text: text[::-1], reverse=True):
+    table, offsets = bytearray(1), {b"": 0}
+    for text in sorted(texts - {b""}, key=lambda text: text[::-1], reverse=True):
         if b"\0" in text:
             raise UnsupportedError("an offload binary of version 1 cannot hold a NUL in a string")
         if not table.endswith(text + b"\0"):

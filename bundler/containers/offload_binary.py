@@ -9,6 +9,7 @@ from ...formats.errors import UsageError, within
 from ...formats.pieces import Piece
 from ...formats.region import Region
 from ...formats.sycl.structs import PAYLOAD_INDEX_SECTION
+from ...formats.sycl.syclbin import MAGIC as SYCLBIN_MAGIC
 from ..model import Container, Image, Origin
 from ..payload import Payload
 from . import DEVICE_SECTIONS, Host, HostSection, Settings, Source, foreign
@@ -40,27 +41,27 @@ def read_file(source: Source) -> list[Container] | None:
 
 def read_host(host: Host, source: Source) -> list[Container]:
     containers = []
-    for name, data, loaded in host.sections:
-        if not name.startswith(codec.SECTION):
-            continue
-        for part in parts_of(host, data) if loaded else [data]:
-            inner = source._replace(origin=source.origin.at(name, part.start - data.start))
-            with within(f"section {name}"):
-                containers += containers_of(part, inner, linked=loaded)
+    for section, row, offset in parts_of(host):
+        inner = source._replace(origin=source.origin.at(section.name, offset))
+        with within(f"section {section.name}"):
+            containers += containers_of(row, inner, linked=section.loaded)
     return containers
 
 
-def parts_of(host: Host, section: Region) -> Iterator[Region]:
-    """A loaded section, less the bare images that SYCL descriptors account for."""
+def parts_of(host: Host) -> Iterator[tuple[HostSection, Region, int]]:
+    """Each row of binaries and its offset: the sections, less the images of SYCL descriptors."""
     from .sycl import upstream_payloads
 
-    offset = 0
-    for payload in sorted(upstream_payloads(host.elf) if host.elf else (), key=lambda p: p.start):
-        start = payload.start - section.start
-        if offset <= start < len(section):
-            yield section.slice(offset, start - offset, "section")
-            offset = start + len(payload)
-    yield section.slice(offset, len(section) - offset, "section")
+    sections = [section for section in host.sections if section.name.startswith(codec.SECTION)]
+    loaded = any(section.loaded for section in sections)
+    bare = upstream_payloads(host.elf) if host.elf and loaded else []
+    for section in sections:
+        data, offset = section.data, 0
+        for start, size in sorted((one.start - data.start, len(one)) for one in bare):
+            if offset <= start < len(data):
+                yield section, data.slice(offset, start - offset, "section"), offset
+                offset = start + size
+        yield section, data.slice(offset, len(data) - offset, "section"), offset
 
 
 def containers_of(data: Region, source: Source, linked: bool | None) -> list[Container]:
@@ -96,7 +97,7 @@ def _is_syclbin(binary: codec.Binary) -> bool:
     """Upstream gives the same image kind to SPIR-V."""
     first = binary.entries[0]
     return first.image_kind == codec.IMG_SYCLBIN and (
-        "role" in first.strings or first.image.head(4) == b"IBYS"
+        "role" in first.strings or first.image.head(len(SYCLBIN_MAGIC)) == SYCLBIN_MAGIC
     )
 
 

@@ -26,9 +26,9 @@ def read(
 ) -> Container:
     version, metadata, modules = codec.parse(binary)
     state = metadata.get(codec.GLOBAL_SET, {}).pop("state", None)
-    if state not in range(len(codec.STATES)):
+    if not isinstance(state, int) or state >= len(codec.STATES):
         raise FormatError("SYCLBIN states no known bundle state")
-    shared = {"state": codec.STATES[cast(int, state)], **_rest("global", metadata)}
+    shared = {"state": codec.STATES[state], **_rest("global", metadata)}
     images, group = [], object()
     for number, (sets, own_images) in enumerate(modules):
         names = sets.get(set_names.KERNEL_NAMES)

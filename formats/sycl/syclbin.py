@@ -118,7 +118,7 @@ def _version_1(data: Region) -> Syclbin:
         )
         for n, r in enumerate(records)
     }
-    modules = []
+    modules: list[Module] = []
     for offset, size, irs, first_ir, natives, first_native in module_records:
         try:
             images = [unclaimed.pop((False, first_ir + n)) for n in range(irs)]
@@ -137,7 +137,7 @@ def _version_2(entries: Sequence[offload_binary.Entry]) -> Syclbin:
     if sum(len(e.image) for e in entries) > len(entries[0].image.buffer):
         raise FormatError("SYCLBIN entries overlap")
     roles: dict[str, list[offload_binary.Entry]] = {"global_metadata": [], "am_metadata": []}
-    code = []
+    code: list[offload_binary.Entry] = []
     for entry in entries:
         role = entry.strings.get("role", "")
         if role not in (*roles, "ir", "native"):
@@ -184,10 +184,8 @@ def build(metadata: RawSets, modules: Sequence[Module]) -> list[Piece]:
         for native in (False, True)
     )
     images = [image for own in (*irs, *natives) for image in own]
-    texts = [
-        properties.build(metadata),
-        *(properties.build(x.metadata) for x in (*modules, *images)),
-    ]
+    described = [metadata, *(m.metadata for m in modules), *(i.metadata for i in images)]
+    texts = list(map(properties.build, described))
     text_spans = iter(_spans(texts))
     blob_size = sum(len(image.code) for image in images)
     counts = len(modules), sum(map(len, irs)), sum(map(len, natives))

@@ -7,34 +7,20 @@ import pytest
 import offbin
 from offbin.formats import code
 from offbin.formats.region import Region
-from support.samples import (
-    EXPECTED,
-    POSTLINK,
-    READABLE,
-    SYCL,
-    UNSUPPORTED,
-    contents,
-    digests,
-)
+from support.samples import EXPECTED, POSTLINK, SYCL, contents, digests
 
 DAMAGED = ["vadd.wrapper.o", "vadd.exe", "libscale.lld.so", "libfeatures.v3.so", "libscale.a"]
 
 
-@pytest.mark.parametrize("name", READABLE)
+@pytest.mark.parametrize("name", EXPECTED)
 def test_images(name):
     assert digests(offbin.open(SYCL / name).images) == EXPECTED[name]["images"]
 
 
-@pytest.mark.parametrize("name", READABLE)
+@pytest.mark.parametrize("name", EXPECTED)
 def test_kernels(name):
     kernels = offbin.kernels(offbin.open(SYCL / name).images)
     assert [kernel.name for kernel in kernels] == EXPECTED[name]["kernels"]
-
-
-@pytest.mark.parametrize("name", UNSUPPORTED)
-def test_unsupported_container_is_refused_and_not_called_empty(name):
-    with pytest.raises(offbin.UnsupportedError, match=name):
-        offbin.open(SYCL / name)
 
 
 @pytest.mark.parametrize(
@@ -45,6 +31,8 @@ def test_unsupported_container_is_refused_and_not_called_empty(name):
         ("libshift.aotgpu2.so", [("spir64_gen", "archive")]),
         ("shift.o", [("spir64-unknown-unknown", "bitcode")]),
         ("shift.spirv.o", [("spir64-unknown-unknown", "spirv")]),
+        ("vadd.newdriver.o", [("spir64-unknown-unknown", "bitcode")]),
+        ("freefn.aotcpu.syclbin", [("spir64_x86_64-unknown-unknown", "elf")] * 2),
         ("postlink/f_0.spv", [("spir64", "spirv")]),
         ("postlink/f_0.bc", [("spir64", "bitcode")]),
     ],
