@@ -1,0 +1,60 @@
+"""One self-contained HTML page about a fat binary. Its parts are in `page/`."""
+
+import base64
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterable, Sequence
+from importlib import resources
+from string import Template
+from typing import Any
+
+from ..device import Device
+from ..model import FatBinary
+from ..output import write_file
+from .page_data import page_data
+
+# They share one scope, and `main.js` starts the page.
+_SCRIPTS = ("dom", "grid", "treemap", "sizes", "verdict", "kernels", "images", "main")
+
+
+def report(
+    fat: FatBinary,
+    output: str | os.PathLike[str] | None,
+    devices: Iterable[Device | str] = (),
+    libraries: Sequence[FatBinary] = (),
+) -> dict[str, Any]:
+    """Write the page, unless `output` is None, and return its data."""
+    given = [devices] if isinstance(devices, str) else devices
+    chosen = [device if isinstance(device, Device) else Device.named(device) for device in given]
+    data = page_data(fat, chosen, libraries)
+    if output is not None:
+        files = (fat, *libraries)
+        inputs = {path for file in files for image in file.images for path in image.sources}
+        names = {file.name for file in files if os.path.isfile(file.name)}
+        write_file(os.fspath(output), [_page(data).encode()], inputs | names)
+    return data
+
+
+def _page(data: dict[str, Any]) -> str:
+    style = _part("page.css")
+    script = '"use strict";\n' + "\n".join(_part(f"{name}.js") for name in _SCRIPTS)
+    # Template instances deflate some twenty times, and base64 has no character that ends a tag.
+    packed = zlib.compress(json.dumps(data, separators=(",", ":")).encode())
+    return Template(_part("page.html")).substitute(
+        style=style,
+        style_hash=_hash(style),
+        script=script,
+        script_hash=_hash(script),
+        data=base64.b64encode(packed).decode(),
+    )
+
+
+def _part(name: str) -> str:
+    return (resources.files(__package__) / "page" / name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    """The Content-Security-Policy admits our own script and style by this, and nothing else."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
