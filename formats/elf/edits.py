@@ -1,0 +1,47 @@
+"""What a planner asks of the rewriter. Addresses are those of `memory_of` the unchanged file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..pieces import Piece
+
+
+class Place(NamedTuple):
+    """An offset in the new content of the section of this index."""
+
+    section: int
+    offset: int
+
+
+class Move(NamedTuple):
+    """Where a range of a section's old content went, for the symbols that name it."""
+
+    old_offset: int
+    old_size: int
+    new_offset: int
+    new_size: int
+
+
+class Content(NamedTuple):
+    pieces: Sequence[Piece]
+    alignment: int
+    moves: Sequence[Move] = ()
+    pinned: bool = False  # the section must keep its address
+
+
+@dataclass
+class Edit:
+    sections: dict[int, Content] = field(default_factory=dict)
+    # By the address of the slot. A number is an address that does not move, or 0 for null.
+    pointers: dict[int, Place | int] = field(default_factory=dict)
+    patches: dict[int, bytes] = field(default_factory=dict)  # plain data, by address
+    notes: list[str] = field(default_factory=list)  # for the user: what could not be moved, and why
+
+
+class Reference(NamedTuple):
+    """A use of an offset in a section. Only a `pointer` can be repointed."""
+
+    kind: str  # pointer, code, immediate or symbol (exported, so others may hold its address)
+    address: int
+    offset: int
