@@ -1,4 +1,4 @@
-"""What the page shows, fit for JSON. Whatever repeats is stored once, and referred to by position."""
+"""What the page shows, fit for JSON. What repeats is stored once, and referred to by position."""
 
 import json
 from collections.abc import Sequence

@@ -41,6 +41,9 @@ function bytes(size) {
   return `${size} B`;
 }
 
+// Namespaces and return types would fill a cell before the name begins.
+const brief = (name) => name.slice(0, 1000).replace(/^void |(\b\w+|\(anonymous namespace\))::/g, "");
+
 const bothSizes = ({ stored, unpacked }) =>
   stored === unpacked ? bytes(stored) : `${bytes(stored)} stored, ${bytes(unpacked)} unpacked`;
 
@@ -55,7 +58,7 @@ function some(items, render, step = 100) {
   const more = link(`${number(items.length - step)} more`, () => {
     const rest = some(items.slice(step), render, step * 4);
     const pane = more.closest("aside");
-    more.replaceWith(...rest.flat());
+    more.replaceWith(el("span", null, rest));
     pane.focus({ preventScroll: true });
   });
   return [...items.slice(0, step).map(render), ...(items.length > step ? [more] : [])];

@@ -16,11 +16,13 @@ function markColumns(page) {
   targets.sort((a, b) => a.hint.localeCompare(b.hint, "en", { numeric: true }));
   const devices = page.devices.map((device) => ({
     title: `on ${device.name}`,
+    hint: `Whether it runs on ${device.name}`,
     cell: (kernel) => outcomeSign(verdictOf(device, kernel).ok),
   }));
   const upright = targets.length + devices.length > MAX_LEVEL_TITLES;
+  const width = ({ title }) => (upright ? 26 : Math.min(16 + 7.5 * title.length, 160));
   return [...targets, ...devices].map((column) =>
-    ({ ...column, upright, style: "mark", width: upright ? 28 : 108 }));
+    ({ ...column, upright, style: "mark", width: width(column) }));
 }
 
 function kernelFilters(page) {
@@ -43,7 +45,7 @@ function deviceSummary(page, device, click) {
 }
 
 function kernelDetail(page, kernel) {
-  const image = (index, n) => [n > 0 && ", ", link(index, () => page.openImage(page.images[index]))];
+  const image = (index) => [link(index, () => page.openImage(page.images[index])), " "];
   return [
     el("h3.code", null, kernel.demangled),
     facts([
@@ -64,11 +66,9 @@ function showKernels(page) {
   const name = {
     title: "Kernel", width: 260, grow: true,
     key: (kernel) => kernel.demangled,
-    // Namespaces and return types would fill the column before the name begins.
-    cell: ({ demangled }) => el("span.code", { title: demangled },
-      demangled.slice(0, 1000).replace(/^void |(\w+|\(anonymous namespace\))::/g, "")),
+    cell: ({ demangled }) => el("span.code", { title: demangled }, brief(demangled)),
   };
-  const needs = { title: "Requires", width: 104, style: "dim", cell: (kernel) => kernel.aspects.join(" ") };
+  const needs = { title: "Requires", width: 84, style: "dim", cell: (kernel) => kernel.aspects.join(" ") };
   const anyNeeds = page.kernels.some((kernel) => kernel.aspects.length);
   const columns = [name, ...(anyNeeds ? [needs] : []), size, ...markColumns(page)];
   const grid = new Grid(byId("kernel-grid"), columns, size, (kernel) => {

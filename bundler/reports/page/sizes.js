@@ -33,7 +33,7 @@ const unqualified = (family) => family.replace(/<>/g, "").split("::").at(-1) || 
 function familyTree(page, measure) {
   const leaf = (kernel) => ({
     name: kernel.demangled,
-    label: kernel.demangled.replace(/^void |\w+::/g, ""),
+    label: brief(kernel.demangled),
     size: kernel[measure],
     open: () => page.openKernel(kernel),
   });

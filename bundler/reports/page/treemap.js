@@ -1,6 +1,7 @@
 // A treemap of nodes: `name`, `size`, and either `children` or, optionally, `open()`.
 
-const MAX_TILES = 80;
+const MIN_AREA = 160; // square pixels
+const MIN_TILES = 400; // where all are smaller than that
 const HUES = [217, 162, 36, 268, 350, 192, 92, 16, 310, 52];
 
 /** Squarified layout (Bruls, Huizing and van Wijk). The nodes come largest first. */
@@ -36,10 +37,9 @@ function squarify(nodes, width, height) {
 const group = (name, children) => ({ name, children, size: sum(children, (node) => node.size) });
 
 /** What is too small to see becomes one tile, which opens like any other. */
-function tilesOf(parent, limit) {
+function tilesOf(parent, area) {
   const nodes = parent.children.filter((node) => node.size > 0).sort((a, b) => b.size - a.size);
-  const tiny = nodes.findIndex((node) => node.size < parent.size / 2000);
-  const kept = Math.min(limit, tiny > 0 ? tiny : limit);
+  const kept = nodes.filter((node) => (node.size / parent.size) * area >= MIN_AREA).length || MIN_TILES;
   if (nodes.length <= kept + 1) return nodes;
   const rest = group(`${number(nodes.length - kept)} more`, nodes.slice(kept));
   return [...nodes.slice(0, kept), { ...rest, plain: true }];
@@ -69,9 +69,10 @@ class Treemap {
   }
 
   draw() {
-    const parent = this.path.at(-1), nodes = tilesOf(parent, MAX_TILES);
+    const parent = this.path.at(-1), height = this.node.clientHeight;
     this.width = this.node.clientWidth;
-    const boxes = squarify(nodes, this.width, this.node.clientHeight);
+    const nodes = tilesOf(parent, this.width * height);
+    const boxes = squarify(nodes, this.width, height);
     const tiles = nodes.map((node, n) => this.tile(node, boxes[n], n));
     fill(this.node, tiles.length ? tiles : el("p.empty", null, "No bytes to show"));
     const above = this.path.slice(0, -1).map((node, n) =>
@@ -82,7 +83,8 @@ class Treemap {
   tile(node, box, position) {
     const [, , width, height] = box;
     const share = `${bytes(node.size)} · ${((100 * node.size) / this.path[0].size).toFixed(1)}%`;
-    const inner = node.children && width * height > 3000 ? tilesOf(node, 24) : [];
+    // The next level shows through, unless most of it would be too fine to see.
+    const inner = node.children?.length < (width * height) / MIN_AREA ? tilesOf(node, width * height) : [];
     const title = `${node.name}: ${share}`;
     const tile = el(node.plain ? "button.tile.plain" : "button.tile",
       {
@@ -93,8 +95,9 @@ class Treemap {
       },
       squarify(inner, width, height).map((part) => place(el("i"), part)),
       width > 44 && height > 22 && el("b", null, node.label ?? node.name),
-      width > 44 && height > 40 && el("span", null, width > 104 ? share : bytes(node.size)));
+      width > 66 && height > 40 && el("span", null, width > 104 ? share : bytes(node.size)));
     tile.style.setProperty("--hue", HUES[position % HUES.length]);
+    tile.style.setProperty("--lines", Math.max(1, Math.min(3, Math.floor((height - 24) / 17))));
     return place(tile, box);
   }
 

@@ -1,0 +1,86 @@
+"""The data of the page, and the file that holds it."""
+
+import base64
+import json
+import re
+import zlib
+
+import offbin
+from offbin.bundler.reports.report import report
+from support.command import refusal, run
+from support.samples import SYCL, image, main_image, pair, words, wrapped
+
+FEATURES = SYCL / "features.perkernel"
+
+
+def verdicts(data, position=0):
+    device = data["devices"][position]
+    return {
+        kernel["name"]: device["verdicts"][verdict]
+        for kernel, verdict in zip(data["kernels"], device["kernels"], strict=True)
+    }
+
+
+def test_the_page_holds_what_json_prints(tmp_path):
+    page = tmp_path / "report.html"
+    printed = run("report", FEATURES, "-o", page, "--for", "x86_64", "--json").json
+    packed = re.search(r'<script id="data"[^>]*>([^<]*)</script>', page.read_text("utf-8"))[1]
+    assert printed == {"schema": 1, **json.loads(zlib.decompress(base64.b64decode(packed)))}
+
+
+def test_sizes_add_up_in_each_view():
+    data = report(offbin.open(FEATURES), None)
+    total = sum(target["stored"] for target in data["targets"])
+    assert total == sum(one["stored"] for one in data["images"]) == data["files"][0]["device"]
+    assert total == sum(one["stored"] for one in [*data["kernels"], data["shared"]])
+
+
+def test_verdicts_are_those_of_resolve():
+    fat = offbin.open(FEATURES)
+    found = verdicts(report(fat, None, ["intel_gpu_tgllp"]))
+    assert {name: (one["ok"], one["main"]) for name, one in found.items()} == {
+        answer.kernel: (answer.ok, answer.main and answer.main.index)
+        for answer in offbin.resolve_all(fat, "intel_gpu_tgllp")
+    }
+    assert {one["ok"] for one in found.values()} >= {True, False}
+
+
+def test_each_device_has_its_own_half_of_an_add_on():
+    fat = offbin.FatBinary.of([main_image({"a": words(-1, 1)}), *pair("a")])
+    data = report(fat, None, ["x86_64", "intel_gpu_pvc"])
+    assert [verdicts(data, device)["k"]["add_ons"] for device in (0, 1)] == [
+        [{"id": "a", "condition": "cpu", "real": real, "image": half, "caller": 0}]
+        for real, half in ((True, 1), (False, 2))
+    ]
+
+
+def test_a_library_supplies_imports():
+    arguments = ("report", SYCL / "importer.exe", "--for", "x86_64", "--json")
+    alone = verdicts(run(*arguments).json).values()
+    together = verdicts(run(*arguments, "--library", SYCL / "libscale.so").json).values()
+    assert not all(one["ok"] for one in alone)
+    assert all(one["ok"] for one in together)
+    assert any("libscale.so" in str(one.get("imports")) for one in together)
+
+
+def test_equal_property_sets_are_stored_once(tmp_path):
+    fat = wrapped(tmp_path, [image(name, sets={"mine": {"key": 7}}) for name in "ab"])
+    data = report(fat, None)
+    assert data["property_sets"].count({"name": "mine", "values": {"key": 7}}) == 1
+    assert data["images"][0]["sets"] == data["images"][1]["sets"]
+
+
+def test_no_name_reaches_the_markup(tmp_path):
+    report(offbin.FatBinary.of([image("</script><b>kernel")], "<b>file"), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert page.count("</script") == 2
+    assert not re.search("<b>|innerHTML|insertAdjacentHTML|https?:", page)
+
+
+def test_the_input_is_not_replaced(tmp_path):
+    path = wrapped(tmp_path, [image("k")]).name
+    assert "would replace an input" in refusal("report", path, "-o", path)
+
+
+def test_some_output_must_be_asked_for():
+    assert "-o FILE" in refusal("report", FEATURES)
