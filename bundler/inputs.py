@@ -76,10 +76,9 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Iterable[Ima
             if not take_any_file:
                 raise UsageError(f"{error}; to wrap it as an image, give its --target") from None
         else:
-            if file and [container.format for container in fat.containers] == ["image"]:
-                pass
-            elif named:
-                raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
-            else:
+            formats = [container.format for container in fat.containers]
+            if not (file and (formats == ["image"] or (take_any_file and not formats))):
+                if named:
+                    raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
                 return _images_of(fat)
     return [loose.read(file, Origin(path), 0, {"": path, **sidecars.beside(path), **named})]

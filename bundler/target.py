@@ -7,7 +7,7 @@ from ..formats.errors import within
 from .model import Image
 from .payload import Payload
 
-_SAME = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
+_SAME = {"spirv64": "spir64", "llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
 _KINDS = {"nvptx64": "cuda", "amdgcn": "hip"}
 _IR = (code.BITCODE, code.IR_TEXT)
 
@@ -28,7 +28,7 @@ def sycl_name(target: str) -> str:
 def in_descriptor(image: Image) -> str:
     """An image for a processor goes under its triple's name."""
     is_processor = image.triple and image.target.startswith(("sm_", "gfx"))
-    return sycl_name(image.triple if is_processor else image.target)
+    return of_triple(image.triple if is_processor else image.target)
 
 
 def family(target: str) -> str:

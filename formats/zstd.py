@@ -8,6 +8,7 @@ from .region import CHUNK, Region
 MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_HEADER = 18
 MAX_CONTENT_SIZE = 16 << 30
+_PIECE = 256 << 10  # small enough for the allocator to reuse, which saves page faults
 _THREADED_FROM = 2 * CHUNK
 _BLOCK_HEADER, _RLE_BLOCK, _CHECKSUM = 3, 1, 4
 
@@ -91,7 +92,7 @@ def decompress(chunks: Iterable[bytes | memoryview], size: int) -> Iterator[byte
     reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)  # type: ignore[arg-type]
     total = 0
     try:
-        while total <= size and (chunk := reader.read(min(CHUNK, size - total + 1))):
+        while total <= size and (chunk := reader.read(min(_PIECE, size - total + 1))):
             total += len(chunk)
             yield chunk
     except zstandard.ZstdError as error:

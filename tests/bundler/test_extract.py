@@ -10,9 +10,9 @@ from support.command import run
 from support.samples import (
     EXPECTED,
     POSTLINK,
-    READABLE,
     SYCL,
     WITH_DESCRIPTORS,
+    WRAPPABLE,
     contents,
     digests,
     image,
@@ -29,7 +29,7 @@ def column(table, name):
     return [(Path(table).parent / row.split("|")[index]).read_bytes() for row in rows]
 
 
-@pytest.mark.parametrize("name", READABLE)
+@pytest.mark.parametrize("name", WRAPPABLE)
 def test_payloads_are_the_vendor_extractors(tmp_path, name):
     offbin.extract(offbin.open(SYCL / name).images, tmp_path)
     found = [hashlib.sha256(code).hexdigest() for code in column(tmp_path / "images.table", "Code")]

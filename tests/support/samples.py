@@ -11,10 +11,9 @@ from . import FIXTURES
 SYCL = FIXTURES / "sycl"
 POSTLINK = SYCL / "postlink"
 EXPECTED = json.loads((SYCL / "expected.json").read_text())
-UNSUPPORTED = [name for name in EXPECTED if name.endswith((".syclbin", ".newdriver.o"))]
-READABLE = [name for name in EXPECTED if name not in UNSUPPORTED]
+WRAPPABLE = [name for name in EXPECTED if not name.endswith((".syclbin", ".newdriver.o"))]
 WITH_DESCRIPTORS = [
-    name for name in READABLE if name.endswith("wrapper.o") or not name.endswith((".o", ".a"))
+    name for name in WRAPPABLE if name.endswith("wrapper.o") or not name.endswith((".o", ".a"))
 ]
 
 REQUIREMENTS = "SYCL/device requirements"
