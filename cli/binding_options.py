@@ -44,7 +44,8 @@ Specialized = Annotated[
     typer.Option("--specialize", metavar="N=V", help="Make argument N a constant. Repeatable."),
 ]
 
-FORMATS = dict(zip("i8 u8 i16 u16 i32 u32 i64 u64 f32 f64".split(), "bBhHiIqQfd", strict=True))
+_TYPES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64")
+FORMATS = dict(zip(_TYPES, "bBhHiIqQfd", strict=True))
 
 
 def choose(file: str, device: str, kernel: str | None, libraries: list[str] | None) -> Resolution:
@@ -62,9 +63,11 @@ def bindings(
         n: [scalar(item) for item in text.split(",")]
         for n, text in map(_assignment, constants or ())
     }
-    arguments = {scalar(index): scalar(text) for index, text in map(_assignment, specialized or ())}
-    if not all(type(index) is int for index in arguments):
-        raise UsageError("--specialize takes an argument's position, counted from 0")
+    arguments = {}
+    for index, text in map(_assignment, specialized or ()):
+        if not (index.isdecimal() and len(index) < 10):
+            raise UsageError("--specialize takes an argument's position, counted from 0")
+        arguments[int(index)] = scalar(text)
     return {
         "constants": {
             name: items if len(items) > 1 else items[0] for name, items in values.items()
@@ -88,11 +91,10 @@ def scalar(text: str) -> Any:
         if kind == "hex":
             return bytes.fromhex(digits)
         number = _number(digits)
-        return (
-            memoryview(struct.pack(FORMATS[kind], number)).cast(FORMATS[kind], ())
-            if kind
-            else number
-        )  # type: ignore[call-overload]
+        if not kind:
+            return number
+        letter: Any = FORMATS[kind]
+        return memoryview(struct.pack(letter, number)).cast(letter, ())
     except (KeyError, ValueError, OverflowError, struct.error):
         types = ", ".join(FORMATS)
         raise UsageError(

@@ -1,9 +1,12 @@
 """`offbin link`."""
 
+import os
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from ..formats.errors import UsageError
 from . import terminal
 from .binding_options import (
     Constants,
@@ -16,6 +19,8 @@ from .binding_options import (
     choose,
 )
 from .options import File
+
+_FORMS = {".bc": "bitcode", ".ll": "text", ".spv": "spirv"}
 
 
 def command(
@@ -48,11 +53,15 @@ def command(
     """
     from ..bundler.extract import write_image
     from ..bundler.runtime.link import link
+    from ..bundler.sidecars import PROPERTIES, SYMBOLS
 
-    form = emit or {".bc": "bitcode", ".ll": "text", ".spv": "spirv"}.get(
-        output[output.rfind(".") :]
-    )
+    suffix = os.path.splitext(output)[1]
+    if os.path.isdir(output) or not os.path.basename(output):
+        raise UsageError(f"{output}: is a folder; name the image's file")
+    if suffix in (PROPERTIES, SYMBOLS):
+        raise UsageError(f"{output}: the image needs another suffix than its sidecars")
+    form = emit or _FORMS.get(suffix)
     choice = choose(file, device, kernel, library)
     image = link(choice, **bindings(constant, function, specialize), emit=form, freeze=freeze)
-    write_image(image, output)
+    write_image(replace(image, sources=(*image.sources, file, *(library or ()))), output)
     terminal.print_lines([terminal.safe(f"{output}: {image.code}, {image.payload.size} bytes")])

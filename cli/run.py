@@ -37,8 +37,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="A",
-            help="The next argument: T[n] is a zeroed buffer, T[]=1,2,3 a filled one, T:v a scalar, "
-            "hex:0a0b a structure, and local[n] bytes of local memory.",
+            help="The next argument: T[n] is a zeroed buffer, T[]=1,2,3 a filled one, "
+            "T:v a scalar, hex:0a0b a structure, and local[n] bytes of local memory.",
         ),
     ] = None,
     library: Libraries = None,
@@ -83,4 +83,6 @@ def _argument(text: str) -> Any:
     if kind == "local":
         return Local(length)
     values = [scalar(f"{kind}:{item}").tolist() for item in match[3].split(",")] if match[3] else []
+    if match[2] and len(values) > length:
+        raise UsageError(f"{text!r} has {len(values)} values for {length} elements")
     return array(FORMATS[kind], values) + array(FORMATS[kind], [0]) * (length - len(values))

@@ -7,6 +7,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    """No test reads or fills the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OFFBIN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("OFFBIN_CACHE_MB", raising=False)
+        yield
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Where the toolchains are installed, only the lack of a GPU excuses a test."""

@@ -31,6 +31,18 @@ def printed(module: Module, roots: Iterable[str] | None = None) -> str:
     return Printer(module).text(entities)
 
 
+def joined(modules: Sequence[tuple[str, Module]]) -> Module:
+    """Images may each hold a copy of a function; the first serves all."""
+    defined: set[str] = set()
+    for _, module in modules:
+        for function in list(module.functions()):
+            if function.is_definition and not function.linkage:
+                if function.key in defined:
+                    module.put(function.with_linkage("weak"))
+                defined.add(function.key)
+    return read([(name, printed(module).encode()) for name, module in modules])
+
+
 def _getters(module: Module) -> list[Function]:
     declared = (function for function in module.functions() if not function.is_definition)
     return [function for function in declared if source_name(function.name).startswith(_SCALAR)]
@@ -70,7 +82,7 @@ def emulated_constant_types(module: Module) -> dict[str, list[tuple[int, Slot]]]
 
 
 def freeze_constants(module: Module, values: Mapping[int, bytes]) -> None:
-    """Those without a value keep their defaults. Ids count within one image, so this precedes the link."""
+    """Those without a value keep their defaults. Ids count within an image, so link afterwards."""
     made: dict[str, Function] = {}
     for getter in _getters(module):
         name = f"offbin.constant.{len(made)}"
@@ -103,7 +115,7 @@ def functions_called(module: Module, name: str) -> list[Function]:
 def as_plug_in(
     module: Module, wanted: str | None, placeholder: str, key: str, model: Module
 ) -> None:
-    """Leave one function visible, under `key`: `wanted`, or the placeholder's namesake, or the only one."""
+    """Leave one function visible, as `key`: `wanted`, the placeholder's namesake, or the only."""
     visible = [f for f in module.functions() if f.is_definition and not f.is_local]
     found = [f for f in functions_called(module, wanted or placeholder) if f.is_definition]
     found = found or ([] if wanted else visible)
@@ -120,10 +132,10 @@ def as_plug_in(
 
 
 def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -> list[str]:
-    """Send each placeholder's calls to its definitions, all at once. Gives the absent placeholders."""
+    """Send each placeholder's calls to its definitions, all at once. Gives those not found."""
     callees: dict[str, Function] = {}
     absent = []
-    for name, sequence in definitions.items():
+    for number, (name, sequence) in enumerate(definitions.items()):
         placeholders = functions_called(module, name)
         if not placeholders:
             absent.append(name)
@@ -131,8 +143,10 @@ def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -
             chosen = [_definition(module, name, placeholders[0], one) for one in sequence]
             if len(chosen) > 1 and placeholders[0].return_type != "void":
                 raise UsageError(f"{name} returns a value, so it cannot be a call sequence")
-            made = rewrite.call_sequence(f"offbin.dynamic.{len(callees)}", placeholders[0], chosen)
+            made = rewrite.call_sequence(f"offbin.dynamic.{number}", placeholders[0], chosen)
             callees |= {placeholder.key: made for placeholder in placeholders}
+    if any(module.globals[key].is_definition for key in callees):
+        rewrite.forget_inferences(module)
     for user in list(module.functions()):
         if user.is_definition and not user.references.isdisjoint(callees):
             calls = calls_to(user, callees)
@@ -153,7 +167,7 @@ def _definition(module: Module, name: str, placeholder: Function, wanted: str) -
             f"{name} cannot be defined as {wanted}, which is not in the device code; "
             "make it SYCL_EXTERNAL and split with --exports"
         )
-    if not rewrite.same_signature(placeholder, found[0]):
+    if not rewrite.same_signature(placeholder, found[0], Types(module)):
         raise UsageError(
             f"{name} has the type {rewrite.signature(placeholder)}, but its definition has "
             f"{rewrite.signature(found[0])}"

@@ -1,8 +1,9 @@
 """The load-time half: bind, build, launch.
 
 bindings, constants   what a user binds late, and the values of specialization constants
-link                  add-ons, imports and bindings into one module
+pipeline, ready       binding in LLVM IR, and in code that is already built
+link                  the bound code as an image
 load, arguments       cached programs, and the checks of a launch
 backends              the protocol; host, opencl and cuda follow it
-compile               SYCL source into images
+compile               SYCL source into images, with compile_command and compile_inputs
 """

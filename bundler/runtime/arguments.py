@@ -13,6 +13,7 @@ from ..model import Image
 from .values import encode, view_of
 
 _POINTER_SIZE = 8
+_MAX_LOCAL = 1 << 31
 Extent = int | Sequence[int]
 Size3 = tuple[int, int, int]  # x, y, z
 
@@ -56,7 +57,9 @@ class Signature:
         appended = bool(source and image.properties.spec_constants) and (
             last is None or last in (Slot(BUFFER, 1), Slot(UNTYPED, _POINTER_SIZE))
         )
-        forms = [source[:-1], source] if appended else [source]
+        if emulated and not appended:
+            raise UsageError(f"{image.origin}: the kernel takes no buffer for its constants")
+        forms = [source[:-1]] * appended + [source] * (not emulated)
         forms += [[position for position in form if position is not None] for form in forms]
         self._forms = {len(form): form for form in reversed(forms)}
         self._usual = len(forms[0])
@@ -70,7 +73,7 @@ class Signature:
             if position is not None:
                 with within(f"argument {index}"):
                     bound[position] = _argument(value, self._parameters[position])
-                    if self._fixed.get(position, bound[position]) != bound[position]:
+                    if position in self._fixed and self._fixed[position] != bound[position]:
                         raise UsageError("differs from the value that it was specialized to")
         return bound
 
@@ -79,6 +82,8 @@ def _argument(value: Any, slot: Slot) -> Argument:
     if isinstance(value, Local) != (slot.kind == LOCAL):
         raise UsageError(f"is {slot}; offbin.Local(size) is for local memory, and only for that")
     if isinstance(value, Local):
+        if not 0 < value.size < _MAX_LOCAL:
+            raise UsageError(f"cannot be {value.size} bytes of local memory")
         return value
     view = view_of(value)
     # Built code shows only sizes, so there an array is a buffer wherever a pointer would fit.
@@ -95,6 +100,8 @@ def _argument(value: Any, slot: Slot) -> Argument:
         raise UsageError("is a buffer, and must be contiguous")
     if not view.nbytes:
         raise UsageError("is an empty buffer; give None for a null pointer")
+    if slot.kind == BUFFER and view.nbytes < (slot.size or 0):
+        raise UsageError(f"has elements of {slot.size} bytes, but the buffer has {view.nbytes}")
     return view.cast("B") if view.format != "B" or view.ndim != 1 else view
 
 
@@ -130,6 +137,8 @@ def launch_range(
         raise UsageError(
             f"{device.name} has at most {device.max_work_group_size} work-items a group"
         )
+    if local and any(map(operator.gt, local, limits := device.max_work_item_sizes or local)):
+        raise UsageError(f"{device.name} has groups of at most {'x'.join(map(str, limits[::-1]))}")
     return total, local
 
 

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ...formats.errors import UnsupportedError, UsageError
-from ...formats.scalars import Slot
 from ...formats.sycl import architectures
 from .. import toolchain
 from ..device import BACKENDS, Device
@@ -16,6 +15,7 @@ from ..device import BACKENDS, Device
 if TYPE_CHECKING:
     from .arguments import Argument, Size3
     from .bindings import Request
+    from .pipeline import Bound
 
     # Runs the kernel to its end, and copies writable buffers back.
     Launch = Callable[[Sequence[Argument], Size3, Size3 | None], None]
@@ -25,15 +25,15 @@ class Built(NamedTuple):
     """A kernel for one device. It holds no live object, so it can be cached on disk."""
 
     code: bytes
-    parameters: list[Slot]
-    emulated: bytes
-    fixed: dict[int, bytes]
-    has_state: bool
+    bound: Bound
 
 
 class Backend(Protocol):
     def devices(self) -> list[Device]:
         """In order. `source` names the hardware and the driver, and so enters the cache's key."""
+
+    def identity(self) -> object:
+        """What else decides the code that it builds."""
 
     def build(self, wanted: Request, device: Device) -> Built: ...
 
@@ -42,8 +42,8 @@ class Backend(Protocol):
 
 def backend_of(name: str) -> Backend:
     try:
-        return import_module(f".{name}", __package__)  # type: ignore[return-value]
-    except ModuleNotFoundError as error:
+        return import_module(f".{name}", __package__)
+    except ImportError as error:
         raise UnsupportedError(
             f"the {name} back end needs the package {error.name}; install offbin's extra [{name}]"
         ) from None

@@ -1,10 +1,12 @@
 """What a user binds late, checked and brought into one form."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
-from ...formats.errors import UsageError
+from ...formats.errors import OffbinWarning, UsageError
 from ..files import StrPath, read_file
 from ..linking import Walk
 from ..model import Image
@@ -54,11 +56,23 @@ class Request(NamedTuple):
     def edits_ir(self) -> bool:
         return bool(self.functions or self.arguments or self.transform)
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The files that it was read from."""
+        definitions = (one for sequence in self.functions.values() for one in sequence)
+        plug_ins = (one.label for one in definitions if isinstance(one, PlugIn))
+        return (*(path for image in self.images for path in image.sources), *plug_ins)
+
+    def warn_of_unused(self, placeholders: Iterable[str]) -> None:
+        for name in placeholders:
+            message = f"{demangle(self.kernel)} has no function {name}, so its definition is unused"
+            warnings.warn(message, OffbinWarning, stacklevel=3)
+
     def bindings_key(self) -> tuple[Any, ...]:
         return (
             self.kernel,
             tuple(sorted((name, hashable(value)) for name, value in self.constants.items())),
-            tuple(sorted((name, tuple(items)) for name, items in self.functions.items())),
+            tuple((name, tuple(items)) for name, items in self.functions.items()),  # the last wins
             tuple(sorted((index, hashable(value)) for index, value in self.arguments.items())),
             tuple(tuple(values.items()) for values in self.choice.constants.values()),
         )
@@ -71,18 +85,31 @@ def request(
     arguments: Mapping[int, Any] | None,
     transform: Transform | None,
 ) -> Request:
-    sequences = {
-        name: [_definition(one) for one in (given if type(given) in (list, tuple) else [given])]  # type: ignore[union-attr,arg-type]
-        for name, given in (functions or {}).items()
-    }
+    sequences = {name: _sequence(given) for name, given in (functions or {}).items()}
     _refuse_failure(choice, sequences)
+    if not all(type(index) is int for index in arguments or ()):
+        raise UsageError("an argument is specialized by its position, counted from 0")
     images = dict.fromkeys(choice.images)
-    for name in (
-        one for sequence in sequences.values() for one in sequence if isinstance(one, str)
-    ):
-        images |= _exporting(choice, name)
-    values = by_symbol(images, constants or {})
+    for one in chain.from_iterable(sequences.values()):
+        if isinstance(one, str):
+            images |= _exporting(choice, one)
+    values = by_symbol(_on_any_device(choice, images), constants) if constants else {}
     return Request(choice, tuple(images), values, sequences, dict(arguments or {}), transform)
+
+
+def _on_any_device(choice: Resolution, images: Iterable[Image]) -> list[Image]:
+    """With the add-ons not taken, so that one set of constants suits every device."""
+    found = list(images)
+    if choice.program is not None:
+        for image in found:
+            for pair_id in image.properties.add_ons:
+                halves = choice.program.pair(image, pair_id).values()
+                found += [half for half in halves if half not in found]
+    return found
+
+
+def _sequence(given: Any) -> list[str | PlugIn]:
+    return list(map(_definition, given if type(given) in (list, tuple) else [given]))
 
 
 def _definition(given: str | StrPath | Definition) -> str | PlugIn:
@@ -121,11 +148,9 @@ def _exporting(choice: Resolution, name: str) -> dict[Image, None]:
     if choice.program is None or choice.main is None:
         return {}
     symbols = [symbol for symbol in choice.program.own.exports if answers_to(symbol, name)]
-    for symbol in (
-        symbols
-        if all(s not in i.properties.exports for i in choice.images for s in symbols)
-        else ()
-    ):
+    if any(symbol in image.properties.exports for image in choice.images for symbol in symbols):
+        return {}
+    for symbol in symbols:
         for image in choice.program.exporters(symbol):
             if image.target == choice.main.target and not image.properties.add_on:
                 return Walk(choice.program, choice.device, image, conditions=True).images

@@ -6,25 +6,30 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache, partial
 from itertools import count
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 from cuda.bindings import driver
 
-from ...formats.errors import OffbinError, UnsupportedError
-from ...formats.scalars import LOCAL, UNTYPED, Slot
+from ...formats.errors import OffbinError, UsageError, within
+from ...formats.region import align
+from ...formats.scalars import UNTYPED, Slot
 from ...formats.sycl import architectures
+from .. import toolchain
 from ..device import Device
-from .arguments import Argument, Size3, distinct_buffers
+from .arguments import Argument, Local, Size3, distinct_buffers
 from .backends import Built, ir_codes, ordinal, probed
 from .bindings import Request
-from .link import build_from_ir, set_constants
-from .ptx import to_ptx
+from .pipeline import Bound, build_from_ir
+from .ptx import libdevice, to_ptx
+from .ready import set_constants
 
 if TYPE_CHECKING:
     from .backends import Launch
 
 _READY = ("ptx", "elf", "fatbin")
 _DEFAULT_GROUP = 256
+_LOCAL_ALIGNMENT = 128
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -54,14 +59,20 @@ def _sm(number: int) -> int:
 
 
 def _describe(number: int) -> Device:
-    model = _call(driver.cuDeviceGetName, 256, _call(driver.cuDeviceGet, number)).partition(b"\0")[
-        0
-    ]
+    name = _call(driver.cuDeviceGetName, 256, _call(driver.cuDeviceGet, number))
+    model = name.partition(b"\0")[0]
     sm = _sm(number)
     return probed(
         f"cuda:{number}",
         architectures.canonical(f"sm_{sm}") or architectures.UNKNOWN,
-        {"gpu": True, "cpu": False, "accelerator": False, "fp64": True, "fp16": sm >= 53},
+        {
+            "gpu": True,
+            "cpu": False,
+            "accelerator": False,
+            "fp64": True,
+            "atomic64": True,
+            "fp16": sm >= 53,
+        },
         sub_group_sizes=(_attribute(number, "WARP_SIZE"),),
         max_work_group_size=_attribute(number, "MAX_THREADS_PER_BLOCK"),
         max_work_item_sizes=tuple(_attribute(number, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
@@ -84,42 +95,60 @@ def _activated(number: int) -> ExitStack:
     return stack
 
 
+def identity() -> object:
+    library = libdevice()
+    return library and toolchain.identity(library)
+
+
 def build(wanted: Request, device: Device) -> Built:
-    main = wanted.images[0]
+    main, number = wanted.images[0], ordinal(device)
     if main.code not in _READY or wanted.edits_ir or len(wanted.images) > 1:
-        code, bound = build_from_ir(wanted, partial(to_ptx, wanted.kernel, _sm(ordinal(device))))
-        if any(parameter.kind == LOCAL for parameter in bound.parameters):
-            raise UnsupportedError("cuda cannot pass local memory as an argument")
-        return Built(code, bound.parameters, bound.emulated, bound.fixed, bound.has_state)
-    code, emulated = set_constants(wanted, main)
-    with _activated(ordinal(device)) as stack:
-        module = _call(driver.cuModuleLoadData, code + b"\0")
+        return Built(*build_from_ir(wanted, partial(to_ptx, wanted.kernel, _sm(number))))
+    ready = set_constants(wanted, main)
+    with within(main.origin), _activated(number) as stack:
+        module = _call(driver.cuModuleLoadData, ready.code + b"\0")
         stack.callback(driver.cuModuleUnload, module)
         function = _call(driver.cuModuleGetFunction, module, wanted.kernel.encode())
-        sizes = []
+        parameters = []
         for index in count():
             status, _, size = driver.cuFuncGetParamInfo(function, index)
             if status != driver.CUresult.CUDA_SUCCESS:
                 break
-            sizes.append(size)
-    return Built(code, [Slot(UNTYPED, size) for size in sizes], emulated, {}, has_state=True)
+            parameters.append(Slot(UNTYPED, size))
+    return Built(ready.code, Bound(parameters, ready.emulated, {}, has_state=True, absent=[]))
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
-    with _activated(ordinal(device)):
+    number = ordinal(device)
+    with _activated(number):
         module = _call(driver.cuModuleLoadData, built.code + b"\0")
-        launch = partial(
-            _launch, ordinal(device), _call(driver.cuModuleGetFunction, module, kernel.encode())
-        )
-    weakref.finalize(launch, driver.cuModuleUnload, module).atexit = False
+        function = _call(driver.cuModuleGetFunction, module, kernel.encode())
+    launch = partial(_launch, number, function)
+    weakref.finalize(launch, _unload, number, module).atexit = False
     return launch
+
+
+def _unload(number: int, module: Any) -> None:
+    with _activated(number):
+        driver.cuModuleUnload(module)
+
+
+def _default_group(total: Size3) -> list[int]:
+    """A grid is short in y and z, so those take what room x leaves."""
+    block: list[int] = []
+    for size, limit in zip(total, (_DEFAULT_GROUP, _DEFAULT_GROUP, 64), strict=True):
+        room = min(limit, _DEFAULT_GROUP // prod(block))
+        block.append(next(each for each in range(room, 0, -1) if size % each == 0))
+    return block
 
 
 def _launch(
     number: int, function: Any, arguments: Sequence[Argument], total: Size3, local: Size3 | None
 ) -> None:
-    widest = max(size for size in range(1, _DEFAULT_GROUP + 1) if total[0] % size == 0)
-    block = local or (widest, 1, 1)
+    block = local or _default_group(total)
+    grid = [size // each for size, each in zip(total, block, strict=True)]
+    if max(grid) >> 31:
+        raise UsageError(f"a grid of {max(grid)} work-groups is too large for CUDA")
     views, places = distinct_buffers(arguments)
     with _activated(number) as stack:
         pointers = []
@@ -127,15 +156,18 @@ def _launch(
             pointers.append(_call(driver.cuMemAlloc, len(view)))
             stack.callback(driver.cuMemFree, pointers[-1])
             _call(driver.cuMemcpyHtoD, pointers[-1], view, len(view))
-        values = [
-            ctypes.create_string_buffer(argument)
-            if isinstance(argument, bytes)
-            else ctypes.c_uint64(int(pointers[places[index]]) if index in places else 0)
-            for index, argument in enumerate(arguments)
-        ]
+        values: list[Any] = []
+        shared = 0
+        for index, argument in enumerate(arguments):
+            if isinstance(argument, bytes):
+                values.append(ctypes.create_string_buffer(argument))
+            elif isinstance(argument, Local):  # an offset into the one block of shared memory
+                values.append(ctypes.c_uint64(shared))
+                shared += align(argument.size, _LOCAL_ALIGNMENT)
+            else:
+                values.append(ctypes.c_uint64(int(pointers[places[index]]) if argument else 0))
         slots = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-        grid = [size // each for size, each in zip(total, block, strict=True)]
-        _call(driver.cuLaunchKernel, function, *grid, *block, 0, 0, ctypes.addressof(slots), 0)
+        _call(driver.cuLaunchKernel, function, *grid, *block, shared, 0, ctypes.addressof(slots), 0)
         _call(driver.cuCtxSynchronize)
         for view, pointer in zip(views, pointers, strict=True):
             if not view.readonly:

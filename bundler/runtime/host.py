@@ -3,9 +3,11 @@
 import ctypes
 import platform
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from ...formats.scalars import Slot
 from ...formats.sycl import architectures
 from ..device import Device
 from ..ir import bind
@@ -13,14 +15,16 @@ from ..ir.module import llvm, machine, retarget
 from .arguments import Argument, Local, Size3
 from .backends import Built, ir_codes
 from .bindings import Request
-from .link import build_from_ir, refuse_undefined
+from .pipeline import build_from_ir, refuse_undefined
 
 if TYPE_CHECKING:
     from .backends import Launch
 
 _ASPECTS = ("cpu", "fp16", "fp64", "atomic64", "int64_base_atomics", "int64_extended_atomics")
 _MAX_GROUP = 1 << 20
+_ALIGNMENT = 128  # of the widest type, sixteen doubles
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+_flush_output = ctypes.CDLL(None).fflush  # for a kernel's printf
 
 
 @cache
@@ -43,9 +47,12 @@ def devices() -> list[Device]:
     ]
 
 
+def identity() -> object:
+    return machine.host_processor()
+
+
 def build(wanted: Request, device: Device) -> Built:
-    code, bound = build_from_ir(wanted, partial(_compile, wanted.kernel))
-    return Built(code, bound.parameters, bound.emulated, bound.fixed, bound.has_state)
+    return Built(*build_from_ir(wanted, partial(_compile, wanted.kernel)))
 
 
 def _compile(kernel: str, text: str) -> bytes:
@@ -56,32 +63,50 @@ def _compile(kernel: str, text: str) -> bytes:
     )
     compiler = machine.Compiler(source, retarget.HOST_ENTRY, machine.host_processor())
     compiler.optimize()
-    refuse_undefined(compiler, "host", retarget.HOST_FUNCTIONS)
+    refuse_undefined(compiler.undefined(retarget.HOST_FUNCTIONS), "host")
     return compiler.object_code()
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
     address, library = machine.load_object(built.code, retarget.HOST_ENTRY)
-    return partial(_launch, _ENTRY(address), library)
+    return partial(_launch, _ENTRY(address), library, built.bound.parameters)
 
 
 def _launch(
-    entry: Any, _library: object, arguments: Sequence[Argument], total: Size3, local: Size3 | None
+    entry: Any,
+    _library: object,
+    parameters: Sequence[Slot],
+    arguments: Sequence[Argument],
+    total: Size3,
+    local: Size3 | None,
 ) -> None:
-    memory = list(map(_memory, arguments))
-    values = [
-        block if isinstance(argument, bytes) else ctypes.c_void_p(block and ctypes.addressof(block))
-        for argument, block in zip(arguments, memory, strict=True)
-    ]
-    slots = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-    entry(slots, (ctypes.c_uint64 * 6)(*total, *(local or (1, 1, 1))))
+    with ExitStack() as stack:
+        values = [_value(stack, *pair) for pair in zip(arguments, parameters, strict=True)]
+        slots = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        entry(slots, (ctypes.c_uint64 * 6)(*total, *(local or (1, 1, 1))))
+    _flush_output(None)
 
 
-def _memory(argument: Argument) -> Any:
+def _value(stack: ExitStack, argument: Argument, parameter: Slot) -> Any:
+    """A buffer is used in place, unless it is read-only or less aligned than the code assumes."""
+    if isinstance(argument, bytes):
+        return _aligned_copy(argument)
     if argument is None:
-        return None
+        return ctypes.c_void_p()
     if isinstance(argument, Local):
-        return ctypes.create_string_buffer(argument.size)
-    array = ctypes.c_char * len(argument)
-    in_place = isinstance(argument, memoryview) and not argument.readonly
-    return array.from_buffer(argument) if in_place else array.from_buffer_copy(argument)
+        return ctypes.pointer(_aligned_copy(bytes(argument.size)))
+    if not argument.readonly:
+        start = ctypes.c_char.from_buffer(argument)
+        if ctypes.addressof(start) % (parameter.size or 1) == 0:
+            return ctypes.pointer(start)
+    copy = _aligned_copy(argument)
+    if not argument.readonly:
+        stack.callback(argument.__setitem__, slice(None), memoryview(copy).cast("B"))
+    return ctypes.pointer(copy)
+
+
+def _aligned_copy(data: bytes | memoryview) -> Any:
+    room = bytearray(len(data) + _ALIGNMENT)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) % _ALIGNMENT
+    room[start : start + len(data)] = data
+    return (ctypes.c_char * len(data)).from_buffer(room, start)

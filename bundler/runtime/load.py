@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Hashable, Mapping
 from functools import cache as once
-from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -14,12 +14,14 @@ from ...formats.scalars import Slot
 from ...formats.sycl import properties
 from .. import cache, toolchain
 from ..device import Device
+from ..ir.module import machine
 from ..model import Image
 from ..names import demangle
 from ..resolution import Resolution
 from .arguments import Extent, Signature, launch_range
-from .backends import Built, backend_of
+from .backends import Backend, Built, backend_of
 from .bindings import Functions, Request, Transform, request
+from .pipeline import Bound
 
 if TYPE_CHECKING:
     from .backends import Launch
@@ -35,11 +37,12 @@ class Program:
 
     def __init__(self, wanted: Request, built: Built, device: Device) -> None:
         self.kernel, self.device = wanted.kernel, device
-        self.parameters = tuple(built.parameters)
+        bound = built.bound
+        self.parameters = tuple(bound.parameters)
         self._name = demangle(wanted.kernel)
         self._required = wanted.choice.requirements.work_group_size
         self._signature = Signature(
-            wanted.images[0], wanted.kernel, built.parameters, built.emulated, built.fixed
+            wanted.images[0], wanted.kernel, bound.parameters, bound.emulated, bound.fixed
         )
         self._launch: Launch = backend_of(device.backend).load(built, wanted.kernel, device)
         self._lock = threading.Lock()
@@ -68,22 +71,33 @@ def load(
     wanted = request(choice, constants, functions, arguments, transform)
     device = choice.device if choice.device.backend else Device.named("host")
     backend = backend_of(device.backend)
-    if transform:  # no key can hold what a function does
-        return Program(wanted, backend.build(wanted, device), device)
+    if transform is not None:  # no key can hold what a function does
+        built = backend.build(wanted, device)
+        program = Program(wanted, built, device)
+    else:
+        built, program = _cached(wanted, backend, device)
+    wanted.warn_of_unused(built.bound.absent)
+    return program
+
+
+def _cached(wanted: Request, backend: Backend, device: Device) -> tuple[Built, Program]:
+    """A program that has device variables shares its code, and nothing else."""
     key = (device.name, device.source, tuple(map(_digest, wanted.images)), wanted.bindings_key())
-    with _recent_lock:
-        built, program = _recent.pop(key, (None, None))
+    built, program = _recent.get(key, (None, None))
     if built is None:
+        translator = toolchain.find("llvm-spirv")
+        tools = _own_version(), backend.identity(), translator and toolchain.identity(translator)
         stored = cache.cached(
-            cache.key_of(_versions(), key), lambda: _dump(backend.build(wanted, device))
+            cache.key_of(tools, key), lambda: _dump(backend.build(wanted, device))
         )
         built = _restore(stored)
     program = program or Program(wanted, built, device)
     with _recent_lock:
-        _recent[key] = built, None if built.has_state else program
+        _recent.pop(key, None)
+        _recent[key] = built, None if built.bound.has_state else program
         if len(_recent) > _MAX_IN_MEMORY:
             del _recent[next(iter(_recent))]
-    return program
+    return built, program
 
 
 def _digest(image: Image) -> bytes:
@@ -97,21 +111,21 @@ def _digest(image: Image) -> bytes:
 
 
 @once
-def _versions() -> tuple[object, ...]:
-    translator = toolchain.find("llvm-spirv")
-    return version("offbin"), version("llvmlite"), translator and toolchain.identity(translator)
+def _own_version() -> tuple[object, ...]:
+    """By the files, which also tell an edited copy from its release."""
+    bundler = Path(__file__).parents[1]
+    patterns = ("ir/**/*.py", "runtime/*.py", "../formats/*.py")
+    states = (path.stat() for pattern in patterns for path in sorted(bundler.glob(pattern)))
+    return machine.VERSION, [(state.st_size, state.st_mtime_ns) for state in states]
 
 
 def _dump(built: Built) -> bytes:
-    fixed = {position: data.hex() for position, data in built.fixed.items()}
-    facts = [built.parameters, built.emulated.hex(), fixed, built.has_state]
-    return json.dumps(facts).encode() + b"\n" + built.code
+    return json.dumps(built.bound, default=bytes.hex).encode() + b"\n" + built.code
 
 
 def _restore(stored: bytes) -> Built:
     line, _, code = stored.partition(b"\n")
-    parameters, emulated, fixed, has_state = json.loads(line)
+    parameters, emulated, fixed, *rest = json.loads(line)
     values = {int(position): bytes.fromhex(data) for position, data in fixed.items()}
-    return Built(
-        code, [Slot(*slot) for slot in parameters], bytes.fromhex(emulated), values, has_state
-    )
+    slots = [Slot(*slot) for slot in parameters]
+    return Built(code, Bound(slots, bytes.fromhex(emulated), values, *rest))

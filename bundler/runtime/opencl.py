@@ -10,18 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
-from ...formats.errors import OffbinError
+from ...formats.errors import OffbinError, within
 from ...formats.spirv_module import SpirvModule
 from ...formats.sycl import architectures
 from ..device import Device
+from ..model import Image
+from ..names import demangle
 from .arguments import Argument, Local, Size3, distinct_buffers
 from .backends import Built, ordinal, probed
 from .bindings import Request
-from .link import build_from_ir, portable_code, refuse_device_globals, set_constants
+from .pipeline import Bound, build_from_ir, portable_code, refuse_undefined
+from .ready import refuse_device_globals, set_constants
 
 if TYPE_CHECKING:
     from .backends import Launch
 
+# The driver may define these: built-ins that SPIR-V has no instruction for.
+_BUILT_INS = ("__spirv_", "__builtin_", "intel_", "llvm.")
 _INTEL = 0x8086
 _INTEL_CPUS = {8: "intel_cpu_spr", 9: "intel_cpu_gnr", 16: "intel_cpu_dmr"}
 _IP_VERSION = 0x4250  # CL_DEVICE_IP_VERSION_INTEL
@@ -105,25 +110,41 @@ def _options(text: str) -> list[str]:
     return [word for word in text.split() if not word.startswith("-ftarget-")]
 
 
+def identity() -> object:
+    return None
+
+
 def build(wanted: Request, device: Device) -> Built:
-    main = wanted.images[0]
+    main, kernel = wanted.images[0], wanted.kernel
     if wanted.edits_ir or any(image.code != "spirv" for image in wanted.images):
-        code, bound = build_from_ir(wanted, partial(portable_code, wanted.kernel, "spirv"))
-        built = Built(b"", bound.parameters, bound.emulated, bound.fixed, bound.has_state)
-        modules = [code]
-    else:
-        modules = [set_constants(wanted, image)[0] for image in wanted.images]
-        for image, code in zip(wanted.images, modules, strict=True):
-            refuse_device_globals(wanted, image, code)
-        has_state = any(image.properties.device_globals for image in wanted.images)
-        built = Built(b"", SpirvModule(modules[0]).parameters(wanted.kernel), b"", {}, has_state)
-    context = _queue(ordinal(device)).context
+        code, bound = build_from_ir(wanted, partial(portable_code, kernel, "spirv"))
+        with within(demangle(kernel)):
+            _refuse_unlinkable([SpirvModule(code)])
+            return Built(_binary([code], main, device), bound)
+    parts = [set_constants(wanted, image, freeze=True) for image in wanted.images]
+    with within(demangle(kernel)):
+        modules = [SpirvModule(part.code) for part in parts]
+        refuse_device_globals(wanted, modules)
+        _refuse_unlinkable(modules)
+        has_state = any(module.has_variables() for module in modules)
+        bound = Bound(modules[0].parameters(kernel), parts[0].emulated, {}, has_state, [])
+        return Built(_binary([part.code for part in parts], main, device), bound)
+
+
+def _refuse_unlinkable(modules: Sequence[SpirvModule]) -> None:
+    """A failed link says little, and leaves Intel's runtime to crash later."""
+    defined = {name for module in modules for name in module.exports()}
+    missing = {name: None for module in modules for name in module.imports() if name not in defined}
+    refuse_undefined([n for n in missing if not demangle(n).startswith(_BUILT_INS)], "opencl")
+
+
+def _binary(codes: Sequence[bytes], main: Image, device: Device) -> bytes:
+    context = _context(ordinal(device))
     with _driver_errors():
-        parts = [
-            cl.Program(context, code).compile(_options(main.compile_options)) for code in modules
-        ]
-        program = cl.link_program(context, parts, _options(main.link_options))
-        return built._replace(code=bytes(program.binaries[0]))
+        options = _options(main.compile_options)
+        parts = [cl.Program(context, code).compile(options) for code in codes]
+        link: Any = cl.link_program
+        return bytes(link(context, parts, _options(main.link_options)).binaries[0])
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":

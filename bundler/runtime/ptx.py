@@ -8,7 +8,7 @@ from ...formats.errors import UnsupportedError
 from ..files import read_file
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
-from .link import refuse_undefined
+from .pipeline import refuse_undefined
 
 # The newest processor that llvmlite's LLVM is asked for; the driver compiles PTX for later ones.
 _NEWEST_SM = 90
@@ -23,16 +23,16 @@ def to_ptx(kernel: str, sm: int, text: str) -> bytes:
         llvm.Source("the module for CUDA", retargeted.encode), kernel, processor
     )
     if maths := [name for name in compiler.undefined() if name.startswith("__nv_")]:
-        library = _libdevice()
+        library = libdevice()
         if library is None:
             raise UnsupportedError(f"uses {', '.join(maths)}, from a CUDA toolkit; set CUDA_HOME")
         compiler.add_library(llvm.Source(library, partial(read_file, library)))
     compiler.optimize()
-    refuse_undefined(compiler, "cuda", ["__nvvm_reflect", "vprintf"])
+    refuse_undefined(compiler.undefined(["vprintf", retarget.CUDA_LOCAL_MEMORY]), "cuda")
     return compiler.assembly()
 
 
-def _libdevice() -> str | None:
+def libdevice() -> str | None:
     """NVIDIA's maths library, from a CUDA toolkit."""
     nvcc = shutil.which("nvcc")
     beside = nvcc and os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))

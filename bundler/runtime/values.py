@@ -5,7 +5,7 @@ import struct
 from typing import Any
 
 from ...formats.errors import UsageError
-from ...formats.scalars import FLOAT, INTEGER, STRUCT, Slot
+from ...formats.scalars import FLOAT, INTEGER, STRUCT, UNTYPED, Slot
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
@@ -38,12 +38,17 @@ def _number(value: float, slot: Slot) -> bytes:
     size = slot.size
     if slot.kind == STRUCT or size is None:
         raise UsageError(f"is a structure of {size or 'some'} bytes; give its bytes, not a number")
+    if slot.kind == UNTYPED and size > 1:
+        raise UsageError(
+            f"is {slot} of a type that the image does not record; give bytes or a typed number, "
+            "such as numpy.float32(2) or f32:2"
+        )
     try:
-        if slot.kind == FLOAT or (isinstance(value, float) and slot.kind != INTEGER):
+        if slot.kind == FLOAT:
             return struct.pack(_FLOAT_FORMATS[size], value)
         # LLVM's integers have no sign, so both readings are taken.
         return operator.index(value).to_bytes(size, "little", signed=value < 0)  # type: ignore[arg-type]
-    except (KeyError, OverflowError, TypeError):
+    except (KeyError, OverflowError, TypeError, struct.error):
         raise UsageError(f"is {slot}, which cannot hold {value}") from None
 
 
@@ -52,4 +57,6 @@ def hashable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple(map(hashable, value))
     view = None if type(value) in (int, bool, float) else view_of(value)
-    return repr(value) if view is None else (view.format, view.ndim, view.tobytes())
+    if view is None:
+        return type(value).__name__, repr(value)
+    return view.format, view.ndim, view.tobytes()

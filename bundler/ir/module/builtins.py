@@ -11,18 +11,21 @@ _VECTOR = re.compile(r"<(\d+) x (\w+)>")
 _FLOATS = {"half": "f16", "float": "f32", "double": "f64"}
 
 # Every processor has these, as LLVM intrinsics.
-_INTRINSICS = {
-    **{name: name for name in "sqrt fabs floor ceil trunc round rint fma copysign".split()},
-    **{"mad": "fmuladd", "fmin": "minnum", "fmax": "maxnum", "popcount": "ctpop"},
-    **{"fmin_common": "minnum", "fmax_common": "maxnum", "s_add_sat": "sadd.sat"},
-    **{"s_min": "smin", "s_max": "smax", "u_min": "umin", "u_max": "umax", "u_add_sat": "uadd.sat"},
-}
+_SAME_NAME = "sqrt fabs floor ceil trunc round rint fma copysign"
+_INTRINSICS = (
+    {name: name for name in _SAME_NAME.split()}
+    | {"mad": "fmuladd", "fmin": "minnum", "fmax": "maxnum", "popcount": "ctpop"}
+    | {"fmin_common": "minnum", "fmax_common": "maxnum"}
+    | {"s_min": "smin", "s_max": "smax", "s_add_sat": "sadd.sat", "s_sub_sat": "ssub.sat"}
+    | {"u_min": "umin", "u_max": "umax", "u_add_sat": "uadd.sat", "u_sub_sat": "usub.sat"}
+)
 _WITH_FLAG = {"s_abs": "abs", "clz": "ctlz", "ctz": "cttz"}
 # These come from a maths library, under C's names.
-LIBRARY = frozenset(
-    """exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh
-    asinh acosh atanh pow cbrt hypot erf erfc tgamma lgamma fmod remainder fdim ldexp""".split()
-)
+_C_NAMES = """
+    exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh
+    asinh acosh atanh pow cbrt hypot erf erfc tgamma lgamma fmod remainder fdim ldexp
+"""
+LIBRARY = frozenset(_C_NAMES.split())
 # Each has one scalar type T, the arguments a, b and c, and the result %r.
 _FORMULAS = {
     "rsqrt": ["%s = call T @llvm.sqrt.M(T a)", "%r = fdiv T 1.0, %s"],
@@ -43,11 +46,11 @@ _FORMULAS = {
         )
     },
 }
-_ATOMICS = {
-    **{"IAdd": "add", "ISub": "sub", "And": "and", "Or": "or", "Xor": "xor", "Exchange": "xchg"},
-    **{"SMin": "min", "SMax": "max", "UMin": "umin", "UMax": "umax"},
-    **{"FAddEXT": "fadd", "FMinEXT": "fmin", "FMaxEXT": "fmax"},
-}
+_ATOMICS = (
+    {"IAdd": "add", "ISub": "sub", "And": "and", "Or": "or", "Xor": "xor", "Exchange": "xchg"}
+    | {"SMin": "min", "SMax": "max", "UMin": "umin", "UMax": "umax"}
+    | {"FAddEXT": "fadd", "FMinEXT": "fmin", "FMaxEXT": "fmax"}
+)
 
 
 def base_name(symbol: str) -> str:
@@ -139,10 +142,8 @@ def _scalar(
     own = operands[0][0]
     mangled, arguments = _FLOATS.get(own, own), ", ".join(map(" ".join, operands))
     if base in _INTRINSICS or base in _WITH_FLAG:
-        intrinsic, flag = (
-            _INTRINSICS.get(base) or _WITH_FLAG[base],
-            ", i1 false" * (base in _WITH_FLAG),
-        )
+        intrinsic = _INTRINSICS.get(base) or _WITH_FLAG[base]
+        flag = ", i1 false" * (base in _WITH_FLAG)
         return [f"%r{lane} = call {kind} @llvm.{intrinsic}.{mangled}({arguments}{flag})"]
     if base in _FORMULAS and kind == ("i1" if base.startswith("Is") else own):
         words = {"T": own, "M": mangled, **dict(zip("abc", (v for _, v in operands), strict=False))}

@@ -1,14 +1,27 @@
 """Optimizing a module, and compiling and loading it for one processor."""
 
+import os
+from collections.abc import Container
 from functools import cache
 from itertools import count
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 
 from ....formats.errors import UsageError
 from . import dialect
-from .llvm import Source, first_line, link_libraries, parse, set_up, verify_module
+from .llvm import Source, first_line, parse, set_up, verify_module
+
+VERSION: str = llvmlite.__version__
+_TARGET_INTRINSICS = ("llvm.nvvm.", "llvm.amdgcn.", "llvm.genx.", "llvm.spv.")
+
+# A worker that is forked while another thread is inside LLVM would wait for that thread for ever.
+if hasattr(os, "register_at_fork"):
+    _lock = llvm.ffi.lib._lock
+    os.register_at_fork(
+        before=_lock.__enter__, after_in_parent=_lock.__exit__, after_in_child=_lock.__exit__
+    )
 
 
 @cache
@@ -42,9 +55,13 @@ class Compiler:
         verify_module(self._module, source.name)
 
     def add_library(self, source: Source) -> None:
-        link_libraries(
-            self._module, [source], lambda name: not name.startswith("llvm."), self._context
-        )
+        """Only the functions that the module needs are taken."""
+        library = parse(source, self._context)
+        library.triple, library.data_layout = self._module.triple, self._module.data_layout
+        for function in library.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "linkonce_odr"
+        self._module.link_in(library)
 
     def optimize(self) -> None:
         for function in self._module.functions:
@@ -59,9 +76,13 @@ class Compiler:
         passes = _portable_passes() if self._generic else builder.getModulePassManager()
         passes.run(self._module, builder)
 
-    def undefined(self) -> list[str]:
+    def undefined(self, provided: Container[str] = ()) -> list[str]:
+        """Less the intrinsics that the processor has."""
+        own = "llvm.nvvm." if self._module.triple.startswith("nvptx") else None
+        foreign = tuple(prefix for prefix in _TARGET_INTRINSICS if prefix != own)
         values = [*self._module.functions, *self._module.global_variables]
-        return [value.name for value in values if value.is_declaration]
+        names = (v.name for v in values if v.is_declaration and v.name not in provided)
+        return [name for name in names if name.startswith(foreign) or not name.startswith("llvm.")]
 
     def text(self) -> str:
         return dialect.downgrade(str(self._module))

@@ -14,17 +14,20 @@ from .tokens import NAME, STRING
 
 HOST_ENTRY = "offbin_launch"
 HOST_FUNCTIONS = frozenset(
-    {"printf", "sincos", "sincosf", *builtins.LIBRARY, *(f"{n}f" for n in builtins.LIBRARY)}
+    # The optimizer turns some calls of the others into the first few.
+    ["puts", "putchar", "printf", "sincos", "sincosf"]
+    + [name + suffix for name in builtins.LIBRARY for suffix in ("", "f")]
 )
+CUDA_LOCAL_MEMORY = "offbin_local_memory"
 
 _BUILT_IN = "@__spirv_BuiltIn"
 _LOAD = re.compile(
     rf"^  (%{NAME}) = load (i64|i32|<3 x i64>), ([^\n]*{_BUILT_IN}(\w+)[^\n]*)", re.M
 )
 _OFFSET = re.compile(r"getelementptr [^(]*\((i8)?.*, i\d+ (\d+)\)")
-_CONVENTION = re.compile(rf"(?<= )spir_(?:func|kernel) |({STRING})")
+_CONVENTION = re.compile(rf"(?<= )(?:spir_func|spir_kernel|ptx_kernel|amdgpu_kernel) |({STRING})")
 _SPACE = re.compile(rf" addrspace\(([24])\)|({STRING})")
-_SAME_SPACE_CAST = re.compile(rf"addrspacecast(?= \(?ptr (?:[%@]{NAME}|null|poison) to ptr(?! a))")
+_CAST = re.compile(rf"addrspacecast (?=\(?ptr )|{STRING}")
 _OPENCL_QUERIES = {
     "get_global_id": "GlobalInvocationId",
     "get_global_size": "GlobalSize",
@@ -45,7 +48,10 @@ _HOST_QUERIES: _Queries = {
     "LocalInvocationId": "urem GlobalInvocationId WorkgroupSize",
     "WorkgroupId": "udiv GlobalInvocationId WorkgroupSize",
     "NumWorkgroups": "udiv GlobalSize WorkgroupSize",
-    **{"GlobalOffset": 0, "SubgroupSize": 1, "SubgroupMaxSize": 1, "SubgroupLocalInvocationId": 0},
+    "GlobalOffset": 0,
+    "SubgroupSize": 1,
+    "SubgroupMaxSize": 1,
+    "SubgroupLocalInvocationId": 0,
 }
 _CUDA_QUERIES: _Queries = {
     **{
@@ -61,7 +67,8 @@ _CUDA_QUERIES: _Queries = {
     "GroupStart": "mul WorkgroupId WorkgroupSize",
     "GlobalInvocationId": "add GroupStart LocalInvocationId",
     "GlobalSize": "mul NumWorkgroups WorkgroupSize",
-    **{"GlobalOffset": 0, "SubgroupMaxSize": 32},
+    "GlobalOffset": 0,
+    "SubgroupMaxSize": 32,
 }
 _CUDA_FUNCTIONS = {
     # Its first operand is the scope, where 3 is the sub-group.
@@ -91,24 +98,60 @@ def for_host(module: Module, kernel: str) -> str:
     for name in ("GlobalInvocationId", "GlobalSize", "WorkgroupSize"):
         for key in (f"@offbin.{name}.{axis}" for axis in "xyz"):
             module.put(Variable(key, f"{key} = internal global i64 0", NEW))
-    printers = [f for f in module.functions() if builtins.base_name(f.name) == "printf"]
-    if len(printers) == 1 and printers[0].parameter_types[-1:] == ("...",):
-        module.rename({printers[0].key: "@printf"})
+    printers = [f for f in module.functions() if _is_printf(f)]
+    module.rename({printer.key: "@printf" for printer in printers})
     return _CONVENTION.sub(r"\1", _printed(module))
+
+
+def _is_printf(declared: Function) -> bool:
+    variadic = declared.parameter_types[1:] == ("...",)
+    return variadic and not declared.is_definition and builtins.base_name(declared.name) == "printf"
 
 
 def for_cuda(module: Module, kernel: str) -> str:
     """NVPTX has its generic address space at 0, and SPIR at 4; constants go to global memory."""
     _provide(module, _CUDA_QUERIES, _CUDA_FUNCTIONS, lambda name: f"__nv_{name}")
-    if not module.triple.startswith("spir"):
-        return _printed(module)
-    entry = module.globals[kernel]
-    module.put(
-        Function(kernel, entry.text.replace(" spir_kernel ", " ptx_kernel ", 1), entry.order)
-    )
+    module.put(module.globals[kernel].with_linkage("internal"))
+    module.rename({kernel: "@offbin.kernel"})
+    inner = module.globals["@offbin.kernel"]
+    assert isinstance(inner, Function)
+    key = f"@{CUDA_LOCAL_MEMORY}"
+    module.put(Variable(key, f"{key} = external addrspace(3) global [0 x i8], align 128", NEW))
+    module.put(_cuda_entry(tokens.name_of(kernel), inner))
     text = _CONVENTION.sub(r"\1", _printed(module))
+    text = text.replace(f"define void {kernel}(", f"define ptx_kernel void {kernel}(", 1)
+    if not module.triple.startswith("spir"):
+        return text
     text = _SPACE.sub(lambda m: m[2] or (" addrspace(1)" if m[1] == "2" else ""), text)
-    return _SAME_SPACE_CAST.sub("bitcast", text)
+    return _CAST.sub(_cast, text)
+
+
+def _cast(match: re.Match[str]) -> str:
+    """Between address spaces that have become one, it is a bitcast."""
+    if match[0][0] == '"':
+        return match[0]
+    text, start = match.string, match.end()
+    inside = text[start] == "("
+    end = tokens.closing(text, start) if inside else text.index("\n", start)
+    words = tokens.words(tokens.items(text[start + inside : end])[0])
+    return "bitcast " if tokens.leading_type(words)[0] == tokens.trailing_type(words) else match[0]
+
+
+def _cuda_entry(name: str, kernel: Function) -> Function:
+    """A pointer to local memory arrives as an offset into the launch's shared memory."""
+    body, parameters, arguments = [], [], []
+    for index, parameter in enumerate(map(Operand.parse, kernel.parameters)):
+        kind = parameter.type
+        if kind == "ptr addrspace(3)":
+            body.append(f"%a{index} = getelementptr i8, {kind} @{CUDA_LOCAL_MEMORY}, i64 %p{index}")
+            parameters.append("i64")
+            arguments.append(f"{kind} %a{index}")
+        else:
+            copied = by_value_type(parameter)
+            parameters.append(f"ptr byval({copied})" if copied else kind)
+            arguments.append(f"{parameters[-1]} %p{index}")
+    call = f"call void {kernel.key}({', '.join(arguments)})"
+    return function(name, "void", parameters, [*body, call, "ret void"])
 
 
 def _printed(module: Module) -> str:
@@ -155,10 +198,8 @@ def _query(name: str, rule: int | str | Sequence[str]) -> Function:
     else:
         body = ["switch i32 %p0, label %x [ i32 1, label %y i32 2, label %z ]"]
         for axis in "xyz":
-            lines = (
-                re.sub(r"(%\w|\.D)\b", lambda m, a=axis: m[0].rstrip("D") + a, line)
-                for line in rule
-            )  # type: ignore[misc]
+            # Each block has its own names.
+            lines = (re.sub(r"(?:(%\w)|(\.)D)\b", rf"\1\2{axis}", line) for line in rule)
             body += [f"{axis}:", *lines, f"ret i64 %r{axis}"]
     return function(f"offbin.{name}", "internal i64", ["i32"], body)
 
@@ -182,7 +223,7 @@ def _without_built_in_variables(user: Function, queries: _Queries) -> Function:
     lines = {}
     for match in _LOAD.finditer(user.text):
         result, kind, operands, name = match.groups()
-        offset = _OFFSET.match(Operand.parse(tokens.items(operands)[0]).value)
+        offset = _OFFSET.search(Operand.parse(tokens.items(operands)[0]).value)
         dimension = 0 if not offset else int(offset[2]) // (8 if offset[1] else 1)
         if name in queries:
             lines[match.start()] = _read_query(

@@ -15,7 +15,13 @@ from .types import Shape, Types
 
 _LOCAL = re.compile(rf"%{NAME}|{STRING}")
 _BARRIERS_TO_INLINING = re.compile(rf" (?:noinline|optnone|optsize|minsize)(?= )|({STRING})")
-_PASSED_ON = ("byval(", "sret(", "signext", "zeroext")
+_INFERRED = re.compile(
+    r" (?:readnone|readonly|writeonly|returned|nosync|nofree|willreturn|noreturn|speculatable"
+    r"|(?:memory|captures|range)\([^()]*\)|initializes\(\(.*?\)\))"
+    rf"(?=[ ,)])|({STRING})"
+)
+_COPIED = ("byval(", "sret(")
+_PASSED_ON = (*_COPIED, "signext", "zeroext")
 _VENDOR_NAMES = "sycl.specialization-constants"
 _VENDOR_DEFAULTS = "sycl.specialization-constants-default-values"
 
@@ -99,13 +105,17 @@ def _passed(of: Function) -> list[str]:
     return kept
 
 
-def same_signature(a: Function, b: Function) -> bool:
-    copied = [(f.parameter_with("byval"), f.parameter_with("sret")) for f in (a, b)]
-    return (a.return_type, a.parameter_types, copied[0]) == (
-        b.return_type,
-        b.parameter_types,
-        copied[1],
-    )
+def same_signature(a: Function, b: Function, types: Types) -> bool:
+    """The linker may name one structure differently in two modules, so those count by size."""
+
+    def form(of: Function) -> list[object]:
+        words = (word for parameter in _passed(of) for word in tokens.words(parameter))
+        copied = (word[:-1].partition("(") for word in words if word.startswith(_COPIED))
+        sizes = [(how, types.shape(kind).size) for how, _, kind in copied]
+        places = [of.parameter_with(how) for how in ("byval", "sret")]
+        return [of.return_type, of.parameter_types, sizes, places]
+
+    return form(a) == form(b)
 
 
 def call_sequence(name: str, like: Function, callees: Sequence[Function]) -> Function:
@@ -125,9 +135,8 @@ def redirected(call: Call, callee: Function) -> list[str]:
         f"{p} {a.value}" for p, a in zip(_passed(callee), call.arguments, strict=True)
     )
     result = f"{call.result} = " if call.result else ""
-    return [
-        f"{result}call {callee.convention} {callee.return_type} {callee.key}({arguments}){call.debug}"
-    ]
+    target = f"{callee.convention} {callee.return_type} {callee.key}"
+    return [f"{result}call {target}({arguments}){call.debug}"]
 
 
 def with_constant_parameter(module: Module, kernel: Function, index: int, data: bytes) -> Function:
@@ -165,10 +174,22 @@ def with_storage(variable: Variable, size: int, types: Types) -> list[Variable]:
     ]
 
 
-def allow_inlining(module: Module) -> None:
+def _drop_from_groups(module: Module, attributes: re.Pattern[str]) -> None:
     for key, text in module.groups.items():
-        kept = _BARRIERS_TO_INLINING.sub(r"\1", text)
+        kept = attributes.sub(r"\1", text)
         module.groups[key] = kept.replace("= { }", "= { nounwind }")  # a group may not be empty
+
+
+def allow_inlining(module: Module) -> None:
+    _drop_from_groups(module, _BARRIERS_TO_INLINING)
+
+
+def forget_inferences(module: Module) -> None:
+    """What the compiler concluded from a default body, about its callers too, no longer holds."""
+    _drop_from_groups(module, _INFERRED)
+    for old in list(module.functions()):
+        if old.is_definition:
+            module.put(Function(old.key, _INFERRED.sub(r"\1", old.text), old.order))
 
 
 def adopt_target(module: Module, model: Module) -> None:

@@ -1,0 +1,156 @@
+"""From a request to one bound module of LLVM IR, which a back end or `link` then finishes."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from ...formats.errors import UnsupportedError, UsageError, within
+from ...formats.scalars import FLOAT, INTEGER, Slot
+from ...formats.spirv_module import SpirvModule
+from .. import toolchain
+from ..ir import bind
+from ..ir.emit import Emitter
+from ..ir.module import generate, llvm, machine, rewrite
+from ..ir.module.index import Module
+from ..isolate import isolated
+from ..model import Image
+from ..names import demangle
+from ..output import write_file
+from . import constants
+from .arguments import kept_positions
+from .bindings import Request
+from .ready import refuse_device_globals, set_constants
+from .values import encode
+
+IR_CODES = ("bitcode", "ir")
+_Result = TypeVar("_Result")
+
+
+class Bound(NamedTuple):
+    """What a launch must know about a kernel with everything bound."""
+
+    parameters: list[Slot]
+    emulated: bytes  # the buffer of an emulated image's constants; empty for a native one
+    fixed: dict[int, bytes]  # the specialized arguments, by their position in the code
+    has_state: bool  # whether a launch can leave something behind for the next
+    absent: list[str]  # placeholders that the code does not have
+
+
+def build_from_ir(
+    wanted: Request, finish: Callable[[str], _Result], loading: bool = True
+) -> tuple[_Result, Bound]:
+    """Bind, give the user's transform its turn, and `finish` the text. LLVM runs in a worker."""
+
+    def bind_and_finish() -> tuple[_Result, Bound]:
+        text, bound = _bind(wanted, loading)
+        return finish(text), bound
+
+    def check_and_finish(text: str, parameters: list[Slot]) -> _Result:
+        module = bind.read([("the transformed module", text.encode())])
+        if bind.parameters(module, wanted.kernel) != parameters:
+            raise UsageError("the transform changed the kernel's parameters")
+        return finish(text)
+
+    with within(demangle(wanted.kernel)):
+        if wanted.transform is None:
+            return isolated(bind_and_finish)
+        text, bound = isolated(partial(_bind, wanted, loading))
+        text = llvm.transformed(text, wanted.transform)
+        return isolated(partial(check_and_finish, text, bound.parameters)), bound
+
+
+def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
+    parts = [(str(image.origin), *_module(wanted, image, loading)) for image in wanted.images]
+    _, module, emulated = parts[0]
+    definitions, plug_ins = _definitions(wanted, module)
+    if parts[1:] or plug_ins:
+        module = bind.joined([(name, part) for name, part, _ in parts] + plug_ins)
+    absent = bind.define_functions(module, definitions)
+    parameters = bind.parameters(module, wanted.kernel)
+    fixed = _fixed_arguments(wanted, parameters)
+    bind.specialize(module, wanted.kernel, fixed)
+    roots = [bind.kernel_of(module, wanted.kernel).key]
+    if loading:
+        bind.give_device_globals_storage(module)
+    else:  # the host program may refer to these
+        roots += [v.key for v in module.variables() if v.is_definition and not v.is_discardable]
+    rewrite.allow_inlining(module)
+    has_state = bind.has_state(module, wanted.kernel)
+    return bind.printed(module, roots), Bound(parameters, emulated, fixed, has_state, absent)
+
+
+def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes]:
+    """The image as IR with its native constants frozen; and its buffer, if they are emulated."""
+    name = str(image.origin)
+    if image.code in IR_CODES:
+        module = bind.read([(name, image.payload.read())])
+        if not (native := bind.native_constant_types(module)):
+            types = bind.emulated_constant_types(module)
+            return module, constants.defaults_with(image, wanted.constants, {}, types)
+        defaults = constants.defaults_with(image, wanted.constants, native)
+        special = wanted.choice.constants.get(image, {})
+        bind.freeze_constants(module, constants.by_id(image, defaults, wanted.constants, special))
+        return module, b""
+    translator = toolchain.find("llvm-spirv") if image.code == "spirv" else None
+    if translator is None:
+        hint = ", and llvm-spirv is not on PATH to translate it" * (image.code == "spirv")
+        raise UsageError(f"{name}: is {image.code}, not LLVM IR{hint}")
+    ready = set_constants(wanted, image, freeze=True)
+    if loading:
+        refuse_device_globals(wanted, [SpirvModule(ready.code)])
+    with within(name), tempfile.TemporaryDirectory() as folder:
+        write_file(path := os.path.join(folder, "image.spv"), [ready.code])  # it reads no pipe
+        options = ["-r", "--spirv-target-env=SPV-IR", "--spirv-builtin-format=function", "-o", "-"]
+        bitcode = toolchain.run([translator, *options, path])
+    return bind.read([(name, bitcode)]), ready.emulated
+
+
+def _definitions(
+    wanted: Request, main: Module
+) -> tuple[dict[str, list[str]], list[tuple[str, Module]]]:
+    """Each placeholder's functions by name, and the plug-ins that define some of them."""
+    definitions: dict[str, list[str]] = {}
+    plug_ins: list[tuple[str, Module]] = []
+    for placeholder, sequence in wanted.functions.items():
+        for one in sequence:
+            name = one if isinstance(one, str) else f"offbin.plug_in.{len(plug_ins)}"
+            definitions.setdefault(placeholder, []).append(name)
+            if not isinstance(one, str):
+                module = bind.read([(one.label, one.data)])
+                with within(one.label):
+                    bind.as_plug_in(module, one.name, placeholder, generate.key_of(name), main)
+                plug_ins.append((one.label, module))
+    return definitions, plug_ins
+
+
+def _fixed_arguments(wanted: Request, parameters: list[Slot]) -> dict[int, bytes]:
+    positions = kept_positions(wanted.images[0], wanted.kernel, len(parameters))
+    fixed = {}
+    for index, value in wanted.arguments.items():
+        if not 0 <= index < len(positions):
+            raise UsageError(f"has no argument {index}; it takes {len(positions)}, counted from 0")
+        if (position := positions[index]) is not None:
+            with within(f"argument {index}"):
+                if parameters[position].kind not in (INTEGER, FLOAT):
+                    raise UsageError(f"is {parameters[position]}; only numbers can be specialized")
+                fixed[position] = encode(value, parameters[position])
+    return fixed
+
+
+def portable_code(kernel: str, form: str, text: str) -> bytes:
+    """Inlined, for the module's own target. This runs LLVM, so it belongs in a worker."""
+    compiler = machine.Compiler(llvm.Source("the bound module", text.encode), kernel, None)
+    compiler.optimize()
+    module = Module(compiler.text())
+    return Emitter(module, form).emit(module.globals)
+
+
+def refuse_undefined(names: Sequence[str], backend: str) -> None:
+    """Before any code is generated: LLVM aborts on some, and drivers crash on others."""
+    if names:
+        listed = ", ".join(map(demangle, names))
+        raise UnsupportedError(
+            f"uses {listed}, which nothing defines and {backend} does not provide"
+        )

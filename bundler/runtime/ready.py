@@ -1,0 +1,45 @@
+"""Binding in code that is past LLVM IR: SPIR-V, PTX and native code."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...formats.errors import UnsupportedError, within
+from ...formats.spirv_module import SpirvModule
+from ..model import Image
+from ..names import demangle
+from . import constants
+from .bindings import Request
+
+
+class Ready(NamedTuple):
+    code: bytes
+    defaults: bytes  # the values of all its constants, back to back
+    emulated: bytes  # the same if the kernel reads them from a buffer, and else empty
+
+
+def set_constants(wanted: Request, image: Image, freeze: bool = False) -> Ready:
+    code = image.payload.read()
+    with within(image.origin):
+        module = SpirvModule(code) if image.code == "spirv" else None
+        native = module.constant_types() if module else {}
+        defaults = constants.defaults_with(image, wanted.constants, native)
+        if not (module and native):
+            return Ready(code, defaults, defaults)
+        special = wanted.choice.constants.get(image, {})
+        values = constants.by_id(image, defaults, wanted.constants, special)
+        return Ready(module.with_constants(values, freeze), defaults, b"")
+
+
+def refuse_device_globals(wanted: Request, modules: Sequence[SpirvModule]) -> None:
+    """The SYCL runtime gives each its memory. In IR that is done here, but SPIR-V is past that.
+
+    The modules are those of `wanted.images`, or of some of them.
+    """
+    variables = (item for i in wanted.images for item in i.properties.device_globals.items())
+    if unbacked := {name for name, variable in variables if not variable.image_scope}:
+        for module in modules:
+            for name in unbacked.intersection(module.device_globals_used(wanted.kernel)):
+                raise UnsupportedError(
+                    f"the device_global {demangle(name)} needs the SYCL runtime, "
+                    "or an image of LLVM IR"
+                )

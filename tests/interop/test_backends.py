@@ -1,0 +1,37 @@
+"""The back ends that need a driver. A driver is found once per process, so each gets its own."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import offbin
+from support import ROOT
+
+KERNELS = "tests/bundler/runtime/test_kernels.py"
+
+
+def passes(device, env, *arguments):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    env = {**env, "OFFBIN_TEST_DEVICE": device}
+    result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("tests", [KERNELS, "tests/interop/on_opencl.py"])
+def test_opencl(dpcpp, tests):
+    passes("opencl:0", dpcpp.env, tests)
+
+
+def test_opencl_without_llvm_spirv(dpcpp):
+    some = "add_ons and O2 or constants_belong and split or plug_in or undefined"
+    passes("opencl:0", {**dpcpp.env, "PATH": os.defpath}, KERNELS, "-k", some)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tests", [KERNELS, "tests/interop/on_cuda.py"])
+def test_cuda(tests):
+    if not any(device.backend == "cuda" for device in offbin.live_devices()):
+        pytest.skip("there is no NVIDIA GPU")
+    passes("cuda:0", os.environ, tests)
