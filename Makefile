@@ -11,7 +11,8 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	@touch $@
 
-# The images in fixtures/sycl/postlink come from Intel's compiler.
+# The images and the IR come from Intel's compiler. Both runs are on this CPU; the first takes
+# the add-ons that the GPU would.
 demo: export PATH := $(BIN):$(PATH)
 demo: install
 	@mkdir -p build/demo
@@ -21,6 +22,10 @@ demo: install
 	offbin resolve build/demo/device.o --device x86_64 --kernel 'Fp*'
 	offbin resolve build/demo/device.o --device intel_gpu_tgllp --kernel 'Fp*' || test $$? = 1
 	offbin extract build/demo/device.o -o build/demo/images
+	offbin split fixtures/conditional/nested.O2.bc -o build/demo/nested
+	offbin wrap build/demo/nested/images.table -o build/demo/nested.o
+	offbin run build/demo/nested.o --device intel_gpu_tgllp --kernel main::Nested --items 4 --arg 'i32[4]'
+	offbin run build/demo/nested.o --device host --kernel main::Nested --items 4 --arg 'i32[4]'
 
 test: install
 	$(BIN)/python -m pytest -n auto
