@@ -96,7 +96,7 @@ class Treemap {
       squarify(inner, width, height).map((part) => place(el("i"), part)),
       width > 44 && height > 22 && el("b", null, node.label ?? node.name),
       width > 66 && height > 40 && el("span", null, width > 104 ? share : bytes(node.size)));
-    tile.style.setProperty("--hue", HUES[position % HUES.length]);
+    tile.style.setProperty("--hue", HUES[node.plain ? 0 : position % HUES.length]);
     tile.style.setProperty("--lines", Math.max(1, Math.min(3, Math.floor((height - 24) / 17))));
     return place(tile, box);
   }
