@@ -1,13 +1,15 @@
 """`ar` archives with GNU or BSD names, as binutils' include/aout/ar.h describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from construct import Bytes, Int32ub, Int64ub, Struct
 
-from .errors import FormatError
+from .errors import FormatError, UnsupportedError
 from .layout import Layout
-from .region import Region, align, decode_name
+from .pieces import Piece
+from .region import Region, align, decode_name, encode_name
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
@@ -25,6 +27,7 @@ HEADER = Layout(
     ),
 )
 _INDEX_WORDS = {b"/": Int32ub, b"/SYM64/": Int64ub}
+_SHORT_NAME, _MAX_MEMBER_SIZE = 15, 10**10 - 1
 
 
 class Member(NamedTuple):
@@ -79,3 +82,52 @@ def _check_index(name: bytes, index: Region, archive_size: int) -> None:
             f"archive symbol index names a member at {last:#x}, past the {archive_size} bytes "
             "present: truncated"
         )
+
+
+class NewMember(NamedTuple):
+    name: str
+    content: Piece
+    symbols: Sequence[bytes] = ()  # for the index
+
+
+def build(members: Sequence[NewMember]) -> list[Piece]:
+    """A GNU archive with an index, and no dates or owners."""
+    if not members:
+        return [MAGIC]
+    long_names, places = bytearray(), dict[bytes, bytes]()
+    body: list[Piece] = []
+    sizes = []
+    for text, content, _ in members:
+        name, size = encode_name(text), len(content)
+        if size > _MAX_MEMBER_SIZE:
+            raise UnsupportedError(f"{text}: {size} bytes are too many for an archive member")
+        if (len(name) > _SHORT_NAME or b"/" in name) and name not in places:
+            places[name] = b"/%d" % len(long_names)
+            long_names += name + b"/\n"
+        body += [_header(places.get(name, name + b"/"), size, b"644"), content, b"\n" * (size % 2)]
+        sizes.append(HEADER.size + align(size, 2))
+    long_names += b"\n" * (len(long_names) % 2)
+    names = _header(b"//", len(long_names), b"") + long_names if long_names else b""
+    return [MAGIC + _index(members, list(accumulate(sizes, initial=len(names)))) + names, *body]
+
+
+def _header(name: bytes, size: int, mode: bytes) -> bytes:
+    zero = b"0" if mode else b""
+    fields = (name.ljust(16), zero.ljust(12), zero.ljust(6), zero.ljust(6), mode.ljust(8))
+    return HEADER.pack(*fields, b"%-10d" % size, b"`\n")
+
+
+def _index(members: Sequence[NewMember], offsets: Sequence[int]) -> bytes:
+    """`offsets` count from the end of the index."""
+    owners = [at for member, at in zip(members, offsets, strict=False) for _ in member.symbols]
+    symbols = b"".join([name + b"\0" for member in members for name in member.symbols])
+    if not owners:
+        return b""
+    for name, word in _INDEX_WORDS.items():  # noqa: B007 - the first that is wide enough
+        width = word.sizeof()
+        size = align(width * (1 + len(owners)) + len(symbols), 2)
+        start = len(MAGIC) + HEADER.size + size
+        if start + offsets[-1] < 1 << 8 * width:
+            break
+    words = [value.to_bytes(width, "big") for value in (len(owners), *(start + o for o in owners))]
+    return _header(name, size, b"0") + (b"".join(words) + symbols).ljust(size, b"\0")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .content import Content
 
 MAGICS = (bundle.MAGIC, compressed.MAGIC)
-_HEAD_SIZE = 512
+_HEAD_SIZE, _RELEASE_FROM = 512, 1 << 20
 
 
 class Bundle(NamedTuple):
@@ -56,6 +56,8 @@ def in_a_row(data: Region, comment: str | None = None) -> Iterator[Bundle]:
         else:
             one = _first(rest, comment)
         yield one
+        if len(one.stored) >= _RELEASE_FROM:
+            data.release()
         position = found.start() + len(one.stored)
 
 

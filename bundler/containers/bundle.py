@@ -65,7 +65,9 @@ def _elsewhere(host: Host, source: Source, has_bundles: bool) -> list[Container]
 
 def _container(found: bundles.Bundle, origin: Origin, source: Source) -> Container:
     ids = [bundle_id.parse(entry.id) for entry in found.entries]
-    shared: dict[str, Any] = {"bundle_host": one.text for one in ids if one.is_host}
+    shared: dict[str, Any] = {}
+    if hosts := [one.text for one in ids if one.is_host]:
+        shared["bundle_host"] = hosts[0]
     version = found.header and found.header.version
     if version:
         shared["bundle_version"] = version
@@ -76,17 +78,21 @@ def _container(found: bundles.Bundle, origin: Origin, source: Source) -> Contain
         place = (
             origin if version else origin.at(origin.section, (origin.offset or 0) + entry.offset)
         )
-        payload, fields = found.payload(entry, place), dict(shared)
-        if version and one.processor.startswith("gfx") and (origin.section or one.kind == "hipv4"):
-            fields["code"] = "amdgpu"  # all that the runtime loads; a look would cost a pass
-        elif not (version or origin.section) and code.identify(payload.head(code.HEAD_SIZE)) in (
-            code.BITCODE,
-            code.IR_TEXT,
-        ):
-            fields["before_link"] = True
+        payload = found.payload(entry, place)
+        fields = {**shared, **_code_fields(one, payload, registered=bool(origin.section))}
         images.append(image_of(one, payload, place, source, group, fields))
     name = "compressed bundle" if version else "bundle"
     return Container(name, version, origin, tuple(images), stored=found.stored)
+
+
+def _code_fields(entry: bundle_id.EntryId, payload: Payload, registered: bool) -> dict[str, Any]:
+    """A look at the code costs a page of each image, or a pass over a compressed stream."""
+    if registered or payload.compression:
+        # The runtime loads nothing else for these processors.
+        is_object = entry.processor.startswith("gfx") and (registered or entry.kind == "hipv4")
+        return {"code": "amdgpu"} if is_object else {}
+    is_ir = code.identify(payload.head(code.HEAD_SIZE)) in (code.BITCODE, code.IR_TEXT)
+    return {"before_link": True} if is_ir else {}
 
 
 def image_of(
@@ -136,16 +142,16 @@ def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
 
 
 def _check(image: Image) -> None:
+    from . import foreign
+
     if image.kind == "cuda" and "target_is_inferred" not in image.fields:
         raise UsageError(f"{image.origin}: a bundle cannot hold a cuda image; choose a --format")
-    extras = {
+    parts = {
         "property sets": image.properties,
         "options": image.compile_options or image.link_options,
-        "manifest": image.fields.get("manifest"),
-        "list of kernels": image.symbols and not code.kernel_reader(image.code_type),
+        "a list of kernels that differs from the code's": foreign.has_own_symbols(image),
     }
-    if lost := [name for name, value in extras.items() if value]:
-        raise UsageError(f"{image.origin}: a bundle cannot hold the image's {' or '.join(lost)}")
+    foreign.refuse(image, "a bundle", parts)
 
 
 def _entry_id(image: Image) -> bundle_id.EntryId:

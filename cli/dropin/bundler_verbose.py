@@ -1,0 +1,47 @@
+"""What `offbin-bundler -verbose` prints: the native lines, apart from the one on speed."""
+
+from ...formats import compressed
+from ...formats.region import Region
+
+
+def describe_output(stored_header: bytes, version: int, level: int) -> str:
+    header = compressed.HEADERS[version].parse(Region(stored_header))
+    size, packed = header.UncompressedFileSize, header.FileSize - len(stored_header)
+    lines = [
+        f"Compressed bundle format version: {version}",
+        f"Total file size (including headers): {header.FileSize:,} bytes",
+        f"Compression method used: {compressed.METHODS[header.Method]}",
+        f"Compression level: {level}",
+        f"Binary size before compression: {size:,} bytes",
+        f"Binary size after compression: {packed:,} bytes",
+        *_rates(size, packed),
+        f"Truncated MD5 hash: {_hash(header.Hash)}",
+    ]
+    return "\n".join(lines)
+
+
+def describe_input(bundle: compressed.Compressed) -> str:
+    digest = compressed.digest(compressed.content(bundle))
+    lines = [
+        f"Compressed bundle format version: {bundle.version}",
+        *[f"Total file size (from header): {len(bundle.stored):,} bytes"] * (bundle.version > 1),
+        f"Decompression method: {bundle.method}",
+        f"Size before decompression: {len(bundle.stream):,} bytes",
+        f"Size after decompression: {bundle.size:,} bytes",
+        *_rates(bundle.size, len(bundle.stream)),
+        f"Stored hash: {_hash(bundle.hash)}",
+        f"Recalculated hash: {_hash(digest)}",
+        f"Hashes match: {'Yes' if digest == bundle.hash else 'No'}",
+    ]
+    return "\n".join(lines)
+
+
+def _rates(size: int, packed: int) -> list[str]:
+    return [
+        f"Compression rate: {size / max(packed, 1):.2f}",
+        f"Compression ratio: {packed / max(size, 1):.2%}",
+    ]
+
+
+def _hash(digest: bytes) -> str:
+    return f"{int.from_bytes(digest, 'little'):#016x}"
