@@ -48,7 +48,9 @@ def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]
         yield from (future.result() for future in pending)
 
 
-def compress_bundle(pieces: Sequence[Piece], version: int, level: int) -> list[Piece]:
+def compress_bundle(
+    pieces: Sequence[Piece], version: int, level: int, method: str = "zstd"
+) -> list[Piece]:
     """The hash is taken on the way to zstd's threads, so the pieces are read once."""
     from hashlib import md5
 
@@ -61,5 +63,5 @@ def compress_bundle(pieces: Sequence[Piece], version: int, level: int) -> list[P
                 digest.update(chunk)
                 yield chunk
 
-    stream = spooled(zstd.compress(chunks(), size, level, long_distance=True))
-    return [compressed.build_header(version, len(stream), size, digest.digest()), stream]
+    stream = spooled(compressed.compress(chunks(), size, method, level))
+    return [compressed.build_header(version, len(stream), size, digest.digest(), method), stream]

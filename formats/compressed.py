@@ -61,18 +61,33 @@ def parse(data: Region) -> Compressed:
     return Compressed(version, METHODS[method], size, header.Hash, stream, stored)
 
 
-def build_header(version: int, stream_size: int, size: int, digest: bytes) -> bytes:
+def build_header(
+    version: int, stream_size: int, size: int, digest: bytes, method: str = "zstd"
+) -> bytes:
     layout = HEADERS[version]
     if not fits(version, max(size, layout.size + stream_size)):
         raise UnsupportedError(f"version {version} of the compressed bundle holds less than 4 GiB")
     return layout.build(
         Magic=MAGIC,
         Version=version,
-        Method=METHODS.index("zstd"),
-        FileSize=layout.size + stream_size,
+        Method=METHODS.index(method),
         UncompressedFileSize=size,
         Hash=digest[:HASH_SIZE],
+        **({"FileSize": layout.size + stream_size} if version > 1 else {}),
     )
+
+
+def compress(
+    chunks: Iterable[bytes | memoryview], size: int, method: str, level: int
+) -> Iterator[bytes]:
+    if method == "zstd":
+        yield from zstd.compress(chunks, size, level, long_distance=True)
+        return
+    import zlib
+
+    state = zlib.compressobj(min(max(level, 1), zlib.Z_BEST_COMPRESSION))
+    yield from map(state.compress, chunks)
+    yield state.flush()
 
 
 def fits(version: int, size: int) -> bool:

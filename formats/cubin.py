@@ -2,7 +2,6 @@
 
 import re
 
-from .elf import structs as elf
 from .elf.file import parse_header
 from .elf.symbols import Tables
 from .region import Region
@@ -15,7 +14,7 @@ _COMPAT_ACCELERATORS = b"\x02\x09\x01"
 
 
 def kernels(code: Region) -> list[str]:
-    return [s.name for s in Tables(code).defined(_STO_CUDA_ENTRY) if s.type == elf.STT_FUNC]
+    return [s.name for s in Tables(code).defined(_STO_CUDA_ENTRY, functions=True)]
 
 
 def sm(code: Region) -> int:
@@ -28,6 +27,16 @@ def sm(code: Region) -> int:
 def version(code: Region) -> tuple[int, int]:
     """As a fatbin entry states it."""
     return 1, parse_header(code).ei_abiversion
+
+
+def toolkit(code: Region) -> tuple[int, int]:
+    """The CUDA release that made it, or zeros."""
+    header = parse_header(code)
+    if header.ei_abiversion < _ELFABIVERSION_CUDA_V2:
+        return divmod(header.e_version, 10) if header.e_version < 1000 else (0, 0)
+    tools = Tables(code).named(".note.nv.tkinfo")
+    found = re.search(rb"release (\d{1,3})\.(\d{1,3})", tools.read() if tools else b"")
+    return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def compatibility(code: Region) -> bytes:

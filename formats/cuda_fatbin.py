@@ -85,6 +85,10 @@ class Header(NamedTuple):
             self.kind == KIND_LTO or self.key or (self.unpacked_size and not self.compression)
         )
 
+    def stored_as(self, compression: str | None, unpacked_size: int = 0) -> "Header":
+        flags = self.flags & ~(FLAG_LZ4 | FLAG_ZSTD) | COMPRESSION_FLAGS.get(compression or "", 0)
+        return self._replace(flags=flags, unpacked_size=unpacked_size)
+
 
 class Entry(NamedTuple):
     header: Header
@@ -134,6 +138,15 @@ def search(data: Region) -> Iterator[Fatbin]:
         if fatbin.entries:
             yield fatbin
         offset += len(fatbin.stored)
+
+
+def whole_entries(fatbin: Region) -> Iterator[tuple[Header, Region]]:
+    """Each entry with all its bytes: record, strings, code and padding."""
+    start = HEADER.parse(fatbin).header_size
+    while start < len(fatbin):
+        entry, end = _entry(fatbin, start)
+        yield entry.header, fatbin.slice(start, end - start, "entry")
+        start = end
 
 
 def _entry(fatbin: Region, offset: int) -> tuple[Entry, int]:
@@ -224,21 +237,43 @@ def processors(data: Region) -> list[str]:
 
 def build(entries: Sequence[tuple[Header, Piece]]) -> list[Piece]:
     """One fatbin. Each piece is code as it is stored; plain PTX gets its NUL here."""
-    pieces = [piece for header, stored in entries for piece in _build_entry(header, stored)]
+    pieces = [piece for header, stored in entries for piece in build_entry(header, stored)]
     size = total_size(pieces)
     return [HEADER.build(magic=MAGIC, version=VERSION, header_size=HEADER.size, size=size), *pieces]
+
+
+def rebuild(fatbin: Region, entries: Sequence[Piece]) -> list[Piece]:
+    """`fatbin` with other entries, or itself if they are the ones that it has."""
+    header, size = HEADER.parse(fatbin), total_size(entries)
+    if size == header.size and all(
+        isinstance(piece, Region) and piece.buffer is fatbin.buffer for piece in entries
+    ):
+        return [fatbin]
+    rest = fatbin.slice(HEADER.size, header.header_size - HEADER.size, HEADER.name).read()
+    return [HEADER.pack(*header._replace(size=size)) + rest, *entries]
 
 
 def _padded(string: bytes) -> bytes:
     return string.ljust(align(len(string), ALIGNMENT), b"\0")
 
 
-def _build_entry(header: Header, stored: Piece) -> list[Piece]:
+def build_entry(header: Header, stored: Piece, before: Region | None = None) -> list[Piece]:
+    """From `before`, the same entry in another form, it takes all but the sizes and flags."""
     size = len(stored)
     if header.unpacked_size and size >> 32:
         raise UnsupportedError("a compressed fatbin entry holds less than 4 GiB")
     terminated = header.kind == KIND_PTX and not (header.unpacked_size or header.key)
     padded_size = align(size + terminated, ALIGNMENT)
+    form = {
+        "padded_size": padded_size,
+        "compressed_size": size if header.unpacked_size else 0,
+        "flags": header.flags,
+        "unpacked_size": header.unpacked_size,
+    }
+    if before:
+        old = ENTRY.parse(before)
+        strings = before.slice(ENTRY.size, old.header_size - ENTRY.size, "header").read()
+        return [ENTRY.pack(*old._replace(**form)) + strings, stored, bytes(padded_size - size)]
     strings = _padded(header.identifier + b"\0") if header.identifier else b""
     options_offset = ENTRY.size + len(strings) if header.options else 0
     if header.options:
@@ -248,16 +283,13 @@ def _build_entry(header: Header, stored: Piece) -> list[Piece]:
         kind=header.kind,
         version=_ENTRY_VERSION,
         header_size=ENTRY.size + len(strings),
-        padded_size=padded_size,
-        compressed_size=size if header.unpacked_size else 0,
         options_offset=options_offset,
         code_major=header.code_version[0],
         code_minor=header.code_version[1],
         sm=header.sm,
         identifier_offset=ENTRY.size if header.identifier else 0,
         identifier_size=len(header.identifier),
-        flags=header.flags,
         key=header.key,
-        unpacked_size=header.unpacked_size,
+        **form,
     )
     return [record + strings, stored, bytes(padded_size - size)]

@@ -19,12 +19,12 @@ from ..payload import Packing, Payload
 from . import Settings
 from .cuda import usual_flags
 
-_DEFAULT_LEVEL = 10
+LEVEL = 10
 _KINDS = {code.PTX: fatbin.KIND_PTX, code.CUBIN: fatbin.KIND_CUBIN, code.LTO: fatbin.KIND_LTO}
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
-    headers = {image: _header(image) for image in images}
+    headers = {image: header_of(image) for image in images}
     entries = _stored(headers, settings)
     modules = _modules(images)
     if len(modules) > 1:
@@ -61,7 +61,7 @@ def _are_alternatives(first: Sequence[Image], second: Sequence[Image]) -> bool:
     return ours == theirs
 
 
-def _header(image: Image) -> fatbin.Header:
+def header_of(image: Image) -> fatbin.Header:
     """For the code as it is when extracted."""
     with within(image.origin):
         kind = _integer(image, "entry_kind", 16, _KINDS.get(image.code_type, 0))
@@ -156,18 +156,18 @@ def _stored(
             entries[image] = header, payload.unpacked()
         elif payload.compression in fatbin.COMPRESSION_FLAGS and _is_entry(payload, header):
             deque(payload.chunks(), maxlen=0)  # damage must not be passed on
-            entries[image] = _packed(header, payload.compression, payload.size), payload.stored
+            entries[image] = header.stored_as(payload.compression, payload.size), payload.stored
         elif image.fields.get("lz4") and payload.size < fatbin.LZ4_MAX_SIZE:
-            content = _content(payload, header)
-            entries[image] = _packed(header, "lz4", len(content)), _Lz4Block(content)
+            content = content_of(payload, header)
+            entries[image] = header.stored_as("lz4", len(content)), _Lz4Block(content)
         else:
-            pending[image] = _content(payload, header)
+            pending[image] = content_of(payload, header)
     if pending:
         from ..compress import compress_all
 
-        frames = compress_all(list(pending.values()), settings.level or _DEFAULT_LEVEL)
+        frames = compress_all(list(pending.values()), settings.level or LEVEL)
         for image, frame in zip(pending, frames, strict=True):
-            entries[image] = _packed(headers[image], "zstd", frame.size), frame.stored
+            entries[image] = headers[image].stored_as("zstd", frame.size), frame.stored
     return entries
 
 
@@ -178,12 +178,7 @@ def _is_entry(payload: Payload, header: fatbin.Header) -> bool:
     return header.kind != fatbin.KIND_PTX
 
 
-def _packed(header: fatbin.Header, compression: str, size: int) -> fatbin.Header:
-    flags = header.flags | fatbin.COMPRESSION_FLAGS[compression]
-    return header._replace(flags=flags, unpacked_size=size)
-
-
-def _content(payload: Payload, header: fatbin.Header) -> Payload:
+def content_of(payload: Payload, header: fatbin.Header) -> Payload:
     """What goes to the compressor."""
     if header.kind != fatbin.KIND_PTX:
         return payload

@@ -1,0 +1,108 @@
+"""Changing the entries of Clang's offload bundles. The host's entry always stays."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from math import gcd
+from typing import NamedTuple
+
+from ...formats import bundle, bundle_id, compressed
+from ...formats.elf.edits import Edit
+from ...formats.errors import UnsupportedError
+from ...formats.pieces import Piece, total_size
+from ...formats.region import Region
+from ...formats.registration import HIP
+from ..bundling import bundles
+from ..compress import compress_bundle
+from ..containers import Host
+from ..model import Container
+from . import packing, recoding, runtimes
+from .changes import Changes
+
+_NO_HOST = bundle_id.build("host", "x86_64-unknown-linux-gnu", "")
+_HEAD_SIZE = 512
+
+
+class _Form(NamedTuple):
+    version: int
+    method: str
+
+
+def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    packing.in_host(host, _items(host, containers, changes), HIP, changes.pin, edit)
+
+
+def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    return packing.in_file(data, _items(None, containers, changes), bundle.HIP_ALIGNMENT)
+
+
+def _items(
+    host: Host | None, containers: Sequence[Container], changes: Changes
+) -> list[packing.Item]:
+    found = [(c, next(bundles.read(c.stored)), c.stored) for c in containers if c.stored]
+    forms = [_Form(one.header.version, one.header.method) for _, one, _ in found if one.header]
+    release = cache(partial(runtimes.rocm, host, changes))
+    items, jobs = [], {}
+    for container, one, stored in found:
+        new = _rebuilt(container, one, changes)
+        own = one.header and _Form(one.header.version, one.header.method)
+        wanted = bool(own) if changes.compress is None else changes.compress
+        if new is None and wanted == bool(own) and not (changes.compress and changes.level):
+            new = [stored]
+        else:
+            new = new or [_content(one, container)]
+            if wanted:
+                form = own or _form(forms, release, total_size(new))
+                level = changes.level or compressed.DEFAULT_LEVEL
+                jobs[len(items)] = partial(compress_bundle, new, form.version, level, form.method)
+        items.append(packing.Item(stored, new))
+        stored.release()
+    for position, made in zip(jobs, recoding.side_by_side(list(jobs.values())), strict=True):
+        items[position] = items[position]._replace(pieces=[made])
+    return items
+
+
+def _form(forms: Sequence[_Form], release: Callable[[], runtimes.Version], size: int) -> _Form:
+    """Of a bundle that was plain. The margin is for content that does not shrink."""
+    is_large = not compressed.fits(2, size * 101 // 100)
+    if forms:
+        return max(forms)
+    # Every runtime that reads any version reads 2.
+    return _Form(3 if release() >= runtimes.ROCM_LARGE and is_large else 2, "zstd")
+
+
+def _content(one: bundles.Bundle, container: Container) -> Piece:
+    if one.header is None:
+        return one.stored
+    return one.payload(bundle.Entry("bundle", 0, one.header.size), container.origin)
+
+
+def _rebuilt(container: Container, one: bundles.Bundle, changes: Changes) -> list[Piece] | None:
+    """The plain bundle, or None if its entries stay as they are."""
+    images, is_changed = iter(container.images), False
+    entries: list[tuple[str, Piece]] = []
+    for entry in one.entries:
+        payload = one.payload(entry, container.origin)
+        if not bundle_id.parse(entry.id).is_host:
+            image = next(images)
+            result = changes.result(image)
+            if result is None:
+                is_changed = True
+                continue
+            if result is not image and (new := recoding.replacement(image, result, "a bundle")):
+                payload, is_changed = new.payload, True
+        entries.append((entry.id, payload.unpacked()))
+    if not is_changed:
+        return None
+    entries = entries or [(_NO_HOST, b"")]  # no reader takes a bundle without entries
+    head = one.payload(bundle.Entry("", 0, min(_HEAD_SIZE, _size(one))), container.origin).read()
+    if head.startswith(bundle.MAGIC):
+        alignment = gcd(bundle.HIP_ALIGNMENT, *(entry.offset for entry in one.entries))
+        return bundle.build(entries, alignment)
+    comment = bundle.comment_of(head)
+    if comment is None:
+        raise UnsupportedError(f"{container.origin}: there is text before the bundle")
+    return bundle.build_text(entries, comment)
+
+
+def _size(one: bundles.Bundle) -> int:
+    return one.header.size if one.header else len(one.stored)
