@@ -192,9 +192,15 @@ def _add_property_sets(tables: Block, constants: Block, images: list[DeviceImage
 
 def _add_value(constants: Block, value: Value) -> tuple[int, int | None, int]:
     """A property's Type, ValAddr and ValSize."""
+    kind, stored, size = stored_value(value)
+    return kind, None if stored is None else constants.add(stored), size
+
+
+def stored_value(value: Value) -> tuple[int, bytes | None, int]:
+    """A property's Type, the bytes at its ValAddr, and its ValSize."""
     if isinstance(value, ByteArray):
         stored = value.build()
-        return sycl.TYPE_BYTE_ARRAY, constants.add(stored), len(stored)
+        return sycl.TYPE_BYTE_ARRAY, stored, len(stored)
     if isinstance(value, CString):
-        return sycl.TYPE_STRING, constants.add(value.data), len(value.data)
+        return sycl.TYPE_STRING, value.data, len(value.data)
     return sycl.TYPE_UINT32, None, int(value)

@@ -13,6 +13,7 @@ from .properties import ByteArray, CString, Value
 
 
 class Descriptor(NamedTuple):
+    address: int
     stored: Region
     abi: int
     images: list[Any]  # records of structs.IMAGE
@@ -35,10 +36,10 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
         upstream = (first.Kind, first.Version) == (sycl.KIND_UPSTREAM, sycl.VERSION_UPSTREAM)
         if upstream or first.Kind == sycl.KIND_SYCL:
             with within(f"descriptor at address {address:#x}"):
-                yield _read(memory, stored, images, count, first)
+                yield Descriptor(address, stored, *_read(memory, images, count, first), upstream)
 
 
-def _read(memory: Memory, stored: Region, address: int, count: int, first: Any) -> Descriptor:
+def _read(memory: Memory, address: int, count: int, first: Any) -> tuple[int, list[Any]]:
     version, kind = first.Version, first.Kind
     if version not in sycl.ABI_OF_VERSION:
         raise UnsupportedError(f"its images have the unknown version {version}")
@@ -53,7 +54,7 @@ def _read(memory: Memory, stored: Region, address: int, count: int, first: Any) 
             )
         if kind == sycl.KIND_SYCL and image.Format > sycl.FORMAT_ZSTD:
             raise FormatError(f"image {number} of {count} has the unknown format {image.Format}")
-    return Descriptor(stored, abi, images, kind == sycl.KIND_UPSTREAM)
+    return abi, images
 
 
 def payload(memory: Memory, image: Any) -> Region:

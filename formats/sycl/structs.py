@@ -99,3 +99,8 @@ BYTE_ARRAY_HEAD = Layout("byte array", Struct("bits" / Int64ul))
 
 # For a compressed image, Size is the size after decompression.
 PAYLOAD_INDEX = Layout("payload index", Struct("Start" / Pointer, "Size" / Int64ul))
+
+# The fields of the descriptor, image, property and index records that are no pointers.
+PLAIN_FIELDS = frozenset(
+    ("Version", "NumDeviceBinaries", "Kind", "Format", "Type", "ValSize", "Size")
+)
