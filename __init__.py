@@ -11,6 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .bundler.cc.launcher import cc as cc
     from .bundler.device import Device as Device
+    from .bundler.editing.compress import compress as compress
+    from .bundler.editing.compress import decompress as decompress
+    from .bundler.editing.prune import prune as prune
     from .bundler.extract import extract as extract
     from .bundler.filters import select as select
     from .bundler.ir.groups import EntryPoint as EntryPoint
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from .bundler.payload import Payload as Payload
     from .bundler.reports.check import check as check
     from .bundler.reports.diff import diff as diff
+    from .bundler.reports.report import report as report
     from .bundler.reports.size import size as size
     from .bundler.reports.verify import verify as verify
     from .bundler.resolution import Resolution as Resolution
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
     from .bundler.runtime.backends import live_devices as live_devices
     from .bundler.runtime.bindings import Definition as Definition
     from .bundler.runtime.compile import Compiled as Compiled
+    from .bundler.runtime.compile import CompileError as CompileError
     from .bundler.runtime.compile import compile as compile
     from .bundler.runtime.link import link as link
     from .bundler.runtime.load import Program as Program
@@ -59,6 +64,8 @@ if TYPE_CHECKING:
 _PUBLIC = {
     "bundler.cc.launcher": "cc",
     "bundler.device": "Device",
+    "bundler.editing.compress": "compress decompress",
+    "bundler.editing.prune": "prune",
     "bundler.extract": "extract",
     "bundler.filters": "select",
     "bundler.ir.groups": "EntryPoint",
@@ -69,6 +76,7 @@ _PUBLIC = {
     "bundler.payload": "Payload",
     "bundler.reports.check": "check",
     "bundler.reports.diff": "diff",
+    "bundler.reports.report": "report",
     "bundler.reports.size": "size",
     "bundler.reports.verify": "verify",
     "bundler.resolution": "Resolution",
@@ -76,7 +84,7 @@ _PUBLIC = {
     "bundler.runtime.arguments": "Local",
     "bundler.runtime.backends": "live_devices",
     "bundler.runtime.bindings": "Definition",
-    "bundler.runtime.compile": "Compiled compile",
+    "bundler.runtime.compile": "Compiled CompileError compile",
     "bundler.runtime.link": "link",
     "bundler.runtime.load": "Program load",
     "bundler.scan": "open",

@@ -12,6 +12,7 @@ from .device import Device
 from .model import Image
 
 _PORTABLE = ("spir64", "spir64_x86_64")
+_FAMILIES = (*_PORTABLE, "spir64_gen", "spir64_fpga", "nvptx64", "amdgcn")
 _REMEDY = "put what uses {0} under if_device_has<aspect::{0}>, or into a kernel of its own"
 _OPTIONAL_TYPES = ("fp16", "fp64", "atomic64")
 
@@ -36,6 +37,15 @@ def wrong_target(image: Image, device: Device) -> str | None:
     if built_for and architectures.canonical(built_for) != device.architecture:
         return f"was compiled for {built_for}, not {device.architecture}"
     return None
+
+
+def is_open(image: Image, device: Device) -> bool:
+    """Whether a later link, or a runtime whose rules are not known, may take it for the device."""
+    family = target.family(target.in_descriptor(image))
+    if family not in _FAMILIES:
+        return True
+    names_processor = target.family(image.target) != family
+    return family in device.targets and bool(names_processor or image.fields.get("before_link"))
 
 
 def target_remedy(device: Device) -> str:

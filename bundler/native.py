@@ -1,4 +1,4 @@
-"""What the CUDA, HIP and OpenMP runtimes load. Each takes one image of a container, by target alone."""
+"""What the CUDA, HIP and OpenMP runtimes load: one image of a container, by target alone."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -74,6 +74,52 @@ def pick(alternatives: Sequence[Image], device: Device) -> Pick:
             reasons.setdefault(image, rank if isinstance(rank, str) else second)
     rejected = tuple(Rejection(image, why) for image, why in reasons.items() if image not in taken)
     return Pick(tuple(taken), rejected, tuple(uncovered))
+
+
+def candidates(alternatives: Sequence[Image], device: Device, linked: bool) -> set[Image]:
+    """What `pick` takes, and what a link or the driver may take by rules that no file records."""
+    taken: set[Image] = set()
+    for kind in {image.kind for image in alternatives}:  # each has a runtime of its own
+        own = [image for image in alternatives if image.kind == kind]
+        unknown = {image for image in own if _is_unknown(image, device)}
+        chosen = pick([image for image in own if image not in unknown], device).images
+        # Nothing says which the driver prefers of two equals, or of sm_90 and sm_90a.
+        peers = set(map(_peer_key, chosen))
+        taken.update(unknown, (i for i in own if _peer_key(i) in peers and _fits(i, device)))
+        # A later link may be for any processor whose code runs on this one.
+        taken.update(
+            image
+            for image in own
+            if (
+                image.fields.get("code") == "lto"
+                or (image.fields.get("before_link") and not linked)
+            )
+            and _fits(image, device)
+        )
+    return taken.union(pick(alternatives, device).images)
+
+
+def _is_unknown(image: Image, device: Device) -> bool:
+    vendor = vendor_of(image)
+    if not image.target:
+        return True
+    if vendor != device.vendor or vendor == "intel":
+        return False
+    named = processors.is_known(image.target) and device.processor
+    return "entry_kind" in image.fields or not named
+
+
+def _peer_key(image: Image) -> tuple[str, object]:
+    is_nvidia = vendor_of(image) == "nvidia"
+    return image.target.rstrip("af") if is_nvidia else image.target, image.fields.get("code")
+
+
+def _fits(image: Image, device: Device) -> bool:
+    """With some setting of the features that the device leaves open."""
+    if image.fields.get("code") == "lto":
+        return not isinstance(processors.nvidia_rank(image.target, True, device.processor), str)
+    features = processors.features_of(":".join([image.target, *device.features]))
+    return not isinstance(_rank(image, device, features), str)
 
 
 def resolve(program: Program, device: Device, kernel: str, holders: Sequence[Image]) -> Resolution:

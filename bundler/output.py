@@ -20,13 +20,13 @@ _NEW = _EXISTING | os.O_CREAT | os.O_EXCL
 
 def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
     """Replace `path` atomically, unless it is one of the files `inputs`."""
-    with _blaming(path):
+    with blaming(path):
         if os.path.exists(path) and not os.path.isfile(path):
             _write(path, _EXISTING, pieces)  # a pipe or a device, which must stay what it is
             return
-        _refuse_to_replace([path], inputs)
+        refuse_to_replace([path], inputs)
         final = os.path.realpath(path)
-        temporary = _temporary_in(os.path.dirname(final))
+        temporary = temporary_in(os.path.dirname(final))
         try:
             _write(temporary, _NEW, pieces)
             os.replace(temporary, final)
@@ -36,6 +36,11 @@ def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -
             raise
 
 
+def write_new(path: str, pieces: Sequence[Piece]) -> None:
+    """For a caller that gives the file its final name itself."""
+    _write(path, _NEW, pieces)
+
+
 def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable[str] = ()) -> None:
     """The files appear in `path`, in order, once all are written. Others there are left alone."""
     import shutil
@@ -43,16 +48,16 @@ def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable
     final = parent = os.path.realpath(path)
     while not os.path.exists(parent):
         parent = os.path.dirname(parent)
-    staging = _temporary_in(parent)
+    staging = temporary_in(parent)
     try:
-        with _blaming(path):
+        with blaming(path):
             os.mkdir(staging)
             names = _write_each(staging, files)
             if parent != final:
                 os.makedirs(os.path.dirname(final), exist_ok=True)
                 os.rename(staging, final)
                 return
-            _refuse_to_replace([os.path.join(path, name) for name in names], inputs)
+            refuse_to_replace([os.path.join(path, name) for name in names], inputs)
             for name in names:
                 os.replace(os.path.join(staging, name), os.path.join(final, name))
     finally:
@@ -96,12 +101,12 @@ def _write_lane(files: Iterable[tuple[str, Piece]]) -> None:
         _write(path, _NEW, [content], reserve=not isinstance(content, Payload))
 
 
-def _temporary_in(folder: str) -> str:
+def temporary_in(folder: str) -> str:
     return os.path.join(folder, f".offbin-{os.urandom(8).hex()}.tmp")
 
 
 @contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def blaming(path: str) -> Iterator[None]:
     """Report a failed write under the name that the user gave, not under a temporary one."""
     try:
         yield
@@ -111,7 +116,7 @@ def _blaming(path: str) -> Iterator[None]:
         raise
 
 
-def _refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+def refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
     existing = {}
     for path in outputs:
         with suppress(FileNotFoundError):

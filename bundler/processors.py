@@ -29,6 +29,14 @@ def _sm(name: str) -> tuple[int, str] | None:
     return match and (_RENAMED_SM.get(int(match[1]), int(match[1])), match[2])
 
 
+def is_known(target: str) -> bool:
+    """Whether the rules here can tell what runs code for it."""
+    name = target.partition(":")[0]
+    return bool(
+        _sm(name) or name in _GENERIC or name == AMD_SPIRV or re.fullmatch("gfx[0-9a-f]+", name)
+    )
+
+
 def nvidia_rank(built_for: str, is_ptx: bool, processor: str) -> Rank | str:
     """How well the code suits the processor, or why it does not."""
     code, device = _sm(built_for), _sm(processor)

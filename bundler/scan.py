@@ -40,7 +40,7 @@ def scan(source: Source) -> FatBinary:
             from .containers import table
 
             return FatBinary(table.read(source), name)
-        containers = _containers(source)
+        containers = containers_in(source)
         if containers is None:
             raise UnknownFormatError(
                 "is no host file, archive, offload container or device image"
@@ -59,7 +59,7 @@ def own_file_readers(head: bytes) -> list[Reader]:
     return [reader for reader in READERS if reader.start and re.match(reader.start, head)]
 
 
-def _containers(source: Source) -> list[Container] | None:
+def containers_in(source: Source) -> list[Container] | None:
     """None if the bytes are nothing known."""
     head = source.data.head(code.HEAD_SIZE)
     for reader in own_file_readers(head):
@@ -72,7 +72,7 @@ def _containers(source: Source) -> list[Container] | None:
         if len(source.origin.members) >= MAX_NESTING:
             raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
         if head.startswith(members.ZIP_MAGIC):
-            return _members(members.of_zip(source.data, _worth_opening), source, strict=False)
+            return _members(members.of_zip(source.data, worth_opening), source, strict=False)
         on_disk = source.paths[-1] if source.paths and not source.origin.members else None
         return _members(members.of_archive(source.data, on_disk), source, strict=True)
     host = hosts.open_host(source.data)
@@ -88,7 +88,7 @@ def _bare_image(source: Source) -> Container:
     return Container("image", None, source.origin, (image,), stored=source.data)
 
 
-def _worth_opening(head: bytes) -> bool:
+def worth_opening(head: bytes) -> bool:
     """Among other files, zstd data is not taken for an image."""
     if head.startswith(zstd.MAGIC):
         return False
@@ -109,7 +109,7 @@ def _members(found: Iterable[members.Member], source: Source, strict: bool) -> l
             containers += _tolerantly(member)
             continue
         with within(name):
-            inner = _containers(member)
+            inner = containers_in(member)
             if inner is None and name.endswith((".o", ".obj")):
                 raise FormatError("the member is no object file")
         containers += inner or ()
@@ -118,7 +118,7 @@ def _members(found: Iterable[members.Member], source: Source, strict: bool) -> l
 
 def _tolerantly(source: Source) -> list[Container]:
     try:
-        return _containers(source) or []
+        return containers_in(source) or []
     except OffbinError as error:
         return [Container("damaged", None, source.origin, (), unopened=str(error))]
 
@@ -134,6 +134,6 @@ def _folder(folder: str) -> FatBinary:
                 Container("damaged", None, Origin(path), (), unopened=str(error.strerror))
             )
             continue
-        if _worth_opening(data.head(code.HEAD_SIZE)):
+        if worth_opening(data.head(code.HEAD_SIZE)):
             containers += _tolerantly(Source(data, Origin(path), numbers, (path,), met))
     return FatBinary(containers, folder, met)

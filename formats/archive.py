@@ -26,8 +26,8 @@ HEADER = Layout(
         "ar_fmag" / Bytes(2),
     ),
 )
-_INDEX_WORDS = {b"/": Int32ub, b"/SYM64/": Int64ub}
-_SHORT_NAME, _MAX_MEMBER_SIZE = 15, 10**10 - 1
+INDEX_WORDS = {b"/": Int32ub, b"/SYM64/": Int64ub}
+_SHORT_NAME, MAX_MEMBER_SIZE = 15, 10**10 - 1
 
 
 class Member(NamedTuple):
@@ -44,7 +44,7 @@ def parse(data: Region) -> Iterator[Member]:
         name, size = header.ar_name.rstrip(b" "), header.ar_size.strip()
         if header.ar_fmag != b"`\n" or not size.isdigit():
             raise FormatError(f"archive member header at {offset:#x} is damaged")
-        special = name in (b"//", *_INDEX_WORDS)
+        special = name in (b"//", *INDEX_WORDS)
         stored = special or not thin
         body = data.slice(offset + HEADER.size, int(size) if stored else 0, "archive member")
         if name == b"//":
@@ -73,7 +73,7 @@ def _member_name(name: bytes, body: Region, long_names: bytes, at: int) -> tuple
 
 def _check_index(name: bytes, index: Region, archive_size: int) -> None:
     """An archive has no total size; only its symbol index shows a cut between two members."""
-    word = _INDEX_WORDS[name]
+    word = INDEX_WORDS[name]
     width = word.sizeof()
     count = word.parse(index.slice(0, width, "archive symbol index").read())
     last = word.parse(index.slice(count * width, width, "archive symbol index").read())
@@ -99,7 +99,7 @@ def build(members: Sequence[NewMember]) -> list[Piece]:
     sizes = []
     for text, content, _ in members:
         name, size = encode_name(text), len(content)
-        if size > _MAX_MEMBER_SIZE:
+        if size > MAX_MEMBER_SIZE:
             raise UnsupportedError(f"{text}: {size} bytes are too many for an archive member")
         if (len(name) > _SHORT_NAME or b"/" in name) and name not in places:
             places[name] = b"/%d" % len(long_names)
@@ -123,7 +123,7 @@ def _index(members: Sequence[NewMember], offsets: Sequence[int]) -> bytes:
     symbols = b"".join([name + b"\0" for member in members for name in member.symbols])
     if not owners:
         return b""
-    for name, word in _INDEX_WORDS.items():  # noqa: B007 - the first that is wide enough
+    for name, word in INDEX_WORDS.items():  # noqa: B007 - the first that is wide enough
         width = word.sizeof()
         size = align(width * (1 + len(owners)) + len(symbols), 2)
         start = len(MAGIC) + HEADER.size + size

@@ -1,5 +1,10 @@
 """Changing the device code of a file, linked or not.
 
+prune, compress                    the operations, which decide on `Changes`
+apply      carries them out, in the steps `tree`, `plan`, `readback` and `publish`
+wheels     a wheel's new members, and its RECORD
+streams    pieces, read in step
+object_bundle, offload_binary, openmp, hcf     the planners of those formats
 changes    what is to become of each image, and what a planner is
 cuda       the planner of CUDA fatbins
 bundle     the planner of Clang's offload bundles

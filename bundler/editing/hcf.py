@@ -1,0 +1,29 @@
+"""AdaptiveCpp HCF files."""
+
+from collections.abc import Sequence
+
+from ...formats.elf.edits import Edit
+from ...formats.elf.machines import MACHINES
+from ...formats.errors import UnsupportedError
+from ...formats.pieces import Piece
+from ...formats.region import Region
+from ..containers import Host, Settings, hcf
+from ..model import Container
+from .changes import Changes
+
+
+def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    (container,) = containers
+    kept = list(filter(None, map(changes.result, container.images)))
+    if not kept:
+        raise UnsupportedError("an HCF file with no image is of no use; delete the file")
+    end = len(container.stored or data)
+    rest = data.slice(end, len(data) - end, "HCF")
+    return [*hcf.write(kept, Settings(MACHINES["x86_64"])), rest]
+
+
+def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    raise UnsupportedError(
+        f"section {containers[0].origin.section}: an HCF among a program's constants cannot be "
+        "edited, since the code holds its address and size"
+    )

@@ -1,0 +1,59 @@
+"""Reading a result back, before it takes its name."""
+
+from collections.abc import Hashable, Sequence
+
+from ...formats.errors import OffbinError, UnsupportedError
+from ..model import Image
+from ..payload import Payload
+from . import tree
+from .streams import equal
+
+
+def check(path: str, expected: Sequence[Image], unopened: int) -> None:
+    """The file holds these images, in order, and no more than `unopened` unreadable containers."""
+    try:
+        fat = tree.fat_binary([tree.read_file(path)], path)
+        if len(fat.unopened) > unopened:
+            raise UnsupportedError("; ".join(dict.fromkeys(c.unopened for c in fat.unopened)))
+        if len(fat.images) != len(expected):
+            raise UnsupportedError(f"it has {len(fat.images)} images, not {len(expected)}")
+        streams: dict[Hashable, bool] = {}
+        for wanted, found in zip(expected, fat.images, strict=True):
+            if part := _difference(wanted, found, streams):
+                raise UnsupportedError(f"image {wanted.index} differs in its {part}")
+    except OffbinError as error:
+        raise UnsupportedError(
+            f"the result was discarded, as it reads back wrong: {error}"
+        ) from None
+
+
+def _difference(wanted: Image, found: Image, streams: dict[Hashable, bool]) -> str:
+    for part in ("kind", "target", "compile_options", "link_options"):
+        if getattr(wanted, part) != getattr(found, part):
+            return part.replace("_", " ")
+    if None not in (wanted.symbols, found.symbols) and list(wanted.entries) != list(found.entries):
+        return "symbols"
+    if _sets(wanted) != _sets(found):
+        return "properties"
+    one, other = wanted.payload, found.payload
+    same = _stored_alike(one, other, streams) or equal(one.unpacked(), other.unpacked())
+    return "" if same else "payload"
+
+
+def _sets(image: Image) -> dict[str, object]:
+    sets = image.properties
+    readable = any(isinstance(v, str) for values in sets.values() for v in values.values())
+    raw = sets.encoded(sets.abi) if readable and sets.abi else sets
+    return {name: dict(values) for name, values in raw.items() if values}
+
+
+def _stored_alike(one: Payload, other: Payload, streams: dict[Hashable, bool]) -> bool:
+    """This spares unpacking. A stream that several images share is compared once."""
+    if not one.compression or one.compression != other.compression:
+        return False
+    if (len(one.stored), one.size) != (len(other.stored), other.size):
+        return False
+    key = tuple((payload.packing and payload.packing.lane) or payload for payload in (one, other))
+    if key not in streams:
+        streams[key] = equal(one.stored, other.stored)
+    return streams[key]

@@ -1,0 +1,20 @@
+"""`offbin decompress`."""
+
+from .edit_options import DryRun, InPlace, Input, Output, print_outcome
+from .options import Json
+
+
+def command(
+    path: Input,
+    output: Output = None,
+    in_place: InPlace = False,
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Store the device code of a finished file without compression.
+
+    Example: offbin decompress libfoo.so -o plain/libfoo.so
+    """
+    from ..bundler.editing.compress import decompress
+
+    print_outcome(decompress(path, output, in_place=in_place, dry_run=dry_run), json)

@@ -1,0 +1,32 @@
+"""`offbin prune`."""
+
+from .edit_options import AllowEmpty, DryRun, InPlace, Input, Output, Pin, print_outcome
+from .options import Devices, Json, named_devices
+
+
+def command(
+    path: Input,
+    devices: Devices,
+    output: Output = None,
+    in_place: InPlace = False,
+    dry_run: DryRun = False,
+    allow_empty: AllowEmpty = False,
+    pin: Pin = False,
+    json: Json = False,
+) -> None:
+    """Remove the device code that none of the devices loads, from linked files too.
+
+    Example: offbin prune libfoo.so --for sm_90,gfx942 -o small/libfoo.so
+    """
+    from ..bundler.editing.prune import prune
+
+    outcome = prune(
+        path,
+        named_devices(devices),
+        output,
+        in_place=in_place,
+        dry_run=dry_run,
+        allow_empty=allow_empty,
+        pin=pin,
+    )
+    print_outcome(outcome, json)
