@@ -6,4 +6,17 @@ memory     addresses and relocated pointers
 dynamic    needed libraries
 machines   what differs between hosts
 writer     relocatable objects
+
+Changing the size of a section in a finished x86-64 file, where no code or data may move:
+
+edits            what is asked for
+references       who uses a section
+rewrite          the checks, and the steps in order
+relocations      finding relocations and symbols
+placement        new addresses and loadable segments
+program_headers  room for more of these
+moves            where old offsets went; symbols
+slots            pointers
+patches          small changes over the mapped file
+layout           new file offsets
 """

@@ -12,7 +12,7 @@ from .machines import MACHINES, Machine
 
 _MASK = (1 << 64) - 1
 # An object has no addresses yet; each section gets a range of its own, far larger than a file.
-_SECTION_SHIFT = 40
+SECTION_SHIFT = 40
 
 
 def memory_of(file: ElfFile) -> Memory:
@@ -26,8 +26,11 @@ def memory_of(file: ElfFile) -> Memory:
 def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:
     for index, section in enumerate(file.sections):
         if section.header.sh_flags & elf.SHF_ALLOC and section.data:
-            address = index << _SECTION_SHIFT if file.is_object else section.header.sh_addr
-            yield section, Mapping(address, section.data)
+            yield section, Mapping(section_address(file, index), section.data)
+
+
+def section_address(file: ElfFile, index: int) -> int:
+    return index << SECTION_SHIFT if file.is_object else int(file.sections[index].header.sh_addr)
 
 
 def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:
@@ -63,15 +66,20 @@ def _machine(file: ElfFile) -> Machine:
     )
 
 
-def _dynamic_pointers(file: ElfFile, stored: Memory) -> dict[int, int]:
-    """lld leaves zeros in place of these. RELR and fixed-address files need nothing."""
-    tags: dict[int, int] = {}
+def dynamic_entries(file: ElfFile) -> Iterator[tuple[int, int, int]]:
+    """The file offset, the tag and the value of each."""
     for segment in file.segments:
         if segment.p_type == elf.PT_DYNAMIC:
-            for tag, value in elf.DYN.parse_table(file.segment_data(segment).view()):
+            entries = elf.DYN.parse_table(file.segment_data(segment).view())
+            for row, (tag, value) in enumerate(entries):
                 if tag == elf.DT_NULL:
                     break
-                tags[tag] = value
+                yield segment.p_offset + row * elf.DYN.size, tag, value
+
+
+def _dynamic_pointers(file: ElfFile, stored: Memory) -> dict[int, int]:
+    """lld leaves zeros in place of these. RELR and fixed-address files need nothing."""
+    tags = {tag: value for _, tag, value in dynamic_entries(file)}
     table = stored.region(tags.get(elf.DT_RELA, 0), tags.get(elf.DT_RELASZ, 0), "DT_RELA")
     # Read as unsigned: an addend here is an address.
     addends = elf.RELA.column(table, "r_addend", unsigned=True)
@@ -89,7 +97,7 @@ def _object_pointers(file: ElfFile) -> dict[int, int]:
         flags = file.section(header.sh_info, name).header.sh_flags
         if not flags & elf.SHF_ALLOC or flags & elf.SHF_EXECINSTR:
             continue
-        base = header.sh_info << _SECTION_SHIFT
+        base = header.sh_info << SECTION_SHIFT
         columns = (elf.RELA.column(data, field) for field in elf.RELA.offsets)
         try:
             for offset, kind, symbol, addend in zip(*columns, strict=True):
@@ -112,4 +120,4 @@ def _symbol_addresses(file: ElfFile) -> list[int]:
             raise FormatError(f"{len(extended)} extended indices for {len(indices)} symbols")
         indices = [x if i == elf.SHN_XINDEX else i for i, x in zip(indices, extended, strict=True)]
     values = elf.SYM.column(symbols, "st_value")
-    return [(i << _SECTION_SHIFT) + value for i, value in zip(indices, values, strict=True)]
+    return [(i << SECTION_SHIFT) + value for i, value in zip(indices, values, strict=True)]

@@ -1,0 +1,139 @@
+"""Giving sections of an object or a linked file a content of another size.
+
+No code or data changes its address, nothing is linked again, and no relocation is added.
+"""
+
+from itertools import pairwise
+
+from ..errors import FormatError, UnsupportedError, within
+from ..pieces import Piece, total_size
+from . import structs as elf
+from .edits import Content, Edit, Move
+from .file import ElfFile
+from .layout import lay_out
+from .memory import section_address
+from .moves import Moved, update_symbols
+from .patches import Patches
+from .placement import PAGE, Placement, loads_of, place
+from .program_headers import update_tags
+from .relocations import NONE, Relocations
+from .slots import Slots
+
+# A loaded section keeps some bytes, or it would share its address with the next.
+_EMPTIED = bytes(16)
+_MAX_ALIGNMENT = 1 << 30
+
+
+def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
+    """The new file. Without `edit.sections`, every byte keeps its offset."""
+    relocations = Relocations(file)
+    _check_end(file)
+    contents = {}
+    for index, content in edit.sections.items():
+        with within(f"section {file.section(index, 'the edit').name}"):
+            contents[index] = _checked(relocations, index, content)
+    patches = Patches(file.data)
+    placement = None
+    if contents and not file.is_object:
+        _check_segments(file)
+        placement = place(file, {i: c for i, c in contents.items() if _is_loaded(file, i)})
+        update_tags(file, placement.room, placement.addresses, patches)
+    moved = _moved(file, contents, placement)
+    for index, section in moved.items():
+        with within(f"section {file.sections[index].name}"):
+            base = 0 if file.is_object else section.address
+            update_symbols(relocations.symbols(index), section, base, patches)
+    Slots(relocations, edit, moved, patches).write()
+    if not contents:
+        return patches.pieces(0, len(file.data))
+    if placement and placement.dropped_notes:
+        edit.notes.append("there was no room for more program headers, so notes gave up theirs")
+    return lay_out(file, contents, placement, patches)
+
+
+def _is_loaded(file: ElfFile, index: int) -> bool:
+    return bool(file.sections[index].header.sh_flags & elf.SHF_ALLOC)
+
+
+def _moved(
+    file: ElfFile, contents: dict[int, Content], placement: Placement | None
+) -> dict[int, Moved]:
+    addresses = {index: section_address(file, index) for index in contents}
+    addresses |= placement.addresses if placement else {}
+    moved = {}
+    for index, address in addresses.items():
+        size = file.sections[index].header.sh_size
+        if content := contents.get(index):
+            moved[index] = Moved(address, size, total_size(content.pieces), content.moves)
+        else:
+            moved[index] = Moved(address, size, size, [Move(0, size, 0, size)])
+    return moved
+
+
+def _checked(relocations: Relocations, index: int, content: Content) -> Content:
+    file = relocations.file
+    header = file.sections[index].header
+    # Offload sections have types of their own, in the range of the operating system.
+    is_data = header.sh_type == elf.SHT_PROGBITS or (
+        header.sh_type >= elf.SHT_LOOS and not _is_loaded(file, index)
+    )
+    if not is_data or header.sh_flags & (elf.SHF_EXECINSTR | elf.SHF_TLS | elf.SHF_COMPRESSED):
+        raise UnsupportedError("only a section of plain data can be replaced")
+    if file.is_object or _is_loaded(file, index):
+        start = section_address(file, index)
+        for relocation in relocations.at(range(start, start + header.sh_size)).values():
+            if relocation.r_type != NONE:
+                raise UnsupportedError(
+                    f"a relocation of type {relocation.r_type} applies to its offset "
+                    f"{relocation.slot - start:#x}"
+                )
+    if _is_loaded(file, index) and not file.is_object and not total_size(content.pieces):
+        return content._replace(pieces=[_EMPTIED[: header.sh_size]])
+    return content
+
+
+def _check_end(file: ElfFile) -> None:
+    """What follows the last part may be a signature, or be found by its distance from the end."""
+    end = max(
+        file.header.e_shoff + len(file.sections) * elf.SHDR.size,
+        file.header.e_phoff + len(file.segments) * elf.PHDR.size,
+        *(segment.p_offset + segment.p_filesz for segment in file.segments),
+        *(header.sh_offset + len(data) for _, header, data in file.sections if data),
+    )
+    rest = file.data.slice(end, len(file.data) - end, "the end of the last segment")
+    if len(rest) >= PAGE or any(rest.read()):
+        raise UnsupportedError(
+            f"{len(rest)} bytes at {end:#x} follow the ELF file, and an edit would lose them"
+        )
+
+
+def _check_segments(file: ElfFile) -> None:
+    """Every offset is to follow from an address, so it must do so now."""
+    loads = loads_of(file.segments)
+    if not loads or loads[0].p_offset or loads[0].p_vaddr % PAGE:
+        raise UnsupportedError("the first loadable segment does not start with the ELF header")
+    for load, following in pairwise(loads):
+        if load.p_vaddr + load.p_memsz > following.p_vaddr:
+            raise UnsupportedError(f"two loadable segments overlap at {following.p_vaddr:#x}")
+    for load in loads:
+        if load.p_filesz > load.p_memsz or (load.p_vaddr + load.p_memsz) >> 62:
+            raise FormatError(f"the segment at {load.p_vaddr:#x} has an impossible size")
+    alignments = [load.p_align for load in loads]
+    for alignment in alignments + [header.sh_addralign for _, header, _ in file.sections]:
+        if alignment & (alignment - 1) or alignment > _MAX_ALIGNMENT:
+            raise FormatError(f"{alignment:#x} is no alignment for a section or a segment")
+    parts = [
+        (f"section {name}", header.sh_addr, header.sh_offset, len(data))
+        for name, header, data in file.sections
+        if header.sh_flags & elf.SHF_ALLOC
+    ]
+    parts += [
+        (f"the segment of type {s.p_type:#x}", s.p_vaddr, s.p_offset, s.p_filesz)
+        for s in file.segments
+    ]
+    for what, address, offset, size in parts:
+        if size and not any(
+            0 <= address - load.p_vaddr == offset - load.p_offset <= load.p_filesz - size
+            for load in loads
+        ):
+            raise UnsupportedError(f"{what} is not where a loadable segment puts it")
