@@ -41,7 +41,8 @@ def _items(
     found = [(c, next(bundles.read(c.stored)), c.stored) for c in containers if c.stored]
     forms = [_Form(one.header.version, one.header.method) for _, one, _ in found if one.header]
     release = cache(partial(runtimes.rocm, host, changes))
-    items, jobs = [], {}
+    items: list[packing.Item] = []
+    jobs = {}
     for container, one, stored in found:
         new = _rebuilt(container, one, changes)
         own = one.header and _Form(one.header.version, one.header.method)

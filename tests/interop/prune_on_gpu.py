@@ -1,0 +1,174 @@
+"""Shrinks PyTorch's libraries for this machine's GPU, and compares results bit by bit.
+
+Needs an NVIDIA GPU later than sm_8x, nvcc, and PyTorch for CUDA. Run by test_prune_native.py.
+"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
+LIBRARIES = ("libcurand.so", "libcublas.so", "libcublasLt.so", "libcusparse.so", "libtorch_cuda.so")
+CONTROLS = {"curand": LIBRARIES[:1], "cublas": LIBRARIES[1:3], "torch": LIBRARIES[4:]}
+SMALL = ("pruning/sums.cu", "cuda/src/axpy.cu", "cuda/src/scale.cu")
+WRONG = "sm_80"
+
+
+def curand(path, kind):
+    import ctypes
+
+    import torch
+
+    library, generator, count = ctypes.CDLL(path), ctypes.c_void_p(), 1 << 16
+    out = torch.empty(count, device="cuda")
+    assert not library.curandCreateGenerator(ctypes.byref(generator), kind)
+    pointer = ctypes.c_void_p(out.data_ptr())
+    assert not library.curandGenerateUniform(generator, pointer, ctypes.c_size_t(count))
+    return out
+
+
+def work():
+    """In a process of its own: prints the libraries that are loaded, and a hash of each result."""
+    import torch
+    from torch.nn import functional
+
+    maps = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+    loaded = {n: [p for p in maps if Path(p).name.startswith(n)] for n in LIBRARIES}
+    torch.manual_seed(1)
+    host = torch.randn(2, 512, 512)
+    sparse = host[0].relu().to_sparse_csr()
+
+    def a(dtype=torch.float32, index=0):
+        return host[index].to(dtype).cuda()
+
+    def product(dtype):
+        return a(dtype) @ a(dtype, 1)
+
+    types = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64)
+    jobs = {
+        f"curand {k}": (curand, loaded["libcurand.so"][0], k) for k in (101, 121, 141, 161, 201)
+    }
+    jobs |= {f"cublas product {dtype}": (product, dtype) for dtype in types}
+    jobs |= {
+        "cublas dot": (lambda: a()[0] @ a()[1],),
+        "cublas vector": (lambda: a() @ a()[1],),
+        "cublas triangular": (lambda: torch.linalg.solve_triangular(a(), a(index=1), upper=True),),
+        "cusparse vector": (lambda: sparse.cuda() @ a()[1],),
+        "torch random": (lambda: torch.randn(1 << 16, device="cuda"),),
+        "torch sort": (lambda: a().sort().values,),
+        "torch sum": (lambda: a().sum(0),),
+        "torch softmax": (lambda: a().softmax(1),),
+        "torch norm": (lambda: functional.layer_norm(a(), [512]),),
+        "torch attention": (
+            lambda: functional.scaled_dot_product_attention(
+                *[a(torch.half).view(2, 4, 512, 64)] * 3
+            ),
+        ),
+    }
+    results = {}
+    for name, (function, *arguments) in jobs.items():
+        try:
+            data = function(*arguments).cpu().contiguous().reshape(-1).view(torch.uint8)
+            results[name] = hashlib.sha256(data.numpy().tobytes()).hexdigest()
+        except (RuntimeError, AssertionError):
+            results[name] = None
+    device = "sm_{}{}".format(*torch.cuda.get_device_capability())
+    about = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+    folders = sorted({str(Path(p).parent) for p in maps if "/nvidia/" in p or "/torch/lib/" in p})
+    report = {"device": device, "about": about, "loaded": loaded, "folders": folders}
+    print(json.dumps({**report, "results": results}))
+
+
+def results_with(swapped, folders=()):
+    """`swapped` has a path by library. The loader takes a preloaded one for any of its name."""
+    env = {**os.environ, "LD_PRELOAD": ":".join(map(str, swapped.values()))}
+    env["LD_LIBRARY_PATH"] = ":".join([*folders, *filter(None, [env.get("LD_LIBRARY_PATH")])])
+    report = json.loads(output(sys.executable, __file__, "work", env=env).splitlines()[-1])
+    for name, path in swapped.items():
+        assert report["loaded"][name] == [str(path)], report["loaded"]
+    return report
+
+
+def output(*command, **options):
+    command = list(map(str, command))
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def offbin(verb, source, result, *options):
+    start = time.monotonic()
+    output(sys.executable, "-m", "offbin", verb, source, "-o", result, *options)
+    sizes = " to ".join(f"{os.path.getsize(path) / 1e6:.2f}" for path in (source, result))
+    print(verb, Path(source).name, *options, f"{sizes} MB, {time.monotonic() - start:.1f} s")
+    return result
+
+
+def edited(folder, libraries, verb, *options):
+    folder.mkdir()
+
+    def one(path):
+        return offbin(verb, path, folder / Path(path).name, *options)
+
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(libraries, pool.map(one, libraries.values()), strict=True))
+
+
+def failing(found, expected):
+    return sorted(name for name in expected if found[name] != expected[name])
+
+
+def large_libraries(folder, original):
+    """Yields whether each check held."""
+    expected = original["results"]
+    libraries = {name: paths[0] for name, paths in original["loaded"].items()}
+
+    def failures(label, swapped):
+        names = failing(results_with(swapped, original["folders"])["results"], expected)
+        print(f"{label}: {len(expected) - len(names)} of {len(expected)} equal; others: {names}")
+        return names
+
+    yield all(expected.values())
+    pruned = edited(folder / "pruned", libraries, "prune", "--for", original["device"])
+    yield not failures("pruned", pruned)
+    yield not failures("pruned, compressed", edited(folder / "small", pruned, "compress"))
+    for prefix, names in CONTROLS.items():
+        chosen = {name: libraries[name] for name in names}
+        wrong = edited(folder / prefix, chosen, "prune", "--for", WRONG)
+        yield any(name.startswith(prefix) for name in failures(f"{prefix} for {WRONG}", wrong))
+
+
+def small_library(folder, device, is_rdc):
+    (folder := folder / f"rdc-{is_rdc}").mkdir()
+    sources = [FIXTURES / name for name in SMALL]
+    flags = [f"-gencode=arch=compute_{sm[3:]},code={sm}" for sm in (WRONG, device)]
+    flags += [f"-rdc={str(is_rdc).lower()}", "-shared", "-Xcompiler=-fPIC", "--no-compress"]
+    output("nvcc", *flags, *sources, "-o", original := folder / "original.so")
+    compressed = offbin("compress", original, folder / "compressed.so")
+    pruned = offbin("prune", compressed, folder / "pruned.so", "--for", device)
+    plain = offbin("decompress", pruned, folder / "plain.so")
+    wrong = offbin("prune", original, folder / "wrong.so", "--for", WRONG)
+    call = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).sums()"
+    for path in (original, compressed, pruned, plain, wrong):
+        printed = output(sys.executable, "-c", call, path).strip()
+        print(f"{folder.name}/{path.name}: {printed}")
+        yield (printed == "0 2 6 10 14") == (path != wrong)
+
+
+def main():
+    original = results_with({})
+    print(original["about"], original["device"], original["loaded"])
+    with tempfile.TemporaryDirectory() as name:
+        folder, device = Path(name), original["device"]
+        checks = [*small_library(folder, device, False), *small_library(folder, device, True)]
+        checks += large_libraries(folder, original)
+    print(f"{sum(checks)} of {len(checks)} checks held")
+    sys.exit(not all(checks))
+
+
+if __name__ == "__main__":
+    work() if sys.argv[1:] == ["work"] else main()
