@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .bundler.device import Device as Device
     from .bundler.editing.compress import compress as compress
     from .bundler.editing.compress import decompress as decompress
+    from .bundler.editing.edit import edit as edit
     from .bundler.editing.prune import prune as prune
     from .bundler.extract import extract as extract
     from .bundler.filters import select as select
@@ -65,6 +66,7 @@ _PUBLIC = {
     "bundler.cc.launcher": "cc",
     "bundler.device": "Device",
     "bundler.editing.compress": "compress decompress",
+    "bundler.editing.edit": "edit",
     "bundler.editing.prune": "prune",
     "bundler.extract": "extract",
     "bundler.filters": "select",

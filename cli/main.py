@@ -25,6 +25,7 @@ COMMANDS = (
     "prune",
     "compress",
     "decompress",
+    "edit",
     "link",
     "run",
     "compile",

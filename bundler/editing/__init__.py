@@ -11,4 +11,7 @@ bundle     the planner of Clang's offload bundles
 packing    their containers into a section, around those that cannot move
 recoding   their checks of a replacement, and compression on several cores
 runtimes   which compression a file's CUDA or HIP runtime reads
+sycl       the planner of SYCL descriptors, with `sycl_forms` (compression and sharing), `sycl_pool`
+           (a section's content), `sycl_properties` (their tables) and `sycl_records` (overwriting)
+edit       the operation on chosen images, with `edit_values` (properties, constants), `edit_checks`
 """

@@ -8,7 +8,7 @@ from ..files import StrPath
 from .apply import Outcome, apply
 from .changes import Changes
 
-RUNTIMES = ("cuda", "rocm")
+RUNTIMES = ("cuda", "dpcpp", "rocm")
 _LEVELS = range(1, 23)
 
 

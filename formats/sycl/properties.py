@@ -95,15 +95,15 @@ def _parse_line(line: str) -> tuple[str, Value] | str | None:
     # A registered name such as `f<operator==>` may hold "=" itself.
     head, bar, digits = line.rpartition("|")
     if bar and head.endswith(("=1", "=2")):
-        return head[:-2], _parse_value(f"{head[-1]}|{digits.rstrip()}")
+        return head[:-2], parse_value(f"{head[-1]}|{digits.rstrip()}")
     key, equals, value = line.rpartition("=")
     if not equals or (bar and "=" in key):
         raise FormatError(f"expected [set name] or key=value, found {bare[:60]!r}")
     value = value.strip()
-    return key.strip(), _parse_value(value) if value[1:2] == "|" else value
+    return key.strip(), parse_value(value) if value[1:2] == "|" else value
 
 
-def _parse_value(value: str) -> Value:
+def parse_value(value: str) -> Value:
     kind, digits = value[0], value[2:]
     if kind == "2":
         return ByteArray.parse(decode_base64(digits))

@@ -1,0 +1,135 @@
+"""The edits that would leave a program that cannot run, and are refused."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...formats import code
+from ...formats.errors import UsageError
+from ...formats.region import Region
+from ...formats.scalars import BUFFER, LOCAL
+from ...formats.spirv_module import SpirvModule
+from .. import target
+from ..filters import matching_kernels
+from ..model import FatBinary, Image
+from ..names import demangle
+from ..symbols import Program
+
+_NAMED = 3
+# Each signature costs a pass over the module.
+_SIGNATURES = 32
+_INTEL_GPU = {code.INTEL_GPU, code.INTEL_GPUS}
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - _NAMED} more" if len(listed) > _NAMED else ""
+    return ", ".join(map(demangle, listed[:_NAMED])) + more
+
+
+def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> None:
+    for image in removed:
+        named = set(matching_kernels(image.kernels, patterns))
+        if others := [name for name in image.kernels if name not in named]:
+            raise UsageError(
+                f"image {image.index} also holds {_some(others)}; "
+                f"give --image {image.index} to remove them all"
+            )
+
+
+def replacement(old: Image, new: Image) -> None:
+    data, before = new.payload.region(), old.payload.region()
+    kind, expected = code.identify(data.head(code.HEAD_SIZE)), old.code_type
+    if not data:
+        raise UsageError("it is empty")
+    if expected is not code.UNKNOWN and kind is not expected and {kind, expected} != _INTEL_GPU:
+        raise UsageError(f"it is {_kind(kind)}, not {_kind(expected)}")
+    triples = code.triple(kind, data), code.triple(expected, before)
+    if triples[1] and target.family(triples[0]) != target.family(triples[1]):
+        raise UsageError(f"it is for {triples[0] or 'no target'}, not {triples[1]}")
+    have, need = code.processors(kind, data), code.processors(expected, before)
+    if not set(need) <= set(have):
+        raise UsageError(f"it is for {', '.join(have) or 'no processor'}, not {', '.join(need)}")
+    if read_kernels := code.kernel_reader(kind):
+        _require("the kernel", old.kernels, read_kernels(data))
+    if kind is expected is code.SPIRV:
+        _same_interface(old, new, before, data)
+
+
+def _kind(kind: code.Code) -> str:
+    if kind is code.UNKNOWN:
+        return "no known device code"
+    return kind.name + (f" for {kind.target}" if kind.target else "")
+
+
+def _require(what: str, needed: Iterable[str], present: Iterable[str]) -> None:
+    have = set(present)
+    if missing := [name for name in needed if name not in have]:
+        raise UsageError(f"it lacks {what}{'s' * (len(missing) > 1)} {_some(missing)}")
+
+
+def _same_interface(old: Image, new: Image, before: Region, data: Region) -> None:
+    """The host code and the properties stay, and both rely on these."""
+    was, module = SpirvModule(before.read()), SpirvModule(data.read())
+    exported = set(was.exports())
+    _require("the function", [s for s in new.properties.exports if s in exported], module.exports())
+    types, old_types = module.constant_types(), was.constant_types()
+    for constant in new.properties.spec_constants.values():
+        for leaf in constant.leaves:
+            if leaf.id in old_types and types.get(leaf.id) != old_types[leaf.id]:
+                raise UsageError(
+                    f"it lacks the specialization constant {demangle(constant.name)}, "
+                    f"which has {old_types[leaf.id]} with the id {leaf.id}"
+                )
+    masks = old.properties.removed_arguments, new.properties.removed_arguments
+    for kernel in old.kernels[:_SIGNATURES]:
+        signatures = [
+            [(s.kind, None if s.kind in (BUFFER, LOCAL) else s.size) for s in m.parameters(kernel)]
+            for m in (was, module)
+        ]
+        if signatures[0] != signatures[1] and masks[0].get(kernel) == masks[1].get(kernel):
+            raise UsageError(
+                f"its {demangle(kernel)} takes other arguments than the host code passes"
+            )
+
+
+def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
+    """Refuse to break a link within `fat`. The notes name those that other files may have."""
+    own = [c for c in fat.containers if any(image.kind == "sycl" for image in c.images)]
+    images = [image for container in own for image in container.images]
+    if any(image.properties.add_on for image in results):
+        _whole_pairs(Program(FatBinary(own), ()), images, results)
+    kept = [new for image in images if (new := results.get(image, image))]
+    exported = {
+        (s, target.family(image.target)) for image in kept for s in image.properties.exports
+    }
+    lost = {
+        key: image
+        for image in results
+        for symbol in image.properties.exports
+        if (key := (symbol, target.family(image.target))) not in exported
+    }
+    for image in kept if lost else ():
+        for symbol in image.properties.imports:
+            if exporter := lost.get((symbol, target.family(image.target))):
+                raise UsageError(
+                    f"image {exporter.index} exports {demangle(symbol)}, "
+                    f"which image {image.index} imports; remove both, or neither"
+                )
+    names = dict.fromkeys(symbol for (symbol, _), i in lost.items() if not i.properties.add_on)
+    return [f"other files can no longer import {_some(names)}"] if names else []
+
+
+def _whole_pairs(
+    program: Program, images: Sequence[Image], results: Mapping[Image, Image | None]
+) -> None:
+    for image in images:
+        role = image.properties.add_on
+        for pair_id in [*image.properties.add_ons, *([role.id] if role else [])]:
+            for half in program.pair(image, pair_id).values():
+                result = results.get(half, half)
+                gone = result is None or result.properties.add_on != half.properties.add_on
+                if gone and half is not image and results.get(image, image):
+                    need = "is the other half of" if role and role.id == pair_id else "calls"
+                    raise UsageError(
+                        f"image {half.index} is half of add-on {pair_id}, and image {image.index} "
+                        f"{need} it; remove both halves and their callers, or use `offbin prune`"
+                    )
