@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -74,6 +74,11 @@ class Device:
             return Device.from_file(name)
         hint = suggestion(name, list(architectures.VALUES)) or "; `offbin devices` lists them"
         raise UsageError(f"{name} is no device profile or TOML file{hint}")
+
+    @staticmethod
+    def each(given: "Device | str | Iterable[Device | str]") -> "list[Device]":
+        several = [given] if isinstance(given, Device | str) else given
+        return [one if isinstance(one, Device) else Device.named(one) for one in several]
 
     @staticmethod
     def from_file(path: StrPath) -> "Device":

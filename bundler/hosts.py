@@ -50,7 +50,8 @@ def open_host(data: Region) -> Host | None:
 
 def containers_of(host: Host, source: Source) -> list[Container]:
     names = {"", *(section.name for section in host.sections)}
-    strings = [section.data for section in host.named(".dynstr", ".strtab")]
+    # The names are those of the runtimes' libraries, and a full table can be huge.
+    strings = [section.data for section in host.named(".dynstr") or host.named(".strtab")]
     containers = []
     for reader in READERS:
         if any(name.startswith(reader.sections) for name in names) or any(

@@ -79,8 +79,8 @@ class Image:
     index: int = 0  # its number in the file that it was read from
     # Neighbours with an equal group are written to one container.
     group: Hashable = None
-    # What only some formats have, as values that JSON can hold; and `manifest`, as bytes. Shared
-    # by several: `before_link`, `compress`, and `code`, where the container states the kind of code.
+    # What only some formats have, as values that JSON can hold; and `manifest`, as bytes. Several
+    # share `before_link`, `compress`, and `code`, the kind of code as the container states it.
     fields: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[str, ...] = ()  # the files that it was read from, which no output may replace
     # Where `target` is a processor, such as `gfx90a:xnack+` or `sm_90`.

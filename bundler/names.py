@@ -14,12 +14,9 @@ def demangle(name: str) -> str:
     mangled = name if name.startswith("_Z") else re.sub("^(uid)?[0-9a-f]{1,16}___", "", name)
     if not (mangled.startswith("_Z") and mangled.isascii() and len(mangled) <= _MAX_LENGTH):
         return name
-    import pycxxfilt
+    from .demangler import source_name
 
-    try:
-        text = pycxxfilt.demangle(mangled)
-    except ValueError:
-        return name
+    text = source_name(mangled)
     # A lambda's or functor's kernel is named after its type.
     return text.removeprefix("typeinfo name for ") if text else name
 

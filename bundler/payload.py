@@ -8,6 +8,8 @@ from ..formats.errors import within
 from ..formats.region import Region
 from .files import WholeFile
 
+_WHOLE = 32 << 20  # a frame that fits one piece is unpacked without a copy
+
 
 class Packing(NamedTuple):
     """How to get at bytes that are not simply one zstd frame."""
@@ -77,19 +79,19 @@ class Payload:
 
     def chunks(self) -> Iterator[bytes | memoryview]:
         """The decompressed bytes, a few megabytes at a time."""
-        if not self.compression:
-            yield from self.stored.chunks()
-            return
+        return self._unpack(zstd.PIECE) if self.compression else self.stored.chunks()
+
+    def _unpack(self, piece: int) -> Iterator[bytes | memoryview]:
         size = self.size
         with within(self.origin):
             if self.packing:
                 yield from self.packing.unpack()
             else:
-                yield from zstd.decompress(self.stored.chunks(), size)
+                yield from zstd.decompress(self.stored.chunks(), size, piece)
 
     def read(self) -> bytes:
         """The decompressed bytes."""
-        return b"".join(self.chunks()) if self.compression else self.stored.read()
+        return b"".join(self._unpack(_WHOLE)) if self.compression else self.stored.read()
 
     def region(self) -> Region:
         """The decompressed bytes, without a copy where they are mapped already."""

@@ -1,7 +1,7 @@
 """Reading something from every image of a large file, on all cores."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from itertools import groupby
 from typing import Any, TypeVar
@@ -17,6 +17,12 @@ progress: ContextVar[Progress] = ContextVar("progress", default=lambda items, _:
 """What shows the progress of a survey: it is given the items and their number, and yields them."""
 
 
+def lane_of(image: Image) -> Hashable:
+    """Equal for the images that share a compressed stream."""
+    packing = image.payload.packing
+    return (packing and packing.lane) or image
+
+
 def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterator[_Result]:
     """The results, in order. Images that share a compressed stream stay with one worker."""
 
@@ -27,8 +33,7 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
             stored.release()
         return results
 
-    lanes = groupby(images, lambda i: (i.payload.packing and i.payload.packing.lane) or i)
-    runs = [list(run) for _, run in lanes]
+    runs = [list(run) for _, run in groupby(images, lane_of)]
     results: Iterable[list[_Result]] = map(read_run, runs)
     if hasattr(os, "fork") and sum(image.payload.size for image in images) >= _WORTH_FORKING:
         from .isolate import parallel

@@ -8,7 +8,7 @@ _KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")  # the section lists functions and va
 
 
 def compiled_kernels(fat: FatBinary) -> dict[str, list[str]]:
-    """The SYCL targets that each kernel of a linked file was compiled for. This survives `strip`."""
+    """The SYCL targets that each kernel of a linked file was compiled for, stripped or not."""
     found: dict[str, list[str]] = {}
     for _, host in fat.hosts:
         for section in host.named(SECTION) if host.elf and not host.elf.is_object else ():

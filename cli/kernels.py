@@ -1,6 +1,7 @@
 """`offbin kernels`."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from ..bundler.describe import plain
 from ..bundler.filters import select
 from ..bundler.kernels import Kernel, kernels, needs
-from ..bundler.model import FatBinary
+from ..bundler.model import FatBinary, Image
 from ..formats.sycl import aspects
 from . import terminal
 from .options import ImageFilter, Json, KernelFilter, Mangled, Paths, TargetFilter, read_each
@@ -64,12 +65,16 @@ def _distinct(items: Iterable[str]) -> list[str]:
 
 
 def _row(kernel: Kernel, mangled: bool) -> tuple[str, ...]:
-    required = _distinct(requirements_text(i.properties.requirements) or "-" for i in kernel.images)
+    return (*_cells(kernel.images), kernel.name if mangled else kernel.demangled)
+
+
+@lru_cache(maxsize=1024)  # hundreds of kernels share their images
+def _cells(images: tuple[Image, ...]) -> tuple[str, ...]:
+    required = _distinct(requirements_text(i.properties.requirements) or "-" for i in images)
     return (
-        ",".join(str(image.index) for image in kernel.images),
-        ",".join(_distinct(image.target for image in kernel.images)),
+        ",".join(str(image.index) for image in images),
+        ",".join(_distinct(image.target for image in images)),
         " | ".join(required),
-        kernel.name if mangled else kernel.demangled,
     )
 
 

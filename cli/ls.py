@@ -5,7 +5,7 @@ from typing import Any
 from ..bundler.filters import select
 from ..bundler.model import FatBinary, Image
 from . import terminal
-from .options import FatBinary, ImageFilter, Json, KernelFilter, Paths, TargetFilter, read_each
+from .options import ImageFilter, Json, KernelFilter, Paths, TargetFilter, read_each
 
 
 def command(

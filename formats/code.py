@@ -34,7 +34,7 @@ INTEL_GPUS = Code("archive", ".ar", "spir64_gen")
 INTEL_CPU = Code("elf", ".elf", "spir64_x86_64")
 HOST_ELF = Code("elf", ".elf")
 # What a container can state in place of the bytes being looked at.
-BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO}
+BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO, "amdgpu": AMDGPU}
 
 _BY_MAGIC = {b"\x03\x02\x23\x07": SPIRV, b"BC\xc0\xde": BITCODE}
 _FATBIN_MAGIC = b"\x50\xed\x55\xba"

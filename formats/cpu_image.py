@@ -13,7 +13,7 @@ def openmp_kernels(code: Region) -> list[str]:
     """The local functions with this prefix are the outlined parts of a kernel."""
     return [
         name
-        for name, type_, is_local in Tables(code).defined()
+        for name, type_, is_local, _ in Tables(code).defined()
         if type_ == elf.STT_FUNC and not is_local and name.startswith(OPENMP_PREFIX)
     ]
 

@@ -10,30 +10,44 @@ _COMMENT_OR_STRING = rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"'
 _LOOK_BACK = 4096
 
 
-def _directives(code: Region, pattern: bytes) -> Iterator[re.Match[bytes]]:
+def _directives(code: Region, name: bytes, operands: bytes) -> Iterator[re.Match[bytes]]:
     """Those outside comments, strings and declarations of what another module defines."""
     text = code.read()
-    if b"/*" in text:  # compilers write none, so most text needs no such pass
+    if b"*" in text and b"/*" in text:  # compilers write none, so most text needs no such pass
         text = re.sub(_COMMENT_OR_STRING, b" ", text, flags=re.DOTALL)
-    for match in re.finditer(pattern, text):
-        before = text[max(match.start() - _LOOK_BACK, 0) : match.start()].rpartition(b"\n")[2]
-        if not re.search(rb'//|"|\.extern\s*$', before):
+    match_at, start = re.compile(re.escape(name) + operands).match, -1
+    while (start := text.find(name, start + 1)) >= 0:  # far quicker than a search by the pattern
+        before = text[max(start - _LOOK_BACK, 0) : start].rpartition(b"\n")[2]
+        if (match := match_at(text, start)) and not re.search(rb'//|"|\.extern\s*$', before):
             yield match
 
 
 def kernels(code: Region) -> list[str]:
-    entries = _directives(code, rb"\.entry\s+([\w$%]+)")
-    return list(dict.fromkeys(decode_name(match[1]) for match in entries))
+    return list(dict.fromkeys(decode_name(match[1]) for match in _entries(code)))
+
+
+def bodies(code: Region) -> dict[str, Region]:
+    """Each kernel, up to the brace in the first column that ends it."""
+    found = {}
+    for match in _entries(code):
+        text, start = match.string, match.start()
+        end = text.find(b"\n}", start)
+        found[decode_name(match[1])] = Region(text, start, (len(text) if end < 0 else end) - start)
+    return found
+
+
+def _entries(code: Region) -> Iterator[re.Match[bytes]]:
+    return _directives(code, b".entry", rb"\s+([\w$%]+)")
 
 
 def processor(code: Region) -> str:
     """Such as `sm_90a`. The directive also lists options, in any order."""
-    for match in _directives(code, rb"\.target\s+(?:\w+\s*,\s*){0,8}(?:sm|compute)_(\d+[af]?)"):
+    for match in _directives(code, b".target", rb"\s+(?:\w+\s*,\s*){0,8}(?:sm|compute)_(\d+[af]?)"):
         return f"sm_{match[1].decode()}"
     return ""
 
 
 def version(code: Region) -> tuple[int, int]:
-    for match in _directives(code, rb"\.version\s+(\d{1,4})\.(\d{1,4})"):
+    for match in _directives(code, b".version", rb"\s+(\d{1,4})\.(\d{1,4})"):
         return int(match[1]), int(match[2])
     raise FormatError("the PTX has no .version directive")

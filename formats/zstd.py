@@ -8,7 +8,7 @@ from .region import CHUNK, Region
 MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_HEADER = 18
 MAX_CONTENT_SIZE = 16 << 30
-_PIECE = 256 << 10  # small enough for the allocator to reuse, which saves page faults
+PIECE = 256 << 10  # small enough for the allocator to reuse, which saves page faults
 _THREADED_FROM = 2 * CHUNK
 _BLOCK_HEADER, _RLE_BLOCK, _CHECKSUM = 3, 1, 4
 
@@ -84,15 +84,17 @@ class _Reader:
         return bytes(next(self._chunks, b""))
 
 
-def decompress(chunks: Iterable[bytes | memoryview], size: int) -> Iterator[bytes]:
-    """The content, which must be `size` bytes, in pieces of bounded length."""
+def decompress(
+    chunks: Iterable[bytes | memoryview], size: int, piece: int = PIECE
+) -> Iterator[bytes]:
+    """The content, which must be `size` bytes, in pieces of at most `piece` bytes."""
     import zstandard
 
     source = _Reader(chunks)
     reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)  # type: ignore[arg-type]
     total = 0
     try:
-        while total <= size and (chunk := reader.read(min(_PIECE, size - total + 1))):
+        while total <= size and (chunk := reader.read(min(piece, size - total + 1))):
             total += len(chunk)
             yield chunk
     except zstandard.ZstdError as error:

@@ -23,12 +23,19 @@ class Bundle(NamedTuple):
     header: compressed.Compressed | None = None
     content: "Content | None" = None
 
+    def check_hash(self) -> None:
+        header = self.header
+        if header and (actual := compressed.digest(compressed.content(header))) != header.hash:
+            raise FormatError(
+                f"the compressed bundle states the hash {header.hash.hex()}, but has {actual.hex()}"
+            )
+
     def payload(self, entry: bundle.Entry, origin: object) -> Payload:
         if self.header is None or self.content is None:
             return Payload(self.stored.slice(entry.offset, entry.size, entry.id), None, origin)
         unpack = partial(self.content.chunks, entry.offset, entry.size)
         share = entry.size * len(self.stored) // self.header.size
-        packing = Packing(unpack, self.content, share)
+        packing = Packing(unpack, self.content, share, check=self.check_hash)
         return Payload(self.header.stream, self.header.method, origin, entry.size, packing)
 
 

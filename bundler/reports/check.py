@@ -36,7 +36,7 @@ class Check(NamedTuple):
 
 def check(
     fats: FatBinary | Iterable[FatBinary],
-    devices: Iterable[Device | str],
+    devices: Device | str | Iterable[Device | str],
     *,
     no_surplus: bool = False,
     native_code: bool = False,
@@ -44,7 +44,7 @@ def check(
 ) -> Check:
     """`allow` has globs for the kernels that are meant for only some of the devices."""
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
-    chosen = [device if isinstance(device, Device) else Device.named(device) for device in devices]
+    chosen = Device.each(devices)
     allowed = [allow] if isinstance(allow, str) else list(allow or ())
     files = [file for fat in given for file in files_of(fat)]
     exporters = [file for file in files if any(image.properties.exports for image in file.images)]
@@ -80,10 +80,9 @@ def files_of(fat: FatBinary) -> Iterator[FatBinary]:
     """Each library of a wheel or folder, and each member of an archive, on its own."""
     places = [container.origin[:2] for container in fat.containers]
     hosts = {origin[:2]: (origin, host) for origin, host in fat.hosts}
-    if len({*places, *hosts}) <= 1 and not any(members for _, members in places):
-        if not places or places[0][0] == fat.name:
-            yield fat
-            return
+    if len({*places, *hosts}) <= 1 and set(places) <= {(fat.name, ())}:
+        yield fat
+        return
     for place, containers in groupby(fat.containers, lambda container: container.origin[:2]):
         own = [hosts.pop(place)] if place in hosts else []
         yield FatBinary(list(containers), str(Origin(*place)), own)
@@ -115,10 +114,8 @@ def _failures(
         elif answer.stock_runtime and not answer.stock_runtime.ok:
             cause, kind = f"the stock runtime {answer.stock_runtime.note}", "kernel"
         elif native_code and answer.main and answer.main.code in _JIT_CODE:
-            cause, kind = (
-                f"only {answer.main.code} for {answer.main.target} fits, which is compiled at run time",
-                "jit",
-            )
+            only = f"{answer.main.code} for {answer.main.target}"
+            cause, kind = f"only {only} fits, which is compiled at run time", "jit"
         else:
             continue
         if not (allowed and matching_kernels([answer.kernel], allowed)):

@@ -1,12 +1,12 @@
 """What `size` and `diff` need to know of each image's code, read once."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...formats import code, kernel_code
 from ...formats.errors import within
-from ...formats.region import Region
 from ..model import Image
 from ..survey import survey
 
@@ -18,23 +18,21 @@ class Contents(NamedTuple):
     bodies: dict[str, tuple[int, int]]  # each kernel's own size and checksum, where they are known
 
 
-def contents_of(images: Sequence[Image]) -> dict[Image, Contents]:
-    return dict(zip(images, survey(images, _read), strict=True))
+def contents_of(images: Sequence[Image], checksums: bool = True) -> dict[Image, Contents]:
+    """Without `checksums`, digests serve only to compare these images with each other."""
+    sizes = Counter(image.payload.size for image in images)
+    found = survey(images, lambda i: _read(i, checksums, checksums or sizes[i.payload.size] > 1))
+    return dict(zip(images, found, strict=True))
 
 
-def _read(image: Image) -> Contents:
+def _read(image: Image, checksums: bool, hashed: bool) -> Contents:
     import hashlib
 
     data = image.payload.region()
-    kind = image.code_type if "code" in image.fields else code.identify(data.head(code.HEAD_SIZE))
     kernels = image.kernels_in(data)
+    kind = code.identify(data.head(code.HEAD_SIZE))
     with within(image.origin):
         bodies = kernel_code.bodies(kind, data, set(kernels))
-    digest = hashlib.sha256(data.view()).digest()
-    return Contents(
-        len(data), digest, kernels, {name: _mark(body) for name, body in bodies.items()}
-    )
-
-
-def _mark(body: Region) -> tuple[int, int]:
-    return len(body), zlib.crc32(body.view())
+    digest = hashlib.sha256(data.view()).digest() if hashed else b"%d" % image.payload.size
+    marks = {n: (b.size, zlib.crc32(b.view()) if checksums else 0) for n, b in bodies.items()}
+    return Contents(len(data), digest, kernels, marks)

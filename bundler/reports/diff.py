@@ -23,7 +23,7 @@ _ADD_ON_SETS = (set_names.ADD_ON_IMAGES, set_names.ADD_ON_IMAGE)
 
 
 class Change(NamedTuple):
-    """`what` is `code`, `image` (its code may be the same), `copies`, `add-ons`, an option or a property."""
+    """`what` is `code`, `image` (the kernel may be the same), `copies`, an option or a property."""
 
     target: str
     what: str
@@ -87,7 +87,8 @@ class _Side:
         for pair_id, condition in caller.properties.add_ons.items():
             for real, half in self._program.pair(caller, pair_id).items():
                 needs = " ".join(half.properties.requirements.aspects)
-                yield f"{condition}: {'real' if real else 'stub'} {self.contents[half].digest.hex()[:12]} {needs}".strip()
+                digest = self.contents[half].digest.hex()[:12]
+                yield f"{condition}: {'real' if real else 'stub'} {digest} {needs}".strip()
                 if half not in seen:
                     seen.add(half)
                     yield from self._add_ons(half, seen)

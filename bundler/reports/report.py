@@ -22,13 +22,11 @@ _SCRIPTS = ("dom", "grid", "treemap", "sizes", "verdict", "kernels", "images", "
 def report(
     fat: FatBinary,
     output: str | os.PathLike[str] | None,
-    devices: Iterable[Device | str] = (),
+    devices: Device | str | Iterable[Device | str] = (),
     libraries: Sequence[FatBinary] = (),
 ) -> dict[str, Any]:
     """Write the page, unless `output` is None, and return its data."""
-    given = [devices] if isinstance(devices, str) else devices
-    chosen = [device if isinstance(device, Device) else Device.named(device) for device in given]
-    data = page_data(fat, chosen, libraries)
+    data = page_data(fat, Device.each(devices), libraries)
     if output is not None:
         files = (fat, *libraries)
         inputs = {path for file in files for image in file.images for path in image.sources}

@@ -1,12 +1,13 @@
 """Where a file's bytes go."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ...formats.elf import structs as elf
 from ...formats.region import Region
-from ..model import FatBinary, Image, Origin
+from ..model import Container, FatBinary, Image, Origin
 from ..names import demangle, family
 from .contents import Contents, contents_of
 
@@ -53,16 +54,17 @@ OTHER = "(shared code, data and metadata)"
 def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
     """All lists have the largest first. `images` narrows all but `files`."""
     chosen = list(fat.images if images is None else images)
-    contents = contents_of(chosen)
+    contents = contents_of(chosen, checksums=False)
     stored = _stored_once(chosen)
     whole = [(image, stored[image], contents[image].size) for image in chosen]
     parts = [part for image in chosen for part in _kernel_parts(contents[image], stored[image])]
+    kernels = _shares(parts, str)
     return Size(
         _files(fat),
         _shares(whole, _target_of),
         _shares(whole, lambda image: f"{image.index} {_target_of(image)}"),
-        _shares(parts, lambda name: name),
-        _shares(parts, lambda name: name if name == OTHER else family(demangle(name))),
+        kernels,
+        _families(kernels),
         _duplicates(chosen, contents, stored),
     )
 
@@ -107,7 +109,21 @@ def _shares(parts: Iterable[tuple[_Key, int, int]], name_of: Callable[[_Key], st
         counts[name] += 1
         stored[name] += stored_size
         unpacked[name] += unpacked_size
-    shares = (Share(name, count, stored[name], unpacked[name]) for name, count in counts.items())
+    return _largest_first(Share(key, n, stored[key], unpacked[key]) for key, n in counts.items())
+
+
+def _families(kernels: Iterable[Share]) -> list[Share]:
+    families: dict[str, list[Share]] = {}
+    for share in kernels:
+        name = OTHER if share.name == OTHER else family(demangle(share.name))
+        families.setdefault(name, []).append(share)
+    return _largest_first(
+        Share(name, *map(sum, zip(*(share[1:] for share in shares), strict=True)))
+        for name, shares in families.items()
+    )
+
+
+def _largest_first(shares: Iterable[Share]) -> list[Share]:
     return sorted(shares, key=lambda share: (-share.stored, -share.unpacked))
 
 
@@ -124,18 +140,18 @@ def _duplicates(
 
 
 def _covered(regions: Iterable[Region]) -> int:
-    total = end = 0
-    for start, length in sorted((region.start, region.size) for region in regions):
-        total += max(0, start + length - max(start, end))
-        end = max(end, start + length)
+    total, ends = 0, Counter[int]()
+    for buffer, start, length in sorted((id(r.buffer), r.start, r.size) for r in regions):
+        total += max(0, start + length - max(start, ends[buffer]))
+        ends[buffer] = max(ends[buffer], start + length)
     return total
 
 
 def _files(fat: FatBinary) -> list[FileSize]:
     """One for each file on disk or in a wheel that holds device code."""
-    names: dict[int, tuple[str, int]] = {}
-    device: dict[int, list[Region]] = {}
-    around: dict[int, list[Region]] = {}
+    totals: dict[str, int] = {}
+    device: dict[str, list[Region]] = {}
+    around: dict[str, list[Region]] = {}
     loose = []
     for container in fat.containers:
         regions = [image.payload.stored for image in container.images]
@@ -146,26 +162,28 @@ def _files(fat: FatBinary) -> list[FileSize]:
         ]
         inside = [region for region in regions if isinstance(region, Region) and region]
         outer = [container.stored] if container.stored else []
-        for region in (*inside, *outer)[:1]:
-            key, file, members = id(region.buffer), *container.origin[:2]
-            name = str(Origin(file, members[:1])) if file.endswith((".whl", ".zip")) else file
-            names.setdefault(key, (name, len(region.buffer)))
-            device.setdefault(key, []).extend(inside or outer)
-            around.setdefault(key, []).extend([*inside, *outer])
-    spans = {
-        id(host.elf.data.buffer): _span(host.elf.segments) for _, host in fat.hosts if host.elf
-    }
+        if inside or outer:
+            name, total = _holder(container, (inside or outer)[0])
+            totals[name] = total
+            device.setdefault(name, []).extend(inside or outer)
+            around.setdefault(name, []).extend([*inside, *outer])
+    spans = {str(origin): _span(host.elf.segments) for origin, host in fat.hosts if host.elf}
+    sizes = ((name, _covered(device[name]), _covered(around[name])) for name in totals)
     return loose + [
-        FileSize(
-            name,
-            total,
-            total - _covered(around[key]),
-            _covered(device[key]),
-            _covered(around[key]) - _covered(device[key]),
-            spans.get(key),
-        )
-        for key, (name, total) in names.items()
+        FileSize(name, totals[name], totals[name] - whole, own, whole - own, spans.get(name))
+        for name, own, whole in sizes
     ]
+
+
+def _holder(container: Container, part: Region) -> tuple[str, int]:
+    file, members = container.origin[:2]
+    if members and file.endswith((".whl", ".zip")):
+        return str(Origin(file, members[:1])), len(part.buffer)
+    paths = container.images[0].sources if container.images else ()
+    # Host bitcode holds its containers as numbers, so they are read from a copy.
+    if paths and os.path.isfile(paths[-1]):
+        return paths[-1], os.path.getsize(paths[-1])
+    return file, len(part.buffer)
 
 
 def _span(segments: Iterable[Any]) -> int | None:

@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from ...formats import code
+from ...formats import code, spirv
 from ...formats.elf.dynamic import needed_libraries
 from ...formats.errors import OffbinError, within
 from ...formats.region import Region
@@ -14,7 +15,7 @@ from .. import target
 from ..describe import describe
 from ..model import FatBinary, Image
 from ..names import demangle
-from ..survey import survey
+from ..survey import lane_of, survey
 from ..symbols import Program
 from .check import files_of
 
@@ -44,7 +45,10 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
         if c.format == "damaged"
     ]
     notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.format != "damaged"]
-    for image, (found, kernels) in zip(fat.images, survey(fat.images, _of_image), strict=True):
+    # Images that share a stream share its hash.
+    hashed = set({lane_of(image): image for image in fat.images}.values())
+    results = survey(fat.images, lambda image: _of_image(image, image in hashed))
+    for image, (found, kernels) in zip(fat.images, results, strict=True):
         faults += found
         vars(image)["kernels"] = kernels
     # The rest reads what the faults above would make unreadable.
@@ -68,7 +72,7 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
     return Verification(list(dict.fromkeys(faults)), notes, len(fat.images))
 
 
-def _of_image(image: Image) -> tuple[list[Fault], tuple[str, ...]]:
+def _of_image(image: Image, check_hash: bool) -> tuple[list[Fault], tuple[str, ...]]:
     faults: list[Fault] = []
 
     def attempt(kind: str, step: Callable[[], object]) -> bool:
@@ -89,8 +93,8 @@ def _of_image(image: Image) -> tuple[list[Fault], tuple[str, ...]]:
             list(image.symbols or ()),
         ),
     )
-    if packing and packing.check:
-        attempt("hash", lambda: _checked(image))
+    if check_hash and packing and packing.check:
+        attempt("hash", partial(_at, image, packing.check))
     data: list[Region] = []
     if not attempt("structure", lambda: data.append(image.payload.region())) or not readable:
         return faults, ()
@@ -100,10 +104,9 @@ def _of_image(image: Image) -> tuple[list[Fault], tuple[str, ...]]:
     return faults, tuple(kernels)
 
 
-def _checked(image: Image) -> None:
+def _at(image: Image, step: Callable[[], None]) -> None:
     with within(image.origin):
-        assert image.payload.packing and image.payload.packing.check
-        image.payload.packing.check()
+        step()
 
 
 def _some(names: Sequence[str]) -> str:
@@ -150,8 +153,6 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
 def _constants(image: Image, data: Region) -> Iterator[Fault]:
     constants = image.properties.spec_constants
     if not (constants or image.properties.special_constants):
-        from ...formats import spirv
-
         deque(spirv.instructions(data), maxlen=0)
         return
     types = SpirvModule(data.read()).constant_types()
@@ -159,8 +160,8 @@ def _constants(image: Image, data: Region) -> Iterator[Fault]:
         for leaf in constant.leaves if types or image.target == "spir64" else ():
             if leaf.id not in types or types[leaf.id].size != leaf.size:
                 has = f"{types[leaf.id].size} bytes" if leaf.id in types else "no such id"
-                message = f"{demangle(constant.name)} has id {leaf.id} of {leaf.size} bytes; the SPIR-V has {has}"
-                yield Fault("constants", f"{image.origin}: {message}")
+                claim = f"{demangle(constant.name)} has id {leaf.id} of {leaf.size} bytes"
+                yield Fault("constants", f"{image.origin}: {claim}; the SPIR-V has {has}")
     for spec_id in image.properties.special_constants.keys() - types.keys():
         yield Fault("constants", f"{image.origin}: the SPIR-V has no constant with id {spec_id}")
 
@@ -241,5 +242,5 @@ def _abi(file: FatBinary) -> Iterator[Fault]:
         major = name.partition(".so.")[2].partition(".")[0]
         if name.startswith("libsycl") and major.isdigit():
             for abi in written - {max(int(major), min(VERSION_OF_ABI))}:
-                message = f"has the descriptor layout of libsycl.so.{abi} but needs {name}, so it will crash"
-                yield Fault("abi", f"{file.name}: {message}")
+                layout = f"has the descriptor layout of libsycl.so.{abi}"
+                yield Fault("abi", f"{file.name}: {layout} but needs {name}, so it will crash")

@@ -4,7 +4,8 @@ A library holds thousands of images, of thousands of sections each, so only the 
 are asked for are decoded. Unlike `ElfFile`, this also takes the vendors' own file types.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from functools import cached_property
 from itertools import compress, count
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ class Symbol(NamedTuple):
     name: str
     type: int
     is_local: bool
+    row: int
 
 
 class Tables:
@@ -56,19 +58,39 @@ class Tables:
         index = self._index_of(type_)
         return None if index is None else self._content(index)
 
-    def defined(self, other: int = 0) -> Iterator[Symbol]:
-        """The defined symbols; with `other`, those that have one of these bits in `st_other`."""
+    def functions(self, names: Container[str]) -> dict[str, Region]:
+        """The code of those with these names."""
+        wanted = [s for s in self.defined(functions=True) if s.name in names]
+        if not wanted:
+            return {}
+        sections, values, sizes = (
+            elf.SYM.column(self._symbols[0], field) for field in ("st_shndx", "st_value", "st_size")
+        )
+        offsets, addresses = (elf.SHDR.column(self._headers, f) for f in ("sh_offset", "sh_addr"))
+        return {
+            name: self.data.slice(offsets[at] + values[row] - addresses[at], sizes[row], name)
+            for name, _, _, row in wanted
+            if (at := sections[row]) < min(len(offsets), elf.SHN_LORESERVE)
+        }
+
+    @cached_property
+    def _symbols(self) -> tuple[Region, Region]:
+        """The table, and its names."""
         index = self._index_of(elf.SHT_SYMTAB, elf.SHT_DYNSYM)
         if index is None:
-            return
-        table, names = self._content(index), self._content(self._header(index).sh_link)
+            return Region(b""), Region(b"")
+        return self._content(index), self._content(self._header(index).sh_link)
+
+    def defined(self, other: int = 0, functions: bool = False) -> Iterator[Symbol]:
+        """The defined symbols; with `other`, those that have one of these bits in `st_other`."""
+        table, names = self._symbols
         offsets, infos, others, sections = (
             elf.SYM.column(table, field) for field in ("st_name", "st_info", "st_other", "st_shndx")
         )
         for row in compress(count(), map(other.__and__, others) if other else sections):
-            if sections[row]:
-                binding, type_ = divmod(infos[row], 16)
-                yield Symbol(names.string(offsets[row], "symbol name"), type_, not binding)
+            binding, type_ = divmod(infos[row], 16)
+            if sections[row] and (type_ == elf.STT_FUNC or not functions):
+                yield Symbol(names.string(offsets[row], "symbol name"), type_, not binding, row)
 
 
 def notes(section: Region) -> Iterator[tuple[bytes, int, Region]]:

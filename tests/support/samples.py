@@ -3,6 +3,7 @@
 import hashlib
 import json
 import struct
+import zipfile
 
 import offbin
 
@@ -84,3 +85,24 @@ def archive(members):
         f"{name:48}{len(data):<10}`\n".encode() + data + b"\n" * (len(data) % 2)
         for name, data in members.items()
     )
+
+
+def native_image(target, *kernels, code=None, group=None):
+    """CUDA or HIP code. `compute_80` stands for PTX."""
+    is_cuda, is_ptx = target.startswith(("sm_", "compute_")), target.startswith("compute_")
+    return offbin.Image(
+        offbin.Payload(code or target.encode()),
+        target.replace("compute_", "sm_"),
+        kernels,
+        kind="cuda" if is_cuda else "hip",
+        group=group,
+        fields={"code": "ptx" if is_ptx else "cubin"} if is_cuda else {},
+        triple="nvptx64-nvidia-cuda" if is_cuda else "amdgcn-amd-amdhsa",
+    )
+
+
+def wheel(path, members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, data in members.items():
+            packed.writestr(name, data)
+    return path

@@ -1,0 +1,74 @@
+import pytest
+
+import offbin
+from support import FIXTURES
+from support.command import refusal, run
+from support.samples import REQUIREMENTS, image, native_image, wheel
+
+CUDA, HIP = FIXTURES / "cuda/two_tus.so", FIXTURES / "llvm/hip22_three_tus.so"
+
+
+def findings(fat, *devices, **options):
+    return [(f.kind, f.device, f.kernels) for f in offbin.check(fat, devices, **options).findings]
+
+
+def units(*targets):
+    """A translation unit for each list of targets, with the kernels k0, k1 and so on."""
+    return offbin.FatBinary.of(
+        native_image(target, f"k{n}", group=n) for n, all_ in enumerate(targets) for target in all_
+    )
+
+
+def test_one_unit_short_of_a_target_fails():
+    fat = units(["sm_80", "sm_90"], ["sm_80"])
+    assert findings(fat, "sm_80", "sm_90") == [("kernel", "sm_90", ("k1",))]
+    assert findings(fat, "sm_80", "sm_90", allow="k1") == []
+
+
+def test_kernel_is_judged_against_its_own_kind():
+    assert findings(units(["sm_90"], ["gfx942"]), "sm_90", "gfx942") == []
+
+
+def test_device_without_any_code_fails():
+    assert findings(units(["sm_90"]), "sm_90", "gfx942") == [("device", "gfx942", ())]
+
+
+def test_native_code():
+    fat = units(["sm_80", "compute_80"])
+    assert findings(fat, "sm_80", "sm_90") == []
+    assert findings(fat, "sm_80", "sm_90", native_code=True) == [("jit", "sm_90", ("k0",))]
+
+
+def test_surplus():
+    fat = units(["sm_75", "sm_80"])
+    assert findings(fat, "sm_75", "sm_86", no_surplus=True) == []
+    (finding,) = offbin.check(fat, ["sm_86"], no_surplus=True).findings
+    assert "sm_75" in finding.cause
+
+
+def test_sycl_requirement():
+    fat = offbin.FatBinary.of([image("a"), image("b", sets={REQUIREMENTS: {"aspects": "gpu"}})])
+    assert findings(fat, "x86_64", "intel_gpu_pvc") == [("kernel", "x86_64", ("b",))]
+
+
+def test_one_device_needs_no_list():
+    assert offbin.check(offbin.open(CUDA), "sm_90").ok
+
+
+@pytest.mark.parametrize("cut", [100, 5000])
+def test_unreadable_member_fails(tmp_path, cut):
+    path = wheel(tmp_path / "p.whl", {"a.so": CUDA.read_bytes(), "b.so": HIP.read_bytes()[:cut]})
+    result = run("check", path, "--for", "sm_90", "--json")
+    assert result.status == 1
+    assert [(f["kind"], f["file"]) for f in result.json["findings"]] == [
+        ("unreadable", f"{path}(b.so)")
+    ]
+
+
+def test_command(tmp_path):
+    assert run("check", CUDA, HIP, "--for", "sm_90,gfx906").status == 0
+    status, out, _ = run("check", CUDA, HIP, "--for", "sm_75,gfx906")
+    assert status == 1
+    assert "-gencode arch=compute_75,code=sm_75" in out
+    (tmp_path / "empty.so").touch()
+    assert "is empty" in refusal("check", CUDA, tmp_path / "empty.so", "--for", "sm_90")
