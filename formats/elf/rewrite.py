@@ -1,6 +1,6 @@
 """Giving sections of an object or a linked file a content of another size.
 
-No code or data changes its address, nothing is linked again, and no relocation is added.
+No code or data changes its address, nothing is linked again, and only an object gains relocations.
 """
 
 from itertools import pairwise
@@ -43,7 +43,9 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
         with within(f"section {file.sections[index].name}"):
             base = 0 if file.is_object else section.address
             update_symbols(relocations.symbols(index), section, base, patches)
-    Slots(relocations, edit, moved, patches).write()
+    slots = Slots(relocations, edit, moved, patches)
+    slots.write()
+    contents = slots.with_new_slots(contents)
     if not contents:
         return patches.pieces(0, len(file.data))
     if placement and placement.dropped_notes:
@@ -74,7 +76,7 @@ def _checked(relocations: Relocations, index: int, content: Content) -> Content:
     file = relocations.file
     header = file.sections[index].header
     # Offload sections have types of their own, in the range of the operating system.
-    is_data = header.sh_type == elf.SHT_PROGBITS or (
+    is_data = header.sh_type in (elf.SHT_PROGBITS, elf.SHT_LLVM_OFFLOADING) or (
         header.sh_type >= elf.SHT_LOOS and not _is_loaded(file, index)
     )
     if not is_data or header.sh_flags & (elf.SHF_EXECINSTR | elf.SHF_TLS | elf.SHF_COMPRESSED):
