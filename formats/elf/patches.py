@@ -1,7 +1,7 @@
 """Small changes laid over a mapped file, which is never copied as a whole."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from ..errors import UnsupportedError
@@ -66,3 +66,23 @@ class Patches:
                     raise UnsupportedError(f"two changes overlap at file offset {second:#x}")
             self._offsets = offsets
         return self._offsets
+
+
+def overlay(pieces: list[Piece], changes: Mapping[int, bytes]) -> list[Piece]:
+    """New content with small changes, each of which lies within a piece that is in memory."""
+    offsets, position = sorted(changes), 0
+    result: list[Piece] = []
+    for piece in pieces:
+        end = position + len(piece)
+        if own := offsets[bisect_left(offsets, position) : bisect_left(offsets, end)]:
+            data = Region(piece) if isinstance(piece, bytes) else piece
+            if not isinstance(data, Region):
+                raise UnsupportedError(f"a pointer at offset {own[0]:#x} would be in a payload")
+            patches = Patches(data)
+            for offset in own:
+                patches.put(offset - position, changes[offset])
+            result += patches.pieces(0, len(data))
+        else:
+            result.append(piece)
+        position = end
+    return result

@@ -153,7 +153,7 @@ def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Any, range
 
 
 def _alignment(file: ElfFile, load: Any, contents: Mapping[int, Content]) -> int:
-    """Older linkers ask for 2 MiB, which pads the file. x86-64 needs a page, or what a section does."""
+    """Older linkers ask for 2 MiB, which pads the file. A page will do, or what a section needs."""
     if not contents:
         return max(int(load.p_align), PAGE)
     needs = [
@@ -196,7 +196,7 @@ def _append(loads: list[Any], size: int, alignment: int, flags: int) -> int:
 def _table(file: ElfFile, loads: list[Any], room: Room) -> list[Any]:
     """PT_PHDR and PT_INTERP must precede the loadable segments."""
     first = next(n for n, segment in enumerate(file.segments) if segment.p_type == elf.PT_LOAD)
-    before, after = list(file.segments[:first]), []
+    before, after = file.segments[:first], list[Any]()
     for segment in file.segments[first:]:
         if segment.p_type != elf.PT_LOAD:
             (before if segment.p_type in (elf.PT_PHDR, elf.PT_INTERP) else after).append(segment)

@@ -90,6 +90,12 @@ class Relocations:
         found.update((r.slot, r) for r in self._packed_rows(self.packed[0], slots))
         return found
 
+    def turned_off(self) -> Iterator[Relocation]:
+        for table in self._tables:
+            rows = _rows(table, elf.RELA.column(table.section.data, "r_type"), (NONE,))
+            # One with a symbol keeps that symbol's section alive in the link.
+            yield from (row for row in rows if not row.r_sym)
+
     def into(self, index: int) -> Iterator[Use]:
         symbols = {symbol.row: symbol for symbol in self.symbols(index) if symbol.is_linked}
         for table in self._tables if symbols else ():

@@ -3,17 +3,19 @@
 No code or data changes its address, nothing is linked again, and only an object gains relocations.
 """
 
+from collections.abc import Iterable
 from itertools import pairwise
 
 from ..errors import FormatError, UnsupportedError, within
+from ..memory import WORD
 from ..pieces import Piece, total_size
 from . import structs as elf
-from .edits import Content, Edit, Move
+from .edits import Content, Edit
 from .file import ElfFile
 from .layout import lay_out
 from .memory import section_address
-from .moves import Moved, update_symbols
-from .patches import Patches
+from .moves import Moved, offset_in, update_symbols
+from .patches import Patches, overlay
 from .placement import PAGE, Placement, loads_of, place
 from .program_headers import update_tags
 from .relocations import NONE, Relocations
@@ -31,7 +33,7 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
     contents = {}
     for index, content in edit.sections.items():
         with within(f"section {file.section(index, 'the edit').name}"):
-            contents[index] = _checked(relocations, index, content)
+            contents[index] = _checked(file, index, content)
     patches = Patches(file.data)
     placement = None
     if contents and not file.is_object:
@@ -41,13 +43,19 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
     moved = _moved(file, contents, placement)
     for index, section in moved.items():
         with within(f"section {file.sections[index].name}"):
+            _check_inside(relocations, index, section)
             base = 0 if file.is_object else section.address
             update_symbols(relocations.symbols(index), section, base, patches)
     slots = Slots(relocations, edit, moved, patches)
     slots.write()
-    contents = slots.with_new_slots(contents)
+    added = slots.tables.write(may_grow=bool(contents))
     if not contents:
         return patches.pieces(0, len(file.data))
+    for index, rows in added.items():
+        contents[index] = Content([file.sections[index].data, rows], WORD)
+    for index, content in contents.items():
+        pieces = _patched(file, index, content.pieces, patches)
+        contents[index] = content._replace(pieces=overlay(pieces, slots.new_words.get(index, {})))
     if placement and placement.dropped_notes:
         edit.notes.append("there was no room for more program headers, so notes gave up theirs")
     return lay_out(file, contents, placement, patches)
@@ -62,36 +70,50 @@ def _moved(
 ) -> dict[int, Moved]:
     addresses = {index: section_address(file, index) for index in contents}
     addresses |= placement.addresses if placement else {}
-    moved = {}
-    for index, address in addresses.items():
-        size = file.sections[index].header.sh_size
-        if content := contents.get(index):
-            moved[index] = Moved(address, size, total_size(content.pieces), content.moves)
+    return {
+        index: Moved(address, old, contents.get(index) or Content([old], 1))
+        for index, address in addresses.items()
+        for old in [file.sections[index].data]
+    }
+
+
+def _patched(file: ElfFile, index: int, pieces: Iterable[Piece], patches: Patches) -> list[Piece]:
+    """The parts of the old content take its patches along."""
+    _, header, old = file.sections[index]
+    result: list[Piece] = []
+    for piece in pieces:
+        offset = offset_in(old, piece)
+        if offset is None:
+            result.append(piece)
         else:
-            moved[index] = Moved(address, size, size, [Move(0, size, 0, size)])
-    return moved
+            result += patches.pieces(header.sh_offset + offset, len(piece))
+    return result
 
 
-def _checked(relocations: Relocations, index: int, content: Content) -> Content:
-    file = relocations.file
+def _checked(file: ElfFile, index: int, content: Content) -> Content:
     header = file.sections[index].header
-    # Offload sections have types of their own, in the range of the operating system.
-    is_data = header.sh_type in (elf.SHT_PROGBITS, elf.SHT_LLVM_OFFLOADING) or (
+    # Offload sections have a type of their own, in the range of the operating system.
+    is_data = header.sh_type == elf.SHT_PROGBITS or (
         header.sh_type >= elf.SHT_LOOS and not _is_loaded(file, index)
     )
     if not is_data or header.sh_flags & (elf.SHF_EXECINSTR | elf.SHF_TLS | elf.SHF_COMPRESSED):
         raise UnsupportedError("only a section of plain data can be replaced")
-    if file.is_object or _is_loaded(file, index):
-        start = section_address(file, index)
-        for relocation in relocations.at(range(start, start + header.sh_size)).values():
-            if relocation.r_type != NONE:
-                raise UnsupportedError(
-                    f"a relocation of type {relocation.r_type} applies to its offset "
-                    f"{relocation.slot - start:#x}"
-                )
     if _is_loaded(file, index) and not file.is_object and not total_size(content.pieces):
         return content._replace(pieces=[_EMPTIED[: header.sh_size]])
     return content
+
+
+def _check_inside(relocations: Relocations, index: int, moved: Moved) -> None:
+    """A relocation in the section is sound only where the same bytes keep their address."""
+    file = relocations.file
+    if not file.is_object and not _is_loaded(file, index):
+        return
+    start = section_address(file, index)
+    for slot, relocation in relocations.at(range(start, start + moved.old_size)).items():
+        if relocation.r_type != NONE and moved.copied(slot - start, 1) != slot - moved.address:
+            raise UnsupportedError(
+                f"a relocation of type {relocation.r_type} applies to its offset {slot - start:#x}"
+            )
 
 
 def _check_end(file: ElfFile) -> None:

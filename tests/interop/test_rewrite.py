@@ -32,7 +32,8 @@ static char bss[100000];
 extern "C" int report() {
     for (Record &record : records) {
         unsigned a = 1, b = 0;
-        for (auto *p = record.begin; p != record.end; ++p) a = (a + *p) % 65521, b = (b + a) % 65521;
+        for (auto *p = record.begin; p != record.end; ++p)
+            a = (a + *p) % 65521, b = (b + a) % 65521;
         if (record.begin) printf("%u ", b << 16 | a); else printf("null ");
     }
     try { fail(); } catch (const std::exception &error) { printf("%s ", error.what()); }
