@@ -140,8 +140,8 @@ def with_constants(
         frozen = image.properties.get(set_names.MISC, {}).get("specConstsReplacedWithDefault")
         if frozen and not kernels.isdisjoint(image.kernels):
             raise UnsupportedError(
-                f"image {image.index} has the old defaults compiled in, and the runtime prefers it; "
-                "remove it first"
+                f"image {image.index} has the old defaults compiled in, "
+                "and the runtime prefers it; remove it first"
             )
     layouts = _layouts(fat, wanted) if any(image.code != "spirv" for image in holders) else {}
     return [_with_defaults(i, wanted, layouts) if i in holders else i for i in images]

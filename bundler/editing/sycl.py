@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...formats.elf import structs as elf
-from ...formats.elf.edits import Edit, Place
+from ...formats.elf.edits import Edit, Place, Reference
 from ...formats.elf.file import ElfFile
 from ...formats.elf.memory import loaded_sections, memory_of, pointer_areas
-from ...formats.elf.references import references
+from ...formats.elf.references import references, unmarked_pointers
 from ...formats.errors import UnsupportedError, within
 from ...formats.layout import Layout
 from ...formats.sycl import descriptor, structs
@@ -25,7 +25,7 @@ from .sycl_pool import Extent, Pool
 from .sycl_properties import PropertyWriter, Tables
 from .sycl_records import Records, advanced, pointer_slots
 
-_RELINK = "edit the wrapper object before it is linked, or use `offbin extract` and `offbin wrap`"
+_RELINK = "or edit the wrapper object of `icpx -fsycl-link` and link again"
 
 
 class _Row(NamedTuple):
@@ -136,10 +136,8 @@ class _Plan:
         slots = {address for address, _ in self.pairs.values()}
         for name in ("BinaryStart", "BinaryEnd"):
             slots.update(row.address + row.layout.offsets[name] for row in self.rows)
-        # No code names a payload: the wrapper keeps them to itself, and hands on the descriptor.
         users = {
-            pool: [r for r in references(self.file, pool.index, ()) if r.address not in slots]
-            for pool in self.pools
+            pool: [r for r in self._users(pool) if r.address not in slots] for pool in self.pools
         }
         results = ((row.image, self.changes.result(row.image)) for row in self.rows)
         if any(new and new.properties is not old.properties for old, new in results) or any(
@@ -160,6 +158,14 @@ class _Plan:
                 )
             if stray or foreign or self.changes.pin:
                 pool.pin(keep_size=bool(stray or foreign))
+
+    def _users(self, pool: Pool) -> list[Reference]:
+        """Linked code is not searched: the wrapper's code names only the descriptor."""
+        found = references(self.file, pool.index, ())
+        if self.file.header.e_type == elf.ET_EXEC:
+            bounds = {0, *(at for extent in pool.payloads for at in (extent.offset, extent.end))}
+            found += unmarked_pointers(self.file, pool.index, bounds - {len(pool.data)})
+        return found
 
     def _survey_properties(self) -> Iterator[int]:
         """Note what earlier edits stored among the payloads, and give the slots of all tables."""
@@ -223,16 +229,18 @@ class _Plan:
             )
         # Among the payloads, a pointer would need a relocation in read-only memory.
         pool = next(section for section in self.sections if section.holds(row.address))
-        if pool not in (*self.pools, *self.grown):
-            pool.pin(keep_size=True)
+        if pool in self.pools:
+            raise UnsupportedError(f"{pool.name} holds payloads too, so it takes no new table")
+        if pool not in self.grown:
+            pool.start_tail()
             self.grown.append(pool)
         return pool
 
     def add_to(self, edit: Edit) -> None:
-        unchanged = {}
-        for pool in (*self.pools, *self.grown):
-            if (content := pool.content()) is None:
-                unchanged[pool.index] = pool.address
-            elif edit.sections.setdefault(pool.index, content) is not content:
+        changed = {pool: content for pool in self.pools if (content := pool.content())}
+        for pool, content in changed.items():
+            if edit.sections.setdefault(pool.index, content) is not content:
                 raise UnsupportedError(f"{pool.name} holds other device code that changes too")
-        self.records.add_to(edit, unchanged)
+        edit.tails |= {pool.index: pool.tail() for pool in self.grown}
+        # One section's end may be the next one's start, so if any changes, every slot is named.
+        self.records.add_to(edit, {} if changed else {p.index: p.address for p in self.pools})

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...formats.elf.edits import Content, Move, Place
+from ...formats.elf.patches import Zeros
 from ...formats.memory import WORD
 from ...formats.pieces import Piece
 from ...formats.region import CHUNK, Region, align
 from ...formats.sycl.builder import PAYLOAD_ALIGNMENT
-
-_ZEROS = bytes(CHUNK)
 
 
 class Extent(NamedTuple):
@@ -46,7 +45,7 @@ class Pool:
         position = 0
         for extent in [*sorted(known), Extent(len(self.data), 0)]:
             gap = Extent(position, extent.offset - position)
-            if gap.size > 0 and any(c != _ZEROS[: len(c)] for c in self._old(gap).chunks()):
+            if gap.size > 0 and any(bytes(c).strip(b"\0") for c in self._old(gap).chunks()):
                 yield gap
             position = max(position, extent.end)
 
@@ -99,13 +98,23 @@ class Pool:
     def content(self) -> Content | None:
         """None if the section stays as it is."""
         same = all(self.is_old(p, Extent(at, len(p))) for at, p in self._items.items())
-        if same and all(old.offset in self._items for old in self.payloads if old.size):
-            if self.pinned or not self.values:
-                return None
+        whole = all(old.offset in self._items for old in self.payloads if old.size)
+        if same and whole and (self.pinned or not self.values):
+            return None
+        moves = list(self._moves.values())
+        return Content(self._pieces(0), PAYLOAD_ALIGNMENT, moves, self.pinned)
+
+    def start_tail(self) -> None:
+        """For a section without payloads, which only gains at its end."""
+        self._end = len(self.data)
+
+    def tail(self) -> list[Piece]:
+        return self._pieces(len(self.data))
+
+    def _pieces(self, position: int) -> list[Piece]:
         pieces: list[Piece] = []
-        position = 0
         for offset, piece in [*sorted(self._items.items()), (self._end, b"")]:
-            whole, rest = divmod(offset - position, CHUNK)
-            pieces += filter(len, [*[_ZEROS] * whole, bytes(rest), piece])
+            gap = offset - position
+            pieces += filter(len, [bytes(gap) if gap < CHUNK else Zeros(gap), piece])
             position = offset + len(piece)
-        return Content(pieces, PAYLOAD_ALIGNMENT, list(self._moves.values()), self.pinned)
+        return pieces

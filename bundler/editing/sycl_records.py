@@ -57,7 +57,7 @@ class Records:
                 self._new[Place(place.section, offset)] = record[position]
 
     def add_to(self, edit: Edit, unchanged: Mapping[int, int]) -> None:
-        """`unchanged` has the address of each section that stays as it is."""
+        """A `Place` in one of the sections that `unchanged` has an address for is that address."""
 
         def settled(target: Target) -> Target:
             if isinstance(target, Place) and target.section in unchanged:
@@ -77,7 +77,6 @@ class Records:
         for address, (layout, old) in self._retired.items():
             if address not in self._written:
                 for position, slot in pointer_slots(layout, address):
-                    edit.unused.add(slot)
                     if old[position]:
                         edit.pointers[slot] = 0
         edit.new_pointers |= {slot: settled(target) for slot, target in self._new.items()}

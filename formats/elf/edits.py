@@ -35,9 +35,10 @@ class Edit:
     sections: dict[int, Content] = field(default_factory=dict)
     # By the address of the slot. A number is an address that does not move, or 0 for null.
     pointers: dict[int, Place | int] = field(default_factory=dict)
-    new_pointers: dict[Place, Place | int] = field(default_factory=dict)  # slots in new content
-    # Slots that nothing reads any more. They lend and take relocations, as a file gains none.
-    unused: set[int] = field(default_factory=set)
+    # What a section of an object gains at its end, while its old bytes and relocations stay.
+    tails: dict[int, Sequence[Piece]] = field(default_factory=dict)
+    # The slots in such a tail, or in the new content of a fixed-address file.
+    new_pointers: dict[Place, Place | int] = field(default_factory=dict)
     patches: dict[int, bytes] = field(default_factory=dict)  # plain data, by address
     notes: list[str] = field(default_factory=list)  # for the user: what could not be moved, and why
 
