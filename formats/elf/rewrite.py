@@ -93,7 +93,7 @@ def _patched(file: ElfFile, index: int, pieces: Iterable[Piece], patches: Patche
 def _checked(file: ElfFile, index: int, content: Content) -> Content:
     header = file.sections[index].header
     # Offload sections have a type of their own, in the range of the operating system.
-    is_data = header.sh_type == elf.SHT_PROGBITS or (
+    is_data = header.sh_type in (elf.SHT_PROGBITS, elf.SHT_LLVM_OFFLOADING) or (
         header.sh_type >= elf.SHT_LOOS and not _is_loaded(file, index)
     )
     if not is_data or header.sh_flags & (elf.SHF_EXECINSTR | elf.SHF_TLS | elf.SHF_COMPRESSED):
