@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from ..formats.errors import UsageError
 from ..formats.pieces import Piece, total_size
@@ -37,8 +37,8 @@ def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -
 
 
 def write_new(path: str, pieces: Sequence[Piece]) -> None:
-    """For a caller that gives the file its final name itself."""
-    _write(path, _NEW, pieces)
+    """For a caller that gives the file its final name and mode itself."""
+    _write(path, _NEW, pieces, mode=0o600)
 
 
 def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable[str] = ()) -> None:
@@ -55,13 +55,37 @@ def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable
             names = _write_each(staging, files)
             if parent != final:
                 os.makedirs(os.path.dirname(final), exist_ok=True)
-                os.rename(staging, final)
-                return
+                try:
+                    os.rename(staging, final)
+                    return
+                except OSError:
+                    if not os.path.isdir(final):  # else another writer was first
+                        raise
             refuse_to_replace([os.path.join(path, name) for name in names], inputs)
-            for name in names:
-                os.replace(os.path.join(staging, name), os.path.join(final, name))
+            with _undisturbed(final):
+                for name in names:
+                    os.replace(os.path.join(staging, name), os.path.join(final, name))
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def _undisturbed(folder: str) -> Iterator[None]:
+    """Neither Ctrl-C nor a second writer may leave a mix of two sets of files."""
+    if os.name != "posix":
+        yield
+        return
+    import fcntl
+    import signal
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    with ExitStack() as stack:
+        stack.callback(os.close, descriptor)
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def write_programs(folder: str, scripts: Mapping[str, bytes]) -> None:
@@ -133,9 +157,11 @@ def refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
             raise UsageError(f"{output}: the output would replace an input; choose another name")
 
 
-def _write(path: str, flags: int, pieces: Sequence[Piece], reserve: bool = True) -> None:
+def _write(
+    path: str, flags: int, pieces: Sequence[Piece], reserve: bool = True, mode: int = 0o666
+) -> None:
     """Python's own file objects cost more than the writing, on thousands of small files."""
-    descriptor = os.open(path, flags, 0o666)
+    descriptor = os.open(path, flags, mode)
     try:
         if reserve and flags == _NEW:
             _reserve(descriptor, total_size(pieces))

@@ -22,8 +22,7 @@ def prune(
     pin: bool = False,
 ) -> Outcome:
     """With `pin`, no container changes its address, which is safer and saves less."""
-    given = [devices] if isinstance(devices, Device | str) else devices
-    chosen = [device if isinstance(device, Device) else Device.named(device) for device in given]
+    chosen = Device.each(devices)
     if not chosen:
         raise UsageError("name the devices to keep code for")
     notes = []
