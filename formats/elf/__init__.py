@@ -17,7 +17,6 @@ placement        new addresses and loadable segments
 program_headers  room for more of these
 moves            where old offsets went; symbols
 slots            pointers
-new_slots        pointers where there were none
 relocation_edits the RELA and RELR tables
 patches          small changes over the mapped file
 layout           new file offsets
