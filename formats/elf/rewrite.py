@@ -27,13 +27,10 @@ _MAX_ALIGNMENT = 1 << 30
 
 
 def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
-    """The new file. Without `edit.sections`, every byte keeps its offset."""
+    """The new file. With only patches and pointers, every byte keeps its offset."""
     relocations = Relocations(file)
     _check_end(file)
-    contents = {}
-    for index, content in edit.sections.items():
-        with within(f"section {file.section(index, 'the edit').name}"):
-            contents[index] = _checked(file, index, content)
+    contents = _contents(file, edit)
     patches = Patches(file.data)
     placement = None
     if contents and not file.is_object:
@@ -42,6 +39,8 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
         update_tags(file, placement.room, placement.addresses, patches)
     moved = _moved(file, contents, placement)
     for index, section in moved.items():
+        if index in edit.tails:
+            continue
         with within(f"section {file.sections[index].name}"):
             _check_inside(relocations, index, section)
             base = 0 if file.is_object else section.address
@@ -59,6 +58,21 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
     if placement and placement.dropped_notes:
         edit.notes.append("there was no room for more program headers, so notes gave up theirs")
     return lay_out(file, contents, placement, patches)
+
+
+def _contents(file: ElfFile, edit: Edit) -> dict[int, Content]:
+    contents = {}
+    for index in (*edit.sections, *edit.tails):
+        name, _, old = file.section(index, "the edit")
+        with within(f"section {name}"):
+            if index not in edit.tails:
+                content = edit.sections[index]
+            elif file.is_object and index not in edit.sections:
+                content = Content([old, *edit.tails[index]], WORD)
+            else:
+                raise UnsupportedError("only an unchanged section of an object can be extended")
+            contents[index] = _checked(file, index, content)
+    return contents
 
 
 def _is_loaded(file: ElfFile, index: int) -> bool:
@@ -92,10 +106,7 @@ def _patched(file: ElfFile, index: int, pieces: Iterable[Piece], patches: Patche
 
 def _checked(file: ElfFile, index: int, content: Content) -> Content:
     header = file.sections[index].header
-    # Offload sections have a type of their own, in the range of the operating system.
-    is_data = header.sh_type in (elf.SHT_PROGBITS, elf.SHT_LLVM_OFFLOADING) or (
-        header.sh_type >= elf.SHT_LOOS and not _is_loaded(file, index)
-    )
+    is_data = header.sh_type in (elf.SHT_PROGBITS, elf.SHT_LLVM_OFFLOADING)
     if not is_data or header.sh_flags & (elf.SHF_EXECINSTR | elf.SHF_TLS | elf.SHF_COMPRESSED):
         raise UnsupportedError("only a section of plain data can be replaced")
     if _is_loaded(file, index) and not file.is_object and not total_size(content.pieces):

@@ -24,7 +24,7 @@ class Slots:
         self._memory = memory_of(file)
         self._replaced = {
             index: section_address(file, index)
-            for index in edit.sections
+            for index in (*edit.sections, *edit.tails)
             if file.sections[index].header.sh_flags & elf.SHF_ALLOC
         }
         self.tables = RelocationEdits(relocations, moved, patches)
@@ -37,7 +37,7 @@ class Slots:
             if content:
                 self._store(address, content)
         uses: dict[int, tuple[int, Use]] = {}
-        for index in self._moved:
+        for index in sorted(self._moved.keys() - edit.tails):
             with within(f"section {self._file.sections[index].name}"):
                 for use in self._relocations.into(index):
                     if use.relocation.slot in edit.pointers:
