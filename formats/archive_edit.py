@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from .archive import HEADER, INDEX_WORDS, MAGIC, MAX_MEMBER_SIZE
-from .errors import UnsupportedError
+from .errors import FormatError, UnsupportedError
 from .pieces import Piece, total_size
 from .region import Region, align
 
@@ -48,6 +48,8 @@ def _moved_index(index: Region, width: int, starts: list[int], growths: list[int
     shifts = list(accumulate(growths, initial=0))
     old = [int.from_bytes(table[at : at + width], "big") for at in range(width, end, width)]
     new = [offset + shifts[bisect_left(starts, offset)] for offset in old]
+    if min(new, default=0) < 0:
+        raise FormatError("the archive symbol index points into a member: damaged")
     if max(new, default=0) >> 8 * width:
         raise UnsupportedError("the archive would outgrow its 32-bit symbol index")
     words = b"".join([offset.to_bytes(width, "big") for offset in new])

@@ -253,3 +253,10 @@ def test_an_hcf_file_is_pruned(tmp_path):
     offbin.wrap(images, tmp_path / "in.hcf", format="hcf")
     offbin.prune(tmp_path / "in.hcf", "sm_86", tmp_path / "out.hcf")
     assert targets(tmp_path / "out.hcf") == {"sm_80"}
+
+
+def test_a_damaged_symbol_index_is_refused(tmp_path):
+    index = (1).to_bytes(4, "big") + (100).to_bytes(4, "big") + b"f\0"
+    (tmp_path / "in.a").write_bytes(archive({"/": index, "a/": FATBIN.read_bytes()}))
+    with pytest.raises(offbin.FormatError, match="symbol index"):
+        offbin.prune(tmp_path / "in.a", "sm_90", dry_run=True)
