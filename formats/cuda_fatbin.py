@@ -10,7 +10,7 @@ from . import zstd
 from .errors import FormatError, UnsupportedError
 from .layout import Layout
 from .pieces import Piece, total_size
-from .region import Region, align
+from .region import CHUNK, Region, align
 
 MAGIC = b"\x50\xed\x55\xba"
 VERSION = 1
@@ -124,6 +124,8 @@ def parse_all(data: Region) -> Iterator[Fatbin]:
         fatbin = parse(data, match.start())
         yield fatbin
         offset = match.start() + len(fatbin.stored)
+        if offset // CHUNK > match.start() // CHUNK:
+            data.release()
 
 
 def search(data: Region) -> Iterator[Fatbin]:

@@ -38,7 +38,11 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
 def _items(
     host: Host | None, containers: Sequence[Container], changes: Changes
 ) -> list[packing.Item]:
-    found = [(c, next(bundles.read(c.stored)), c.stored) for c in containers if c.stored]
+    found = []
+    for container in containers:
+        if stored := container.stored:
+            found.append((container, next(bundles.read(stored)), stored))
+            stored.release()
     forms = [_Form(one.header.version, one.header.method) for _, one, _ in found if one.header]
     release = cache(partial(runtimes.rocm, host, changes))
     items: list[packing.Item] = []
