@@ -1,21 +1,25 @@
 """Shrinks PyTorch's libraries for this machine's GPU, and compares results bit by bit.
 
-Needs an NVIDIA GPU later than sm_8x, nvcc, and PyTorch for CUDA. Run by test_prune_native.py.
+Needs an NVIDIA GPU later than sm_8x, nvcc, and PyTorch for CUDA from wheels.
+Run by test_prune_native.py.
 """
 
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 LIBRARIES = ("libcurand.so", "libcublas.so", "libcublasLt.so", "libcusparse.so", "libtorch_cuda.so")
 CONTROLS = {"curand": LIBRARIES[:1], "cublas": LIBRARIES[1:3], "torch": LIBRARIES[4:]}
+CONTROLS["cusparse"] = LIBRARIES[3:4]
 SMALL = ("pruning/sums.cu", "cuda/src/axpy.cu", "cuda/src/scale.cu")
 WRONG = "sm_80"
 
@@ -42,7 +46,8 @@ def work():
     loaded = {n: [p for p in maps if Path(p).name.startswith(n)] for n in LIBRARIES}
     torch.manual_seed(1)
     host = torch.randn(2, 512, 512)
-    sparse = host[0].relu().to_sparse_csr()
+    # cuSPARSE adds in no fixed order, so it gets whole numbers, whose sums are exact.
+    sparse, whole = host[0].relu().round().to_sparse_csr(), host[1, 0].round()
 
     def a(dtype=torch.float32, index=0):
         return host[index].to(dtype).cuda()
@@ -59,7 +64,7 @@ def work():
         "cublas dot": (lambda: a()[0] @ a()[1],),
         "cublas vector": (lambda: a() @ a()[1],),
         "cublas triangular": (lambda: torch.linalg.solve_triangular(a(), a(index=1), upper=True),),
-        "cusparse vector": (lambda: sparse.cuda() @ a()[1],),
+        "cusparse vector": (lambda: sparse.cuda() @ whole.cuda(),),
         "torch random": (lambda: torch.randn(1 << 16, device="cuda"),),
         "torch sort": (lambda: a().sort().values,),
         "torch sum": (lambda: a().sum(0),),
@@ -80,16 +85,26 @@ def work():
             results[name] = None
     device = "sm_{}{}".format(*torch.cuda.get_device_capability())
     about = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
-    folders = sorted({str(Path(p).parent) for p in maps if "/nvidia/" in p or "/torch/lib/" in p})
-    report = {"device": device, "about": about, "loaded": loaded, "folders": folders}
-    print(json.dumps({**report, "results": results}))
+    print(json.dumps({"device": device, "about": about, "loaded": loaded, "results": results}))
 
 
-def results_with(swapped, folders=()):
-    """`swapped` has a path by library. The loader takes a preloaded one for any of its name."""
-    env = {**os.environ, "LD_PRELOAD": ":".join(map(str, swapped.values()))}
-    env["LD_LIBRARY_PATH"] = ":".join([*folders, *filter(None, [env.get("LD_LIBRARY_PATH")])])
-    report = json.loads(output(sys.executable, __file__, "work", env=env).splitlines()[-1])
+def results_with(swapped):
+    """`swapped` has a path by library.
+
+    PyTorch opens its libraries by path, so it runs from a tree of links with these in their places.
+    """
+    site = Path(find_spec("torch").origin).parents[1]
+
+    def link(source, destination):
+        others = (path for name, path in swapped.items() if Path(source).name.startswith(name))
+        os.symlink(next(others, source), destination)
+
+    with tempfile.TemporaryDirectory() as tree:
+        for package in ("torch", "nvidia"):
+            skipped = shutil.ignore_patterns("include")
+            shutil.copytree(site / package, Path(tree, package), copy_function=link, ignore=skipped)
+        env = {**os.environ, "PYTHONPATH": tree, "PYTHONWARNINGS": "ignore"}
+        report = json.loads(output(sys.executable, __file__, "work", env=env).splitlines()[-1])
     for name, path in swapped.items():
         assert report["loaded"][name] == [str(path)], report["loaded"]
     return report
@@ -128,11 +143,11 @@ def large_libraries(folder, original):
     libraries = {name: paths[0] for name, paths in original["loaded"].items()}
 
     def failures(label, swapped):
-        names = failing(results_with(swapped, original["folders"])["results"], expected)
+        names = failing(results_with(swapped)["results"], expected)
         print(f"{label}: {len(expected) - len(names)} of {len(expected)} equal; others: {names}")
         return names
 
-    yield all(expected.values())
+    yield all(expected.values()) and not failures("original again", {})
     pruned = edited(folder / "pruned", libraries, "prune", "--for", original["device"])
     yield not failures("pruned", pruned)
     yield not failures("pruned, compressed", edited(folder / "small", pruned, "compress"))

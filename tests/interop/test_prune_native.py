@@ -222,6 +222,21 @@ def test_needed_library_decides_on_compression(shop, tmp_path, library, refusal)
         assert [c.version for c in offbin.open(tmp_path / "new").containers] == [2]
 
 
+@pytest.mark.parametrize("sign", ["symbol version", "compiler"])
+def test_rocm_6_2_shows_in_the_file(shop, tmp_path, sign):
+    node = "hip_6.2" if sign == "symbol version" else "hip_4.2"
+    (tmp_path / "map").write_text(f"{node} {{ global: *; }};")
+    flags = [f"-Wl,-soname,libamdhip64.so.6,--version-script={tmp_path / 'map'}"]
+    stub = shop.link(tmp_path / "libamdhip64.so.6", flags, flag="-shared")
+    release = "6.2.0" if sign == "compiler" else "6.1.0"
+    (tmp_path / "a.s").write_text(f'.ident "AMD clang version 18 (llvm-project roc-{release})"\n')
+    objects = [shop.objects("hip")[0], tmp_path / "a.s", stub]
+    run(find("clang-22"), "-shared", *objects, "-o", tmp_path / "original.so")
+    change(tmp_path / "original.so", tmp_path / "new.so", compress=True)
+    assert seen(tmp_path / "new.so") == seen(tmp_path / "original.so") != []
+    assert forms(tmp_path / "new.so") == {"zstd"}
+
+
 @pytest.mark.gpu
 def test_on_a_real_gpu():
     find("nvidia-smi")
