@@ -230,7 +230,7 @@ def test_rocm_6_2_shows_in_the_file(shop, tmp_path, sign):
     stub = shop.link(tmp_path / "libamdhip64.so.6", flags, flag="-shared")
     release = "6.2.0" if sign == "compiler" else "6.1.0"
     (tmp_path / "a.s").write_text(f'.ident "AMD clang version 18 (llvm-project roc-{release})"\n')
-    objects = [shop.objects("hip")[0], tmp_path / "a.s", stub]
+    objects = [shop.objects("hip")[0], tmp_path / "a.s", stub, f"-Wl,-rpath,{tmp_path}"]
     run(find("clang-22"), "-shared", *objects, "-o", tmp_path / "original.so")
     change(tmp_path / "original.so", tmp_path / "new.so", compress=True)
     assert seen(tmp_path / "new.so") == seen(tmp_path / "original.so") != []
