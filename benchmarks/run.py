@@ -1,9 +1,14 @@
 """Runs the benchmarks, all or those named, and prints a Markdown table."""
 
+import compileall
 import importlib
 import sys
 import tempfile
 from pathlib import Path
+
+# As an installed package has it, also where Python is told to write no bytecode.
+for layer in ("formats", "bundler", "cli"):
+    compileall.compile_dir(Path(__file__).parents[1] / layer, quiet=1)
 
 available = [path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")]
 print("| Job | Tool | Seconds | Speed | Peak MB |\n|---|---|--:|--:|--:|")

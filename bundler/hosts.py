@@ -1,6 +1,5 @@
 """Objects, executables and libraries: their sections, and the containers in those."""
 
-import os
 import re
 from importlib import import_module
 from typing import Any
@@ -11,8 +10,7 @@ from ..formats.errors import within
 from ..formats.region import Region
 from . import unlinked
 from .containers import READERS, Host, HostSection, Reader, Source
-from .files import map_file
-from .model import Container
+from .model import Container, FatBinary
 
 MAGICS = (elf.MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")
 # A linked PE file has only eight bytes of each name.
@@ -63,17 +61,10 @@ def containers_of(host: Host, source: Source) -> list[Container]:
     return containers
 
 
-def sycl_runtimes(path: str) -> list[str]:
-    """The SYCL runtime libraries that a linked file needs, such as `libsycl.so.8`."""
-    data = map_file(path) if os.path.isfile(path) else Region(b"")
-    if data.head(len(elf.MAGIC)) != elf.MAGIC:
-        return []
+def needed(fat: FatBinary) -> list[str] | None:
+    """The libraries that it asks the loader for; None unless it is one linked file."""
     from ..formats.elf.dynamic import needed_libraries
 
-    with within(path):
-        linked = elf.EHDR.parse(data).e_type in (elf.ET_EXEC, elf.ET_DYN)
-        return (
-            [name for name in needed_libraries(data) if name.startswith("libsycl")]
-            if linked
-            else []
-        )
+    linked = [host.elf for _, host in fat.hosts if host.elf and not host.elf.is_object]
+    with within(fat.name):
+        return needed_libraries(linked[0].data) if len(linked) == 1 else None

@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO, NoReturn, TypeVar
@@ -73,7 +74,9 @@ class _Worker:
                 import fcntl
 
                 fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
-            self._pid = os.fork()
+            # Python warns where a driver has threads; a worker takes none of their locks.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self._pid = os.fork()
             if not self._pid:
                 self._results.close()
                 self._serve(function, batches, pipe)

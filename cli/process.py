@@ -22,7 +22,8 @@ def finish(program: Callable[[], int]) -> NoReturn:
     try:
         status = program()
         if status != BROKEN_PIPE:
-            sys.stdout.flush()
+            with suppress(OSError):  # what is left after a failure, which has had its message
+                sys.stdout.flush()
     except BrokenPipeError:
         status = BROKEN_PIPE
     except KeyboardInterrupt:

@@ -27,7 +27,7 @@ def command(
     """
     fat = scan.open(file)
     images = chosen_images(fat, image, target, kernel)
-    needs = hosts.sycl_runtimes(file)
+    needs = [name for name in hosts.needed(fat) or () if name.startswith("libsycl")]
     if json:
         containers = [
             {

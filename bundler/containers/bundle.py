@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from construct import Int32ul, Padding, Struct
-
 from ...formats import bundle, bundle_id, code, compressed
 from ...formats.elf import structs as elf
 from ...formats.errors import FormatError, UsageError, within
-from ...formats.layout import Layout
 from ...formats.pieces import Piece, total_size
 from ..bundling import bundles
 from ..model import Container, Image, Origin
@@ -16,7 +13,6 @@ from ..payload import Payload
 from . import Host, Settings, Source
 
 _SECTION, _RECORDS, _KPACK_SECTION = ".hip_fatbin", ".hipFatBinSegment", ".rocm_kpack_ref"
-_RECORD = Layout("HIP registration record", Struct("magic" / Int32ul, Padding(20)))
 _KPACK_MAGIC = 0x4B504948
 # By the start of a target: the kind that a loose file gets, and the triple.
 _DEFAULTS = {
@@ -50,8 +46,8 @@ def _elsewhere(host: Host, source: Source, has_bundles: bool) -> list[Container]
     packed = host.named(_KPACK_SECTION) or [
         section
         for section in records
-        for offset in range(0, len(section.data) - _RECORD.size + 1, _RECORD.size)
-        if _RECORD.parse(section.data, offset).magic == _KPACK_MAGIC
+        for offset in range(0, len(section.data) - FATBIN_RECORD.size + 1, FATBIN_RECORD.size)
+        if FATBIN_RECORD.parse(section.data, offset).magic == _KPACK_MAGIC
     ]
     if packed:
         reason = "the device code is in ROCm .kpack files, which cannot be read"

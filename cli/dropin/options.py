@@ -85,12 +85,14 @@ def run(
 
             print(f"{program} (offbin {version('offbin')})")
             return 0
-        return tool(arguments)
+        status = tool(arguments)
+        sys.stdout.flush()
+        return status
     except BrokenPipeError:
         raise
     except OffbinError as error:
         message = str(error)
     except OSError as error:
-        message = f"'{error.filename}': {error.strerror}"
+        message = f"'{error.filename or '-'}': {error.strerror}"
     print(f"{program}: error: {safe(message)}", file=sys.stderr)
     return 1
