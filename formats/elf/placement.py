@@ -154,14 +154,15 @@ def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Any, range
 
 def _alignment(file: ElfFile, load: Any, contents: Mapping[int, Content]) -> int:
     """Older linkers ask for 2 MiB, which pads the file. A page will do, or what a section needs."""
+    old = max(int(load.p_align), PAGE)
     if not contents:
-        return max(int(load.p_align), PAGE)
+        return old
     needs = [
         max(header.sh_addralign, contents[index].alignment if index in contents else 1)
         for index, (_, header, _) in enumerate(file.sections)
         if header.sh_flags & elf.SHF_ALLOC and 0 <= header.sh_addr - load.p_vaddr < load.p_memsz
     ]
-    return max([PAGE, *needs])
+    return min(max([PAGE, *needs]), old)
 
 
 def _split(load: Any, spans: list[range]) -> list[Any]:

@@ -165,6 +165,7 @@ def _check_segments(file: ElfFile) -> None:
     parts += [
         (f"the segment of type {s.p_type:#x}", s.p_vaddr, s.p_offset, s.p_filesz)
         for s in file.segments
+        if s.p_type != elf.PT_GNU_RELRO  # only its addresses count; mold may give it offset 0
     ]
     for what, address, offset, size in parts:
         if size and not any(

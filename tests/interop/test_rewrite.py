@@ -26,7 +26,11 @@ PROGRAM = r"""
 #include <stdexcept>
 struct Record { const unsigned char *begin, *end; };
 extern "C" __attribute__((visibility("hidden"))) Record records[3];
-static thread_local int initialized = 7, zeroed;
+#ifndef ONLY_TBSS
+thread_local
+#endif
+static int initialized = 7;
+static thread_local int zeroed;
 static char bss[100000];
 [[gnu::noinline]] static void fail() { throw std::runtime_error("caught"); }
 extern "C" int report() {
@@ -69,13 +73,14 @@ class Workshop:
         for name, text in {"program.cc": PROGRAM, "main.cc": MAIN, "blobs.s": SOURCE}.items():
             (folder / name).write_text(text)
             run(find("g++"), "-O1", "-fPIC", "-c", name, cwd=folder)
+        run("g++", "-O1", "-fPIC", "-DONLY_TBSS", "-c", "program.cc", "-o", "tbss.o", cwd=folder)
 
-    def link(self, output, linker, kind, flags="", blobs="blobs.o"):
+    def link(self, output, linker, kind, flags="", blobs="blobs.o", program="program.o"):
         tools = self.folder / linker
         if not tools.exists():
             tools.mkdir()
             (tools / "ld").symlink_to(find_linker(linker))
-        inputs = [blobs, "program.o", *(["main.o"] if kind != "library" else [])]
+        inputs = [blobs, program, *(["main.o"] if kind != "library" else [])]
         options = [f"-B{tools}", *KINDS[kind], *([f"-Wl,{flags}"] if flags else [])]
         run("g++", *options, *inputs, "-o", output, cwd=self.folder)
         return output
@@ -141,6 +146,31 @@ def test_the_result_runs_and_survives_other_tools(workshop, tmp_path, linker, ki
         again = edited(source, f"twice{number}", second)
         for path in (again, through(again, "strip"), patched(again)):
             shop.check(path, second)
+
+
+@pytest.mark.parametrize(("linker", "kind", "flags"), LINKS[:3] + LINKS[12:14])
+def test_a_section_is_emptied_and_filled_again(workshop, tmp_path, linker, kind, flags):
+    shop = workshop()
+    path = linked(shop, tmp_path, linker, kind, flags)
+    for number, blobs in enumerate([[None] * 3, BLOBS, GROWN, SHRUNK]):
+        path = through(edited(path, f"edit{number}", blobs), "strip")
+        shop.check(path, blobs)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_thread_local_data_may_have_no_bytes_in_the_file(workshop, tmp_path, linker):
+    shop = workshop()
+    result = edited(shop.link(tmp_path / "a.out", linker, "pie", program="tbss.o"), "once", SHRUNK)
+    for path in (result, through(result, "strip")):
+        shop.check(path, SHRUNK)
+
+
+def test_a_static_program_gives_up_the_header_of_a_note(workshop, tmp_path):
+    shop, path = workshop(), tmp_path / "a.out"
+    run("g++", "-static", "blobs.o", "program.o", "main.o", "-o", path, cwd=shop.folder)
+    result = edited(path, "once", SHRUNK)
+    for path in (result, through(result, "strip")):
+        shop.check(path, SHRUNK)
 
 
 @pytest.mark.parametrize("kind", KINDS)
