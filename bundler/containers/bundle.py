@@ -7,6 +7,7 @@ from ...formats import bundle, bundle_id, code, compressed
 from ...formats.elf import structs as elf
 from ...formats.errors import FormatError, UsageError, within
 from ...formats.pieces import Piece, total_size
+from ...formats.registration import FATBIN_RECORD
 from ..bundling import bundles
 from ..model import Container, Image, Origin
 from ..payload import Payload
