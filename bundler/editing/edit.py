@@ -1,10 +1,12 @@
 """Replacing and removing images, and changing their properties and constants."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace as replaced
 from typing import Any
 
 from ...formats.errors import UsageError, within
+from ...formats.region import Region
 from ..files import StrPath, map_file
 from ..filters import select
 from ..model import FatBinary, Image
@@ -74,8 +76,8 @@ def edit(
 
 def _payload(code: StrPath | bytes) -> Payload:
     if isinstance(code, bytes):
-        return Payload.of_file(Payload(code).stored, "the replacement")
-    return Payload.of_file(map_file(str(code)), code)
+        return Payload.of_file(Region(code), "the replacement")
+    return Payload.of_file(map_file(os.fspath(code)), code)
 
 
 def _chosen(

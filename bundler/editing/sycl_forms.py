@@ -17,6 +17,7 @@ from .changes import Changes
 
 # The libsycl.so.8 of 2025.0.0 has no decompressor, so that name alone proves nothing.
 ZSTD_FROM = (2025, 1)
+_LINKS_ZSTD_FROM = (2025, 3)
 _ZSTD_ABI = 9
 _OLDEST_CAPABLE = 8
 
@@ -45,14 +46,14 @@ def stored_forms(
     for image, result in results.items():
         wanted[image] = image.payload.is_zstd_frame and changes.compress is not False
         if changes.compress and not wanted[image] and result.payload.size >= COMPRESS_FROM:
-            wanted[image] = _may_be_compressed(result)
+            wanted[image] = _may_be_compressed(result, changes)
             spared += not wanted[image]
     if any(wanted[image] and not image.payload.is_zstd_frame for image in results):
         _require_decompressor(file, containers, changes)
     if spared:
         notes.append(
-            f"{spared} of the SYCL images stay plain: they import or export functions, or are "
-            "not for an Intel target, and some runtimes fail on those when they are compressed"
+            f"{spared} of the SYCL images stay plain: they are not for an Intel target, or they "
+            "import or export functions, which needs --runtime dpcpp=2025.3 or later"
         )
     pending = [
         source
@@ -72,13 +73,16 @@ def stored_forms(
     return forms
 
 
-def _may_be_compressed(image: Image) -> bool:
-    """Runtimes up to intel/llvm 6.2 link an importer only with exporters of the same form, which
-    may be in another file, and they copy the bfloat16 libraries without decompressing them.
+def _may_be_compressed(image: Image, changes: Changes) -> bool:
+    """Older runtimes link an importer only with exporters of the same form, which may be in
+    another file, and they copy the bfloat16 libraries without decompressing them.
     """
     sets = image.properties
-    linked = sets.imports or sets.exports or DEVICELIB_METADATA in sets
-    return image.target.startswith("spir") and not linked
+    if not image.target.startswith("spir"):
+        return False
+    if image.sycl_abi == _ZSTD_ABI or changes.runtimes.get("dpcpp", ()) >= _LINKS_ZSTD_FROM:
+        return True
+    return not (sets.imports or sets.exports or DEVICELIB_METADATA in sets)
 
 
 def _require_decompressor(file: ElfFile, containers: Sequence[Container], changes: Changes) -> None:

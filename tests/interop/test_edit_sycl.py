@@ -184,3 +184,10 @@ def test_the_vendors_extractor_agrees_with_the_payload_index(builds, tmp_path):
     builds.dpcpp.run(builds.dpcpp.tool("clang-offload-extract"), "--stem=out", app, cwd=tmp_path)
     extracted = sorted(path.read_bytes() for path in tmp_path.glob("out.*"))
     assert extracted == sorted(one.payload.read() for one in offbin.open(app).images)
+
+
+def test_a_compressed_importer_links_with_a_plain_exporter(dpcpp, tmp_path):
+    offbin.compress(SYCL / "importer.exe", tmp_path / "app", runtimes=RUNTIME)
+    (tmp_path / "app").chmod(0o755)
+    assert offbin.open(tmp_path / "app").images[0].payload.compression
+    assert dpcpp.run(tmp_path / "app", cwd=SYCL).stdout == "importer 21\n"

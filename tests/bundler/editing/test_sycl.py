@@ -99,12 +99,15 @@ def test_equal_payloads_are_shared_until_one_changes(tmp_path):
         assert [one.payload.read() for one in fat.images] == [b"other", code]
 
 
-def test_images_that_are_linked_at_run_time_stay_plain(tmp_path):
+def test_images_that_are_linked_at_run_time_stay_plain_for_older_runtimes(tmp_path):
     code = bytes(2000)
-    images = [image("k", code=code, abi=9), image("f", code=code, abi=9, sets={EXPORTS: {"f": 1}})]
+    images = [image("k", code=code), image("f", code=code, sets={EXPORTS: {"f": 1}})]
     path = wrapped(tmp_path, images).name
-    assert "1 of the SYCL images stay plain" in offbin.compress(path, in_place=True).notes[0]
+    outcome = offbin.compress(path, in_place=True, runtimes={"dpcpp": "2025.1"})
+    assert "1 of the SYCL images stay plain" in outcome.notes[0]
     assert forms(path) == ["zstd", None]
+    offbin.compress(path, in_place=True, runtimes=RUNTIME)
+    assert forms(path) == ["zstd", "zstd"]
 
 
 @pytest.mark.parametrize("name", ["features.perkernel", "libfeatures.v3.so", "postlink/wrapper.o"])
