@@ -1,33 +1,23 @@
 """Compressing payloads and bundles, on all cores, without holding them in memory."""
 
-import mmap
 import os
-import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..formats import compressed, zstd
 from ..formats.pieces import Piece, total_size
-from ..formats.region import CHUNK, Region
+from ..formats.region import CHUNK
 from .payload import Payload
-from .spool import spooled
+from .spool import spooled, spooled_each
 
 
 def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
     """The results lie in an unnamed temporary file, which goes when they do."""
-    if not payloads:
-        return []
-    with tempfile.TemporaryFile() as spool:
-        ends = []
-        for chunks in _frames(payloads, level):
-            spool.writelines(chunks)
-            ends.append(spool.tell())
-        spool.flush()
-        mapped = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)
+    frames = spooled_each(_frames(payloads, level))
     return [
-        Payload(Region(mapped, start, end - start), "zstd", payload.origin, len(payload))
-        for payload, start, end in zip(payloads, [0, *ends], ends, strict=False)
+        Payload(frame, "zstd", payload.origin, len(payload))
+        for payload, frame in zip(payloads, frames, strict=True)
     ]
 
 

@@ -46,7 +46,9 @@ def _images_of(fat: FatBinary) -> tuple[Image, ...]:
 def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
     """Each other path with its .prop and .sym: those of its name, or else those that follow it."""
     suffixes = (sidecars.PROPERTIES, sidecars.SYMBOLS)
-    named: dict[str, dict[str, str]] = {path: {} for path in paths if not path.endswith(suffixes)}
+    named: dict[str, dict[str, str]] = {
+        path: {} for path in paths if not path.lower().endswith(suffixes)
+    }
     by_stem = {os.path.splitext(path)[0]: path for path in named}
     previous = None
     for path in paths:
@@ -54,6 +56,7 @@ def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
             previous = path
             continue
         stem, suffix = os.path.splitext(path)
+        suffix = suffix.lower()
         owner = by_stem.get(stem, previous)
         if owner is None:
             raise UsageError(f"{path}: give the image that it belongs to before it")

@@ -110,6 +110,7 @@ def _choice(cells: Mapping[str, str], column: str) -> Any:
 
 def _locate(name: str, folder: str) -> str:
     """The vendor's paths start at the working directory, ours at the table."""
+    name = os.fsdecode(name.encode(errors="surrogateescape"))  # the locale may be ASCII
     beside = os.path.join(folder, name) if folder else name
     if beside == name or not os.access(name, os.F_OK):
         return beside

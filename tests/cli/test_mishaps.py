@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 
 import offbin
 from support import FIXTURES
-from support.samples import SYCL, digests
+from support.samples import POSTLINK, SYCL, digests
 
 OFFBIN = [sys.executable, "-m", "offbin"]
 SOURCE, OTHER = SYCL / "features.perkernel", SYCL / "features.aotcpu"
@@ -129,3 +130,12 @@ def complete(line):
 def test_completion():
     assert complete("offbin re") == ["resolve", "report"]
     assert complete("offbin wrap --sy") == ["--sycl-abi"]
+
+
+def test_table_with_accents_in_an_ascii_locale(tmp_path):
+    shutil.copy(POSTLINK / "f_0.spv", tmp_path / "é ü.spv")
+    (tmp_path / "t.table").write_text("[Code]\né ü.spv\n", encoding="utf-8")
+    env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for command in (["ls"], ["extract", "-o", "out"], ["wrap", "--sycl-abi=8", "-o", "out.o"]):
+        subprocess.run([*OFFBIN, *command, "t.table"], cwd=tmp_path, env=env, check=True)
+    assert offbin.open(tmp_path / "out.o").images[0].kernels == ("_ZTS4Fp64",)
