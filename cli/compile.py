@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from . import terminal
-from .options import Json
+from .options import Json, OutputFolder
 
 
 def command(
     source: Annotated[
         str, typer.Argument(metavar="SOURCE", help="A SYCL file, or - for standard input.")
     ],
-    output: Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")],
+    output: OutputFolder,
     include: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=FILE", help="A header, and its name in #include. Repeatable."),

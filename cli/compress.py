@@ -4,17 +4,9 @@ from typing import Annotated
 
 import typer
 
-from .edit_options import (
-    DryRun,
-    InPlace,
-    Input,
-    Output,
-    Pin,
-    Runtimes,
-    named_runtimes,
-    print_outcome,
-)
+from .edit_options import DryRun, InPlace, Input, Output, Pin, Runtimes, named_runtimes
 from .options import Json
+from .outcome import print_outcome
 
 
 def command(

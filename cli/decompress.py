@@ -1,7 +1,8 @@
 """`offbin decompress`."""
 
-from .edit_options import DryRun, InPlace, Input, Output, print_outcome
+from .edit_options import DryRun, InPlace, Input, Output
 from .options import Json
+from .outcome import print_outcome
 
 
 def command(

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from ..formats.errors import UsageError
-from .binding_options import bindings
-from .edit_options import AllowEmpty, DryRun, InPlace, Input, Json, Output, Pin, print_outcome
-from .options import ImageFilter, KernelFilter, TargetFilter
+from .edit_options import AllowEmpty, DryRun, InPlace, Input, Output, Pin
+from .options import ImageFilter, Json, KernelFilter, TargetFilter
+from .outcome import print_outcome
+from .values import constant_values
 
 
 def command(
@@ -58,7 +59,7 @@ def command(
         remove=remove,
         properties=dict(map(_assignment, assignments or ())),
         unset=unset or (),
-        constants=bindings(constant, None, None)["constants"],
+        constants=constant_values(constant),
         in_place=in_place,
         dry_run=dry_run,
         allow_empty=allow_empty,

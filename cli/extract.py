@@ -1,19 +1,23 @@
 """`offbin extract`."""
 
-from typing import Annotated
-
-import typer
-
 from ..bundler import scan
 from ..bundler.extract import extract
 from ..bundler.symbols import with_add_ons
 from . import terminal
-from .options import File, ImageFilter, Json, KernelFilter, TargetFilter, chosen_images
+from .options import (
+    File,
+    ImageFilter,
+    Json,
+    KernelFilter,
+    OutputFolder,
+    TargetFilter,
+    chosen_images,
+)
 
 
 def command(
     file: File,
-    output: Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")],
+    output: OutputFolder,
     image: ImageFilter = None,
     target: TargetFilter = None,
     kernel: KernelFilter = None,

@@ -8,17 +8,8 @@ import typer
 
 from ..formats.errors import UsageError
 from . import terminal
-from .binding_options import (
-    Constants,
-    DeviceName,
-    Functions,
-    KernelName,
-    Libraries,
-    Specialized,
-    bindings,
-    choose,
-)
-from .options import File
+from .binding_options import Constants, Functions, KernelName, Specialized, bindings, choose
+from .options import DeviceName, File, Libraries
 
 _FORMS = {".bc": "bitcode", ".ll": "text", ".spv": "spirv"}
 

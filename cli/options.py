@@ -36,6 +36,17 @@ Devices = Annotated[
     list[str],
     typer.Option("--for", metavar="D,D", help="Profiles, live devices or TOML files. Repeatable."),
 ]
+DeviceName = Annotated[
+    str,
+    typer.Option("-d", "--device", metavar="D", help="One from `offbin devices`, or a TOML file."),
+]
+Libraries = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--library", metavar="FILE", help="A library that FILE is loaded with. Repeatable."
+    ),
+]
+OutputFolder = Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")]
 
 _Result = TypeVar("_Result")
 survey.progress.set(progress)
@@ -45,6 +56,10 @@ def named_devices(lists: Iterable[str]) -> "list[Device]":
     from ..bundler.device import Device
 
     return [Device.named(name.strip()) for text in lists for name in text.split(",")]
+
+
+def open_all(paths: Iterable[str] | None) -> list[FatBinary]:
+    return [scan.open(path) for path in paths or ()]
 
 
 def read_each(

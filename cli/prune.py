@@ -1,7 +1,8 @@
 """`offbin prune`."""
 
-from .edit_options import AllowEmpty, DryRun, InPlace, Input, Output, Pin, print_outcome
+from .edit_options import AllowEmpty, DryRun, InPlace, Input, Output, Pin
 from .options import Devices, Json, named_devices
+from .outcome import print_outcome
 
 
 def command(

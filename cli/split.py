@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from . import terminal
-from .options import Json
+from .options import Json, OutputFolder
 
 
 def command(
@@ -13,7 +13,7 @@ def command(
         list[str],
         typer.Argument(metavar="IR", help="Bitcode, IR text or fat objects; several are linked."),
     ],
-    output: Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")],
+    output: OutputFolder,
     by: Annotated[
         str, typer.Option(metavar="kernel|source|none|attribute:NAME", help="What shares an image.")
     ] = "source",

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ..formats.errors import OffbinWarning
 
 JSON_SCHEMA = 1
-BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
+BOLD, RED, GREEN, YELLOW = "1", "31", "32", "33"
 _MAX_PADDING = 60
 _QUIET_SECONDS = 0.5
 _Item = TypeVar("_Item")
