@@ -76,9 +76,13 @@ class Device:
         raise UsageError(f"{name} is no device profile or TOML file{hint}")
 
     @staticmethod
+    def of(given: "Device | str") -> "Device":
+        return given if isinstance(given, Device) else Device.named(given)
+
+    @staticmethod
     def each(given: "Device | str | Iterable[Device | str]") -> "list[Device]":
         several = [given] if isinstance(given, Device | str) else given
-        return [one if isinstance(one, Device) else Device.named(one) for one in several]
+        return list(map(Device.of, several))
 
     @staticmethod
     def from_file(path: StrPath) -> "Device":
@@ -101,8 +105,7 @@ class Device:
     @property
     def vendor(self) -> str:
         """`nvidia`, `amd`, or `intel` for every device that loads SPIR."""
-        vendor = self.architecture.partition("_")[0]
-        return vendor if vendor in _VENDORS else "intel"
+        return _vendor(self.architecture)
 
     @property
     def processor(self) -> str:
@@ -137,7 +140,9 @@ class Device:
         return (*(target for kind, target in _NATIVE_TARGETS.items() if kind in types), "spir64")
 
 
-_VENDORS = ("intel", "nvidia", "amd")
+def _vendor(architecture: str) -> str:
+    prefix = architecture.partition("_")[0]
+    return prefix if prefix in ("nvidia", "amd") else "intel"
 
 
 @cache
@@ -156,8 +161,7 @@ def _profile(architecture: str) -> Device:
         return Device(
             architecture, architecture, frozenset(["gpu"]), frozenset(["cpu", "accelerator"])
         )
-    vendor = architecture.partition("_")[0]
-    return _profiles(vendor if vendor in _VENDORS else "intel")[architecture]
+    return _profiles(_vendor(architecture))[architecture]
 
 
 def _architecture(name: str | None) -> str:

@@ -99,8 +99,11 @@ class Image:
 
     @cached_property
     def code_type(self) -> device_code.Code:
+        return self._code_type_of(self.payload)
+
+    def _code_type_of(self, code: Payload | Region) -> device_code.Code:
         stated = device_code.BY_NAME.get(self.fields.get("code", ""))
-        return stated or device_code.identify(self.payload.head(device_code.HEAD_SIZE))
+        return stated or device_code.identify(code.head(device_code.HEAD_SIZE))
 
     @property
     def code(self) -> str:
@@ -119,10 +122,7 @@ class Image:
         names = self.symbols
         if names is None:
             code = self.payload.region() if code is None else code
-            stated = device_code.BY_NAME.get(self.fields.get("code", ""))
-            kind = vars(self)["code_type"] = stated or device_code.identify(
-                code.head(device_code.HEAD_SIZE)
-            )
+            kind = vars(self)["code_type"] = self._code_type_of(code)
             read_kernels = device_code.kernel_reader(kind)
             with within(self.origin):
                 names = read_kernels(code) if read_kernels else []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from ..formats.errors import UsageError, suggestion
-from ..formats.sycl.conditions import ArchIs, leaves
+from ..formats.sycl.logic import collisions
 from ..formats.sycl.set_names import VIRTUAL_FUNCTIONS
 from . import fit, native, stock, target
 from .device import Device
@@ -35,7 +35,7 @@ def resolve(
         some = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         which = f"{kernel} names {len(names)} kernels" if kernel else f"holds {len(names)} kernels"
         raise UsageError(f"{fat.name}: {which}; choose one of {some}")
-    return _resolve(program, _as_device(device), names[0])
+    return _resolve(program, Device.of(device), names[0])
 
 
 def resolve_all(
@@ -46,7 +46,7 @@ def resolve_all(
     libraries: Sequence[FatBinary] = (),
 ) -> list[Resolution]:
     """What loads for each kernel that matches one of the names or globs; for all, if given none."""
-    program, device = Program(fat, libraries), _as_device(device)
+    program, device = Program(fat, libraries), Device.of(device)
     names: set[str] = set()
     for pattern in [kernel] if isinstance(kernel, str) else list(kernel or ()) or [""]:
         found = program.kernels_called(pattern) if pattern else []
@@ -55,10 +55,6 @@ def resolve_all(
             raise _no_such_kernel(fat, program, pattern)
         names.update(found)
     return [_resolve(program, device, name) for name in sorted(names)]
-
-
-def _as_device(device: Device | str) -> Device:
-    return device if isinstance(device, Device) else Device.named(device)
 
 
 def _no_such_kernel(fat: FatBinary, program: Program, name: str | None) -> UsageError:
@@ -129,7 +125,7 @@ def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
         tuple(r for r in dict.fromkeys([*rejected, *walk.rejected]) if r.image not in walk.images),
         tuple(dict.fromkeys(problems)),
         tuple(unknowns),
-        _collisions(walk, device),
+        _collision_warnings(walk, device),
         None if device.backend else stock.predict(program, device, loadable, walk),
         tuple(dict.fromkeys(remedies)),
         program,
@@ -220,10 +216,10 @@ def _main_image(
     return main
 
 
-def _collisions(walk: Walk, device: Device) -> tuple[str, ...]:
+def _collision_warnings(walk: Walk, device: Device) -> tuple[str, ...]:
     return tuple(
         f"add-on {add_on.id} tests a 32-bit value that stands for {' and '.join(leaf.names)} alike"
         for add_on in walk.add_ons
-        for leaf in dict.fromkeys(leaves(add_on.condition))
-        if isinstance(leaf, ArchIs) and len(leaf.names) > 1 and device.architecture in leaf.names
+        for leaf in collisions(add_on.condition)
+        if device.architecture in leaf.names
     )

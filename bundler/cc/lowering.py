@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...formats.errors import OffbinWarning, UnsupportedError, UsageError
 from ...formats.sycl import architectures, file_table, properties, set_names
-from ...formats.sycl.conditions import ArchIs, leaves
+from ...formats.sycl.logic import collisions
 from .. import toolchain
 from ..device import Device
 from ..files import read_file
@@ -85,12 +85,11 @@ def _device(targets: Sequence[str], module: Module) -> Device | None:
 
 def _refuse_collisions(plan: Plan) -> None:
     for site in plan.sites_in(plan.sites):
-        for leaf in leaves(site.condition):
-            if isinstance(leaf, ArchIs) and len(leaf.names) > 1:
-                raise UnsupportedError(
-                    f"a condition cannot tell {' from '.join(leaf.names)}, whose 32-bit values "
-                    "collide; compile its source with `offbin cc` too, which keeps all 64 bits"
-                )
+        for leaf in collisions(site.condition):
+            raise UnsupportedError(
+                f"a condition cannot tell {' from '.join(leaf.names)}, whose 32-bit values "
+                "collide; compile its source with `offbin cc` too, which keeps all 64 bits"
+            )
 
 
 def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:

@@ -8,7 +8,6 @@ from ..names import answers_to, demangle
 from . import features
 from .graph import Graph
 from .groups import source_name
-from .image_properties import has_image_scope
 from .module import llvm, rewrite
 from .module.calls import calls_to
 from .module.entities import Function, Global, Variable
@@ -197,9 +196,9 @@ def give_device_globals_storage(module: Module) -> None:
         if (
             variable.is_definition
             and graph.is_device_global(variable)
-            and not has_image_scope(module, variable)
+            and not features.has_image_scope(module, variable)
         ):
-            size = features.attribute_number(module, variable, "sycl-device-global-size") or 0
+            size = features.attribute_number(module, variable, features.DEVICE_GLOBAL_SIZE) or 0
             for new in rewrite.with_storage(variable, size, types):
                 module.put(new)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...formats.errors import UnsupportedError, UsageError
 from ..names import demangle
+from .features import has_image_scope
 from .graph import Graph
 from .groups import source_name
-from .image_properties import has_image_scope
 from .module.entities import Global
 from .module.index import Module
 

@@ -1,4 +1,4 @@
-"""What a function's metadata says that it needs from a device."""
+"""What attributes and metadata say: a function's needs, and a device_global's size and scope."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from ...formats.errors import FormatError
 from .module.entities import Global
 from .module.index import Module
+
+DEVICE_GLOBAL_SIZE = "sycl-device-global-size"
 
 
 def numbers(module: Module, entity: Global, kind: str) -> tuple[int, ...]:
@@ -34,3 +36,7 @@ def attribute_number(module: Module, entity: Global, name: str) -> int | None:
     if value is not None and not (value.isascii() and value.isdigit() and len(value) < 10):
         raise FormatError(f'"{name}" of {entity.name} is {value!r}, not a number')
     return None if value is None else int(value)
+
+
+def has_image_scope(module: Module, variable: Global) -> bool:
+    return module.attributes(variable).get("sycl-device-image-scope", "false").lower() != "false"

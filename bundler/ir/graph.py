@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
+from .features import DEVICE_GLOBAL_SIZE
 from .module.calls import indirect_calls
 from .module.entities import Function, Global, Variable
 from .module.index import Module
@@ -58,6 +59,4 @@ class Graph:
         return reached
 
     def is_device_global(self, entity: Global) -> bool:
-        return isinstance(entity, Variable) and (
-            "sycl-device-global-size" in self.module.attributes(entity)
-        )
+        return isinstance(entity, Variable) and DEVICE_GLOBAL_SIZE in self.module.attributes(entity)

@@ -162,8 +162,9 @@ class PropertyBuilder:
 
     def _device_globals(self, entities: Iterable[Global]) -> Iterator[tuple[str, Value]]:
         for variable in filter(self._graph.is_device_global, entities):
-            size = features.attribute_number(self._module, variable, "sycl-device-global-size")
-            record = values.DEVICE_GLOBAL.pack(size, has_image_scope(self._module, variable))
+            size = features.attribute_number(self._module, variable, features.DEVICE_GLOBAL_SIZE)
+            scoped = features.has_image_scope(self._module, variable)
+            record = values.DEVICE_GLOBAL.pack(size, scoped)
             yield self._unique_id(variable), ByteArray.of(record)
 
     def _program_metadata(self, entities: Iterable[Global]) -> Iterator[tuple[str, Value]]:
@@ -195,7 +196,3 @@ class PropertyBuilder:
     def _registered_kernels(self, kernels: Iterable[Function]) -> _Values:
         found = [(*named, k.name) for k in kernels for named in self._registered.get(k.key, ())]
         return {label: _text(kernel) for _, label, kernel in sorted(found)}
-
-
-def has_image_scope(module: Module, variable: Global) -> bool:
-    return module.attributes(variable).get("sycl-device-image-scope", "false").lower() != "false"

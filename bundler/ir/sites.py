@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...formats.errors import OffbinWarning, UnsupportedError, within
-from ...formats.sycl.conditions import ArchIs, Condition, from_words, leaves
+from ...formats.sycl.conditions import Condition, from_words
+from ...formats.sycl.logic import collisions
 from ..names import demangle
 from .module import generate
 from .module.calls import Call, Operand, calls_to, global_behind
@@ -80,8 +81,7 @@ def _warn_of_collisions(module: Module, sites: Mapping[str, list[Site]]) -> None
         leaf: key
         for key, found in sites.items()
         for site in found
-        for leaf in leaves(site.condition)
-        if isinstance(leaf, ArchIs) and len(leaf.names) > 1
+        for leaf in collisions(site.condition)
     }
     for leaf, key in users.items():
         warnings.warn(

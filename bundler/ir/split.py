@@ -77,8 +77,7 @@ class Split:
     def __init__(self, ir: inputs.IrInput | Iterable[inputs.IrInput], options: Options) -> None:
         _check(options)
         self._options = options
-        device = options.device
-        device = Device.named(device) if isinstance(device, str) else device
+        device = None if options.device is None else Device.of(options.device)
         loaded = inputs.load(ir, options.libraries, options.target)
         self._name, self.paths, module = loaded.name, loaded.paths, loaded.module
         with within(loaded.name):

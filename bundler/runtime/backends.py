@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -47,6 +48,10 @@ def backend_of(name: str) -> Backend:
         raise UnsupportedError(
             f"the {name} back end needs the package {error.name}; install offbin's extra [{name}]"
         ) from None
+
+
+def host_architecture() -> str:
+    return "x86_64" if platform.machine().lower() in ("x86_64", "amd64") else architectures.UNKNOWN
 
 
 def ordinal(device: Device) -> int:

@@ -1,19 +1,17 @@
 """The built-in back end: llvmlite's JIT runs the work-items one after another on this CPU."""
 
 import ctypes
-import platform
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from ...formats.scalars import Slot
-from ...formats.sycl import architectures
 from ..device import Device
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
 from .arguments import Argument, Local, Size3
-from .backends import Built, ir_codes
+from .backends import Built, host_architecture, ir_codes
 from .bindings import Request
 from .pipeline import build_from_ir, refuse_undefined
 
@@ -30,12 +28,11 @@ _flush_output = ctypes.CDLL(None).fflush  # for a kernel's printf
 @cache
 def devices() -> list[Device]:
     triple, processor, features = machine.host_processor()
-    x86 = platform.machine().lower() in ("x86_64", "amd64")
     wide = [name for name in ("avx2", "avx512f", "sve") if f"+{name}" in features.split(",")]
     return [
         Device(
             "host",
-            "x86_64" if x86 else architectures.UNKNOWN,
+            host_architecture(),
             frozenset(_ASPECTS),
             sub_group_sizes=(1,),
             max_work_group_size=_MAX_GROUP,

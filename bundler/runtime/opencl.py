@@ -1,7 +1,6 @@
 """The OpenCL back end: SPIR-V images are compiled one by one, and linked on the device."""
 
 import ctypes
-import platform
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from ..device import Device
 from ..model import Image
 from ..names import demangle
 from .arguments import Argument, Local, Size3, distinct_buffers
-from .backends import Built, ordinal, probed
+from .backends import Built, host_architecture, ordinal, probed
 from .bindings import Request
 from .pipeline import Bound, build_from_ir, portable_code, refuse_undefined
 from .ready import refuse_device_globals, set_constants
@@ -67,7 +66,7 @@ def _describe(name: str, handle: Any) -> Device:
     }
     (version,) = _vendor_query(handle, _IP_VERSION, ctypes.c_uint32) or (0,)
     architecture = architectures.UNKNOWN
-    if answers["cpu"] and platform.machine().lower() in ("x86_64", "amd64"):
+    if answers["cpu"] and host_architecture() == "x86_64":
         architecture = _INTEL_CPUS.get(version, "x86_64")
     elif answers["gpu"] and handle.vendor_id == _INTEL:
         names = (name for name, value in architectures.VALUES.items() if value == version << 8)

@@ -12,6 +12,7 @@ from ...formats.spirv_module import SpirvModule
 from .. import toolchain
 from ..ir import bind
 from ..ir.emit import Emitter
+from ..ir.graph import Graph
 from ..ir.module import generate, llvm, machine, rewrite
 from ..ir.module.index import Module
 from ..isolate import isolated
@@ -75,7 +76,7 @@ def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
     if loading:
         bind.give_device_globals_storage(module)
     else:  # the host program may refer to these
-        roots += [v.key for v in module.variables() if v.is_definition and not v.is_discardable]
+        roots += Graph(module).visible_variables
     rewrite.allow_inlining(module)
     has_state = bind.has_state(module, wanted.kernel)
     return bind.printed(module, roots), Bound(parameters, emulated, fixed, has_state, absent)

@@ -63,3 +63,9 @@ def meaning(condition: Condition | bool) -> Hashable:
 def implies(condition: Condition, aspect: str) -> bool:
     """Whether every device that satisfies the condition has the aspect."""
     return meaning(_with_aspect(condition, aspect, False)) is False
+
+
+def collisions(condition: Condition) -> list[ArchIs]:
+    """Its tests of a 32-bit value that several architectures share."""
+    distinct = dict.fromkeys(leaves(condition))
+    return [leaf for leaf in distinct if isinstance(leaf, ArchIs) and len(leaf.names) > 1]

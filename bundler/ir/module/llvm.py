@@ -12,6 +12,8 @@ from ....formats.errors import FormatError, UsageError, within
 from ....formats.region import Region
 from . import dialect
 
+SPIRV_TRIPLE = "spirv64-unknown-unknown"
+
 
 class Source(NamedTuple):
     name: str
@@ -147,19 +149,24 @@ def assemble(text: str, disguise: str) -> bytes:
         return dialect.restore(module.as_bitcode(), disguise, text)
 
 
-@cache
-def _spirv_target(triple: str, extensions: str) -> Any:
+def target_of(triple: str) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    llvm.set_option("offbin", f"-spirv-ext={extensions}")
     return llvm.Target.from_triple(triple)
+
+
+@cache
+def _spirv_target(extensions: str) -> Any:
+    target = target_of(SPIRV_TRIPLE)
+    llvm.set_option("offbin", f"-spirv-ext={extensions}")
+    return target
 
 
 def to_spirv(text: str, extensions: Sequence[str]) -> bytes:
     set_up()
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-        module.triple = "spirv64-unknown-unknown"
-        target = _spirv_target(module.triple, ",".join(f"+{name}" for name in extensions))
+        module.triple = SPIRV_TRIPLE
+        target = _spirv_target(",".join(f"+{name}" for name in extensions))
         with target.create_target_machine(opt=0) as machine:  # it keeps state from one module
             return bytes(machine.emit_object(module))
 

@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 
 from ....formats.errors import UsageError
 from . import dialect
-from .llvm import Source, first_line, parse, set_up, verify_module
+from .llvm import SPIRV_TRIPLE, Source, first_line, parse, set_up, target_of, verify_module
 
 VERSION: str = llvmlite.__version__
 _TARGET_INTRINSICS = ("llvm.nvvm.", "llvm.amdgcn.", "llvm.genx.", "llvm.spv.")
@@ -40,13 +40,10 @@ class Compiler:
     def __init__(self, source: Source, keep: str, processor: tuple[str, str, str] | None) -> None:
         """Without a `processor`, the module keeps its own target."""
         set_up()
-        llvm.initialize_all_targets()
-        llvm.initialize_all_asmprinters()
         self._context = llvm.create_context()
         self._module, self._keep = parse(source, self._context), keep
-        triple, name, features = processor or ("spirv64-unknown-unknown", "", "")
-        target = llvm.Target.from_triple(triple)
-        self._machine = target.create_target_machine(
+        triple, name, features = processor or (SPIRV_TRIPLE, "", "")
+        self._machine = target_of(triple).create_target_machine(
             name, features, opt=3, reloc="pic", codemodel="small"
         )
         self._generic = processor is None
