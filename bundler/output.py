@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from ..formats.errors import UsageError
-from ..formats.pieces import Piece, total_size
+from ..formats.pieces import Piece, chunks_of, total_size
 from ..formats.region import Region
 from .files import WholeFile
 from .payload import Payload
@@ -168,7 +168,7 @@ def _write(
         for piece in pieces:
             if isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor):
                 continue
-            for chunk in [piece] if isinstance(piece, bytes) else piece.chunks():
+            for chunk in chunks_of(piece):
                 while chunk:
                     chunk = memoryview(chunk)[os.write(descriptor, chunk) :]
     finally:

@@ -5,14 +5,17 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..formats import text
 from ..formats.errors import FormatError, OffbinError
+from .files import read_file
 
 _SYCL_COMPILERS = ("icpx", "clang++")
 _PROBE = "#include <sycl/version.hpp>\nlibsycl=__LIBSYCL_MAJOR_VERSION\n"
 _PROBE_SECONDS = 30
+_MAX_RESPONSE_DEPTH = 16
 
 
 class ToolError(OffbinError):
@@ -63,18 +66,38 @@ def identity(program: str) -> tuple[object, ...]:
     return path, status.st_size, status.st_mtime_ns, os.getenv("ICPXCFG")
 
 
-def response_words(content: bytes) -> list[str]:
-    """The arguments in an @file, which GNU and LLVM tools quote as a shell does."""
+def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
+    """With the arguments in each @file. One that is nested too deeply stays as it is."""
+    for word in words:
+        if word.startswith("@") and os.path.isfile(word[1:]) and depth < _MAX_RESPONSE_DEPTH:
+            yield from expanded(_response_words(read_file(word[1:])), depth + 1)
+        else:
+            yield word
+
+
+def _response_words(content: bytes) -> list[str]:
+    """GNU and LLVM tools quote them as a shell does."""
     try:
         return shlex.split("\n".join(text.lines(content)))
     except ValueError as error:
         raise FormatError(f"a response file is malformed: {error}") from None
 
 
+def python_script(program: str, arguments: str = '"$@"') -> str:
+    """A shell script that runs `program` in this Python."""
+    # -P keeps a folder called offbin in the build's directory from being imported.
+    return f"#!/bin/sh\nexec {shlex.join([sys.executable, '-P', '-c', program])} {arguments}\n"
+
+
+def installation_of(program: str) -> str | None:
+    """The folder above the `bin` that holds a program on PATH."""
+    path = shutil.which(program)
+    return path and os.path.dirname(os.path.dirname(os.path.realpath(path)))
+
+
 def dpcpp_path(relative: str) -> str | None:
     """A file or folder of the DPC++ installation whose `icpx` is on PATH, if it has it."""
-    compiler = shutil.which("icpx")
-    root = os.path.dirname(os.path.dirname(os.path.realpath(compiler))) if compiler else None
+    root = installation_of("icpx")
     return path if root and os.path.exists(path := os.path.join(root, relative)) else None
 
 

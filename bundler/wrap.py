@@ -14,7 +14,7 @@ from .inputs import Input, gather
 from .model import Image
 from .output import write_file
 
-_MAX_LEVEL = 22
+MAX_LEVEL = 22
 _NOT_ELF = ("windows", "mingw", "cygwin", "apple", "darwin", "macos")
 _HOST_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
 
@@ -38,9 +38,9 @@ def wrap(
     """
     if format not in WRITERS:
         raise UsageError(f"there is no format {format}; choose {', '.join(WRITERS)}")
-    if level is not None and not 1 <= level <= _MAX_LEVEL:
-        raise UsageError(f"the compression level is {level}, not 1 to {_MAX_LEVEL}")
-    settings = Settings(machine_of(host or platform.machine()), compress, level, sycl_abi)
+    if level is not None and not 1 <= level <= MAX_LEVEL:
+        raise UsageError(f"the compression level is {level}, not 1 to {MAX_LEVEL}")
+    settings = Settings(machine_of(host), compress, level, sycl_abi)
     images = gather(inputs, take_any_file=bool(target))
     _check(images, target)
     images = [_changed(image, target, compile_options, link_options) for image in images]
@@ -51,7 +51,8 @@ def wrap(
     write_file(os.fspath(output), pieces, (path for image in images for path in image.sources))
 
 
-def machine_of(host: str) -> Machine:
+def machine_of(host: str | None) -> Machine:
+    host = host or platform.machine()
     name, _, system = host.lower().partition("-")
     machine = MACHINES.get(_HOST_ALIASES.get(name, name))
     if machine is None or any(other in system for other in _NOT_ELF):

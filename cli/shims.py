@@ -1,12 +1,11 @@
 """`offbin shims`."""
 
-import shlex
-import sys
 from typing import Annotated
 
 import typer
 
 from ..bundler.output import write_programs
+from ..bundler.toolchain import python_script
 from . import terminal
 
 NATIVE_NAMES = {
@@ -30,8 +29,6 @@ def command(
 
 
 def _script(module: str) -> bytes:
-    # The tool names itself after the script, and -P keeps the build's directory off the path.
+    # The tool names itself after the script.
     program = f"import sys; sys.argv.pop(0); from offbin.cli.dropin.{module} import main; main()"
-    return (
-        f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", "-c", program])} "$0" "$@"\n'.encode()
-    )
+    return python_script(program, '"$0" "$@"').encode()

@@ -19,6 +19,10 @@ class Span(Protocol):
 Piece = bytes | Span
 
 
+def chunks_of(piece: Piece) -> Iterable[bytes | memoryview]:
+    return [piece] if isinstance(piece, bytes) else piece.chunks()
+
+
 def total_size(pieces: Iterable[Piece]) -> int:
     return sum(map(len, pieces))
 

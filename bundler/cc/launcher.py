@@ -2,8 +2,6 @@
 
 import json
 import os
-import shlex
-import sys
 import tempfile
 from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
@@ -11,8 +9,8 @@ from itertools import pairwise
 from ...formats.errors import UsageError
 from ...formats.sycl.set_names import ADD_ON_IMAGES
 from .. import toolchain
-from ..files import map_file, read_file
-from .selector import INCLUDE, link_selector
+from ..files import map_file
+from .selector import INCLUDE_OPTIONS, link_selector
 
 SETTINGS = "OFFBIN_CC"  # the environment variable that tells the stand-in about this run
 TOOL = "sycl-post-link"
@@ -22,13 +20,12 @@ _NO_LINK = (
     *("-fsyntax-only", "-fsycl-device-only", "-fsycl-link"),
 )
 _OBJECTS = (".o", ".obj", ".lo", ".a")
-_MAX_RESPONSE_DEPTH = 16
 
 
 def cc(command: Sequence[str]) -> int:
     """Run a compile or link command, and give its exit status."""
     compiler, *given = command
-    arguments = list(_expanded(given))
+    arguments = list(toolchain.expanded(given))
     if "-fsycl" not in arguments and not os.path.basename(compiler).startswith("dpcpp"):
         return toolchain.run_attached(command)
     if "--offload-new-driver" in arguments or any(a.startswith("-fsyclbin") for a in arguments):
@@ -38,7 +35,7 @@ def cc(command: Sequence[str]) -> int:
         )
     with tempfile.TemporaryDirectory(prefix="offbin-cc-") as folder:
         _write_stand_in(folder)
-        added = ["-isystem", os.path.join(INCLUDE, "stock"), "-isystem", INCLUDE]
+        added = list(INCLUDE_OPTIONS)
         linker_options = ""
         if not any(argument.partition("=")[0] in _NO_LINK for argument in arguments):
             # Only the device link shows whether the selector is needed, and it fills this in.
@@ -58,18 +55,6 @@ def cc(command: Sequence[str]) -> int:
             json.dump(settings, file)
         quiet = ["--start-no-unused-arguments", *added, "--end-no-unused-arguments"]
         return toolchain.run_attached([compiler, *quiet, *given], environment)
-
-
-def _expanded(arguments: Sequence[str], depth: int = 0) -> Iterator[str]:
-    for argument in arguments:
-        if (
-            argument.startswith("@")
-            and os.path.isfile(argument[1:])
-            and depth < _MAX_RESPONSE_DEPTH
-        ):
-            yield from _expanded(toolchain.response_words(read_file(argument[1:])), depth + 1)
-        else:
-            yield argument
 
 
 def _inputs(arguments: Sequence[str]) -> Iterator[str]:
@@ -101,7 +86,5 @@ def _past_the_driver(arguments: Sequence[str], wrapped: Container[str]) -> Itera
 
 def _write_stand_in(folder: str) -> None:
     program = "from offbin.cli.dropin.post_link import main; main()"
-    # -P keeps a folder called offbin in the build's directory from being imported.
-    script = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", "-c", program])} "$@"\n'
     with open(os.path.join(folder, TOOL), "x", opener=lambda p, f: os.open(p, f, 0o700)) as file:
-        file.write(script)
+        file.write(toolchain.python_script(program))

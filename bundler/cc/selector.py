@@ -9,6 +9,7 @@ from ..files import read_file
 from ..output import write_file
 
 INCLUDE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "include")
+INCLUDE_OPTIONS = ("-isystem", os.path.join(INCLUDE, "stock"), "-isystem", INCLUDE)
 _SOURCES = ("selector.cpp", "selection.hpp", "condition.hpp")
 # The options that change the runtime's ABI, or where its headers are.
 _ABI_OPTIONS = (

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 
 from ...formats.errors import OffbinError, OffbinWarning, UsageError
 from .. import toolchain
-from ..cc.selector import INCLUDE
+from ..cc.selector import INCLUDE, INCLUDE_OPTIONS
 from ..files import read_file
 from ..model import Image
 from . import compile_inputs
@@ -53,7 +53,7 @@ def build(job: Job) -> tuple[list[Image], str, bytes | None]:
         _write_sources(job, folder)
         command = [
             *(job.compiler, "-fsycl", "-fsycl-device-only", f"-I{folder}"),
-            *("-isystem", os.path.join(INCLUDE, "stock"), "-isystem", INCLUDE),
+            *INCLUDE_OPTIONS,
             *(f"-ffile-prefix-map={folder}/=", *job.options),
             *("-Xclang", "-v", "-MD", "-MF", rule, "-o", ir, os.path.join(folder, _SOURCE)),
         ]

@@ -1,10 +1,11 @@
 """IR into PTX. It needs no GPU and no driver."""
 
 import os
-import shutil
 from functools import partial
 
+from ...formats.code import TRIPLES
 from ...formats.errors import UnsupportedError
+from .. import toolchain
 from ..files import read_file
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
@@ -18,7 +19,7 @@ def to_ptx(kernel: str, sm: int, text: str) -> bytes:
     """This runs LLVM, so it belongs in a worker."""
     module = bind.read([("the bound module", text.encode())])
     retargeted = retarget.for_cuda(module, bind.kernel_of(module, kernel).key)
-    processor = ("nvptx64-nvidia-cuda", f"sm_{min(sm, _NEWEST_SM)}", "+ptx78")
+    processor = (TRIPLES["nvptx64"], f"sm_{min(sm, _NEWEST_SM)}", "+ptx78")
     compiler = machine.Compiler(
         llvm.Source("the module for CUDA", retargeted.encode), kernel, processor
     )
@@ -34,8 +35,7 @@ def to_ptx(kernel: str, sm: int, text: str) -> bytes:
 
 def libdevice() -> str | None:
     """NVIDIA's maths library, from a CUDA toolkit."""
-    nvcc = shutil.which("nvcc")
-    beside = nvcc and os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
+    beside = toolchain.installation_of("nvcc")
     roots = filter(
         None, [os.getenv("CUDA_HOME"), os.getenv("CUDA_PATH"), beside, "/usr/local/cuda"]
     )

@@ -15,7 +15,7 @@ from ...formats.region import Region, encode_name
 from .. import process
 from ..terminal import safe
 from . import options
-from .options import Arguments
+from .options import Arguments, say
 
 USAGE = """
 Bundle the files that one source gave for several targets, or unbundle them.
@@ -71,7 +71,7 @@ def main() -> None:
 
 def tool(arguments: Arguments) -> int:
     if complaint := _syntax_error(arguments):
-        _say(complaint)
+        say(complaint)
         return 1
     kind, names = arguments.last("type") or "", arguments.listed("targets")
     upstream = targets.are_upstream(names) and kind not in ("ao", "aoo")
@@ -126,7 +126,7 @@ def _unbundled(
     flag = arguments.flag
     wanted = jobs.Wanted(ids, flag("allow-missing-bundles"), flag("hip-openmp-compatible"))
     if kind not in jobs.ARCHIVE_TYPES:
-        return jobs.unbundled(data, kind, path, wanted, lambda text: _say(f"warning: {text}"))
+        return jobs.unbundled(data, kind, path, wanted, lambda text: say(f"warning: {text}"))
     from ...bundler.bundling import archives
 
     members = archives.members(data, path, arguments.listed("excluded-targets"))
@@ -149,10 +149,6 @@ def _compressed(pieces: list[Piece], compression: _Compression) -> list[Piece]:
 
         print(describe_output(header, compression.version, compression.level), file=sys.stderr)
     return [header, stream]
-
-
-def _say(text: str) -> None:
-    print(f"{os.path.basename(sys.argv[0])}: {safe(text)}", file=sys.stderr)
 
 
 def _number(text: str) -> int | None:
@@ -183,7 +179,7 @@ def _files(arguments: Arguments, name: str) -> list[str]:
         return arguments.all(name)
     if arguments.all(name):
         raise UsageError(f"-{name}s and -{name} cannot be used together, use only -{name} instead")
-    _say(f"warning: -{name}s is deprecated, use -{name} instead")
+    say(f"warning: -{name}s is deprecated, use -{name} instead")
     return arguments.listed(f"{name}s")
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from ...bundler.output import write_file
-from ...formats.pieces import Piece
+from ...formats.pieces import Piece, chunks_of
 
 
 def write_output(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
@@ -12,4 +12,4 @@ def write_output(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ())
         write_file(path, pieces, inputs)
         return
     for piece in pieces:
-        sys.stdout.buffer.writelines([piece] if isinstance(piece, bytes) else piece.chunks())
+        sys.stdout.buffer.writelines(chunks_of(piece))

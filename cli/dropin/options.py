@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from ...formats.errors import OffbinError, UsageError
 from ..terminal import safe
 
-_MAX_RESPONSE_DEPTH = 16
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "1": True}
 _BOOLEANS |= {"false": False, "False": False, "FALSE": False, "0": False}
 
@@ -19,7 +18,7 @@ class Arguments:
         self, words: Sequence[str], with_value: Collection[str], flags: Collection[str]
     ) -> None:
         self.items: list[tuple[str, str]] = []
-        remaining = expanded(words)
+        remaining = _expanded(words)
         for word in remaining:
             if word == "--":
                 self.items += [("", rest) for rest in remaining]
@@ -49,21 +48,29 @@ class Arguments:
     def last(self, name: str, default: str | None = None) -> str | None:
         return next(reversed(self.all(name)), default)
 
+    def output(self) -> str:
+        if (path := self.last("o")) is None:
+            raise UsageError("for the -o option: must be specified at least once!")
+        return path
+
     def flag(self, name: str, default: bool = False) -> bool:
         return _BOOLEANS[self.last(name) or str(default)]
 
 
-def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
-    for word in words:
-        if word.startswith("@") and os.path.isfile(word[1:]):
-            from ...bundler.files import read_file
-            from ...bundler.toolchain import response_words
+def _expanded(words: Sequence[str]) -> Iterator[str]:
+    if not any(word.startswith("@") for word in words):
+        yield from words
+        return
+    from ...bundler.toolchain import expanded
 
-            if depth >= _MAX_RESPONSE_DEPTH:
-                raise UsageError(f"{word[1:]}: response files are nested too deeply")
-            yield from expanded(response_words(read_file(word[1:])), depth + 1)
-        else:
-            yield word
+    for word in expanded(words):
+        if word.startswith("@") and os.path.isfile(word[1:]):
+            raise UsageError(f"{word[1:]}: response files are nested too deeply")
+        yield word
+
+
+def say(text: str) -> None:
+    print(f"{os.path.basename(sys.argv[0])}: {safe(text)}", file=sys.stderr)
 
 
 def run(
@@ -74,7 +81,6 @@ def run(
     words: Sequence[str],
 ) -> int:
     """As the native tools end: `program: error: text` on stderr, and status 1."""
-    program = os.path.basename(sys.argv[0])
     try:
         arguments = Arguments(words, with_value, flags)
         if arguments.flag("help") or arguments.flag("h"):
@@ -83,7 +89,7 @@ def run(
         if arguments.flag("version"):
             from importlib.metadata import version
 
-            print(f"{program} (offbin {version('offbin')})")
+            print(f"{os.path.basename(sys.argv[0])} (offbin {version('offbin')})")
             return 0
         status = tool(arguments)
         sys.stdout.flush()
@@ -94,5 +100,5 @@ def run(
         message = str(error)
     except OSError as error:
         message = f"'{error.filename or '-'}': {error.strerror}"
-    print(f"{program}: error: {safe(message)}", file=sys.stderr)
+    say(f"error: {message}")
     return 1

@@ -1,6 +1,5 @@
 """`offbin-packager`: llvm-offload-binary, which older releases call clang-offload-packager."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +8,6 @@ from ...bundler.bundling.jobs import write, write_each
 from ...formats.errors import UsageError
 from ...formats.pieces import Piece
 from .. import process
-from ..terminal import safe
 from . import options
 
 USAGE = """
@@ -75,8 +73,7 @@ def _extracted(
             yield keys["file"], packager.as_archive(found)
         elif "file" in keys:
             if len(found) > 1:
-                warning = f"warning: Multiple inputs match to a single file, '{safe(keys['file'])}'"
-                print(f"{os.path.basename(sys.argv[0])}: {warning}", file=sys.stderr)
+                options.say(f"warning: Multiple inputs match to a single file, '{keys['file']}'")
             yield keys["file"], [found[-1].entry.image]
         else:
             for number, (_, entry) in enumerate(found):

@@ -31,9 +31,7 @@ FLAGS = ("drop_titles",)
 
 
 def tool(arguments: options.Arguments) -> int:
-    output = arguments.last("o")
-    if output is None:
-        raise UsageError("for the -o option: must be specified at least once!")
+    output = arguments.output()
     steps = [(name, value) for name, value in arguments.items if name in _OPERATIONS]
     for name, _ in steps[:-1]:
         if name in _LAST:

@@ -1,6 +1,5 @@
 """`offbin-wrapper`, in place of Intel's clang-offload-wrapper."""
 
-import os
 import re
 import sys
 from collections.abc import Collection, Iterator
@@ -8,7 +7,7 @@ from itertools import groupby
 
 from ...bundler import wrap_ir
 from ...bundler.containers.sycl_object import COMPRESS_FROM, DEFAULT_LEVEL
-from ...bundler.wrap import machine_of
+from ...bundler.wrap import MAX_LEVEL, machine_of
 from ...formats.errors import UnsupportedError, UsageError
 from .. import process
 from ..terminal import safe
@@ -48,24 +47,21 @@ _CHOICES: dict[str, Collection[str]] = {
     "format": wrap_ir.FORMATS,
 }
 _LEVEL, _THRESHOLD = "offload-compression-level", "offload-compression-threshold"
-_MAX_LEVEL = 22
 WITH_VALUE = (*_PER_IMAGE, _LEVEL, _THRESHOLD, "o", "host", "desc-name", "sycl-abi")
 WITH_VALUE += ("sym-prop-bc-files",)
 FLAGS = ("batch", "offload-compress", "emit-reg-funcs", "v", "add-omp-offload-notes")
 
 
 def tool(arguments: options.Arguments) -> int:
-    output = arguments.last("o")
-    if output is None:
-        raise UsageError("for the -o option: must be specified at least once!")
+    output = arguments.output()
     if not arguments.all(""):
         raise UsageError("Not enough positional command line arguments specified!")
     if arguments.last("sym-prop-bc-files"):
         raise UnsupportedError("-sym-prop-bc-files needs Intel's own clang-offload-wrapper")
     host = arguments.last("host")
-    machine = machine_of(host or os.uname().machine)
+    machine = machine_of(host)
     compression = wrap_ir.Compression(
-        min(_number(arguments, _LEVEL, DEFAULT_LEVEL), _MAX_LEVEL),
+        min(_number(arguments, _LEVEL, DEFAULT_LEVEL), MAX_LEVEL),
         _number(arguments, _THRESHOLD, COMPRESS_FROM),
     )
     settings = wrap_ir.Options(
