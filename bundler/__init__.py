@@ -1,10 +1,42 @@
 """Images, whatever holds them. Every job reads images, changes the list, and writes images.
 
-model, payload, target, device   what everything else speaks
-scan, members, hosts             opening a file, and descending into it
-containers/                      one module a format
-wrap, extract, compress          writing; `output` puts the pieces on disk
-resolve                          what loads on a device, with `symbols`, `fit`, `linking`, `stock`
-filters, kernels, describe       views for people
-toolchain                        the one door to other programs
+model, payload, target, device    what everything else speaks; `profiles/` has the known devices
+
+Reading:
+
+scan, members, hosts              opening a file, and descending into it
+containers/                       one module a format
+strays, sidecars                  device code that no reader reached; .prop and .sym files
+survey                            something from every image, on all cores
+filters, kernels, describe        views for people
+names, demangler                  source names; the latter keeps the demangler within limits
+
+Writing:
+
+wrap, inputs, abi                 images into a container: from which files, for which SYCL ABI
+extract, compress                 images as files; zstd on all cores
+editing/                          changing a finished file: prune, compress and edit
+
+Choosing for a device:
+
+resolve, resolution               what loads, and the answer
+symbols, unlinked                 where each kernel is; those that no device link reached
+fit, linking, stock               SYCL: one image; add-ons and imports; what DPC++'s runtime does
+native, processors                CUDA, HIP and OpenMP
+reports/                          check, size, diff, verify and the HTML page
+
+Building and running:
+
+ir/, runtime/                     device IR into images; compile, link, load and launch
+cc/, include/                     ordinary SYCL programs with add-on images, and their C++ headers
+
+The jobs of the native tools, for the drop-ins:
+
+bundling/, packager               clang-offload-bundler; llvm-offload-binary
+wrap_ir, tform                    clang-offload-wrapper; file-table-tform
+
+The system:
+
+files, output, spool, cache       inputs; atomic outputs; temporary bytes; built code
+isolate, toolchain                forked workers; the one door to compilers and their tools
 """

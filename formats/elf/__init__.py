@@ -2,10 +2,12 @@
 
 structs    the layouts and constants
 file       headers, sections and segments
+symbols    a device image's symbols and single sections, decoded on demand
 memory     addresses and relocated pointers
 dynamic    needed libraries
 machines   what differs between hosts
 writer     relocatable objects
+sections   adding sections to an existing file, and removing them
 
 Changing the size of a section in a finished x86-64 file, where no code or data may move:
 

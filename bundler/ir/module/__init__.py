@@ -12,6 +12,7 @@ types       sizes, offsets and constant bytes
 generate    new functions and instructions
 rewrite     the edits of late binding
 retarget    SPIR as host or NVPTX code, with `builtins` for what a SPIR device provides
+constructor the code that registers a HIP, CUDA or OpenMP container
 machine     optimizing, code generation and the JIT
 llvm        parsing, linking and writing; `dialect` keeps the result readable by LLVM 21
 """
