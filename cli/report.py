@@ -8,7 +8,7 @@ from ..bundler import scan
 from ..bundler.reports.report import report
 from ..formats.errors import UsageError
 from . import terminal
-from .options import File, Json, named_devices, report_unopened
+from .options import File, Json, Libraries, named_devices, open_all, report_unopened
 
 
 def command(
@@ -20,10 +20,7 @@ def command(
         list[str] | None,
         typer.Option("--for", metavar="D,D", help="Show what loads on these devices. Repeatable."),
     ] = None,
-    library: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="A library that FILE is loaded with. Repeatable."),
-    ] = None,
+    library: Libraries = None,
     json: Json = False,
 ) -> int:
     """Write one offline HTML page: sizes, kernels by target, properties and what each device loads.
@@ -35,7 +32,7 @@ def command(
     chosen, fat = named_devices(devices or ()), scan.open(file)
     if not (fat.images or fat.unopened or fat.hosts):
         raise UsageError(f"{fat.name}: holds no images")
-    data = report(fat, output, chosen, [scan.open(path) for path in library or ()])
+    data = report(fat, output, chosen, open_all(library))
     if json:
         terminal.print_json(**data)
     return report_unopened(fat)
