@@ -11,7 +11,7 @@ from typing import NamedTuple
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.toolchains import ROOT, Dpcpp, find
 
-__all__ = ["FIXTURES", "OFFBIN", "ROOT", "Dpcpp", "compare", "find", "python", "wheel"]
+__all__ = ["FIXTURES", "OFFBIN", "ROOT", "Dpcpp", "compare", "find", "measure", "python", "wheel"]
 
 OFFBIN = Path(sys.executable).with_name("offbin")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -26,7 +26,7 @@ def python(code):
     return [sys.executable, "-c", code]
 
 
-def _run(commands, cwd, env):
+def measure(commands, cwd, env=None):
     """GNU time reports the peak: a child of this process would inherit our own."""
     seconds = peak = 0
     for command in commands:
@@ -57,7 +57,7 @@ def compare(job, contenders, cwd, *, runs=5, env=None, before=None):
             if before:
                 before()
             os.sync()
-            costs[name].append(_run(commands, cwd, env))
+            costs[name].append(measure(commands, cwd, env))
     seconds = {name: statistics.median(c.seconds for c in all_) for name, all_ in costs.items()}
     baseline = next(iter(seconds.values()))
     for name, all_ in costs.items():

@@ -12,6 +12,6 @@ for layer in ("formats", "bundler", "cli"):
 
 available = [path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")]
 print("| Job | Tool | Seconds | Speed | Peak MB |\n|---|---|--:|--:|--:|")
-for name in sys.argv[1:] or sorted(available):
+for name in sys.argv[1:] or sorted(available, key=lambda name: (name == "scale", name)):
     with tempfile.TemporaryDirectory() as scratch:
         importlib.import_module(f"bench_{name}").run(Path(scratch))

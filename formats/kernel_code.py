@@ -9,6 +9,7 @@ from .elf.symbols import Tables
 from .region import Region
 
 _OP_FUNCTION, _OP_FUNCTION_END = 54, 56
+_MARKS = frozenset((spirv.OP_ENTRY_POINT, _OP_FUNCTION, _OP_FUNCTION_END))
 
 
 def bodies(code: Code, data: Region, kernels: Container[str]) -> dict[str, Region]:
@@ -22,7 +23,7 @@ def bodies(code: Code, data: Region, kernels: Container[str]) -> dict[str, Regio
 def _of_spirv(data: Region) -> dict[str, Region]:
     names: dict[int, str] = {}
     found, name, start = {}, None, 0
-    for opcode, operands in spirv.instructions(data):
+    for opcode, operands in spirv.instructions(data, _MARKS):
         if opcode == spirv.OP_ENTRY_POINT:
             function = spirv.ENTRY_POINT.parse(operands).function
             names[function] = operands.string(spirv.ENTRY_POINT.size, "entry point name")
