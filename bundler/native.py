@@ -129,18 +129,16 @@ def resolve(program: Program, device: Device, kernel: str, holders: Sequence[Ima
     images: list[Image] = []
     rejected: list[Rejection] = []
     problems, unknowns, remedies = [], [], []
+    if not program.own.stranded.isdisjoint(own):
+        problems.append("it was compiled with -rdc, but the device link never ran")
+        remedies.append("link with nvcc, or add the object that `nvcc -dlink` makes")
     for alternatives in dict.fromkeys(map(program.alternatives, own)):
         chosen = program.remembered(pick, alternatives, device)
         images += chosen.images
         rejected += chosen.rejected
         if not chosen.images:
-            have = ", ".join(dict.fromkeys(map(_describe, alternatives)))
-            no_ptx = device.vendor == vendor_of(alternatives[0]) == "nvidia"
-            problems.append(
-                f"{_unit(alternatives)} has {have}: nothing for {device.name}"
-                + ", and no PTX to fall back on" * no_ptx
-            )
-            remedies.append(_remedy(alternatives[0], device))
+            problems.append(shortfall(alternatives, device))
+            remedies.append(remedy(alternatives[0], device))
         elif chosen.uncovered:
             settings = " or ".join(chosen.uncovered)
             unknowns.append(f"{_unit(alternatives)} has no image for {settings}; name the setting")
@@ -162,8 +160,17 @@ def resolve(program: Program, device: Device, kernel: str, holders: Sequence[Ima
     )
 
 
+def shortfall(alternatives: Sequence[Image], device: Device) -> str:
+    have = ", ".join(dict.fromkeys(map(_describe, alternatives)))
+    no_ptx = alternatives[0].kind == "cuda" and device.vendor == "nvidia"
+    return (
+        f"{_unit(alternatives)} has {have}: nothing for {device.name}"
+        + ", and no PTX to fall back on" * no_ptx
+    )
+
+
 def _describe(image: Image) -> str:
-    return image.target + " PTX" * (image.fields.get("code") == "ptx")
+    return image.target + {"ptx": " PTX", "lto": " LTO"}.get(image.fields.get("code", ""), "")
 
 
 def _unit(alternatives: Sequence[Image]) -> str:
@@ -175,9 +182,13 @@ def _unit(alternatives: Sequence[Image]) -> str:
     )
 
 
-def _remedy(image: Image, device: Device) -> str:
-    if vendor_of(image) != device.vendor:
+def remedy(image: Image, device: Device) -> str:
+    if vendor_of(image) != device.vendor and image.kind != "openmp":
         return f"use a device that {image.kind} code for {image.target} can run on"
+    if device.has("cpu"):
+        return "compile its source with -fopenmp-targets=x86_64-pc-linux-gnu"
+    if device.vendor == "intel":
+        return "compile its source with icpx -fiopenmp -fopenmp-targets=spir64"
     if image.kind == "cuda":
         virtual = device.processor.replace("sm_", "compute_")
         return f"compile its source with -gencode arch={virtual},code={device.processor}"

@@ -10,7 +10,7 @@ from . import target
 from .model import Container, FatBinary, Image
 from .names import demangle
 from .survey import read_kernels
-from .unlinked import compiled_kernels
+from .unlinked import compiled_kernels, stranded_images
 
 _Result = TypeVar("_Result")
 
@@ -20,7 +20,8 @@ _KERNEL_PREFIX = "__sycl_kernel_"  # on the kernel that the compiler makes of a 
 def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
     """The sets of CUDA, HIP or OpenMP images of which a runtime takes one.
 
-    An OffloadBinary holds one image, so those in a row make a set, up to where a target repeats.
+    An OffloadBinary holds one image, so those in a row make a set, up to where a target repeats
+    or the kernels are others.
     """
     row: list[Image] = []
     for container in containers:
@@ -38,13 +39,21 @@ def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
 
 
 def _continues(row: list[Image], image: Image) -> bool:
-    return image.origin[:2] == row[0].origin[:2] and all(i.target != image.target for i in row)
+    if (image.origin[:2], image.kind) != (row[0].origin[:2], row[0].kind):
+        return False
+    if any(i.target == image.target and (i.code == "ptx") == (image.code == "ptx") for i in row):
+        return False
+    known = {name for other in row for name in other.kernels}
+    return not (known and image.kernels and known.isdisjoint(image.kernels))
 
 
 class FileIndex:
-    def __init__(self, containers: Sequence[Container], compiled: dict[str, list[str]]) -> None:
+    def __init__(
+        self, containers: Sequence[Container], compiled: dict[str, list[str]], stranded: set[Image]
+    ) -> None:
         read_kernels(image for container in containers for image in container.images)
         self.alternatives = {image: unit for unit in units(containers) for image in unit}
+        self.stranded = stranded  # relocatable CUDA code in a file whose device link never ran
         self.results: dict[Hashable, Any] = {}
         self.kernels: dict[str, list[Image]] = {}
         self.exports: dict[str, list[Image]] = {}
@@ -116,7 +125,7 @@ _INDICES: WeakKeyDictionary[FatBinary, FileIndex] = WeakKeyDictionary()
 
 def _index_of(fat: FatBinary) -> FileIndex:
     if fat not in _INDICES:
-        _INDICES[fat] = FileIndex(fat.containers, compiled_kernels(fat))
+        _INDICES[fat] = FileIndex(fat.containers, compiled_kernels(fat), stranded_images(fat))
     return _INDICES[fat]
 
 

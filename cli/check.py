@@ -29,6 +29,12 @@ def command(
             metavar="GLOB", help="A kernel that is meant for only some devices. Repeatable."
         ),
     ] = None,
+    library: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="A library that may export what they import. Repeatable."
+        ),
+    ] = None,
     json: Json = False,
 ) -> int:
     """Fail unless every kernel has code for every device of its kind.
@@ -37,7 +43,12 @@ def command(
     """
     chosen = named_devices(devices)
     result = check(
-        map(scan.open, paths), chosen, no_surplus=no_surplus, native_code=native, allow=allow
+        map(scan.open, paths),
+        chosen,
+        no_surplus=no_surplus,
+        native_code=native,
+        allow=allow,
+        libraries=[scan.open(path) for path in library or ()],
     )
     if json:
         findings = [finding._asdict() for finding in result.findings]

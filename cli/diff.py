@@ -7,7 +7,9 @@ import typer
 from ..bundler import scan
 from ..bundler.filters import matching_kernels, select
 from ..bundler.names import demangle
+from ..bundler.reports.build_marks import unmarked_name
 from ..bundler.reports.diff import Change, diff
+from ..formats.errors import UsageError
 from . import terminal
 from .options import Json, KernelFilter, Mangled, TargetFilter
 
@@ -25,7 +27,12 @@ def command(
     Example: offbin diff libfoo.so.1 libfoo.so.2 --target sm_90
     """
     fats = [scan.open(path) for path in (old, new)]
-    result = diff(*fats, *(select(fat.images, target=target) for fat in fats))  # type: ignore[arg-type]
+    chosen = [select(fat.images, target=target) for fat in fats]
+    if (target or kernel) and not any(select(images, kernel=kernel) for images in chosen):
+        raise UsageError(f"nothing in {old} or {new} passes the filters")
+    result = diff(fats[0], fats[1], *chosen)
+    if kernel:  # a stored name also selects the kernel in another build
+        kernel = [*kernel, *map(unmarked_name, kernel)]
     result = result._replace(
         added=matching_kernels(result.added, kernel),
         removed=matching_kernels(result.removed, kernel),

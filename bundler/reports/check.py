@@ -1,22 +1,28 @@
 """A release gate: does every kernel have code for every device of its kind?"""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from .. import native
+from ...formats.elf import structs as elf
+from ...formats.elf.symbols import Tables
+from ...formats.errors import within
+from .. import native, target
 from ..device import Device
 from ..filters import matching_kernels
 from ..model import FatBinary, Image, Origin
+from ..names import demangle
 from ..resolution import Resolution
 from ..resolve import loaded_images, resolve_all
 from ..symbols import Program
 
 _JIT_CODE = ("ptx", "spirv", "bitcode", "ir")
+_GENERATED = re.compile(r"^(__|[.$]|_ZL)|_INTERNAL_")  # by the compiler, or by a header
 
 
 class Finding(NamedTuple):
-    kind: str  # kernel, jit, surplus, device or unreadable
+    kind: str  # kernel, unit, jit, surplus, device or unreadable
     file: str
     device: str
     cause: str
@@ -41,13 +47,20 @@ def check(
     no_surplus: bool = False,
     native_code: bool = False,
     allow: str | Iterable[str] | None = None,
+    libraries: Sequence[FatBinary] = (),
 ) -> Check:
-    """`allow` has globs for the kernels that are meant for only some of the devices."""
+    """`allow` has globs for the kernels that are meant for only some of the devices.
+
+    `libraries` may export what the files import, and are not judged themselves.
+    """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
     chosen = Device.each(devices)
     allowed = [allow] if isinstance(allow, str) else list(allow or ())
     files = [file for fat in given for file in files_of(fat)]
     exporters = [file for file in files if any(image.properties.exports for image in file.images)]
+    # SYCL and OpenMP kernels are of each kind of device that any of the files has such code for.
+    images = [image for file in files for image in file.images]
+    kinds = [{image.kind for image in images if _serves(image, device)} for device in chosen]
     findings, notes = [], []
     judged = dict.fromkeys((device.name for device in chosen), 0)
     for file in files:
@@ -58,22 +71,31 @@ def check(
                 )
             else:
                 notes.append(f"{container.origin}: not judged: {container.unopened}")
-        libraries = [other for other in exporters if other is not file]
-        own = [device for device in chosen if _kernels_for(file, device)]
-        for device in own:
-            answers = resolve_all(file, device, _kernels_for(file, device), libraries=libraries)
+        others = [*libraries, *(other for other in exporters if other is not file)]
+        bare, is_judged = _units_without_kernels(file), False
+        for device, own_kinds in zip(chosen, kinds, strict=True):
+            own = (unit for unit in bare if unit[0].kind in own_kinds)
+            findings += _unit_failures(file.name, own, device, allowed)
+            if not (names := _kernels_for(file, device, own_kinds)):
+                continue
+            answers, is_judged = resolve_all(file, device, names, libraries=others), True
+            if any(answer.ok is None and _awaits_link(answer) for answer in answers):
+                notes.append(f"{file.name}: judged by target alone, as its device link is to come")
             judged[device.name] += len(answers)
             findings += _failures(file.name, answers, allowed, native_code)
-        if Program(file, ()).own.kernels and not own:
+        if Program(file, ()).own.kernels and not is_judged:
             notes.append(f"{file.name}: not judged: none of the devices is of its kind")
+        if any(image.fields.get("code") == "lto" for unit in bare for image in unit):
+            notes.append(f"{file.name}: judged by target alone, as LTO IR cannot be read")
         if no_surplus:
             findings += _surplus(file, chosen)
+    has_lto = any(image.fields.get("code") == "lto" for image in images)
     findings += [
-        Finding("device", "", name, "nothing has code for it")
-        for name, n in judged.items()
-        if not n
+        Finding("device", "", device.name, "nothing has code for it")
+        for device in chosen
+        if not (judged[device.name] or (has_lto and device.vendor == "nvidia"))
     ]
-    return Check(tuple(findings), judged, tuple(notes))
+    return Check(tuple(findings), judged, tuple(dict.fromkeys(notes)))
 
 
 def files_of(fat: FatBinary) -> Iterator[FatBinary]:
@@ -89,12 +111,19 @@ def files_of(fat: FatBinary) -> Iterator[FatBinary]:
     yield from (FatBinary((), str(Origin(*place)), [host]) for place, host in hosts.items())
 
 
-def _kernels_for(file: FatBinary, device: Device) -> list[str]:
-    """SYCL and OpenMP kernels are of each kind of device that their file has code for."""
+def _serves(image: Image, device: Device) -> bool:
+    """Whether they are of one kind. OpenMP code for the host is not of an Intel GPU's."""
+    if image.kind != "sycl" and image.target.startswith("x86_64"):
+        return bool(device.has("cpu"))
+    return native.vendor_of(image) == device.vendor
+
+
+def _kernels_for(file: FatBinary, device: Device, kinds: set[str]) -> list[str]:
     index = Program(file, ()).own
-    kinds = {image.kind for image in file.images if native.vendor_of(image) == device.vendor}
     compiled = {
-        name for name, targets in index.unlinked.items() if set(targets) & set(device.targets)
+        name
+        for name, targets in index.unlinked.items()
+        if "sycl" in kinds or set(targets) & set(device.targets)
     }
     return [
         name
@@ -103,17 +132,72 @@ def _kernels_for(file: FatBinary, device: Device) -> list[str]:
     ]
 
 
+def _units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
+    """Those of variables, device functions or LTO IR. A linked file's link inputs do not count."""
+    linked = any(host.elf and not host.elf.is_object for _, host in file.hosts)
+    return [
+        unit
+        for unit in dict.fromkeys(Program(file, ()).own.alternatives.values())
+        if not any(i.kernels or (linked and i.fields.get("before_link")) for i in unit)
+    ]
+
+
+def _definitions(unit: Sequence[Image]) -> list[str] | None:
+    """Its variables and functions; None if it may have some, but their names are not read."""
+    image = next((image for image in unit if image.code == "elf"), unit[0])
+    data = image.payload.region()
+    if image.code == "ptx" and all(data.find(w) < 0 for w in (b".func", b".global", b".const")):
+        return []
+    if image.code != "elf":
+        return None
+    with within(image.origin):
+        return [
+            symbol.name
+            for symbol in Tables(data).defined()
+            if symbol.type in (elf.STT_OBJECT, elf.STT_FUNC) and not _GENERATED.search(symbol.name)
+        ]
+
+
+def _unit_failures(
+    file: str, units: Iterable[Sequence[Image]], device: Device, allowed: list[str]
+) -> Iterator[Finding]:
+    """A source without device code gets a container too, which nothing will ask for."""
+    for unit in units:
+        if native.candidates(unit, device, linked=False):
+            continue
+        names = _definitions(unit)
+        exempt = set(matching_kernels(names or (), allowed)) if allowed else set()
+        wanted = [name for name in names or () if name not in exempt]
+        if wanted or names is None:
+            cause = native.shortfall(unit, device)
+            cause += f"; it defines {demangle(wanted[0])}" if wanted else ""
+            yield Finding("unit", file, device.name, cause, native.remedy(unit[0], device))
+
+
+def _awaits_link(answer: Resolution) -> bool:
+    """A SYCL object has no requirements yet, which is no fault of it."""
+    main = answer.main
+    return bool(main and main.kind == "sycl" and main.fields.get("before_link"))
+
+
+def _is_jit(image: Image) -> bool:
+    """The IR of an object becomes native code in the device link, if its target is native."""
+    if image.fields.get("before_link") and image.code != "ptx":
+        return target.family(image.target) in ("spir64", "spirv64") or "spirv" in image.target
+    return image.code in _JIT_CODE
+
+
 def _failures(
     file: str, answers: Sequence[Resolution], allowed: list[str], native_code: bool
 ) -> list[Finding]:
     """Kernels that fail for one cause make one finding."""
     kernels: dict[Finding, list[str]] = {}
     for answer in answers:
-        if not answer.ok:
+        if answer.problems or (answer.unknowns and not _awaits_link(answer)):
             cause, kind = "; ".join(answer.problems or answer.unknowns), "kernel"
         elif answer.stock_runtime and not answer.stock_runtime.ok:
             cause, kind = f"the stock runtime {answer.stock_runtime.note}", "kernel"
-        elif native_code and answer.main and answer.main.code in _JIT_CODE:
+        elif native_code and answer.main and _is_jit(answer.main):
             only = f"{answer.main.code} for {answer.main.target}"
             cause, kind = f"only {only} fits, which is compiled at run time", "jit"
         else:

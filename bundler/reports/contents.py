@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 from ...formats import code, kernel_code
 from ...formats.errors import within
+from ...formats.region import Region
 from ..model import Image
 from ..survey import survey
+from .build_marks import unmarked_code
+
+_SIZE_STEP = 64  # a mark of another length changes an image's size a little
 
 
 class Contents(NamedTuple):
@@ -34,5 +38,39 @@ def _read(image: Image, checksums: bool, hashed: bool) -> Contents:
     with within(image.origin):
         bodies = kernel_code.bodies(kind, data, set(kernels))
     digest = hashlib.sha256(data.view()).digest() if hashed else b"%d" % image.payload.size
-    marks = {n: (b.size, zlib.crc32(b.view()) if checksums else 0) for n, b in bodies.items()}
+    marks = {n: (b.size, _checksum(b, kind) if checksums else 0) for n, b in bodies.items()}
     return Contents(len(data), digest, kernels, marks)
+
+
+def _checksum(body: Region, kind: code.Code) -> int:
+    return zlib.crc32(b"".join(unmarked_code(body)) if kind.name == "ptx" else body.view())
+
+
+def comparable_contents(
+    old: Sequence[Image], new: Sequence[Image]
+) -> tuple[dict[Image, Contents], dict[Image, Contents]]:
+    """Images that differ only in the marks of their builds get one digest.
+
+    That takes a second reading, so only those get it that lack a twin, but have a likely one.
+    """
+    sides = contents_of(old), contents_of(new)
+    twins = {c.digest for c in sides[0].values()} & {c.digest for c in sides[1].values()}
+    sizes = [{c.size // _SIZE_STEP for c in s.values() if c.digest not in twins} for s in sides]
+    for side, others in zip(sides, reversed(sizes), strict=True):
+        near = {size + step for size in others for step in (-1, 0, 1)}
+        again = [
+            i for i, c in side.items() if c.digest not in twins and c.size // _SIZE_STEP in near
+        ]
+        for image, digest in zip(again, survey(again, _unmarked_digest), strict=True):
+            side[image] = side[image]._replace(digest=digest)
+    return sides
+
+
+def _unmarked_digest(image: Image) -> bytes:
+    import hashlib
+
+    digest = hashlib.sha256()
+    with within(image.origin):
+        for piece in unmarked_code(image.payload.region()):
+            digest.update(piece)
+    return digest.digest()

@@ -1,15 +1,18 @@
 """What changed between two fat binaries, kernel by kernel. Order and numbering do not count."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from ...formats.sycl import set_names
 from ..describe import describe, plain
 from ..model import FatBinary, Image
 from ..symbols import Program
-from .contents import Contents, contents_of
+from .build_marks import unmarked_name
+from .contents import Contents, comparable_contents
 
 # Each compilation draws a new prefix for the names that have internal linkage.
 _RANDOM_PREFIX = re.compile(r"^uid[0-9a-f]+___")
@@ -47,25 +50,45 @@ _Holders = dict[str, dict[str, list[Image]]]  # by kernel, then by target
 
 
 class _Side:
-    def __init__(self, fat: FatBinary, images: Sequence[Image]) -> None:
-        self.contents = contents_of(fat.images)
-        for image, contents in self.contents.items():
-            vars(image).setdefault("kernels", contents.kernels)
+    def __init__(
+        self,
+        fat: FatBinary,
+        images: Sequence[Image],
+        contents: Mapping[Image, Contents],
+        paired: Container[str],
+    ) -> None:
+        self.contents = contents
+        for image, found in contents.items():
+            vars(image).setdefault("kernels", found.kernels)
+        # Kernels go by their names without the marks of the build.
+        self.stored_names: dict[tuple[Image, str], str] = {}
         self._program = Program(fat, ())
         self._facts: dict[Image, dict[str, Any]] = {}
-        self.holders: _Holders = {name: {} for name in self._program.own.unlinked}
+        self.holders: _Holders = {unmarked_name(name): {} for name in self._program.own.unlinked}
+        unmarked = cache(unmarked_name)
         for image in images:
             built_for = image.properties.requirements.compile_target or image.target
             label = f"{image.kind} {built_for} {image.code}"
+            if (file := _file_of(fat, image)) in paired:
+                label = f"{file}: {label}"
             for name in image.kernels or ([] if image.properties.add_on else [NO_KERNEL]):
-                self.holders.setdefault(name, {}).setdefault(label, []).append(image)
+                kernel = unmarked(name)
+                if kernel != name:
+                    self.stored_names[image, kernel] = name
+                self.holders.setdefault(kernel, {}).setdefault(label, []).append(image)
+
+    def body(self, image: Image, kernel: str) -> tuple[int, int] | None:
+        return self.contents[image].bodies.get(self.stored_names.get((image, kernel), kernel))
 
     def facts(self, image: Image, kernel: str) -> dict[str, Any]:
         """All but its code that holds for the kernel, in decoded form."""
         if image not in self._facts:
             self._facts[image] = dict(self._shared_facts(image))
+        if not image.properties:
+            return self._facts[image]
+        stored = self.stored_names.get((image, kernel), kernel)
         own = {
-            f"[{name}]": plain(image.properties.decoded_one(name, kernel)) for name in _BY_KERNEL
+            f"[{name}]": plain(image.properties.decoded_one(name, stored)) for name in _BY_KERNEL
         }
         return self._facts[image] | {
             what: value for what, value in own.items() if value is not None
@@ -101,8 +124,12 @@ def diff(
     new_images: Sequence[Image] | None = None,
 ) -> Difference:
     """The lists of images narrow the comparison."""
-    before = _Side(old, old.images if old_images is None else old_images)
-    after = _Side(new, new.images if new_images is None else new_images)
+    # A library that both sides have is compared with itself; the rest may have been renamed.
+    old_files, new_files = ({_file_of(fat, image) for image in fat.images} for fat in (old, new))
+    paired = (old_files & new_files) - {""} if len(old_files | new_files) > 1 else set()
+    contents = comparable_contents(old.images, new.images)
+    before = _Side(old, old.images if old_images is None else old_images, contents[0], paired)
+    after = _Side(new, new.images if new_images is None else new_images, contents[1], paired)
     common = sorted(before.holders.keys() & after.holders.keys())
     changes = {name: list(_changes(before, after, name)) for name in common}
     return Difference(
@@ -111,6 +138,14 @@ def diff(
         {name: found for name, found in changes.items() if found},
         _not_compared(old, new),
     )
+
+
+def _file_of(fat: FatBinary, image: Image) -> str:
+    """Its path in a folder or wheel."""
+    file, members = image.origin[:2]
+    if file.startswith(os.path.join(fat.name, "")):
+        return os.path.relpath(file, fat.name)
+    return members[0] if members and file.endswith((".whl", ".zip")) else ""
 
 
 def _not_compared(old: FatBinary, new: FatBinary) -> list[str]:
@@ -136,7 +171,8 @@ def _changes(before: _Side, after: _Side, kernel: str) -> Iterator[Change]:
             counts = (len(targets.get(target, ())) for targets in (old_targets, new_targets))
             yield Change(target, "copies", *counts)
         for one, other in zip(old, new, strict=False):
-            yield from _code_change(target, kernel, before.contents[one], after.contents[other])
+            bodies = before.body(one, kernel), after.body(other, kernel)
+            yield from _code_change(target, before.contents[one], after.contents[other], *bodies)
             facts, other_facts = before.facts(one, kernel), after.facts(other, kernel)
             for what in {**facts, **other_facts}:
                 if facts.get(what) != other_facts.get(what):
@@ -169,10 +205,15 @@ def _unmatched(
     return without(old_marks, new_marks), without(new_marks, old_marks)
 
 
-def _code_change(target: str, kernel: str, old: Contents, new: Contents) -> Iterator[Change]:
+def _code_change(
+    target: str,
+    old: Contents,
+    new: Contents,
+    body: tuple[int, int] | None,
+    other: tuple[int, int] | None,
+) -> Iterator[Change]:
     if old.digest == new.digest:
         return
-    body, other = old.bodies.get(kernel), new.bodies.get(kernel)
     if body and other and body != other:
         yield Change(target, "code", body[0], other[0])
     else:  # what it calls, or its data, may have changed

@@ -55,7 +55,7 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
     """All lists have the largest first. `images` narrows all but `files`."""
     chosen = list(fat.images if images is None else images)
     contents = contents_of(chosen, checksums=False)
-    stored = _stored_once(chosen)
+    stored = _stored_once(chosen) | _stream_shares(fat.images)
     whole = [(image, stored[image], contents[image].size) for image in chosen]
     parts = [part for image in chosen for part in _kernel_parts(contents[image], stored[image])]
     kernels = _shares(parts, str)
@@ -87,6 +87,21 @@ def _stored_once(images: Iterable[Image]) -> dict[Image, int]:
         sizes[image] = 0 if place in seen else image.payload.stored_size
         seen.add(place)
     return sizes
+
+
+def _stream_shares(images: Iterable[Image]) -> dict[Image, int]:
+    """A compressed stream also holds its bundle's header and padding. Its images pay for those."""
+    lanes: dict[Hashable, list[Image]] = {}
+    for image in images:
+        if (packing := image.payload.packing) and packing.lane:
+            lanes.setdefault(packing.lane, []).append(image)
+    shares = {}
+    for sharing in lanes.values():
+        left, unpacked = sharing[0].payload.stored.size, sum(i.payload.size for i in sharing)
+        for image in sharing:
+            shares[image] = left * image.payload.size // max(unpacked, 1)
+            left, unpacked = left - shares[image], unpacked - image.payload.size
+    return shares
 
 
 def _kernel_parts(contents: Contents, stored: int) -> list[tuple[str, int, int]]:

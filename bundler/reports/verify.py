@@ -229,7 +229,10 @@ def _may_import(file: FatBinary) -> bool:
 
 
 def _unlinked(file: FatBinary) -> Iterator[Fault]:
-    if names := sorted(Program(file, ()).own.unlinked):
+    index = Program(file, ()).own
+    if index.stranded:
+        yield Fault("link", f"{file.name}: has relocatable CUDA code, but no device link of it")
+    if names := sorted(index.unlinked):
         yield Fault(
             "link",
             f"{file.name}: the host code has {_some(names)}, but no device link gave it an image",

@@ -3,6 +3,7 @@
 import pytest
 
 import offbin
+from offbin.bundler import processors
 from support import FIXTURES
 from support.samples import native_image
 
@@ -48,6 +49,11 @@ def taken(device, *targets):
 )
 def test_choice(device, targets, expected):
     assert taken(device, *targets.split()) == expected
+
+
+def test_gfx117_has_a_generic_processor_of_its_own():
+    assert processors.amd_rank("gfx11-7-generic", "gfx1170", {}) == (True, 0)
+    assert isinstance(processors.amd_rank("gfx11-generic", "gfx1170", {}), str)
 
 
 def test_an_open_feature_must_be_covered_both_ways():

@@ -75,3 +75,41 @@ def test_changed_kernel(tmp_path):
     changed = run("diff", tmp_path / "old", tmp_path / "new", "--json").json["changed"]
     own = {one["name"] for one in changed if any(c["what"] == "code" for c in one["changes"])}
     assert own == {"axpy"}
+
+
+def test_relocatable_cuda_without_a_device_link(tmp_path):
+    nvcc = (find("nvcc"), "-arch=sm_90", "-Xcompiler=-fPIC")
+    build(tmp_path, *nvcc, "-dc", FIXTURES / "cuda/src/scale.cu", "-o", "k.o")
+    build(tmp_path, *nvcc, "-dlink", "k.o", "-o", "link.o")
+    for name, objects, status in (("bad.so", ["k.o"], 1), ("good.so", ["k.o", "link.o"], 0)):
+        build(tmp_path, find("g++"), "-shared", "-s", *objects, "-o", name)
+        assert run("check", tmp_path / name, "--for", "sm_90").status == status
+        assert run("verify", tmp_path / name).status == status
+    assert "nvcc -dlink" in run("resolve", tmp_path / "bad.so", "--device", "sm_90").out
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "status"),
+    [
+        ("__device__ int table[2] = {1, 2};", "-c -code=sm_80", 1),
+        ("__device__ int table(int x) { return x; }", "-dc -code=sm_80", 1),
+        ("__global__ void k() {}", "-dc -code=lto_80", 0),
+        ("int host_only;", "-c -code=sm_80", 0),
+    ],
+)
+def test_unit_without_kernels(tmp_path, source, flags, status):
+    (tmp_path / "u.cu").write_text(source)
+    build(tmp_path, find("nvcc"), "-arch=compute_80", *flags.split(), "u.cu", "-o", "u.o")
+    arguments = ("check", FIXTURES / "cuda/axpy.o", tmp_path / "u.o", "--for")
+    assert run(*arguments, "sm_90").status == status
+    assert run(*arguments, "sm_90", "--allow", "table*").status == 0
+    assert run(*arguments, "sm_75").status == ("host_only" not in source)
+
+
+def test_hip_rebuild_is_the_same(tmp_path):
+    flags = ["-xhip", "-nogpulib", "-nogpuinc", "-O2", "--offload-arch=gfx942", "-c"]
+    for name in ("one", "other"):
+        source = FIXTURES / "llvm/src/saxpy.hip"
+        build(tmp_path, find("clang-22"), *flags, f"-cuid={name}", source, "-o", name)
+    assert (tmp_path / "one").read_bytes() != (tmp_path / "other").read_bytes()
+    assert run("diff", tmp_path / "one", tmp_path / "other").status == 0

@@ -72,3 +72,39 @@ def test_command(tmp_path):
     assert "-gencode arch=compute_75,code=sm_75" in out
     (tmp_path / "empty.so").touch()
     assert "is empty" in refusal("check", CUDA, tmp_path / "empty.so", "--for", "sm_90")
+
+
+def test_sycl_library_without_a_vendor_that_another_has():
+    cuda = image("a", target="nvptx64", sets={REQUIREMENTS: {"compile_target": "nvidia_gpu_sm_90"}})
+    both = offbin.FatBinary.of([image("a"), cuda], "both")
+    short = offbin.FatBinary.of([image("b")], "short")
+    assert findings([both, short], "x86_64", "sm_90") == [("kernel", "sm_90", ("b",))]
+    assert findings([short, units(["sm_90"])], "x86_64", "sm_90") == []
+
+
+def test_host_openmp_is_not_of_an_intel_gpus_kind():
+    fats = [offbin.open(FIXTURES / name) for name in ("sycl/vadd.exe", "llvm/omp22_x86.elf")]
+    assert findings(fats, "intel_gpu_pvc", "x86_64") == []
+
+
+def test_sycl_archive_is_judged_by_target():
+    result = offbin.check(offbin.open(FIXTURES / "sycl/libscale.a"), "intel_gpu_pvc")
+    assert result.ok
+    assert "by target alone" in result.notes[0]
+    assert not offbin.check(offbin.open(FIXTURES / "sycl/vadd.aotgpu"), "x86_64").ok
+
+
+def test_bitcode_that_the_link_compiles_is_native_code():
+    fat = offbin.open(FIXTURES / "llvm/hip22_rdc.a")
+    assert findings(fat, "gfx906", native_code=True) == []
+
+
+def test_library():
+    arguments = ("check", FIXTURES / "sycl/importer.exe", "--for", "pvc")
+    assert run(*arguments).status == 1
+    assert run(*arguments, "--library", FIXTURES / "sycl/libscale.so").status == 0
+
+
+def test_cubin_and_ptx_in_offload_binaries_are_alternatives(tmp_path):
+    offbin.wrap(offbin.open(CUDA).images, tmp_path / "out", format="offload-binary")
+    assert findings(offbin.open(tmp_path / "out"), "sm_90", "sm_120") == []

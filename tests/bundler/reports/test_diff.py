@@ -1,7 +1,9 @@
+import pytest
+
 import offbin
 from support import FIXTURES
-from support.command import run
-from support.samples import REQUIREMENTS, image, main_image, pair
+from support.command import refusal, run
+from support.samples import REQUIREMENTS, image, main_image, pair, wheel
 
 
 def diff(old, new):
@@ -47,3 +49,31 @@ def test_what_cannot_be_opened_is_not_called_the_same():
     result = run("diff", path, path, "--json")
     assert (result.status, result.json["same"]) == (1, False)
     assert result.json["not_compared"]
+
+
+def test_libraries_that_swap_their_code_differ(tmp_path):
+    one, other = ((FIXTURES / name).read_bytes() for name in ("cuda/axpy.o", "llvm/hip22.o"))
+    old = offbin.open(wheel(tmp_path / "old.whl", {"a.so": one, "b.so": other}))
+    swapped = offbin.open(wheel(tmp_path / "swapped.whl", {"a.so": other, "b.so": one}))
+    renamed = offbin.open(wheel(tmp_path / "renamed.whl", {"a.so": one, "b-2.so": other}))
+    assert not offbin.diff(old, swapped).same
+    assert offbin.diff(old, renamed).same
+
+
+@pytest.mark.parametrize("option", ["--kernel", "--target"])
+def test_filter_that_matches_nothing_is_not_the_same(option):
+    paths = FIXTURES / "cuda/plain.fatbin", FIXTURES / "cuda/named.fatbin"
+    assert "passes the filters" in refusal("diff", *paths, option, "typo")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("_ZN31_GLOBAL__N__c1a55ad4_4_a_cu_tab1kEv", "_ZN31_GLOBAL__N__4731287a_4_a_cu_tab1kEv"),
+        ("__omp_offloading_fe00_240429_f_l2", "__omp_offloading_803_1c_f_l2"),
+    ],
+)
+def test_marks_of_the_build_are_no_change(old, new):
+    before = [image(old, code=old.encode())]
+    assert diff(before, [image(new, code=new.encode())]).same
+    assert diff(before, [image(new, code=new.encode() + b"!")]).changed

@@ -50,3 +50,8 @@ def test_each_library_of_a_wheel_has_a_row(tmp_path):
         (f"{path}({name})", len(data)) for name in ("a.so", "b.so")
     ]
     assert all(0 < one["span"] < 2 * len(data) for one in files)
+
+
+def test_images_of_a_compressed_bundle_add_up_to_its_stream():
+    result = offbin.size(offbin.open(FIXTURES / "llvm/hip22_ccob3_stripped.so"))
+    assert sum(share.stored for share in result.targets) == result.files[0].device
