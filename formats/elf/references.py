@@ -15,6 +15,10 @@ from .relocations import Relocations
 _LEA = re.compile(rb"\x8d(?=[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....))", re.DOTALL)
 _LEA_SIZE = 6
 _IMMEDIATE_SIZE = 4
+# movabs and a distance of less than 1 TiB, after one of two prefixes.
+_MOVABS = re.compile(rb"[\xb8-\xbf](?<=[\x48\x49].)(?=(.{5}(?:\0\0\0|\xff\xff\xff)))", re.DOTALL)
+_MOVABS_SIZE = 10
+_GOT_SECTIONS = (".got", ".got.plt")
 
 
 def references(file: ElfFile, section_index: int, starts: Collection[int]) -> list[Reference]:
@@ -42,6 +46,7 @@ def references(file: ElfFile, section_index: int, starts: Collection[int]) -> li
     offsets = {base + start: start for start in starts}
     code = [m for s, m in loaded_sections(file) if s.header.sh_flags & elf.SHF_EXECINSTR]
     found += _address_loads(code, offsets)
+    found += _distances_from_got(file, code, offsets)
     if file.header.e_type == elf.ET_EXEC:
         low_halves = {address & 0xFFFFFFFF: offset for address, offset in offsets.items()}
         for address, value in _numbers(code, low_halves, _IMMEDIATE_SIZE, step=1):
@@ -75,6 +80,23 @@ def _address_loads(code: Iterable[Mapping], offsets: dict[int, int]) -> Iterator
             target = after + match.start() + int.from_bytes(match[1], "little", signed=True)
             if target in offsets:
                 yield Reference("code", address + match.start(), offsets[target])
+
+
+def _distances_from_got(
+    file: ElfFile, code: Iterable[Mapping], offsets: dict[int, int]
+) -> Iterator[Reference]:
+    """How the medium and large code models name data. Linkers differ in where the GOT's base is."""
+    bases = {
+        header.sh_addr + end
+        for name, header, _ in file.sections
+        if name in _GOT_SECTIONS
+        for end in (0, header.sh_size)
+    }
+    distances = {address - base: offset for address, offset in offsets.items() for base in bases}
+    for address, window in _windows(code, _MOVABS_SIZE - 1):
+        for match in _MOVABS.finditer(window):
+            if (distance := int.from_bytes(match[1], "little", signed=True)) in distances:
+                yield Reference("code", address + match.start(), distances[distance])
 
 
 def _numbers(

@@ -14,6 +14,7 @@ from ..errors import FormatError, UnsupportedError
 from ..memory import WORD
 from . import structs as elf
 from .file import ElfFile, Section
+from .machines import MACHINES
 from .memory import loaded_sections, section_address
 
 # R_X86_64_*
@@ -69,8 +70,11 @@ class _Table(NamedTuple):
 class Relocations:
     def __init__(self, file: ElfFile) -> None:
         if file.header.e_machine != elf.EM_X86_64:
+            number = file.header.e_machine
+            name = next((n for n, m in MACHINES.items() if m.e_machine == number), None)
             raise UnsupportedError(
-                f"ELF header: machine {file.header.e_machine}: only x86-64 files can be edited"
+                f"the host code is for {name or f'machine {number}'}, and only x86-64 files can be "
+                "edited; build it again with the device code that you want"
             )
         if not file.sections:
             raise UnsupportedError("ELF header: a file without section headers cannot be edited")
@@ -89,6 +93,15 @@ class Relocations:
                     found[relocation.slot] = relocation
         found.update((r.slot, r) for r in self._packed_rows(self.packed[0], slots))
         return found
+
+    def emitted_at(self, slots: Container[int]) -> str | None:
+        """The name of a table that `--emit-relocs` left, if it describes one of these slots."""
+        for name, header, data in () if self.file.is_object else self.file.sections:
+            if header.sh_type == elf.SHT_RELA and not header.sh_flags & elf.SHF_ALLOC:
+                loaded = self.file.section(header.sh_info, name).header.sh_flags & elf.SHF_ALLOC
+                if loaded and any(map(slots.__contains__, elf.RELA.column(data, "r_offset"))):
+                    return name
+        return None
 
     def turned_off(self) -> Iterator[Relocation]:
         for table in self._tables:

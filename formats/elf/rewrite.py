@@ -30,6 +30,11 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
     """The new file. With only patches and pointers, every byte keeps its offset."""
     relocations = Relocations(file)
     _check_end(file)
+    if edit.pointers and (table := relocations.emitted_at(edit.pointers)):
+        raise UnsupportedError(
+            f"section {table}, which --emit-relocs left, would no longer match the file; "
+            "remove such tables with llvm-strip first, or link without that option"
+        )
     contents = _contents(file, edit)
     patches = Patches(file.data)
     placement = None
@@ -138,7 +143,8 @@ def _check_end(file: ElfFile) -> None:
     rest = file.data.slice(end, len(file.data) - end, "the end of the last segment")
     if len(rest) >= PAGE or any(rest.read()):
         raise UnsupportedError(
-            f"{len(rest)} bytes at {end:#x} follow the ELF file, and an edit would lose them"
+            f"{len(rest)} bytes at {end:#x} follow the ELF file, and an edit would lose them; "
+            "edit the file before it is signed or extended"
         )
 
 

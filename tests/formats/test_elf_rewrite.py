@@ -198,7 +198,7 @@ def shrinking(**fields):
 
 REFUSALS = [
     ("only x86-64", build(e_machine=elf.EM_AARCH64), {}),
-    ("without section headers", build(e_shoff=0), {}),
+    ("without section headers", build(e_shoff=0, e_shnum=0), {}),
     ("9 bytes at .* follow", parse(build().data.read() + b"signature"), {}),
     ("only RELA and RELR", build(headers={RELA: {"sh_type": elf.SHT_ANDROID_RELA}}), {}),
     ("plain data", build(), {"sections": {TEXT: SMALL}}),

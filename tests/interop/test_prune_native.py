@@ -202,6 +202,33 @@ def test_fatbin_named_from_code_is_pinned(shop, tmp_path, flag, model):
     assert (new[1] == old[1], new[2] < old[2]) == (True, True)
 
 
+@pytest.mark.parametrize("model", ["medium", "large"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+def test_fatbin_named_by_its_distance_from_the_got_is_pinned(
+    shop, tmp_path, model, linker, binding
+):
+    source = f'#include "{SOURCES / "named.c"}"\nconst char *const pointer = named;\n'
+    (tmp_path / "both.c").write_text(source)
+    flags = ["-fPIC", f"-mcmodel={model}", f'-DFATBIN="{FIXTURES / "cuda/plain.fatbin"}"']
+    run(find("clang-22"), *flags, "-O1", "-c", "both.c", cwd=tmp_path)
+    objects = [*shop.objects("cuda"), tmp_path / "both.o", f"-Wl,-z,{binding}"]
+    original = shop.link(tmp_path / "original", objects, linker)
+    assert "1 named from code" in str(change(original, tmp_path / "new", ["sm_90"]))
+    assert seen(tmp_path / "new") == seen(original, "sm_90")
+
+
+def test_emitted_relocations_never_go_stale(shop, tmp_path):
+    original = shop.link(tmp_path / "original", [*shop.objects("cuda"), "-Wl,--emit-relocs"])
+    expected = seen(original, "sm_90")
+    with pytest.raises(offbin.UnsupportedError, match=r"--emit-relocs .* llvm-strip"):
+        change(original, tmp_path / "new", ["sm_90"])
+    change(original, tmp_path / "pinned", ["sm_90"], pin=True)
+    run(find("llvm-strip-22"), original)
+    change(original, tmp_path / "new", ["sm_90"])
+    assert seen(tmp_path / "new") == seen(tmp_path / "pinned") == expected
+
+
 @pytest.mark.parametrize(
     ("library", "refusal"),
     [
