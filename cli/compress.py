@@ -34,4 +34,4 @@ def command(
         dry_run=dry_run,
         pin=pin,
     )
-    print_outcome(outcome, json)
+    print_outcome(outcome, json, shrinking=True)

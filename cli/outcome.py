@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from ..bundler.editing.apply import EditedFile, Outcome
 
 
-def print_outcome(outcome: "Outcome", json: bool) -> None:
+def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> None:
     if json:
         terminal.print_json(
             path=outcome.path,
@@ -23,6 +23,8 @@ def print_outcome(outcome: "Outcome", json: bool) -> None:
     if len(lines) > 1:
         lines.append(f"total: {_sizes(outcome.old_size, outcome.new_size)}")
     lines += [f"note: {note}" for note in outcome.notes]
+    if shrinking and any(f.changed and f.new_size >= f.old_size for f in outcome.files):
+        lines.append("note: freed bytes become zeros where they are pinned or fill few pages")
     if outcome.output is None:
         lines.append("dry run: nothing was written")
     terminal.print_lines(map(terminal.safe, lines))

@@ -30,4 +30,4 @@ def command(
         allow_empty=allow_empty,
         pin=pin,
     )
-    print_outcome(outcome, json)
+    print_outcome(outcome, json, shrinking=True)

@@ -1,13 +1,13 @@
 """Carrying out `Changes` on a file, an archive, a wheel or a folder."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...formats.errors import UsageError, within
 from ...formats.pieces import Piece, total_size
 from ..files import StrPath
-from ..model import FatBinary
+from ..model import FatBinary, Image
 from . import publish, readback, tree
 from .changes import Changes
 from .plan import new_content
@@ -46,8 +46,12 @@ def apply(
     in_place: bool = False,
     dry_run: bool = False,
     allow_empty: bool = False,
+    spare_emptied: bool = False,
 ) -> Outcome:
-    """`decide` is called once, with all that `offbin.open` finds at `path`."""
+    """`decide` is called once, with all that `offbin.open` finds at `path`.
+
+    With `spare_emptied`, a file that would lose all its code stays whole, if another keeps some.
+    """
     path, output = os.fspath(path), None if output is None else os.fspath(output)
     _check_request(path, output, in_place, dry_run)
     nodes = tree.read(path)
@@ -58,8 +62,10 @@ def apply(
     changes = decide(fat)
     notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
     nodes = _own_files(path, nodes, changes, notes)
-    for node in () if allow_empty else nodes:
-        _refuse_to_empty(node, changes)
+    libraries = [library for node in nodes for library in _libraries(node)]
+    if not allow_empty:
+        changes = _without_emptying(libraries, changes, spare_emptied, notes)
+    notes += (note for library in libraries for note in _lost_kinds(library, changes))
     files, results = [], []
     for node in nodes:
         with within(node.origin):
@@ -105,17 +111,46 @@ def _own_files(path: str, nodes: list[Node], changes: Changes, notes: list[str])
     return list(own.values())
 
 
-def _refuse_to_empty(node: Node, changes: Changes) -> None:
+def _libraries(node: Node) -> Iterator[Node]:
     """An archive is one library, while a wheel holds several."""
-    for member in node.members if node.kind == "wheel" else ():
-        _refuse_to_empty(member, changes)
-    images = node.images()
-    if images and not any(map(changes.result, images)):
-        targets = ", ".join(dict.fromkeys(image.target for image in images))
+    if node.kind == "wheel":
+        yield from (library for member in node.members for library in _libraries(member))
+    elif node.images():
+        yield node
+
+
+def _without_emptying(
+    libraries: Sequence[Node], changes: Changes, spare: bool, notes: list[str]
+) -> Changes:
+    emptied = [one for one in libraries if not any(map(changes.result, one.images()))]
+    if not emptied:
+        return changes
+    bare = sum(any(c.format == "image" for c in one.containers) for one in libraries)
+    if not spare or len(emptied) + bare >= len(libraries):
         raise UsageError(
-            f"{node.origin}: would lose all its device code, which is for {targets}; "
-            "give --allow-empty if that is meant"
+            f"{emptied[0].origin}: would lose all its device code, which is for "
+            f"{_targets(emptied[0].images())}; give --allow-empty if that is meant"
         )
+    notes += (
+        f"{one.origin}: left as it is: it has no code for these devices, only for "
+        f"{_targets(one.images())}; --allow-empty removes that"
+        for one in emptied
+    )
+    spared = {image.index for one in emptied for image in one.images()}
+    return changes._replace(images={n: i for n, i in changes.images.items() if n not in spared})
+
+
+def _lost_kinds(library: Node, changes: Changes) -> Iterator[str]:
+    """A file that mixes SYCL, CUDA and HIP can lose one of them, and not be empty."""
+    images = library.images()
+    kept = {image.kind for image in images if changes.result(image)}
+    for kind in sorted({image.kind for image in images} - kept) if kept else ():
+        targets = _targets([image for image in images if image.kind == kind])
+        yield f"{library.origin}: keeps none of its {kind} code, which was for {targets}"
+
+
+def _targets(images: Sequence[Image]) -> str:
+    return ", ".join(dict.fromkeys(image.target for image in images))
 
 
 def _summary(node: Node, changes: Changes, pieces: Sequence[Piece] | None) -> EditedFile:

@@ -58,12 +58,21 @@ def _items(
             if wanted:
                 form = own or _form(forms, release, total_size(new))
                 level = changes.level or compressed.DEFAULT_LEVEL
-                jobs[len(items)] = partial(compress_bundle, new, form.version, level, form.method)
+                jobs[len(items)] = partial(_compressed, container, stored, changes, form, level)
         items.append(packing.Item(stored, new))
         stored.release()
     for position, made in zip(jobs, recoding.side_by_side(list(jobs.values())), strict=True):
         items[position] = items[position]._replace(pieces=[made])
     return items
+
+
+def _compressed(
+    container: Container, stored: Region, changes: Changes, form: _Form, level: int
+) -> list[Piece]:
+    """The bundle is read anew, so that its stream and that stream's window end with the job."""
+    one = next(bundles.read(stored))
+    plain = _rebuilt(container, one, changes) or [_content(one, container)]
+    return compress_bundle(plain, form.version, level, form.method)
 
 
 def _form(forms: Sequence[_Form], release: Callable[[], runtimes.Version], size: int) -> _Form:

@@ -1,11 +1,12 @@
 """Removing the images that none of the named devices loads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from ...formats.errors import UsageError
 from ..device import Device
 from ..files import StrPath
-from ..model import FatBinary
+from ..model import FatBinary, Image
 from ..resolve import loaded_images
 from .apply import Outcome, apply
 from .changes import Changes
@@ -33,11 +34,28 @@ def prune(
         if bare:
             more = f", like {len(bare) - 1} more" if len(bare) > 1 else ""
             notes.append(f"{bare[0].origin}: left as it is{more}: it is a bare image")
-        held = FatBinary([c for c in fat.containers if c.format != "image"], fat.name, fat.hosts)
-        kept = {image for device in chosen for image in loaded_images(held, device)}
-        return Changes({image.index: None for image in held.images if image not in kept}, pin=pin)
+        return Changes({image.index: None for image in _surplus(fat, chosen)}, pin=pin)
 
     outcome = apply(
-        path, decide, output, in_place=in_place, dry_run=dry_run, allow_empty=allow_empty
+        path,
+        decide,
+        output,
+        in_place=in_place,
+        dry_run=dry_run,
+        allow_empty=allow_empty,
+        spare_emptied=True,
     )
     return outcome._replace(notes=(*outcome.notes, *notes))
+
+
+def _surplus(fat: FatBinary, devices: Sequence[Device]) -> Iterator[Image]:
+    """File by file, so that the pages of a whole folder are never resident at once."""
+    held = (container for container in fat.containers if container.format != "image")
+    for name, containers in groupby(held, lambda container: container.origin.file):
+        hosts = [(origin, host) for origin, host in fat.hosts if origin.file == name]
+        file = FatBinary(list(containers), fat.name, hosts)
+        kept = {image for device in devices for image in loaded_images(file, device)}
+        yield from (image for image in file.images if image not in kept)
+        for _, host in hosts:
+            if host.elf:
+                host.elf.data.release()

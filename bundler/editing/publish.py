@@ -36,7 +36,12 @@ def regular_files(folder: str) -> Iterator[str]:
 
 def check_output(path: str, output: str) -> None:
     """Before the work, which may be long."""
+    if not os.path.isdir(os.path.dirname(os.path.realpath(output))):
+        raise UsageError(f"{output}: its folder does not exist; make that first")
     if not os.path.isdir(path):
+        if output.endswith(os.sep) or os.path.isdir(output):
+            example = os.path.join(output, os.path.basename(path))
+            raise UsageError(f"{output}: names a folder; name the new file, as in {example}")
         refuse_to_replace([output], [path])
         if os.path.exists(output) and not os.path.isfile(output):
             raise UsageError(f"{output}: the output must be a regular file, to be read back")
@@ -162,7 +167,9 @@ def _copy_attributes(source: str, target: str) -> None:
         names = os.listxattr(source) if hasattr(os, "listxattr") else []
     except OSError:  # the file system has none
         return
-    for name in names:
+    # The user's attributes need a writable file, so they precede the system's access list.
+    os.chmod(target, stat.S_IRUSR | stat.S_IWUSR)
+    for name in sorted(names, reverse=True):
         os.setxattr(target, name, os.getxattr(source, name))
 
 

@@ -16,6 +16,10 @@ def test_json_has_the_exact_sizes(tmp_path):
     assert (document["files"][0]["kept"], document["files"][0]["removed"]) == (3, 3)
 
 
+def test_a_file_that_keeps_its_size_is_explained():
+    assert "become zeros" in run("prune", LIBRARY, "--for", "gfx906", "--dry-run").out
+
+
 def test_a_dry_run_writes_nothing(tmp_path):
     result = run("prune", LIBRARY, "--for", "gfx906", "-o", tmp_path / "out", "--dry-run")
     assert result.out.endswith("dry run: nothing was written\n")

@@ -91,6 +91,22 @@ def test_in_place_keeps_the_mode_and_symbolic_links(library, tmp_path):
     assert "sm_75" not in targets(library)
 
 
+def test_in_place_keeps_the_attributes_of_a_read_only_file(library, monkeypatch):
+    kept = {}
+
+    def set_as_a_user(path, name, value):
+        if not Path(path).stat().st_mode & 0o200:
+            raise PermissionError
+        kept[name] = value
+
+    monkeypatch.setattr(os, "listxattr", lambda _: ["user.note"], raising=False)
+    monkeypatch.setattr(os, "getxattr", lambda *_: b"1", raising=False)
+    monkeypatch.setattr(os, "setxattr", set_as_a_user, raising=False)
+    library.chmod(0o444)
+    offbin.prune(library, "sm_90", in_place=True)
+    assert (kept, library.stat().st_mode & 0o777) == ({"user.note": b"1"}, 0o444)
+
+
 def test_in_place_refuses_to_break_a_hard_link(library, tmp_path):
     (tmp_path / "other").hardlink_to(library)
     with pytest.raises(offbin.UsageError, match="1 of its hard links"):
@@ -149,11 +165,29 @@ def test_a_wheel_gets_a_correct_record(tmp_path, monkeypatch, method, wide):
     assert "sm_75" not in targets(output)
 
 
-def test_each_library_of_a_wheel_must_keep_some_code(tmp_path):
+def test_a_library_without_code_for_the_devices_stays_whole_in_a_wheel(tmp_path):
     hip = (FIXTURES / "llvm/hip22.o").read_bytes()
     path = wheel(tmp_path / "p.whl", {"cuda.so": LIBRARY.read_bytes(), "hip.o": hip})
-    with pytest.raises(offbin.UsageError, match=r"p.whl\(hip.o\): would lose all"):
-        offbin.prune(path, "sm_90", dry_run=True)
+    (note,) = offbin.prune(path, "sm_90", tmp_path / "out.whl").notes
+    assert "p.whl(hip.o): left as it is: it has no code for these devices" in note
+    assert "sm_75" not in targets(tmp_path / "out.whl")
+    with zipfile.ZipFile(tmp_path / "out.whl") as new:
+        assert new.read("hip.o") == hip
+    offbin.prune(path, "sm_90", tmp_path / "out.whl", allow_empty=True)
+    assert targets(tmp_path / "out.whl") <= targets(LIBRARY)
+
+
+def test_a_folder_without_any_code_for_the_devices_is_refused(folder):
+    shutil.copy(FIXTURES / "cuda/axpy_sm80.cubin", folder)
+    with pytest.raises(offbin.UsageError, match="would lose all"):
+        offbin.prune(folder, "gfx906", dry_run=True)
+
+
+def test_losing_one_kind_of_code_is_noted(tmp_path):
+    hip = (FIXTURES / "llvm/hip22.o").read_bytes()
+    (tmp_path / "in.a").write_bytes(archive({"a/": FATBIN.read_bytes(), "b/": hip}))
+    (note,) = offbin.prune(tmp_path / "in.a", "sm_90", dry_run=True).notes
+    assert "keeps none of its hip code, which was for gfx" in note
 
 
 def test_a_signed_wheel_is_refused(tmp_path):
@@ -213,6 +247,8 @@ def test_outputs_that_would_destroy_something_are_refused(folder, library, tmp_p
         (library, library, "would replace an input"),
         (folder, folder / "lib/new", "would lie in the input"),
         (folder, tmp_path, "new or empty folder"),
+        (library, f"{tmp_path}/new/", "names a folder"),
+        (library, tmp_path / "new/lib.so", "its folder does not exist"),
     ]:
         with pytest.raises(offbin.UsageError, match=words):
             offbin.prune(path, "sm_90", output)
