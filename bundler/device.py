@@ -20,8 +20,11 @@ _NATIVE_TARGETS = {"cpu": "spir64_x86_64", "gpu": "spir64_gen", "accelerator": "
 BACKENDS = ("host", "opencl", "cuda")
 # CUDA and HIP code is built for these too, and needs no more than their names.
 _WITHOUT_PROFILE = {
-    **{f"sm_{sm}": f"nvidia_gpu_sm_{sm}" for sm in (30, 32, 35, 37, 88, 101)},
-    **{f"gfx{gfx}": f"amd_gpu_gfx{gfx}" for gfx in (600, 601, 602, 1250, 1251)},
+    **{f"sm_{sm}": f"nvidia_gpu_sm_{sm}" for sm in (30, 32, 35, 37, 88, 101, 107)},
+    **{
+        f"gfx{gfx}": f"amd_gpu_gfx{gfx}"
+        for gfx in (600, 601, 602, 1154, 1170, 1171, 1172, 1250, 1251, 1310)
+    },
 }
 _AMD_FEATURES = ("xnack+", "xnack-", "sramecc+", "sramecc-")
 _KEYS = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..formats.sycl import architectures
 from ..formats.sycl.known import Requirements
 from ..formats.sycl.set_names import DEVICELIB_MASK, REQUIREMENTS
-from . import target
+from . import processors, target
 from .device import Device
 from .model import Image
 
@@ -110,8 +110,18 @@ def check(image: Image, device: Device, conditional: bool = True) -> Fit:
     elif target.family(image.target) not in _PORTABLE and not (
         needs.compile_target or device.backend or image.code in ("bitcode", "ir")
     ):
-        fit.unknown.append("is native code that does not record which device it is for")
+        fit.unknown.extend(_by_its_code(image, device))
     return fit
+
+
+def _by_its_code(image: Image, device: Device) -> list[str]:
+    """The runtime does not choose by this, so a misfit is left to the driver."""
+    builds = target.builds(image) if device.vendor == "nvidia" else ()
+    if not builds:
+        return ["is native code that does not record which device it is for"]
+    ranks = [processors.nvidia_rank(*build, device.processor) for build in builds]
+    reasons = [rank for rank in ranks if isinstance(rank, str)]
+    return [f"{reasons[0]}, so the driver should refuse it"] if reasons == ranks else []
 
 
 def _predates_requirements(image: Image) -> bool:

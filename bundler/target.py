@@ -1,6 +1,7 @@
 """Target names: `spir64`, or a whole triple such as `spir64-unknown-unknown`."""
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from ..formats import code
 from ..formats.errors import within
@@ -9,6 +10,7 @@ from .payload import Payload
 
 _SAME = {"spirv64": "spir64", "llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
 _KINDS = {"nvptx64": "cuda", "amdgcn": "hip"}
+_BUILDS: "WeakKeyDictionary[Image, tuple[tuple[str, bool], ...]]" = WeakKeyDictionary()
 _IR = (code.BITCODE, code.IR_TEXT)
 
 
@@ -65,6 +67,21 @@ def identify(payload: Payload, is_sycl: bool = False) -> Identity:
 def processors(image: Image) -> tuple[str, ...]:
     """Those that the code itself names, whatever its container says. This unpacks it."""
     return _processors(image.code_type, image.payload)
+
+
+def builds(image: Image) -> tuple[tuple[str, bool], ...]:
+    """As `processors`, each with whether its code is PTX. A fatbin has several."""
+    if image not in _BUILDS:
+        if image.code_type is code.FATBIN:
+            from ..formats import cuda_fatbin
+
+            with within(image.origin):
+                fatbins = cuda_fatbin.parse_all(image.payload.region())
+                headers = [entry.header for fatbin in fatbins for entry in fatbin.entries]
+            _BUILDS[image] = tuple((h.processor, h.kind == cuda_fatbin.KIND_PTX) for h in headers)
+        else:
+            _BUILDS[image] = tuple((name, image.code == "ptx") for name in processors(image))
+    return _BUILDS[image]
 
 
 def _triple(kind: code.Code, payload: Payload) -> str:

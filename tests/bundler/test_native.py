@@ -5,7 +5,7 @@ import pytest
 import offbin
 from offbin.bundler import processors
 from support import FIXTURES
-from support.samples import native_image
+from support.samples import image, native_image
 
 
 def taken(device, *targets):
@@ -92,3 +92,18 @@ def test_real_files(name, device, target):
     answers = offbin.resolve_all(offbin.open(FIXTURES / name), device)
     assert all(answer.ok for answer in answers)
     assert any(answer.main.target.startswith(target) for answer in answers)
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "ok"),
+    [
+        ("axpy_sm80.ptx", "sm_90", True),
+        ("axpy_sm80.cubin", "sm_90", False),
+        ("plain.fatbin", "sm_100", True),
+        ("plain.fatbin", "sm_80", False),
+    ],
+)
+def test_sycl_image_for_nvidia_is_judged_by_its_code(name, device, ok):
+    code = (FIXTURES / "cuda" / name).read_bytes()
+    fat = offbin.FatBinary.of([image("axpy", code=code, target="nvptx64")])
+    assert bool(offbin.resolve(fat, device, "axpy").ok) is ok

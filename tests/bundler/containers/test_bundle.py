@@ -192,3 +192,9 @@ def test_damage_gives_only_our_errors(name):
         for sample in (changed, data[: generator.randrange(len(data))]):
             with contextlib.suppress(offbin.OffbinError):
                 digests(offbin.open(sample).images)
+
+
+def test_two_sources_do_not_share_a_bundle(tmp_path):
+    first, *_, last = offbin.open(FIXTURES / "llvm/hip22_three_tus.so").images
+    with pytest.raises(offbin.UsageError, match="has none of the kernels"):
+        offbin.wrap([first, last], tmp_path / "out", format="bundle")
