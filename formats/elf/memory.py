@@ -36,7 +36,7 @@ def section_address(file: ElfFile, index: int) -> int:
 def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:
     """The data that can hold pointers, less the sections whose name starts with `skip_prefix`."""
     # Position-independent files keep pointers where the loader can write.
-    movable = file.header.e_type == elf.ET_DYN
+    movable = file.header.e_type == elf.ET_DYN and not _has_text_relocations(file)
     if not file.sections:
         return _segments(file, flags=elf.PF_W if movable else 0)
     return [
@@ -47,6 +47,14 @@ def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:
         and (header.sh_flags & elf.SHF_WRITE or not movable)
         and not name.startswith(skip_prefix)
     ]
+
+
+def _has_text_relocations(file: ElfFile) -> bool:
+    """As after `icpx -fsycl -pie` without -fPIC, whose descriptors are then in `.rodata`."""
+    return any(
+        tag == elf.DT_TEXTREL or (tag == elf.DT_FLAGS and value & elf.DF_TEXTREL)
+        for _, tag, value in dynamic_entries(file)
+    )
 
 
 def _segments(file: ElfFile, flags: int) -> list[Mapping]:

@@ -131,3 +131,13 @@ def test_an_openmp_program_runs_with_a_larger_image_and_with_none(openmp, tmp_pa
     assert run(app, env=MANDATORY) == "42 45\n"
     offbin.prune(app, "sm_90", in_place=True, allow_empty=True)
     assert run(app, env={}) == "42 45\n"  # on the host
+
+
+def test_a_sycl_program_with_text_relocations_is_pruned(dpcpp, tmp_path):
+    app, targets = tmp_path / "app", "-fsycl-targets=spir64_x86_64,spir64"
+    flags = ["-fsycl", targets, "-O1", "-fPIE", "-c", "-o", tmp_path / "vadd.o"]
+    dpcpp.run("icpx", *flags, FIXTURES / "sycl/src/vadd.cpp")
+    dpcpp.run("icpx", "-fsycl", targets, "-pie", tmp_path / "vadd.o", "-o", app)
+    assert "TEXTREL" in run(find("readelf"), "-d", app)
+    assert offbin.prune(app, "x86_64", in_place=True).files[0].removed
+    assert dpcpp.run(app).stdout == "vadd 42 84\n"
