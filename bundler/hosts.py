@@ -8,7 +8,7 @@ from ..formats.elf import structs as elf
 from ..formats.elf.file import ElfFile
 from ..formats.errors import within
 from ..formats.region import Region
-from . import unlinked
+from . import strays, unlinked
 from .containers import READERS, Host, HostSection, Reader, Source
 from .model import Container, FatBinary
 
@@ -56,6 +56,7 @@ def containers_of(host: Host, source: Source) -> list[Container]:
             table.find(symbol) >= 0 for symbol in reader.symbols for table in strings
         ):
             containers += module_of(reader).read_host(host, source)
+    containers += strays.find(host, source.origin, containers)
     if source.hosts is not None and (containers or unlinked.SECTION in names):
         source.hosts.append((source.origin, host))
     return containers

@@ -1,18 +1,24 @@
 """The members of archives, wheels and folders."""
 
-import mmap
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from ..formats import archive
 from ..formats.code import HEAD_SIZE
 from ..formats.errors import FormatError, UnsupportedError, within
+from ..formats.limits import Allowance
 from ..formats.region import CHUNK, Region
 from .files import map_file
+from .spool import spooled
 
 ZIP_MAGIC = b"PK\x03\x04"
 MAX_MEMBER_SIZE = 16 << 30
+_IN_MEMORY = 256 << 20  # of all the small members together
+_SMALL = 1 << 16  # not worth a file descriptor
+_BINARIES = (".so", ".a", ".o", ".dll", ".pyd")
 
 
 class Member(NamedTuple):
@@ -33,32 +39,33 @@ def of_archive(data: Region, path: str | None) -> Iterator[Member]:
         yield Member(name, map_file(member), member)
 
 
-def of_zip(data: Region, wanted: Callable[[bytes], bool]) -> Iterator[Member]:
+def of_zip(data: Region, wanted: Callable[[bytes], bool], allowance: Allowance) -> Iterator[Member]:
     """Those that are wanted, by their first bytes, are unpacked to unnamed temporary files."""
-    import tempfile
     import zipfile
     import zlib
+
+    from ..formats.zip import check_directory
 
     damage = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError)
     try:
         with zipfile.ZipFile(data.stream()) as wheel:
+            check_directory(data, wheel.infolist(), wheel.comment)
             for entry in wheel.infolist():
                 with within(entry.filename), wheel.open(entry) as member:
-                    chunk = member.read(HEAD_SIZE)
-                    if not (chunk and wanted(chunk)):
+                    head = member.read(HEAD_SIZE)
+                    if len(head) < min(entry.file_size, HEAD_SIZE):
+                        raise FormatError("is shorter than the zip file states: damaged")
+                    # A library that does not start like one is read for its checksum.
+                    is_wanted = bool(head) and wanted(head)
+                    if not (is_wanted or entry.filename.endswith(_BINARIES)):
                         continue
                     if entry.file_size > MAX_MEMBER_SIZE:
                         raise UnsupportedError(f"is larger than {MAX_MEMBER_SIZE >> 30} GiB")
-                    if entry.file_size <= CHUNK:
-                        content = Region(chunk + member.read())
-                    else:
-                        with tempfile.TemporaryFile() as spool:
-                            while chunk:
-                                spool.write(chunk)
-                                chunk = member.read(CHUNK)
-                            spool.flush()
-                            content = Region(mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ))
-                yield Member(entry.filename, content)
+                    allowance.spend(entry.file_size)
+                    chunks = chain([head], iter(partial(member.read, CHUNK), b""))
+                    content = spooled(chunks, CHUNK if allowance.spent <= _IN_MEMORY else _SMALL)
+                if is_wanted:
+                    yield Member(entry.filename, content)
     except damage as error:
         raise FormatError(f"damaged zip file: {error}") from None
 

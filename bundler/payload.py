@@ -3,12 +3,14 @@
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
-from ..formats import zstd
+from ..formats import limits, zstd
 from ..formats.errors import within
 from ..formats.region import Region
 from .files import WholeFile
+from .spool import spooled
 
 _WHOLE = 32 << 20  # a frame that fits one piece is unpacked without a copy
+_IN_MEMORY = 128 << 20
 
 
 class Packing(NamedTuple):
@@ -64,7 +66,9 @@ class Payload:
         """The size after decompression, as the container states it."""
         if self._size is None:
             with within(self.origin):
-                self._size = zstd.content_size(self.stored.head(zstd.MAX_HEADER))
+                size = zstd.content_size(self.stored.head(zstd.MAX_HEADER))
+                limits.packing(self.stored.size).spend(size)
+            self._size = size
         return self._size
 
     def __len__(self) -> int:
@@ -94,10 +98,13 @@ class Payload:
         return b"".join(self._unpack(_WHOLE)) if self.compression else self.stored.read()
 
     def region(self) -> Region:
-        """The decompressed bytes, without a copy where they are mapped already."""
+        """The decompressed bytes, without a copy where they are mapped already.
+
+        Large ones go to a temporary file, whose pages the system can take back.
+        """
         if isinstance(self.stored, Region) and not self.compression:
             return self.stored
-        return Region(self.read())
+        return Region(self.read()) if self.size <= _IN_MEMORY else spooled(self.chunks())
 
     def head(self, size: int) -> bytes:
         if not self.compression:

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count
 
-from ..formats import archive, code, zstd
+from ..formats import archive, bundle, code, limits, zstd
 from ..formats.errors import FormatError, OffbinError, UnsupportedError, within
 from ..formats.region import Region
 from . import hosts, members, sidecars
@@ -62,26 +63,59 @@ def own_file_readers(head: bytes) -> list[Reader]:
 def containers_in(source: Source) -> list[Container] | None:
     """None if the bytes are nothing known."""
     head = source.data.head(code.HEAD_SIZE)
+    if head.startswith(_COLLECTIONS) and not is_image(head):
+        return _collection(source, head)
+    containers = _single_file(source, head)
+    _check_sizes(containers or (), len(source.data))
+    return containers
+
+
+def _single_file(source: Source, head: bytes) -> list[Container] | None:
+    code.check_machine(head)
     for reader in own_file_readers(head):
         found: list[Container] | None = hosts.module_of(reader).read_file(source)
         if found is not None:
             return found
     if is_image(head):
         return [_bare_image(source)]
-    if head.startswith(_COLLECTIONS):
-        if len(source.origin.members) >= MAX_NESTING:
-            raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
-        if head.startswith(members.ZIP_MAGIC):
-            return _members(members.of_zip(source.data, worth_opening), source, strict=False)
-        on_disk = source.paths[-1] if source.paths and not source.origin.members else None
-        return _members(members.of_archive(source.data, on_disk), source, strict=True)
     host = hosts.open_host(source.data)
     return host and hosts.containers_of(host, source)
+
+
+def _collection(source: Source, head: bytes) -> list[Container]:
+    if len(source.origin.members) >= MAX_NESTING:
+        raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
+    if head.startswith(members.ZIP_MAGIC):
+        source, found = unzip(source)
+        return _members(found, source, strict=False)
+    on_disk = source.paths[-1] if source.paths and not source.origin.members else None
+    return _members(members.of_archive(source.data, on_disk), source, strict=True)
+
+
+def unzip(source: Source) -> tuple[Source, Iterable[members.Member]]:
+    """The members worth opening, and the source to make theirs from, which carries the limit."""
+    allowance = source.unzipped or limits.packing(len(source.data))
+    found = members.of_zip(source.data, worth_opening, allowance)
+    return source._replace(unzipped=allowance), found
+
+
+def _check_sizes(containers: Iterable[Container], size: int) -> None:
+    """Every later job takes time by the size of the images, whatever the file's own is."""
+    payloads = [image.payload for container in containers for image in container.images]
+    limits.sharing(size, "its images").spend(sum(payload.stored_size for payload in payloads))
+    unpacked = 0
+    for payload in payloads:
+        if payload.compression:
+            with suppress(FormatError):  # it comes again when this one image is read
+                unpacked += payload.size
+    limits.packing(size).spend(unpacked)
 
 
 def _bare_image(source: Source) -> Container:
     from .containers import loose
 
+    if code.identify(source.data.head(code.HEAD_SIZE)) in code.TEXTS:
+        bundle.check_outside(source.data)
     own_file = source.paths and not source.origin.members
     files = {"": source.paths[-1], **sidecars.beside(source.paths[-1])} if own_file else {}
     image = loose.read(source.data, source.origin, next(source.numbers), files)

@@ -9,12 +9,12 @@ from ..formats.region import Region
 _IN_MEMORY = 1 << 20
 
 
-def spooled(chunks: Iterable[bytes | memoryview]) -> Region:
+def spooled(chunks: Iterable[bytes | memoryview], in_memory: int = _IN_MEMORY) -> Region:
     """The unnamed temporary file goes when the region does."""
     rest, head = iter(chunks), bytearray()
     for chunk in rest:
         head += chunk
-        if len(head) > _IN_MEMORY:
+        if len(head) > in_memory:
             break
     else:
         return Region(bytes(head))

@@ -56,6 +56,9 @@ def run(arguments: list[str]) -> int:
     except (OffbinError, OSError) as error:
         report_error(error)
         return ERROR
+    except MemoryError:
+        report("error: out of memory")
+        return ERROR
     except typer.TyperException as error:
         message = getattr(error, "format_message", error.__str__)().rstrip(".")
         command = arguments[0] + " " if arguments[:1] and arguments[0] in COMMANDS else ""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from construct import Bytes, Int32ub, Int64ub, Struct
 
+from . import limits
 from .errors import FormatError, UnsupportedError
 from .layout import Layout
 from .pieces import Piece
@@ -37,7 +38,7 @@ class Member(NamedTuple):
 
 def parse(data: Region) -> Iterator[Member]:
     thin = data.head(len(MAGIC)) == THIN_MAGIC
-    long_names = b""
+    long_names, allowance = b"", limits.sharing(len(data), "the names of its members")
     offset = len(MAGIC)
     while offset < len(data):
         header = HEADER.parse(data, offset)
@@ -53,6 +54,7 @@ def parse(data: Region) -> Iterator[Member]:
             _check_index(name, body, len(data))
         else:
             name, body = _member_name(name, body, long_names, offset)
+            allowance.spend(len(name))
             yield Member(decode_name(name), body if stored else None)
         offset = align(offset + HEADER.size + (int(size) if stored else 0), 2)
 

@@ -7,7 +7,7 @@ on, skips the function bodies, and cannot crash the process as LLVM's reader doe
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import bitstream
+from . import bitstream, limits
 from .errors import FormatError
 from .region import Region, decode_name
 
@@ -73,7 +73,7 @@ def triple(module: Region) -> str:
 
 def kernels(module: Region) -> list[str]:
     names = string_table(module)
-    found = []
+    found, allowance = [], limits.sharing(len(module), "its names")
     for record in bitstream.Reader(module_block(module)).records():
         if record.code != _MODULE_CODE_FUNCTION:
             continue
@@ -82,6 +82,7 @@ def kernels(module: Region) -> list[str]:
         offset, length, _type, convention, is_declaration = record.operands[:5]
         if convention in _KERNEL_CONVENTIONS and not is_declaration:
             found.append(decode_name(names.slice(offset, length, "function name").read()))
+            allowance.spend(length)
     return found
 
 
@@ -114,6 +115,12 @@ def variables_in(module: Region, prefixes: tuple[str, ...]) -> list[Variable]:
     if not wanted:
         return []
     names, constants = string_table(module), _byte_constants(blocks, count)
+    limits.sharing(len(module), "its variables").spend(
+        sum(
+            min(length, len(names)) + len(sections[section]) + len(constants.get(value, b""))
+            for _, length, value, section in wanted
+        )
+    )
     return [
         Variable(
             decode_name(names.slice(offset, length, "variable name").read()),

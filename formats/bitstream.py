@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from construct import Int32ul, Struct
 
-from .errors import FormatError
+from .errors import FormatError, UnsupportedError
 from .layout import Layout
 from .region import Region
 
 _END_BLOCK, _ENTER_SUBBLOCK, _DEFINE_ABBREV, _UNABBREV_RECORD, _FIRST_ABBREV = range(5)
 _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
 BLOCKINFO_BLOCK, _BLOCKINFO_CODE_SETBID = 0, 1
+_MAX_OPERANDS = 64  # of an abbreviation: literal ones cost a record no bits
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
 # At the top level a header is word-aligned: two bits of kind, eight of id, then the width.
@@ -105,7 +106,9 @@ class _Cursor:
 
     def abbreviation(self) -> _Abbreviation:
         operands = []
-        for _ in range(self.vbr(5)):
+        if (count := self.vbr(5)) > _MAX_OPERANDS:
+            raise UnsupportedError(f"a bitcode abbreviation has more than {_MAX_OPERANDS} operands")
+        for _ in range(count):
             if self.fixed(1):
                 operands.append((_LITERAL, self.vbr(8)))
                 continue

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from construct import Bytes, Int64ul, Struct
 
+from . import limits
 from .errors import FormatError
 from .layout import Layout
 from .pieces import Piece
@@ -14,6 +15,7 @@ from .region import CHUNK, Region, align, decode_name, encode_name
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 SECTION_PREFIX = MAGIC.decode()  # in an object, each entry is a section named this and its ID
 TEXT_START = rb"\s*(//|#|;) __CLANG_OFFLOAD_BUNDLE____START__ "
+_TEXT_END = b" " + MAGIC + b"__END__ "
 HIP_ALIGNMENT = 4096
 _MAX_ID_SIZE, _MAX_ENTRIES = 4096, 1 << 16
 
@@ -46,6 +48,7 @@ def parse(take: Callable[[int, int, str], Region], size: int) -> tuple[list[Entr
                 f"bundle entry {name!r} at {offset:#x} ({length} bytes) does not fit in the "
                 f"{size} bytes present: truncated or damaged"
             )
+    limits.sharing(size, "the bundle's entries").spend(sum(entry.size for entry in entries))
     return entries, max(entry.offset + entry.size for entry in entries)
 
 
@@ -78,19 +81,33 @@ def comment_of(head: bytes) -> str | None:
 def parse_text(data: Region, comment: str) -> list[Entry]:
     """Text has no sizes: an entry ends at the marker that repeats its ID."""
     opening, closing = _markers(comment)
-    entries, position = [], 0
+    entries, position, done = [], 0, 0
     # An editor may have dropped the empty first line.
     at_top = data.head(len(opening) - 1) == opening[1:]
     while at_top or (position := data.find(opening, position)) >= 0:
         first = position + len(opening) - at_top
         at_top = False
+        check_outside(data.slice(done, max(position - done, 0), "bundle"))
         start = data.find(b"\n", first) + 1
         name = data.slice(first, start - 1 - first, "bundle entry ID").head(_MAX_ID_SIZE)
         position = data.find(closing + name + b"\n", start)
         if position < 0 or not name:
             raise FormatError(f"bundle entry {decode_name(name)!r} has no end marker: truncated")
         entries.append(Entry(decode_name(name), start, position - start))
+        done = position + len(closing + name)
+    rest = data.slice(done, len(data) - done, "bundle")
+    check_outside(rest)
+    if entries and (tail := rest.head(len(opening) + 2).lstrip()) and opening[1:].startswith(tail):
+        raise FormatError("the bundle ends in the middle of a start marker: truncated")
     return entries
+
+
+def check_outside(text: Region) -> None:
+    """Any text may stand outside the entries, but for the end of one."""
+    at = 0
+    while (at := text.find(_TEXT_END, at + 1)) >= 3:
+        if text.slice(at - 3, 3, "marker").read().endswith((b"\n;", b"\n#", b"\n//")):
+            raise FormatError("a bundle entry ends, but its start is damaged or follows other text")
 
 
 def build_text(entries: Sequence[tuple[str, Piece]], comment: str) -> list[Piece]:

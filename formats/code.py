@@ -7,10 +7,12 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from .elf import structs as elf
+from .errors import FormatError
 from .region import Region
 
 HEAD_SIZE = 512
 _ET_INTEL_OPENCL = 0xFF04
+_GPU_OSABIS = (51, 64, 65)  # CUDA, AMDGPU_HSA, and CUDA_V2 or AMDGPU_PAL
 
 
 class Code(NamedTuple):
@@ -33,6 +35,7 @@ INTEL_GPU = Code("elf", ".elf", "spir64_gen")
 INTEL_GPUS = Code("archive", ".ar", "spir64_gen")
 INTEL_CPU = Code("elf", ".elf", "spir64_x86_64")
 HOST_ELF = Code("elf", ".elf")
+TEXTS = (IR_TEXT, PTX, AMDGPU_ASSEMBLY)
 # What a container can state in place of the bytes being looked at.
 BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO, "amdgpu": AMDGPU}
 
@@ -97,6 +100,19 @@ def identify(head: bytes) -> Code:
     return next((code for start, code in _BY_TEXT.items() if re.match(start, head)), UNKNOWN)
 
 
+def check_machine(head: bytes) -> None:
+    """An ELF header's machine tells a host file from an image, so its OS ABI has to agree."""
+    if head.startswith(elf.MAGIC + bytes([elf.ELFCLASS64, elf.ELFDATA2LSB])):
+        header = elf.EHDR.parse(Region(head))
+        machine, abi = header.e_machine, header.ei_osabi
+        if machine != elf.EM_AMDGPU and (machine == elf.EM_CUDA) != (abi in _GPU_OSABIS):
+            raise FormatError(f"ELF header: machine {machine} does not go with OS ABI {abi}")
+
+
+def is_module(data: Region) -> bool:
+    return data.head(4) in _BY_MAGIC
+
+
 @cache
 def _function(name: str) -> Callable[[Region], Any]:
     module, _, function = name.partition(".")
@@ -129,7 +145,8 @@ def modules(data: Region) -> Iterator[Region]:
     while True:
         size, kind = len(data), _BY_MAGIC.get(data.head(4))
         end = data.start + size
-        if kind and any(data.buffer.find(magic, data.start + 4, end) >= 0 for magic in _BY_MAGIC):
+        magics = dict.fromkeys((data.head(4), *_BY_MAGIC))  # its own kind is likely to be near
+        if kind and any(data.buffer.find(magic, data.start + 4, end) >= 0 for magic in magics):
             from . import bitcode, spirv
 
             size = bitcode.size(data) if kind is BITCODE else spirv.size(data)

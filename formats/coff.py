@@ -1,9 +1,11 @@
 """The sections of COFF objects and PE files, as Microsoft's "PE Format" defines them."""
 
+import re
 from typing import NamedTuple
 
 from construct import Bytes, Int16ul, Int32ul, Padding, Struct
 
+from . import limits
 from .errors import FormatError
 from .layout import Layout
 from .region import Region, decode_name
@@ -47,6 +49,11 @@ SECTION_HEADER = Layout(
         "Characteristics" / Int32ul,
     ),
 )
+PE32_PLUS_HEADER = Layout(
+    "PE optional header", Struct("Magic" / Int16ul, Padding(106), "NumberOfRvaAndSizes" / Int32ul)
+)
+STRING_TABLE = Layout("COFF string table", Struct("Size" / Int32ul))
+_PE32_PLUS, _DIRECTORY_SIZE, _USUAL_OPTIONAL_SIZE = 0x20B, 8, 240
 _SYMBOL_SIZE, _BIG_SYMBOL_SIZE = 18, 20
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
@@ -74,18 +81,42 @@ def sections(data: Region) -> list[Section]:
     layout = BIG_HEADER if big else FILE_HEADER
     header = layout.parse(data, start or 0)
     first = (start or 0) + layout.size + (0 if big else header.SizeOfOptionalHeader)
+    if start:
+        _check_optional_header(data, start + layout.size, header.SizeOfOptionalHeader)
     table = data.slice(first, header.NumberOfSections * SECTION_HEADER.size, "COFF section table")
     symbols = header.NumberOfSymbols * (_BIG_SYMBOL_SIZE if big else _SYMBOL_SIZE)
-    found = []
+    found, allowance = [], limits.sharing(len(data), "its sections")
     for entry in SECTION_HEADER.parse_table(table.view()):
         name = _name(entry.Name.rstrip(b"\0"), data, header.PointerToSymbolTable + symbols)
         # A linked file pads its raw data.
         size = min(entry.SizeOfRawData, entry.VirtualSize) if start else entry.SizeOfRawData
-        if entry.Characteristics & _UNINITIALIZED_DATA or not entry.PointerToRawData:
+        if entry.Characteristics & _UNINITIALIZED_DATA and not (size and entry.PointerToRawData):
             size = 0
+        elif size and not entry.PointerToRawData:
+            raise FormatError(f"COFF section {name} has {size} bytes, but no place in the file")
         content = data.slice(entry.PointerToRawData, size, f"section {name}")
+        allowance.spend(len(name) + size)
         found.append(Section(name, content, not entry.Characteristics & _LNK_REMOVE))
+    _check_count(data, first + len(table), found)
     return found
+
+
+def _check_optional_header(data: Region, offset: int, size: int) -> None:
+    """Its size is all that says where the section table is."""
+    magic, directories = PE32_PLUS_HEADER.parse(data, offset)
+    expected = PE32_PLUS_HEADER.size + directories * _DIRECTORY_SIZE
+    if magic == _PE32_PLUS and size not in (expected, _USUAL_OPTIONAL_SIZE):
+        raise FormatError(f"COFF header: an optional header of {size} bytes, not {expected}")
+
+
+def _check_count(data: Region, end: int, found: list[Section]) -> None:
+    """A count that is too low leaves a header between the table's `end` and the first content."""
+    first = min((s.data.start - data.start for s in found if s.data), default=len(data))
+    if end + SECTION_HEADER.size <= first:
+        after = SECTION_HEADER.parse(data, end)
+        named = re.fullmatch(rb"[./_][!-~]+\0*", after.Name)
+        if named and after.Characteristics and after.PointerToRawData <= len(data):
+            raise FormatError(f"COFF header: {len(found)} sections, but their table has more")
 
 
 def _name(short: bytes, data: Region, strings: int) -> str:
@@ -98,4 +129,5 @@ def _name(short: bytes, data: Region, strings: int) -> str:
         raise FormatError(f"the COFF section name {short!r} is damaged")
     else:
         return decode_name(short)
-    return data.string(strings + offset, "COFF section name")
+    table = data.slice(strings, STRING_TABLE.parse(data, strings).Size, STRING_TABLE.name)
+    return table.string(offset, "COFF section name")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
 
-from . import zstd
+from . import limits, zstd
 from .errors import FormatError, UnsupportedError
 from .layout import Layout
 from .pieces import Piece, total_size
@@ -130,11 +130,14 @@ def parse_all(data: Region) -> Iterator[Fatbin]:
 
 def search(data: Region) -> Iterator[Fatbin]:
     """The fatbins among other data, where only a sound chain of entries tells them from chance."""
-    offset = 0
+    offset, allowance = 0, limits.sharing(len(data), "its fatbins")
     while (offset := data.find(_SIGNATURE, offset)) >= 0:
         try:
             fatbin = parse(data, offset)
         except FormatError:
+            left = len(data) - offset
+            if left >= HEADER.size and (size := HEADER.parse(data, offset).size) < left:
+                allowance.spend(size)
             offset += len(_SIGNATURE)
             continue
         if fatbin.entries:
@@ -225,7 +228,9 @@ def kernels(data: Region) -> list[str]:
 
     readers = {KIND_PTX: ptx.kernels, KIND_CUBIN: cubin.kernels}
     names: list[str] = []
-    for entry in (entry for fatbin in parse_all(data) for entry in fatbin.entries):
+    entries = [entry for fatbin in parse_all(data) for entry in fatbin.entries]
+    limits.packing(len(data)).spend(sum(entry.header.unpacked_size for entry in entries))
+    for entry in entries:
         if entry.header.kind in readers and not entry.header.is_opaque:
             code = Region(b"".join(unpack(entry))) if entry.header.compression else entry.stored
             names += readers[entry.header.kind](code)

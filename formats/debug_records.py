@@ -19,11 +19,13 @@ _CHUNK, _MORE = 6, 32
 def shorten(module: Region, output: bytearray, count: int) -> None:
     """Edit the first `count` such records in `output`, a copy of `module`, at module level."""
     items = Reader(bitcode.module_block(module))
-    block = next(i for i in items if isinstance(i, Block) and i.id == _METADATA_BLOCK)
+    block = next((i for i in items if isinstance(i, Block) and i.id == _METADATA_BLOCK), None)
+    if block is None:
+        return
     reader, base = Reader(block), (block.data.start - module.start) * 8
     newer = (record for record in reader.records() if record.code in _OPERANDS)
     for record in islice(newer, count):
-        if record.operands[-1] or len(record.operands) != _OPERANDS[record.code]:
+        if len(record.operands) != _OPERANDS[record.code] or record.operands[-1]:
             raise UnsupportedError("its debug information cannot be written for LLVM 21")
         _drop_last(output, base + reader.operands_at, base + reader.position, len(record.operands))
 

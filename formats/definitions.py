@@ -6,7 +6,7 @@ table that is much quicker to read (llvm/Object/IRSymtab.h).
 
 from construct import Int32ul, Padding, Struct
 
-from . import bitcode, bitstream
+from . import bitcode, bitstream, limits
 from .elf import structs as elf
 from .errors import FormatError
 from .layout import Layout
@@ -44,17 +44,17 @@ def _of_elf(data: Region) -> list[bytes]:
         return []
     count = header.e_shnum or elf.SHDR.parse(data, header.e_shoff).sh_size
     table = data.slice(header.e_shoff, count * elf.SHDR.size, "section header table")
-    found = []
+    found, allowance = [], limits.sharing(len(data), "its symbols")
     for section in elf.SHDR.parse_table(table.view()):
         if section.sh_type == elf.SHT_SYMTAB:
             strings = elf.SHDR.parse(table, section.sh_link * elf.SHDR.size)
             names = data.slice(strings.sh_offset, strings.sh_size, "symbol names").read()
             symbols = data.slice(section.sh_offset, section.sh_size, "symbol table")
-            found += [
-                names[symbol.st_name : names.find(b"\0", symbol.st_name)]
-                for symbol in elf.SYM.parse_table(symbols.view())
-                if symbol.st_info >> 4 and symbol.st_shndx
-            ]
+            allowance.spend(len(names) + len(symbols))
+            for symbol in elf.SYM.parse_table(symbols.view()):
+                if symbol.st_info >> 4 and symbol.st_shndx:
+                    found.append(names[symbol.st_name : names.find(b"\0", symbol.st_name)])
+                    allowance.spend(len(found[-1]))
     return found
 
 
@@ -68,6 +68,7 @@ def _from_table(module: Region) -> list[bytes] | None:
     if version not in _SYMTAB_VERSIONS:
         return None
     symbols = _SYMBOL.parse_table(table.slice(offset, count * _SYMBOL.size, _SYMTAB.name).view())
+    limits.sharing(len(module), "its names").spend(sum(size for _, size, _ in symbols))
     return [
         names.slice(start, size, "symbol name").read()
         for start, size, flags in symbols
@@ -84,7 +85,7 @@ def _blob(block: bitstream.Block) -> Region:
 
 def from_records(module: Region, spir_constants: bool = True) -> list[bytes]:
     """Of bitcode. Only the records show which variables are in SPIR's constant address space."""
-    strings = bitcode.string_table(module)
+    strings, allowance = bitcode.string_table(module), limits.sharing(len(module), "its names")
     found: dict[int, list[bytes]] = {_FUNCTION: [], _GLOBALVAR: [], _ALIAS: []}
     for code, operands, _ in bitstream.Reader(bitcode.module_block(module)).records():
         if code not in found:
@@ -97,6 +98,7 @@ def from_records(module: Region, spir_constants: bool = True) -> list[bytes]:
         else:
             wanted = code == _ALIAS or not body  # for a function, the field says "no body"
         name = strings.slice(offset, size, "symbol name").read()
+        allowance.spend(size)
         if wanted and linkage not in _NOT_EXPORTED and not name.startswith(b"llvm."):
             found[code].append(name.removeprefix(b"\1"))
     return [name for names in found.values() for name in names]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from . import limits
 from .errors import FormatError
 from .layout import Layout
 from .region import Region
@@ -28,6 +29,8 @@ class Memory:
         self._addresses = [mapping.address for mapping in self._mappings]
         self._read_pointers = read_pointers
         self._last_strings = Mapping(0, Region(b""))  # names come by the thousand from one place
+        size = sum(len(mapping.data) for mapping in self._mappings)
+        self._spend = limits.sharing(size, "its tables, strings and payloads").spend
 
     @cached_property
     def _pointers(self) -> dict[int, int]:
@@ -54,13 +57,16 @@ class Memory:
         if size == 0:
             return Region(b"")
         base, data = self._require(address, size, what)
+        self._spend(size)
         return Region(data.buffer, data.start + address - base, size)
 
     def string(self, address: int, what: str) -> str:
         base, data = self._last_strings
         if not 0 <= address - base < data.size or address == 0:
             base, data = self._last_strings = self._require(address, 1, what)
-        return data.string(address - base, what)
+        text = data.string(address - base, what)
+        self._spend(len(text))
+        return text
 
     def table(self, layout: Layout, begin: int, end: int) -> list[Any]:
         """The records from `begin` up to `end`, relocated."""

@@ -108,6 +108,10 @@ def _binary(data: Region) -> Binary:
         entries.append(
             Entry(record.TheImageKind, record.TheOffloadKind, record.Flags, strings, image)
         )
+    # A size that is too large would hide the next binaries of the row.
+    end = align(max(e.image.start + len(e.image) for e in entries) - stored.start, ALIGNMENT)
+    if end < size and stored.slice(end, size - end, "padding").head(len(MAGIC)) == MAGIC:
+        raise FormatError(f"its size, {size}, takes in the next binary")
     return Binary(version, entries, stored)
 
 

@@ -60,7 +60,7 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
         if first_entries != entries or start >= end or not memory.holds(start, end - start):
             continue
         # With no entries to compare, a count, a pointer and zeros are too common a shape.
-        if not any(entries) and memory.region(start, end - start, "image").head(4) not in _MAGICS:
+        if not any(entries) and memory.region(start, min(end - start, 4), "").read() not in _MAGICS:
             continue
         with within(f"OpenMP descriptor at address {address:#x}"):
             records = memory.table(IMAGE, images, images + count * IMAGE.size)

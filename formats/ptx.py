@@ -29,10 +29,12 @@ def kernels(code: Region) -> list[str]:
 def bodies(code: Region) -> dict[str, Region]:
     """Each kernel, up to the brace in the first column that ends it."""
     found = {}
-    for match in _entries(code):
+    entries = list(_entries(code))
+    for match, following in zip(entries, [*entries[1:], None], strict=False):
         text, start = match.string, match.start()
-        end = text.find(b"\n}", start)
-        found[decode_name(match[1])] = Region(text, start, (len(text) if end < 0 else end) - start)
+        limit = following.start() if following else len(text)
+        end = text.find(b"\n}", start, limit)
+        found[decode_name(match[1])] = Region(text, start, (limit if end < 0 else end) - start)
     return found
 
 

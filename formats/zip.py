@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from zipfile import ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipInfo
 
 from construct import Int16ul, Int32ul, Int64ul, Struct
 
+from .errors import FormatError, UnsupportedError
 from .layout import Layout
 from .pieces import Piece
 from .region import Region
@@ -78,6 +79,23 @@ _WIDE_FROM = _FULL32
 class Member(NamedTuple):
     entry: ZipInfo  # with the method, sizes and CRC of `stored`
     stored: Piece
+
+
+def check_directory(data: Region, entries: Sequence[ZipInfo], comment: bytes) -> None:
+    """What `zipfile` leaves unchecked, of a file that starts with a member."""
+    end = END.parse(data, max(len(data) - len(comment) - END.size, 0))
+    if end.signature == _END and end.entries not in (len(entries) & _FULL16, _FULL16):
+        raise FormatError(f"damaged zip file: it lists {len(entries)} of {end.entries} members")
+    if not entries:
+        raise FormatError("damaged zip file: its directory is empty")
+    if sum(entry.compress_size for entry in entries) > len(data):
+        raise FormatError("damaged zip file: its members overlap or do not fit")
+    for entry in entries:
+        # `zipfile` unpacks the other methods with no bound on memory.
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise UnsupportedError(
+                f"{entry.filename}: zip method {entry.compress_type} is neither stored nor deflate"
+            )
 
 
 def stored(data: Region, entry: ZipInfo) -> Region:

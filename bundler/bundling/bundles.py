@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...formats import bundle, compressed
+from ...formats import bundle, compressed, limits
 from ...formats.errors import FormatError, within
 from ...formats.region import Region
 from ..payload import Packing, Payload
@@ -54,21 +54,22 @@ def read(data: Region, comment: str | None = None) -> Iterator[Bundle]:
 def in_a_row(data: Region, comment: str | None = None) -> Iterator[Bundle]:
     """A linker joins those of its objects, with zeros between them."""
     position, end = data.start, data.start + len(data)
+    allowance = limits.packing(len(data))
     while found := re.compile(rb"[^\0]").search(data.buffer, position, end):
         offset = found.start() - data.start
         rest = data.slice(offset, len(data) - offset, "bundle")
         if offset:
             with within(f"bundle at {offset:#x}"):
-                one = _first(rest, comment)
+                one = _first(rest, comment, allowance)
         else:
-            one = _first(rest, comment)
+            one = _first(rest, comment, allowance)
         yield one
         if len(one.stored) >= _RELEASE_FROM:
             data.release()
         position = found.start() + len(one.stored)
 
 
-def _first(data: Region, comment: str | None) -> Bundle:
+def _first(data: Region, comment: str | None, allowance: limits.Allowance) -> Bundle:
     head = data.head(len(bundle.MAGIC))
     if head == bundle.MAGIC:
         entries, size = bundle.parse(data.slice, len(data))
@@ -78,6 +79,7 @@ def _first(data: Region, comment: str | None) -> Bundle:
     from .content import Content
 
     header = compressed.parse(data)
+    allowance.spend(header.size)
     content = Content(header)
     head = content.slice(0, min(_HEAD_SIZE, header.size), "bundle header").read()
     if head.startswith(bundle.MAGIC):

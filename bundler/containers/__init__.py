@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...formats.elf.file import ElfFile
 from ...formats.elf.machines import Machine
+from ...formats.limits import Allowance
 from ...formats.region import Region
 from ..model import Origin
 
@@ -24,6 +25,7 @@ class Source(NamedTuple):
     numbers: Iterator[int]  # for images, counted through the whole file
     paths: tuple[str, ...]  # the files on disk that hold the bytes, outermost first
     hosts: "list[tuple[Origin, Host]] | None" = None  # collects those that are met
+    unzipped: Allowance | None = None  # shared by a zip file and those inside it
 
 
 class HostSection(NamedTuple):

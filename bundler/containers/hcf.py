@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import Any
 
-from ...formats import hcf
+from ...formats import hcf, limits
 from ...formats.errors import UsageError, within
 from ...formats.hcf import Node
 from ...formats.pieces import Piece
@@ -57,6 +57,8 @@ def _container(found: hcf.Hcf, source: Source, origin: Origin) -> Container:
     kernels, group = _kernels(found.root), object()
     shared = {"marker": found.marker, "tree": found.text}
     images = []
+    # Each image carries the whole tree.
+    limits.sharing(len(found.stored), "its images' trees").spend(len(found.text) * len(found.blobs))
     for number, (holder, blob) in enumerate(zip(found.root.holders(), found.blobs, strict=True)):
         at = origin.at(origin.section, (origin.offset or 0) + blob.start - found.stored.start)
         target = _target(holder)

@@ -1,9 +1,10 @@
 """Offload binaries: as files, in sections, and in the variables of host bitcode."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...formats import bitcode, code
+from ...formats import bitcode, code, limits
 from ...formats import offload_binary as codec
 from ...formats.errors import UsageError, within
 from ...formats.pieces import Piece
@@ -55,9 +56,11 @@ def parts_of(host: Host) -> Iterator[tuple[HostSection, Region, int]]:
     sections = [section for section in host.sections if section.name.startswith(codec.SECTION)]
     loaded = any(section.loaded for section in sections)
     bare = upstream_payloads(host.elf) if host.elf and loaded else []
+    places = sorted((one.start, len(one)) for one in bare)
     for section in sections:
         data, offset = section.data, 0
-        for start, size in sorted((one.start - data.start, len(one)) for one in bare):
+        first, last = (bisect_left(places, (data.start + n, 0)) for n in (0, len(data)))
+        for start, size in ((at - data.start, size) for at, size in places[first:last]):
             if offset <= start < len(data):
                 yield section, data.slice(offset, start - offset, "section"), offset
                 offset = start + size
@@ -66,7 +69,7 @@ def parts_of(host: Host) -> Iterator[tuple[HostSection, Region, int]]:
 
 def containers_of(data: Region, source: Source, linked: bool | None) -> list[Container]:
     """`source.origin` is that of `data`. A file of its own does not say whether it is `linked`."""
-    containers = []
+    containers, allowance = [], limits.sharing(len(data), "its images' metadata")
     for binary in codec.parse(data):
         if _is_syclbin(binary):
             from . import syclbin
@@ -75,6 +78,7 @@ def containers_of(data: Region, source: Source, linked: bool | None) -> list[Con
             continue
         notes = [e for e in binary.entries if binary.version > 1 and e.flags & codec.OIF_METADATA]
         more = {"metadata": [entry.strings for entry in notes]} if notes else {}
+        allowance.spend(len(str(more)) * len(binary.entries))
         group = object()
         images = tuple(
             _image(entry, _origin(entry.image, data, source), source, group, linked, more)
@@ -96,8 +100,10 @@ def _origin(part: Region, data: Region, source: Source) -> Origin:
 def _is_syclbin(binary: codec.Binary) -> bool:
     """Upstream gives the same image kind to SPIR-V."""
     first = binary.entries[0]
+    if first.image.head(len(SYCLBIN_MAGIC)) == SYCLBIN_MAGIC:
+        return True
     return first.image_kind == codec.IMG_SYCLBIN and (
-        "role" in first.strings or first.image.head(len(SYCLBIN_MAGIC)) == SYCLBIN_MAGIC
+        "role" in first.strings or not (first.strings.get("triple") or code.is_module(first.image))
     )
 
 

@@ -73,7 +73,8 @@ def _node(source: Source) -> Node | None:
         return source._replace(data=member.data, origin=origin.inside(member.name))
 
     if head.startswith(members.ZIP_MAGIC):
-        found = map(inside, members.of_zip(data, scan.worth_opening))
+        source, unzipped = scan.unzip(source)
+        found = map(inside, unzipped)
         return Node("wheel", origin, data, members=_holding(map(_tolerantly, found)))
     found = map(inside, members.of_archive(data, None if origin.members else origin.file))
     kind = "archive" if head == archive.MAGIC else "thin archive"

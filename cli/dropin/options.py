@@ -100,5 +100,7 @@ def run(
         message = str(error)
     except OSError as error:
         message = f"'{error.filename or '-'}': {error.strerror}"
+    except MemoryError:
+        message = "out of memory"
     say(f"error: {message}")
     return 1

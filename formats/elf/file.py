@@ -7,6 +7,7 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from .. import limits
 from ..errors import FormatError, UnsupportedError
 from ..layout import Layout
 from ..region import Region
@@ -36,6 +37,8 @@ class ElfFile:
             )
         self.segments = self._table(elf.PHDR, header.e_phoff, header.e_phnum, header.e_phentsize)
         self.sections = self._read_sections()
+        stored = sum(min(segment.p_filesz, len(data)) for segment in self.segments)
+        limits.sharing(len(data), "its segments").spend(stored)
         if not (self.sections if self.is_object else self.segments):
             raise FormatError(f"ELF header: no {'sections' if self.is_object else 'segments'}")
 
@@ -56,6 +59,8 @@ class ElfFile:
     def _read_sections(self) -> list[Section]:
         header = self.header
         if not header.e_shoff:
+            if header.e_shnum:
+                raise FormatError(f"ELF header: {header.e_shnum} sections, but no table of them")
             return []
         # From 0xff00 sections on, the count and the name table's index move to section 0.
         first = elf.SHDR.parse(self.data, header.e_shoff)
@@ -65,11 +70,25 @@ class ElfFile:
         if names_index >= count or headers[names_index].sh_type != elf.SHT_STRTAB:
             raise FormatError(f"ELF header: section {names_index} of {count} is no name table")
         names = self._content(headers[names_index], "section name table")
-        sections = []
+        if names.head(1) != b"\0":
+            raise FormatError("the section name table does not start with a NUL: damaged")
+        self._check_count(count, names)
+        sections, spend = [], limits.sharing(len(self.data), "its sections").spend
         for entry in headers:
             name = names.string(entry.sh_name, "section name")
-            sections.append(Section(name, entry, self._content(entry, f"section {name}")))
+            content = self._content(entry, f"section {name}")
+            spend(len(name) + content.size)
+            sections.append(Section(name, entry, content))
         return sections
+
+    def _check_count(self, count: int, names: Region) -> None:
+        """The table usually ends the file, so a count that is too low leaves headers after it."""
+        start = self.header.e_shoff
+        end = start + count * elf.SHDR.size
+        if end < len(self.data) and (len(self.data) - end) % elf.SHDR.size == 0:
+            after = elf.SHDR.parse(self.data, end)
+            if after.sh_type and 0 < after.sh_name < len(names) and 0 < after.sh_offset <= start:
+                raise FormatError(f"ELF header: {count} sections, but their table has more")
 
     def _content(self, header: Any, what: str) -> Region:
         if header.sh_type in (elf.SHT_NULL, elf.SHT_NOBITS):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .. import limits
 from ..errors import FormatError
 from ..pieces import Piece
 from ..region import Region, align, decode_name, encode_name
@@ -31,12 +32,13 @@ def with_prefix(data: Region, prefix: str) -> list[tuple[str, Region]]:
     starts = elf.SHDR.column(table, "sh_name")
     if max(starts) > names.rfind(b"\0"):
         raise FormatError("a section name runs past the end of its table")
-    return [
-        (name, content(index, f"section {name}"))
-        for index, start in enumerate(starts)
-        if names.startswith(wanted, start)
-        for name in [decode_name(names[start : names.index(b"\0", start)])]
-    ]
+    found, allowance = [], limits.sharing(len(data), "its sections")
+    for index in [n for n, start in enumerate(starts) if names.startswith(wanted, start)]:
+        name = decode_name(names[starts[index] : names.index(b"\0", starts[index])])
+        section = content(index, f"section {name}")
+        allowance.spend(len(name) + len(section))
+        found.append((name, section))
+    return found
 
 
 def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]) -> list[Piece]:

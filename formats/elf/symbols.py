@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import compress, count
 from typing import Any, NamedTuple
 
+from .. import limits
 from ..errors import FormatError
 from ..region import Region, align
 from . import structs as elf
@@ -45,10 +46,11 @@ class Tables:
         return next((present.index(type_) for type_ in types if type_ in present), None)
 
     def section_names(self) -> Iterator[str]:
-        names = self._content(self._names)
-        return (
-            names.string(at, "section name") for at in elf.SHDR.column(self._headers, "sh_name")
-        )
+        names, allowance = self._content(self._names), limits.sharing(len(self.data), "its names")
+        for at in elf.SHDR.column(self._headers, "sh_name"):
+            name = names.string(at, "section name")
+            allowance.spend(len(name))
+            yield name
 
     def named(self, name: str) -> Region | None:
         found = (index for index, own in enumerate(self.section_names()) if own == name)
@@ -67,11 +69,13 @@ class Tables:
             elf.SYM.column(self._symbols[0], field) for field in ("st_shndx", "st_value", "st_size")
         )
         offsets, addresses = (elf.SHDR.column(self._headers, f) for f in ("sh_offset", "sh_addr"))
-        return {
+        found = {
             name: self.data.slice(offsets[at] + values[row] - addresses[at], sizes[row], name)
             for name, _, _, row in wanted
             if (at := sections[row]) < min(len(offsets), elf.SHN_LORESERVE)
         }
+        limits.sharing(len(self.data), "its functions").spend(sum(map(len, found.values())))
+        return found
 
     @cached_property
     def _symbols(self) -> tuple[Region, Region]:
@@ -87,10 +91,13 @@ class Tables:
         offsets, infos, others, sections = (
             elf.SYM.column(table, field) for field in ("st_name", "st_info", "st_other", "st_shndx")
         )
+        allowance = limits.sharing(len(self.data), "its names")
         for row in compress(count(), map(other.__and__, others) if other else sections):
             binding, type_ = divmod(infos[row], 16)
             if sections[row] and (type_ == elf.STT_FUNC or not functions):
-                yield Symbol(names.string(offsets[row], "symbol name"), type_, not binding, row)
+                name = names.string(offsets[row], "symbol name")
+                allowance.spend(len(name))
+                yield Symbol(name, type_, not binding, row)
 
 
 def notes(section: Region) -> Iterator[tuple[bytes, int, Region]]:

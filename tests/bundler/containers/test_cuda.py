@@ -133,7 +133,7 @@ def test_a_magic_among_other_data_is_no_fatbin():
 
 
 @pytest.mark.parametrize("name", ["lz4.fatbin", "zstd.fatbin"])
-@pytest.mark.parametrize("size", [0, 100, 7000, 1 << 33, 1 << 63])
+@pytest.mark.parametrize("size", [0, 100, 7000, 1 << 27, 1 << 63])
 def test_wrong_unpacked_size_is_an_error(name, size):
     with pytest.raises(offbin.FormatError):
         offbin.open(changed((CUDA / name).read_bytes(), 56, "<Q", size)).images[0].payload.read()

@@ -1,0 +1,95 @@
+"""Device code in a host file that no reader reached, as when a section's name is damaged."""
+
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+
+from ..formats import bundle, code
+from ..formats.elf import structs as elf
+from ..formats.errors import OffbinError
+from ..formats.region import Region
+from .containers import Host
+from .model import Container, Origin
+
+# By the first four bytes: the format, and the function that gives each container of a row.
+_CONTAINERS = {
+    b"__CL": ("bundle", ".bundling.bundles", "in_a_row"),
+    b"CCOB": ("bundle", ".bundling.bundles", "in_a_row"),
+    b"\x50\xed\x55\xba": ("fatbin", "..formats.cuda_fatbin", "parse_all"),
+    b"\x10\xff\x10\xad": ("offload binary", "..formats.offload_binary", "parse"),
+}
+_OTHER_IR = (".llvmbc", ".llvm.")
+_REGISTER = (b"__hipRegisterFatBinary", b"__cudaRegisterFatBinary", b"__tgt_register_lib")
+_OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
+
+
+def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Container]:
+    """One unopened container for each. Only the first bytes of each section are looked at."""
+    if host.elf and not host.sections:
+        strays = _without_sections(host.elf.data)
+    else:
+        strays = [*_at_section_starts(host, found), *_modules(host, found)]
+        strays = strays or ([] if found else _openmp_images(host))
+    return [Container("stray", None, origin.at(name), (), unopened=why) for name, why in strays]
+
+
+def _starts(host: Host) -> Iterator[tuple[str, Region]]:
+    """The sections that begin like a container. An empty one may have lost its size or type."""
+    for number, (name, data, _) in enumerate(host.sections):
+        if not data.size and host.elf:
+            whole, offset = host.elf.data, host.elf.sections[number].header.sh_offset
+            if offset < whole.size:
+                data = whole.slice(offset, whole.size - offset, "section")
+        if data.buffer[data.start : data.start + 4] in _CONTAINERS:
+            yield name, data
+
+
+def _at_section_starts(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:
+    if not (starts := list(_starts(host))):
+        return
+    images = [image for container in found for image in container.images]
+    names = {one.origin.section for one in found} | {image.origin.section for image in images}
+    seen = {(id(data.buffer), data.start) for name, data, _ in host.sections if name in names}
+    for name, data in starts:
+        place = (id(data.buffer), data.start)
+        if place not in seen and (kind := _sound_container(data)):
+            yield name, f"it holds device code ({kind}), but is no section for that"
+        seen.add(place)
+
+
+def _sound_container(data: Region) -> str:
+    """A program that reads these formats has their magic among its strings."""
+    if data.head(4) not in _CONTAINERS:
+        return ""
+    kind, module, function = _CONTAINERS[data.head(4)]
+    try:
+        next(getattr(import_module(module, __package__), function)(data))
+    except OffbinError:
+        return ""
+    return kind
+
+
+def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:
+    """IR in a section that the linker drops. Other tools put theirs under names with a dot."""
+    is_bundle = any(container.format == "object bundle" for container in found)
+    expected = (bundle.SECTION_PREFIX, *(_OTHER_IR if is_bundle else ["."]))
+    for name, data, loaded in host.sections:
+        if not (loaded or name.startswith(expected)) and code.is_module(data):
+            yield name, "it holds IR, but is not named as an entry of a bundle"
+
+
+def _openmp_images(host: Host) -> list[tuple[str, str]]:
+    if not host.elf or host.elf.is_object or not host.named(*_OPENMP_ENTRIES):
+        return []
+    head = host.elf.data.head(elf.EHDR.offsets["ei_osabi"])
+    return [
+        (name, "it holds an ELF image that no OpenMP descriptor leads to")
+        for name, data, _ in host.named(".rodata")
+        if data.find(head) >= 0
+    ]
+
+
+def _without_sections(data: Region) -> list[tuple[str, str]]:
+    """Only SYCL descriptors are found without the section table."""
+    if any(data.find(name + b"\0") >= 0 for name in _REGISTER):
+        return [("", "it registers device code, but has no section table to find that by")]
+    return []

@@ -1,0 +1,144 @@
+"""Damage that leaves a file readable, but hides images. Each must give an error or a warning."""
+
+import struct
+import zipfile
+
+import pytest
+
+import offbin
+from offbin.formats.elf import structs as elf
+from offbin.formats.elf.file import ElfFile
+from offbin.formats.region import Region
+from support import FIXTURES
+from support.samples import wheel
+
+
+def fixture(name):
+    return (FIXTURES / name).read_bytes()
+
+
+def changed(data, offset, layout, value):
+    new = struct.pack(layout, value)
+    return data[:offset] + new + data[offset + len(new) :]
+
+
+def field_of(data, section, field):
+    file = ElfFile(Region(data))
+    row = [one.name for one in file.sections].index(section)
+    return file.header.e_shoff + row * elf.SHDR.size + elf.SHDR.offsets[field]
+
+
+def complaint(data):
+    try:
+        return "; ".join(container.unopened for container in offbin.open(data).unopened)
+    except offbin.OffbinError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize(
+    ("name", "section"),
+    [
+        ("llvm/hip22.o", b".hip_fatbin"),
+        ("llvm/hip19_ccob2.o", b".hip_fatbin"),
+        ("llvm/hip22_coff.obj", b".hip_fatbin"),
+        ("llvm/hip22_pe.dll", b".hip_fat"),
+        ("llvm/omp22_gpu.o", b".llvm.offloading"),
+        ("llvm/hip22_rdc.o", b"__CLANG_OFFLOAD_BUNDLE__hip-amdgcn-amd-amdhsa--gfx906"),
+    ],
+)
+def test_device_code_under_a_damaged_section_name(name, section):
+    data = fixture(name).replace(section, section[:2] + b"?" + section[3:])
+    assert "it holds" in complaint(data)
+
+
+@pytest.mark.parametrize("field", ["sh_type", "sh_size"])
+def test_section_that_lost_its_type_or_size(field):
+    data = fixture("llvm/hip22.o")
+    assert "holds device code" in complaint(
+        changed(data, field_of(data, ".hip_fatbin", field), "<I", 0)
+    )
+
+
+def test_shifted_name_table():
+    data = fixture("llvm/hip22_rdc.o")
+    at = field_of(data, ".strtab", "sh_offset")
+    assert complaint(changed(data, at, "<B", data[at] + 1))
+
+
+def test_too_few_elf_sections():
+    data, at = fixture("sycl/scale.o"), elf.EHDR.offsets["e_shnum"]
+    assert "their table has more" in complaint(changed(data, at, "<B", data[at] - 2))
+
+
+def test_too_few_coff_sections():
+    data = changed(fixture("llvm/hip22_rdc_coff.obj"), 2, "<H", 9)
+    assert "their table has more" in complaint(data)
+
+
+def test_shifted_coff_string_table():
+    assert "COFF" in complaint(changed(fixture("llvm/hip22_rdc_coff.obj"), 12, "<B", 10))
+
+
+def test_shifted_pe_section_table():
+    assert "optional header" in complaint(changed(fixture("llvm/hip22_pe.dll"), 0x8C, "<B", 2))
+
+
+def test_library_without_a_section_table():
+    data = changed(fixture("cuda/two_tus.so"), elf.EHDR.offsets["e_shoff"], "<Q", 0)
+    assert "no table of them" in complaint(data)
+    assert "registers device code" in complaint(changed(data, elf.EHDR.offsets["e_shnum"], "<H", 0))
+
+
+@pytest.mark.parametrize(
+    ("name", "machine"), [("cuda/axpy_sm80.cubin", 62), ("sycl/libscale.so", elf.EM_CUDA)]
+)
+def test_machine_that_turns_image_into_host_or_back(name, machine):
+    assert "OS ABI" in complaint(changed(fixture(name), 18, "<H", machine))
+
+
+def test_openmp_image_whose_descriptor_is_damaged():
+    assert "OpenMP" in complaint(changed(fixture("llvm/omp14_x86.so"), 0x702, "<B", 0x1B))
+
+
+@pytest.mark.parametrize("name", ["hip22_bundle.ll", "hip22_bundle.s"])
+@pytest.mark.parametrize("find", [bytes.index, bytes.rindex])
+def test_text_bundle_with_a_damaged_start_marker(name, find):
+    data = fixture(f"llvm/{name}")
+    assert "start is damaged" in complaint(changed(data, find(data, b"START__"), "<B", 65))
+
+
+def test_text_bundle_cut_in_a_start_marker():
+    data = fixture("llvm/hip22_bundle.ll")
+    assert "truncated" in complaint(data[: data.rindex(b"START__")])
+
+
+def test_offload_binary_whose_size_takes_in_the_next():
+    data = fixture("llvm/packaged22.bin")
+    assert "the next binary" in complaint(changed(data, 8, "<Q", len(data)))
+
+
+def test_syclbin_is_not_taken_for_one_image():
+    data = fixture("sycl/freefn.input.syclbin")
+    assert complaint(data.replace(b"IBYS", b"IBYZ"))
+    assert len(offbin.open(changed(data, 0x20, "<H", 0)).images) == len(offbin.open(data).images)
+
+
+@pytest.fixture
+def zipped(tmp_path):
+    library = fixture("sycl/libscale.so")
+    return wheel(tmp_path / "a.whl", {"a.so": library, "b.so": library}).read_bytes()
+
+
+def test_zip_directory_that_loses_members(zipped):
+    comment_length = zipped.index(b"PK\1\2") + 32
+    assert "1 of 2 members" in complaint(changed(zipped, comment_length, "<H", 500))
+
+
+def test_zip_member_that_loses_its_content(zipped):
+    assert complaint(changed(zipped, zipped.index(b"PK\1\2") + 20, "<I", 0))
+
+
+def test_library_in_a_zip_file_with_a_damaged_start(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.whl", "w") as packed:
+        packed.writestr("a.so", fixture("sycl/libscale.so"))
+    assert "CRC" in complaint((tmp_path / "a.whl").read_bytes().replace(b"\x7fELF", b"\x7fELG"))
