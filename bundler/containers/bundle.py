@@ -183,6 +183,11 @@ def _check_together(images: Sequence[Image], ids: Sequence[bundle_id.EntryId]) -
                 f"and {seen[key].origin} is for it too"
             )
         seen[key] = image
+    if pair := bundle_id.conflict(ids):
+        raise UsageError(
+            f"{images[ids.index(pair[1])].origin}: a bundle cannot hold both {pair[0].target_id} "
+            f"and {pair[1].target_id}, since they do not name the same features"
+        )
     first = images[0]
     for image in (image for image in images if image.group != first.group and first.kernels):
         if image.kernels and set(image.kernels).isdisjoint(first.kernels):
@@ -190,8 +195,3 @@ def _check_together(images: Sequence[Image], ids: Sequence[bundle_id.EntryId]) -
                 f"{image.origin}: has none of the kernels of {first.origin}, and a device loads "
                 "one image of a bundle; give each source a bundle of its own"
             )
-    if pair := bundle_id.conflict(ids):
-        raise UsageError(
-            f"{images[ids.index(pair[1])].origin}: a bundle cannot hold both {pair[0].target_id} "
-            f"and {pair[1].target_id}, since they do not name the same features"
-        )
