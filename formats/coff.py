@@ -89,7 +89,8 @@ def sections(data: Region) -> list[Section]:
     for entry in SECTION_HEADER.parse_table(table.view()):
         name = _name(entry.Name.rstrip(b"\0"), data, header.PointerToSymbolTable + symbols)
         # A linked file pads its raw data.
-        size = min(entry.SizeOfRawData, entry.VirtualSize) if start else entry.SizeOfRawData
+        size = entry.SizeOfRawData
+        size = min(size, entry.VirtualSize or size) if start else size
         if entry.Characteristics & _UNINITIALIZED_DATA and not (size and entry.PointerToRawData):
             size = 0
         elif size and not entry.PointerToRawData:

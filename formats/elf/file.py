@@ -39,6 +39,8 @@ class ElfFile:
         self.sections = self._read_sections()
         stored = sum(min(segment.p_filesz, len(data)) for segment in self.segments)
         limits.sharing(len(data), "its segments").spend(stored)
+        if self.is_object and any(segment.p_type == elf.PT_DYNAMIC for segment in self.segments):
+            raise FormatError("ELF header: an object with a dynamic segment: damaged")
         if not (self.sections if self.is_object else self.segments):
             raise FormatError(f"ELF header: no {'sections' if self.is_object else 'segments'}")
 

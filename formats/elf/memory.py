@@ -20,7 +20,11 @@ def memory_of(file: ElfFile) -> Memory:
         mappings = [m for _, m in loaded_sections(file)]
         return Memory(mappings, partial(_object_pointers, file))
     mappings = _segments(file, flags=0)
-    return Memory(mappings, partial(_dynamic_pointers, file, Memory(mappings, dict)))
+    stored = Memory(mappings, dict)
+    for section, (address, data) in loaded_sections(file):
+        if stored.holds(address, 1) and stored.region(address, 1, section.name).start != data.start:
+            raise FormatError(f"section {section.name} is not where its segment puts it: damaged")
+    return Memory(mappings, partial(_dynamic_pointers, file, stored))
 
 
 def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:

@@ -83,6 +83,20 @@ def test_shifted_pe_section_table():
     assert "optional header" in complaint(changed(fixture("llvm/hip22_pe.dll"), 0x8C, "<B", 2))
 
 
+def test_pe_section_without_a_virtual_size():
+    data = fixture("llvm/hip22_pe.dll")
+    found = offbin.open(changed(data, data.index(b".hip_fat") + 8, "<I", 0))
+    assert len(found.images) == len(offbin.open(data).images)
+
+
+def test_library_that_claims_to_be_an_object():
+    assert "dynamic segment" in complaint(changed(fixture("llvm/omp14_x86.so"), 16, "<H", 1))
+
+
+def test_segment_that_disagrees_with_its_sections():
+    assert "its segment" in complaint(changed(fixture("sycl/vadd.newdriver"), 0x129, "<B", 0))
+
+
 def test_library_without_a_section_table():
     data = changed(fixture("cuda/two_tus.so"), elf.EHDR.offsets["e_shoff"], "<Q", 0)
     assert "no table of them" in complaint(data)
