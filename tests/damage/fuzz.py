@@ -1,0 +1,246 @@
+"""Coverage-guided fuzzing of each parser under formats/, from the fixtures alone.
+
+    pip install -e '.[fuzz]'
+    python tests/damage/fuzz.py --seconds 10 --keep /tmp/faults [TARGET...]
+
+A parser may raise OffbinError and nothing else, within 10 s and 2 GiB.
+"""
+
+import argparse
+import contextlib
+import importlib
+import os
+import pkgutil
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+_SEEDS, _MAX_SIZE = 40, 40_000
+
+
+def targets():
+    """By name, what reads a Region. Imported here, so that atheris can instrument the modules."""
+    import offbin
+    from offbin.bundler import members, scan
+    from offbin.formats import (
+        archive,
+        archive_edit,
+        bitcode,
+        bundle,
+        bundle_id,
+        code,
+        coff,
+        coff_sections,
+        compressed,
+        cubin,
+        cuda_fatbin,
+        debug_records,
+        definitions,
+        hcf,
+        kernel_code,
+        limits,
+        offload_binary,
+        openmp,
+        spirv_module,
+        zstd,
+    )
+    from offbin.formats.elf import dynamic, file, memory, relocations, sections
+    from offbin.formats.region import decode_name
+    from offbin.formats.sycl import conditions, descriptor, file_table, properties, syclbin
+
+    def device_code(kind):
+        def read(data):
+            names = code.kernel_reader(kind)(data)
+            code.processors(kind, data), code.triple(kind, data)
+            kernel_code.bodies(kind, data, names)
+
+        return read
+
+    def pointers(data):
+        host = file.ElfFile(data)
+        return memory.memory_of(host), memory.pointer_areas(host, ())
+
+    def descriptors(data):
+        space, areas = pointers(data)
+        for image in (i for found in descriptor.find(space, areas) for i in found.images):
+            for read in (descriptor.payload, descriptor.strings, descriptor.entry_names):
+                read(space, image)
+            descriptor.manifest(space, image)
+            decoded(descriptor.property_sets(space, image).items(), lambda read: read())
+
+    def decoded(sets, values=lambda values: values):
+        raw = {name: values(one) for name, one in sets}
+        for abi in (8, 9):
+            typed = offbin.PropertySets(raw, abi)
+            for view in ("requirements", "spec_constants", "add_ons", "add_on", "exports"):
+                getattr(typed, view)
+            for name, one in raw.items():
+                for key, value in one.items():
+                    offbin.formats.sycl.values.decode(name, key, value, abi)
+
+    def uses(data):
+        table = relocations.Relocations(file.ElfFile(data))
+        for index in range(min(len(table.file.sections), 40)):
+            with contextlib.suppress(offbin.UnsupportedError):
+                list(table.into(index))
+
+    def fatbins(data):
+        list(cuda_fatbin.search(data)), device_code(code.FATBIN)(data)
+
+    def module(data):
+        parsed = spirv_module.SpirvModule(data.read())
+        parsed.constant_types()
+        for name in code.kernel_reader(code.SPIRV)(data):
+            parsed.parameters(name)
+
+    def archives(data):
+        stored = [member.data for member in archive.parse(data) if member.data]
+        archive_edit.replace(data, [(member, [b"new"]) for member in stored[:1]])
+
+    def words(data):
+        numbers = data.slice(0, len(data) // 4 * 4, "words").view().cast("i").tolist()
+        str(conditions.from_words(numbers, 8))
+
+    def everything(data):
+        for image in offbin.open(data.read()).images:
+            _ = image.kernels, image.properties.requirements, len(image.payload.read())
+
+    def unzipped(data):
+        list(members.of_zip(data, scan.worth_opening, limits.packing(len(data))))
+
+    def text(data):
+        return decode_name(data.read())
+
+    kinds = ("SPIRV", "BITCODE", "IR_TEXT", "PTX", "CUBIN", "AMDGPU", "AMDGPU_ASSEMBLY")
+    kinds += ("INTEL_GPU", "INTEL_CPU", "HOST_ELF")
+    return {
+        **{name.lower(): device_code(getattr(code, name)) for name in kinds},
+        "archive": archives,
+        "bitcode_variables": lambda d: bitcode.variables_in(d, (".",)),
+        "bundle": lambda d: bundle.parse(d.slice, len(d)),
+        "bundle_id": lambda d: bundle_id.serves(*[bundle_id.parse(text(d))] * 2),
+        "bundle_text": lambda d: bundle.parse_text(d, bundle.comment_of(d.head(99)) or "//"),
+        "coff": lambda d: (coff.sections(d), coff_sections.rewrite(d, "__CLANG", [])),
+        "compressed": lambda d: sum(map(len, compressed.content(compressed.parse(d)))),
+        "condition_text": lambda d: conditions.parse_condition(text(d)),
+        "condition_words": words,
+        "cubin_notes": lambda d: (cubin.toolkit(d), cubin.compatibility(d)),
+        "debug_records": lambda d: debug_records.shorten(d, bytearray(d.read()), 1),
+        "definitions": lambda d: (definitions.defined(d), definitions.from_records(d)),
+        "descriptor": descriptors,
+        "elf_dynamic": dynamic.needed_libraries,
+        "elf_relocations": uses,
+        "elf_sections": lambda d: (sections.with_prefix(d, "__"), sections.rewrite(d, "__", [])),
+        "fatbin": fatbins,
+        "file_table": lambda d: (file_table.parse(d.read()), file_table.parse_symbols(d.read())),
+        "hcf": lambda d: (hcf.parse(d), list(hcf.find(d))),
+        "modules": lambda d: list(code.modules(d)),
+        "offload_binary": lambda d: list(offload_binary.parse(d)),
+        "open": everything,
+        "openmp": lambda d: list(openmp.find(*pointers(d))),
+        "properties": lambda d: decoded(properties.parse(d.read()).items()),
+        "spirv_module": module,
+        "syclbin": lambda d: list(map(syclbin.parse, offload_binary.parse(d))),
+        "zip": unzipped,
+        "zstd": lambda d: (zstd.stream_size(d), zstd.content_size(d.head(zstd.MAX_HEADER))),
+    }
+
+
+def seeds(folder):
+    """The sound files, their containers and payloads, and the small inputs that have no file."""
+    import offbin
+    from offbin.formats.region import Region
+    from support import FIXTURES, damage
+    from support.samples import words
+
+    found = [b"fp64 and not (gpu or intel_gpu_pvc)", b"hip-amdgcn-amd-amdhsa--gfx90a:xnack+"]
+    found += [words(4, 1, 6), words(1, 6)]
+    found += [path.read_bytes() for path in sorted(FIXTURES.glob("ir/specconst/*.prop"))]
+    for path in damage.sound_files(folder):
+        found.append(path.read_bytes())
+        for container in () if path.suffix in (".prop", ".sym") else offbin.open(path).containers:
+            found += [container.stored.read()] if container.stored else []
+            for image in container.images:
+                found.append(image.payload.read())
+                if image.payload.is_zstd_frame and isinstance(image.payload.stored, Region):
+                    found.append(image.payload.stored.read())
+                if image.properties:
+                    found.append(offbin.formats.sycl.properties.build(image.properties))
+    return sorted({data for data in found if len(data) <= _MAX_SIZE}, key=lambda d: (len(d), d))
+
+
+def attempt(target, data):
+    """Whether the parser takes the bytes."""
+    from offbin.formats.errors import OffbinError
+    from offbin.formats.region import Region
+
+    try:
+        target(Region(data))
+    except OffbinError:
+        return False
+    return True
+
+
+def _corpus(name, target, everything):
+    """The seeds that the target takes. One that takes any bytes gets those of its kind."""
+    from offbin.formats import code
+
+    kind = getattr(code, name.upper(), None)
+    start = {"bundle_text": b"\n", "bundle_id": b"hip-", "openmp": b"\x7fELF"}.get(name, b"")
+    taken = [data for data in everything if data.startswith(start) and attempt(target, data)]
+    if isinstance(kind, code.Code):
+        taken = [data for data in taken if code.identify(data[: code.HEAD_SIZE]) == kind]
+    return taken[:: len(taken) // _SEEDS + 1] or everything[:4]
+
+
+def _fuzz(name, arguments):
+    import atheris
+
+    with atheris.instrument_imports(include=["offbin"], enable_loader_override=False):
+        formats = importlib.import_module("offbin.formats")
+        for module in pkgutil.walk_packages(formats.__path__, "offbin.formats."):
+            importlib.import_module(module.name)
+        target = targets()[name]
+    atheris.Setup([sys.argv[0], *arguments], lambda data: attempt(target, data))
+    atheris.Fuzz()
+
+
+def main():
+    warnings.simplefilter("ignore")
+    if sys.argv[1:2] == ["--child"]:
+        return _fuzz(sys.argv[2], sys.argv[3:])
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("names", nargs="*", metavar="TARGET", help="default: all")
+    parser.add_argument("--seconds", type=int, default=10, help="for each target")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", default="build/fuzz", help="the folder for inputs that fail")
+    options = parser.parse_args()
+    os.makedirs(options.keep, exist_ok=True)
+    known, failed = targets(), False
+    with tempfile.TemporaryDirectory() as folder:
+        everything = seeds(Path(folder, "sound"))
+        for name in options.names or known:
+            corpus = Path(folder, name)
+            corpus.mkdir()
+            for number, data in enumerate(chosen := _corpus(name, known[name], everything)):
+                (corpus / str(number)).write_bytes(data)
+            flags = [f"-max_total_time={options.seconds}", f"-seed={options.seed}", "-timeout=10"]
+            flags += ["-rss_limit_mb=2048", f"-artifact_prefix={options.keep}/{name}-"]
+            command = [sys.executable, __file__, "--child", name, corpus, *flags]
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            runs = re.findall(r"(?m)^#(\d+)\s.*?cov: (\d+)", done.stderr) or [(0, 0)]
+            print(f"{name}: {len(chosen)} seeds, {runs[-1][0]} runs, {runs[-1][1]} edges")
+            if done.returncode:
+                failed = True
+                print(done.stdout[-1500:], done.stderr[-300:], sep="\n")
+            sys.stdout.flush()
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
