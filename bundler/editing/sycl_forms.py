@@ -42,19 +42,16 @@ def stored_forms(
         {image: result.payload for image, result in results.items()},
         by_content=bool(changes.compress) and not changes.pin,
     )
-    wanted, spared = {}, 0
+    wanted, spared = {}, Counter[str]()
     for image, result in results.items():
         wanted[image] = image.payload.is_zstd_frame and changes.compress is not False
         if changes.compress and not wanted[image] and result.payload.size >= COMPRESS_FROM:
-            wanted[image] = _may_be_compressed(result, changes)
-            spared += not wanted[image]
+            if reason := _why_plain(result, changes):
+                spared[reason] += 1
+            wanted[image] = not reason
     if any(wanted[image] and not image.payload.is_zstd_frame for image in results):
         _require_decompressor(file, containers, changes)
-    if spared:
-        notes.append(
-            f"{spared} of the SYCL images stay plain: they are not for an Intel target, or they "
-            "import or export functions, which needs --runtime dpcpp=2025.3 or later"
-        )
+    notes += (f"{n} of the SYCL images stay plain: they {reason}" for reason, n in spared.items())
     pending = [
         source
         for source in dict.fromkeys(sources[image] for image in results if wanted[image])
@@ -73,16 +70,21 @@ def stored_forms(
     return forms
 
 
-def _may_be_compressed(image: Image, changes: Changes) -> bool:
+def _why_plain(image: Image, changes: Changes) -> str | None:
     """Older runtimes link an importer only with exporters of the same form, which may be in
     another file, and they copy the bfloat16 libraries without decompressing them.
     """
     sets = image.properties
     if not image.target.startswith("spir"):
-        return False
+        return "are not for an Intel target"
+    # A copy to such a variable builds its image, and DPC++ 2025.3 does not decompress it first.
+    if any(variable.image_scope for variable in sets.device_globals.values()):
+        return "hold a device_image_scope variable, which the runtime could then not reach"
     if image.sycl_abi == _ZSTD_ABI or changes.runtimes.get("dpcpp", ()) >= _LINKS_ZSTD_FROM:
-        return True
-    return not (sets.imports or sets.exports or DEVICELIB_METADATA in sets)
+        return None
+    if sets.imports or sets.exports or DEVICELIB_METADATA in sets:
+        return "import or export functions, which needs --runtime dpcpp=2025.3 or later"
+    return None
 
 
 def _require_decompressor(file: ElfFile, containers: Sequence[Container], changes: Changes) -> None:

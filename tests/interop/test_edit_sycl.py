@@ -191,3 +191,27 @@ def test_a_compressed_importer_links_with_a_plain_exporter(dpcpp, tmp_path):
     (tmp_path / "app").chmod(0o755)
     assert offbin.open(tmp_path / "app").images[0].payload.compression
     assert dpcpp.run(tmp_path / "app", cwd=SYCL).stdout == "importer 21\n"
+
+
+SCOPED = """
+#include <sycl/sycl.hpp>
+#include <cstdio>
+namespace ex = sycl::ext::oneapi::experimental;
+ex::device_global<int, decltype(ex::properties(ex::device_image_scope))> scoped;
+int main() {
+  sycl::queue q;
+  int value = 7;
+  q.copy(&value, scoped).wait();
+  q.single_task([] { scoped.get()++; }).wait();
+  q.copy(scoped, &value).wait();
+  std::printf("%d", value);
+}
+"""
+
+
+def test_a_variable_of_image_scope_is_reached_after_compress(dpcpp, tmp_path):
+    (tmp_path / "app.cpp").write_text(SCOPED)
+    dpcpp.run("icpx", "-fsycl", "-O1", tmp_path / "app.cpp", "-o", app := tmp_path / "app")
+    (note,) = offbin.compress(app, in_place=True, runtimes=RUNTIME).notes
+    assert "device_image_scope" in note
+    assert dpcpp.run(app).stdout == "8"
