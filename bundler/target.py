@@ -33,6 +33,11 @@ def in_descriptor(image: Image) -> str:
     return of_triple(image.triple if is_processor else image.target)
 
 
+def built_for(image: Image) -> str:
+    """The device that it was compiled for ahead of time, else its target."""
+    return image.properties.requirements.compile_target or image.target
+
+
 def family(target: str) -> str:
     """One name for the spellings that mean the same to the runtime."""
     name = sycl_name(target)

@@ -9,7 +9,7 @@ from ..bundler import scan
 from ..bundler.names import demangle
 from ..bundler.reports.check import Finding, check
 from . import terminal
-from .options import Devices, Json, Paths, named_devices
+from .options import Devices, Exporters, Json, Paths, named_devices, open_all
 
 _MAX_LISTED = 5
 
@@ -29,12 +29,7 @@ def command(
             metavar="GLOB", help="A kernel that is meant for only some devices. Repeatable."
         ),
     ] = None,
-    library: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FILE", help="A library that may export what they import. Repeatable."
-        ),
-    ] = None,
+    library: Exporters = None,
     json: Json = False,
 ) -> int:
     """Fail unless every kernel has code for every device of its kind.
@@ -48,7 +43,7 @@ def command(
         no_surplus=no_surplus,
         native_code=native,
         allow=allow,
-        libraries=[scan.open(path) for path in library or ()],
+        libraries=open_all(library),
     )
     if json:
         findings = [finding._asdict() for finding in result.findings]

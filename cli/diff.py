@@ -7,8 +7,8 @@ import typer
 from ..bundler import scan
 from ..bundler.filters import matching_kernels, select
 from ..bundler.names import demangle
-from ..bundler.reports.build_marks import unmarked_name
 from ..bundler.reports.diff import Change, diff
+from ..formats.build_marks import unmarked_name
 from ..formats.errors import UsageError
 from . import terminal
 from .options import Json, KernelFilter, Mangled, TargetFilter

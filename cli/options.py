@@ -46,6 +46,12 @@ Libraries = Annotated[
         "--library", metavar="FILE", help="A library that FILE is loaded with. Repeatable."
     ),
 ]
+Exporters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--library", metavar="FILE", help="A library that may export what they import. Repeatable."
+    ),
+]
 OutputFolder = Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")]
 
 _Result = TypeVar("_Result")

@@ -1,30 +1,23 @@
 """`offbin verify`."""
 
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from ..bundler import scan
 from ..bundler.reports.verify import verify
 from . import terminal
-from .options import Json, Paths
+from .options import Exporters, Json, Paths, open_all
 
 
 def command(
     paths: Paths,
-    library: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FILE", help="A library that may export what they import. Repeatable."
-        ),
-    ] = None,
+    library: Exporters = None,
     json: Json = False,
 ) -> int:
     """Read everything and cross-check it. Exits with 1 on a fault.
 
     Example: offbin verify app --library libkernels.so
     """
-    libraries = [scan.open(path) for path in library or ()]
+    libraries = open_all(library)
     results = {path: verify(scan.open(path), libraries=libraries) for path in paths}
     ok = all(result.ok for result in results.values())
     if json:

@@ -27,6 +27,7 @@ registration            objects that hand a container to the HIP, CUDA or OpenMP
 What is inside an image:
 
 code, kernel_code       telling the kinds below apart; each kernel's own bytes
+build_marks             the numbers in names that change with each build
 spirv, spirv_module     names only; decoded far enough to launch
 bitstream, bitcode      LLVM bitcode, with `bitcode_attributes` and `debug_records`
 ir_text, ptx            code as text

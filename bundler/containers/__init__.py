@@ -5,6 +5,14 @@ A module has those of these functions that its row calls for:
 read_file(source) -> list[Container] | None     a file of its own; None if it is not one after all
 read_host(host, source) -> list[Container]      inside an object, executable or library
 write(images, settings) -> list[Piece]          under each name in WRITERS
+
+sycl, sycl_object, syclbin   reading descriptors; writing them; SYCLBIN
+bundle, object_bundle        Clang's bundles, and fat objects from before the device link
+offload_binary, openmp       LLVM's new driver; the images of older OpenMP descriptors
+cuda, cuda_writer, hcf       fatbins; AdaptiveCpp
+table, loose                 file tables; an image that is a file of its own
+registering                  objects for the HIP, CUDA and OpenMP runtimes
+foreign                      what to fill in and refuse when an image changes its format
 """
 
 from collections.abc import Iterator

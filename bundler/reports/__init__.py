@@ -3,6 +3,5 @@
 check, verify       whether every kernel has code for some devices; whether a file is sound
 size, diff          where the bytes go; what changed
 contents            what those two need of each image's code
-build_marks         the numbers in names that change with each build, and do not count as changes
 report, page_data   the HTML page and its data; `page/` has its markup and scripts
 """

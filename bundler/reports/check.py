@@ -209,9 +209,7 @@ def _failures(
 
 
 def _surplus(file: FatBinary, devices: Sequence[Device]) -> Iterator[Finding]:
-    def label(image: Image) -> str:
-        return image.properties.requirements.compile_target or image.target
-
+    label = target.built_for
     used = {label(image) for device in devices for image in loaded_images(file, device)}
     for name in dict.fromkeys(label(image) for image in file.images if label(image) not in used):
         cause = f"holds code for {name}, which none of the devices loads"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...formats import code, kernel_code
+from ...formats.build_marks import unmarked_code
 from ...formats.errors import within
 from ...formats.region import Region
 from ..model import Image
 from ..survey import survey
-from .build_marks import unmarked_code
 
 _SIZE_STEP = 64  # a mark of another length changes an image's size a little
 

@@ -7,11 +7,12 @@ from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from ...formats.build_marks import unmarked_name
 from ...formats.sycl import set_names
 from ..describe import describe, plain
 from ..model import FatBinary, Image
 from ..symbols import Program
-from .build_marks import unmarked_name
+from ..target import built_for
 from .contents import Contents, comparable_contents
 
 # Each compilation draws a new prefix for the names that have internal linkage.
@@ -67,8 +68,7 @@ class _Side:
         self.holders: _Holders = {unmarked_name(name): {} for name in self._program.own.unlinked}
         unmarked = cache(unmarked_name)
         for image in images:
-            built_for = image.properties.requirements.compile_target or image.target
-            label = f"{image.kind} {built_for} {image.code}"
+            label = f"{image.kind} {built_for(image)} {image.code}"
             if (file := _file_of(fat, image)) in paired:
                 label = f"{file}: {label}"
             for name in image.kernels or ([] if image.properties.add_on else [NO_KERNEL]):

@@ -9,6 +9,7 @@ from ...formats.elf import structs as elf
 from ...formats.region import Region
 from ..model import Container, FatBinary, Image, Origin
 from ..names import demangle, family
+from ..target import built_for
 from .contents import Contents, contents_of
 
 _Key = TypeVar("_Key")
@@ -70,8 +71,7 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
 
 
 def _target_of(image: Image) -> str:
-    built_for = image.properties.requirements.compile_target or image.target
-    return f"{image.kind} {built_for}" + " PTX" * (image.fields.get("code") == "ptx")
+    return f"{image.kind} {built_for(image)}" + " PTX" * (image.fields.get("code") == "ptx")
 
 
 def _stored_once(images: Iterable[Image]) -> dict[Image, int]:

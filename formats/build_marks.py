@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ...formats.elf import structs as elf
-from ...formats.elf.file import ElfFile
-from ...formats.region import Region
+from .elf import structs as elf
+from .elf.file import ElfFile
+from .region import Region
 
 # What comes before the number, and the number.
 _MARKS = [
