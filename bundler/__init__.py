@@ -19,7 +19,7 @@ editing/                          changing a finished file: prune, compress and 
 
 Choosing for a device:
 
-resolve, resolution               what loads, and the answer
+resolve, resolution, loaded       what loads for a kernel; the answer; all that a device may need
 symbols, unlinked                 where each kernel is; those that no device link reached
 fit, linking, stock               SYCL: one image; add-ons and imports; what DPC++'s runtime does
 native, processors                CUDA, HIP and OpenMP
@@ -38,5 +38,6 @@ wrap_ir, tform                    clang-offload-wrapper; file-table-tform
 The system:
 
 files, output, spool, cache       inputs; atomic outputs; temporary bytes; built code
-isolate, toolchain                forked workers; the one door to compilers and their tools
+threads, isolate                  work on all cores: in threads, and in forked processes
+toolchain                         the one door to compilers and their tools
 """

@@ -1,20 +1,23 @@
 """Compressing payloads and bundles, on all cores, without holding them in memory."""
 
-import os
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import groupby
 
-from ..formats import compressed, zstd
-from ..formats.pieces import Piece, total_size
+from ..formats import compressed, limits, zstd
+from ..formats.errors import within
+from ..formats.pieces import Piece, chunks_of, total_size
 from ..formats.region import CHUNK
 from .payload import Payload
 from .spool import spooled, spooled_each
+from .threads import in_order
 
 
 def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
     """The results lie in an unnamed temporary file, which goes when they do."""
     frames = spooled_each(_frames(payloads, level))
+    for payload, frame in zip(payloads, frames, strict=True):
+        with within(f"{payload.origin}: could not be read again if compressed"):
+            limits.packing(len(frame)).spend(len(payload))
     return [
         Payload(frame, "zstd", payload.origin, len(payload))
         for payload, frame in zip(payloads, frames, strict=True)
@@ -23,19 +26,9 @@ def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
 
 def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]]:
     """Small payloads are compressed side by side. A large one is streamed, on zstd's threads."""
-    workers = os.cpu_count() or 1
-    pending: deque[Future[list[bytes]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for payload in payloads:
-            frame = zstd.compress(payload.chunks(), len(payload), level)
-            large = payload.size > CHUNK
-            while len(pending) > (0 if large else 2 * workers):
-                yield pending.popleft().result()
-            if large:
-                yield frame
-            else:
-                pending.append(pool.submit(list, frame))
-        yield from (future.result() for future in pending)
+    for is_large, run in groupby(payloads, lambda payload: payload.size > CHUNK):
+        frames = (zstd.compress(payload.chunks(), len(payload), level) for payload in run)
+        yield from frames if is_large else in_order(list, frames)
 
 
 def compress_bundle(
@@ -49,7 +42,7 @@ def compress_bundle(
 
     def chunks() -> Iterator[bytes | memoryview]:
         for piece in pieces:
-            for chunk in [piece] if isinstance(piece, bytes) else piece.chunks():
+            for chunk in chunks_of(piece):
                 digest.update(chunk)
                 yield chunk
 

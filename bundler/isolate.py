@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from ..formats.errors import OffbinError, UnsupportedError
+from .threads import cores
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -21,10 +22,6 @@ _PIPE_SIZE = 1 << 20
 
 class CrashError(OffbinError):
     """Native code ended the process that it ran in."""
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def isolated(

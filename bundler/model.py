@@ -120,6 +120,8 @@ class Image:
         if self.properties.add_on:
             return ()
         names = self.symbols
+        if names is None and not self.payload.compression:
+            names = None if device_code.kernel_reader(self.code_type) else ()
         if names is None:
             code = self.payload.region() if code is None else code
             kind = vars(self)["code_type"] = self._code_type_of(code)

@@ -11,9 +11,10 @@ from ..formats.pieces import Piece, chunks_of, total_size
 from ..formats.region import Region
 from .files import WholeFile
 from .payload import Payload
+from .threads import in_order
 
 _RESERVE_FROM = 1 << 20
-_LARGE, _MAX_THREADS = 1 << 17, 8
+_LARGE = 1 << 17
 _EXISTING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
 _NEW = _EXISTING | os.O_CREAT | os.O_EXCL
 
@@ -110,13 +111,7 @@ def _write_each(folder: str, files: Iterable[tuple[str, Piece]]) -> list[str]:
         else:
             lanes.setdefault(lane or path, []).append((path, content))
     if lanes:
-        from concurrent.futures import ThreadPoolExecutor
-
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
-        try:
-            list(pool.map(_write_lane, lanes.values()))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        list(in_order(_write_lane, lanes.values()))
     return names
 
 

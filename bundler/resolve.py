@@ -1,11 +1,9 @@
 """Choosing the images for a kernel on a device. Pure: it loads and runs nothing."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 
 from ..formats.errors import UsageError, suggestion
 from ..formats.sycl.logic import collisions
-from ..formats.sycl.set_names import VIRTUAL_FUNCTIONS
 from . import fit, native, stock, target
 from .device import Device
 from .filters import matching_kernels
@@ -13,7 +11,7 @@ from .linking import Walk
 from .model import FatBinary, Image
 from .names import demangle
 from .resolution import Rejection, Resolution
-from .symbols import Program, units, with_add_ons
+from .symbols import Program
 
 _SUGGEST_UP_TO = 500
 _IMPORT_REMEDY = "name the library that exports it with --library, or link that in"
@@ -35,7 +33,7 @@ def resolve(
         some = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         which = f"{kernel} names {len(names)} kernels" if kernel else f"holds {len(names)} kernels"
         raise UsageError(f"{fat.name}: {which}; choose one of {some}")
-    return _resolve(program, Device.of(device), names[0])
+    return resolve_in(program, Device.of(device), names[0])
 
 
 def resolve_all(
@@ -54,7 +52,7 @@ def resolve_all(
         if not found:
             raise _no_such_kernel(fat, program, pattern)
         names.update(found)
-    return [_resolve(program, device, name) for name in sorted(names)]
+    return [resolve_in(program, device, name) for name in sorted(names)]
 
 
 def _no_such_kernel(fat: FatBinary, program: Program, name: str | None) -> UsageError:
@@ -67,7 +65,7 @@ def _no_such_kernel(fat: FatBinary, program: Program, name: str | None) -> Usage
     )
 
 
-def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
+def resolve_in(program: Program, device: Device, kernel: str) -> Resolution:
     holders = program.holders(kernel)
     if not holders:
         return _never_linked(program, device, kernel)
@@ -76,7 +74,7 @@ def _resolve(program: Program, device: Device, kernel: str) -> Resolution:
     if own_kind or len(others) == len(holders):
         return native.resolve(program, device, kernel, others)
     rejected: list[Rejection] = []
-    loadable = _loadable(holders, device, rejected)
+    loadable = loadable_on(holders, device, rejected)
     main = _main_image(program, loadable, device, rejected)
     if main is None:
         return Resolution(
@@ -146,50 +144,7 @@ def _never_linked(program: Program, device: Device, kernel: str) -> Resolution:
     )
 
 
-def loaded_images(fat: FatBinary, device: Device) -> set[Image]:
-    """All that the device may load: for any kernel, in any runtime's way, or for another file.
-
-    That takes in what a later link may need, and whatever is not known to be of no use.
-    """
-    linked = {origin[:2] for origin, host in fat.hosts if host.elf and not host.elf.is_object}
-    loaded = {
-        image
-        for unit in units(fat.containers)
-        for image in native.candidates(unit, device, unit[0].origin[:2] in linked)
-    }
-    sycl = [
-        container for container in fat.containers if any(i.kind == "sycl" for i in container.images)
-    ]
-    # A kernel's copy in one library or archive member is no substitute for its copy in another.
-    for _, group in groupby(sycl, lambda container: (container.origin[:2], container.scope)):
-        loaded |= _loaded_sycl(FatBinary(list(group), fat.name), device)
-    return loaded
-
-
-def _loaded_sycl(own: FatBinary, device: Device) -> set[Image]:
-    images = [image for image in own.images if image.kind == "sycl"]
-    fitting = [i for i in images if not (i.properties.add_on or fit.wrong_target(i, device))]
-    loaded = {image for image in images if fit.is_open(image, device)}
-    if loaded.issuperset(fitting):
-        return set(with_add_ons(own, loaded))
-    program = Program(own, ())
-    for answer in (_resolve(program, device, name) for name in program.own.kernels):
-        stock_image = answer.stock_runtime and answer.stock_runtime.image
-        loaded.update(answer.images, filter(None, [stock_image]))
-        if answer.unknowns:  # the choice may turn out unfit, and the next is then taken
-            loaded.update(_loadable(program.holders(answer.kernel), device, []))
-    # Exported functions, device libraries and variables may be wanted by any other file.
-    loaded.update(
-        image
-        for image in fitting
-        if image.properties.exports or not image.kernels or VIRTUAL_FUNCTIONS in image.properties
-    )
-    variables = {name for image in loaded for name in image.properties.device_globals}
-    loaded.update(i for i in fitting if not variables.issuperset(i.properties.device_globals))
-    return set(with_add_ons(own, loaded))
-
-
-def _loadable(images: Iterable[Image], device: Device, rejected: list[Rejection]) -> list[Image]:
+def loadable_on(images: Iterable[Image], device: Device, rejected: list[Rejection]) -> list[Image]:
     """Those of a fitting target: native code first, then in order of registration."""
     loadable = []
     for image in images:

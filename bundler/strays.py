@@ -85,6 +85,11 @@ def _openmp_images(host: Host) -> list[tuple[str, str]]:
         (name, "it holds an ELF image that no OpenMP descriptor leads to")
         for name, data, _ in host.named(".rodata")
         if data.find(head) >= 0
+    ] or [
+        ("", "its device link never ran; link with the OpenMP compiler and its offload targets")
+        for section in host.named(".dynstr")
+        # A CPU's device image has entries too, but launches nothing.
+        if section.data.find(b"__tgt_target") >= 0 > section.data.find(b"__tgt_register_lib")
     ]
 
 

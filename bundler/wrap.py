@@ -6,8 +6,10 @@ import platform
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 
+from ..formats import limits
 from ..formats.elf.machines import MACHINES, Machine
-from ..formats.errors import UsageError
+from ..formats.errors import UsageError, within
+from ..formats.pieces import total_size
 from .containers import WRITERS, Settings
 from .files import StrPath
 from .inputs import Input, gather
@@ -48,6 +50,8 @@ def wrap(
     pieces = getattr(import_module(f".containers.{module}", __package__), function)(
         images, settings
     )
+    with within(f"{os.fspath(output)}: could not be read again; use --no-compress"):
+        limits.packing(total_size(pieces)).spend(sum(image.payload.size for image in images))
     write_file(os.fspath(output), pieces, (path for image in images for path in image.sources))
 
 

@@ -1,9 +1,7 @@
 """`offbin resolve`."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from ..bundler import scan
 from ..bundler.describe import plain
@@ -14,7 +12,18 @@ from ..bundler.resolution import Resolution
 from ..bundler.resolve import resolve_all
 from ..formats.errors import UsageError
 from . import terminal
-from .options import File, ImageFilter, Json, KernelFilter, Mangled, TargetFilter, chosen_images
+from .options import (
+    DeviceName,
+    File,
+    ImageFilter,
+    Json,
+    KernelFilter,
+    Libraries,
+    Mangled,
+    TargetFilter,
+    chosen_images,
+    open_all,
+)
 from .property_text import requirements_text
 
 _VERDICTS = {
@@ -26,19 +35,11 @@ _VERDICTS = {
 
 def command(
     file: File,
-    device: Annotated[
-        str,
-        typer.Option(
-            "-d", "--device", metavar="D", help="One from `offbin devices`, or a TOML file."
-        ),
-    ],
+    device: DeviceName,
     kernel: KernelFilter = None,
     image: ImageFilter = None,
     target: TargetFilter = None,
-    library: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="A library that FILE is loaded with. Repeatable."),
-    ] = None,
+    library: Libraries = None,
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
@@ -50,8 +51,7 @@ def command(
     Example: offbin resolve app --device intel_gpu_pvc --kernel Saxpy
     """
     chosen_device, fat = Device.named(device), scan.open(file)
-    libraries = [scan.open(path) for path in library or ()]
-    answers = resolve_all(fat, chosen_device, kernel, libraries=libraries)
+    answers = resolve_all(fat, chosen_device, kernel, libraries=open_all(library))
     if image or target:
         names = {name for one in chosen_images(fat, image, target, None) for name in one.kernels}
         answers = [answer for answer in answers if answer.kernel in names]

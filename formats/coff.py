@@ -13,7 +13,7 @@ from .region import Region, decode_name
 DOS_MAGIC, PE_SIGNATURE = b"MZ", b"PE\0\0"
 # AMD64 and ARM64 objects, and /bigobj ones with their class id.
 OBJECT_START = rb"(?s)\x64[\x86\xaa].{14}\0\0|\0\0\xff\xff[^\0]\0.{6}\xc7\xa1\xba\xd1"
-_LNK_REMOVE, _UNINITIALIZED_DATA = 0x800, 0x80
+LNK_REMOVE, _UNINITIALIZED_DATA = 0x800, 0x80
 
 DOS_HEADER = Layout("DOS header", Struct("e_magic" / Bytes(2), Padding(58), "e_lfanew" / Int32ul))
 FILE_HEADER = Layout(
@@ -45,7 +45,10 @@ SECTION_HEADER = Layout(
         "VirtualAddress" / Int32ul,
         "SizeOfRawData" / Int32ul,
         "PointerToRawData" / Int32ul,
-        Padding(12),
+        "PointerToRelocations" / Int32ul,
+        "PointerToLinenumbers" / Int32ul,
+        "NumberOfRelocations" / Int16ul,
+        "NumberOfLinenumbers" / Int16ul,
         "Characteristics" / Int32ul,
     ),
 )
@@ -54,8 +57,8 @@ PE32_PLUS_HEADER = Layout(
 )
 STRING_TABLE = Layout("COFF string table", Struct("Size" / Int32ul))
 _PE32_PLUS, _DIRECTORY_SIZE, _USUAL_OPTIONAL_SIZE = 0x20B, 8, 240
-_SYMBOL_SIZE, _BIG_SYMBOL_SIZE = 18, 20
-_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+SYMBOL_SIZE, BIG_SYMBOL_SIZE = 18, 20
+BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
 class Section(NamedTuple):
@@ -84,7 +87,7 @@ def sections(data: Region) -> list[Section]:
     if start:
         _check_optional_header(data, start + layout.size, header.SizeOfOptionalHeader)
     table = data.slice(first, header.NumberOfSections * SECTION_HEADER.size, "COFF section table")
-    symbols = header.NumberOfSymbols * (_BIG_SYMBOL_SIZE if big else _SYMBOL_SIZE)
+    symbols = header.NumberOfSymbols * (BIG_SYMBOL_SIZE if big else SYMBOL_SIZE)
     found, allowance = [], limits.sharing(len(data), "its sections")
     for entry in SECTION_HEADER.parse_table(table.view()):
         name = _name(entry.Name.rstrip(b"\0"), data, header.PointerToSymbolTable + symbols)
@@ -97,7 +100,7 @@ def sections(data: Region) -> list[Section]:
             raise FormatError(f"COFF section {name} has {size} bytes, but no place in the file")
         content = data.slice(entry.PointerToRawData, size, f"section {name}")
         allowance.spend(len(name) + size)
-        found.append(Section(name, content, not entry.Characteristics & _LNK_REMOVE))
+        found.append(Section(name, content, not entry.Characteristics & LNK_REMOVE))
     _check_count(data, first + len(table), found)
     return found
 
@@ -122,8 +125,8 @@ def _check_count(data: Region, end: int, found: list[Section]) -> None:
 
 def _name(short: bytes, data: Region, strings: int) -> str:
     """A long name is `/` and its decimal offset in the string table, or `//` and base64."""
-    if short.startswith(b"//") and all(byte in _BASE64 for byte in short[2:]):
-        offset = sum(_BASE64.index(byte) << 6 * i for i, byte in enumerate(reversed(short[2:])))
+    if short.startswith(b"//") and all(byte in BASE64 for byte in short[2:]):
+        offset = sum(BASE64.index(byte) << 6 * i for i, byte in enumerate(reversed(short[2:])))
     elif short.startswith(b"/") and short[1:].isdigit():
         offset = int(short[1:])
     elif short.startswith(b"/"):

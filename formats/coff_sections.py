@@ -2,35 +2,15 @@
 
 from collections.abc import Sequence
 
-from construct import Bytes, Int16ul, Int32ul, Struct
-
 from . import coff
 from .errors import FormatError, UnsupportedError
-from .layout import Layout
 from .pieces import Piece, total_size
 from .region import Region, encode_name
 
-_HEADER = Layout(
-    "COFF section header",
-    Struct(
-        "Name" / Bytes(8),
-        "VirtualSize" / Int32ul,
-        "VirtualAddress" / Int32ul,
-        "SizeOfRawData" / Int32ul,
-        "PointerToRawData" / Int32ul,
-        "PointerToRelocations" / Int32ul,
-        "PointerToLinenumbers" / Int32ul,
-        "NumberOfRelocations" / Int16ul,
-        "NumberOfLinenumbers" / Int16ul,
-        "Characteristics" / Int32ul,
-    ),
-)
-_STRINGS = Layout("COFF string table", Struct("Size" / Int32ul))
 _POINTERS = ("PointerToRawData", "PointerToRelocations", "PointerToLinenumbers")
-_READABLE, _DROPPED = 0x40000000, 0x800
-_SYMBOL_SIZES = {False: 18, True: 20}
+_READABLE = 0x40000000
+_SYMBOL_SIZES = {False: coff.SYMBOL_SIZE, True: coff.BIG_SYMBOL_SIZE}
 _MAX_SECTIONS, _MAX_DECIMAL_OFFSET = 0xFEFF, 9_999_999
-_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
 def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]) -> list[Piece]:
@@ -41,8 +21,8 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
     count = len(sections) + len(added)
     if count > _MAX_SECTIONS and not big:
         raise UnsupportedError("the COFF object has no room for more sections; use /bigobj")
-    table = data.slice(layout.size, len(sections) * _HEADER.size, "COFF section table")
-    rows = [row._asdict() for row in _HEADER.parse_table(table.view())]
+    table = data.slice(layout.size, len(sections) * coff.SECTION_HEADER.size, "COFF section table")
+    rows = [row._asdict() for row in coff.SECTION_HEADER.parse_table(table.view())]
     symbols_at = header.PointerToSymbolTable or len(data)
     symbols = data.slice(symbols_at, header.NumberOfSymbols * _SYMBOL_SIZES[big], "COFF symbols")
     strings = _strings(data, symbols_at + len(symbols))
@@ -52,7 +32,7 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
         if section.name.startswith(removed) and not section.loaded:
             cuts += [(row["PointerToRawData"], len(section.data))] if section.data else []
             row.clear()
-            row["Characteristics"] = _READABLE | _DROPPED
+            row["Characteristics"] = _READABLE | coff.LNK_REMOVE
     body: list[Piece] = []
     position = layout.size + len(table)
     for start, size in [*sorted(cuts), (symbols_at, 0)]:
@@ -61,19 +41,21 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
     for row in rows:
         for name in _POINTERS:
             if old := row.get(name):
-                shift = len(added) * _HEADER.size - sum(size for at, size in cuts if at < old)
+                shift = len(added) * coff.SECTION_HEADER.size - sum(
+                    size for at, size in cuts if at < old
+                )
                 if not 0 <= old + shift < 1 << 32:
                     raise FormatError(f"a COFF section's {name} is damaged")
                 row[name] = old + shift
 
-    position = layout.size + count * _HEADER.size + total_size(body)
+    position = layout.size + count * coff.SECTION_HEADER.size + total_size(body)
     for name, content, excluded in added:
         rows.append(
             {
-                "Name": _long_name(_STRINGS.size + len(strings)),
+                "Name": _long_name(coff.STRING_TABLE.size + len(strings)),
                 "SizeOfRawData": len(content),
                 "PointerToRawData": position if len(content) else 0,
-                "Characteristics": _READABLE | _DROPPED * excluded,
+                "Characteristics": _READABLE | coff.LNK_REMOVE * excluded,
             }
         )
         strings += encode_name(name) + b"\0"
@@ -86,18 +68,26 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
     for name, value in (("NumberOfSections", count), ("PointerToSymbolTable", position)):
         field, at = getattr(layout.schema, name).build(value), layout.offsets[name]
         first[at : at + len(field)] = field
-    head = bytes(first) + b"".join([_HEADER.build(**row) for row in rows])
-    return [head, *body, symbols, _STRINGS.build(Size=_STRINGS.size + len(strings)), strings]
+    head = bytes(first) + b"".join([coff.SECTION_HEADER.build(**row) for row in rows])
+    return [
+        head,
+        *body,
+        symbols,
+        coff.STRING_TABLE.build(Size=coff.STRING_TABLE.size + len(strings)),
+        strings,
+    ]
 
 
 def _strings(data: Region, offset: int) -> bytes:
-    size = _STRINGS.parse(data, offset).Size if offset < len(data) else 0
-    if size <= _STRINGS.size:
+    size = coff.STRING_TABLE.parse(data, offset).Size if offset < len(data) else 0
+    if size <= coff.STRING_TABLE.size:
         return b""
-    return data.slice(offset + _STRINGS.size, size - _STRINGS.size, _STRINGS.name).read()
+    return data.slice(
+        offset + coff.STRING_TABLE.size, size - coff.STRING_TABLE.size, coff.STRING_TABLE.name
+    ).read()
 
 
 def _long_name(offset: int) -> bytes:
     if offset <= _MAX_DECIMAL_OFFSET:
         return b"/%d" % offset
-    return b"//" + bytes(_BASE64[offset >> shift & 63] for shift in range(30, -1, -6))
+    return b"//" + bytes(coff.BASE64[offset >> shift & 63] for shift in range(30, -1, -6))

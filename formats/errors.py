@@ -7,8 +7,9 @@ class OffbinError(Exception):
     """Root of everything that offbin raises on purpose."""
 
     def at(self, place: object) -> "OffbinError":
-        """Put `place` in front of the message."""
-        self.args = (f"{place}: {self}",)
+        """Put `place` in front of the message, unless it stands there."""
+        if not str(self).startswith(f"{place}: "):
+            self.args = (f"{place}: {self}",)
         return self
 
 

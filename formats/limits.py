@@ -8,7 +8,7 @@ from .errors import UnsupportedError
 
 SHARING, SHARING_FLOOR = 32, 16 << 20
 # Deflate reaches 1,032 to 1 on zeros. Device code stays far below.
-PACKING, PACKING_FLOOR = 1100, 256 << 20
+PACKING, PACKING_FLOOR = 1100, 1 << 30
 
 
 class Allowance:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from ...formats import bundle, bundle_id
 from ...formats.bundle_id import EntryId
 from ...formats.errors import UsageError, within
-from ...formats.pieces import Piece
+from ...formats.pieces import Piece, chunks_of
 from ...formats.region import Region
 from ..files import WholeFile, map_file
 from ..payload import Payload
+from ..threads import in_order
 from . import bundles, objects
 
 COMMENTS = {"i": "//", "ii": "//", "cui": "//", "hipi": "//", "d": "#", "s": "#", "ll": ";"}
@@ -52,7 +53,7 @@ def write(path: str, pieces: Sequence[Piece]) -> None:
         write_file(path, pieces)
         return
     for piece in pieces:
-        sys.stdout.buffer.writelines([piece] if isinstance(piece, bytes) else piece.chunks())
+        sys.stdout.buffer.writelines(chunks_of(piece))
 
 
 def write_each(outputs: Sequence[tuple[str, Sequence[Piece]]]) -> None:
@@ -67,10 +68,7 @@ def write_each(outputs: Sequence[tuple[str, Sequence[Piece]]]) -> None:
         for output in outputs:
             write(*output)
         return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        list(pool.map(write, *zip(*outputs, strict=True)))
+    list(in_order(lambda output: write(*output), outputs))
 
 
 def bundled(

@@ -6,8 +6,8 @@ from itertools import groupby
 from ...formats.errors import UsageError
 from ..device import Device
 from ..files import StrPath
+from ..loaded import loaded_images
 from ..model import FatBinary, Image
-from ..resolve import loaded_images
 from .apply import Outcome, apply
 from .changes import Changes
 

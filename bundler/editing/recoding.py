@@ -1,18 +1,18 @@
 """What the planners of CUDA and HIP share when an image gets other bytes."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
+from operator import call
 
 from ...formats.errors import UsageError, within
-from ...formats.pieces import Piece, total_size
+from ...formats.pieces import Piece, chunks_of
 from ...formats.region import Region
 from .. import target as targets
 from ..containers import foreign
 from ..model import Image
-from ..spool import spooled
+from ..spool import spooled_each
+from ..threads import in_order
 
 _MAX_WORKERS = 4  # each may hold two windows of 128 MiB
 
@@ -48,27 +48,5 @@ def _check(old: Image, new: Image) -> None:
 
 def side_by_side(jobs: Sequence[Callable[[], Sequence[Piece]]]) -> list[Region]:
     """What each job makes, on several cores. All results share one temporary file."""
-    sizes = []
-
-    def chunks() -> Iterator[bytes | memoryview]:
-        for pieces in _in_order(jobs):
-            sizes.append(total_size(pieces))
-            for piece in pieces:
-                yield from [piece] if isinstance(piece, bytes) else piece.chunks()
-
-    whole, results, offset = spooled(chunks()), [], 0
-    for size in sizes:
-        results.append(whole.slice(offset, size, "compressed code"))
-        offset += size
-    return results
-
-
-def _in_order(jobs: Sequence[Callable[[], Sequence[Piece]]]) -> Iterator[Sequence[Piece]]:
-    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
-    pending: deque[Future[Sequence[Piece]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for job in jobs:
-            if len(pending) > 4 * workers:
-                yield pending.popleft().result()
-            pending.append(pool.submit(job))
-        yield from (future.result() for future in pending)
+    made = in_order(call, jobs, _MAX_WORKERS)
+    return spooled_each(chain.from_iterable(map(chunks_of, pieces)) for pieces in made)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from ...formats.pieces import Piece
+from ...formats.pieces import Piece, chunks_of
 
 _CACHED = 1 << 18  # a block of this size is compared while it is still in the CPU's cache
 
@@ -12,7 +12,7 @@ def blocks(pieces: Iterable[Piece], size: int = _CACHED) -> Iterator[bytes]:
     """All but the last have `size` bytes."""
     rest = b""
     for piece in pieces:
-        for chunk in [piece] if isinstance(piece, bytes) else piece.chunks():
+        for chunk in chunks_of(piece):
             view = memoryview(chunk)
             while len(rest) + len(view) >= size:
                 taken = size - len(rest)

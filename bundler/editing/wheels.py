@@ -4,24 +4,22 @@ import copy
 import csv
 import hashlib
 import io
-import os
 import re
 import zipfile
 import zlib
 from base64 import urlsafe_b64encode
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 
 from ...formats import zip as codec
 from ...formats.errors import FormatError, UnsupportedError
 from ...formats.pieces import Piece, total_size
 from ...formats.region import Region, decode_name, encode_name
 from ..spool import spooled
+from ..threads import in_order
 from .streams import blocks
 
 _RECORD = r"[^/]+\.dist-info/RECORD"
-_BLOCK, _MAX_THREADS = 1 << 20, 8
+_BLOCK = 1 << 20
 
 
 def replace(data: Region, contents: Mapping[str, Sequence[Piece]]) -> list[Piece]:
@@ -84,12 +82,5 @@ def _deflated(parts: Iterator[bytes]) -> Iterator[bytes]:
         packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
         return packer.compress(part) + packer.flush(ending)
 
-    workers = min(os.cpu_count() or 1, _MAX_THREADS)
-    pending: deque[Future[bytes]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for part in parts:
-            pending.append(pool.submit(deflate, part))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+    yield from in_order(deflate, parts)
     yield deflate(b"", zlib.Z_FINISH)

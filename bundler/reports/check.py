@@ -11,10 +11,11 @@ from ...formats.errors import within
 from .. import native, target
 from ..device import Device
 from ..filters import matching_kernels
+from ..loaded import loaded_images
 from ..model import FatBinary, Image, Origin
 from ..names import demangle
 from ..resolution import Resolution
-from ..resolve import loaded_images, resolve_all
+from ..resolve import resolve_all
 from ..symbols import Program
 
 _JIT_CODE = ("ptx", "spirv", "bitcode", "ir")

@@ -6,12 +6,11 @@ from functools import partial
 from typing import NamedTuple
 
 from ...formats import code, spirv
-from ...formats.elf.dynamic import needed_libraries
 from ...formats.errors import OffbinError, within
 from ...formats.region import Region
 from ...formats.spirv_module import SpirvModule
 from ...formats.sycl.structs import VERSION_OF_ABI
-from .. import target
+from .. import hosts, target
 from ..describe import describe
 from ..model import FatBinary, Image
 from ..names import demangle
@@ -20,6 +19,7 @@ from ..symbols import Program
 from .check import files_of
 
 _MAX_NAMED = 3
+_BROKEN = ("damaged", "stray")
 
 
 class Fault(NamedTuple):
@@ -40,11 +40,9 @@ class Verification(NamedTuple):
 def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verification:
     """`libraries` are those that it is loaded with, which may export what it imports."""
     faults = [
-        Fault("structure", f"{c.origin}: {c.unopened}")
-        for c in fat.unopened
-        if c.format == "damaged"
+        Fault("structure", f"{c.origin}: {c.unopened}") for c in fat.unopened if c.format in _BROKEN
     ]
-    notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.format != "damaged"]
+    notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.format not in _BROKEN]
     # Images that share a stream share its hash.
     hashed = set({lane_of(image): image for image in fat.images}.values())
     results = survey(fat.images, lambda image: _of_image(image, image in hashed))
@@ -153,7 +151,7 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
 def _constants(image: Image, data: Region) -> Iterator[Fault]:
     constants = image.properties.spec_constants
     if not (constants or image.properties.special_constants):
-        deque(spirv.instructions(data), maxlen=0)
+        deque(spirv.instructions(data, only=()), maxlen=0)
         return
     types = SpirvModule(data.read()).constant_types()
     for constant in constants.values():
@@ -201,15 +199,8 @@ def _imports(file: FatBinary, exported: set[tuple[str, str]]) -> Iterator[Fault]
             )
 
 
-def _needed(file: FatBinary) -> list[str] | None:
-    """None unless it is one linked file."""
-    linked = [host.elf for _, host in file.hosts if host.elf and not host.elf.is_object]
-    with within(file.name):
-        return needed_libraries(linked[0].data) if linked else None
-
-
 def _may_import(file: FatBinary) -> bool:
-    needed = _needed(file)
+    needed = hosts.needed(file)
     system = (
         "libsycl",
         "libc.",
@@ -241,7 +232,7 @@ def _unlinked(file: FatBinary) -> Iterator[Fault]:
 
 def _abi(file: FatBinary) -> Iterator[Fault]:
     written = {image.sycl_abi for image in file.images if image.kind == "sycl" and image.sycl_abi}
-    for name in (_needed(file) or ()) if written else ():
+    for name in (hosts.needed(file) or ()) if written else ():
         major = name.partition(".so.")[2].partition(".")[0]
         if name.startswith("libsycl") and major.isdigit():
             for abi in written - {max(int(major), min(VERSION_OF_ABI))}:

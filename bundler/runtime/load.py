@@ -114,7 +114,7 @@ def _digest(image: Image) -> bytes:
 def _own_version() -> tuple[object, ...]:
     """By the files, which also tell an edited copy from its release."""
     bundler = Path(__file__).parents[1]
-    patterns = ("ir/**/*.py", "runtime/*.py", "../formats/*.py")
+    patterns = ("ir/**/*.py", "runtime/*.py", "../formats/**/*.py")
     states = (path.stat() for pattern in patterns for path in sorted(bundler.glob(pattern)))
     return machine.VERSION, [(state.st_size, state.st_mtime_ns) for state in states]
 

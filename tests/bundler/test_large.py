@@ -2,15 +2,13 @@
 
 import os
 import struct
-import subprocess
-import sys
 
 import offbin
 from offbin.formats import bundle
 from support import FIXTURES
 from support.samples import digests
 
-FAR = 5 << 30
+FAR = (4 << 30) + 4096
 
 
 def test_bundle_entry_beyond_4_gib(tmp_path):
@@ -35,18 +33,19 @@ def test_section_table_beyond_4_gib(tmp_path):
     assert digests(offbin.open(tmp_path / "sparse").images) == digests(offbin.open(source).images)
 
 
-def test_image_of_more_than_4_gib_is_wrapped(tmp_path):
-    """Through a pipe, so that the test needs no disk space."""
+def test_image_of_more_than_4_gib_is_wrapped(tmp_path, monkeypatch):
+    """The writer's pieces go to a sparse file, as the test would otherwise copy for a minute."""
     with open(tmp_path / "big.bin", "wb") as file:
         file.truncate(FAR)
-    arguments = [tmp_path / "big.bin", "--target=spir64_gen", "--sycl-abi=8", "-o", "/dev/stdout"]
-    command = [sys.executable, "-m", "offbin", "wrap", *arguments]
-    zeros = bytes(1 << 16)
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE) as process,
-        open(tmp_path / "big.o", "wb") as sparse,
-    ):
-        while chunk := process.stdout.read(len(zeros)):
-            sparse.seek(len(chunk), os.SEEK_CUR) if chunk == zeros else sparse.write(chunk)
-        sparse.truncate()
-    assert [image.payload.size for image in offbin.open(tmp_path / "big.o").images] == [FAR]
+
+    def write_sparse(_, pieces, inputs):
+        with open(tmp_path / "big.o", "wb") as file:
+            for piece in pieces:
+                file.write(piece) if isinstance(piece, bytes) else file.seek(
+                    len(piece), os.SEEK_CUR
+                )
+
+    monkeypatch.setattr("offbin.bundler.wrap.write_file", write_sparse)
+    offbin.wrap([tmp_path / "big.bin"] * 2, "big.o", target="spir64_gen", sycl_abi=8)
+    images = offbin.open(tmp_path / "big.o").images
+    assert [(image.payload.size, image.target) for image in images] == [(FAR, "spir64_gen")] * 2

@@ -15,22 +15,21 @@ from support.samples import POSTLINK, SYCL, digests
 
 OFFBIN = [sys.executable, "-m", "offbin"]
 SOURCE, OTHER = SYCL / "features.perkernel", SYCL / "features.aotcpu"
-# The program, stopped by a signal from within its second write.
+# The program, stopped by a signal within its first write.
 STOPPED = """
-import itertools, os, sys
+import os, sys
 from offbin.cli.main import main
-number, write, calls = int(sys.argv.pop(1)), os.write, itertools.count()
-def stop_then_write(*arguments):
-    if next(calls) == 1:
-        os.kill(os.getpid(), number)
-    return write(*arguments)
-os.write = stop_then_write
+number, write = int(sys.argv.pop(1)), os.write
+def write_then_stop(descriptor, data):
+    write(descriptor, data[:10])
+    os.kill(os.getpid(), number)
+os.write = write_then_stop
 main()
 """
 JOBS = {
     "wrap": ["wrap", SOURCE],
     "extract": ["extract", SOURCE],
-    "compress": ["compress", SOURCE, "--runtime", "dpcpp=2025.3"],
+    "compress": ["compress", SYCL / "vadd.aotcpu", "--runtime", "dpcpp=2025.3"],
 }
 
 

@@ -161,3 +161,12 @@ def test_lack_of_memory_is_one_line(monkeypatch, capsys):
     assert "out of memory" in refusal("ls", "any")
     assert options.run(_exhausted, "", (), (), []) == 1
     assert capsys.readouterr().err.endswith(": error: out of memory\n")
+
+
+@pytest.mark.parametrize("format", ["sycl", "bundle"])
+def test_what_could_not_be_read_again_is_not_written(tmp_path, monkeypatch, format):
+    monkeypatch.setattr(limits, "PACKING_FLOOR", 1 << 10)
+    zeros = offbin.Image(offbin.Payload(bytes(64 << 20)), "spir64")
+    with pytest.raises(offbin.UnsupportedError, match="could not be read again"):
+        offbin.wrap(zeros, tmp_path / "out", format=format, sycl_abi=8, compress=True)
+    assert not (tmp_path / "out").exists()

@@ -113,3 +113,12 @@ def test_hip_rebuild_is_the_same(tmp_path):
         build(tmp_path, find("clang-22"), *flags, f"-cuid={name}", source, "-o", name)
     assert (tmp_path / "one").read_bytes() != (tmp_path / "other").read_bytes()
     assert run("diff", tmp_path / "one", tmp_path / "other").status == 0
+
+
+def test_openmp_object_linked_by_the_host_compiler(tmp_path):
+    build(tmp_path, find("g++"), "-shared", FIXTURES / "llvm/omp22_gpu.o", "-o", "lib.so")
+    sound = FIXTURES / "llvm/omp22_gpu.o"
+    assert run("check", sound, "--for", "gfx90a").status == 0
+    status, out, _ = run("check", tmp_path / "lib.so", sound, "--for", "gfx90a")
+    assert status == run("verify", tmp_path / "lib.so").status == 1
+    assert "its device link never ran" in out

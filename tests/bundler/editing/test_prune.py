@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 import offbin
+from offbin.bundler.loaded import loaded_images
 from offbin.bundler.reports.check import files_of
-from offbin.bundler.resolve import loaded_images
 from offbin.bundler.symbols import Program
 from support import FIXTURES
 from support.samples import EXPORTS, REQUIREMENTS, digests, image, main_image, pair, words, wrapped

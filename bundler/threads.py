@@ -1,0 +1,33 @@
+"""Work on all cores, for jobs that let go of Python's lock: compressing, hashing and writing."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_MAX_THREADS, _AHEAD = 8, 4
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], at_most: int = _MAX_THREADS
+) -> Iterator[_Result]:
+    """As `map`. The threads run only a few items ahead of the reader, and stop when it does."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    workers = min(cores(), at_most)
+    pool, pending = ThreadPoolExecutor(workers), deque[Future[_Result]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > _AHEAD * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
