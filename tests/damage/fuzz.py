@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of each parser under formats/, from the fixtures alone.
 
     pip install -e '.[fuzz]'
-    python tests/damage/fuzz.py --seconds 10 --keep /tmp/faults [TARGET...]
+    python tests/damage/fuzz.py --seconds 10 --keep faults [TARGET...]
 
 A parser may raise OffbinError and nothing else, within 10 s and 2 GiB.
 """

@@ -1,6 +1,6 @@
 """Damaged copies of the fixtures through every command, each run capped at 2 GiB and 10 s.
 
-    python tests/damage/sweep.py --cases 3000 --seed 1 --keep /tmp/faults
+    python tests/damage/sweep.py --cases 3000 --seed 1 --keep faults
 
 A case is one cut or one changed field. It goes through `ls`, and through `--commands` of the
 others that take such a file. The exit status is 1 if any run has a fault.
