@@ -73,11 +73,12 @@ def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable
 @contextmanager
 def _undisturbed(folder: str) -> Iterator[None]:
     """Neither Ctrl-C nor a second writer may leave a mix of two sets of files."""
-    if os.name != "posix":
+    import signal
+
+    if not hasattr(signal, "pthread_sigmask"):  # Windows, which cannot lock a folder either
         yield
         return
     import fcntl
-    import signal
 
     descriptor = os.open(folder, os.O_RDONLY)
     with ExitStack() as stack:

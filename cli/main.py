@@ -79,7 +79,8 @@ def _dispatch(arguments: list[str]) -> int:
     for name in [chosen] if chosen else COMMANDS:
         module = import_module(f".{name}", __package__)
         context = {**_CONTEXT, **getattr(module, "CONTEXT", {})}
-        app.command(name, context_settings=context)(module.command)
+        summary = (module.command.__doc__ or "").partition("\n")[0]  # typer would cut it short
+        app.command(name, context_settings=context, short_help=summary)(module.command)
     if not chosen:
         from .about import about
 

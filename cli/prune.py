@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Remove the device code that none of the devices loads, from linked files too.
 
-    Example: offbin prune libfoo.so --for sm_90,gfx942 -o small/libfoo.so
+    Example: offbin prune libfoo.so --for sm_90,gfx942 -o libsmall.so
     """
     from ..bundler.editing.prune import prune
 
