@@ -47,6 +47,8 @@ def open_host(data: Region) -> Host | None:
 
 
 def containers_of(host: Host, source: Source) -> list[Container]:
+    if host.elf and host.elf.is_debug_only:
+        return []
     names = {"", *(section.name for section in host.sections)}
     # The names are those of the runtimes' libraries, and a full table can be huge.
     strings = [section.data for section in host.named(".dynstr") or host.named(".strtab")]

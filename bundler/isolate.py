@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import tempfile
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -18,6 +19,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _MAX_BATCH = 16
 _PIPE_SIZE = 1 << 20
+_FORKING = threading.Lock()  # the warning filters are shared by all threads
 
 
 class CrashError(OffbinError):
@@ -72,7 +74,7 @@ class _Worker:
 
                 fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
             # Python warns where a driver has threads; a worker takes none of their locks.
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            with _FORKING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 self._pid = os.fork()
             if not self._pid:
                 self._results.close()

@@ -48,6 +48,13 @@ class ElfFile:
     def is_object(self) -> bool:
         return bool(self.header.e_type == elf.ET_REL)
 
+    @property
+    def is_debug_only(self) -> bool:
+        """A split-off debug file keeps the headers of all that is loaded, but only the notes."""
+        loaded = [s.header.sh_type for s in self.sections if s.header.sh_flags & elf.SHF_ALLOC]
+        emptied = len(loaded) - loaded.count(elf.SHT_NOTE)
+        return not self.is_object and 1 < emptied == loaded.count(elf.SHT_NOBITS)
+
     def _table(self, layout: Layout, offset: int, count: int, entry_size: int) -> list[Any]:
         if not offset or not count:
             return []

@@ -12,7 +12,7 @@ import mmap, os, signal, sys
 from offbin.cli.main import main
 import offbin.bundler.survey, tempfile, typer
 for name in "fork sched_getaffinity copy_file_range posix_fallocate sendfile uname pread".split():
-    delattr(os, name)
+    vars(os).pop(name, None)
 del mmap.MADV_DONTNEED, signal.pthread_sigmask, signal.SIGPIPE
 sys.modules.update(fcntl=None, resource=None)
 offbin.bundler.survey._WORTH_FORKING = 0

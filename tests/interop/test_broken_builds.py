@@ -122,3 +122,12 @@ def test_openmp_object_linked_by_the_host_compiler(tmp_path):
     status, out, _ = run("check", tmp_path / "lib.so", sound, "--for", "gfx90a")
     assert status == run("verify", tmp_path / "lib.so").status == 1
     assert "its device link never ran" in out
+
+
+@pytest.mark.parametrize("name", ["sycl/vadd.pie", "llvm/hip22_three_tus.so", "llvm/omp22_x86.elf"])
+def test_split_debug_files_are_not_broken(tmp_path, name):
+    build(tmp_path, find("objcopy"), "--only-keep-debug", FIXTURES / name, "gnu.debug")
+    build(tmp_path, find("eu-strip"), "-f", "eu.debug", "-o", "stripped", FIXTURES / name)
+    result = run("ls", tmp_path, "--json")
+    assert (result.status, result.err) == (0, "")
+    assert len(result.json["images"]) == len(run("ls", FIXTURES / name).rows)
