@@ -28,7 +28,7 @@ demo: install
 	offbin run build/demo/nested.o --device host --kernel main::Nested --items 4 --arg 'i32[4]'
 
 test: install
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist worksteal
 
 # mypy and import-linter name a package after its folder, hence the link.
 lint: install
