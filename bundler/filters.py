@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from .model import Image
+from ..formats.errors import UsageError
+from .model import FatBinary, Image
 from .names import demangle
 
 
@@ -53,3 +54,19 @@ def select(
         )
         and (not kernels or matching_kernels(image.kernels, kernels))
     ]
+
+
+def select_some(
+    fat: FatBinary,
+    index: list[int] | None,
+    target: str | Iterable[str] | None,
+    kernel: list[str] | None,
+) -> list[Image]:
+    """As `select`, for a job that needs at least one image."""
+    for number in index or ():
+        if not 0 <= number < len(fat.images):
+            raise UsageError(f"{fat.name}: has no image {number}, only 0 to {len(fat.images) - 1}")
+    images = select(fat.images, index=index, target=target, kernel=kernel)
+    if not images:
+        raise UsageError(f"{fat.name}: none of its {len(fat.images)} images passes the filters")
+    return images

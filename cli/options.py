@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from ..bundler import scan, survey
-from ..bundler.filters import select
+from ..bundler.filters import select_some
 from ..bundler.model import FatBinary, Image
 from ..formats.errors import FormatError, OffbinError, UsageError
 from .terminal import progress, report, report_error
@@ -104,10 +104,4 @@ def chosen_images(
     report_unopened(fat)
     if not fat.images:
         raise UsageError(f"{fat.name}: holds no images")
-    for number in index or ():
-        if not 0 <= number < len(fat.images):
-            raise UsageError(f"{fat.name}: has no image {number}, only 0 to {len(fat.images) - 1}")
-    images = select(fat.images, index=index, target=target, kernel=kernel)
-    if not images:
-        raise UsageError(f"{fat.name}: none of its {len(fat.images)} images passes the filters")
-    return images
+    return select_some(fat, index, target, kernel)

@@ -8,7 +8,7 @@ from typing import Any
 from ...formats.errors import UsageError, within
 from ...formats.region import Region
 from ..files import StrPath, map_file
-from ..filters import select
+from ..filters import select_some
 from ..model import FatBinary, Image
 from ..payload import Payload
 from . import edit_checks, edit_values
@@ -53,7 +53,7 @@ def edit(
 
     def decide(fat: FatBinary) -> Changes:
         with within(fat.name):
-            chosen = _chosen(fat, numbers, target, kernels)
+            chosen = select_some(fat, numbers, target, kernels)
             results: dict[Image, Image | None] = dict.fromkeys(chosen)
             if remove and kernels and numbers is None:
                 edit_checks.only_these_kernels(chosen, kernels)
@@ -78,18 +78,6 @@ def _payload(code: StrPath | bytes) -> Payload:
     if isinstance(code, bytes):
         return Payload.of_file(Region(code), "the replacement")
     return Payload.of_file(map_file(os.fspath(code)), code)
-
-
-def _chosen(
-    fat: FatBinary, numbers: list[int] | None, target: str | Iterable[str] | None, kernel: list[str]
-) -> list[Image]:
-    for number in numbers or ():
-        if not 0 <= number < len(fat.images):
-            raise UsageError(f"has no image {number}, only 0 to {len(fat.images) - 1}")
-    images = select(fat.images, index=numbers, target=target, kernel=kernel)
-    if not images:
-        raise UsageError(f"none of its {len(fat.images)} images passes the filters")
-    return images
 
 
 def _with_code(chosen: Sequence[Image], image: Image, code: Payload) -> Image:
