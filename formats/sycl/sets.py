@@ -167,6 +167,25 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         return tuple(self._values(names.EXPORTS))
 
     @property
+    def provided_virtual_sets(self) -> tuple[str, ...]:
+        """The sets of virtual functions that the image defines."""
+        return self._virtual_sets("virtual-functions-set")
+
+    @property
+    def used_virtual_sets(self) -> tuple[str, ...]:
+        """The sets of virtual functions that the runtime links to the image."""
+        return self._virtual_sets("uses-virtual-functions-set")
+
+    def _virtual_sets(self, key: str) -> tuple[str, ...]:
+        text = self.decoded_one(names.VIRTUAL_FUNCTIONS, key)
+        return tuple(text.split(",")) if text else ()
+
+    @property
+    def has_frozen_constants(self) -> bool:
+        """Whether the specialization constants were replaced with their default values."""
+        return self._values(names.MISC).get("specConstsReplacedWithDefault") in (1, "1")
+
+    @property
     def is_esimd(self) -> bool:
         return self._values(names.MISC).get("isEsimdImage") in (1, "1")
 
