@@ -8,8 +8,15 @@ from .model import FatBinary, Image
 from .names import demangle
 
 
-def _any_of(value: str | Iterable[str] | None) -> Sequence[str]:
-    return [value] if isinstance(value, str) else list(value or ())
+def any_of(value: str | Iterable[str] | None, name: str) -> Sequence[str]:
+    """Return the patterns of a filter; none if it is None.
+
+    An empty list is refused, as it could mean everything or nothing.
+    """
+    patterns = [value] if isinstance(value, str) else list(value or ())
+    if value is not None and not patterns:
+        raise UsageError(f"the {name} filter is an empty list; give None for no filter")
+    return patterns
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
@@ -19,7 +26,7 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 
 def matching_kernels(names: Iterable[str], kernel: str | Iterable[str] | None) -> list[str]:
     """The names that match a glob in their mangled or their demangled form; all, if given none."""
-    patterns = _any_of(kernel)
+    patterns = any_of(kernel, "kernel")
     if not patterns:
         return list(names)
     return [
@@ -35,18 +42,18 @@ def select(
     kernel: str | Iterable[str] | None = None,
 ) -> list[Image]:
     """The images that pass each filter given. A filter is one value, or several of which any do."""
-    indices = {index} if isinstance(index, int) else set(index or ())
-    targets, kernels = _any_of(target), _any_of(kernel)
+    indices = None if index is None else {index} if isinstance(index, int) else set(index)
+    targets, kernels = any_of(target, "target"), any_of(kernel, "kernel")
     # `spir64` also selects `spir64-unknown-unknown`, and `gfx90a` selects `gfx90a:xnack+`.
     targets = [*targets, *(f"{pattern}[-:]*" for pattern in targets)]
     if kernels:
         from .survey import read_kernels
 
-        read_kernels(images := select(images, index=index, target=target))
+        read_kernels(images := select(images, index=indices, target=targets or None))
     return [
         image
         for image in images
-        if (index is None or image.index in indices)
+        if (indices is None or image.index in indices)
         and (
             not targets
             or _matches(image.target, targets)
@@ -60,7 +67,7 @@ def select_some(
     fat: FatBinary,
     index: list[int] | None,
     target: str | Iterable[str] | None,
-    kernel: list[str] | None,
+    kernel: Iterable[str] | None,
 ) -> list[Image]:
     """As `select`, for a job that needs at least one image."""
     for number in index or ():

@@ -42,6 +42,8 @@ def wrong_target(image: Image, device: Device) -> str | None:
 def is_open(image: Image, device: Device) -> bool:
     """Whether a later link, or a runtime whose rules are not known, may take it for the device."""
     family = target.family(target.in_descriptor(image))
+    if family in target.EMBEDDED_IR:  # for the runtime's own compiler, as in kernel fusion
+        return target.EMBEDDED_IR[family] in device.targets
     if family not in _FAMILIES:
         return True
     names_processor = target.family(image.target) != family

@@ -1,4 +1,4 @@
-"""From a main image to all that must be linked with it: add-ons, then imports, transitively."""
+"""From a main image to all that must be linked with it: add-ons, imports, virtual functions."""
 
 from collections import deque
 
@@ -28,13 +28,17 @@ class Walk:
         self._pairs: dict[Image, AddOn] = {}  # by real image, as ids repeat between files
         self._callers: deque[Image] = deque()
         self._wanted: deque[tuple[str, Image]] = deque()
+        self._virtual_users: deque[Image] = deque()
+        self._virtual_sets: set[str] = set()
         self._take(main)
         # Add-ons go first, because they define what their callers import.
-        while self._callers or self._wanted:
+        while self._callers or self._virtual_users or self._wanted:
             if self._callers:
                 caller = self._callers.popleft()
                 for pair_id, condition in caller.properties.add_ons.items():
                     self._choose_half(caller, pair_id, condition)
+            elif self._virtual_users:
+                self._take_virtual_functions(self._virtual_users.popleft())
             else:
                 self._import(*self._wanted.popleft())
 
@@ -47,6 +51,32 @@ class Walk:
         if self._conditions:
             self._callers.append(image)
         self._wanted += ((symbol, image) for symbol in image.properties.imports)
+        if image.properties.used_virtual_sets:
+            self._virtual_users.append(image)
+
+    def _take_virtual_functions(self, user: Image) -> None:
+        """Take every image of the sets that `user` calls into, if the device can run it."""
+        for name in user.properties.used_virtual_sets:
+            if name in self._virtual_sets:
+                continue
+            self._virtual_sets.add(name)
+            providers = self._program.providers(name)
+            usable = [image for image in providers if not self._why_unusable(image, user)]
+            for image in usable:
+                self._take(image)
+            if not usable:  # the link fails only if the code names one of the functions
+                self.unknowns.append(
+                    f"{self._program.label(user)} uses the virtual functions of the set "
+                    f"{demangle(name)}, which no image for this device provides"
+                )
+
+    def _why_unusable(self, image: Image, user: Image) -> str:
+        """Return why `image` cannot be linked with `user` on the device, or ""."""
+        if reason := fit.wrong_target(image, self._device):
+            return reason
+        if target.family(image.target) != target.family(user.target):
+            return f"is for {image.target}, and its importer for {user.target}"
+        return "; ".join(fit.check(image, self._device).unmet)
 
     def _choose_half(self, caller: Image, pair_id: str, condition: Condition) -> None:
         halves = self._program.pair(caller, pair_id)
@@ -93,10 +123,7 @@ class Walk:
         for image in sorted(exporters, key=_is_native_bfloat16):
             if self._conditions and image.properties.add_on:
                 continue  # only its condition can bring an add-on in
-            reason = fit.wrong_target(image, self._device)
-            if not reason and target.family(image.target) != target.family(importer.target):
-                reason = f"is for {image.target}, and its importer for {importer.target}"
-            reason = reason or "; ".join(fit.check(image, self._device).unmet)
+            reason = self._why_unusable(image, importer)
             if not reason and chosen:
                 why = (
                     "works on every device" if _is_native_bfloat16(image) else "is registered later"

@@ -1,6 +1,7 @@
 """Symbol names for people."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 # The demangler recurses on the C stack, at most once a character.
@@ -19,6 +20,19 @@ def demangle(name: str) -> str:
     text = source_name(mangled)
     # A lambda's or functor's kernel is named after its type.
     return text.removeprefix("typeinfo name for ") if text else name
+
+
+def some(items: Iterable[str], limit: int = 3) -> str:
+    """Join the first few items with commas, and count the rest."""
+    listed = list(items)
+    more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more
+
+
+def some_names(symbols: Iterable[str], limit: int = 3) -> str:
+    """Join the source names of the first few symbols, and count the rest."""
+    listed = list(symbols)
+    return some([*map(demangle, listed[:limit]), *listed[limit:]], limit)
 
 
 def answers_to(symbol: str, name: str) -> bool:

@@ -1,7 +1,7 @@
 """What the CUDA, HIP and OpenMP runtimes load: one image of a container, by target alone."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from . import processors
@@ -19,6 +19,8 @@ class Pick(NamedTuple):
     images: tuple[Image, ...]
     rejected: tuple[Rejection, ...]
     uncovered: tuple[str, ...]  # the settings of open features for which there is no image
+    doubtful: tuple[Image, ...]  # those that only some releases of the runtime load, and prefer
+    doubts: tuple[str, ...]  # why some releases may load nothing
 
 
 def vendor_of(image: Image) -> str:
@@ -48,6 +50,21 @@ def _rank(image: Image, device: Device, features: Mapping[str, str]) -> processo
     return (0,) if image.target.startswith(wanted) else f"is for {image.target}"
 
 
+def _doubt(image: Image, device: Device) -> str:
+    """Return why only some releases of the runtime load an image that fits, or ""."""
+    if device.vendor == "nvidia":
+        is_ptx = image.code in ("ptx", "bitcode")
+        return processors.nvidia_doubt(image.target, is_ptx, device.processor)
+    return processors.amd_doubt(image.target, device.processor)
+
+
+def _in_order_of_preference(fitting: Mapping[Image, processors.Rank]) -> list[Image]:
+    """libomptarget takes the first compatible image, and the other runtimes the best."""
+    if all(image.kind == "openmp" for image in fitting):
+        return list(fitting)
+    return sorted(fitting, key=fitting.__getitem__)
+
+
 def pick(alternatives: Sequence[Image], device: Device) -> Pick:
     known = processors.features_of(":".join(["", *device.features]))
     # Only the features of images that could otherwise run matter.
@@ -59,21 +76,29 @@ def pick(alternatives: Sequence[Image], device: Device) -> Pick:
     open_ = sorted({name for features in named for name in features} - known.keys())[:_MAX_FEATURES]
     taken: dict[Image, None] = {}
     reasons: dict[Image, str] = {}
-    uncovered = []
+    uncovered: list[str] = []
+    doubtful: list[Image] = []
+    doubts: list[str] = []
     for signs in product("+-", repeat=len(open_)):
         setting = dict(zip(open_, signs, strict=True))
         ranks = {image: _rank(image, device, known | setting) for image in alternatives}
         fitting = {image: rank for image, rank in ranks.items() if not isinstance(rank, str)}
-        best = min(fitting, key=fitting.__getitem__, default=None)
+        preferred = _in_order_of_preference(fitting)
+        ahead = list(takewhile(lambda image: _doubt(image, device), preferred))
+        best = next(iter(preferred[len(ahead) :] or ahead), None)
+        doubtful += ahead
+        reasons |= {image: f"may fit, but {_doubt(image, device)}" for image in ahead}
         if best:
             taken[best] = None
+            if best in ahead:
+                doubts.append(f"image {best.index} is for {best.target}; {_doubt(best, device)}")
         else:
             uncovered.append(":".join(map("".join, setting.items())))
         for image, rank in ranks.items():
             second = f"fits too, but image {best and best.index} ({best and best.target}) is taken"
             reasons.setdefault(image, rank if isinstance(rank, str) else second)
     rejected = tuple(Rejection(image, why) for image, why in reasons.items() if image not in taken)
-    return Pick(tuple(taken), rejected, tuple(uncovered))
+    return Pick(tuple(taken), rejected, tuple(uncovered), tuple(doubtful), tuple(doubts))
 
 
 def candidates(alternatives: Sequence[Image], device: Device, linked: bool) -> set[Image]:
@@ -82,7 +107,15 @@ def candidates(alternatives: Sequence[Image], device: Device, linked: bool) -> s
     for kind in {image.kind for image in alternatives}:  # each has a runtime of its own
         own = [image for image in alternatives if image.kind == kind]
         unknown = {image for image in own if _is_unknown(image, device)}
-        chosen = pick([image for image in own if image not in unknown], device).images
+        known = [image for image in own if image not in unknown]
+        picked = pick(known, device)
+        chosen = [*picked.images, *picked.doubtful]
+        fitting = [image for image in known if _fits(image, device)]
+        if kind == "openmp":  # AMD's own libomptarget looks for the exact processor first
+            taken.update(i for i in fitting if _peer_key(i)[0] == device.processor)
+        # A driver that is too old for the chosen PTX still reads PTX of an earlier ISA version.
+        newest = max(map(_ptx_version, chosen), default=[])
+        taken.update(image for image in fitting if [] < _ptx_version(image) < newest)
         # Nothing says which the driver prefers of two equals, or of sm_90 and sm_90a.
         peers = set(map(_peer_key, chosen))
         taken.update(unknown, (i for i in own if _peer_key(i) in peers and _fits(i, device)))
@@ -110,8 +143,12 @@ def _is_unknown(image: Image, device: Device) -> bool:
 
 
 def _peer_key(image: Image) -> tuple[str, object]:
-    is_nvidia = vendor_of(image) == "nvidia"
-    return image.target.rstrip("af") if is_nvidia else image.target, image.fields.get("code")
+    name = image.target.partition(":")[0]
+    return name.rstrip("af") if vendor_of(image) == "nvidia" else name, image.fields.get("code")
+
+
+def _ptx_version(image: Image) -> list[int]:
+    return list(image.fields.get("code_version", ())) if image.code == "ptx" else []
 
 
 def _fits(image: Image, device: Device) -> bool:
@@ -122,13 +159,20 @@ def _fits(image: Image, device: Device) -> bool:
     return not isinstance(_rank(image, device, features), str)
 
 
+def judged_holders(holders: Sequence[Image], device: Device) -> Sequence[Image]:
+    """Return the images of a kernel that count: linked ones of the device's vendor, if any."""
+    linked = [image for image in holders if not image.fields.get("before_link")] or holders
+    return [image for image in linked if vendor_of(image) == device.vendor] or linked
+
+
 def resolve(program: Program, device: Device, kernel: str, holders: Sequence[Image]) -> Resolution:
     """Each translation unit registers a copy of its own, so each must have code for the device."""
-    linked = [image for image in holders if not image.fields.get("before_link")] or holders
-    own = [image for image in linked if vendor_of(image) == device.vendor] or linked
+    own = judged_holders(holders, device)
     images: list[Image] = []
     rejected: list[Rejection] = []
-    problems, unknowns, remedies = [], [], []
+    problems: list[str] = []
+    unknowns: list[str] = []
+    remedies: list[str] = []
     if not program.own.stranded.isdisjoint(own):
         problems.append("it was compiled with -rdc, but the device link never ran")
         remedies.append("link with nvcc, or add the object that `nvcc -dlink` makes")
@@ -136,6 +180,7 @@ def resolve(program: Program, device: Device, kernel: str, holders: Sequence[Ima
         chosen = program.remembered(pick, alternatives, device)
         images += chosen.images
         rejected += chosen.rejected
+        unknowns += chosen.doubts
         if not chosen.images:
             problems.append(shortfall(alternatives, device))
             remedies.append(remedy(alternatives[0], device))

@@ -7,7 +7,7 @@ AMD: LLVM's AMDGPUUsage on target ids and generic processors, and the HIP runtim
 import re
 from collections.abc import Mapping
 
-# Their cubins run on no other part, and they run no other part's.
+# Whether these share cubins with the rest of their major version depends on the driver.
 _TEGRA = (32, 53, 62, 72, 87, 110)
 _RENAMED_SM = {101: 110}
 _GENERIC = {
@@ -20,14 +20,20 @@ _GENERIC = {
     "gfx12-generic": "1200 1201",
     "gfx12-5-generic": "1250 1251",
 }
+# LLVM has these in a generic processor, while some or all releases of HIP do not.
+_NOT_IN_HIPS_TABLE = ("gfx1154", "gfx1170", "gfx1171", "gfx1172", "gfx1250", "gfx1251")
 AMD_SPIRV = "amdgcnspirv"
 
 Rank = tuple[int, ...]  # the lowest is taken
 
 
-def _sm(name: str) -> tuple[int, str] | None:
+def _sm(name: str, is_ptx: bool = False) -> tuple[int, str] | None:
+    """Return the number and the suffix. Plain PTX keeps its place when a processor is renamed."""
     match = re.fullmatch(r"(?:sm|compute)_(\d{2,3})([af]?)", name)
-    return match and (_RENAMED_SM.get(int(match[1]), int(match[1])), match[2])
+    if match is None:
+        return None
+    number, suffix = int(match[1]), match[2]
+    return number if is_ptx and not suffix else _RENAMED_SM.get(number, number), suffix
 
 
 def is_known(target: str) -> bool:
@@ -40,7 +46,7 @@ def is_known(target: str) -> bool:
 
 def nvidia_rank(built_for: str, is_ptx: bool, processor: str) -> Rank | str:
     """How well the code suits the processor, or why it does not."""
-    code, device = _sm(built_for), _sm(processor)
+    code, device = _sm(built_for, is_ptx), _sm(processor)
     if code is None or device is None:
         return f"is for {built_for}"
     (number, suffix), (own, _) = code, device
@@ -54,9 +60,28 @@ def nvidia_rank(built_for: str, is_ptx: bool, processor: str) -> Rank | str:
             return (
                 f"{what}, which runs only within its own {'family' if suffix else 'major version'}"
             )
-        if not is_ptx and (number in _TEGRA or own in _TEGRA):
-            return f"{what}; a Tegra part shares cubins with no other"
     return is_ptx, -number, "af".find(suffix) if suffix else 2
+
+
+def nvidia_doubt(built_for: str, is_ptx: bool, processor: str) -> str:
+    """Return why only some drivers load code that `nvidia_rank` accepts, or ""."""
+    code, device = _sm(built_for, is_ptx), _sm(processor)
+    if code is None or device is None or code[0] == device[0]:
+        return ""
+    if not is_ptx and (code[0] in _TEGRA or device[0] in _TEGRA):
+        return "only some drivers share cubins between a Tegra part and another"
+    old_name = next((old for old, new in _RENAMED_SM.items() if new == device[0]), None)
+    if old_name and code[0] > old_name:
+        return f"only drivers that call the device sm_{device[0]} take PTX newer than sm_{old_name}"
+    return ""
+
+
+def amd_doubt(built_for: str, processor: str) -> str:
+    """Return why only some runtimes load code that `amd_rank` accepts, or ""."""
+    name = built_for.partition(":")[0]
+    if name in _GENERIC and processor in _NOT_IN_HIPS_TABLE:
+        return f"only some releases of HIP know {processor} as a member of {name}"
+    return ""
 
 
 def features_of(target_id: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from ..formats.errors import UsageError, suggestion
 from ..formats.sycl.logic import collisions
 from . import fit, native, stock, target
 from .device import Device
-from .filters import matching_kernels
+from .filters import any_of, matching_kernels
 from .linking import Walk
 from .model import FatBinary, Image
 from .names import demangle
@@ -46,9 +46,10 @@ def resolve_all(
     """What loads for each kernel that matches one of the names or globs; for all, if given none."""
     program, device = Program(fat, libraries), Device.of(device)
     names: set[str] = set()
-    for pattern in [kernel] if isinstance(kernel, str) else list(kernel or ()) or [""]:
-        found = program.kernels_called(pattern) if pattern else []
-        found = found or matching_kernels(program.own.kernels, pattern or None)
+    patterns: Sequence[str | None] = any_of(kernel, "kernel")
+    for pattern in patterns or [None]:
+        found = [] if pattern is None else program.kernels_called(pattern)
+        found = found or matching_kernels(program.own.kernels, pattern)
         if not found:
             raise _no_such_kernel(fat, program, pattern)
         names.update(found)
@@ -145,14 +146,21 @@ def _never_linked(program: Program, device: Device, kernel: str) -> Resolution:
 
 
 def loadable_on(images: Iterable[Image], device: Device, rejected: list[Rejection]) -> list[Image]:
-    """Those of a fitting target: native code first, then in order of registration."""
+    """Return the images of a fitting target, in the order in which the runtime prefers them.
+
+    Native code comes first, the last registered at its head; then SPIR-V, in order of registration.
+    """
     loadable = []
     for image in images:
         if reason := fit.wrong_target(image, device):
             rejected.append(Rejection(image, reason))
         else:
             loadable.append(image)
-    return sorted(loadable, key=lambda image: device.targets.index(target.family(image.target)))
+    portable = [image for image in loadable if target.family(image.target) == "spir64"]
+    compiled = [image for image in reversed(loadable) if target.family(image.target) != "spir64"]
+    if device.backend:  # our own loader binds constants, which such an image no longer has
+        compiled.sort(key=lambda image: image.properties.has_frozen_constants)
+    return sorted(compiled + portable, key=lambda i: device.targets.index(target.family(i.target)))
 
 
 def _main_image(
@@ -165,10 +173,20 @@ def _main_image(
         elif main is None:
             main = image
         else:
-            same = target.family(image.target) == target.family(main.target)
-            why = "comes first" if same else "is native code"
+            why = _why_preferred(main, image)
             rejected.append(Rejection(image, f"fits too, but {program.label(main)} {why}"))
     return main
+
+
+def _why_preferred(main: Image, other: Image) -> str:
+    family = target.family(main.target)
+    if family != target.family(other.target):
+        return "is native code"
+    if main.properties.has_frozen_constants:
+        return "is taken while no specialization constant is set"
+    if other.properties.has_frozen_constants:
+        return "can have its specialization constants set"
+    return "comes first" if family == "spir64" else "is registered later"
 
 
 def _collision_warnings(walk: Walk, device: Device) -> tuple[str, ...]:

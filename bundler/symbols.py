@@ -57,6 +57,7 @@ class FileIndex:
         self.results: dict[Hashable, Any] = {}
         self.kernels: dict[str, list[Image]] = {}
         self.exports: dict[str, list[Image]] = {}
+        self.virtual_sets: dict[str, list[Image]] = {}  # the images that provide each set
         self.scopes: dict[Image, tuple[Hashable, Hashable]] = {}
         self._halves: dict[tuple[Hashable, str, str], list[Image]] = {}
         for number, container in enumerate(containers):
@@ -67,6 +68,8 @@ class FileIndex:
                     self.kernels.setdefault(name, []).append(image)
                 for name in image.properties.exports:
                     self.exports.setdefault(name, []).append(image)
+                for name in image.properties.provided_virtual_sets:
+                    self.virtual_sets.setdefault(name, []).append(image)
                 if role := image.properties.add_on:
                     for scope in scopes:
                         key = (scope, target.family(image.target), role.id)
@@ -154,6 +157,9 @@ class Program:
 
     def exporters(self, symbol: str) -> list[Image]:
         return [image for file in self._files for image in file.exports.get(symbol, ())]
+
+    def providers(self, virtual_set: str) -> list[Image]:
+        return [image for file in self._files for image in file.virtual_sets.get(virtual_set, ())]
 
     def kernels_called(self, name: str) -> list[str]:
         """The mangled names for a mangled, registered, `extern "C"` or source name.

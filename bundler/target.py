@@ -8,7 +8,8 @@ from ..formats.errors import within
 from .model import Image
 from .payload import Payload
 
-_SAME = {"spirv64": "spir64", "llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
+# -fsycl-embed-ir puts the IR under these names, beside the code that the runtime loads.
+EMBEDDED_IR = {"llvm_nvptx64": "nvptx64", "llvm_amdgcn": "amdgcn"}
 _KINDS = {"nvptx64": "cuda", "amdgcn": "hip"}
 _BUILDS: "WeakKeyDictionary[Image, tuple[tuple[str, bool], ...]]" = WeakKeyDictionary()
 _IR = (code.BITCODE, code.IR_TEXT)
@@ -40,8 +41,7 @@ def built_for(image: Image) -> str:
 
 def family(target: str) -> str:
     """One name for the spellings that mean the same to the runtime."""
-    name = sycl_name(target)
-    return _SAME.get(name, name)
+    return of_triple(target)
 
 
 def of_triple(triple: str) -> str:

@@ -17,6 +17,7 @@ def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> No
             new_size=outcome.new_size,
             files=[file._asdict() for file in outcome.files],
             notes=outcome.notes,
+            uncovered=[one._asdict() for one in outcome.uncovered],
         )
         return
     lines = [*map(_line, outcome.files)]

@@ -1,5 +1,9 @@
 """`offbin prune`."""
 
+from typing import Annotated
+
+import typer
+
 from .edit_options import AllowEmpty, DryRun, InPlace, Input, Output, Pin
 from .options import Devices, Json, named_devices
 from .outcome import print_outcome
@@ -12,6 +16,12 @@ def command(
     in_place: InPlace = False,
     dry_run: DryRun = False,
     allow_empty: AllowEmpty = False,
+    drop_ir: Annotated[
+        bool,
+        typer.Option(
+            "--drop-ir", help="Drop SYCL's IR where native code fits. Input bundles then fail."
+        ),
+    ] = False,
     pin: Pin = False,
     json: Json = False,
 ) -> None:
@@ -28,6 +38,7 @@ def command(
         in_place=in_place,
         dry_run=dry_run,
         allow_empty=allow_empty,
+        drop_ir=drop_ir,
         pin=pin,
     )
     print_outcome(outcome, json, shrinking=True)

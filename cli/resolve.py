@@ -88,6 +88,11 @@ def _document(answer: Resolution) -> dict[str, Any]:
             for add_on in answer.add_ons
         ],
         "imports": [{"symbol": one.symbol, **_where(one.image)} for one in answer.imports],
+        "virtual_functions": [
+            {"set": virtual_set, **_where(image)}
+            for image in answer.images
+            for virtual_set in image.properties.provided_virtual_sets
+        ],
         "requirements": plain(answer.requirements),
         "constants": [
             {**_where(image), "id": spec_id, "value": value}
@@ -121,6 +126,11 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
         facts.append(("add-on", f"{pair_id} ({condition}): {half}{nested}"))
     facts += [
         ("import", f"{name(s)} from {label(image)}") for s, image, _ in answer.imports if image
+    ]
+    facts += [
+        ("virtual", f"the set {name(virtual_set)} from {label(image)}")
+        for image in answer.images[1:]
+        for virtual_set in image.properties.provided_virtual_sets
     ]
     facts += [
         ("constant", f"id {spec_id} of {label(image)} = {str(value).lower()}")

@@ -23,11 +23,20 @@ class EditedFile(NamedTuple):
     changed: bool
 
 
+class Uncovered(NamedTuple):
+    """The kernels or variables of one file that have no code for one device."""
+
+    file: str
+    device: str
+    names: tuple[str, ...]  # mangled
+
+
 class Outcome(NamedTuple):
     path: str
     output: str | None  # None after a dry run
     files: tuple[EditedFile, ...]  # of a folder, only those with device code
     notes: tuple[str, ...]  # what was not moved, not changed or not read, and why
+    uncovered: tuple[Uncovered, ...] = ()  # from `prune`
 
     @property
     def old_size(self) -> int:
@@ -63,6 +72,7 @@ def apply(
     notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
     nodes = _own_files(path, nodes, changes, notes)
     libraries = [library for node in nodes for library in _libraries(node)]
+    changes = _without_lone_witnesses(libraries, changes)
     if not allow_empty:
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
     notes += (note for library in libraries for note in _lost_kinds(library, changes))
@@ -117,6 +127,15 @@ def _libraries(node: Node) -> Iterator[Node]:
         yield from (library for member in node.members for library in _libraries(member))
     elif node.images():
         yield node
+
+
+def _without_lone_witnesses(libraries: Sequence[Node], changes: Changes) -> Changes:
+    removed = dict(changes.images)
+    for library in libraries if changes.witnesses else ():
+        kept = {image.index for image in library.images() if changes.result(image)}
+        if kept <= changes.witnesses:
+            removed |= dict.fromkeys(kept)
+    return changes._replace(images=removed)
 
 
 def _without_emptying(

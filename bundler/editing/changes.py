@@ -22,7 +22,9 @@ class Changes(NamedTuple):
     level: int | None = None
     # The versions that the user vouches for, such as {"rocm": (6, 4), "cuda": (12, 8)}.
     runtimes: Mapping[str, tuple[int, ...]] = MappingProxyType({})
-    pin: bool = False  # the safe mode: no container changes its address
+    pin: bool = False  # the safe mode: no container moves or gets shorter
+    # Images that stay only to show what a device lacks. A file with no others counts as emptied.
+    witnesses: frozenset[int] = frozenset()
 
     def result(self, image: Image) -> Image | None:
         return self.images.get(image.index, image)

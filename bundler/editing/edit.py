@@ -8,7 +8,7 @@ from typing import Any
 from ...formats.errors import UsageError, within
 from ...formats.region import Region
 from ..files import StrPath, map_file
-from ..filters import select_some
+from ..filters import any_of, select_some
 from ..model import FatBinary, Image
 from ..payload import Payload
 from . import edit_checks, edit_values
@@ -47,13 +47,13 @@ def edit(
     if not (remove or alters):
         raise UsageError("name an edit: --replace, --remove, --set, --unset or --constant")
     numbers = None if index is None else [index] if isinstance(index, int) else list(index)
-    kernels = [kernel] if isinstance(kernel, str) else list(kernel or ())
+    kernels = any_of(kernel, "kernel")
     code = None if replace is None else _payload(replace)
     notes: list[str] = []
 
     def decide(fat: FatBinary) -> Changes:
         with within(fat.name):
-            chosen = select_some(fat, numbers, target, kernels)
+            chosen = select_some(fat, numbers, target, kernels or None)
             results: dict[Image, Image | None] = dict.fromkeys(chosen)
             if remove and kernels and numbers is None:
                 edit_checks.only_these_kernels(chosen, kernels)

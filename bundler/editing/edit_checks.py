@@ -10,19 +10,12 @@ from ...formats.spirv_module import SpirvModule
 from .. import target
 from ..filters import matching_kernels
 from ..model import FatBinary, Image
-from ..names import demangle
+from ..names import demangle, some_names
 from ..symbols import Program
 
-_NAMED = 3
 # Each signature costs a pass over the module.
 _SIGNATURES = 32
 _INTEL_GPU = {code.INTEL_GPU, code.INTEL_GPUS}
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - _NAMED} more" if len(listed) > _NAMED else ""
-    return ", ".join(map(demangle, listed[:_NAMED])) + more
 
 
 def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> None:
@@ -30,7 +23,7 @@ def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> Non
         named = set(matching_kernels(image.kernels, patterns))
         if others := [name for name in image.kernels if name not in named]:
             raise UsageError(
-                f"image {image.index} also holds {_some(others)}; "
+                f"image {image.index} also holds {some_names(others)}; "
                 f"give --image {image.index} to remove them all"
             )
 
@@ -63,14 +56,15 @@ def _kind(kind: code.Code) -> str:
 def _require(what: str, needed: Iterable[str], present: Iterable[str]) -> None:
     have = set(present)
     if missing := [name for name in needed if name not in have]:
-        raise UsageError(f"it lacks {what}{'s' * (len(missing) > 1)} {_some(missing)}")
+        raise UsageError(f"it lacks {what}{'s' * (len(missing) > 1)} {some_names(missing)}")
 
 
 def _same_interface(old: Image, new: Image, before: Region, data: Region) -> None:
     """The host code and the properties stay, and both rely on these."""
     was, module = SpirvModule(before.read()), SpirvModule(data.read())
     exported = set(was.exports())
-    _require("the function", [s for s in new.properties.exports if s in exported], module.exports())
+    offered = old.entries if new.properties.provided_virtual_sets else new.properties.exports
+    _require("the function", [name for name in offered if name in exported], module.exports())
     types, old_types = module.constant_types(), was.constant_types()
     for constant in new.properties.spec_constants.values():
         for leaf in constant.leaves:
@@ -98,6 +92,8 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
     if any(image.properties.add_on for image in results):
         _whole_pairs(Program(FatBinary(own), ()), images, results)
     kept = [new for image in images if (new := results.get(image, image))]
+    _virtual_functions_stay(results, kept)
+    _constants_stay_settable(results, kept)
     exported = {
         (s, target.family(image.target)) for image in kept for s in image.properties.exports
     }
@@ -115,7 +111,44 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
                     f"which image {image.index} imports; remove both, or neither"
                 )
     names = dict.fromkeys(symbol for (symbol, _), i in lost.items() if not i.properties.add_on)
-    return [f"other files can no longer import {_some(names)}"] if names else []
+    for image, result in results.items():
+        if result is None and image.properties.provided_virtual_sets:
+            names |= dict.fromkeys(name for name in image.entries if name not in image.kernels)
+    return [f"other files can no longer import {some_names(names)}"] if names else []
+
+
+def _virtual_functions_stay(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
+    """The runtime links every image of a set, so one of several is no less needed."""
+    users = {
+        (name, target.built_for(image)): image
+        for image in kept
+        for name in image.properties.used_virtual_sets
+    }
+    for image, result in results.items():
+        remaining = result.properties.provided_virtual_sets if result else ()
+        for name in image.properties.provided_virtual_sets:
+            if name not in remaining and (user := users.get((name, target.built_for(image)))):
+                raise UsageError(
+                    f"image {image.index} holds virtual functions that image {user.index} "
+                    "may call; remove both, or neither"
+                )
+
+
+def _constants_stay_settable(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
+    """An image with frozen constants is right only while its twin serves the other values."""
+    frozen = {
+        (kernel, target.built_for(image)): image
+        for image in kept
+        if image.properties.has_frozen_constants
+        for kernel in image.kernels
+    }
+    for image, result in results.items() if frozen else ():
+        for kernel in image.kernels if result is None and image.properties.spec_constants else ():
+            if twin := frozen.get((kernel, target.built_for(image))):
+                raise UsageError(
+                    f"image {image.index} serves {demangle(kernel)} when a constant is set, and "
+                    f"image {twin.index} has the defaults compiled in; remove both, or neither"
+                )
 
 
 def _whole_pairs(

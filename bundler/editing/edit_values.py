@@ -137,8 +137,7 @@ def with_constants(
     holders = {image for image in images if wanted.keys() & image.properties.spec_constants}
     kernels = {kernel for image in holders for kernel in image.kernels}
     for image in fat.images:
-        frozen = image.properties.get(set_names.MISC, {}).get("specConstsReplacedWithDefault")
-        if frozen and not kernels.isdisjoint(image.kernels):
+        if image.properties.has_frozen_constants and not kernels.isdisjoint(image.kernels):
             raise UnsupportedError(
                 f"image {image.index} has the old defaults compiled in, "
                 "and the runtime prefers it; remove it first"

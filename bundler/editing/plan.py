@@ -6,11 +6,12 @@ from typing import Any
 
 from ...formats.elf.edits import Edit
 from ...formats.errors import UnsupportedError, within
-from ...formats.pieces import Piece
+from ...formats.pieces import Piece, total_size
 from ...formats.region import Region
 from ..containers import Host
-from ..model import Container
+from ..model import Container, Image
 from ..spool import spooled
+from . import custody
 from .changes import Changes
 from .streams import blocks
 from .tree import Node
@@ -29,34 +30,57 @@ _PLANNERS = {
     "syclbin": "offload_binary",
 }
 _COMPRESSING = ("bundle", "cuda", "sycl")
+# These move the other containers around a held one. For the rest, nothing moves in that case.
+_PACKING_AROUND = ("bundle", "cuda")
 
 
 def new_content(node: Node, changes: Changes, notes: list[str]) -> list[Piece] | None:
-    """None if the file stays as it is. `notes` gains what the user should know."""
+    """Return the new bytes of a file, or None if it stays as it is.
+
+    `notes` gains what the user should know.
+    """
+    own: list[str] = []
     if node.kind == "file":
-        own: list[str] = []
         pieces = _file(node, changes, own)
-        notes += [f"{node.origin}: {note}" for note in dict.fromkeys(own)]
+        own = [f"{node.origin}: {note}" for note in dict.fromkeys(own)]
         node.data.release()
-        return pieces
-    changed = []
-    for member in node.members:
-        with within(member.origin.members[-1]):
-            if (pieces := new_content(member, changes, notes)) is not None:
-                changed.append((member, pieces))
-    if not changed:
+    else:
+        pieces = _collection(node, changes, own)
+    if changes.compress and pieces is not None and total_size(pieces) > len(node.data):
+        notes.append(f"{node.origin}: left as it is: compressing it would make it larger")
         return None
-    if node.kind == "thin archive":
+    notes += own
+    return pieces
+
+
+def _collection(node: Node, changes: Changes, notes: list[str]) -> list[Piece] | None:
+    changed = []
+    notes_of: dict[str, list[str]] = {}
+    for member in node.members:
+        name = member.origin.members[-1]
+        with within(name):
+            if (pieces := new_content(member, changes, notes_of.setdefault(name, []))) is not None:
+                changed.append((member, pieces))
+    result = None
+    if changed and node.kind == "thin archive":
         raise UnsupportedError(
             "a thin archive only names its members; edit those, and run ar again"
         )
-    if node.kind == "archive":
+    if changed and node.kind == "archive":
         from ...formats import archive_edit
 
-        return archive_edit.replace(node.data, [(member.data, new) for member, new in changed])
-    from . import wheels
+        result = archive_edit.replace(node.data, [(member.data, new) for member, new in changed])
+    elif changed:
+        from . import wheels
 
-    return wheels.replace(node.data, {member.origin.members[-1]: new for member, new in changed})
+        contents = {member.origin.members[-1]: new for member, new in changed}
+        pieces, replaced = wheels.replace(node.data, contents, only_smaller=bool(changes.compress))
+        result = pieces if replaced else None
+        for name in contents.keys() - replaced:
+            reason = "the wheel's own compression packs it better"
+            notes_of[name] = [f"{node.origin.inside(name)}: left as it is: {reason}"]
+    notes += (note for own in notes_of.values() for note in own)
+    return result
 
 
 def _file(node: Node, changes: Changes, notes: list[str]) -> list[Piece] | None:
@@ -65,11 +89,13 @@ def _file(node: Node, changes: Changes, notes: list[str]) -> list[Piece] | None:
         return None
     if "" in jobs:
         raise UnsupportedError("is a bare image, with no container to edit; replace the file")
+    held = custody.find_held(node, [one for own in jobs.values() for one in own], changes)
+    jobs = _around_held(jobs, held, changes, notes)
     # Only this planner removes whole sections, so it comes last, and works on the others' result.
     last = jobs.pop("object_bundle", None)
     pieces = None
     if jobs and node.host:
-        pieces = _host(node.host, jobs, changes, notes)
+        pieces = _host(node.host, jobs, held, changes, notes)
     elif jobs:
         ((name, containers),) = jobs.items()
         pieces = _planner(name).edit_file(node.data, containers, changes)
@@ -90,11 +116,7 @@ def _jobs(
     jobs = {}
     for name, own in found.items():
         images = [image for container in own for image in container.images]
-        repacked = changes.compress is not None and any(
-            bool(image.payload.compression) != changes.compress
-            or (changes.compress and changes.level is not None)
-            for image in images
-        )
+        repacked = any(_recodes(image, changes) for image in images)
         if repacked and name not in _COMPRESSING:
             repacked = False
             if name:
@@ -104,16 +126,50 @@ def _jobs(
     return jobs
 
 
+def _around_held(
+    jobs: dict[str, list[Container]], held: custody.Held, changes: Changes, notes: list[str]
+) -> dict[str, list[Container]]:
+    """Refuse a change to a held image, and return the jobs that can go on without touching one."""
+    for image, reason in held.images.items():
+        if changes.result(image) is not image:
+            raise UnsupportedError(f"the container of image {image.index} cannot change: {reason}")
+    if changes.compress is None:
+        return jobs
+    notes += custody.held_notes({i: why for i, why in held.images.items() if _recodes(i, changes)})
+    remaining = {}
+    for name, containers in jobs.items():
+        images = [image for container in containers for image in container.images]
+        # The SYCL planner gives all payloads their form at once.
+        if name == "sycl" and not held.images.keys().isdisjoint(images):
+            notes.append("left as it is: the rest of the SYCL code, which changes only as a whole")
+        elif not held.images.keys() >= set(images):
+            remaining[name] = containers
+    return remaining
+
+
+def _recodes(image: Image, changes: Changes) -> bool:
+    is_packed = bool(image.payload.compression)
+    return changes.compress is not None and (
+        is_packed != changes.compress or (is_packed and changes.level is not None)
+    )
+
+
 def _host(
-    host: Host, jobs: dict[str, list[Container]], changes: Changes, notes: list[str]
+    host: Host,
+    jobs: dict[str, list[Container]],
+    held: custody.Held,
+    changes: Changes,
+    notes: list[str],
 ) -> list[Piece] | None:
     if host.elf is None:
         raise UnsupportedError("only ELF files can be edited, not COFF, PE or host bitcode")
     from ...formats.elf.rewrite import rewrite
 
-    edit = Edit()
+    edit = Edit(held=held.starts)
     for name, containers in jobs.items():
-        _planner(name).edit_host(host, containers, changes, edit)
+        has_held = any(image in held.images for one in containers for image in one.images)
+        pin = changes.pin or (has_held and name not in _PACKING_AROUND)
+        _planner(name).edit_host(host, containers, changes._replace(pin=pin), edit)
     pieces = rewrite(host.elf, edit) if edit.sections or edit.pointers or edit.patches else None
     notes += edit.notes
     return pieces

@@ -1,14 +1,16 @@
-"""Removing the images that none of the named devices loads."""
+"""Removing the images that no program can ask for on the named devices."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 
 from ...formats.errors import UsageError
+from ..coverage import Witness, kinds_for, witnesses
 from ..device import Device
 from ..files import StrPath
 from ..loaded import loaded_images
 from ..model import FatBinary, Image
-from .apply import Outcome, apply
+from ..names import some_names
+from ..reports.check import files_of
+from .apply import Outcome, Uncovered, apply
 from .changes import Changes
 
 
@@ -20,13 +22,36 @@ def prune(
     in_place: bool = False,
     dry_run: bool = False,
     allow_empty: bool = False,
+    drop_ir: bool = False,
     pin: bool = False,
 ) -> Outcome:
-    """With `pin`, no container changes its address, which is safer and saves less."""
+    """Remove the device code that none of the devices can load.
+
+    A kernel without code for one of the devices keeps its smallest image, so that `check` still
+    finds it.
+
+    Args:
+        path: a file, archive, wheel or folder.
+        devices: the devices to keep code for, as `Device` values or by name.
+        output: where to write the result. Give this, `in_place` or `dry_run`.
+        in_place: replace the input.
+        dry_run: work out the exact sizes, and write nothing.
+        allow_empty: let a file lose all its device code.
+        drop_ir: also remove SYCL's IR where native code fits. Input bundles then fail.
+        pin: move and shorten no container.
+
+    Returns:
+        The sizes of each file, the kernels that lack code, and what was left as it is.
+
+    Raises:
+        UsageError: no device is named, or all the device code would go.
+        UnsupportedError: the change cannot be made safely. Nothing is written.
+    """
     chosen = Device.each(devices)
     if not chosen:
         raise UsageError("name the devices to keep code for")
-    notes = []
+    notes: list[str] = []
+    uncovered: list[Uncovered] = []
 
     def decide(fat: FatBinary) -> Changes:
         # A program opens these by name, so they are neither judged nor removed.
@@ -34,7 +59,15 @@ def prune(
         if bare:
             more = f", like {len(bare) - 1} more" if len(bare) > 1 else ""
             notes.append(f"{bare[0].origin}: left as it is{more}: it is a bare image")
-        return Changes({image.index: None for image in _surplus(fat, chosen)}, pin=pin)
+        kept = {image for one in bare for image in one.images}
+        shown: set[Image] = set()
+        for file, loaded, found in _judged_files(fat, chosen, drop_ir):
+            kept |= loaded
+            shown.update(witness.image for witness in found)
+            uncovered.extend(_uncovered(file, found))
+        kept |= shown
+        removed = {image.index: None for image in fat.images if image not in kept}
+        return Changes(removed, pin=pin, witnesses=frozenset(image.index for image in shown))
 
     outcome = apply(
         path,
@@ -45,17 +78,34 @@ def prune(
         allow_empty=allow_empty,
         spare_emptied=True,
     )
-    return outcome._replace(notes=(*outcome.notes, *notes))
+    notes += map(_uncovered_note, uncovered)
+    return outcome._replace(notes=(*outcome.notes, *notes), uncovered=tuple(uncovered))
 
 
-def _surplus(fat: FatBinary, devices: Sequence[Device]) -> Iterator[Image]:
-    """File by file, so that the pages of a whole folder are never resident at once."""
-    held = (container for container in fat.containers if container.format != "image")
-    for name, containers in groupby(held, lambda container: container.origin.file):
-        hosts = [(origin, host) for origin, host in fat.hosts if origin.file == name]
-        file = FatBinary(list(containers), fat.name, hosts)
-        kept = {image for device in devices for image in loaded_images(file, device)}
-        yield from (image for image in file.images if image not in kept)
-        for _, host in hosts:
+def _judged_files(
+    fat: FatBinary, devices: Sequence[Device], drop_ir: bool
+) -> Iterator[tuple[FatBinary, set[Image], list[Witness]]]:
+    """Go file by file, so that the pages of a whole folder are never resident at once."""
+    kinds = [kinds_for(fat.images, device) for device in devices]
+    for file in files_of(fat):
+        if any(container.format == "image" for container in file.containers):
+            continue
+        loaded = {image for device in devices for image in loaded_images(file, device, drop_ir)}
+        found: list[Witness] = []
+        for device, own_kinds in zip(devices, kinds, strict=True):
+            found += witnesses(file, device, own_kinds, loaded)
+        yield file, loaded, found
+        for _, host in file.hosts:
             if host.elf:
                 host.elf.data.release()
+
+
+def _uncovered(file: FatBinary, found: Sequence[Witness]) -> Iterator[Uncovered]:
+    for device in dict.fromkeys(witness.device for witness in found):
+        names = (name for one in found if one.device is device for name in one.names)
+        yield Uncovered(file.name, device.name, tuple(dict.fromkeys(names)))
+
+
+def _uncovered_note(one: Uncovered) -> str:
+    what = some_names(one.names) or "a source without kernels"
+    return f"{one.file}: {one.device} has no code for {what}; `offbin check` gives the cause"

@@ -22,8 +22,13 @@ _RECORD = r"[^/]+\.dist-info/RECORD"
 _BLOCK = 1 << 20
 
 
-def replace(data: Region, contents: Mapping[str, Sequence[Piece]]) -> list[Piece]:
-    """The other members are copied as they are stored."""
+def replace(
+    data: Region, contents: Mapping[str, Sequence[Piece]], only_smaller: bool = False
+) -> tuple[list[Piece], list[str]]:
+    """Return the new wheel, and the names of the members that were replaced.
+
+    With `only_smaller`, a member stays as it is unless it then takes less room in the wheel.
+    """
     with zipfile.ZipFile(data.stream()) as wheel:
         entries, comment, names = wheel.infolist(), wheel.comment, wheel.namelist()
         if len(set(names)) < len(names):
@@ -37,11 +42,13 @@ def replace(data: Region, contents: Mapping[str, Sequence[Piece]]) -> list[Piece
     members = {entry.filename: codec.Member(entry, codec.stored(data, entry)) for entry in entries}
     rows = {}
     for name, pieces in contents.items():
-        members[name], digest = _member(members[name].entry, pieces)
-        rows[name] = [name, f"sha256={digest}", str(total_size(pieces))]
+        member, digest = _member(members[name].entry, pieces)
+        if not only_smaller or member.entry.compress_size < members[name].entry.compress_size:
+            members[name] = member
+            rows[name] = [name, f"sha256={digest}", str(total_size(pieces))]
     for name, text in records.items():
         members[name], _ = _member(members[name].entry, [_with_rows(text, rows)])
-    return codec.build(list(members.values()), comment)
+    return codec.build(list(members.values()), comment), list(rows)
 
 
 def _with_rows(record: bytes, rows: Mapping[str, list[str]]) -> bytes:

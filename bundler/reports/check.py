@@ -1,14 +1,12 @@
 """A release gate: does every kernel have code for every device of its kind?"""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ...formats.elf import structs as elf
-from ...formats.elf.symbols import Tables
-from ...formats.errors import within
+from ...formats.errors import UsageError
 from .. import native, target
+from ..coverage import definitions, kinds_for, units_without_kernels, witnesses
 from ..device import Device
 from ..filters import matching_kernels
 from ..loaded import loaded_images
@@ -19,7 +17,6 @@ from ..resolve import resolve_all
 from ..symbols import Program
 
 _JIT_CODE = ("ptx", "spirv", "bitcode", "ir")
-_GENERATED = re.compile(r"^(__|[.$]|_ZL)|_INTERNAL_")  # by the compiler, or by a header
 
 
 class Finding(NamedTuple):
@@ -56,12 +53,14 @@ def check(
     """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
     chosen = Device.each(devices)
+    if not (given and chosen):
+        raise UsageError(f"name the {'devices to check for' if given else 'files to check'}")
     allowed = [allow] if isinstance(allow, str) else list(allow or ())
     files = [file for fat in given for file in files_of(fat)]
     exporters = [file for file in files if any(image.properties.exports for image in file.images)]
     # SYCL and OpenMP kernels are of each kind of device that any of the files has such code for.
     images = [image for file in files for image in file.images]
-    kinds = [{image.kind for image in images if _serves(image, device)} for device in chosen]
+    kinds = [kinds_for(images, device) for device in chosen]
     findings, notes = [], []
     judged = dict.fromkeys((device.name for device in chosen), 0)
     for file in files:
@@ -73,7 +72,7 @@ def check(
             else:
                 notes.append(f"{container.origin}: not judged: {container.unopened}")
         others = [*libraries, *(other for other in exporters if other is not file)]
-        bare, is_judged = _units_without_kernels(file), False
+        bare, is_judged = units_without_kernels(file), False
         for device, own_kinds in zip(chosen, kinds, strict=True):
             own = (unit for unit in bare if unit[0].kind in own_kinds)
             findings += _unit_failures(file.name, own, device, allowed)
@@ -89,7 +88,7 @@ def check(
         if any(image.fields.get("code") == "lto" for unit in bare for image in unit):
             notes.append(f"{file.name}: judged by target alone, as LTO IR cannot be read")
         if no_surplus:
-            findings += _surplus(file, chosen)
+            findings += _surplus(file, chosen, kinds)
     has_lto = any(image.fields.get("code") == "lto" for image in images)
     findings += [
         Finding("device", "", device.name, "nothing has code for it")
@@ -112,13 +111,6 @@ def files_of(fat: FatBinary) -> Iterator[FatBinary]:
     yield from (FatBinary((), str(Origin(*place)), [host]) for place, host in hosts.items())
 
 
-def _serves(image: Image, device: Device) -> bool:
-    """Whether they are of one kind. OpenMP code for the host is not of an Intel GPU's."""
-    if image.kind != "sycl" and image.target.startswith("x86_64"):
-        return bool(device.has("cpu"))
-    return native.vendor_of(image) == device.vendor
-
-
 def _kernels_for(file: FatBinary, device: Device, kinds: set[str]) -> list[str]:
     index = Program(file, ()).own
     compiled = {
@@ -133,32 +125,6 @@ def _kernels_for(file: FatBinary, device: Device, kinds: set[str]) -> list[str]:
     ]
 
 
-def _units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
-    """Those of variables, device functions or LTO IR. A linked file's link inputs do not count."""
-    linked = any(host.elf and not host.elf.is_object for _, host in file.hosts)
-    return [
-        unit
-        for unit in dict.fromkeys(Program(file, ()).own.alternatives.values())
-        if not any(i.kernels or (linked and i.fields.get("before_link")) for i in unit)
-    ]
-
-
-def _definitions(unit: Sequence[Image]) -> list[str] | None:
-    """Its variables and functions; None if it may have some, but their names are not read."""
-    image = next((image for image in unit if image.code == "elf"), unit[0])
-    data = image.payload.region()
-    if image.code == "ptx" and all(data.find(w) < 0 for w in (b".func", b".global", b".const")):
-        return []
-    if image.code != "elf":
-        return None
-    with within(image.origin):
-        return [
-            symbol.name
-            for symbol in Tables(data).defined()
-            if symbol.type in (elf.STT_OBJECT, elf.STT_FUNC) and not _GENERATED.search(symbol.name)
-        ]
-
-
 def _unit_failures(
     file: str, units: Iterable[Sequence[Image]], device: Device, allowed: list[str]
 ) -> Iterator[Finding]:
@@ -166,7 +132,7 @@ def _unit_failures(
     for unit in units:
         if native.candidates(unit, device, linked=False):
             continue
-        names = _definitions(unit)
+        names = definitions(unit)
         exempt = set(matching_kernels(names or (), allowed)) if allowed else set()
         wanted = [name for name in names or () if name not in exempt]
         if wanted or names is None:
@@ -209,9 +175,18 @@ def _failures(
     return [finding._replace(kernels=tuple(names)) for finding, names in kernels.items()]
 
 
-def _surplus(file: FatBinary, devices: Sequence[Device]) -> Iterator[Finding]:
-    label = target.built_for
-    used = {label(image) for device in devices for image in loaded_images(file, device)}
-    for name in dict.fromkeys(label(image) for image in file.images if label(image) not in used):
-        cause = f"holds code for {name}, which none of the devices loads"
-        yield Finding("surplus", file.name, "", cause, "drop the target, or run `offbin prune`")
+def _surplus(
+    file: FatBinary, devices: Sequence[Device], kinds: Sequence[set[str]]
+) -> Iterator[Finding]:
+    """Yield the targets that `prune` would remove whole."""
+    kept = {image for device in devices for image in loaded_images(file, device)}
+    shown = {
+        witness.image
+        for device, own_kinds in zip(devices, kinds, strict=True)
+        for witness in witnesses(file, device, own_kinds, kept)
+    }
+    used = set(map(target.built_for, kept | shown if kept else ()))
+    for name in dict.fromkeys(map(target.built_for, file.images)):
+        if name not in used:
+            cause = f"holds code for {name}, which none of the devices loads"
+            yield Finding("surplus", file.name, "", cause, "drop the target, or run `offbin prune`")

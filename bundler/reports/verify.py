@@ -13,12 +13,11 @@ from ...formats.sycl.structs import VERSION_OF_ABI
 from .. import hosts, target
 from ..describe import describe
 from ..model import FatBinary, Image
-from ..names import demangle
+from ..names import demangle, some_names
 from ..survey import lane_of, survey
 from ..symbols import Program
 from .check import files_of
 
-_MAX_NAMED = 3
 _BROKEN = ("damaged", "stray")
 
 
@@ -107,11 +106,6 @@ def _at(image: Image, step: Callable[[], None]) -> None:
         step()
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(map(demangle, names[:_MAX_NAMED])) + more
-
-
 def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Fault]:
     kind = code.identify(data.head(code.HEAD_SIZE))
     expected = target.family(image.target)
@@ -134,7 +128,7 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
             real = read_kernels(data)
             if missing := sorted(set(listed) - set(real)):
                 yield Fault(
-                    "symbols", f"{image.origin}: lists {_some(missing)}, which its code lacks"
+                    "symbols", f"{image.origin}: lists {some_names(missing)}, which its code lacks"
                 )
             # The compiler adds these beside a kernel for some targets.
             helpers = {
@@ -142,7 +136,7 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
             }
             if listed and (unlisted := sorted(set(real) - set(image.symbols) - helpers)):
                 yield Fault(
-                    "symbols", f"{image.origin}: does not list its kernels {_some(unlisted)}"
+                    "symbols", f"{image.origin}: does not list its kernels {some_names(unlisted)}"
                 )
         if kind is code.SPIRV:
             yield from _constants(image, data)
@@ -195,7 +189,7 @@ def _imports(file: FatBinary, exported: set[tuple[str, str]]) -> Iterator[Fault]
             s for s in image.properties.imports if (s, target.family(image.target)) not in exported
         ]:
             yield Fault(
-                "imports", f"{image.origin}: imports {_some(missing)}, which nothing exports"
+                "imports", f"{image.origin}: imports {some_names(missing)}, which nothing exports"
             )
 
 
@@ -226,7 +220,7 @@ def _unlinked(file: FatBinary) -> Iterator[Fault]:
     if names := sorted(index.unlinked):
         yield Fault(
             "link",
-            f"{file.name}: the host code has {_some(names)}, but no device link gave it an image",
+            f"{file.name}: the host code has {some_names(names)}, but no device link gave it an image",
         )
 
 

@@ -1,5 +1,6 @@
 """What `prune` keeps."""
 
+import contextlib
 import dataclasses
 from collections import Counter
 
@@ -86,9 +87,9 @@ def test_all_device_code_goes_only_when_allowed(name, tmp_path):
     assert not offbin.open(output).images
 
 
-def kept(images, device):
+def kept(images, device, drop_ir=False):
     numbered = [dataclasses.replace(one, index=n) for n, one in enumerate(images)]
-    loaded = loaded_images(offbin.FatBinary.of(numbered), offbin.Device.named(device))
+    loaded = loaded_images(offbin.FatBinary.of(numbered), offbin.Device.named(device), drop_ir)
     return sorted(one.index for one in loaded)
 
 
@@ -96,8 +97,32 @@ def cuda(target, code="cubin", **fields):
     return image(target=target, kind="cuda", fields={"code": code, **fields})
 
 
-def test_native_code_makes_its_spirv_twin_surplus():
-    assert kept([image("k", target="spir64_x86_64"), image("k")], "x86_64") == [0]
+def test_spirv_stays_beside_native_code_unless_it_is_dropped():
+    twins = [image("k", target="spir64_x86_64"), image("k")]
+    assert kept(twins, "x86_64") == [0, 1]
+    assert kept(twins, "x86_64", drop_ir=True) == [0]
+
+
+def test_spirv_is_not_dropped_where_one_of_its_kernels_has_no_native_code():
+    images = [image("k", target="spir64_x86_64"), image("k", "other")]
+    assert kept(images, "x86_64", drop_ir=True) == [0, 1]
+
+
+@pytest.mark.parametrize("drop_ir", [False, True])
+@pytest.mark.parametrize(("target", "device"), [("spir64_x86_64", "x86_64"), ("nvptx64", "sm_80")])
+def test_equal_images_all_stay(target, device, drop_ir):
+    frozen = {"SYCL/misc properties": {"specConstsReplacedWithDefault": 1}}
+    images = [image("k", target=target), image("k", target=target, sets=frozen)]
+    assert kept(images, device, drop_ir) == [0, 1]
+
+
+@pytest.mark.parametrize(("target", "device"), [("nvptx64", "sm_80"), ("amdgcn", "gfx90a")])
+def test_embedded_ir_is_no_substitute_for_the_real_code(target, device):
+    images = [image("k", target=f"llvm_{target}"), image("k", target=target)]
+    assert kept(images, device) == [0, 1]
+    assert kept(images, device, drop_ir=True) == [1]
+    assert kept(images, "pvc") == []
+    assert offbin.resolve(offbin.FatBinary.of(images[:1]), device).ok is False
 
 
 def test_add_ons_stay_in_pairs(tmp_path):
@@ -108,17 +133,19 @@ def test_add_ons_stay_in_pairs(tmp_path):
 
 def test_images_for_other_libraries_stay():
     exporter, variables = image("k", "f", sets={EXPORTS: {"f": 1}}), image()
-    assert kept([image("k", target="spir64_x86_64"), exporter, variables], "x86_64") == [0, 1, 2]
+    images = [image("k", target="spir64_x86_64"), exporter, variables]
+    assert kept(images, "x86_64", drop_ir=True) == [0, 1, 2]
 
 
 def test_the_only_holder_of_a_variable_stays():
     holder = image("k", sets={"SYCL/device globals": {"v": words(4, 0)}})
-    assert kept([image("k"), holder, image("k")], "pvc") == [0, 1]
+    images = [image("k", target="spir64_x86_64"), holder, image("k")]
+    assert kept(images, "x86_64", drop_ir=True) == [0, 1]
 
 
 def test_native_code_for_an_unrecorded_device_keeps_its_alternatives():
     unrecorded = [image("k", target="spir64_gen"), image("k", target="spir64_gen")]
-    assert kept([*unrecorded, image("k")], "pvc") == [0, 1, 2]
+    assert kept([*unrecorded, image("k")], "pvc", drop_ir=True) == [0, 1, 2]
 
 
 def test_native_code_for_another_device_goes():
@@ -153,3 +180,73 @@ def test_a_bare_image_is_left_with_a_note(tmp_path):
     outcome = offbin.prune(FIXTURES / "cuda/axpy_sm80.cubin", "gfx906", tmp_path / "out")
     assert "bare image" in outcome.notes[0]
     assert not outcome.files[0].changed
+
+
+@pytest.mark.parametrize(
+    ("device", "targets", "expected"),
+    [
+        ("sm_87", "sm_75 sm_80 sm_86 compute_80 compute_75", "sm_80 sm_86 compute_80"),
+        ("sm_87", "sm_80 sm_87 compute_80", "sm_87"),
+        ("sm_89", "sm_80 sm_86 sm_87", "sm_86 sm_87"),
+        ("sm_103", "compute_90 compute_101", "compute_101"),
+        ("sm_101", "compute_90 compute_103", "compute_90 compute_103"),
+    ],
+)
+def test_cuda_code_that_only_some_drivers_load_stays(device, targets, expected):
+    names = targets.split()
+    images = [cuda(n.replace("compute", "sm"), "ptx" if "compute" in n else "cubin") for n in names]
+    assert [names[index] for index in kept(images, device)] == expected.split()
+
+
+def test_ptx_that_older_drivers_read_stays():
+    images = [cuda(f"sm_{sm}", "ptx", code_version=v) for sm, v in [(75, [7, 0]), (80, [9, 1])]]
+    assert kept(images, "sm_90") == [0, 1]
+
+
+def test_spirv_stays_where_hip_may_not_know_the_generic_processor():
+    images = [image("k", target=name, kind="hip") for name in ("gfx11-generic", "amdgcnspirv")]
+    assert kept(images, "gfx1154") == [0, 1]
+    assert kept(images, "gfx1100") == [0]
+    assert offbin.resolve(offbin.FatBinary.of(images[:1]), "gfx1154").ok is None
+
+
+def test_openmp_keeps_the_first_compatible_image():
+    images = [image("k", target=name, kind="openmp") for name in ("sm_75", "sm_80", "sm_86")]
+    assert kept(images, "sm_86") == [1, 2]
+    assert offbin.resolve(offbin.FatBinary.of(images), "sm_86").main is images[1]
+
+
+def failures(path, devices):
+    findings = offbin.check(offbin.open(path), devices).findings
+    return {(f.kind, f.device, kernel) for f in findings for kernel in f.kernels or [""]}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_what_failed_the_check_still_fails_it(name, tmp_path):
+    path, output = FIXTURES / name, tmp_path / "out"
+    for devices in [*([device] for device in DEVICES), ["sm_75", "gfx906"], ["pvc", "dg1"]]:
+        if before := failures(path, devices):
+            with contextlib.suppress(offbin.UsageError, offbin.UnsupportedError):
+                offbin.prune(path, devices, output)
+                assert failures(output, devices) == before
+
+
+def test_a_kernel_without_code_is_named_and_stays_visible(tmp_path):
+    outcome = offbin.prune(FIXTURES / "cuda/two_tus.so", "sm_75", tmp_path / "out")
+    assert [(one.device, one.names) for one in outcome.uncovered] == [("sm_75", ("_Z5scalePf",))]
+    assert "sm_75 has no code for scale(float*)" in outcome.notes[-1]
+    assert failures(tmp_path / "out", "sm_75") == {("kernel", "sm_75", "_Z5scalePf")}
+    assert len(offbin.select(offbin.open(tmp_path / "out").images, kernel="scale*")) == 1
+
+
+def test_a_kernel_that_only_another_target_has_stays_visible(tmp_path):
+    def ptx(sm, *kernels):
+        entries = "".join(f".visible .entry {name}() {{ ret; }}\n" for name in kernels)
+        (tmp_path / f"{sm}.ptx").write_text(f".version 8.0\n.target sm_{sm}\n{entries}")
+        return offbin.open(tmp_path / f"{sm}.ptx").images[0]
+
+    images = [ptx(75, "both"), ptx(80, "both"), ptx(90, "both", "new")]
+    offbin.wrap(images, tmp_path / "in.fatbin", format="fatbin")
+    offbin.prune(tmp_path / "in.fatbin", "sm_80", tmp_path / "out")
+    assert [one.target for one in offbin.open(tmp_path / "out").images] == ["sm_80", "sm_90"]
+    assert failures(tmp_path / "out", "sm_80") == {("kernel", "sm_80", "new")}
