@@ -14,7 +14,9 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Give the exact size, an
 AllowEmpty = Annotated[
     bool, typer.Option("--allow-empty", help="Let a file lose all its device code.")
 ]
-Pin = Annotated[bool, typer.Option("--pin", help="Move no container: safer, and saves less.")]
+Pin = Annotated[
+    bool, typer.Option("--pin", help="Move and shorten nothing: what is freed becomes zeros.")
+]
 Runtimes = Annotated[
     list[str] | None,
     typer.Option(

@@ -46,6 +46,8 @@ _MAGICS = (elf.MAGIC, bitcode.MAGIC, offload_binary.MAGIC)
 
 
 class Descriptor(NamedTuple):
+    address: int
+    table: int  # the address of its images' records
     stored: Region
     images: list[Region]
 
@@ -64,7 +66,8 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
             continue
         with within(f"OpenMP descriptor at address {address:#x}"):
             records = memory.table(IMAGE, images, images + count * IMAGE.size)
-            yield Descriptor(stored, [_image(memory, record, entries) for record in records])
+            found = [_image(memory, record, entries) for record in records]
+            yield Descriptor(address, images, stored, found)
 
 
 def _image(memory: Memory, record: Any, entries: list[int]) -> Region:

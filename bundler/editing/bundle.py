@@ -28,11 +28,14 @@ class _Form(NamedTuple):
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
-    packing.in_host(host, _items(host, containers, changes), HIP, changes.pin, edit)
+    free = [one for one in containers if one.stored and one.stored.start not in edit.held]
+    items = _items(host, free, changes)
+    packing.in_host(host, packing.among(containers, items), HIP, changes.pin, edit)
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
-    return packing.in_file(data, _items(None, containers, changes), bundle.HIP_ALIGNMENT)
+    items = _items(None, containers, changes)
+    return packing.in_file(data, items, bundle.HIP_ALIGNMENT, changes.pin)
 
 
 def _items(

@@ -29,12 +29,14 @@ class _Entry(NamedTuple):
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
-    items = _items(host, containers, changes, edit.notes)
-    packing.in_host(host, items, CUDA, changes.pin, edit)
+    free = [one for one in containers if one.stored and one.stored.start not in edit.held]
+    items = _items(host, free, changes, edit.notes)
+    packing.in_host(host, packing.among(containers, items), CUDA, changes.pin, edit)
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
-    return packing.in_file(data, _items(None, containers, changes, []), fatbin.ALIGNMENT)
+    items = _items(None, containers, changes, [])
+    return packing.in_file(data, items, fatbin.ALIGNMENT, changes.pin)
 
 
 def _items(
@@ -45,7 +47,7 @@ def _items(
     if changes.compress and any(kept.values()):
         images = [image for container in containers for image in container.images]
         best = runtimes.cuda_compression(host, images, changes)
-        if best == "lz4":
+        if best == "lz4" and runtimes.may_take_zstd(host, images):
             notes.append("LZ4 is used; --runtime cuda=12.4 or later allows zstd, which is smaller")
     built = iter(_built([e for entries in kept.values() for e in entries], best, changes))
     items = []

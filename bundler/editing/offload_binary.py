@@ -8,6 +8,7 @@ from ...formats.elf import structs as elf
 from ...formats.elf.edits import Content, Edit, Move, Place
 from ...formats.elf.file import ElfFile
 from ...formats.elf.machines import MACHINES
+from ...formats.elf.patches import Zeros
 from ...formats.errors import UnsupportedError, within
 from ...formats.pieces import Piece, total_size
 from ...formats.region import Region, align
@@ -53,10 +54,11 @@ def _edit_section(
     loaded = bool(header.sh_flags & elf.SHF_ALLOC)
     pinned = loaded and changes.pin
     pieces, moves = _row(data, containers, changes, pinned)
+    if pinned:
+        pieces.append(Zeros(len(data) - total_size(pieces)))
     edit.sections[index] = Content(pieces, codec.ALIGNMENT, moves, pinned)
     if not loaded:
         return
-    from ...formats.elf.references import references
     from .openmp import repoint
 
     # A record names the whole binary up to LLVM 17, and the image in it from then on.
@@ -81,13 +83,7 @@ def _edit_section(
         new = ranges[old.start]
         return new and (Place(index, new[0]), Place(index, new[1]))
 
-    slots = repoint(file, index, relocate, edit)
-    for kind, address, offset in references(file, index, {at - data.start for at in ranges}):
-        if address not in slots:
-            raise UnsupportedError(
-                f"offset {offset:#x} has a {kind} reference at {address:#x}, "
-                "which is in no OpenMP descriptor"
-            )
+    repoint(file, index, relocate, edit)
 
 
 def _row(data: Region, containers: Sequence[Container], changes: Changes, pinned: bool) -> _Row:

@@ -52,12 +52,11 @@ class Pool:
     def _old(self, extent: Extent) -> Region:
         return self.data.slice(*extent, self.name)
 
-    def pin(self, keep_size: bool) -> None:
+    def pin(self, keep_size: bool = True) -> None:
         self.pinned = True
         for gap in self.others(self.payloads):
             self._put(gap.offset, self._old(gap))
-        ends = [len(self.data)] if keep_size else [extent.end for extent in self.values]
-        self._end = max([self._end, *ends])
+        self._end = len(self.data)
 
     def _put(self, offset: int, piece: Piece) -> Place:
         self._items[offset] = piece

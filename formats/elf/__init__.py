@@ -12,6 +12,8 @@ sections   adding sections to an existing file, and removing them
 Changing the size of a section in a finished x86-64 file, where no code or data may move:
 
 edits            what is asked for
+mentions         the addresses that linked code names
+distances        tables of distances, which need no relocation
 references       who uses a section
 rewrite          the checks, and the steps in order
 relocations      finding relocations and symbols

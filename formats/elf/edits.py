@@ -41,11 +41,18 @@ class Edit:
     new_pointers: dict[Place, Place | int] = field(default_factory=dict)
     patches: dict[int, bytes] = field(default_factory=dict)  # plain data, by address
     notes: list[str] = field(default_factory=list)  # for the user: what could not be moved, and why
+    # For the planners: the containers that must keep their place and bytes, by `Region.start`.
+    held: set[int] = field(default_factory=set)
 
 
 class Reference(NamedTuple):
-    """A use of an offset in a section. Only a `pointer` can be repointed."""
+    """A use of an offset in a section. Only a `pointer` can be repointed.
 
-    kind: str  # pointer, code, immediate or symbol (exported, so others may hold its address)
-    address: int
+    The other kinds are `code` or `immediate`, which take the address; `load`, which reads from it;
+    `symbol`, which is exported, so that others may hold the address; and `number` and `distance`,
+    which are bytes of code or of a table that may only happen to lead there.
+    """
+
+    kind: str
+    address: int  # of a symbol, the file offset of its row
     offset: int

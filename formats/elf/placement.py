@@ -107,6 +107,7 @@ def _place(
     file: ElfFile, contents: Mapping[int, Content], sites: Mapping[int, _Site], room: Room
 ) -> Placement:
     addresses = {index: file.sections[index].header.sh_addr + room.distance for index in room.slid}
+    addresses |= room.closed_up
     addresses |= {index: site.taken.start for index, site in sites.items() if site.taken}
     filled = [(site.load, site.taken) for site in sites.values() if site.taken]
     offsets, size, alignment = _pack(file, room.evicted)

@@ -21,7 +21,7 @@ from .memory import loaded_sections, section_address
 NONE, ABSOLUTE, GLOB_DAT, RELATIVE = 0, 1, 6, 8
 _IMMEDIATE = {10, 11}  # 32, 32S
 _FROM_NEXT_INSTRUCTION = {2, 4, 9, 41, 42}  # PC32, PLT32, GOTPCREL, GOTPCRELX, REX_GOTPCRELX
-_GOTOFF64 = 25
+_FROM_GOT = {25, 27}  # GOTOFF64, GOT64
 _THREAD_LOCAL = {16, 17, 18, 36}  # DTPMOD64, DTPOFF64, TPOFF64, TLSDESC: no addend is an address
 
 _UNREAD = (
@@ -146,7 +146,7 @@ class Relocations:
             return "debug", 0
         elif r_type == ABSOLUTE and not is_code:
             return "pointer", 0
-        elif r_type in (ABSOLUTE, _GOTOFF64, *_IMMEDIATE):
+        elif r_type in (ABSOLUTE, *_FROM_GOT, *_IMMEDIATE):
             return "immediate", 0
         elif r_type in _FROM_NEXT_INSTRUCTION and is_code:
             return "code", 4

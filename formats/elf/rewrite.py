@@ -27,7 +27,7 @@ _MAX_ALIGNMENT = 1 << 30
 
 
 def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
-    """The new file. With only patches and pointers, every byte keeps its offset."""
+    """Return the new file. Every byte keeps its offset, unless a section may move or is resized."""
     relocations = Relocations(file)
     _check_end(file)
     if edit.pointers and (table := relocations.emitted_at(edit.pointers)):
@@ -38,7 +38,8 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
     contents = _contents(file, edit)
     patches = Patches(file.data)
     placement = None
-    if contents and not file.is_object:
+    in_place = all(_fills_its_place(file, index, one) for index, one in contents.items())
+    if not in_place and not file.is_object:
         _check_segments(file)
         placement = place(file, {i: c for i, c in contents.items() if _is_loaded(file, i)})
         update_tags(file, placement.room, placement.addresses, patches)
@@ -53,16 +54,31 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
     slots = Slots(relocations, edit, moved, patches)
     slots.write()
     added = slots.tables.write(may_grow=bool(contents))
-    if not contents:
-        return patches.pieces(0, len(file.data))
     for index, rows in added.items():
         contents[index] = Content([file.sections[index].data, rows], WORD)
     for index, content in contents.items():
         pieces = _patched(file, index, content.pieces, patches)
         contents[index] = content._replace(pieces=overlay(pieces, slots.new_words.get(index, {})))
+    if in_place and not added:
+        return _spliced(file, contents, patches)
     if placement and placement.dropped_notes:
         edit.notes.append("there was no room for more program headers, so notes gave up theirs")
     return lay_out(file, contents, placement, patches)
+
+
+def _fills_its_place(file: ElfFile, index: int, content: Content) -> bool:
+    return content.pinned and total_size(content.pieces) == len(file.sections[index].data)
+
+
+def _spliced(file: ElfFile, contents: dict[int, Content], patches: Patches) -> list[Piece]:
+    """Return the file with new contents of the old sizes, so that no header changes."""
+    pieces: list[Piece] = []
+    position = 0
+    for index in sorted(contents, key=lambda index: file.sections[index].header.sh_offset):
+        header = file.sections[index].header
+        pieces += [*patches.pieces(position, header.sh_offset - position), *contents[index].pieces]
+        position = header.sh_offset + header.sh_size
+    return [*pieces, *patches.pieces(position, len(file.data) - position)]
 
 
 def _contents(file: ElfFile, edit: Edit) -> dict[int, Content]:

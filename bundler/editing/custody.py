@@ -1,0 +1,185 @@
+"""Which containers of a host file may change: those that only their runtime uses.
+
+A runtime is handed a record, and learns every size from the record or from the container. Any
+other user may have the container's length, the place of a part, or a checksum compiled in. So a
+container may change only if a record leads to it and nothing else does. The others are *held*, and
+keep their address and every byte.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from ...formats import bundle
+from ...formats.elf import structs as elf
+from ...formats.elf.distances import distances
+from ...formats.elf.edits import Reference
+from ...formats.elf.file import ElfFile
+from ...formats.elf.references import references, symbol_name
+from ...formats.errors import within
+from ...formats.region import Region
+from ..containers import DEVICE_SECTIONS
+from ..model import Container, Image
+from . import records
+from .changes import Changes
+from .tree import Node
+
+_REASONS = {
+    "code": "code names it",
+    "load": "code reads it",
+    "immediate": "code names it",
+    "symbol": "an exported symbol names it",
+    "pointer": "a pointer outside the runtime's records leads to it",
+    "number": "a number in the code may be its address",
+    "distance": "a number in a table may be the distance to it",
+}
+_UNREGISTERED = "no record registers it with a runtime"
+_NEIGHBOUR = "the program reaches into its section by itself"
+_NO_ROOM = "it would get shorter, which --pin forbids"
+_HIP_SYMBOL = "__hip_fatbin"  # by this name, the records of -fgpu-rdc code find their bundle
+_SYCL_FORMATS = ("sycl", "llvm sycl")
+
+
+class _Unit(NamedTuple):
+    """What one record leads to: a container, or the payload of a SYCL image."""
+
+    offset: int  # in its section
+    size: int
+    images: Sequence[Image]
+
+
+class Held(NamedTuple):
+    """What must stay as it is in one file."""
+
+    images: dict[Image, str]  # each with the reason
+    starts: set[int]  # of the containers, by `Region.start`, since one may have no images
+
+
+# By section and by offset. Pruning asks twice, first to choose the images and then to write.
+_surveys: WeakKeyDictionary[ElfFile, dict[int, dict[int, str]]] = WeakKeyDictionary()
+
+
+def find_held(node: Node, containers: Sequence[Container], changes: Changes) -> Held:
+    """Return which of a file's `containers` are held, in the sections that `changes` concerns."""
+    held, loaded = Held({}, set()), set[Image]()
+    if node.host and (file := node.host.elf):
+        for index, units in _units(file, containers).items():
+            images = [image for unit in units for image in unit.images]
+            loaded.update(images)
+            if changes.compress is None and all(changes.result(i) is i for i in images):
+                continue
+            if index not in (surveys := _surveys.setdefault(file, {})):
+                with within(f"section {file.sections[index].name}"):
+                    surveys[index] = _survey(file, index, units)
+            for unit in units:
+                if reason := surveys[index].get(unit.offset):
+                    held.images.update(dict.fromkeys(unit.images, reason))
+                    held.starts.add(file.sections[index].data.start + unit.offset)
+    for container in containers if changes.pin else ():
+        if not _takes_zeros(container, changes):
+            held.images.update((i, _NO_ROOM) for i in container.images if i not in loaded)
+    return held
+
+
+def sparing_held(nodes: Sequence[Node], changes: Changes, notes: list[str]) -> Changes:
+    """Return `changes` without those to held images, and say in `notes` what stays."""
+    spared: set[int] = set()
+    for file in (file for node in nodes for file in node.files()):
+        with within(file.origin):
+            held = find_held(file, file.containers, changes)
+        own = {image: why for image, why in held.images.items() if image.index in changes.images}
+        notes += (f"{file.origin}: {note}" for note in held_notes(own))
+        spared.update(image.index for image in own)
+    return changes._replace(images={n: i for n, i in changes.images.items() if n not in spared})
+
+
+def held_notes(reasons: Mapping[Image, str]) -> Iterator[str]:
+    """Yield a sentence for the held images of each section and reason."""
+    counts = Counter((image.origin.section, reason) for image, reason in reasons.items())
+    for (section, reason), count in counts.items():
+        images = "1 image" if count == 1 else f"{count} images"
+        place = f" in {section}" if section else ""
+        yield f"left as it is: the container of {images}{place}: {reason}"
+
+
+def _takes_zeros(container: Container, changes: Changes) -> bool:
+    """Return whether other tools still read the container if zeros make up its length."""
+    if container.format == "bundle" and container.stored and not changes.compress:
+        return container.stored.head(len(bundle.MAGIC)) == bundle.MAGIC
+    return container.format == "fatbin"
+
+
+def _units(file: ElfFile, containers: Sequence[Container]) -> dict[int, list[_Unit]]:
+    """Return the units of each loaded section that is meant for device code, in order."""
+    parts: dict[int, tuple[Region, list[Image]]] = {}
+    for container in containers:
+        if container.format in _SYCL_FORMATS:
+            for image in container.images:
+                if isinstance(stored := image.payload.stored, Region) and stored:
+                    parts.setdefault(stored.start, (stored, []))[1].append(image)
+        elif container.stored and container.origin.section.startswith(DEVICE_SECTIONS):
+            parts[container.stored.start] = container.stored, list(container.images)
+    starts, units = sorted(parts), {}
+    for index, (_, header, data) in enumerate(file.sections):
+        first, last = (bisect_left(starts, data.start + n) for n in (0, len(data)))
+        if header.sh_flags & elf.SHF_ALLOC and first < last:
+            units[index] = [
+                _Unit(at - data.start, len(parts[at][0]), parts[at][1]) for at in starts[first:last]
+            ]
+    return units
+
+
+def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]:
+    """Return the reason for each held unit of a section, by its offset."""
+    data = file.sections[index].data
+    starts = [unit.offset for unit in units]
+    parts = {
+        stored.start - data.start
+        for unit in units
+        for image in unit.images
+        if isinstance(stored := image.payload.stored, Region) and stored.buffer is data.buffer
+    }
+    found = references(file, index, {*starts, *parts})
+    slots = records.of_section(file, index)
+    if not file.is_object:
+        found += [one for one in distances(file, index, starts) if one.address not in slots.known]
+    registered: set[int] = set()
+    strangers: dict[int, list[Reference]] = {}
+    for user in found:
+        start, size, images = units[max(bisect_right(starts, user.offset) - 1, 0)]
+        if user.kind == "pointer" and user.address in slots.known:
+            if user.address in slots.registering:
+                registered.add(start)
+            if user.address in slots.read:
+                strangers.setdefault(start, []).append(user._replace(kind="load"))
+        elif user.kind == "symbol" and symbol_name(file, user).startswith(_HIP_SYMBOL):
+            registered.add(start)
+        elif user.kind == "pointer" and not 0 <= user.offset - start < size and _is_sycl(images):
+            continue  # earlier edits keep properties there, which the SYCL planner accounts for
+        elif user.offset < len(data):  # the end is also the start of whatever comes next
+            strangers.setdefault(start, []).append(user)
+    held = dict.fromkeys(set(starts) - registered, _UNREGISTERED)
+    held |= {start: _REASONS[users[0].kind] for start, users in strangers.items()}
+    # No compiler gives a registered container a second user. Whoever wrote that one may count
+    # from it to its neighbours, as does a program that walks from the section's start to its end.
+    is_shared = any(
+        user.offset == start and _is_certain(file, user)
+        for start in registered
+        for user in strangers.get(start, ())
+    )
+    bounds = {user.offset for user in found if user.kind == "code"}
+    if is_shared or (0 in bounds and len(data) in bounds):
+        held = dict.fromkeys(starts, _NEIGHBOUR) | held
+    return held
+
+
+def _is_sycl(images: Sequence[Image]) -> bool:
+    return any(image.kind == "sycl" for image in images)
+
+
+def _is_certain(file: ElfFile, user: Reference) -> bool:
+    if user.kind == "pointer":
+        return bool(file.header.e_type != elf.ET_EXEC)
+    return user.kind not in ("number", "distance")
