@@ -2,21 +2,28 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
-from ..formats.errors import UsageError, within
+from ..formats.errors import FormatError, UsageError, within
 from ..formats.pieces import Piece
 from ..formats.sycl import file_table, properties
 from . import sidecars, target
 from .containers import table
-from .files import StrPath
+from .files import StrPath, read_file
 from .model import Image
-from .output import write_folder
+from .output import is_marked, write_folder
+
+_OWN_NAME = r"\d+_\w+\.[a-z]+"
 
 
 def extract(images: Iterable[Image], folder: StrPath) -> str:
-    """Write the images into `folder`, and give the path of the table that `wrap` takes back."""
+    """Write the images into `folder`, and return the path of the table that `wrap` takes back.
+
+    They replace those of an earlier extraction there. Raises a `UsageError`, with nothing written,
+    if there are no images, if an input would be replaced, or if an earlier image that would stay
+    behind has been edited.
+    """
     images = list(images)
     if not images:
         raise UsageError("there are no images to extract")
@@ -41,8 +48,30 @@ def write_images(
             yield from ((stem + suffix, content) for suffix, content in contents.values())
         yield table.NAME, rows.build()
 
-    write_folder(os.fspath(folder), files(), inputs)
+    write_folder(os.fspath(folder), files(), inputs, outdated=partial(_outdated, folder))
     return os.path.join(folder, table.NAME)
+
+
+def _outdated(folder: StrPath, new_names: Sequence[str]) -> list[str]:
+    """The files of an earlier extraction that globs and folder commands would go on reading."""
+    try:
+        _, rows = file_table.parse(read_file(os.path.join(folder, table.NAME)))
+        listed = {cells.get(column, "") for _, cells in rows for column in table.FILE_COLUMNS}
+    except (FileNotFoundError, FormatError):
+        listed = None
+    outdated = []
+    for name in sorted(set(os.listdir(folder)).difference(new_names)):
+        if not re.fullmatch(_OWN_NAME, name) or (listed is not None and name not in listed):
+            continue
+        path = os.path.join(folder, name)
+        if listed is not None and is_marked(path):
+            outdated.append(name)
+        elif listed is not None or is_marked(path):
+            raise UsageError(
+                f"{path}: is left from an earlier extraction, and may have been edited since; "
+                "remove it, or choose another folder"
+            )
+    return outdated
 
 
 def write_image(image: Image, path: str) -> None:

@@ -1,6 +1,5 @@
 """Input files: mapped, read whole, or left on disk until they are copied."""
 
-import mmap
 import os
 import stat
 from collections.abc import Iterator
@@ -8,24 +7,32 @@ from collections.abc import Iterator
 from ..formats.code import HEAD_SIZE
 from ..formats.errors import FormatError
 from ..formats.region import CHUNK, Region
+from .mapping import READ_FLAGS, CopiedFile, MappedFile, Stamp, changed, wait_for_next_tick
 
 StrPath = str | os.PathLike[str]
-_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+# In the name of each file and folder that offbin has not finished writing.
+TEMPORARY_PREFIX = ".offbin-"
 _SMALL = 1 << 16
 
 
 def map_file(path: str) -> Region:
+    """Return a file's bytes as a region. A large file is mapped, and a small one is read."""
     with open(path, "rb", buffering=0) as file:
         status = os.fstat(file.fileno())
-        # A map holds a descriptor for as long as it lives, which small files are not worth.
-        if stat.S_ISREG(status.st_mode) and status.st_size > _SMALL:
-            return Region(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return Region(file.readall())
+        if not stat.S_ISREG(status.st_mode):
+            return Region(file.readall())
+        if status.st_size <= _SMALL:
+            copy = CopiedFile(file.readall())
+            copy.path = path
+            return Region(copy)
+        if TEMPORARY_PREFIX not in path:  # nobody else writes to those
+            wait_for_next_tick(status)
+        return Region(MappedFile(file.fileno(), status.st_size, Stamp(path, status)))
 
 
 def read_file(path: str) -> bytes:
     """Half the system calls of `open(path).read()`, which tells on a table of thousands."""
-    descriptor = os.open(path, _READ)
+    descriptor = os.open(path, READ_FLAGS)
     try:
         chunks = []
         while chunk := os.read(descriptor, _SMALL):
@@ -37,18 +44,13 @@ def read_file(path: str) -> bytes:
         os.close(descriptor)
 
 
-def _stamp(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
 class WholeFile:
     """A file that is opened only while it is read, so that a table may list any number."""
 
-    __slots__ = ("_head", "_stamp", "path", "size")
+    __slots__ = ("_head", "path", "size", "stamp")
 
     def __init__(self, path: str) -> None:
-        self.path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
-        descriptor = os.open(path, _READ | getattr(os, "O_NONBLOCK", 0))
+        descriptor = os.open(path, READ_FLAGS | getattr(os, "O_NONBLOCK", 0))
         try:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
@@ -57,20 +59,11 @@ class WholeFile:
         finally:
             os.close(descriptor)
         self.size = status.st_size
-        self._stamp = _stamp(status)
+        self.stamp = Stamp(path, status)
+        self.path = self.stamp.path
 
     def __len__(self) -> int:
         return self.size
-
-    def changed(self) -> FormatError:
-        return FormatError(f"{self.path} has changed since it was opened")
-
-    def open(self) -> int:
-        descriptor = os.open(self.path, _READ)
-        if _stamp(os.fstat(descriptor)) != self._stamp:
-            os.close(descriptor)
-            raise self.changed()
-        return descriptor
 
     def head(self, size: int) -> bytes:
         return self._head[:size]
@@ -79,13 +72,12 @@ class WholeFile:
         return b"".join(self.chunks())
 
     def chunks(self) -> Iterator[bytes]:
-        descriptor, left = self.open(), self.size
-        try:
+        left = self.size
+        with self.stamp.reopened() as descriptor:
             while left:
                 chunk = os.read(descriptor, min(left, CHUNK))
+                self.stamp.check(descriptor)
                 if not chunk:
-                    raise self.changed()
+                    raise changed(self.path)
                 left -= len(chunk)
                 yield chunk
-        finally:
-            os.close(descriptor)

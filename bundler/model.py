@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from dataclasses import fields as fields_of
 from functools import cached_property
 from itertools import groupby
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..formats import code as device_code
-from ..formats.errors import within
-from ..formats.region import Region
+from ..formats.errors import OffbinError, within
+from ..formats.region import FileBuffer, Region
 from ..formats.sycl.sets import PropertySets
 from .payload import Payload
 
@@ -62,6 +63,9 @@ class LazyNames(Sequence[str]):
     def __repr__(self) -> str:
         return repr(self._names)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self._names,)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
@@ -80,15 +84,35 @@ class Image:
     # Neighbours with an equal group are written to one container.
     group: Hashable = None
     # What only some formats have, as values that JSON can hold; and `manifest`, as bytes. Several
-    # share `before_link`, `compress`, and `code`, the kind of code as the container states it.
+    # share `before_link`, `compress`, and `code`, which shows `payload.stated_code`.
     fields: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[str, ...] = ()  # the files that it was read from, which no output may replace
     # Where `target` is a processor, such as `gfx90a:xnack+` or `sm_90`.
     triple: str = ""
+    # The payload that `fields` describe. `dataclasses.replace` hands it on to the new image.
+    _described: Payload | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.symbols, str):
             raise TypeError("symbols is a list of names, not one name")
+        payload, fields, described = self.payload, self.fields, self._described
+        if described is not None and described is not payload:
+            from .code_fields import for_new_code
+
+            fields = for_new_code(fields, _kind_or_unknown(described), _kind_or_unknown(payload))
+        if payload.stated_code:
+            if fields.get("code") != payload.stated_code:
+                fields = {**fields, "code": payload.stated_code}
+        elif described is None and isinstance(fields.get("code"), str):
+            payload = payload.stating(fields["code"])
+            object.__setattr__(self, "payload", payload)
+        if fields is not self.fields:
+            object.__setattr__(self, "fields", fields)
+        object.__setattr__(self, "_described", payload)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        values = {one.name: getattr(self, one.name) for one in fields_of(self)}
+        return Image, tuple((values | {"fields": dict(self.fields)}).values())
 
     def __repr__(self) -> str:
         return f"<Image {self.index}: {self.kind} {self.target} from {self.origin}>"
@@ -97,13 +121,9 @@ class Image:
     def sycl_abi(self) -> int | None:
         return self.properties.abi
 
-    @cached_property
+    @property
     def code_type(self) -> device_code.Code:
-        return self._code_type_of(self.payload)
-
-    def _code_type_of(self, code: Payload | Region) -> device_code.Code:
-        stated = device_code.BY_NAME.get(self.fields.get("code", ""))
-        return stated or device_code.identify(code.head(device_code.HEAD_SIZE))
+        return self.payload.code_type
 
     @property
     def code(self) -> str:
@@ -120,14 +140,9 @@ class Image:
         if self.properties.add_on:
             return ()
         names = self.symbols
-        if names is None and not self.payload.compression:
-            names = None if device_code.kernel_reader(self.code_type) else ()
         if names is None:
-            code = self.payload.region() if code is None else code
-            kind = vars(self)["code_type"] = self._code_type_of(code)
-            read_kernels = device_code.kernel_reader(kind)
             with within(self.origin):
-                names = read_kernels(code) if read_kernels else []
+                names = self.payload.kernels(code)
         exports = set(self.properties.exports)
         return tuple(name for name in names if name not in exports)
 
@@ -135,6 +150,14 @@ class Image:
     def entries(self) -> Sequence[str]:
         """The names that a container must list for this image."""
         return [*self.kernels, *self.properties.exports] if self.symbols is None else self.symbols
+
+
+def _kind_or_unknown(payload: Payload) -> device_code.Code:
+    """Code that cannot be read can still be replaced; whoever reads it gets the error."""
+    try:
+        return payload.code_type
+    except OffbinError:
+        return device_code.UNKNOWN
 
 
 class Container(NamedTuple):
@@ -149,7 +172,10 @@ class Container(NamedTuple):
 
 
 class FatBinary:
-    """The containers of one file, and all their images in file order."""
+    """The containers of one file, and all their images in file order.
+
+    It reads from the file on demand, until `close` is called or a `with` block ends.
+    """
 
     def __init__(
         self,
@@ -158,10 +184,53 @@ class FatBinary:
         hosts: "Sequence[tuple[Origin, Host]]" = (),
     ) -> None:
         self.name = name
-        self.hosts = tuple(hosts)  # the objects, executables and libraries that have to do with it
+        self._hosts = tuple(hosts)
         self.containers = tuple(containers)
         self.images = tuple(image for container in containers for image in container.images)
         self.unopened = tuple(container for container in containers if container.unopened)
+
+    @property
+    def hosts(self) -> "tuple[tuple[Origin, Host], ...]":
+        """The objects, executables and libraries that have to do with it.
+
+        Raises an `OffbinError` if one of their files has been overwritten or closed.
+        """
+        for file in self._host_files:
+            file.check()
+        return self._hosts
+
+    @cached_property
+    def _host_files(self) -> list[FileBuffer]:
+        return _files_of(
+            region
+            for _, host in self._hosts
+            for region in ([host.elf.data] if host.elf else [one.data for one in host.sections])
+        )
+
+    def close(self) -> None:
+        """Release the files. Reading more from them, through any image, is then a `UsageError`."""
+        stored = [*(i.payload.stored for i in self.images), *(c.stored for c in self.containers)]
+        for file in (*self._host_files, *_files_of(stored)):
+            file.close_file()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> tuple[dict[str, Any], list[Region | None]]:
+        """A payload is pickled apart from its file, so its place in the file goes along."""
+        state = {name: value for name, value in vars(self).items() if name != "_host_files"}
+        stored = (image.payload.stored for image in self.images)
+        return state, [place if isinstance(place, Region) else None for place in stored]
+
+    def __setstate__(self, saved: tuple[dict[str, Any], list[Region | None]]) -> None:
+        state, places = saved
+        vars(self).update(state)
+        for image, place in zip(self.images, places, strict=True):
+            if place is not None:
+                image.payload.stored = place
 
     @staticmethod
     def of(images: Iterable[Image], name: str = "<memory>") -> "FatBinary":
@@ -171,3 +240,8 @@ class FatBinary:
 
     def __repr__(self) -> str:
         return f"<FatBinary {self.name}: {len(self.images)} images>"
+
+
+def _files_of(stored: Iterable[object]) -> list[FileBuffer]:
+    buffers = {id(one.buffer): one.buffer for one in stored if isinstance(one, Region)}
+    return [buffer for buffer in buffers.values() if isinstance(buffer, FileBuffer)]

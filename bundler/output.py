@@ -3,16 +3,25 @@
 import errno
 import os
 import stat
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+import sys
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 from ..formats.errors import UsageError
 from ..formats.pieces import Piece, chunks_of, total_size
 from ..formats.region import Region
 from .files import WholeFile
+from .mapping import changed
 from .payload import Payload
+from .staging import Staging, all_or_nothing, blaming
 from .threads import in_order
 
+STANDARD_STREAM = "-"
+_THREADED_FROM = 8 << 20
+# The nanoseconds within the millisecond of a marked file's time of modification.
+_MILLISECOND, _MARK = 1_000_000, 65_500
 _RESERVE_FROM = 1 << 20
 _LARGE = 1 << 17
 _EXISTING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
@@ -21,83 +30,123 @@ _NEW = _EXISTING | os.O_CREAT | os.O_EXCL
 
 def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
     """Replace `path` atomically, unless it is one of the files `inputs`."""
+    all_or_nothing(lambda staging: _stage(staging, path, pieces, inputs))
+
+
+def write_output(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
+    """Write the output of one of LLVM's tools, to which `-` means standard output."""
+    write_outputs([(path, pieces)], inputs)
+
+
+def write_outputs(
+    outputs: Sequence[tuple[str, Sequence[Piece]]], inputs: Iterable[str] = ()
+) -> None:
+    """Write several outputs as `write_output` does, all or none."""
+    pieces, read = [piece for _, some in outputs for piece in some], list(inputs)
+    # Entries of one compressed stream are best read in order, and a stream takes them so.
+    side_by_side = (
+        len(outputs) > 1
+        and not any(path == STANDARD_STREAM or _is_stream(path) for path, _ in outputs)
+        and len({path for path, _ in outputs}) == len(outputs)
+        and not any(isinstance(piece, Payload) for piece in pieces)
+        and total_size(pieces) >= _THREADED_FROM
+    )
+
+    def write_all(staging: Staging) -> None:
+        def write(output: tuple[str, Sequence[Piece]]) -> None:
+            path, content = output
+            if path != STANDARD_STREAM:
+                _stage(staging, path, content, read)
+                return
+            for piece in content:
+                sys.stdout.buffer.writelines(chunks_of(piece))
+
+        list(in_order(write, outputs) if side_by_side else map(write, outputs))
+
+    all_or_nothing(write_all)
+
+
+def _is_stream(path: str) -> bool:
+    """A pipe or a device must stay what it is."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _stage(staging: Staging, path: str, pieces: Sequence[Piece], inputs: Iterable[str]) -> None:
     with blaming(path):
-        if os.path.exists(path) and not os.path.isfile(path):
-            _write(path, _EXISTING, pieces)  # a pipe or a device, which must stay what it is
-            return
-        refuse_to_replace([path], inputs)
-        final = os.path.realpath(path)
-        temporary = temporary_in(os.path.dirname(final))
-        try:
-            _write(temporary, _NEW, pieces)
-            os.replace(temporary, final)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(temporary)
-            raise
+        if _is_stream(path):
+            _write(path, _EXISTING, pieces)
+        else:
+            refuse_to_replace([path], inputs)
+            _write(staging.temporary_for(path), _NEW, pieces)
 
 
 def write_new(path: str, pieces: Sequence[Piece]) -> None:
-    """For a caller that gives the file its final name and mode itself."""
+    """Write a staged file, to which the caller gives its mode."""
     _write(path, _NEW, pieces, mode=0o600)
 
 
-def write_folder(path: str, files: Iterable[tuple[str, Piece]], inputs: Iterable[str] = ()) -> None:
-    """The files appear in `path`, in order, once all are written. Others there are left alone."""
-    import shutil
+def write_folder(
+    path: str,
+    files: Iterable[tuple[str, Piece]],
+    inputs: Iterable[str] = (),
+    *,
+    mode: int = 0o666,
+    outdated: Callable[[Sequence[str]], Sequence[str]] | None = None,
+) -> None:
+    """Make the files appear in the folder `path`, in order, once all are written.
 
+    `outdated` is given their names, and returns those of other files there, which then go. With
+    it, the new files are marked for `is_marked`.
+    """
     final = parent = os.path.realpath(path)
     while not os.path.exists(parent):
         parent = os.path.dirname(parent)
-    staging = temporary_in(parent)
-    try:
-        with blaming(path):
-            os.mkdir(staging)
-            names = _write_each(staging, files)
-            if parent != final:
-                os.makedirs(os.path.dirname(final), exist_ok=True)
-                try:
-                    os.rename(staging, final)
-                    return
-                except OSError:
-                    if not os.path.isdir(final):  # else another writer was first
-                        raise
-            refuse_to_replace([os.path.join(path, name) for name in names], inputs)
-            with _undisturbed(final):
-                for name in names:
-                    os.replace(os.path.join(staging, name), os.path.join(final, name))
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+    now = time.time_ns()
+    marked = now - now % _MILLISECOND + _MARK if outdated else None
+
+    def stage(staging: Staging) -> None:
+        folder = staging.temporary_in(parent)
+        os.mkdir(folder)
+        names = _write_each(folder, files, partial(_write, mode=mode, modified=marked))
+        if parent != final:
+            os.makedirs(os.path.dirname(final), exist_ok=True)
+            try:
+                os.rename(folder, final)  # one step, which needs no undoing
+                return
+            except OSError:
+                if not os.path.isdir(final):  # else another writer was first
+                    raise
+        staging.lock(final)
+        gone = outdated(names) if outdated else ()
+        refuse_to_replace([os.path.join(path, name) for name in (*gone, *names)], inputs)
+        old = staging.temporary_in(final)
+        os.mkdir(old)
+        for name in gone:
+            staging.move(None, os.path.join(path, name), os.path.join(old, name))
+        for name in names:
+            staging.move(*(os.path.join(place, name) for place in (folder, path, old)))
+
+    with blaming(path):
+        all_or_nothing(stage)
 
 
-@contextmanager
-def _undisturbed(folder: str) -> Iterator[None]:
-    """Neither Ctrl-C nor a second writer may leave a mix of two sets of files."""
-    import signal
+def is_marked(path: str) -> bool:
+    """Return whether `write_folder` marked this file, and nothing has written to it since.
 
-    if not hasattr(signal, "pthread_sigmask"):  # Windows, which cannot lock a folder either
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    with ExitStack() as stack:
-        stack.callback(os.close, descriptor)
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
-        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        yield
+    The mark is in the last digits of its time of modification. Unlike a checksum, that costs no
+    pass over the content. A file system with coarse times loses it, which errs on the safe side.
+    """
+    return os.lstat(path).st_mtime_ns % _MILLISECOND == _MARK
 
 
 def write_programs(folder: str, scripts: Mapping[str, bytes]) -> None:
-    write_folder(folder, scripts.items())
-    for path in (os.path.join(folder, name) for name in scripts):
-        mode = os.stat(path).st_mode
-        os.chmod(path, mode | (mode & 0o444) >> 2)  # executable for whoever may read it
+    """Write executable files into `folder`."""
+    write_folder(folder, scripts.items(), mode=0o777)
 
 
-def _write_each(folder: str, files: Iterable[tuple[str, Piece]]) -> list[str]:
+def _write_each(
+    folder: str, files: Iterable[tuple[str, Piece]], write: Callable[..., None]
+) -> list[str]:
     """Large files are unpacked and written on all cores, as neither holds Python's lock."""
     names: list[str] = []
     lanes: dict[Hashable, list[tuple[str, Piece]]] = {}
@@ -108,35 +157,21 @@ def _write_each(folder: str, files: Iterable[tuple[str, Piece]]) -> list[str]:
         lane = packing and packing.lane
         stays_put = isinstance(content, Region) and isinstance(content.buffer, bytes)
         if lane is None and (isinstance(content, bytes) or stays_put or content.size < _LARGE):
-            _write(path, _NEW, [content], reserve=False)
+            write(path, _NEW, [content], reserve=False)
         else:
             lanes.setdefault(lane or path, []).append((path, content))
+
+    def write_lane(lane: Iterable[tuple[str, Piece]]) -> None:
+        for path, content in lane:
+            write(path, _NEW, [content], reserve=not isinstance(content, Payload))
+
     if lanes:
-        list(in_order(_write_lane, lanes.values()))
+        list(in_order(write_lane, lanes.values()))
     return names
 
 
-def _write_lane(files: Iterable[tuple[str, Piece]]) -> None:
-    for path, content in files:
-        _write(path, _NEW, [content], reserve=not isinstance(content, Payload))
-
-
-def temporary_in(folder: str) -> str:
-    return os.path.join(folder, f".offbin-{os.urandom(8).hex()}.tmp")
-
-
-@contextmanager
-def blaming(path: str) -> Iterator[None]:
-    """Report a failed write under the name that the user gave, not under a temporary one."""
-    try:
-        yield
-    except OSError as error:
-        if error.filename is None or ".offbin-" in str(error.filename):
-            raise OSError(error.errno, error.strerror, path) from None
-        raise
-
-
 def refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    """Raise if an output is a folder, or is one of the inputs under any name."""
     existing = {}
     for path in outputs:
         with suppress(FileNotFoundError):
@@ -154,7 +189,12 @@ def refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
 
 
 def _write(
-    path: str, flags: int, pieces: Sequence[Piece], reserve: bool = True, mode: int = 0o666
+    path: str,
+    flags: int,
+    pieces: Sequence[Piece],
+    reserve: bool = True,
+    mode: int = 0o666,
+    modified: int | None = None,
 ) -> None:
     """Python's own file objects cost more than the writing, on thousands of small files."""
     descriptor = os.open(path, flags, mode)
@@ -164,11 +204,22 @@ def _write(
         for piece in pieces:
             if isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor):
                 continue
-            for chunk in chunks_of(piece):
-                while chunk:
-                    chunk = memoryview(chunk)[os.write(descriptor, chunk) :]
+            _write_piece(piece, descriptor)
+        if modified:
+            os.utime(descriptor if os.utime in os.supports_fd else path, ns=(modified, modified))
     finally:
         os.close(descriptor)
+
+
+def _write_piece(piece: Piece, descriptor: int) -> None:
+    try:
+        for chunk in piece.views() if isinstance(piece, Region) else chunks_of(piece):
+            while chunk:
+                chunk = memoryview(chunk)[os.write(descriptor, chunk) :]
+    except OSError:
+        if isinstance(piece, Region):
+            piece.check()  # the pages of a file that has shrunk are a "bad address"
+        raise
 
 
 def _reserve(descriptor: int, size: int) -> None:
@@ -182,17 +233,17 @@ def _copy_in_kernel(source: WholeFile, output: int) -> bool:
     """False, with nothing written, where the system or the two file systems cannot."""
     if not hasattr(os, "copy_file_range"):
         return False
-    descriptor, left = source.open(), source.size
-    try:
-        while left:
-            copied = os.copy_file_range(descriptor, output, left)
-            if not copied:
-                raise source.changed()
-            left -= copied
-    except OSError:
-        if left < source.size:
-            raise
-        return False
-    finally:
-        os.close(descriptor)
+    left = source.size
+    with source.stamp.reopened() as descriptor:
+        try:
+            while left:
+                copied = os.copy_file_range(descriptor, output, left)
+                if not copied:
+                    raise changed(source.path)
+                left -= copied
+        except OSError:
+            if left < source.size:
+                raise
+            return False
+        source.stamp.check(descriptor)
     return True

@@ -1,10 +1,10 @@
 """Bytes that are made on the way and needed again, kept out of memory where they are many."""
 
-import mmap
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from ..formats.region import Region
+from .mapping import MappedFile
 
 _IN_MEMORY = 1 << 20
 
@@ -20,13 +20,13 @@ def spooled(chunks: Iterable[bytes | memoryview], in_memory: int = _IN_MEMORY) -
         return Region(bytes(head))
     import tempfile
 
-    from .output import blaming
+    from .staging import blaming
 
     with blaming(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
         file.write(head)
         file.writelines(rest)
         file.flush()
-        return Region(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return Region(MappedFile(file.fileno(), file.tell(), None))
 
 
 def spooled_each(parts: Iterable[Iterable[bytes | memoryview]]) -> list[Region]:

@@ -1,6 +1,7 @@
 """Reading something from every image of a large file, on all cores."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from itertools import groupby
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 
 from ..formats.region import Region
 from .model import Image
+from .payload import Findings
 
 _Result = TypeVar("_Result")
 _WORTH_FORKING = 16 << 20
@@ -33,17 +35,25 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
             stored.release()
         return results
 
-    runs = [list(run) for _, run in groupby(images, lane_of)]
-    results: Iterable[list[_Result]] = map(read_run, runs)
-    if hasattr(os, "fork") and sum(image.payload.size for image in images) >= _WORTH_FORKING:
+    def read_apart(run: list[Image]) -> tuple[list[_Result], list[Findings]]:
+        return read_run(run), [image.payload.findings for image in run]
+
+    def read_in_workers() -> Iterator[list[_Result]]:
+        """What a worker learns of a payload comes back, so that no code is unpacked twice."""
         from .isolate import parallel
 
-        results = parallel(read_run, runs)
+        for run, (found, findings) in zip(runs, parallel(read_apart, runs), strict=True):
+            for image, learned in zip(run, findings, strict=True):
+                image.payload.findings = learned
+            yield found
+
+    runs = [list(run) for _, run in groupby(images, lane_of)]
+    forks = hasattr(os, "fork") and sum(image.payload.size for image in images) >= _WORTH_FORKING
+    results = read_in_workers() if forks else map(read_run, runs)
     return (result for run in progress.get()(results, len(runs)) for result in run)
 
 
 def read_kernels(images: Iterable[Image]) -> None:
-    """Fill in `kernels` for all that must be read from their code."""
-    unread = [i for i in images if i.symbols is None and "kernels" not in vars(i)]
-    for image, names in zip(unread, survey(unread, lambda image: image.kernels), strict=True):
-        vars(image)["kernels"] = names
+    """Read the kernels of all images that list none, so that `Image.kernels` costs nothing."""
+    unread = [i for i in images if i.symbols is None and i.payload.findings.kernels is None]
+    deque(survey(unread, lambda image: image.kernels), maxlen=0)

@@ -9,16 +9,17 @@ from contextlib import suppress
 from typing import NoReturn
 
 INTERRUPTED, BROKEN_PIPE = 130, 141
-_MANY_FILES = 1 << 16
 
 
 def finish(program: Callable[[], int]) -> NoReturn:
     """Run the program, and exit with its status."""
     # A run makes few reference cycles and ends soon; collecting and freeing would cost it a tenth.
     gc.disable()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored
+            signal.signal(number, signal.default_int_handler)  # so that temporary files go
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it was closed
-    _allow_many_files()
     try:
         status = program()
         if status != BROKEN_PIPE:
@@ -29,12 +30,3 @@ def finish(program: Callable[[], int]) -> NoReturn:
     except KeyboardInterrupt:
         status = INTERRUPTED
     os._exit(status)
-
-
-def _allow_many_files() -> None:
-    """Each mapped file holds a descriptor, and a folder may have thousands."""
-    with suppress(ImportError, ValueError, OSError):
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MANY_FILES)), hard))

@@ -71,7 +71,10 @@ class Memory:
     def table(self, layout: Layout, begin: int, end: int) -> list[Any]:
         """The records from `begin` up to `end`, relocated."""
         layout.count(end - begin)
+        # Every lazy reading starts at a table, whose view checks that the file is unchanged.
         stored = self.region(begin, end - begin, layout.name).view().cast("Q")
+        if not stored:
+            return []
         words = array("Q", map(self._pointers.get, range(begin, end, WORD), stored))
         return layout.parse_table(words.tobytes())
 

@@ -23,6 +23,24 @@ def align(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 
 
+class FileBuffer:
+    """A buffer that stands for a file, which may be overwritten or closed while it is in use."""
+
+    can_change = False  # whether another process can write to it
+
+    def check(self) -> None:
+        """Raise an `OffbinError` if the buffer no longer has the bytes that it began with."""
+        raise NotImplementedError
+
+    def pieces(self, start: int, size: int) -> Iterator[bytes]:
+        """Yield checked copies of a range. A change to the file meanwhile is only an error."""
+        raise NotImplementedError
+
+    def close_file(self) -> None:
+        """Release the file. Every later check fails."""
+        raise NotImplementedError
+
+
 class Region:
     """A range of a buffer, which is usually a mapped file. Making one reads nothing."""
 
@@ -36,6 +54,19 @@ class Region:
     def __len__(self) -> int:
         return self.size
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.check()
+        return Region, (self.buffer, self.start, self.size)
+
+    def check(self) -> None:
+        """Raise an `OffbinError` if its file has been overwritten or closed.
+
+        Whatever reads a region long after it was made calls this first, as `view` does. The small
+        reads that follow are too many to check one by one.
+        """
+        if isinstance(self.buffer, FileBuffer):
+            self.buffer.check()
+
     def slice(self, offset: int, size: int, what: str) -> "Region":
         if offset < 0 or size < 0 or offset + size > self.size:
             raise FormatError(
@@ -45,6 +76,7 @@ class Region:
         return Region(self.buffer, self.start + offset, size)
 
     def view(self) -> memoryview:
+        self.check()
         return memoryview(self.buffer)[self.start : self.start + self.size]
 
     def read(self) -> bytes:
@@ -71,19 +103,27 @@ class Region:
             raise FormatError(f"{what} at {offset:#x} runs past the end of its table")
         return decode_name(self.buffer[begin:end])
 
-    def chunks(self) -> Iterator[memoryview]:
-        """The bytes, piece by piece, in memory that stays flat."""
+    def chunks(self) -> Iterator[bytes | memoryview]:
+        """Yield the bytes, piece by piece, in memory that stays flat."""
+        if isinstance(self.buffer, FileBuffer) and self.buffer.can_change:
+            return self.buffer.pieces(self.start, self.size)
+        return self.views()
+
+    def views(self) -> Iterator[memoryview]:
+        """Yield the bytes without a copy. Only a system call can safely read those of a file."""
         view = self.view()
         for offset in range(0, self.size, CHUNK):
             chunk = view[offset : offset + CHUNK]
             yield chunk
+            self.check()
             if (self.start + offset) % CHUNK + len(chunk) >= CHUNK:
                 self.release()
 
     def release(self) -> None:
         """Give back all pages of the mapped file; the kernel maps far more than were touched."""
-        if isinstance(self.buffer, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            self.buffer.madvise(mmap.MADV_DONTNEED)
+        buffer = self.buffer
+        if isinstance(buffer, mmap.mmap) and not buffer.closed and hasattr(mmap, "MADV_DONTNEED"):
+            buffer.madvise(mmap.MADV_DONTNEED)
 
 
 class _Stream(io.RawIOBase):

@@ -116,6 +116,8 @@ def as_lists(found: Sequence[Member], path: str, wanted: Wanted, folder: str) ->
     """Each entry becomes a new file in `folder`; for each request, the list of their paths."""
     import tempfile
 
+    from ..output import write_file
+
     stem = os.path.splitext(os.path.basename(path))[0]
     lists: list[list[Piece]] = []
     for parts in _by_request(found, wanted):
@@ -123,6 +125,6 @@ def as_lists(found: Sequence[Member], path: str, wanted: Wanted, folder: str) ->
         for part in parts:
             descriptor, name = tempfile.mkstemp(".o", f"{stem}-", folder or None)
             os.close(descriptor)
-            jobs.write(name, part.pieces())
+            write_file(name, part.pieces())
             lists[-1].append(encode_name(name) + b"\n")
     return lists

@@ -8,18 +8,16 @@ from typing import NamedTuple
 from ...formats import bundle, bundle_id
 from ...formats.bundle_id import EntryId
 from ...formats.errors import UsageError, within
-from ...formats.pieces import Piece, chunks_of
+from ...formats.pieces import Piece
 from ...formats.region import Region
 from ..files import WholeFile, map_file
 from ..payload import Payload
-from ..threads import in_order
 from . import bundles, objects
 
 COMMENTS = {"i": "//", "ii": "//", "cui": "//", "hipi": "//", "d": "#", "s": "#", "ll": ";"}
 ARCHIVE_TYPES = ("a", "ao", "aoo")
 TYPES = (*COMMENTS, "bc", "gch", "ast", "o", *ARCHIVE_TYPES)
 STANDARD_STREAM = "-"
-_THREADED_FROM = 8 << 20
 
 
 class Part(NamedTuple):
@@ -44,31 +42,6 @@ class Wanted(NamedTuple):
 
 def read(path: str) -> Region:
     return Region(sys.stdin.buffer.read()) if path == STANDARD_STREAM else map_file(path)
-
-
-def write(path: str, pieces: Sequence[Piece]) -> None:
-    if path != STANDARD_STREAM:
-        from ..output import write_file
-
-        write_file(path, pieces)
-        return
-    for piece in pieces:
-        sys.stdout.buffer.writelines(chunks_of(piece))
-
-
-def write_each(outputs: Sequence[tuple[str, Sequence[Piece]]]) -> None:
-    """Large plain files are written side by side; entries of one stream, in the order given."""
-    pieces = [piece for _, some in outputs for piece in some]
-    paths = {path for path, _ in outputs} - {STANDARD_STREAM}
-    if (
-        not 1 < len(paths) == len(outputs)
-        or any(isinstance(piece, Payload) for piece in pieces)
-        or sum(map(len, pieces)) < _THREADED_FROM
-    ):
-        for output in outputs:
-            write(*output)
-        return
-    list(in_order(lambda output: write(*output), outputs))
 
 
 def bundled(

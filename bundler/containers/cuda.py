@@ -92,19 +92,25 @@ def _image(entry: fatbin.Entry, origin: Origin, source: Source, group: object) -
 
 def _payload(entry: fatbin.Entry, origin: Origin) -> Payload:
     header, stored = entry
+    stated = _stated_code(header)
     if header.is_opaque or not header.compression:
-        return Payload(stored, None, origin)
+        return Payload(stored, None, origin, stated_code=stated)
     exact = header.kind != fatbin.KIND_PTX
     is_frame = exact and header.compression == "zstd"
     packing = None if is_frame else Packing(partial(fatbin.unpack, entry), exact=exact)
-    return Payload(stored, header.compression, origin, header.unpacked_size, packing)
+    return Payload(stored, header.compression, origin, header.unpacked_size, packing, stated)
+
+
+def _stated_code(header: fatbin.Header) -> str | None:
+    is_known = header.kind == fatbin.KIND_LTO or not header.is_opaque
+    return CODES.get(header.kind) if is_known else None
 
 
 def _fields(header: fatbin.Header) -> dict[str, Any]:
     opaque = header.is_opaque
     fields: dict[str, Any] = {"code_version": list(header.code_version)}
-    if header.kind == fatbin.KIND_LTO or (header.kind in CODES and not opaque):
-        fields["code"] = CODES[header.kind]
+    if stated := _stated_code(header):
+        fields["code"] = stated
     else:
         fields["entry_kind"] = header.kind
     flags = header.flags & ~(_IN_TARGET if opaque else _IN_TARGET | _IN_PAYLOAD)

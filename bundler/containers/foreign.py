@@ -48,7 +48,7 @@ def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
     """Fail on the first of `parts` that the image has, or on what no format here can hold."""
     always = {
         "a manifest": image.fields.get("manifest"),
-        "LTO-IR without its fatbin entry": image.fields.get("code") == "lto",
+        "LTO-IR without its fatbin entry": image.payload.stated_code == "lto",
     }
     for what, present in {**parts, **always}.items():
         if present:

@@ -131,6 +131,8 @@ def _kept_tree(images: Sequence[Image], owns: Mapping[Image, Mapping[str, Any]])
         holder = absent.pop(owns[image]["blob"], None)
         if holder is None or _target(holder) != image.target:
             raise UsageError(f"{image.origin}: its HCF has no free node for {image.target}")
+        if holder.get("format") == "llvm-ir" and image.code not in ("bitcode", "unknown"):
+            raise UsageError(f"{image.origin}: its HCF node holds bitcode, not {image.code} code")
     gone, names = (
         {id(n.child(hcf.BINARY)) for n in absent.values()},
         {n.name for n in absent.values()},

@@ -108,7 +108,7 @@ def _check(image: Image) -> None:
     lost = {
         f"a {image.kind} image": other_kind,
         "LLVM IR; translate it to SPIR-V first": image.code in ("bitcode", "ir")
-        and _FIELD not in image.fields,
+        and {"ir_type", "arch"}.isdisjoint(_own(image)),
         "IR from before the device link": image.fields.get("before_link"),
         "compile options; drop them with --compile-options=": image.compile_options,
         "link options; drop them with --link-options=": image.link_options,

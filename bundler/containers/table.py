@@ -9,28 +9,31 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import unquote
 
+from ...formats import code, zstd
 from ...formats.errors import FormatError, OffbinError, UsageError, suggestion
 from ...formats.sycl import file_table, structs
 from ...formats.sycl.sets import PropertySets
-from .. import sidecars, target
+from .. import code_fields, sidecars, target
 from ..files import WholeFile, read_file
 from ..model import Container, Image
 from ..payload import Payload
 from . import Source
 
 NAME = "images.table"
-_FILE_COLUMNS = ("Code", "Properties", "Symbols", "Manifest")
-_ALWAYS = (*_FILE_COLUMNS[:3], "Target", "CompileOptions", "LinkOptions", "SyclAbi")
+FILE_COLUMNS = ("Code", "Properties", "Symbols", "Manifest")
+_ALWAYS = (*FILE_COLUMNS[:3], "Target", "CompileOptions", "LinkOptions", "SyclAbi")
 # Written only where some image needs them. Each maps its cells to their meaning.
 _CHOICES: dict[str, dict[str, Any]] = {
     "SyclAbi": {"": None, **{str(abi): abi for abi in structs.VERSION_OF_ABI}},
     "Format": {"": 0, "native": 1, "spirv": 2, "bitcode": 3},
     "Compress": {"": False, "zstd": True},
     "Stage": {"": False, "before-link": True},
+    "Stored": {"": False, "plain": True},  # for code that only starts like a zstd frame
 }
 _FIELDS = {"Format": "format", "Compress": "compress", "Stage": "before_link"}
 _OWN_FIELDS = frozenset((*_FIELDS.values(), "manifest", "selector", "target_is_inferred"))
-_COLUMNS = (*_ALWAYS, "Manifest", "Kind", "Triple", "Fields", "Descriptor", *_FIELDS)
+_COLUMNS = (*_ALWAYS, "Manifest", "Kind", "Triple", "Fields", "Descriptor", *_FIELDS, "Stored")
+_WAS = "extracted_as"  # among the Fields: the suffix for the kind of code that the others describe
 
 
 def read(source: Source) -> list[Container]:
@@ -61,7 +64,7 @@ def read(source: Source) -> list[Container]:
 def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashable) -> Image:
     if not cells["Code"]:
         raise FormatError("the Code cell is empty")
-    paths = {c: _locate(cells[c], folder) for c in _FILE_COLUMNS if cells.get(c)}
+    paths = {c: _locate(cells[c], folder) for c in FILE_COLUMNS if cells.get(c)}
     abi = _choice(cells, "SyclAbi")
     fields = {name: _choice(cells, column) for column, name in _FIELDS.items() if column in cells}
     if cells.get("Fields"):
@@ -69,7 +72,11 @@ def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashabl
     if "Manifest" in paths:
         fields["manifest"] = read_file(paths["Manifest"])
     origin = source.origin.inside(cells["Code"])
-    payload = Payload.of_file(WholeFile(paths["Code"]), origin)
+    stored = WholeFile(paths["Code"])
+    # An entry that only NVIDIA's tools can unpack is extracted as it is stored.
+    is_plain = _choice(cells, "Stored") or "unpacked_size" in fields
+    payload = Payload(stored, None, origin) if is_plain else Payload.of_file(stored, origin)
+    fields = _true_of(payload, fields)
     if not cells.get("Target"):
         fields["target_is_inferred"] = True
     return Image(
@@ -89,6 +96,24 @@ def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashabl
         (*source.paths, *paths.values()),
         _unescape(cells.get("Triple")),
     )
+
+
+def _true_of(payload: Payload, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields, less those that describe other code: a file may be replaced after `extract`."""
+    suffix, stated = fields.pop(_WAS, None), code.BY_NAME.get(str(fields.get("code")))
+    if not (suffix or stated or "entry_kind" in fields):
+        return fields
+    found = payload.code_type
+    old: code.Code | None
+    if stated:
+        unseen = found is code.UNKNOWN or (stated is code.LTO and found is code.BITCODE)
+        is_same, old = unseen or found is stated, stated
+    elif suffix:
+        is_same = found.suffix == suffix
+        old = code.BITCODE if suffix in (code.BITCODE.suffix, code.IR_TEXT.suffix) else None
+    else:
+        is_same, old = found not in (code.PTX, code.CUBIN), None
+    return fields if is_same else code_fields.for_new_code(fields, old, found)
 
 
 def _other_fields(text: str) -> dict[str, Any]:
@@ -149,6 +174,9 @@ class Builder:
         meanings["Compress"] = meanings["Compress"] or bool(image.payload.compression)
         meanings["SyclAbi"] = image.sycl_abi
         others = {name: value for name, value in image.fields.items() if name not in _OWN_FIELDS}
+        if not image.payload.stated_code and code_fields.depend_on_kind(image.fields):
+            others[_WAS] = image.code_type.suffix
+        meanings["Stored"] = _starts_like_zstd(image.payload)
         self._rows.append(
             {
                 **dict.fromkeys(_COLUMNS, ""),
@@ -169,6 +197,14 @@ class Builder:
         if len(self._groups) == 1:
             columns.remove("Descriptor")
         return file_table.build(columns, self._rows)
+
+
+def _starts_like_zstd(payload: Payload) -> bool:
+    """Compressed code whose kind is known is not unpacked just for this."""
+    is_known = payload.code_type not in (code.UNKNOWN, code.LTO)
+    if is_known and (payload.compression or not payload.stated_code):
+        return False
+    return payload.head(len(zstd.MAGIC)) == zstd.MAGIC
 
 
 def _cell(column: str, meaning: object) -> str:

@@ -4,13 +4,13 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ...formats.errors import UsageError
 from ...formats.pieces import Piece
 from ..files import WholeFile
-from ..output import blaming, refuse_to_replace, temporary_in, write_new
+from ..output import refuse_to_replace, write_new
+from ..staging import Staging, all_or_nothing, blaming
 
 Inode = tuple[int, int]
 
@@ -54,20 +54,13 @@ def check_output(path: str, output: str) -> None:
 
 
 def as_file(path: str, result: Result | None, output: str) -> None:
-    final = os.path.realpath(output)
-    temporary = temporary_in(os.path.dirname(final))
-    try:
-        with blaming(output):
-            _write(temporary, path, result)
-            os.replace(temporary, final)
-    finally:
-        with suppress(OSError):
-            os.unlink(temporary)
+    """Write the result as `output`, or with None, a copy of `path`."""
+    with blaming(output):
+        all_or_nothing(lambda staging: _write(staging.temporary_for(output), path, result))
 
 
 def as_folder(folder: str, results: Sequence[Result], output: str) -> None:
-    final = os.path.realpath(output)
-    staging = temporary_in(os.path.dirname(final))
+    """Write a copy of `folder` as `output`, with the results in place of their inputs."""
     changed = {inode(result.path): result for result in results}
     written: dict[Inode, str] = {}
 
@@ -81,12 +74,8 @@ def as_folder(folder: str, results: Sequence[Result], output: str) -> None:
             _write(target, source, changed.get(key))
             written[key] = target
 
-    try:
-        with blaming(output):
-            _copy_tree(folder, staging, copy)
-            os.rename(staging, final)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+    with blaming(output):
+        all_or_nothing(lambda staging: _copy_tree(folder, staging.temporary_for(output), copy))
 
 
 def _copy_tree(source: str, target: str, copy: Callable[[str, str], None]) -> None:
@@ -115,7 +104,10 @@ def _write(target: str, source: str, result: Result | None) -> None:
 
 
 def in_place(path: str, results: Sequence[Result]) -> None:
-    """A program that has the old file mapped keeps running, since no byte of it changes."""
+    """Replace the inputs by the results, all or none.
+
+    A program that has an old file mapped keeps running, since no byte of that changes.
+    """
     names: dict[Inode, list[str]] = {}
     for name in regular_files(path) if os.path.isdir(path) else [os.path.realpath(path)]:
         names.setdefault(inode(name), []).append(name)
@@ -125,24 +117,19 @@ def in_place(path: str, results: Sequence[Result]) -> None:
                 f"{result.path}: {others} of its hard links would keep the old content; "
                 "name a folder that holds them all, or write a new file with -o"
             )
-    staged: dict[str, str] = {}
-    try:
-        for result in results:
-            _stage(result, names[inode(result.path)], staged)
-        for name, temporary in staged.items():
-            with blaming(name):
-                os.replace(temporary, name)
-        for folder in {os.path.dirname(name) for name in staged}:
-            _sync(folder)
-    finally:
-        for temporary in staged.values():
-            with suppress(OSError):
-                os.unlink(temporary)
+    staged = [(result, names[inode(result.path)]) for result in results]
+
+    def stage_all(staging: Staging) -> None:
+        for result, own in staged:
+            _stage(staging, result, own)
+
+    all_or_nothing(stage_all)
+    for folder in {os.path.dirname(name) for _, own in staged for name in own}:
+        _sync(folder)
 
 
-def _stage(result: Result, names: Sequence[str], staged: dict[str, str]) -> None:
-    staged |= {name: temporary_in(os.path.dirname(name)) for name in names}
-    first, *others = (staged[name] for name in names)
+def _stage(staging: Staging, result: Result, names: Sequence[str]) -> None:
+    first, *others = map(staging.temporary_for, names)
     old = os.stat(result.path)
     with blaming(result.path):
         _write(first, result.path, result)

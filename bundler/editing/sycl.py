@@ -206,7 +206,8 @@ class _Plan:
     def _record(self, row: _Row, form: Form, start: Place) -> Any:
         old, result = row.record, self.changes.result(row.image)
         assert result
-        plain = structs.FORMAT_NONE if row.image.payload.is_zstd_frame else old.Format
+        is_stale = result.fields.get("format") != row.image.fields.get("format")
+        plain = structs.FORMAT_NONE if is_stale or row.image.payload.is_zstd_frame else old.Format
         record = old._replace(
             Format=structs.FORMAT_ZSTD if form.packed else plain,
             BinaryStart=start,

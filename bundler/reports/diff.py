@@ -59,8 +59,6 @@ class _Side:
         paired: Container[str],
     ) -> None:
         self.contents = contents
-        for image, found in contents.items():
-            vars(image).setdefault("kernels", found.kernels)
         # Kernels go by their names without the marks of the build.
         self.stored_names: dict[tuple[Image, str], str] = {}
         self._program = Program(fat, ())

@@ -45,9 +45,7 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
     # Images that share a stream share its hash.
     hashed = set({lane_of(image): image for image in fat.images}.values())
     results = survey(fat.images, lambda image: _of_image(image, image in hashed))
-    for image, (found, kernels) in zip(fat.images, results, strict=True):
-        faults += found
-        vars(image)["kernels"] = kernels
+    faults += (fault for found in results for fault in found)
     # The rest reads what the faults above would make unreadable.
     if not any(fault.kind in ("structure", "hash", "properties") for fault in faults):
         exported = {
@@ -69,7 +67,7 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
     return Verification(list(dict.fromkeys(faults)), notes, len(fat.images))
 
 
-def _of_image(image: Image, check_hash: bool) -> tuple[list[Fault], tuple[str, ...]]:
+def _of_image(image: Image, check_hash: bool) -> list[Fault]:
     faults: list[Fault] = []
 
     def attempt(kind: str, step: Callable[[], object]) -> bool:
@@ -94,11 +92,11 @@ def _of_image(image: Image, check_hash: bool) -> tuple[list[Fault], tuple[str, .
         attempt("hash", partial(_at, image, packing.check))
     data: list[Region] = []
     if not attempt("structure", lambda: data.append(image.payload.region())) or not readable:
-        return faults, ()
+        return faults
     kernels: list[str] = []
     attempt("structure", lambda: kernels.extend(image.kernels_in(data[0])))
     attempt("structure", lambda: faults.extend(_of_code(image, data[0], kernels)))
-    return faults, tuple(kernels)
+    return faults
 
 
 def _at(image: Image, step: Callable[[], None]) -> None:

@@ -90,7 +90,7 @@ def tool(arguments: Arguments) -> int:
         pieces, is_object = jobs.bundled(kind, [*zip(ids, inputs, strict=True)], alignment, symbols)
         if compression.wanted and not is_object:
             pieces = _compressed(pieces, compression)
-        jobs.write(outputs[0], pieces)
+        _write([(outputs[0], pieces)])
         return 0
     data = jobs.read(inputs[0])
     if compression.verbose and data.head(len(compressed.MAGIC)) == compressed.MAGIC:
@@ -100,16 +100,22 @@ def tool(arguments: Arguments) -> int:
             print(describe_input(compressed.parse(data)), file=sys.stderr)
     if arguments.flag("unbundle"):
         contents = _unbundled(arguments, kind, data, inputs[0], ids)
-        jobs.write_each([(outputs[number], pieces) for number, pieces in contents])
+        _write([(outputs[number], pieces) for number, pieces in contents])
         return 0
     parts = _parts(kind, data, inputs[0])
     if arguments.flag("list"):
         lines = dict.fromkeys(encode_name(safe(part.id.text)) + b"\n" for part in parts)
-        jobs.write(jobs.STANDARD_STREAM, list(lines))
+        sys.stdout.buffer.writelines(lines)
         return 0
     # A short triple, as in the sections of a linked image, does not answer for a full one.
     found = {part.id.triple for part in jobs.Wanted(ids).matching(parts, ids[0])}
     return 0 if found & {ids[0].triple, f"{ids[0].triple}-sycldevice"} else 1
+
+
+def _write(outputs: Sequence[tuple[str, Sequence[Piece]]]) -> None:
+    from ...bundler.output import write_outputs  # a listing starts sooner without it
+
+    write_outputs(outputs)
 
 
 def _parts(kind: str, data: Region, path: str) -> list[jobs.Part]:

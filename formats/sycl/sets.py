@@ -67,6 +67,9 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
     def __repr__(self) -> str:
         return f"PropertySets({self._all()!r}, abi={self.abi})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PropertySets, (self._all(), self.abi, self.origin)
+
     def _all(self) -> RawSets:
         return {name: self._values(name) for name in self._sets}
 

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 import pytest
+import zstandard
 
 import offbin
 from support.command import run
@@ -88,3 +89,54 @@ def test_kernel_is_extracted_with_its_add_ons(tmp_path):
 def test_set_named_like_a_property_survives(tmp_path):
     fat = wrapped(tmp_path, [image("k", sets={"a=1|2": {"x": 1}})])
     assert contents(wrapped(tmp_path, offbin.extract(fat.images, tmp_path / "x"))) == contents(fat)
+
+
+def test_second_extract_removes_the_first_ones_files_only(tmp_path):
+    offbin.extract(offbin.open(SYCL / "features.perkernel").images, tmp_path)
+    for name in ("notes.txt", "9_mine.spv"):
+        (tmp_path / name).write_text("mine")
+    with open(tmp_path / "images.table", "a") as table:
+        table.write("notes.txt||||||\n")
+    offbin.extract(offbin.open(SYCL / "vadd.exe").images, tmp_path)
+    new = ["0_spir64.prop", "0_spir64.spv", "0_spir64.sym", "images.table"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(
+        [*new, "9_mine.spv", "notes.txt"]
+    )
+
+
+@pytest.mark.parametrize("change", ["edited", "input", "no table"])
+def test_earlier_image_that_may_be_wanted_stops_extract(tmp_path, change):
+    offbin.extract(offbin.open(SYCL / "features.perkernel").images, tmp_path)
+    source = tmp_path / "3_spir64.spv" if change == "input" else SYCL / "vadd.exe"
+    if change == "edited":
+        (tmp_path / "3_spir64.spv").write_text("mine")
+    elif change == "no table":
+        (tmp_path / "images.table").unlink()
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(offbin.UsageError, match=r"[13]_spir64"):
+        offbin.extract(offbin.open(source).images, tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "code",
+    [zstandard.compress(b"7 bytes"), b"\x28\xb5\x2f\xfd" + bytes(596)],
+    ids=["frame", "magic"],
+)
+@pytest.mark.parametrize(
+    ("form", "compress"),
+    [
+        *((form, False) for form in ("sycl", "bundle", "offload-binary", "syclbin", "hcf")),
+        *((form, True) for form in ("sycl", "bundle")),
+        ("fatbin", False),
+    ],
+)
+def test_plain_payload_that_starts_like_zstd(tmp_path, code, form, compress):
+    given = image(code=code)
+    if form == "fatbin":
+        fields = {"entry_kind": 9, "code_version": [1, 0]}
+        given = offbin.Image(given.payload, "sm_90", kind="cuda", fields=fields)
+    offbin.wrap([given], tmp_path / "first", format=form, compress=compress)
+    table = offbin.extract(offbin.open(tmp_path / "first").images, tmp_path / "x")
+    offbin.wrap(table, tmp_path / "second", format=form)
+    assert offbin.open(tmp_path / "second").images[0].payload.read() == code
