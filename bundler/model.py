@@ -140,7 +140,8 @@ class Image:
         if self.properties.add_on:
             return ()
         names = self.symbols
-        if names is None:
+        # An image lists its virtual functions as it does kernels, so only its code tells.
+        if names is None or self.properties.provided_virtual_sets:
             with within(self.origin):
                 names = self.payload.kernels(code)
         exports = set(self.properties.exports)
@@ -219,18 +220,20 @@ class FatBinary:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __getstate__(self) -> tuple[dict[str, Any], list[Region | None]]:
-        """A payload is pickled apart from its file, so its place in the file goes along."""
-        state = {name: value for name, value in vars(self).items() if name != "_host_files"}
-        stored = (image.payload.stored for image in self.images)
-        return state, [place if isinstance(place, Region) else None for place in stored]
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the files once, and each payload keeps its place in them."""
+        import io
+        import pickle
 
-    def __setstate__(self, saved: tuple[dict[str, Any], list[Region | None]]) -> None:
-        state, places = saved
-        vars(self).update(state)
-        for image, place in zip(self.images, places, strict=True):
-            if place is not None:
-                image.payload.stored = place
+        pickler = pickle.Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        pickler.dispatch_table = {Payload: Payload.reduce_in_place}
+        pickler.dump({name: value for name, value in vars(self).items() if name != "_host_files"})
+        return FatBinary, ((),), stream.getvalue()
+
+    def __setstate__(self, state: bytes) -> None:
+        import pickle
+
+        vars(self).update(pickle.loads(state))
 
     @staticmethod
     def of(images: Iterable[Image], name: str = "<memory>") -> "FatBinary":
