@@ -55,6 +55,7 @@ class WholeFile:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
                 raise FormatError(f"{path} is not a regular file")
+            wait_for_next_tick(status)
             self._head = os.read(descriptor, HEAD_SIZE)
         finally:
             os.close(descriptor)

@@ -99,6 +99,13 @@ class Payload:
             packing = Packing(partial(iter, [data]), None, self.stored_size, self.packing.exact)
         return Payload, (data, self.compression, self.origin, self._size, packing, self.stated_code)
 
+    def reduce_in_place(self) -> tuple[Any, ...]:
+        """Return what `__reduce__` does, but with the file around the bytes."""
+        if isinstance(self.stored, WholeFile):
+            return self.__reduce__()
+        held = self.stored, self.compression, self.origin, self._size, self.packing
+        return Payload, (*held, self.stated_code)
+
     def stating(self, name: str) -> "Payload":
         """Return the same bytes, stated to be the kind of code that has this name."""
         return Payload(self.stored, self.compression, self.origin, self._size, self.packing, name)
