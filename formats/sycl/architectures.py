@@ -14,7 +14,6 @@ _INTEL_GPUS = """
 _INTEL_ALIASES = """
     bxt=apl icl=icllp jsl=ehl tgl=tgllp rpl_s=adl_s dg2_g10=acm_g10 dg2_g11=acm_g11
     dg2_g12=acm_g12 mtl_s=mtl_u arl_u=mtl_u arl_s=mtl_u nvl_hx=nvl_s nvl_ul=nvl_s nvl_h=nvl_u
-    30_4_0=nvl_s 30_5_0=nvl_u
 """
 # From sm_100, gfx950 and gfx1152 on, DPC++ has no enumerator yet; they follow its rule.
 _NVIDIA_GPUS = "50 52 53 60 61 62 70 72 75 80 86 87 89 90 100 103 110 120 121"
@@ -41,20 +40,39 @@ VALUES = {
     "nvidia_gpu_sm_90a": 1 << 56 | 0x90A0,
     **{f"amd_gpu_gfx{gfx}": 2 << 56 | int(gfx, 16) << 8 for gfx in _AMD_GPUS.split()},
 }
-_ALIASES = {
-    f"intel_gpu_{alias}": f"intel_gpu_{name}"
-    for alias, name in _pairs(_INTEL_ALIASES)
-    + [[version.replace(".", "_"), name] for name, version in _pairs(_INTEL_GPUS)]
+_ALIASES = {f"intel_gpu_{alias}": f"intel_gpu_{name}" for alias, name in _pairs(_INTEL_ALIASES)}
+# All revisions (steppings) of one major.minor version are one architecture.
+_INTEL_GPUS_BY_VERSION = {
+    tuple(version.split(".")[:2]): f"intel_gpu_{name}" for name, version in _pairs(_INTEL_GPUS)
 }
+# The driver's number for dmr is not that of its enumerator.
+_INTEL_CPUS_BY_VERSION = {8: "intel_cpu_spr", 9: "intel_cpu_gnr", 10: "intel_cpu_dmr"}
 
 
 def canonical(name: str) -> str | None:
-    """The full name for an alias, or for a short name such as `pvc`, `sm_90` or `gfx90a`."""
+    """Return an architecture's full name, or None if it is unknown.
+
+    `name` may be an alias, a short name such as `pvc`, `sm_90` or `gfx90a`, or an Intel GPU's
+    version with any revision or none, such as `12_60_5`.
+    """
     for prefix in ("", "intel_gpu_", "nvidia_gpu_", "amd_gpu_"):
         full = _ALIASES.get(prefix + name, prefix + name)
         if full in VALUES:
             return full
+    version = name.removeprefix("intel_gpu_").split("_")
+    if len(version) <= 3 and all(map(str.isdecimal, version)):
+        return _INTEL_GPUS_BY_VERSION.get(tuple(version[:2]))
     return None
+
+
+def of_intel_gpu(ip_version: int) -> str:
+    """Return the architecture of the GPU whose driver reports this IP version, or UNKNOWN."""
+    return canonical(f"{ip_version >> 22}_{ip_version >> 14 & 0xFF}") or UNKNOWN
+
+
+def of_x86_cpu(ip_version: int) -> str:
+    """Return the architecture of the CPU for which Intel's runtime reports this IP version."""
+    return _INTEL_CPUS_BY_VERSION.get(ip_version, "x86_64")
 
 
 def with_low_word(word: int) -> tuple[str, ...]:

@@ -55,3 +55,23 @@ def test_alias_means_its_architecture(alias, name):
 def test_every_architecture_has_a_profile_that_states_its_source():
     sourced = {device.architecture for device in offbin.Device.profiles() if device.source}
     assert sourced == {*VALUES, *architectures.VALUES}
+
+
+@pytest.mark.parametrize("revision", [0, 1, 5, 63])
+def test_every_stepping_is_its_architecture(revision):
+    for name, value in pairs(INTEL_GPUS):
+        version = int(value, 16) >> 8 & ~63 | revision
+        major, minor = version >> 22, version >> 14 & 255
+        spellings = [f"intel_gpu_{major}_{minor}_{revision}", f"{major}_{minor}"]
+        found = {architectures.of_intel_gpu(version), *map(architectures.canonical, spellings)}
+        assert found == {f"intel_gpu_{name}"}
+
+
+def test_unknown_versions_stay_unknown():
+    assert architectures.of_intel_gpu(12 << 22 | 62 << 14) == architectures.UNKNOWN
+    assert {architectures.canonical(name) for name in ("12", "12_60_x", "12_60_7_1")} == {None}
+
+
+def test_cpus_go_by_the_drivers_numbers():
+    found = map(architectures.of_x86_cpu, [8, 10, 16])
+    assert list(found) == ["intel_cpu_spr", "intel_cpu_dmr", "x86_64"]
