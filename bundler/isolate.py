@@ -30,8 +30,13 @@ def isolated(
     function: Callable[[], _Result],
     memory: int | None = None,
     check: Callable[[], object] | None = None,
+    culprit: str = "LLVM",
 ) -> _Result:
-    """`memory` is how many more bytes it may take. `check` runs beside it, and must succeed."""
+    """Call `function` in a forked process, and return its result or raise its exception.
+
+    `memory` is how many more bytes it may take. `check` runs beside it, and must succeed.
+    If the process dies, the `CrashError` says that `culprit` crashed.
+    """
 
     def limited(job: Callable[[], Any]) -> Any:
         if memory is not None:
@@ -39,12 +44,15 @@ def isolated(
         return job()
 
     result: _Result
-    *_, result = parallel(limited, [check, function] if check else [function])
+    *_, result = parallel(limited, [check, function] if check else [function], culprit=culprit)
     return result
 
 
 def parallel(
-    function: Callable[[_Item], _Result], items: Sequence[_Item], jobs: int | None = None
+    function: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    jobs: int | None = None,
+    culprit: str = "LLVM",
 ) -> Iterator[_Result]:
     """The results, in order. Workers inherit all state, and run little ahead of the reader."""
     if not hasattr(os, "fork"):
@@ -55,7 +63,7 @@ def parallel(
     with ExitStack() as stack:
         workers = [_Worker(stack, function, batches[first::jobs]) for first in range(jobs)]
         for number in range(len(batches)):
-            yield from workers[number % jobs].receive()
+            yield from workers[number % jobs].receive(culprit)
 
 
 class _Worker:
@@ -90,6 +98,7 @@ class _Worker:
         try:
             gc.disable()  # a collection would copy the shared pages, and free the parent's objects
             faulthandler.disable()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or a tool's exit status would be lost
             os.dup2(self._log.fileno(), 2)
             try:
                 for batch in batches:
@@ -103,29 +112,37 @@ class _Worker:
         finally:
             os._exit(0)
 
-    def receive(self) -> list[_Result]:
+    def receive(self, culprit: str) -> list[_Result]:
         try:
             message: list[_Result] | Exception = pickle.load(self._results)
         except (EOFError, pickle.UnpicklingError):
-            raise CrashError(self._last_words()) from None
+            raise CrashError(self._last_words(culprit)) from None
         if isinstance(message, Exception):
             raise message
         return message
 
-    def _last_words(self) -> str:
-        status = self._stop()
+    def _last_words(self, culprit: str) -> str:
+        ending = self._stop()
         self._log.seek(0)
         lines = self._log.read(1 << 16).decode(errors="replace").strip().splitlines()
-        ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         causes = (line for line in lines if "error" in line.lower() or "Assertion" in line)
-        return next(causes, f"LLVM crashed ({ending})").rpartition(": Assertion ")[2]
+        return next(causes, f"{culprit} crashed ({ending})").rpartition(": Assertion ")[2]
 
-    def _stop(self) -> int:
+    def _stop(self) -> str | None:
+        """End the process, and return how it ended."""
         pid, self._pid = self._pid, 0
         if not pid:
-            return 0
-        os.kill(pid, signal.SIGKILL)
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            return None
+        try:
+            # Ask first: once something else has reaped the process, its id may be another's.
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if not ended:
+                os.kill(pid, signal.SIGKILL)
+                _, status = os.waitpid(pid, 0)
+        except (ChildProcessError, ProcessLookupError):  # the caller ignores or handles SIGCHLD
+            return "cause unknown"
+        code = os.waitstatus_to_exitcode(status)
+        return signal.strsignal(-code) if code < 0 else f"exit status {code}"
 
 
 def _limit_memory(more: int) -> None:

@@ -85,3 +85,14 @@ def test_workers_end_when_the_reader_stops():
 def test_memory_past_the_limit_is_an_error():
     with pytest.raises(CrashError, match="out of memory"):
         isolated(lambda: len(bytes(1 << 30)), memory=1 << 24)
+
+
+def test_work_succeeds_and_crashes_are_errors_when_sigchld_is_ignored():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert list(parallel(abs, [-1, -2, -3], 2)) == [1, 2, 3]
+        assert isolated(lambda: os.waitstatus_to_exitcode(os.system("exit 3"))) == 3
+        with pytest.raises(CrashError, match="the test crashed"):
+            isolated(die, culprit="the test")
+    finally:
+        signal.signal(signal.SIGCHLD, before)
