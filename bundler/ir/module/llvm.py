@@ -1,6 +1,7 @@
 """llvmlite. LLVM aborts on some input, so call these through `isolate` unless they say not."""
 
 import re
+import weakref
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from ....formats.region import Region
 from . import dialect
 
 SPIRV_TRIPLE = "spirv64-unknown-unknown"
+_retired_contexts: list[Any] = []
 
 
 class Source(NamedTuple):
@@ -172,8 +174,25 @@ def to_spirv(text: str, extensions: Sequence[str]) -> bytes:
 
 
 def transformed(text: str, callback: Callable[[Any], Any]) -> str:
-    """`text` is verified, so this alone is safe to run in the caller's process."""
+    """Return the text of the module once `callback` has edited or replaced it.
+
+    `text` is verified, so this alone is safe to run in the caller's process.
+    """
     set_up()
-    module = llvm.parse_assembly(text, llvm.create_context())
+    module = llvm.parse_assembly(text, _lent_context())
     result = callback(module)
     return str(module if result is None else result)
+
+
+def _lent_context() -> Any:
+    """Return a context that outlives its modules, whatever the user's code does with them.
+
+    A module in a reference cycle, such as a kept traceback, is freed in no fixed order with its
+    context, and crashes if it comes second. So modules get a handle that frees nothing, and the
+    context is freed by a later call, once that handle is gone.
+    """
+    _retired_contexts.clear()
+    owner = llvm.create_context()
+    handle = llvm.context.GlobalContextRef(owner)
+    weakref.finalize(handle, _retired_contexts.append, owner).atexit = False
+    return handle

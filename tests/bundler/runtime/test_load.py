@@ -10,7 +10,7 @@ import pytest
 
 import offbin
 from offbin.bundler.runtime import host
-from support import ROOT
+from support import FIXTURES, ROOT
 from support.loading import NEGATE, choose, dynamic, images, load, output
 
 loader = import_module("offbin.bundler.runtime.load")
@@ -117,3 +117,24 @@ def test_processes_fill_one_cache_at_once(tmp_path):
     workers = [subprocess.Popen([sys.executable, "-c", code], cwd=ROOT / "tests") for _ in range(3)]
     assert [worker.wait() for worker in workers] == [0, 0, 0]
     assert len(list((tmp_path / "cache").glob("*.entry"))) == 1
+
+
+def test_modules_that_a_failed_transform_leaves_in_a_cycle_are_freed_safely():
+    script = """if True:
+        import gc, offbin, sys
+        choice = offbin.resolve(offbin.open(sys.argv[1]), "host", "Scalars")
+        def transform(module):
+            copy, functions = module.clone(), list(module.functions)
+            module.get_function("misspelt")
+        def attempt():
+            try:
+                offbin.load(choice, transform=transform)
+            except NameError as error:
+                kept = error
+                return str(kept)
+        for _ in range(3):
+            print(attempt())
+            gc.collect()
+    """
+    command = [sys.executable, "-c", script, FIXTURES / "ir/specconst/native.table"]
+    assert subprocess.check_output(command, text=True) == "misspelt\n" * 3
