@@ -1,13 +1,15 @@
 """Device code in a host file that no reader reached, as when a section's name is damaged."""
 
+import re
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 
 from ..formats import bundle, code
 from ..formats.elf import structs as elf
+from ..formats.elf.file import ElfFile
 from ..formats.errors import OffbinError
 from ..formats.region import Region
-from .containers import Host
+from .containers import DEVICE_SECTIONS, Host
 from .model import Container, Origin
 
 # By the first four bytes: the format, and the function that gives each container of a row.
@@ -20,16 +22,47 @@ _CONTAINERS = {
 _OTHER_IR = (".llvmbc", ".llvm.")
 _REGISTER = (b"__hipRegisterFatBinary", b"__cudaRegisterFatBinary", b"__tgt_register_lib")
 _OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
+_SYMBOL_TABLES = {elf.SHT_SYMTAB: ".symtab", elf.SHT_DYNSYM: ".dynsym"}
+_NAME_TABLES = (".shstrtab", ".strtab")
+_PADDING = re.compile(rb"\0{0,65536}")
 
 
 def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Container]:
     """One unopened container for each. Only the first bytes of each section are looked at."""
     if host.elf and not host.sections:
         strays = _without_sections(host.elf.data)
+    elif host.elf and not _has_sound_names(host.elf):
+        strays = [("", "its section names are damaged, and device code is found by those")]
     else:
-        strays = [*_at_section_starts(host, found), *_modules(host, found)]
+        strays = [*_at_section_starts(host, found), *_modules(host, found), *_cut_off(host)]
         strays = strays or ([] if found else _openmp_images(host))
     return [Container("stray", None, origin.at(name), (), unopened=why) for name, why in strays]
+
+
+def _has_sound_names(file: ElfFile) -> bool:
+    """If the name table is shifted, or is another table, the standard sections lose their names."""
+    agree = [
+        name == _SYMBOL_TABLES[header.sh_type]
+        for name, header, _ in file.sections
+        if header.sh_type in _SYMBOL_TABLES
+    ]
+    return all(agree) if agree else any(section.name in _NAME_TABLES for section in file.sections)
+
+
+def _cut_off(host: Host) -> Iterator[tuple[str, str]]:
+    """Yield the sections of device code that end before their code does, as their size is wrong."""
+    for name, data, _ in host.sections:
+        if not name.startswith(DEVICE_SECTIONS):
+            continue
+        padding = _PADDING.match(data.buffer, data.start + data.size)
+        start = padding.end() if padding else len(data.buffer)
+        rest = Region(data.buffer, start, len(data.buffer) - start)
+        if rest.head(4) not in _CONTAINERS and not code.is_module(rest):
+            continue
+        owners = (other.data for other in host.sections if other.data.buffer is data.buffer)
+        is_covered = any(0 <= start - other.start < other.size for other in owners)
+        if not is_covered and (code.is_module(rest) or _sound_container(rest)):
+            yield name, "it holds device code past its stated size"
 
 
 def _starts(host: Host) -> Iterator[tuple[str, Region]]:
@@ -75,6 +108,10 @@ def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]
     for name, data, loaded in host.sections:
         if not (loaded or name.startswith(expected)) and code.is_module(data):
             yield name, "it holds IR, but is not named as an entry of a bundle"
+        elif is_bundle and loaded and name.startswith(bundle.SECTION_PREFIX):
+            is_read = any(image.origin.section == name for one in found for image in one.images)
+            if not is_read and code.identify(data.head(code.HEAD_SIZE)) is not code.UNKNOWN:
+                yield name, "it holds an entry of a bundle, but is marked as loaded"
 
 
 def _openmp_images(host: Host) -> list[tuple[str, str]]:

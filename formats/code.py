@@ -13,6 +13,7 @@ from .region import Region
 HEAD_SIZE = 512
 _ET_INTEL_OPENCL = 0xFF04
 _GPU_OSABIS = (51, 64, 65)  # CUDA, AMDGPU_HSA, and CUDA_V2 or AMDGPU_PAL
+_HOST_SECTIONS = r"^(__CLANG_OFFLOAD_BUNDLE__|\.tgtimg)|fatbin$|offload(ing)?(_entries)?$"
 
 
 class Code(NamedTuple):
@@ -105,8 +106,27 @@ def check_machine(head: bytes) -> None:
     if head.startswith(elf.MAGIC + bytes([elf.ELFCLASS64, elf.ELFDATA2LSB])):
         header = elf.EHDR.parse(Region(head))
         machine, abi = header.e_machine, header.ei_osabi
-        if machine != elf.EM_AMDGPU and (machine == elf.EM_CUDA) != (abi in _GPU_OSABIS):
+        if machine == elf.EM_AMDGPU:  # it may name no OS, but its flags then name a processor
+            agree = abi in _GPU_OSABIS or header.e_flags != 0
+        else:
+            agree = (machine == elf.EM_CUDA) == (abi in _GPU_OSABIS)
+        if not agree:
             raise FormatError(f"ELF header: machine {machine} does not go with OS ABI {abi}")
+
+
+def check_intel_image(data: Region) -> None:
+    """Refuse a host file whose header was damaged into that of an Intel image.
+
+    These images have a host's OS ABI, so only the sections can tell the two apart.
+    """
+    if identify(data.head(HEAD_SIZE)) in (INTEL_GPU, INTEL_CPU):
+        from .elf.symbols import Tables
+
+        for name in Tables(data).section_names():
+            if re.search(_HOST_SECTIONS, name):
+                raise FormatError(
+                    f"ELF header: it is that of an Intel image, but {name} is a host's section"
+                )
 
 
 def is_module(data: Region) -> bool:

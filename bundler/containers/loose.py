@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ...formats import code
 from ...formats.region import Region
 from ...formats.sycl.sets import PropertySets
 from .. import sidecars, target
@@ -12,6 +13,8 @@ from ..payload import Payload
 
 def read(stored: Region | WholeFile, origin: Origin, index: int, files: Mapping[str, str]) -> Image:
     """`files` holds the sidecars by suffix, and under "" the image's own path, if it has one."""
+    if isinstance(stored, Region):
+        code.check_intel_image(stored)
     payload = Payload.of_file(stored, origin)
     properties, symbols = files.get(sidecars.PROPERTIES), files.get(sidecars.SYMBOLS)
     shown = target.identify(payload, is_sycl=bool(properties))

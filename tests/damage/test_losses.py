@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 import offbin
+from offbin.formats import coff
 from offbin.formats.elf import structs as elf
 from offbin.formats.elf.file import ElfFile
 from offbin.formats.region import Region
@@ -26,6 +27,15 @@ def field_of(data, section, field):
     file = ElfFile(Region(data))
     row = [one.name for one in file.sections].index(section)
     return file.header.e_shoff + row * elf.SHDR.size + elf.SHDR.offsets[field]
+
+
+def coff_field_of(data, prefix, field):
+    start = coff.pe_header_offset(Region(data)) or 0
+    table = coff.FILE_HEADER.size + coff.FILE_HEADER.parse(Region(data), start).SizeOfOptionalHeader
+    row = next(
+        n for n, one in enumerate(coff.sections(Region(data))) if one.name.startswith(prefix)
+    )
+    return start + table + row * coff.SECTION_HEADER.size + coff.SECTION_HEADER.offsets[field]
 
 
 def complaint(data):
@@ -63,6 +73,49 @@ def test_shifted_name_table():
     data = fixture("llvm/hip22_rdc.o")
     at = field_of(data, ".strtab", "sh_offset")
     assert complaint(changed(data, at, "<B", data[at] + 1))
+
+
+@pytest.mark.parametrize("name", ["llvm/omp14_x86.so", "sycl/features.perkernel"])
+@pytest.mark.parametrize("distance", [-8, -1, 8])
+def test_name_table_shifted_onto_other_names(name, distance):
+    data = fixture(name)
+    at = field_of(data, ".shstrtab", "sh_offset")
+    assert complaint(changed(data, at, "<Q", struct.unpack_from("<Q", data, at)[0] + distance))
+
+
+def test_names_taken_from_another_table():
+    data = changed(fixture("llvm/omp14_x86.so"), elf.EHDR.offsets["e_shstrndx"], "<H", 5)
+    assert "section names are damaged" in complaint(data)
+
+
+@pytest.mark.parametrize(
+    "name", ["cuda/two_tus.so", "llvm/hip22_three_tus.so", "llvm/omp22_ld_r.o"]
+)
+def test_section_that_ends_between_two_containers(name):
+    first, data = offbin.open(FIXTURES / name).containers[0], fixture(name)
+    at = field_of(data, first.origin.section, "sh_size")
+    assert "past its stated size" in complaint(changed(data, at, "<Q", len(first.stored)))
+
+
+@pytest.mark.parametrize("name", ["hip22_coff.obj", "omp22_coff.obj", "hip22_pe.dll"])
+def test_coff_section_that_lost_its_size(name):
+    data = fixture(f"llvm/{name}")
+    section = offbin.open(data).containers[0].origin.section
+    at = coff_field_of(data, section[:8], "SizeOfRawData")
+    assert "past its stated size" in complaint(changed(data, at, "<I", 0))
+
+
+@pytest.mark.parametrize("name", ["llvm/hip22_rdc.o", "sycl/shift.2targets.o"])
+def test_bundle_entry_marked_as_loaded(name):
+    data = fixture(name)
+    at = field_of(data, offbin.open(data).images[0].origin.section, "sh_flags")
+    assert "marked as loaded" in complaint(changed(data, at, "<B", elf.SHF_ALLOC))
+
+
+def test_coff_bundle_entry_marked_as_loaded():
+    data = fixture("llvm/hip22_rdc_coff.obj")
+    at = coff_field_of(data, offbin.open(data).images[0].origin.section, "Characteristics")
+    assert "marked as loaded" in complaint(changed(data, at, "<I", 0))
 
 
 def test_too_few_elf_sections():
@@ -108,6 +161,17 @@ def test_library_without_a_section_table():
 )
 def test_machine_that_turns_image_into_host_or_back(name, machine):
     assert "OS ABI" in complaint(changed(fixture(name), 18, "<H", machine))
+
+
+@pytest.mark.parametrize(
+    "name", ["sycl/libscale.so", "cuda/axpy.o", "llvm/hip22_rdc.o", "llvm/omp14_x86.so"]
+)
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("e_machine", elf.EM_AMDGPU), ("e_machine", elf.EM_INTELGT), ("e_type", 0xFF04)],
+)
+def test_host_whose_header_names_a_gpu(name, field, value):
+    assert "ELF header" in complaint(changed(fixture(name), elf.EHDR.offsets[field], "<H", value))
 
 
 def test_openmp_image_whose_descriptor_is_damaged():
