@@ -26,6 +26,7 @@ from . import records
 from .changes import Changes
 from .tree import Node
 
+# The surest come first.
 _REASONS = {
     "code": "code names it",
     "load": "code reads it",
@@ -161,11 +162,16 @@ def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]
         elif user.offset < len(data):  # the end is also the start of whatever comes next
             strangers.setdefault(start, []).append(user)
     held = dict.fromkeys(set(starts) - registered, _UNREGISTERED)
-    held |= {start: _REASONS[users[0].kind] for start, users in strangers.items()}
+    for start, users in strangers.items():
+        kinds = {user.kind for user in users}
+        held[start] = next(reason for kind, reason in _REASONS.items() if kind in kinds)
     # No compiler gives a registered container a second user. Whoever wrote that one may count
     # from it to its neighbours, as does a program that walks from the section's start to its end.
+    guesses = ["number", "distance"]
+    if file.header.e_type == elf.ET_EXEC and _is_sycl(units[0].images):
+        guesses.append("pointer")  # with thousands of payloads, a word may equal one by chance
     is_shared = any(
-        user.offset == start and _is_certain(file, user)
+        user.offset == start and user.kind not in guesses
         for start in registered
         for user in strangers.get(start, ())
     )
@@ -177,9 +183,3 @@ def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]
 
 def _is_sycl(images: Sequence[Image]) -> bool:
     return any(image.kind == "sycl" for image in images)
-
-
-def _is_certain(file: ElfFile, user: Reference) -> bool:
-    if user.kind == "pointer":
-        return bool(file.header.e_type != elf.ET_EXEC)
-    return user.kind not in ("number", "distance")

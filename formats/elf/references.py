@@ -1,5 +1,6 @@
 """Who uses a section: what a planner must know before it changes anything there."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
 
 from ..memory import WORD
@@ -10,13 +11,16 @@ from .memory import pointer_areas, section_address
 from .mentions import Mentions, mentions, windows
 from .relocations import Relocations
 
+# Numbers in code often fall somewhere in a large section, so they count only this near a start.
+_HEAD_SIZE = 512
+
 
 def references(file: ElfFile, section_index: int, starts: Collection[int]) -> list[Reference]:
     """Return the relocations into a section, the symbols that it exports, and what a search finds.
 
     With `starts`, which are the offsets of the things in the section, a linked file's code is
     searched too. Any offset counts where code takes its address, while the forms that often arise
-    by chance count only at `starts`. In a fixed-address file nothing
+    by chance count only near `starts`. In a fixed-address file nothing
     marks a pointer, so such a `pointer` may be a number, unless the caller knows its record.
     """
     relocations = Relocations(file)
@@ -70,7 +74,11 @@ def symbol_name(file: ElfFile, symbol: Reference) -> str:
 def _from_code(named: Mentions, section: range, addresses: set[int]) -> Iterator[Reference]:
     for target in sorted(filter(section.__contains__, named.taken)):
         yield Reference("code", named.taken[target], target - section.start)
+    formed = sorted(filter(section.__contains__, named.formed))
     for target in sorted(addresses):
+        first, last = (bisect_right(formed, target + n) for n in (0, _HEAD_SIZE))
+        for inner in formed[first:last]:
+            yield Reference("number", named.formed[inner], inner - section.start)
         offset = target - section.start
         if target in named.formed:
             yield Reference("code", named.formed[target], offset)

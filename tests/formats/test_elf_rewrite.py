@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from offbin.formats.elf import mentions
 from offbin.formats.elf import references as search
 from offbin.formats.elf import structs as elf
 from offbin.formats.elf.edits import Content, Edit, Move, Place, Reference
@@ -275,13 +276,21 @@ def test_relr_tables_survive_encoding_and_never_grow_by_a_removal():
         assert len(encode_relr(sorted(dice.sample(slots, count - 1)))) <= len(encode_relr(slots))
 
 
-def test_code_counts_only_with_lea_and_on_a_start(monkeypatch):
+def test_code_counts_anywhere_with_lea_and_on_a_start_with_a_load(monkeypatch):
     def instruction(opcode, at, offset):
-        return bytes([opcode, 0x3D]) + (START + offset - 0x1000 - at - 6).to_bytes(4, "little")
+        distance = START + offset - 0x1000 - at - 7
+        return bytes([0x48, opcode, 0x3D]) + distance.to_bytes(4, "little")
 
-    monkeypatch.setattr(search, "CHUNK", 16)  # the last one crosses into the next window
-    code = instruction(0x8B, 0, 32) + instruction(0x8D, 6, 33) + instruction(0x8D, 12, 32)
-    assert search.references(build(code=code), FIRST, [32]) == [Reference("code", 0x100C, 32)]
+    monkeypatch.setattr(mentions, "CHUNK", 16)  # the last one crosses into the next window
+    code = instruction(0x8B, 0, 32) + instruction(0x8B, 7, 33) + instruction(0x8D, 14, 33)
+    found = search.references(build(code=code), FIRST, [32])
+    assert sorted(found) == [Reference("code", 0x100F, 33), Reference("load", 0x1001, 32)]
+
+
+def test_a_pinned_section_of_its_old_size_leaves_every_header():
+    file = build()
+    after = edited(file, sections={FIRST: Content([b"x" * SIZE], 8, pinned=True)})
+    assert after.data.read() == file.data.read().replace(b"1" * SIZE, b"x" * SIZE)
 
 
 def test_the_start_of_the_next_section_is_no_reference():

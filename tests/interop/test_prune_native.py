@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -186,36 +186,75 @@ def test_nvlink_takes_edited_relocatable_code(shop, tmp_path):
     assert {"axpy", "_Z5scalePf"} <= set(offbin.open(tmp_path / "linked.o").images[0].kernels)
 
 
-@pytest.mark.parametrize(("flag", "model"), [("-pie", "-fPIC"), ("-no-pie", "-fno-pic")])
-def test_fatbin_named_from_code_is_pinned(shop, tmp_path, flag, model):
-    named = [model, f'-DFATBIN="{FIXTURES / "cuda/plain.fatbin"}"', "-O1", "-c"]
-    run(find("clang-22"), *named, SOURCES / "named.c", cwd=tmp_path)
+def with_embedded(shop, folder, way, flags, linker="bfd", flag="-pie"):
+    """Return a program with the fatbins of `embedded.c` between two that nvcc registers."""
+    flags = [*flags, f"-D{way}", f'-DFATBIN="{FIXTURES / "cuda/plain.fatbin"}"', "-O1", "-c"]
+    run(find("clang-22"), *flags, SOURCES / "embedded.c", cwd=folder)
     first, last = shop.objects("cuda")
-    original = shop.link(tmp_path / "original", [first, tmp_path / "named.o", last], flag=flag)
-    outcome = change(original, tmp_path / "new", ["sm_90"])
-    assert "1 of 3 containers pinned: 1 named" in str(outcome)
-    assert seen(tmp_path / "new") == seen(original, "sm_90")
-    old, new = (
-        [container.origin.offset for container in offbin.open(path).containers]
-        for path in (original, tmp_path / "new")
-    )
-    assert (new[1] == old[1], new[2] < old[2]) == (True, True)
+    return shop.link(folder / "original", [first, folder / "embedded.o", last], linker, flag)
+
+
+def printed(path):
+    return run(path, cwd=path.parent)
+
+
+WAYS = ["ARRAY", "INSIDE", "POINTER", "TABLE", "OWN_PLACE", "THROUGH_RECORD", "IDLE_RECORD"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    ("linker", "flag", "model"),
+    [("bfd", "-pie", "-fPIC"), ("lld", "-no-pie", "-fno-pic"), ("mold", "-pie", "-fPIE")],
+)
+def test_fatbin_that_the_program_reads_stays_whole(shop, tmp_path, way, linker, flag, model):
+    original = with_embedded(shop, tmp_path, way, [model], linker, flag)
+    run(find("strip"), original)
+    steps = [
+        partial(offbin.prune, original, "sm_90"),
+        partial(offbin.prune, original, "sm_90", pin=True),
+        partial(offbin.compress, original),
+    ]
+    for step in steps:
+        assert any("left as it is" in note for note in step(tmp_path / "new").notes)
+        assert printed(tmp_path / "new") == printed(original) != b""
+    with pytest.raises(offbin.UnsupportedError, match="cannot change"):
+        change(original, tmp_path / "refused", ["sm_90"])
+
+
+def test_registered_fatbins_pack_around_an_embedded_one(shop, tmp_path):
+    original = with_embedded(shop, tmp_path, "ARRAY", ["-fPIC"])
+    offbin.prune(original, "sm_90", tmp_path / "new")
+    old, new = (offbin.open(path).containers for path in (original, tmp_path / "new"))
+    assert [len(container.images) for container in new] == [1, 3, 3, 1]
+    assert [one.origin.offset for one in new[:3]] == [one.origin.offset for one in old[:3]]
+
+
+@pytest.mark.parametrize("way", ["ARRAY", "POINTER", "THROUGH_RECORD"])
+def test_object_that_reads_its_fatbin_stays_whole(shop, tmp_path, way):
+    with_embedded(shop, tmp_path, way, ["-fPIC"])
+    outcome = offbin.prune(tmp_path / "embedded.o", "sm_90", tmp_path / "new.o")
+    assert "left as it is" in outcome.notes[0]
+    assert (tmp_path / "new.o").read_bytes() == (tmp_path / "embedded.o").read_bytes()
 
 
 @pytest.mark.parametrize("model", ["medium", "large"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 @pytest.mark.parametrize("binding", ["lazy", "now"])
-def test_fatbin_named_by_its_distance_from_the_got_is_pinned(
-    shop, tmp_path, model, linker, binding
-):
-    source = f'#include "{SOURCES / "named.c"}"\nconst char *const pointer = named;\n'
-    (tmp_path / "both.c").write_text(source)
-    flags = ["-fPIC", f"-mcmodel={model}", f'-DFATBIN="{FIXTURES / "cuda/plain.fatbin"}"']
-    run(find("clang-22"), *flags, "-O1", "-c", "both.c", cwd=tmp_path)
-    objects = [*shop.objects("cuda"), tmp_path / "both.o", f"-Wl,-z,{binding}"]
-    original = shop.link(tmp_path / "original", objects, linker)
-    assert "1 named from code" in str(change(original, tmp_path / "new", ["sm_90"]))
-    assert seen(tmp_path / "new") == seen(original, "sm_90")
+def test_fatbin_named_by_its_distance_from_the_got_stays(shop, tmp_path, model, linker, binding):
+    flags = ["-fPIC", f"-mcmodel={model}", "-DREGISTERED"]
+    original = with_embedded(shop, tmp_path, "ARRAY", flags, linker, f"-Wl,-pie,-z,{binding}")
+    assert "code names it" in str(offbin.prune(original, "sm_90", tmp_path / "new").notes)
+    assert printed(tmp_path / "new") == printed(original)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_pin_keeps_every_size(shop, tmp_path, kind):
+    target = KEPT[kind.partition("-")[0]]
+    original = shop.link(tmp_path / "original", shop.objects(kind))
+    change(original, tmp_path / "new", [target], pin=True)
+    assert seen(tmp_path / "new") == seen(original, target)
+    headers = [run(find("readelf"), "-lSW", path) for path in (original, tmp_path / "new")]
+    assert headers[0] == headers[1]
 
 
 def test_emitted_relocations_never_go_stale(shop, tmp_path):

@@ -158,6 +158,18 @@ def test_a_section_is_emptied_and_filled_again(workshop, tmp_path, linker, kind,
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_patchelf_finds_no_gap_where_a_large_symbol_table_was(workshop, tmp_path, linker):
+    shop, symbols = workshop(), ",".join(f"--defsym=symbol{n}=main" for n in range(100))
+    path = linked(shop, tmp_path, linker, "fixed", f"--export-dynamic,{symbols}")
+    for number, blobs in enumerate([SHRUNK, GROWN, [BLOBS[0] * 9, None, b"third"]]):
+        path = edited(path, f"edit{number}", blobs)
+        for tool in ("strip", "llvm-strip-22", "eu-strip"):
+            shop.check(through(through(path, tool), "patchelf", "--set-rpath", "/lib"), blobs)
+        shop.check(through(path, "patchelf", "--add-needed", "libm.so.6"), blobs)
+        path = through(path, "strip")
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_thread_local_data_may_have_no_bytes_in_the_file(workshop, tmp_path, linker):
     shop = workshop()
     result = edited(shop.link(tmp_path / "a.out", linker, "pie", program="tbss.o"), "once", SHRUNK)
@@ -210,7 +222,7 @@ def test_pointers_alone_leave_the_layout(workshop, tmp_path, linker, kind, flags
     [
         (["-fPIC", "-shared"], {"code", "pointer", "symbol"}),
         (["-fPIC", "-shared", "-Wl,-z,pack-relative-relocs"], {"code", "pointer", "symbol"}),
-        (["-fno-pie", "-no-pie"], {"immediate", "pointer"}),
+        (["-fno-pie", "-no-pie"], {"code", "pointer"}),
         (["-fPIC", "-c"], {"code", "pointer", "symbol"}),
         (["-fno-pie", "-c"], {"immediate", "pointer", "symbol"}),
     ],
@@ -228,4 +240,6 @@ def test_every_kind_of_reference_is_found(tmp_path, flags, expected):
     file = parse((tmp_path / "out").read_bytes())
     found = references(file, index_of(file, "blobs"), range(0, 320, 64))
     offsets = {"code": 64, "immediate": 64, "pointer": 128, "symbol": 256}
-    assert {(r.kind, r.offset) for r in found} == {(kind, offsets[kind]) for kind in expected}
+    assert {(r.kind, r.offset) for r in found if r.kind != "number"} == {
+        (kind, offsets[kind]) for kind in expected
+    }
