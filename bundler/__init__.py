@@ -1,6 +1,7 @@
 """Images, whatever holds them. Every job reads images, changes the list, and writes images.
 
 model, payload, target, device    what everything else speaks; `profiles/` has the known devices
+code_fields                       what an image stops saying when its code is replaced
 
 Reading:
 
@@ -14,6 +15,7 @@ names, demangler                  source names; the latter keeps the demangler w
 Writing:
 
 wrap, inputs, abi                 images into a container: from which files, for which SYCL ABI
+unlisted, sycl_compression        kernels that a .sym file hides; which SYCL images may be compressed
 extract, compress                 images as files; zstd on all cores
 editing/                          changing a finished file: prune, compress and edit
 
@@ -37,7 +39,9 @@ wrap_ir, tform                    clang-offload-wrapper; file-table-tform
 
 The system:
 
-files, output, spool, cache       inputs; atomic outputs; temporary bytes; built code
+files, mapping                    inputs, and noticing that one has been overwritten
+output, staging, signals          outputs: written, then named all or none, despite signals
+spool, cache                      temporary bytes; built code
 threads, isolate                  work on all cores: in threads, and in forked processes
 toolchain                         the one door to compilers and their tools
 """

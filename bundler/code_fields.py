@@ -15,7 +15,7 @@ _UNLINKED = (code.BITCODE, code.IR_TEXT, code.LTO)
 
 def depend_on_kind(fields: Mapping[str, Any]) -> bool:
     """Return whether one of the fields would be wrong for another kind of code."""
-    return any(fields.get(name) for name in (*_OF_THE_KIND, *_OF_THE_KIND_WITHIN))
+    return bool(fields) and any(map(fields.get, (*_OF_THE_KIND, *_OF_THE_KIND_WITHIN)))
 
 
 def for_new_code(

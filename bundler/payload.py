@@ -100,9 +100,7 @@ class Payload:
         return Payload, (data, self.compression, self.origin, self._size, packing, self.stated_code)
 
     def reduce_in_place(self) -> tuple[Any, ...]:
-        """Return what `__reduce__` does, but with the file around the bytes."""
-        if isinstance(self.stored, WholeFile):
-            return self.__reduce__()
+        """Return what `__reduce__` does, but with the whole file, or a table's path to it."""
         held = self.stored, self.compression, self.origin, self._size, self.packing
         return Payload, (*held, self.stated_code)
 

@@ -47,6 +47,10 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
                 image.payload.findings = learned
             yield found
 
+    # A file that has changed is one error, and not damage in each of its images.
+    places = (image.payload.stored for image in images)
+    for region in {id(one.buffer): one for one in places if isinstance(one, Region)}.values():
+        region.check()
     runs = [list(run) for _, run in groupby(images, lane_of)]
     forks = hasattr(os, "fork") and sum(image.payload.size for image in images) >= _WORTH_FORKING
     results = read_in_workers() if forks else map(read_run, runs)

@@ -13,6 +13,7 @@ from .layout import Layout
 from .region import Region
 
 WORD = 8
+_KEPT_STRINGS = 1024
 
 
 class Mapping(NamedTuple):
@@ -28,7 +29,9 @@ class Memory:
         self._mappings = sorted((m for m in mappings if m.data), key=lambda m: m.address)
         self._addresses = [mapping.address for mapping in self._mappings]
         self._read_pointers = read_pointers
-        self._last_strings = Mapping(0, Region(b""))  # names come by the thousand from one place
+        # Names come by the thousand from one place, and so do tables and values.
+        self._last_strings = self._last_region = Mapping(0, Region(b""))
+        self._strings: dict[int, str] = {}  # the names of sets and properties recur in each image
         size = sum(len(mapping.data) for mapping in self._mappings)
         self._spend = limits.sharing(size, "its tables, strings and payloads").spend
 
@@ -56,25 +59,31 @@ class Memory:
         """Bytes as stored, with no relocation applied."""
         if size == 0:
             return Region(b"")
-        base, data = self._require(address, size, what)
+        base, data = self._last_region
+        if not (address and size > 0 and 0 <= address - base <= data.size - size):
+            base, data = self._last_region = self._require(address, size, what)
         self._spend(size)
         return Region(data.buffer, data.start + address - base, size)
 
     def string(self, address: int, what: str) -> str:
-        base, data = self._last_strings
-        if not 0 <= address - base < data.size or address == 0:
-            base, data = self._last_strings = self._require(address, 1, what)
-        text = data.string(address - base, what)
+        text = self._strings.get(address)
+        if text is None:
+            base, data = self._last_strings
+            if not 0 <= address - base < data.size or address == 0:
+                base, data = self._last_strings = self._require(address, 1, what)
+            if len(self._strings) >= _KEPT_STRINGS:
+                self._strings.clear()
+            text = self._strings[address] = data.string(address - base, what)
         self._spend(len(text))
         return text
 
     def table(self, layout: Layout, begin: int, end: int) -> list[Any]:
         """The records from `begin` up to `end`, relocated."""
         layout.count(end - begin)
+        if begin == end:
+            return []
         # Every lazy reading starts at a table, whose view checks that the file is unchanged.
         stored = self.region(begin, end - begin, layout.name).view().cast("Q")
-        if not stored:
-            return []
         words = array("Q", map(self._pointers.get, range(begin, end, WORD), stored))
         return layout.parse_table(words.tobytes())
 

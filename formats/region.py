@@ -76,8 +76,9 @@ class Region:
         return Region(self.buffer, self.start + offset, size)
 
     def view(self) -> memoryview:
-        self.check()
-        return memoryview(self.buffer)[self.start : self.start + self.size]
+        if isinstance(buffer := self.buffer, FileBuffer):  # as `check`, which is a call more
+            buffer.check()
+        return memoryview(buffer)[self.start : self.start + self.size]
 
     def read(self) -> bytes:
         return self.buffer[self.start : self.start + self.size]

@@ -9,6 +9,9 @@ from offbin.formats import offload_binary
 from support import FIXTURES
 from support.samples import POSTLINK, image, wrapped
 
+# The .sym file of the old code stays beside the new, and `wrap` says so.
+pytestmark = pytest.mark.filterwarnings("ignore::offbin.OffbinWarning")
+
 CUBIN = (FIXTURES / "cuda/axpy_sm80.cubin").read_bytes()
 PTX = offbin.open(FIXTURES / "cuda/plain.fatbin").images[-1].payload.read()
 SPIRV = (POSTLINK / "f_0.spv").read_bytes()

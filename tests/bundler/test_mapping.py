@@ -23,6 +23,7 @@ READINGS = {
     "kernels": lambda fat, out: fat.images[-1].kernels,
     "extract": lambda fat, out: offbin.extract(fat.images, out),
     "size": lambda fat, out: offbin.size(fat),
+    "verify": lambda fat, out: offbin.verify(fat),
     "diff": lambda fat, out: offbin.diff(fat, fat),
     "report": lambda fat, out: offbin.report(fat, out),
     "resolve": lambda fat, out: offbin.resolve_all(fat, "x86_64"),
@@ -150,7 +151,7 @@ def test_pickled_image_leaves_its_file_behind(copy):
     assert len(pickle.dumps(offbin.open(copy).images[0])) < copy.stat().st_size // 10
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "sycl/postlink/spv.table"])
 def test_pickled_file_gives_the_same_answers(name):
     fat = offbin.open(FIXTURES / name)
     answers = offbin.size(fat), offbin.verify(fat)
