@@ -5,6 +5,7 @@ split, plan       the steps, in order
 inputs            reading and linking; device libraries
 features, checks  what attributes and metadata say; what must be refused
 groups, graph     which entry points share an image, and what each reaches
+sizes             kernels whose required sizes one image cannot record
 parts             cutting a group out of the module
 sites             conditional calls; `add_ons` defers them to load time, `ahead` settles them now
 constants         specialization constants

@@ -8,6 +8,7 @@ from .module.entities import Global
 from .module.index import Module
 
 DEVICE_GLOBAL_SIZE = "sycl-device-global-size"
+SUB_GROUP_SIZE, WORK_GROUP_SIZE = "intel_reqd_sub_group_size", "reqd_work_group_size"
 
 
 def numbers(module: Module, entity: Global, kind: str) -> tuple[int, ...]:
@@ -17,6 +18,11 @@ def numbers(module: Module, entity: Global, kind: str) -> tuple[int, ...]:
     if not all(isinstance(number, int) for number in found):
         raise FormatError(f"!{kind} of {entity.name} is no list of numbers")
     return found
+
+
+def work_group_size(module: Module, entity: Global) -> tuple[int, ...]:
+    """Return the size that a kernel requires, fastest dimension first, or nothing."""
+    return tuple(number % 2**64 for number in numbers(module, entity, WORK_GROUP_SIZE))
 
 
 def used_aspects(

@@ -39,6 +39,11 @@ _GROUPINGS: dict[str, Grouping] = {
 }
 
 
+def only_needs(_entry: EntryPoint) -> str:
+    """Group everything together, except that different needs get separate images."""
+    return ""
+
+
 def grouping(by: str | Grouping) -> Grouping:
     if callable(by):
         return by
@@ -104,7 +109,7 @@ def group(
 def _optional_features(module: Module, function: Function) -> str:
     """A device must be able to build a whole image, so these must agree within one."""
     attributes = module.attributes(function)
-    sizes = ("reqd_work_group_size", "work_group_num_dim", "intel_reqd_sub_group_size")
+    sizes = (features.WORK_GROUP_SIZE, "work_group_num_dim", features.SUB_GROUP_SIZE)
     # The compiler's own aspects, which are negative, count here: one marks -ffp-accuracy.
     aspects = {n % 2**32 for n in features.numbers(module, function, "sycl_used_aspects")}
     before = [tuple(sorted(aspects))]

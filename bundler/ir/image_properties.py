@@ -31,6 +31,24 @@ def _text(text: str) -> ByteArray:
     return ByteArray.of(encode_name(text))
 
 
+def _sizes(numbers: Sequence[int]) -> Value:
+    return values.pack(values.UINT32, (number % 2**32 for number in numbers))
+
+
+def _number(numbers: Sequence[int]) -> Value:
+    return numbers[0] % 2**32
+
+
+# By a function's metadata: the ending of the key, and how the value is stored.
+_PROGRAM_METADATA = {
+    features.WORK_GROUP_SIZE: ("reqd_work_group_size", _sizes),
+    features.SUB_GROUP_SIZE: ("reqd_sub_group_size", _number),
+    "work_group_num_dim": ("work_group_num_dim", _number),
+    "max_work_group_size": ("max_work_group_size", _sizes),
+    "max_linear_work_group_size": ("max_linear_work_group_size", _number),
+}
+
+
 def undefined_functions(module: Module, part: Part) -> list[str]:
     """Those that neither the device nor the part's family provides."""
     declared = [
@@ -69,7 +87,7 @@ class PropertyBuilder:
         result: RawSets = {}
         if self._abi != 9:  # the device libraries are linked in, so none is left to the runtime
             result[sets.DEVICELIB_MASK] = {"DeviceLibReqMask": 0}
-        result[sets.REQUIREMENTS] = self._requirements(entities, kernels, compile_target)
+        result[sets.REQUIREMENTS] = self._requirements(entities, part.entries, compile_target)
         result |= constants
         result[sets.PARAM_OPT] = dict(self._removed_arguments(kernels))
         # Without an ABI, only the aspects that both share have names, so either will do.
@@ -96,7 +114,7 @@ class PropertyBuilder:
         return result | {name: found for name, found in optional.items() if found}
 
     def _requirements(
-        self, entities: Sequence[Global], kernels: Sequence[Function], compile_target: str | None
+        self, entities: Sequence[Global], entries: Sequence[Function], compile_target: str | None
     ) -> _Values:
         module = self._module
         found: _Values = {
@@ -104,11 +122,10 @@ class PropertyBuilder:
         }
         if fixed := features.used_aspects(module, entities, "sycl_fixed_targets"):
             found["fixed_target"] = values.pack(values.UINT32, fixed)
-        # The runtime holds every kernel of the image to these, so all must state the same.
-        if size := self._agreed(kernels, "reqd_work_group_size"):
-            found["reqd_work_group_size_uint64_t"] = values.pack(
-                values.UINT64, (n % 2**64 for n in size)
-            )
+        # The runtime launches no kernel of the image with another size, so all must state the same.
+        sizes = {features.work_group_size(module, entry) for entry in entries if entry.is_kernel}
+        if len(sizes) == 1 and (size := sizes.pop()):
+            found["reqd_work_group_size_uint64_t"] = values.pack(values.UINT64, size)
         for key in ("joint_matrix", "joint_matrix_mad"):
             kind = f"sycl_{key}"
             shapes = {
@@ -116,17 +133,19 @@ class PropertyBuilder:
             }
             if shapes:
                 found[key] = _text(";".join(sorted(shapes)))
-        if sub_group := self._agreed(kernels, "intel_reqd_sub_group_size"):
-            found["reqd_sub_group_size"] = sub_group[0] % 2**32
-        if dimensions := self._agreed(kernels, "work_group_num_dim"):
-            found["work_group_num_dim"] = dimensions[0] % 2**32
+        if sub_groups := self._stated(entries, features.SUB_GROUP_SIZE):
+            found["reqd_sub_group_size"] = max(sub_groups)
+        sized = next(([e] for e in entries if features.WORK_GROUP_SIZE in e.marks), entries)
+        if dimensions := self._stated(sized, "work_group_num_dim"):
+            found["work_group_num_dim"] = dimensions[-1]
         if compile_target:
             found["compile_target"] = _text(compile_target)
         return found
 
-    def _agreed(self, kernels: Iterable[Function], kind: str) -> tuple[int, ...]:
-        stated = {features.numbers(self._module, kernel, kind) for kernel in kernels}
-        return stated.pop() if len(stated) == 1 else ()
+    def _stated(self, entities: Iterable[Global], kind: str) -> list[int]:
+        """Return the number that each entity has as its metadata `kind`, if it has any."""
+        marked = (entity for entity in entities if kind in entity.marks)
+        return [n % 2**32 for e in marked for n in features.numbers(self._module, e, kind)[:1]]
 
     def _removed_arguments(self, kernels: Iterable[Function]) -> Iterator[tuple[str, Value]]:
         for kernel in kernels:
@@ -167,19 +186,14 @@ class PropertyBuilder:
             record = values.DEVICE_GLOBAL.pack(size, scoped)
             yield self._unique_id(variable), ByteArray.of(record)
 
-    def _program_metadata(self, entities: Iterable[Global]) -> Iterator[tuple[str, Value]]:
-        """What the CUDA and HIP adapters cannot read from the code."""
+    def _program_metadata(self, entities: Sequence[Global]) -> Iterator[tuple[str, Value]]:
+        """Yield what the CUDA and HIP adapters cannot read from the code."""
         for entity in entities:
-            for kind in ("reqd_work_group_size", "max_work_group_size"):
-                if size := features.numbers(self._module, entity, kind):
-                    yield (
-                        f"{entity.name}@{kind}",
-                        values.pack(values.UINT32, (n % 2**32 for n in size)),
-                    )
-            for number in features.numbers(self._module, entity, "work_group_num_dim")[:1]:
-                yield f"{entity.name}@work_group_num_dim", number % 2**32
-            if self._graph.is_device_global(entity):
-                yield f"{self._unique_id(entity)}@global_id_mapping", _text(entity.name)
+            for kind, (key, encode) in _PROGRAM_METADATA.items():
+                if kind in entity.marks and (found := features.numbers(self._module, entity, kind)):
+                    yield f"{entity.name}@{key}", encode(found)
+        for variable in filter(self._graph.is_device_global, entities):
+            yield f"{self._unique_id(variable)}@global_id_mapping", _text(variable.name)
 
     def _virtual_functions(self, entities: Iterable[Global]) -> _Values:
         defined = [self._module.attributes(e) for e in entities if e.is_definition]

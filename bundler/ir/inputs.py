@@ -10,6 +10,7 @@ from ...formats import archive, bitcode, offload_binary
 from ...formats.elf import structs as elf
 from ...formats.errors import FormatError, UsageError
 from ...formats.region import Region
+from ...formats.sycl import architectures
 from .. import scan, toolchain
 from ..files import StrPath, read_file
 from ..filters import select
@@ -29,6 +30,7 @@ _DEVICE_LIBRARIES = """
     itt-compiler-wrappers itt-stubs
 """
 _INTEL_COMPILER = "Intel(R) oneAPI DPC++/C++ Compiler "
+_INTEL_GPU_TRIPLE = "spir64_gen-unknown-unknown"
 _FIRST_YEAR_OF_ABI_9 = "2026"
 # Damaged bitcode can ask for any amount of memory; sound bitcode needs far less than this.
 _MEMORY, _MEMORY_FOR_EACH_BYTE = 1 << 30, 400
@@ -40,6 +42,13 @@ class Loaded(NamedTuple):
     text: str
     from_libraries: frozenset[str]
     paths: tuple[str, ...]
+    gpu: str | None = None  # the Intel GPU that fat objects say it was compiled for
+
+
+class _Input(NamedTuple):
+    name: str
+    data: bytes
+    gpu: str | None = None
 
 
 def load(
@@ -51,31 +60,35 @@ def load(
     modules = [named for item in given for named in _modules(item, target)]
     if not modules:
         raise UsageError("there is no IR to split")
-    name = modules[0][0] + (f" and {len(modules) - 1} more" if len(modules) > 1 else "")
+    name = modules[0].name + (f" and {len(modules) - 1} more" if len(modules) > 1 else "")
+    gpus = sorted({one.gpu for one in modules if one.gpu})
+    if len(gpus) > 1:
+        raise UsageError(f"{name}: is IR for {' and '.join(gpus)}; split each on its own")
     found = toolchain.dpcpp_path("lib") if libraries is None else None
     files = [
         f for path in libraries or filter(None, [found]) for f in _library_files(os.fspath(path))
     ]
-    sources = [llvm.Source(label, partial(bytes, data)) for label, data in modules]
+    sources = [llvm.Source(one.name, partial(bytes, one.data)) for one in modules]
     extra = [llvm.Source(path, partial(read_file, path)) for path in files]
     link = partial(llvm.link, sources, extra, is_users, spir_only=libraries is None)
-    memory = _MEMORY + _MEMORY_FOR_EACH_BYTE * sum(len(data) for _, data in modules)
+    memory = _MEMORY + _MEMORY_FOR_EACH_BYTE * sum(len(one.data) for one in modules)
     try:
         linked = isolated(link, memory, check=partial(llvm.verify, sources))
     except CrashError as error:
         raise FormatError(f"{name}: damaged IR: {error}") from None
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
-    return Loaded(Module(linked.text), name, linked.text, linked.from_libraries, (*paths, *files))
+    module, gpu = Module(linked.text), next(iter(gpus), None)
+    return Loaded(module, name, linked.text, linked.from_libraries, (*paths, *files), gpu)
 
 
-def _modules(item: IrInput, target: str | None) -> Iterator[tuple[str, bytes]]:
+def _modules(item: IrInput, target: str | None) -> Iterator[_Input]:
     if isinstance(item, Image):
-        yield str(item.origin), item.payload.read()
+        yield _Input(str(item.origin), item.payload.read(), _gpu_of(item))
         return
     name = "<bytes>" if isinstance(item, bytes) else os.fspath(item)
     data = item if isinstance(item, bytes) else read_file(name)
     if not _is_container(data):
-        yield name, data
+        yield _Input(name, data)
         return
     images = select(scan.open(item).images, target=target)
     targets = sorted({image.target for image in images})
@@ -88,6 +101,15 @@ def _modules(item: IrInput, target: str | None) -> Iterator[tuple[str, bytes]]:
         if image.payload.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
             raise UsageError(f"{image.origin}: is {image.code}, not LLVM IR")
         yield from _modules(image, target)
+
+
+def _gpu_of(image: Image) -> str | None:
+    """The IR does not name it: the old driver adds it to the triple, and the new one has a key."""
+    if not image.target.startswith(_INTEL_GPU_TRIPLE):
+        return None
+    strings = image.fields.get("offload_binary", {}).get("strings", {})
+    name = image.target.removeprefix(_INTEL_GPU_TRIPLE).lstrip("-") or strings.get("arch", "")
+    return architectures.canonical(name)
 
 
 def _is_container(data: bytes) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Hashable, Iterable
 
 from ..device import Device
-from . import ahead, checks, features, groups
+from . import ahead, checks, features, groups, sizes
 from .add_ons import AddOnPlanner
 from .graph import Graph
 from .inputs import Loaded
@@ -14,7 +14,10 @@ from .sites import Site, find_sites
 
 
 class Plan:
-    """With `device`, conditional calls are settled; without, they get add-on pairs."""
+    """With `device`, conditional calls are settled; without, they get add-on pairs.
+
+    With `keep_sizes`, even `none` parts kernels whose required sizes one image cannot record.
+    """
 
     def __init__(
         self,
@@ -24,6 +27,7 @@ class Plan:
         imports: bool,
         device: Device | None,
         abi: int | None,
+        keep_sizes: bool = False,
     ) -> None:
         module, hidden = loaded.module, loaded.from_libraries
         self.graph = graph = Graph(module)
@@ -32,6 +36,9 @@ class Plan:
         self.sites = find_sites(module, abi)
         undecided = ahead.settle(module, self.sites, device) if device else {}
         self.entries = groups.entry_points(module, exports or imports, hidden)
+        is_whole = keep_sizes and by == "none"
+        if is_whole and not sizes.can_share_an_image(graph, self.entries, loaded.name):
+            by = groups.only_needs
         self.cutter = Cutter(graph, imports, by == "none", hidden)
         planner = None
         if device:

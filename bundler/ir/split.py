@@ -24,6 +24,7 @@ from .plan import Plan
 # What icpx passes to the device compiler for Intel GPUs, unless told otherwise.
 _INTEL_GPU_OPTIONS = "-ftarget-register-alloc-mode=pvc:-ze-intel-enable-auto-large-GRF-mode"
 _MAX_NAMED = 5
+_DEVICE_TRIPLES = ("spir", "nvptx", "amdgcn")
 
 
 class Options(NamedTuple):
@@ -83,9 +84,18 @@ class Split:
         with within(loaded.name):
             self._abi = inputs.recorded_abi(module) or options.sycl_abi
             self._target = targets.of_triple(module.triple)
+            self._native = self._target if self._target == "spir64_x86_64" else loaded.gpu
             self._plan = plan = Plan(
-                loaded, options.by, options.exports, options.imports, device, self._abi
+                loaded,
+                options.by,
+                options.exports,
+                options.imports,
+                device,
+                self._abi,
+                keep_sizes=True,
             )
+            if not plan.entries:
+                _report_no_entry_points(loaded)
             checks.refuse_missing_lowerings(plan.graph, [entry.key for entry in plan.entries])
             mode = options.spec_constants or ("native" if self.is_spir else "emulation")
             if mode == "native" and not self._target.startswith("spir"):
@@ -103,13 +113,12 @@ class Split:
 
     def _make(self, number: int) -> list[_Made]:
         plan, family = self._plan, self._plan.family(number)
-        native = self._target if self._target == "spir64_x86_64" else None
         return [
             _Made(
                 self._emitter.emit(part.entities, part.lists),
                 [entry.name for entry in part.entries],
                 self._properties.build(
-                    part, constants, plan.compile_target(part.entities) or native
+                    part, constants, plan.compile_target(part.entities) or self._native
                 ),
                 [] if self._options.imports else undefined_functions(plan.graph.module, part),
             )
@@ -143,6 +152,29 @@ class Split:
             warnings.warn(
                 f"{name}: nothing defines {some}{more}; {advice}", OffbinWarning, stacklevel=2
             )
+
+
+def _report_no_entry_points(loaded: inputs.Loaded) -> None:
+    """A source without kernels is usual, but for a CPU nothing that we read can mark one."""
+    module = loaded.module
+    defined = [
+        function
+        for function in module.functions()
+        if function.is_definition and function.name not in loaded.from_libraries
+    ]
+    exported = any(groups.is_exported(module, function) for function in defined)
+    advice = (
+        "--exports keeps its SYCL_EXTERNAL functions"
+        if exported
+        else "only SPIR, NVPTX and AMDGPU kernels and virtual functions count"
+    )
+    if defined and not module.triple.startswith(_DEVICE_TRIPLES):
+        raise UsageError(
+            f"has no entry point, so {demangle(defined[0].name)} and all its other code "
+            f"would be lost; {advice}"
+        )
+    message = f"{loaded.name}: has no entry point, so its image holds no kernel; {advice}"
+    warnings.warn(message, OffbinWarning, stacklevel=3)
 
 
 def _check(options: Options) -> None:

@@ -179,7 +179,9 @@ _CODECS: dict[str, dict[str, Codec]] = {
     sets.PROGRAM_METADATA: {
         "@global_id_mapping": TEXT,
         "@max_work_group_size": _list_of(UINT32),
+        "@reqd_sub_group_size": NUMBER,
         "@reqd_work_group_size": _list_of(UINT32),
+        "@work_group_num_dim": NUMBER,
     },
     sets.REGISTERED_KERNELS: {"": TEXT},
     sets.REQUIREMENTS: {
