@@ -8,9 +8,12 @@ from typing import NamedTuple
 from .. import text
 from ..errors import FormatError, OffbinError, UnsupportedError
 from ..region import encode_name
+from . import set_names
 from .structs import BYTE_ARRAY_HEAD
 
 _HEAD = BYTE_ARRAY_HEAD.size
+_KNOWN_SETS = {name.lower(): name for name in set_names.ALL}
+_SETS_OF_BARE_KEYS = set_names.ALL - {set_names.REGISTERED_KERNELS}
 
 
 class ByteArray(NamedTuple):
@@ -68,17 +71,23 @@ def encode_base64(data: bytes) -> str:
 
 
 def parse(data: bytes) -> RawSets:
+    """Return the sets of a .prop file. Those of one name are merged, if no key has two values."""
     sets: RawSets = {}
-    values = None
+    name, values = "", None
     for number, line in enumerate(text.lines(data), 1):
         try:
             item = _parse_line(line)
             if isinstance(item, tuple):
                 if values is None:
                     raise FormatError("a property comes before any [set name] line")
-                values[item[0]] = item[1]
+                key, value = item
+                # In these sets, a key with outer spaces would be an unknown one, and be ignored.
+                if name in _SETS_OF_BARE_KEYS:
+                    key = key.strip()
+                if values.setdefault(key, value) != value:
+                    raise FormatError(f"[{name}] {key} is given again, with another value")
             elif item is not None:
-                values = sets.setdefault(item, {})
+                name, values = item, sets.setdefault(item, {})
         except OffbinError as error:
             raise error.at(f"line {number}") from None
     return sets
@@ -91,7 +100,7 @@ def _parse_line(line: str) -> tuple[str, Value] | str | None:
     if not bare:
         return None
     if bare[0] == "[" and bare[-1] == "]":
-        return bare[1:-1]
+        return _set_name(bare[1:-1])
     # A registered name such as `f<operator==>` may hold "=" itself.
     head, bar, digits = line.rpartition("|")
     if bar and head.endswith(("=1", "=2")):
@@ -101,6 +110,14 @@ def _parse_line(line: str) -> tuple[str, Value] | str | None:
         raise FormatError(f"expected [set name] or key=value, found {bare[:60]!r}")
     value = value.strip()
     return key.strip(), parse_value(value) if value[1:2] == "|" else value
+
+
+def _set_name(name: str) -> str:
+    """The runtime ignores a set whose name is nearly right, and with it all that it requires."""
+    known = _KNOWN_SETS.get(" ".join(name.lower().split()), name)
+    if known != name:
+        raise FormatError(f"the runtime would ignore the set [{name}]; write [{known}]")
+    return name
 
 
 def parse_value(value: str) -> Value:

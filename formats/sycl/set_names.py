@@ -20,3 +20,5 @@ SPEC_CONSTANTS = "SYCL/specialization constants"
 SPEC_DEFAULTS = "SYCL/specialization constants default values"
 SPECIAL_CONSTANTS = "SYCL/special specialization constants"
 VIRTUAL_FUNCTIONS = "SYCL/virtual functions"
+
+ALL = frozenset(name for constant, name in list(globals().items()) if constant.isupper())

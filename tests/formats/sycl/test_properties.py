@@ -87,8 +87,8 @@ def test_object_and_extracted_files_keep_them_too(tmp_path_factory, sets, abi):
             id="repeated set is merged",
         ),
         pytest.param(
-            b"[a]\nx=1|1\ny=1|2\nx=1|3\n",
-            [("a", [("x", 3), ("y", 2)])],
+            b"[a]\nx=1|1\ny=1|2\nx=1|1\n",
+            [("a", [("x", 1), ("y", 2)])],
             id="repeated key keeps its place",
         ),
         pytest.param(
@@ -100,6 +100,25 @@ def test_object_and_extracted_files_keep_them_too(tmp_path_factory, sets, abi):
 )
 def test_text_is_read_as_the_vendor_reads_it(text, expected):
     assert in_order(properties.parse(text)) == expected
+
+
+@pytest.mark.parametrize(
+    "again", ["x=1|3", "x = 3", " x =1|3", "[b]\n[SYCL/misc properties]\nx=1|3"]
+)
+def test_key_with_two_values_is_refused(again):
+    with pytest.raises(offbin.FormatError, match=r"properties\] x is given again"):
+        properties.parse(f"[SYCL/misc properties]\nx=1|1\n{again}\n".encode())
+
+
+def test_spaces_do_not_hide_a_known_key():
+    sets = properties.parse(b"[SYCL/device requirements]\n  reqd_sub_group_size =1|16\n")
+    assert offbin.PropertySets(sets).requirements.sub_group_size == 16
+
+
+@pytest.mark.parametrize("name", [" SYCL/device requirements ", "sycl/Device  Requirements"])
+def test_nearly_known_set_is_refused(name):
+    with pytest.raises(offbin.FormatError, match=r"write \[SYCL/device requirements\]"):
+        properties.parse(f"[{name}]\n".encode())
 
 
 @pytest.mark.parametrize(
