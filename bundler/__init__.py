@@ -15,7 +15,7 @@ names, demangler                  source names; the latter keeps the demangler w
 Writing:
 
 wrap, inputs, abi                 images into a container: from which files, for which SYCL ABI
-unlisted, sycl_compression        kernels that a .sym file hides; which SYCL images may be compressed
+unlisted, sycl_compression        kernels that a .sym file hides; the SYCL images to leave plain
 extract, compress                 images as files; zstd on all cores
 editing/                          changing a finished file: prune, compress and edit
 

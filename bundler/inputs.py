@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..formats.code import HEAD_SIZE
 from ..formats.errors import UsageError
@@ -16,30 +17,40 @@ Input = Image | FatBinary | StrPath
 _LIST_OR_TABLE = rb"([ -{}~]*\|[ -~]*|\[[ -~]*\]|[ -~]*\.(spv|bc|ll|ptx|bin|elf|o))\r?\n"
 
 
-def gather(inputs: Input | Iterable[Input], take_any_file: bool) -> list[Image]:
-    """With `take_any_file`, a file of no known format counts as an image."""
+class Gathered(NamedTuple):
+    images: list[Image]
+    files: list[FatBinary]  # the fat files that some of them came from
+
+
+def gather(inputs: Input | Iterable[Input], take_any_file: bool) -> Gathered:
+    """Return the images of all inputs, in order.
+
+    With `take_any_file`, a file of no known format counts as an image.
+    """
     single = isinstance(inputs, Image | FatBinary | str | os.PathLike)
     given: list[Input] = [inputs] if single else list(inputs)  # type: ignore[arg-type,list-item]
     items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in given]
     named = _pair_sidecars([item for item in items if isinstance(item, str)])
     images: list[Image] = []
+    files: list[FatBinary] = []
     for item in items:
+        if isinstance(item, str) and item in named:
+            item = _read(item, named[item], take_any_file)
         if isinstance(item, Image):
             images.append(item)
         elif isinstance(item, FatBinary):
             images += _images_of(item)
-        elif item in named:
-            images += _read(item, named[item], take_any_file)
+            files.append(item)
     if not images:
         raise UsageError("there are no images to wrap")
-    return images
+    return Gathered(images, files)
 
 
 def _images_of(fat: FatBinary) -> tuple[Image, ...]:
     for container in fat.unopened:
         raise UsageError(f"{container.origin}: {container.unopened}, so it would be lost")
     if not fat.images:
-        raise UsageError(f"{fat.name}: holds no images")
+        raise UsageError(f"{fat.name}: holds no images; a host object goes after --host-object")
     return fat.images
 
 
@@ -65,7 +76,7 @@ def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
     return named
 
 
-def _read(path: str, named: dict[str, str], take_any_file: bool) -> Iterable[Image]:
+def _read(path: str, named: dict[str, str], take_any_file: bool) -> Image | FatBinary:
     file = WholeFile(path) if os.path.isfile(path) else None
     if os.path.isfile(table := os.path.join(path, "images.table")):
         path = table
@@ -83,5 +94,5 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Iterable[Ima
             if not (file and (formats == ["image"] or (take_any_file and not formats))):
                 if named:
                     raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
-                return _images_of(fat)
-    return [loose.read(file, Origin(path), 0, {"": path, **sidecars.beside(path), **named})]
+                return fat
+    return loose.read(file, Origin(path), 0, {"": path, **sidecars.beside(path), **named})

@@ -18,6 +18,8 @@ _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # bare, and in its wrapper
 _MAX_NESTING = 8
 _EXTENSIONS = {kind: extension for extension, kind in codec.IMAGE_EXTENSIONS.items()}
 
+KINDS = tuple(codec.OFFLOAD_KINDS)
+
 Keys = Mapping[str, str]
 
 
@@ -83,12 +85,15 @@ def _rows(data: Region) -> list[Region]:
     return [row for _, row, _ in parts_of(host)] if host else []
 
 
-def matches(entry: codec.Entry, keys: Keys) -> bool:
-    kind = keys.get("kind")
+def matches(found: Found, keys: Keys) -> bool:
+    """Return whether an image has all the keys. `member` names the file that holds it."""
+    entry, kind = found.entry, keys.get("kind")
     wanted = kind if kind in codec.OFFLOAD_KINDS else "none"
     if kind is not None and codec.KIND_NAMES.get(entry.offload_kind) != wanted:
         return False
     others = keys.keys() - {"file", "kind"}
+    if keys.get("member") in (found.holder, os.path.basename(found.holder)):
+        others.remove("member")
     return all(entry.strings.get(key, "") == keys[key] for key in others)
 
 

@@ -35,6 +35,8 @@ def extract(table: Grid, names: Sequence[str]) -> Grid:
 
 
 def rename(table: Grid, old: str, new: str) -> Grid:
+    if new != old and new in table.columns:
+        raise UsageError(f"the table already has a column '{new}'")
     return table._replace(columns=_with(table.columns, _column(table, old), new))
 
 

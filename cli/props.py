@@ -46,7 +46,8 @@ def command(
             raise UsageError(f"{file}: --raw prints one image, not {len(found)}; give --image")
         text = prop_file.build(*found.values())
         if terminal.on_terminal():
-            terminal.print_lines(map(terminal.safe, text.decode(errors="replace").splitlines()))
+            lines = [line.decode(errors="backslashreplace") for line in text.splitlines()]
+            terminal.print_lines(map(terminal.safe, lines))
         else:
             sys.stdout.buffer.write(text)
     elif json:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -92,9 +92,10 @@ def report(message: str) -> None:
 
 
 @contextmanager
-def reporting_warnings() -> Iterator[None]:
+def reporting_warnings(say: Callable[[str], None] = report) -> Iterator[None]:
+    """Hand each warning of the block to `say`, as one line."""
     with warnings.catch_warnings(action="always", category=OffbinWarning):
-        warnings.showwarning = lambda message, *_: report(f"warning: {message}")
+        warnings.showwarning = lambda message, *_: say(f"warning: {message}")
         yield
 
 

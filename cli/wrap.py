@@ -6,6 +6,7 @@ import typer
 
 from ..bundler.containers import WRITERS
 from ..bundler.wrap import wrap
+from .edit_options import named_runtimes
 
 
 def command(
@@ -51,6 +52,23 @@ def command(
     level: Annotated[
         int | None, typer.Option(metavar="1..22", help="zstd's level. Default: the native tool's.")
     ] = None,
+    runtimes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--runtime",
+            metavar="dpcpp=VERSION",
+            help="The oldest DPC++ that must load it, which decides what can be compressed.",
+        ),
+    ] = None,
+    host_objects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--host-object",
+            metavar="PATH",
+            help="For hip, cuda and openmp: an object or archive that the result is linked with. "
+            "It is checked, and the symbols that it needs are defined. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Package images, by default as an object that registers them with the SYCL runtime.
 
@@ -67,4 +85,6 @@ def command(
         link_options=link_options,
         compress=compress,
         level=level,
+        runtimes=named_runtimes(runtimes),
+        host_objects=host_objects or (),
     )

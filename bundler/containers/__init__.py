@@ -11,7 +11,7 @@ bundle, object_bundle        Clang's bundles, and fat objects from before the de
 offload_binary, openmp       LLVM's new driver; the images of older OpenMP descriptors
 cuda, cuda_writer, hcf       fatbins; AdaptiveCpp
 table, loose                 file tables; an image that is a file of its own
-registering                  objects for the HIP, CUDA and OpenMP runtimes
+registering, host_objects    objects for the HIP, CUDA and OpenMP runtimes; what their hosts need
 foreign                      what to fill in and refuse when an image changes its format
 """
 
@@ -49,6 +49,14 @@ class Host(NamedTuple):
     def named(self, *names: str) -> list[HostSection]:
         return [section for section in self.sections if section.name in names and section.data]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A parsed ELF file cannot be pickled, so it is parsed again."""
+        return _host, (self.sections, self.elf and self.elf.data)
+
+
+def _host(sections: list[HostSection], elf_data: Region | None) -> Host:
+    return Host(sections, None if elf_data is None else ElfFile(elf_data))
+
 
 class Settings(NamedTuple):
     """What a writer is told. None keeps what each image has."""
@@ -57,6 +65,8 @@ class Settings(NamedTuple):
     compress: bool | None = None
     level: int | None = None
     sycl_abi: int | None = None
+    dpcpp: tuple[int, ...] = ()  # the oldest release of DPC++ that must load the result
+    host_objects: tuple[str, ...] = ()  # those that a registering object will be linked with
 
 
 class Reader(NamedTuple):

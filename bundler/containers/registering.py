@@ -15,7 +15,7 @@ from ...formats.registration import CUDA, HIP, OPENMP, Runtime
 from ...formats.sycl.builder import Block
 from ..isolate import isolated
 from ..model import Image
-from . import Settings
+from . import Settings, host_objects
 
 _LOADABLE = {"hip": ("elf", "spirv"), "cuda": ("elf", "ptx")}
 _MACHINES = {"hip": elf.EM_AMDGPU, "cuda": elf.EM_CUDA}
@@ -25,14 +25,14 @@ def write_hip(images: Sequence[Image], settings: Settings) -> list[Piece]:
     from . import bundle
 
     container = bundle.write(_checked(images, HIP), settings)
-    return _object(HIP, container, registration.fatbin_record(HIP), settings)
+    return _object(HIP, images, container, registration.fatbin_record(HIP), settings)
 
 
 def write_cuda(images: Sequence[Image], settings: Settings) -> list[Piece]:
     from . import cuda
 
     container = cuda.write(_checked(images, CUDA), settings)
-    return _object(CUDA, container, registration.fatbin_record(CUDA), settings)
+    return _object(CUDA, images, container, registration.fatbin_record(CUDA), settings)
 
 
 def write_openmp(images: Sequence[Image], settings: Settings) -> list[Piece]:
@@ -47,14 +47,23 @@ def write_openmp(images: Sequence[Image], settings: Settings) -> list[Piece]:
             if not isinstance(piece, bytes):  # all but the payload is made in memory
                 places.append(registration.Place(binaries.name, start, len(piece)))
     tables = registration.openmp_tables(places, openmp.LONG_ENTRY_SECTION)
-    return _object(OPENMP, binaries.pieces, tables, settings)
+    return _object(OPENMP, images, binaries.pieces, tables, settings)
 
 
 def _object(
-    runtime: Runtime, container: Sequence[Piece], record: Block, settings: Settings
+    runtime: Runtime,
+    images: Sequence[Image],
+    container: Sequence[Piece],
+    record: Block,
+    settings: Settings,
 ) -> list[Piece]:
-    code = isolated(partial(_constructor, runtime, settings.machine.triple))
-    return registration.build(runtime, container, record, code, settings.machine)
+    machine = settings.machine
+    if settings.host_objects:
+        needs = host_objects.needs_of(settings.host_objects, runtime, images, machine)
+    else:
+        needs = registration.Needs(entries_optional=not any(image.kernels for image in images))
+    code = isolated(partial(_constructor, runtime, machine.triple)) if needs.entries else None
+    return registration.build(runtime, container, record, code, machine, needs)
 
 
 def _constructor(runtime: Runtime, triple: str) -> bytes:

@@ -8,15 +8,12 @@ from ...formats.code import kernel_reader
 from ...formats.errors import UsageError
 from ...formats.pieces import Piece
 from ...formats.sycl import builder, structs, wrapper
+from .. import sycl_compression
 from .. import target as targets
 from ..abi import choose_abi
 from ..model import Image
 from ..payload import Payload
 from . import Settings
-
-# As `icpx --offload-compress`.
-DEFAULT_LEVEL = 10
-COMPRESS_FROM = 512
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
@@ -26,7 +23,10 @@ def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
 def descriptors(images: Sequence[Image], settings: Settings) -> builder.Built:
     for image in images:
         _check(image)
-    abi = choose_abi(settings.sycl_abi, images)
+    wanted = [_wants_compression(image, settings.compress) for image in images]
+    abi = choose_abi(settings.sycl_abi, images, compressing=any(wanted))
+    chosen = _safe_to_compress(images, wanted, sycl_compression.Runtime(abi, settings.dpcpp))
+    payloads = _payloads(images, chosen, settings.level or sycl_compression.DEFAULT_LEVEL)
     records = [
         builder.DeviceImage(
             targets.in_descriptor(image),
@@ -39,8 +39,7 @@ def descriptors(images: Sequence[Image], settings: Settings) -> builder.Built:
             image.entries,
             image.properties.encoded(abi),
         )
-        for image, payload in zip(images, _payloads(images, settings), strict=True)
-        for packed in [payload.is_zstd_frame and settings.compress is not False]
+        for image, payload, packed in zip(images, payloads, chosen, strict=True)
     ]
     runs = groupby(zip(images, records, strict=True), lambda pair: pair[0].group)
     return builder.build([[record for _, record in run] for _, run in runs], abi)
@@ -63,18 +62,45 @@ def _check(image: Image) -> None:
         deque(image.payload.chunks(), maxlen=0)  # damage must not be passed on
 
 
-def _payloads(images: Sequence[Image], settings: Settings) -> list[Payload]:
-    """Those that are compressed already stay as they are."""
-    compress = settings.compress
+def _came_compressed(image: Image) -> bool:
+    return image.payload.is_zstd_frame or bool(image.fields.get("compress"))
+
+
+def _wants_compression(image: Image, compress: bool | None) -> bool:
+    if compress is False:
+        return False
+    return _came_compressed(image) or (
+        compress is True and image.payload.size >= sycl_compression.COMPRESS_FROM
+    )
+
+
+def _safe_to_compress(
+    images: Sequence[Image], wanted: list[bool], runtime: sycl_compression.Runtime
+) -> list[bool]:
+    if not any(wanted):
+        return wanted
+    sycl_compression.refuse_old_runtime(runtime.release, ())
+    candidates = [
+        sycl_compression.Candidate(
+            image.target,
+            image.properties,
+            wish,
+            by_vendor=_came_compressed(image) and image.sycl_abi == runtime.abi,
+        )
+        for image, wish in zip(images, wanted, strict=True)
+    ]
+    return sycl_compression.choose(candidates, runtime)
+
+
+def _payloads(images: Sequence[Image], chosen: Sequence[bool], level: int) -> list[Payload]:
+    """Compress the chosen images, unless they are zstd frames already."""
     plain = {
         image: image.payload
-        for image in (() if compress is False else images)
-        if not image.payload.is_zstd_frame
-        and (image.fields.get("compress") or (compress and image.payload.size >= COMPRESS_FROM))
+        for image, packed in zip(images, chosen, strict=True)
+        if packed and not image.payload.is_zstd_frame
     }
     if plain:
         from ..compress import compress_all
 
-        packed = compress_all(list(plain.values()), settings.level or DEFAULT_LEVEL)
-        plain = dict(zip(plain, packed, strict=True))
+        plain = dict(zip(plain, compress_all(list(plain.values()), level), strict=True))
     return [plain.get(image, image.payload) for image in images]

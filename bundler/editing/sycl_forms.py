@@ -8,18 +8,12 @@ from typing import NamedTuple
 from ...formats.elf.file import ElfFile
 from ...formats.errors import UnsupportedError, UsageError
 from ...formats.pieces import Piece
-from ...formats.sycl.set_names import DEVICELIB_METADATA
+from .. import sycl_compression
 from ..compress import compress_all
-from ..containers.sycl_object import COMPRESS_FROM, DEFAULT_LEVEL
 from ..model import Container, Image
 from ..payload import Payload
+from ..sycl_compression import COMPRESS_FROM, DEFAULT_LEVEL, breaks_when_compressed
 from .changes import Changes
-
-# The libsycl.so.8 of 2025.0.0 has no decompressor, so that name alone proves nothing.
-ZSTD_FROM = (2025, 1)
-_LINKS_ZSTD_FROM = (2025, 3)
-_ZSTD_ABI = 9
-_OLDEST_CAPABLE = 8
 
 
 class Form(NamedTuple):
@@ -49,9 +43,12 @@ def stored_forms(
             if reason := _why_plain(result, changes):
                 spared[reason] += 1
             wanted[image] = not reason
+        elif wanted[image] and result.properties is not image.properties:
+            had_variable = breaks_when_compressed(image.properties)
+            wanted[image] = had_variable or not breaks_when_compressed(result.properties)
     if any(wanted[image] and not image.payload.is_zstd_frame for image in results):
         _require_decompressor(file, containers, changes)
-    notes += (f"{n} of the SYCL images stay plain: they {reason}" for reason, n in spared.items())
+    notes += sycl_compression.notes_on(spared)
     pending = [
         source
         for source in dict.fromkeys(sources[image] for image in results if wanted[image])
@@ -71,43 +68,28 @@ def stored_forms(
 
 
 def _why_plain(image: Image, changes: Changes) -> str | None:
-    """Older runtimes link an importer only with exporters of the same form, which may be in
-    another file, and they copy the bfloat16 libraries without decompressing them.
-    """
-    sets = image.properties
-    if not image.target.startswith("spir"):
-        return "are not for an Intel target"
-    # A copy to such a variable builds its image, and DPC++ 2025.3 does not decompress it first.
-    if any(variable.image_scope for variable in sets.device_globals.values()):
-        return "hold a device_image_scope variable, which the runtime could then not reach"
-    if image.sycl_abi == _ZSTD_ABI or changes.runtimes.get("dpcpp", ()) >= _LINKS_ZSTD_FROM:
-        return None
-    if sets.imports or sets.exports or DEVICELIB_METADATA in sets:
-        return "import or export functions, which needs --runtime dpcpp=2025.3 or later"
-    return None
+    runtime = sycl_compression.Runtime(image.sycl_abi, changes.runtimes.get("dpcpp", ()))
+    return sycl_compression.why_plain(image.target, image.properties, runtime)
 
 
 def _require_decompressor(file: ElfFile, containers: Sequence[Container], changes: Changes) -> None:
+    """A finished file may be anybody's, so it or the user must show that its runtime can cope."""
+    from ...formats.elf.dynamic import needed_libraries
+
     if any(container.format != "sycl" for container in containers):
         raise UnsupportedError("upstream LLVM's SYCL descriptors cannot mark an image compressed")
-    images = [image for container in containers for image in container.images]
-    oldest = ".".join(map(str, ZSTD_FROM))
-    cannot = f"cannot read compressed SYCL images; DPC++ {oldest} and later can"
-    if (stated := changes.runtimes.get("dpcpp")) and tuple(stated) < ZSTD_FROM:
-        raise UsageError(f"DPC++ {'.'.join(map(str, stated))} {cannot}")
-    if any(image.payload.is_zstd_frame or image.sycl_abi == _ZSTD_ABI for image in images):
-        return
-    if not file.is_object:
-        from ...formats.elf.dynamic import needed_libraries
-
-        for name in needed_libraries(file.data):
-            major = name.partition(".so.")[2].partition(".")[0]
-            if name.startswith("libsycl") and major.isdecimal() and int(major) < _OLDEST_CAPABLE:
-                raise UnsupportedError(f"needs {name}, which {cannot}")
-    if not stated:
+    stated = changes.runtimes.get("dpcpp", ())
+    libraries = [] if file.is_object else needed_libraries(file.data)
+    sycl_compression.refuse_old_runtime(stated, libraries)
+    if not stated and not any(
+        image.payload.is_zstd_frame or image.sycl_abi == sycl_compression.ZSTD_ABI
+        for container in containers
+        for image in container.images
+    ):
         raise UsageError(
-            f"does not show that its libsycl reads compressed images, as DPC++ {oldest} and later "
-            "do; name the oldest that it will run with, as in --runtime dpcpp=2025.3"
+            "does not show that its libsycl reads compressed images, as "
+            f"{sycl_compression.CAPABLE_RELEASES} do; name the oldest that it will run with, "
+            "as in --runtime dpcpp=2025.3"
         )
 
 

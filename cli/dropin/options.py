@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from ...formats.errors import OffbinError, UsageError
-from ..terminal import safe
+from ..terminal import reporting_warnings, safe
 
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "1": True}
 _BOOLEANS |= {"false": False, "False": False, "FALSE": False, "0": False}
@@ -73,6 +73,10 @@ def say(text: str) -> None:
     print(f"{os.path.basename(sys.argv[0])}: {safe(text)}", file=sys.stderr)
 
 
+def warn(text: str) -> None:
+    say(f"warning: {text}")
+
+
 def run(
     tool: Callable[[Arguments], int],
     usage: str,
@@ -91,7 +95,8 @@ def run(
 
             print(f"{os.path.basename(sys.argv[0])} (offbin {version('offbin')})")
             return 0
-        status = tool(arguments)
+        with reporting_warnings(say):
+            status = tool(arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

@@ -1,10 +1,11 @@
 """`offbin-packager`: llvm-offload-binary, which older releases call clang-offload-packager."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...bundler import packager
-from ...bundler.bundling.jobs import write, write_each
+from ...bundler.output import STANDARD_STREAM, write_output, write_outputs
 from ...formats.errors import UsageError
 from ...formats.pieces import Piece
 from .. import process
@@ -21,7 +22,8 @@ Pack device images into offload binaries, or extract them.
   --archive   write the extracted images to a static archive
 
 IN is an offload binary, an object, a linked file, bitcode or an archive. With no file=, an image
-is extracted to STEM-TRIPLE-ARCH.N.EXT. A file named - is standard input or output.
+is extracted to STEM-TRIPLE-ARCH.N.EXT. The key member=NAME takes only an archive's member of
+that name. A file named - is standard input or output.
 """
 WITH_VALUE = ("o", "image")
 FLAGS = ("archive",)
@@ -43,10 +45,20 @@ def tool(arguments: options.Arguments) -> int:
     if output:
         if not all("file" in keys for keys in images):
             raise UsageError("'file' is a required image arguments")
-        write(output, [piece for keys in images for piece in packager.pack(keys)])
+        if not images:
+            options.warn(f"no --image is given, so {output} is empty")
+        if arguments.flag("archive"):
+            options.warn("--archive has no effect when packing")
+        write_output(output, [piece for keys in images for piece in packager.pack(keys)])
     elif inputs:
-        write_each(list(_extracted(inputs[0], images, arguments.flag("archive"))))
+        files = list(_extracted(inputs[0], images, arguments.flag("archive")))
+        for name, times in Counter(name for name, _ in files).items():
+            if times > 1 and name != STANDARD_STREAM:
+                options.warn(f"{name} is written {times} times, and keeps only the last image")
+        write_outputs(files)
     else:
+        if images:
+            options.warn("--image has no effect without -o or an input file")
         print(USAGE.strip())
     return 0
 
@@ -54,8 +66,12 @@ def tool(arguments: options.Arguments) -> int:
 def _keys(image: str) -> packager.Keys:
     keys: dict[str, str] = {}
     for item in image.split(","):
-        key, _, value = item.partition("=")
+        key, equals, value = item.partition("=")
+        if not equals:
+            options.warn(f"--image={image}: '{item}' has no value; for a list, repeat the key")
         keys[key] = f"{keys[key]},{value}" if key in keys else value
+    if keys.get("kind", "none") not in packager.KINDS:
+        options.warn(f"kind={keys['kind']} is taken as none; choose {', '.join(packager.KINDS)}")
     return keys
 
 
@@ -63,9 +79,12 @@ def _extracted(
     path: str, images: Sequence[packager.Keys], archive: bool
 ) -> Iterator[tuple[str, list[Piece]]]:
     everything = packager.find(path)
+    if not images:
+        options.warn("no --image is given, so nothing is extracted")
     for keys in images:
-        found = [one for one in everything if packager.matches(one.entry, keys)]
+        found = [one for one in everything if packager.matches(one, keys)]
         if not found:
+            _report_no_match(path, keys, bool(everything))
             continue
         if archive:
             if "file" not in keys:
@@ -73,8 +92,17 @@ def _extracted(
             yield keys["file"], packager.as_archive(found)
         elif "file" in keys:
             if len(found) > 1:
-                options.say(f"warning: Multiple inputs match to a single file, '{keys['file']}'")
+                options.warn(f"Multiple inputs match to a single file, '{keys['file']}'")
             yield keys["file"], [found[-1].entry.image]
         else:
             for number, (_, entry) in enumerate(found):
                 yield packager.default_name(path, entry, number), [entry.image]
+
+
+def _report_no_match(path: str, keys: packager.Keys, has_images: bool) -> None:
+    """The native tools succeed, and builds count on that. LLVM 22 does not know `member`."""
+    wanted = ",".join(f"{key}={value}" for key, value in keys.items() if key != "file")
+    cause = f"no image matches {wanted}" if has_images else "holds no offload binary"
+    if "member" in keys:
+        raise UsageError(f"{path}: {cause}")
+    options.warn(f"{path}: {cause}, so {keys.get('file', 'a file')} is not written")

@@ -3,10 +3,10 @@
 import sys
 
 from ...bundler import tform
+from ...bundler.output import write_output
 from ...formats.errors import UsageError
 from .. import process
 from . import options
-from .destination import write_output
 
 USAGE = """
 usage: offbin-tform [OPERATION...] TABLE [FILE...] -o OUTPUT
@@ -40,6 +40,7 @@ def tool(arguments: options.Arguments) -> int:
     if not files:
         raise UsageError("no inputs")
     table, titles = tform.read(files.pop(0)), not arguments.flag("drop_titles")
+    copied = None
     for name, value in steps:
         if name.startswith("replace") and not files:
             raise UsageError(f"no input for '{name}' command")
@@ -54,10 +55,13 @@ def tool(arguments: options.Arguments) -> int:
         elif name == "merge":
             table = tform.merge(table, value)
             titles = table.titled  # the native tool does not heed -drop_titles here
+            if titles and arguments.flag("drop_titles"):
+                options.warn("-drop_titles has no effect after -merge")
         else:
-            write_output(output, [tform.file_in(table, *_place(name, value))])
-            return 0
-    write_output(output, [table.build(titles)])
+            copied = tform.file_in(table, *_place(name, value))
+    if files:
+        options.warn(f"no operation takes {', '.join(files)}")
+    write_output(output, [table.build(titles) if copied is None else copied])
     return 0
 
 

@@ -3,16 +3,16 @@
 import re
 import sys
 from collections.abc import Collection, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from ...bundler import wrap_ir
-from ...bundler.containers.sycl_object import COMPRESS_FROM, DEFAULT_LEVEL
+from ...bundler.output import write_output
+from ...bundler.sycl_compression import COMPRESS_FROM, DEFAULT_LEVEL
 from ...bundler.wrap import MAX_LEVEL, machine_of
 from ...formats.errors import UnsupportedError, UsageError
 from .. import process
 from ..terminal import safe
 from . import options
-from .destination import write_output
 
 USAGE = """
 usage: offbin-wrapper [OPTION...] -kind=KIND IMAGE [MANIFEST] ... -o OUTPUT
@@ -72,12 +72,27 @@ def tool(arguments: options.Arguments) -> int:
         arguments.last("desc-name"),
     )
     inputs = list(_inputs(arguments))
+    for remark in _without_effect(arguments):
+        options.warn(remark)
     for one in inputs if arguments.flag("v") else ():
         print(safe(f"adding image: {one.kind} {one.target} {one.code}"), file=sys.stderr)
     paths = [path for i in inputs for path in (i.code, i.entries, i.properties, i.manifest)]
     pieces = wrap_ir.module(inputs, settings)
     write_output(output, pieces, [*arguments.all(""), *paths])
     return 0
+
+
+def _without_effect(arguments: options.Arguments) -> Iterator[str]:
+    """Yield a sentence for each option that is accepted, as by the native tool, but unused."""
+    names = [name for name, _ in arguments.items]
+    for name in takewhile(bool, reversed(names)):
+        if name in _PER_IMAGE:
+            yield f"-{name} has no effect, as no file follows it"
+    for name in (_LEVEL, _THRESHOLD):
+        if name in names and not arguments.flag("offload-compress"):
+            yield f"-{name} has no effect without -offload-compress"
+    if arguments.flag("add-omp-offload-notes"):
+        yield "-add-omp-offload-notes has no effect: offbin adds no notes to OpenMP images"
 
 
 def _inputs(arguments: options.Arguments) -> Iterator[wrap_ir.Input]:
@@ -100,6 +115,11 @@ def _inputs(arguments: options.Arguments) -> Iterator[wrap_ir.Input]:
             raise UsageError(
                 f"too many inputs for a single binary image: {', '.join(values)}; "
                 "only a manifest may follow it"
+            )
+        if batch and len(values) > 1:
+            options.warn(
+                f"{values[1]} is taken for the manifest of {values[0]}, not for a table; "
+                "give -target before each table"
             )
         one = state._replace(code=values[0], manifest="".join(values[1:]))
         yield from wrap_ir.from_table(one) if batch else [one]

@@ -34,8 +34,10 @@ class Section(NamedTuple):
 
 _NULL = Section("", 0, 1, [], sh_type=elf.SHT_NULL)
 _STV_HIDDEN = 2
+_STB_WEAK = 2
 # How an undefined symbol is bound, as its st_info and st_other.
 HIDDEN = (elf.STB_GLOBAL << 4, _STV_HIDDEN)
+WEAK = (_STB_WEAK << 4, 0)
 _GLOBAL = (elf.STB_GLOBAL << 4, 0)
 
 
@@ -61,6 +63,7 @@ class ObjectWriter:
         self.machine = machine
         self.sections: list[Section] = []
         self.symbols: list[LocalSymbol] = []
+        self.hidden_symbols: list[LocalSymbol] = []  # other objects of the link may use these
         self.bindings: dict[str, tuple[int, int]] = {}  # of undefined symbols that are not plain
 
     def add_data(
@@ -158,6 +161,17 @@ class ObjectWriter:
             for symbol in self.symbols
         ]
         first_global = len(records)
+        records += [
+            elf.SYM.build(
+                st_name=strings.add(symbol.name),
+                st_info=elf.STB_GLOBAL << 4 | symbol.st_type,
+                st_other=_STV_HIDDEN,
+                st_shndx=numbers[symbol.section],
+                st_value=symbol.offset,
+                st_size=symbol.size,
+            )
+            for symbol in self.hidden_symbols
+        ]
         for name in (group.symbol for section in content for group in section.relocations):
             if name not in numbers:
                 numbers[name] = len(records)

@@ -176,13 +176,14 @@ def test_payload_index_lists_every_payload(load):
 
 
 def test_compressed_images_are_bare_frames_that_state_their_size(load):
-    images = load(compress=True).images()
+    images = load([image(code=code) for code in CODES], compress=True).images()
     assert {one["head"] for one in images} == {(2, 4, 4)}
     assert [zstandard.decompress(one["payload"]) for one in images] == CODES
 
 
 def test_payload_index_of_compressed_images_holds_plain_sizes(load):
-    sizes = [size for _, size in load(compress=True).section(".tgtimg", "<2Q")]
+    loaded = load([image(code=code) for code in CODES], compress=True)
+    sizes = [size for _, size in loaded.section(".tgtimg", "<2Q")]
     assert sizes == list(map(len, CODES))
 
 
@@ -218,9 +219,9 @@ def test_options_of_the_input_stay_unless_given(load, given, expected):
 
 @pytest.mark.parametrize("compress", [False, True])
 def test_same_input_gives_the_same_bytes_from_any_folder(tmp_path, monkeypatch, compress):
-    offbin.wrap(TABLE, tmp_path / "a.o", sycl_abi=8, compress=compress)
-    monkeypatch.chdir(POSTLINK)
-    offbin.wrap("spv.table", tmp_path / "b.o", sycl_abi=8, compress=compress)
+    offbin.wrap(SYCL / "vadd.exe", tmp_path / "a.o", sycl_abi=8, compress=compress)
+    monkeypatch.chdir(SYCL)
+    offbin.wrap("vadd.exe", tmp_path / "b.o", sycl_abi=8, compress=compress)
     assert (tmp_path / "a.o").read_bytes() == (tmp_path / "b.o").read_bytes()
 
 

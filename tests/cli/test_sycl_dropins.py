@@ -72,4 +72,34 @@ def test_damage_gives_one_line_or_a_result(name, capsys):
         data[generator.randrange(len(data))] = generator.choice(b"\0\n|[]=\xff7")
         Path(name).write_bytes(data)
         for module, words in ((wrapper, [*SYCL, "-batch"]), (tform, ["-extract=Code"])):
-            assert run(module, *words, "spv.table", "-o=w") == capsys.readouterr().err.count("\n")
+            status = run(module, *words, "spv.table", "-o=w")
+            lines = capsys.readouterr().err.splitlines()
+            assert status == sum(": warning: " not in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("module", "words", "remark"),
+    [
+        (wrapper, "-batch spv.table -link-opts=-g", "-link-opts has no effect, as no file"),
+        (wrapper, "-offload-compression-level=3 -batch spv.table", "without -offload-compress"),
+        (wrapper, "-add-omp-offload-notes -batch spv.table", "adds no notes"),
+        (wrapper, "-batch spv.table f.table", "f.table is taken for the manifest"),
+        (wrapper, "-batch own.table", "the columns Target are ignored"),
+        (wrapper, "-batch empty.table", "has no rows"),
+        (wrapper, "f_0.spv", "lacks the kernel _ZTS4Fp64"),
+        (wrapper, "-kind=openmp -entries=f_0.sym f_0.spv", "have no place for -entries"),
+        (wrapper, "-offload-compress -batch spv.table", "6 of the SYCL images stay plain"),
+        (tform, "-extract=Code spv.table f.table", "no operation takes f.table"),
+    ],
+)
+def test_what_has_no_effect_is_reported(module, words, remark, capsys):
+    Path("own.table").write_text("[Code|Symbols|Target]\nf_0.spv|f_0.sym|spir64_gen\n")
+    Path("empty.table").write_text("[Code]\n")
+    assert run(module, *(SYCL if module is wrapper else ()), *words.split(), "-o=w") == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert remark in line.partition(": warning: ")[2]
+
+
+def test_tform_makes_no_second_column_of_a_name(capsys):
+    assert run(tform, "-rename=Code,Symbols", "spv.table", "-o=w") == 1
+    assert "already has a column 'Symbols'" in capsys.readouterr().err

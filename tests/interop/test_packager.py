@@ -1,5 +1,6 @@
 """`offbin-packager` beside llvm-offload-binary and Intel's clang-offload-packager."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,7 @@ CASES = [
     "omp22_coff.obj --image=kind=openmp",
     "omp22_host.bc --image=kind=openmp",
 ]
+OWN_WARNINGS = ": warning: (?!Multiple inputs)"  # of what the native tools pass over in silence
 # Intel's is a release behind, and cannot read the bitcode of LLVM 22.
 FOR_INTEL = [case for case in CASES if not case.startswith(("omp22_host", "omp22_gpu"))]
 
@@ -57,7 +59,9 @@ def outcome(command, case, folder):
             shutil.copy(LLVM / word, folder)
     done = subprocess.run([*command, *case.split()], cwd=folder, input=b"in", capture_output=True)
     files = {path.name: path.read_bytes() for path in folder.iterdir()}
-    return done.returncode, bool(done.stderr), done.stdout, files
+    lines = done.stderr.decode().splitlines()
+    complained = any(not re.search(OWN_WARNINGS, line) for line in lines)
+    return done.returncode, complained, done.stdout, files
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case[:60])

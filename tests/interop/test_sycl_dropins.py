@@ -29,6 +29,7 @@ FILES = {
     "unlike": "t\nother\n",
     "lists": "list\nlist\n",
     "code": "[Code|Unknown]\nf_0.spv|x\n",
+    "listed": "[Code|Symbols]\nf_0.spv|f_0.sym\nf_1.spv|f_1.sym\nf_4.spv|f_4.sym\n",
     "full": "[Manifest|Symbols|Code|Properties]\nlist|f_0.sym|f_0.spv|f_0.prop\n||f_1.spv|\n",
     'a "b\\22.sym': 'k"\\5C\nné\n',
 }
@@ -47,10 +48,10 @@ t; list; empty; odd; ragged; missing; -drop_titles t; -drop_titles empty; t othe
 SYCL = "-kind=sycl -target=spir64"
 WRAPPER = [
     f"{SYCL} -batch spv.table",
-    f"{SYCL} -offload-compress -batch spv.table",
-    f"{SYCL} -offload-compress -offload-compression-level=-3 -batch spv.table",
+    f"{SYCL} -offload-compress -batch listed",
+    f"{SYCL} -offload-compress -offload-compression-level=-3 -batch listed",
     f"{SYCL} -offload-compress -offload-compression-level=99 f_0.spv",
-    f"{SYCL} -offload-compress -offload-compression-threshold=1256 -batch spv.table",
+    f"{SYCL} -offload-compress -offload-compression-threshold=1256 -batch listed",
     f"{SYCL} -offload-compress -format=spirv f_0.spv -format=none f_1.spv",
     f"{SYCL} -entries=f_1.sym -properties=f_1.prop -batch code -target=spir64_gen -batch full",
     f"{SYCL} -batch code list",
@@ -221,11 +222,13 @@ def icpx(dpcpp, tmp_path):
 def test_icpx_links_through_the_shims(dpcpp, icpx, tmp_path, flags):
     icpx(FIXTURES / "sycl/features.o", *flags, "-o", "app")
     assert dpcpp.run(tmp_path / "app").stdout == FEATURES
-    assert any(i.payload.compression for i in offbin.open(tmp_path / "app").images) == bool(flags)
+    # Each image has a variable of image scope.
+    assert not any(i.payload.compression for i in offbin.open(tmp_path / "app").images)
 
 
 def test_icpx_links_a_shared_library_through_the_shims(dpcpp, icpx, tmp_path):
-    icpx(FIXTURES / "sycl/vadd.o", "-fPIC", "-shared", "-o", "libvadd.so")
+    icpx(FIXTURES / "sycl/vadd.o", "-fPIC", "-shared", "--offload-compress", "-o", "libvadd.so")
+    assert all(i.payload.compression for i in offbin.open(tmp_path / "libvadd.so").images)
     app = dpcpp.link(tmp_path / "app", tmp_path / "libvadd.so")
     assert dpcpp.run(app).stdout == "vadd 42 84\n"
 

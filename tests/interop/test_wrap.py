@@ -28,14 +28,23 @@ def content(path):
     ]
 
 
+@pytest.fixture
+def _unguarded(monkeypatch):
+    """These programs copy to their variable of image scope late enough to run compressed."""
+    monkeypatch.setattr("offbin.bundler.sycl_compression.breaks_when_compressed", lambda _: False)
+
+
+@pytest.mark.usefixtures("_unguarded")
 @pytest.mark.parametrize("compress", [False, True])
 @pytest.mark.parametrize("linker", LINKERS)
 def test_program_runs_with_our_object(dpcpp, tmp_path, linker, compress):
     offbin.wrap(TABLE, tmp_path / "w.o", sycl_abi=8, compress=compress)
+    assert {bool(i.payload.compression) for i in offbin.open(tmp_path / "w.o").images} == {compress}
     app = dpcpp.link(tmp_path / "app", HOST, tmp_path / "w.o", "-Wl,--gc-sections", linker=linker)
     assert dpcpp.run(app).stdout == FEATURES
 
 
+@pytest.mark.usefixtures("_unguarded")
 @pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-shared"])
 @pytest.mark.parametrize("linker", LINKERS)
 @pytest.mark.parametrize("producer", ["vendor", "offbin"])
@@ -57,6 +66,7 @@ def test_partial_link_of_two_wrappers_is_read(dpcpp, tmp_path, linker):
     assert content(tmp_path / "all.o") == content(inputs[0]) + content(POSTLINK / "wrapper.o")
 
 
+@pytest.mark.usefixtures("_unguarded")
 def test_object_for_abi_9_runs_on_the_2026_runtime(runtime_2026, tmp_path):
     runtime, launcher = runtime_2026, tmp_path / "launch.o"
     source = FIXTURES / "sycl/src/launch.cpp"

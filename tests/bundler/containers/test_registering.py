@@ -45,3 +45,21 @@ def test_compressed_object_is_read_back(tmp_path, kind):
 def test_what_no_runtime_can_load_is_refused(tmp_path, kind, source, cause):
     assert cause in refusal("wrap", FIXTURES / source, "--format", kind, "-o", tmp_path / "w.o")
     assert not (tmp_path / "w.o").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "host", "cause"),
+    [
+        ("cuda", "cuda/axpy.o", "registers device code of its own"),
+        ("cuda", "cuda/rdc.o", "registers device code of its own"),
+        ("hip", "llvm/hip22.o", "registers device code of its own"),
+        ("hip", "llvm/hip19_newdriver_rdc.o", "as clang 19 and older do"),
+        ("hip", "sycl/vadd.o", "has no hip host code"),
+        ("hip", "llvm/hip22_three_tus.so", "is no relocatable ELF object"),
+        ("cuda", "llvm/hip22_newdriver_rdc.o", "does not list its kernels for cuda"),
+    ],
+)
+def test_host_object_that_cannot_be_served_is_refused(tmp_path, kind, host, cause):
+    options = ["--format", kind, "--host-object", FIXTURES / host, "-o", tmp_path / "w.o"]
+    assert cause in refusal("wrap", FIXTURES / SOURCES[kind], *options)
+    assert not (tmp_path / "w.o").exists()
