@@ -103,8 +103,10 @@ def _parse_line(line: str) -> tuple[str, Value] | str | None:
         return _set_name(bare[1:-1])
     # A registered name such as `f<operator==>` may hold "=" itself.
     head, bar, digits = line.rpartition("|")
-    if bar and head.endswith(("=1", "=2")):
-        return head[:-2], parse_value(f"{head[-1]}|{digits.rstrip()}")
+    if head.endswith("=2"):
+        return head[:-2], ByteArray.parse(decode_base64(digits.rstrip()))
+    if head.endswith("=1"):
+        return head[:-2], parse_uint(digits.rstrip(), 32)
     key, equals, value = line.rpartition("=")
     if not equals or (bar and "=" in key):
         raise FormatError(f"expected [set name] or key=value, found {bare[:60]!r}")
