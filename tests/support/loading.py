@@ -12,6 +12,8 @@ from . import FIXTURES
 from .ir import module_text
 
 DEVICE = os.environ.get("OFFBIN_TEST_DEVICE", "host")
+# The forms of code to try. SPIR-V needs llvm-spirv, so tests/interop asks for it.
+EMITS = os.environ.get("OFFBIN_TEST_EMITS", "bitcode").split()
 LOAD = FIXTURES / "load"
 SPECCONST = FIXTURES / "ir/specconst"
 # Values for the kernel Composites, and what it writes with them and without.
@@ -26,6 +28,13 @@ define spir_kernel void @k(ptr addrspace(1) %out) {
   %new = add i32 %old, 1
   store i32 %new, ptr addrspace(1) @count
   store i32 %new, ptr addrspace(1) %out
+  ret void
+}"""
+COPY = """
+define spir_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %in) {
+  %value = load i32, ptr addrspace(1) %in
+  %next = add i32 %value, 1
+  store i32 %next, ptr addrspace(1) %out
   ret void
 }"""
 NEGATE = b"define i32 @negate(i32 %x) {\n  %y = sub i32 0, %x\n  ret i32 %y\n}"

@@ -1,51 +1,33 @@
-"""Definitions of the built-in functions that a SPIR device provides: maths and atomics."""
+"""Definitions of the built-in functions that a SPIR device provides: maths and atomics.
+
+This module finds a function's formula by its name, and applies it to each element of the operands.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
+from . import float_builtins, integer_builtins, tokens
 from .entities import Function
-from .generate import NEW, function
+from .expressions import FLOAT_BITS, Body, Value, intrinsic
+from .float_builtins import LIBRARY, Formula
+from .generate import function
 
 _NAME = re.compile(r"_Z(\d+)(.*)|llvm\.(?:fpbuiltin\.)?(\w+)\.")
-_VECTOR = re.compile(r"<(\d+) x (\w+)>")
-_FLOATS = {"half": "f16", "float": "f32", "double": "f64"}
-
-# Every processor has these, as LLVM intrinsics.
-_SAME_NAME = "sqrt fabs floor ceil trunc round rint fma copysign"
-_INTRINSICS = (
-    {name: name for name in _SAME_NAME.split()}
-    | {"mad": "fmuladd", "fmin": "minnum", "fmax": "maxnum", "popcount": "ctpop"}
-    | {"fmin_common": "minnum", "fmax_common": "maxnum"}
-    | {"s_min": "smin", "s_max": "smax", "s_add_sat": "sadd.sat", "s_sub_sat": "ssub.sat"}
-    | {"u_min": "umin", "u_max": "umax", "u_add_sat": "uadd.sat", "u_sub_sat": "usub.sat"}
+_NUMBERS = re.compile(r"(?:<(\d+) x )?(i\d+|half|float|double)>?")
+_RESERVED = re.compile(r"_Z\d+__spirv_|llvm\.fpbuiltin\.")
+# Integers and floats convert to floats only by rounding to nearest, which LLVM does.
+_CONVERSION = re.compile(
+    r"[SU]Convert_R[a-z]+\d*"
+    r"|(?:FConvert|Convert[SU]ToF)_R[a-z]+\d*(?:_rte)?"
+    r"|ConvertFTo[SU]_R[a-z]+\d*(?:_sat)?(?P<rounding>_rt[eznp])?"
 )
-_WITH_FLAG = {"s_abs": "abs", "clz": "ctlz", "ctz": "cttz"}
-# These come from a maths library, under C's names.
-_C_NAMES = """
-    exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh
-    asinh acosh atanh pow cbrt hypot erf erfc tgamma lgamma fmod remainder fdim ldexp
-"""
-LIBRARY = frozenset(_C_NAMES.split())
-# Each has one scalar type T, the arguments a, b and c, and the result %r.
-_FORMULAS = {
-    "rsqrt": ["%s = call T @llvm.sqrt.M(T a)", "%r = fdiv T 1.0, %s"],
-    "recip": ["%r = fdiv T 1.0, a"],
-    "divide": ["%r = fdiv T a, b"],
-    "fdiv": ["%r = fdiv T a, b"],
-    "mix": ["%d = fsub T b, a", "%r = call T @llvm.fmuladd.M(T %d, T c, T a)"],
-    "u_abs": ["%r = add T a, 0"],
-    "IsNan": ["%r = fcmp uno T a, a"],
-    "IsInf": ["%r = call i1 @llvm.is.fpclass.M(T a, i32 516)"],
-    "IsFinite": ["%r = call i1 @llvm.is.fpclass.M(T a, i32 504)"],
-    **{
-        name: [f"%l = call T @llvm.{high}.M(T a, T b)", f"%r = call T @llvm.{low}.M(T %l, T c)"]
-        for name, low, high in (
-            ("fclamp", "minnum", "maxnum"),
-            ("s_clamp", "smin", "smax"),
-            ("u_clamp", "umin", "umax"),
-        )
-    },
-}
+_ROUNDINGS = {"_rte": "rint", "_rtn": "floor", "_rtp": "ceil"}
+_TO_LONG = {"lrint": "rint", "llrint": "rint", "lround": "round", "llround": "round"}
+# LLVM makes these intrinsics into calls of C's library, which a GPU lacks.
+_LIBRARY_INTRINSICS = LIBRARY | {"frexp", "modf", "sincos", "powi", *_TO_LONG}
+# OpenCL C's names have no prefix. Only C's own are taken: `step` or `mix` may be the user's.
+_C_NAMES = LIBRARY | {*float_builtins.SAME_NAME, "fma", "copysign", "fmin", "fmax"}
 _ATOMICS = (
     {"IAdd": "add", "ISub": "sub", "And": "and", "Or": "or", "Xor": "xor", "Exchange": "xchg"}
     | {"SMin": "min", "SMax": "max", "UMin": "umin", "UMax": "umax"}
@@ -58,23 +40,27 @@ def base_name(symbol: str) -> str:
     match = _NAME.match(symbol)
     name = symbol if not match else match[3] or match[2][: int(match[1])]
     name = name.removeprefix("__spirv_").removeprefix("ocl_")
-    name = name.removeprefix("native_").removeprefix("half_")
-    return "pow" if name == "powr" else name
+    return name.removeprefix("native_").removeprefix("half_")
 
 
 def define(declared: Function, name: str, library: Callable[[str], str]) -> list[Function]:
-    """A definition called `name`, then the declarations that it needs; none if it is not known."""
+    """Return a definition called `name`, then the declarations that it needs.
+
+    The list is empty if `declared` is no known built-in. `library` gives the device's symbol for
+    a function of C's maths library.
+    """
     base, symbol = base_name(declared.name), declared.name
-    plain_intrinsic = symbol.startswith("llvm.") and not symbol.startswith("llvm.fpbuiltin.")
-    if not symbol.startswith(("_Z", "llvm.")) or (plain_intrinsic and base not in LIBRARY):
+    allowed = _LIBRARY_INTRINSICS if symbol.startswith("llvm.") else _C_NAMES
+    if not (_RESERVED.match(symbol) or (_NAME.match(symbol) and base in allowed)):
         return []
-    needed: list[Function] = []
+    body = Body(library)
     if base.startswith("Atomic"):
-        body = _atomic(base.removeprefix("Atomic"), declared)
+        lines = _atomic(base.removeprefix("Atomic"), declared)
     else:
-        body = _elementwise(base, declared, library, needed)
+        lines = _computation(base, declared, body)
     head = f"internal {declared.return_type}"
-    return [function(name, head, declared.parameter_types, body), *needed] if body else []
+    made = function(name, head, declared.parameter_types, lines)
+    return [made, *body.declarations] if lines else []
 
 
 def _atomic(operation: str, declared: Function) -> list[str]:
@@ -99,68 +85,83 @@ def _atomic(operation: str, declared: Function) -> list[str]:
     return [*body, f"ret {kind} %r"]
 
 
-def _elementwise(
-    base: str, declared: Function, library: Callable[[str], str], needed: list[Function]
-) -> list[str]:
-    kind, types = declared.return_type, declared.parameter_types
-    if not types or any(
-        not re.fullmatch(r"(<\d+ x )?(i\d+|half|float|double)>?", t) for t in types
-    ):
+def _computation(base: str, declared: Function, body: Body) -> list[str]:
+    """A second result is stored through the last parameter, or, by intrinsics, returned too."""
+    kind = declared.return_type
+    parameters = [Value(body, t, f"%p{i}") for i, t in enumerate(declared.parameter_types)]
+    pointer = parameters.pop() if parameters and parameters[-1].type.startswith("ptr") else None
+    returned = tokens.items(kind[1:-1]) if kind.startswith("{") else [kind]
+    if not parameters or not all(map(_NUMBERS.fullmatch, returned + [p.type for p in parameters])):
         return []
-    vector = _VECTOR.fullmatch(kind)
-    if not vector:
-        operands = [(t, f"%p{i}") for i, t in enumerate(types)]
-        lines = _scalar(base, kind, operands, "", library, needed)
-        return lines and [*lines, f"ret {kind} %r"]
-    body, result = [], "poison"
-    for lane in range(int(vector[1])):
-        operands = []
-        for index, whole in enumerate(types):
-            element = _VECTOR.fullmatch(whole)
-            operands.append((element[2], f"%p{index}.{lane}") if element else (whole, f"%p{index}"))
-            if element:
-                body.append(f"%p{index}.{lane} = extractelement {whole} %p{index}, i32 {lane}")
-        if not (lines := _scalar(base, vector[2], operands, f".{lane}", library, needed)):
+    columns = _results(base, list(map(_elements, parameters)), _element_type(returned[0]))
+    results = list(map(_joined, columns))
+    if pointer is not None:
+        if len(results) != 2:
             return []
-        body += [
-            *lines,
-            f"%v{lane} = insertelement {kind} {result}, {vector[2]} %r.{lane}, i32 {lane}",
-        ]
-        result = f"%v{lane}"
-    return [*body, f"ret {kind} {result}"]
-
-
-def _scalar(
-    base: str,
-    kind: str,
-    operands: list[tuple[str, str]],
-    lane: str,
-    library: Callable[[str], str],
-    needed: list[Function],
-) -> list[str]:
-    """Instructions that leave the result in `%r<lane>`."""
-    own = operands[0][0]
-    mangled, arguments = _FLOATS.get(own, own), ", ".join(map(" ".join, operands))
-    if base in _INTRINSICS or base in _WITH_FLAG:
-        intrinsic = _INTRINSICS.get(base) or _WITH_FLAG[base]
-        flag = ", i1 false" * (base in _WITH_FLAG)
-        return [f"%r{lane} = call {kind} @llvm.{intrinsic}.{mangled}({arguments}{flag})"]
-    if base in _FORMULAS and kind == ("i1" if base.startswith("Is") else own):
-        words = {"T": own, "M": mangled, **dict(zip("abc", (v for _, v in operands), strict=False))}
-        pattern = re.compile(r"%\w+|\b[TMabc]\b")
-        return [
-            pattern.sub(lambda m: words.get(m[0], m[0] + lane), line) for line in _FORMULAS[base]
-        ]
-    if base not in LIBRARY or kind not in _FLOATS:
+        body.lines.append(f"store {results.pop()}, {pointer}")
+    if [result.type for result in results] != returned:
         return []
-    wide, lines = "double" if kind == "double" else "float", []
-    for index, (given, value) in enumerate(operands):
-        if given == "half":
-            lines.append(f"%w{index}{lane} = fpext half {value} to float")
-            operands[index] = ("float", f"%w{index}{lane}")
-    callee = f"{wide} @{library(base + 'f' * (wide == 'float'))}"
-    needed.append(Function.parse(f"declare {callee}({', '.join(t for t, _ in operands)})", NEW))
-    call = f"call {callee}({', '.join(map(' '.join, operands))}) nounwind willreturn memory(none)"
-    if kind == wide:
-        return [f"%r{lane} = {call}"]
-    return [*lines, f"%f{lane} = {call}", f"%r{lane} = fptrunc float %f{lane} to half"]
+    whole = results[0]
+    if kind.startswith("{"):
+        whole = Value(body, kind, "poison")
+        for index, result in enumerate(results):
+            whole = body.add(kind, f"insertvalue {whole}, {result}, {index}")
+    return [*body.lines, f"ret {whole}"]
+
+
+def _results(base: str, operands: list[list[Value]], wanted: str) -> list[Sequence[Value]]:
+    """Return the elements of each result, or nothing if there is no formula."""
+    first, width = operands[0][0], max(map(len, operands))
+    # A scalar among vectors stands for each of their elements.
+    operands = [elements * width if len(elements) == 1 else elements for elements in operands]
+    if first.is_float and (geometric := float_builtins.GEOMETRY.get((base, len(operands)))):
+        return [geometric(*operands)]
+    formula = _formula(base, len(operands), first.is_float, wanted)
+    if formula is None:
+        return []
+    rows = []
+    for elements in zip(*operands, strict=True):
+        result = formula(*elements)
+        if isinstance(result, Value) and result.type == "i1":
+            result = result.to(wanted, signed=width > 1)  # a vector's truth has all bits set
+        rows.append(result if isinstance(result, tuple) else (result,))
+    return list(zip(*rows, strict=True))
+
+
+def _formula(base: str, count: int, on_floats: bool, wanted: str) -> Formula | None:
+    if count == 1 and (conversion := _CONVERSION.fullmatch(base)):
+        signed = "U" not in base.partition("_")[0]
+        return partial(_convert, _ROUNDINGS.get(conversion["rounding"]), wanted, signed)
+    if count == 1 and on_floats and base in _TO_LONG:
+        return partial(_convert, _TO_LONG[base], wanted, True)
+    if (base, count) == ("bitselect", 3):
+        return integer_builtins.bitselect
+    if (base, count) == ("nan", 1) and wanted in FLOAT_BITS:
+        return lambda code: code.to(wanted).like(float("nan"))
+    formulas = float_builtins.FORMULAS if on_floats else integer_builtins.FORMULAS
+    return formulas.get((base, count))
+
+
+def _convert(rounding: str | None, kind: str, signed: bool, x: Value) -> Value:
+    return (intrinsic(rounding, x) if rounding else x).to(kind, signed)
+
+
+def _element_type(kind: str) -> str:
+    return kind.rpartition(" ")[2].removesuffix(">")
+
+
+def _elements(whole: Value) -> list[Value]:
+    if not whole.type.startswith("<"):
+        return [whole]
+    kind, count = _element_type(whole.type), int(whole.type[1:].partition(" ")[0])
+    return [whole.body.add(kind, f"extractelement {whole}, i32 {index}") for index in range(count)]
+
+
+def _joined(elements: Sequence[Value]) -> Value:
+    first = elements[0]
+    if len(elements) == 1:
+        return first
+    whole = Value(first.body, f"<{len(elements)} x {first.type}>", "poison")
+    for index, element in enumerate(elements):
+        whole = first.body.add(whole.type, f"insertelement {whole}, {element}, i32 {index}")
+    return whole

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from . import builtins, tokens
+from . import builtins, preparation, tokens
 from .calls import Operand
 from .entities import Function, Variable
+from .float_builtins import LIBRARY
 from .generate import NEW, function
 from .index import Module
 from .part import Printer
@@ -16,7 +17,7 @@ HOST_ENTRY = "offbin_launch"
 HOST_FUNCTIONS = frozenset(
     # The optimizer turns some calls of the others into the first few.
     ["puts", "putchar", "printf", "sincos", "sincosf"]
-    + [name + suffix for name in builtins.LIBRARY for suffix in ("", "f")]
+    + [name + suffix for name in LIBRARY for suffix in ("", "f")]
 )
 CUDA_LOCAL_MEMORY = "offbin_local_memory"
 
@@ -91,9 +92,11 @@ def for_host(module: Module, kernel: str) -> str:
 
     The address spaces may stay: the CPU back ends treat them all as one.
     """
-    entry = module.globals[kernel]
-    assert isinstance(entry, Function)
+    preparation.hide_definitions(module, kernel)
     _provide(module, _HOST_QUERIES, {"MemoryBarrier": ["ret void"]}, lambda name: name)
+    preparation.define_half_rounding(module)
+    entry = module.globals[preparation.KERNEL]
+    assert isinstance(entry, Function)
     module.put(_host_entry(entry))
     for name in ("GlobalInvocationId", "GlobalSize", "WorkgroupSize"):
         for key in (f"@offbin.{name}.{axis}" for axis in "xyz"):
@@ -110,10 +113,10 @@ def _is_printf(declared: Function) -> bool:
 
 def for_cuda(module: Module, kernel: str) -> str:
     """NVPTX has its generic address space at 0, and SPIR at 4; constants go to global memory."""
+    preparation.hide_definitions(module, kernel)
+    preparation.call_for_remainders(module)
     _provide(module, _CUDA_QUERIES, _CUDA_FUNCTIONS, lambda name: f"__nv_{name}")
-    module.put(module.globals[kernel].with_linkage("internal"))
-    module.rename({kernel: "@offbin.kernel"})
-    inner = module.globals["@offbin.kernel"]
+    inner = module.globals[preparation.KERNEL]
     assert isinstance(inner, Function)
     key = f"@{CUDA_LOCAL_MEMORY}"
     module.put(Variable(key, f"{key} = external addrspace(3) global [0 x i8], align 128", NEW))
@@ -165,6 +168,7 @@ def _provide(
     library: Callable[[str], str],
 ) -> None:
     """Define the built-ins that are known. The others stay undefined, and are refused by name."""
+    preparation.decide_address_casts(module)
     for name, rule in queries.items():
         module.put(_query(name, rule))
     names: dict[str, str] = {}

@@ -98,3 +98,26 @@ def test_missing_device_and_missing_package(monkeypatch):
     with pytest.raises(offbin.UnsupportedError, match=r"needs the package pyopencl.*\[opencl\]"):
         offbin.Device.named("opencl:0")
     assert offbin.live_devices() == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "parameter"),
+    [
+        ("float", "_Z4signf", "float"),  # the user's own
+        ("float", "_Z15__spirv_ocl_expi", "i32"),
+        ("float", "_Z30__spirv_ConvertSToF_Rfloat_rtzi", "i32"),
+        ("i8", "_Z26__spirv_SConvert_Rchar_sati", "i32"),
+        ("ptr", "_Z42__spirv_GenericCastToPtrExplicit_ToPrivatePvi", "ptr addrspace(4)"),
+    ],
+)
+def test_function_that_only_resembles_a_provided_one_is_refused(kind, name, parameter):
+    fat = images(f"""
+        declare {kind} @{name}({parameter})
+        define spir_kernel void @k(ptr addrspace(1) %out) {{
+          %x = load {parameter}, ptr addrspace(1) %out
+          %y = call {kind} @{name}({parameter} %x)
+          store {kind} %y, ptr addrspace(1) %out
+          ret void
+        }}""")
+    with pytest.raises(offbin.UnsupportedError, match="host does not provide"):
+        load(fat)
