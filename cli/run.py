@@ -1,6 +1,6 @@
 """`offbin run`."""
 
-from array import array
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -35,17 +35,22 @@ def command(
 ) -> None:
     """Launch a kernel, and print its buffers. With a profile for D, it runs on the host.
 
+    A kernel that crashes, or goes outside a buffer, is an error.
+
     Example: offbin run device.o --kernel Fill --items 4 --arg 'i32[4]' --arg i32:7
     """
-    from ..bundler.runtime.load import load
+    from ..bundler.runtime.supervised import run_supervised
 
     arguments = list(map(argument, arg or ()))
-    program = load(
-        choose(file, device, kernel, library), **bindings(constant, function, specialize)
+    outcome = run_supervised(
+        partial(choose, file, device, kernel, library),
+        bindings(constant, function, specialize),
+        extent(items),
+        arguments,
+        extent(group) if group else None,
     )
-    program.launch(extent(items), *arguments, group=extent(group) if group else None)
-    buffers = [one.tolist() for one in arguments if isinstance(one, array)]
+    buffers = [one.tolist() for one in outcome.buffers]
     if json:
-        terminal.print_json(device=program.device.name, buffers=buffers)
+        terminal.print_json(device=outcome.device, buffers=buffers)
     else:
         terminal.print_lines(" ".join(map(str, buffer)) for buffer in buffers)

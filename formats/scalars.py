@@ -17,3 +17,11 @@ class Slot(NamedTuple):
         if self.kind in (BUFFER, LOCAL):
             return "a buffer" if self.kind == BUFFER else "local memory"
         return "a structure" if self.size is None else f"{self.size} bytes"
+
+
+class Contents(NamedTuple):
+    """What a kernel's code shows of the memory behind one parameter."""
+
+    types: tuple[Slot, ...]  # the numbers that it is used as; none if the code does not show them
+    alignment: int  # the strictest that any access assumes
+    is_hidden: bool = False  # the pointer passes through memory, as in code built with -O0

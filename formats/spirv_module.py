@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from . import spirv
 from .errors import FormatError
 from .region import Region, align, decode_name
-from .scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, UNTYPED, Slot
+from .scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, UNTYPED, Contents, Slot
+from .spirv_accesses import Accesses
 
 _TYPE_BOOL, _TYPE_INT, _TYPE_FLOAT, _TYPE_VECTOR = 20, 21, 22, 23
 _TYPE_ARRAY, _TYPE_STRUCT, _TYPE_POINTER, _CONSTANT = 28, 30, 32, 43
 _SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT, _SPEC_COMPOSITE, _SPEC_OP = 48, 49, 50, 51, 52
 _FUNCTION, _PARAMETER, _FUNCTION_END, _DECORATE = 54, 55, 56, 71
 _SPEC_ID, _PACKED, _PARAMETER_ATTRIBUTE, _BY_VALUE = 1, 10, 38, 2
+_ALIGNMENT = 44
 _HOST_ACCESS = (6147, 6188)  # the decoration of a device_global, in its two numberings
 _VARIABLE, _READ_ONLY, _LINKAGE, _IMPORT = 59, 22, 41, 1
 _WORKGROUP, _CROSS_WORKGROUP = 4, 5
@@ -110,6 +112,13 @@ class SpirvModule:
             elif inside and op == _PARAMETER:
                 found.append(self._parameter(words[0], words[1] in by_value))
         return found
+
+    def contents(self, kernel: str) -> list[Contents]:
+        """Return what the code shows of the memory behind each of the kernel's parameters."""
+        marked = self._decorations.items()
+        alignments = {target: w[0] for (target, kind), w in marked if kind == _ALIGNMENT and w}
+        accesses = Accesses(self._code, self._types)
+        return accesses.contents(self._function_of(kernel) or 0, alignments)
 
     def _parameter(self, type_id: int, by_value: bool) -> Slot:
         op, words = self._types.get(type_id, (0, array("I")))

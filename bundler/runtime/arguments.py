@@ -7,9 +7,11 @@ from math import prod
 from typing import Any, NamedTuple
 
 from ...formats.errors import UsageError, within
-from ...formats.scalars import BUFFER, LOCAL, UNTYPED, Slot
+from ...formats.scalars import BUFFER, LOCAL, UNTYPED, Contents, Slot
 from ..device import Device
 from ..model import Image
+from .buffers import check_elements
+from .fences import Placed
 from .values import encode, view_of
 
 _POINTER_SIZE = 8
@@ -25,7 +27,7 @@ class Local(NamedTuple):
 
 
 # Bytes are passed by value, a view as a buffer, and None as a null pointer.
-Argument = bytes | memoryview | Local | None
+Argument = bytes | memoryview | Placed | Local | None
 
 
 def kept_positions(image: Image, kernel: str, count: int) -> list[int | None]:
@@ -46,10 +48,11 @@ class Signature:
         image: Image,
         kernel: str,
         parameters: Sequence[Slot],
+        contents: Sequence[Contents],
         emulated: bytes,
         fixed: Mapping[int, bytes],
     ) -> None:
-        self._parameters, self._fixed = parameters, fixed
+        self._parameters, self._contents, self._fixed = parameters, contents, fixed
         self._constants = memoryview(emulated) if emulated else None
         source = kept_positions(image, kernel, len(parameters))
         # The compiler appends one argument to a kernel that reads specialization constants.
@@ -72,13 +75,19 @@ class Signature:
         for index, (position, value) in enumerate(zip(self._forms[len(given)], given, strict=True)):
             if position is not None:
                 with within(f"argument {index}"):
-                    bound[position] = _argument(value, self._parameters[position])
+                    bound[position] = _argument(
+                        value, self._parameters[position], self._contents[position]
+                    )
                     if position in self._fixed and self._fixed[position] != bound[position]:
                         raise UsageError("differs from the value that it was specialized to")
         return bound
 
+    def numbers(self, count: int) -> dict[int, int]:
+        """Return the caller's number for each position in the code, when `count` are given."""
+        return {place: index for index, place in enumerate(self._forms[count]) if place is not None}
 
-def _argument(value: Any, slot: Slot) -> Argument:
+
+def _argument(value: Any, slot: Slot, contents: Contents) -> Argument:
     if isinstance(value, Local) != (slot.kind == LOCAL):
         raise UsageError(f"is {slot}; offbin.Local(size) is for local memory, and only for that")
     if isinstance(value, Local):
@@ -102,6 +111,7 @@ def _argument(value: Any, slot: Slot) -> Argument:
         raise UsageError("is an empty buffer; give None for a null pointer")
     if slot.kind == BUFFER and view.nbytes < (slot.size or 0):
         raise UsageError(f"has elements of {slot.size} bytes, but the buffer has {view.nbytes}")
+    check_elements(view, contents)
     return view.cast("B") if view.format != "B" or view.ndim != 1 else view
 
 

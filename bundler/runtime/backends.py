@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -16,6 +17,7 @@ from ..device import BACKENDS, Device
 if TYPE_CHECKING:
     from .arguments import Argument, Size3
     from .bindings import Request
+    from .fences import Block
     from .pipeline import Bound
 
     # Runs the kernel to its end, and copies writable buffers back.
@@ -39,6 +41,9 @@ class Backend(Protocol):
     def build(self, wanted: Request, device: Device) -> Built: ...
 
     def load(self, built: Built, kernel: str, device: Device) -> Launch: ...
+
+    def fenced_block(self, device: Device, least: int) -> AbstractContextManager[Block]:
+        """Give at least this much of the device's memory, with nothing mapped around it."""
 
 
 def backend_of(name: str) -> Backend:

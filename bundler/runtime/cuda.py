@@ -2,8 +2,8 @@
 
 import ctypes
 import weakref
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from itertools import count
 from math import prod
@@ -13,13 +13,14 @@ from cuda.bindings import driver
 
 from ...formats.errors import OffbinError, UsageError, within
 from ...formats.region import align
-from ...formats.scalars import UNTYPED, Slot
+from ...formats.scalars import UNTYPED, Contents, Slot
 from ...formats.sycl import architectures
 from .. import toolchain
 from ..device import Device
 from .arguments import Argument, Local, Size3, distinct_buffers
 from .backends import Built, ir_codes, ordinal, probed
 from .bindings import Request
+from .fences import WIDTH, Block, Placed
 from .pipeline import Bound, build_from_ir
 from .ptx import libdevice, to_ptx
 from .ready import set_constants
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _READY = ("ptx", "elf", "fatbin")
 _DEFAULT_GROUP = 256
 _LOCAL_ALIGNMENT = 128
+_WIDEST_ACCESS = 16  # in bytes; built code does not show what it assumes
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -115,7 +117,9 @@ def build(wanted: Request, device: Device) -> Built:
             if status != driver.CUresult.CUDA_SUCCESS:
                 break
             parameters.append(Slot(UNTYPED, size))
-    return Built(ready.code, Bound(parameters, ready.emulated, {}, has_state=True, absent=[]))
+    contents = [Contents((), _WIDEST_ACCESS)] * len(parameters)
+    bound = Bound(parameters, ready.emulated, {}, has_state=True, absent=[], contents=contents)
+    return Built(ready.code, bound)
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
@@ -131,6 +135,38 @@ def load(built: Built, kernel: str, device: Device) -> "Launch":
 def _unload(number: int, module: Any) -> None:
     with _activated(number):
         driver.cuModuleUnload(module)
+
+
+@contextmanager
+def fenced_block(device: Device, least: int) -> Iterator[Block]:
+    """Map memory into the middle of a larger range of reserved addresses."""
+    kind, access = driver.CUmemAllocationProp(), driver.CUmemAccessDesc()
+    kind.type = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    access.flags = driver.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+    for location in (kind.location, access.location):
+        location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+        location.id = ordinal(device)
+    smallest = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+    with _activated(ordinal(device)) as stack:
+        size = align(least, _call(driver.cuMemGetAllocationGranularity, kind, smallest))
+        reserved = _call(driver.cuMemAddressReserve, size + 2 * WIDTH, 0, 0, 0)
+        stack.callback(driver.cuMemAddressFree, reserved, size + 2 * WIDTH)
+        memory, start = _call(driver.cuMemCreate, size, kind, 0), int(reserved) + WIDTH
+        stack.callback(driver.cuMemRelease, memory)
+        _call(driver.cuMemMap, start, size, 0, memory, 0)
+        stack.callback(driver.cuMemUnmap, start, size)
+        _call(driver.cuMemSetAccess, start, size, [access], 1)
+
+        def read() -> bytes:
+            _call(driver.cuMemcpyDtoH, data := bytearray(size), start, size)
+            return bytes(data)
+
+        yield Block(
+            size,
+            lambda data: _call(driver.cuMemcpyHtoD, start, data, size),
+            read,
+            lambda offset: start + offset,
+        )
 
 
 def _default_group(total: Size3) -> list[int]:
@@ -161,6 +197,8 @@ def _launch(
         for index, argument in enumerate(arguments):
             if isinstance(argument, bytes):
                 values.append(ctypes.create_string_buffer(argument))
+            elif isinstance(argument, Placed):
+                values.append(ctypes.c_uint64(argument.pointer))
             elif isinstance(argument, Local):  # an offset into the one block of shared memory
                 values.append(ctypes.c_uint64(shared))
                 shared += align(argument.size, _LOCAL_ALIGNMENT)

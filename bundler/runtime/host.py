@@ -2,17 +2,18 @@
 
 import ctypes
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from ...formats.scalars import Slot
+from ...formats.scalars import Contents
 from ..device import Device
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
 from .arguments import Argument, Local, Size3
 from .backends import Built, host_architecture, ir_codes
 from .bindings import Request
+from .fences import Block, Placed, host_block
 from .pipeline import build_from_ir, refuse_undefined
 
 if TYPE_CHECKING:
@@ -66,35 +67,41 @@ def _compile(kernel: str, text: str) -> bytes:
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
     address, library = machine.load_object(built.code, retarget.HOST_ENTRY)
-    return partial(_launch, _ENTRY(address), library, built.bound.parameters)
+    return partial(_launch, _ENTRY(address), library, built.bound.contents)
+
+
+def fenced_block(device: Device, least: int) -> AbstractContextManager[Block]:
+    return host_block(least)
 
 
 def _launch(
     entry: Any,
     _library: object,
-    parameters: Sequence[Slot],
+    contents: Sequence[Contents],
     arguments: Sequence[Argument],
     total: Size3,
     local: Size3 | None,
 ) -> None:
     with ExitStack() as stack:
-        values = [_value(stack, *pair) for pair in zip(arguments, parameters, strict=True)]
+        values = [_value(stack, *pair) for pair in zip(arguments, contents, strict=True)]
         slots = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
         entry(slots, (ctypes.c_uint64 * 6)(*total, *(local or (1, 1, 1))))
     _flush_output(None)
 
 
-def _value(stack: ExitStack, argument: Argument, parameter: Slot) -> Any:
+def _value(stack: ExitStack, argument: Argument, contents: Contents) -> Any:
     """A buffer is used in place, unless it is read-only or less aligned than the code assumes."""
     if isinstance(argument, bytes):
         return _aligned_copy(argument)
     if argument is None:
         return ctypes.c_void_p()
+    if isinstance(argument, Placed):
+        return ctypes.c_void_p(argument.pointer)
     if isinstance(argument, Local):
         return ctypes.pointer(_aligned_copy(bytes(argument.size)))
     if not argument.readonly:
         start = ctypes.c_char.from_buffer(argument)
-        if ctypes.addressof(start) % (parameter.size or 1) == 0:
+        if ctypes.addressof(start) % contents.alignment == 0:
             return ctypes.pointer(start)
     copy = _aligned_copy(argument)
     if not argument.readonly:

@@ -3,14 +3,15 @@
 import hashlib
 import json
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cache as once
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from ...formats.errors import within
-from ...formats.scalars import Slot
+from ...formats.scalars import Contents, Slot
 from ...formats.sycl import properties
 from .. import cache, toolchain
 from ..device import Device
@@ -18,9 +19,11 @@ from ..ir.module import machine
 from ..model import Image
 from ..names import demangle
 from ..resolution import Resolution
-from .arguments import Extent, Signature, launch_range
+from . import fences
+from .arguments import Extent, Local, Signature, launch_range
 from .backends import Backend, Built, backend_of
 from .bindings import Functions, Request, Transform, request
+from .buffers import watching_read_only
 from .pipeline import Bound
 
 if TYPE_CHECKING:
@@ -42,8 +45,14 @@ class Program:
         self._name = demangle(wanted.kernel)
         self._required = wanted.choice.requirements.work_group_size
         self._signature = Signature(
-            wanted.images[0], wanted.kernel, bound.parameters, bound.emulated, bound.fixed
+            wanted.images[0],
+            wanted.kernel,
+            bound.parameters,
+            bound.contents,
+            bound.emulated,
+            bound.fixed,
         )
+        self._alignments = [contents.alignment for contents in bound.contents]
         self._launch: Launch = backend_of(device.backend).load(built, wanted.kernel, device)
         self._lock = threading.Lock()
 
@@ -51,12 +60,39 @@ class Program:
         return f"<Program {self._name} on {self.device.name}>"
 
     def launch(self, items: Extent, *arguments: Any, group: Extent | None = None) -> None:
-        """Run over `items` work-items and wait. Writable buffers then hold the results."""
+        """Run the kernel over `items` work-items, and wait. Writable buffers then hold the results.
+
+        `arguments` are those of the source, or only those that the compiler kept. `group` is the
+        work-group size. Raises a UsageError if an argument or the range does not suit the kernel,
+        or if the kernel writes to a read-only buffer.
+        """
         with within(self._name):
             bound = self._signature.bind(arguments)
             total, local = launch_range(items, group, self._required, self.device)
-            with self._lock:
+            with self._lock, watching_read_only(bound, self._signature.numbers(len(arguments))):
                 self._launch(bound, total, local)
+
+    def launch_fenced(
+        self, side: fences.Side, items: Extent, arguments: Sequence[Any], group: Extent | None
+    ) -> None:
+        """Launch with one side of each buffer, which must be writable, against unmapped memory.
+
+        A kernel that crosses it ends the process or the device's context, so only `supervised`
+        calls this.
+        """
+        backend = backend_of(self.device.backend)
+        with within(self._name), ExitStack() as stack:
+            bound = self._signature.bind(arguments)
+            total, local = launch_range(items, group, self._required, self.device)
+            for position, number in self._signature.numbers(len(arguments)).items():
+                view, alignment = bound[position], self._alignments[position]
+                if isinstance(view, Local) and self.device.backend == "host":
+                    view = memoryview(bytearray(view.size))  # there it is ordinary memory
+                if isinstance(view, memoryview):
+                    block = stack.enter_context(backend.fenced_block(self.device, len(view)))
+                    place = fences.placed(view, number, block, side, alignment)
+                    bound[position] = stack.enter_context(place)
+            self._launch(bound, total, local)
 
 
 def load(
@@ -125,7 +161,8 @@ def _dump(built: Built) -> bytes:
 
 def _restore(stored: bytes) -> Built:
     line, _, code = stored.partition(b"\n")
-    parameters, emulated, fixed, *rest = json.loads(line)
+    parameters, emulated, fixed, has_state, absent, uses = json.loads(line)
     values = {int(position): bytes.fromhex(data) for position, data in fixed.items()}
     slots = [Slot(*slot) for slot in parameters]
-    return Built(code, Bound(slots, bytes.fromhex(emulated), values, *rest))
+    contents = [Contents(tuple(Slot(*slot) for slot in types), *rest) for types, *rest in uses]
+    return Built(code, Bound(slots, bytes.fromhex(emulated), values, has_state, absent, contents))

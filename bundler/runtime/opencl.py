@@ -3,13 +3,15 @@
 import ctypes
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
 from ...formats.errors import OffbinError, within
+from ...formats.region import align
+from ...formats.scalars import Contents
 from ...formats.spirv_module import SpirvModule
 from ...formats.sycl import architectures
 from ..device import Device
@@ -18,6 +20,7 @@ from ..names import demangle
 from .arguments import Argument, Local, Size3, distinct_buffers
 from .backends import Built, host_architecture, ordinal, probed
 from .bindings import Request
+from .fences import Block, Placed, host_block
 from .pipeline import Bound, build_from_ir, portable_code, refuse_undefined
 from .ready import refuse_device_globals, set_constants
 
@@ -26,8 +29,8 @@ if TYPE_CHECKING:
 
 # The driver may define these: built-ins that SPIR-V has no instruction for.
 _BUILT_INS = ("__spirv_", "__builtin_", "intel_", "llvm.")
+_MARGIN = 1 << 16  # a multiple of any device's alignment for sub-buffers
 _INTEL = 0x8086
-_INTEL_CPUS = {8: "intel_cpu_spr", 9: "intel_cpu_gnr", 16: "intel_cpu_dmr"}
 _IP_VERSION = 0x4250  # CL_DEVICE_IP_VERSION_INTEL
 _SUB_GROUP_SIZES = 0x4108  # CL_DEVICE_SUB_GROUP_SIZES_INTEL
 
@@ -67,10 +70,9 @@ def _describe(name: str, handle: Any) -> Device:
     (version,) = _vendor_query(handle, _IP_VERSION, ctypes.c_uint32) or (0,)
     architecture = architectures.UNKNOWN
     if answers["cpu"] and host_architecture() == "x86_64":
-        architecture = _INTEL_CPUS.get(version, "x86_64")
+        architecture = architectures.of_x86_cpu(version)
     elif answers["gpu"] and handle.vendor_id == _INTEL:
-        names = (name for name, value in architectures.VALUES.items() if value == version << 8)
-        architecture = next(names, architecture)
+        architecture = architectures.of_intel_gpu(version)
     return probed(
         name,
         architecture,
@@ -126,8 +128,18 @@ def build(wanted: Request, device: Device) -> Built:
         refuse_device_globals(wanted, modules)
         _refuse_unlinkable(modules)
         has_state = any(module.has_variables() for module in modules)
-        bound = Bound(modules[0].parameters(kernel), parts[0].emulated, {}, has_state, [])
+        parameters, contents = modules[0].parameters(kernel), _contents(wanted, modules[0])
+        bound = Bound(parameters, parts[0].emulated, {}, has_state, [], contents)
         return Built(_binary([part.code for part in parts], main, device), bound)
+
+
+def _contents(wanted: Request, main: SpirvModule) -> list[Contents]:
+    """Unoptimized code shows them only as IR. The driver can run what cannot be translated."""
+    found = main.contents(wanted.kernel)
+    if any(contents.is_hidden for contents in found):
+        with suppress(OffbinError):
+            return build_from_ir(wanted, len)[1].contents
+    return found
 
 
 def _refuse_unlinkable(modules: Sequence[SpirvModule]) -> None:
@@ -153,6 +165,41 @@ def load(built: Built, kernel: str, device: Device) -> "Launch":
         return partial(_launch, queue, cl.Kernel(program, kernel))
 
 
+@contextmanager
+def fenced_block(device: Device, least: int) -> Iterator[Block]:
+    """A CPU that takes any pointer gets fences. Other devices get a margin, which shows writes."""
+    queue = _queue(ordinal(device))
+    if device.has("cpu") and _takes_any_pointer(queue.device):
+        with host_block(least) as block:
+            first_byte = ctypes.c_char * 1
+            yield block._replace(
+                pointer=lambda offset: cl.SVM(first_byte.from_address(block.pointer(offset)))
+            )
+        return
+    size = align(least, _MARGIN) + _MARGIN
+
+    def read() -> bytes:
+        cl.enqueue_copy(queue, data := bytearray(size), buffer)
+        return bytes(data)
+
+    with _driver_errors():
+        buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
+        yield Block(
+            size,
+            lambda data: cl.enqueue_copy(queue, buffer, data),
+            read,
+            lambda offset: buffer.get_sub_region(offset, size - offset),
+            _MARGIN,
+        )
+
+
+def _takes_any_pointer(handle: Any) -> bool:
+    try:
+        return bool(handle.svm_capabilities & cl.device_svm_capabilities.FINE_GRAIN_SYSTEM)
+    except cl.Error:  # the query is new in OpenCL 2
+        return False
+
+
 def _launch(
     queue: Any, kernel: Any, arguments: Sequence[Argument], total: Size3, local: Size3 | None
 ) -> None:
@@ -163,6 +210,8 @@ def _launch(
         for index, argument in enumerate(arguments):
             if isinstance(argument, Local):
                 kernel.set_arg(index, cl.LocalMemory(argument.size))
+            elif isinstance(argument, Placed):
+                kernel.set_arg(index, argument.pointer)
             else:
                 kernel.set_arg(index, buffers[places[index]] if index in places else argument)
         cl.enqueue_nd_range_kernel(queue, kernel, total, local)

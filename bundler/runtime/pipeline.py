@@ -7,13 +7,13 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from ...formats.errors import UnsupportedError, UsageError, within
-from ...formats.scalars import FLOAT, INTEGER, Slot
+from ...formats.scalars import FLOAT, INTEGER, Contents, Slot
 from ...formats.spirv_module import SpirvModule
 from .. import toolchain
 from ..ir import bind
 from ..ir.emit import Emitter
 from ..ir.graph import Graph
-from ..ir.module import generate, llvm, machine, rewrite
+from ..ir.module import accesses, generate, llvm, machine, rewrite
 from ..ir.module.index import Module
 from ..isolate import isolated
 from ..model import Image
@@ -37,6 +37,7 @@ class Bound(NamedTuple):
     fixed: dict[int, bytes]  # the specialized arguments, by their position in the code
     has_state: bool  # whether a launch can leave something behind for the next
     absent: list[str]  # placeholders that the code does not have
+    contents: list[Contents]  # for each parameter; empty if the code is not for a launch
 
 
 def build_from_ir(
@@ -48,18 +49,19 @@ def build_from_ir(
         text, bound = _bind(wanted, loading)
         return finish(text), bound
 
-    def check_and_finish(text: str, parameters: list[Slot]) -> _Result:
+    def check_and_finish(text: str, bound: Bound) -> tuple[_Result, Bound]:
         module = bind.read([("the transformed module", text.encode())])
-        if bind.parameters(module, wanted.kernel) != parameters:
+        if bind.parameters(module, wanted.kernel) != bound.parameters:
             raise UsageError("the transform changed the kernel's parameters")
-        return finish(text)
+        contents = _contents(module, wanted.kernel, text) if loading else []
+        return finish(text), bound._replace(contents=contents)
 
     with within(demangle(wanted.kernel)):
         if wanted.transform is None:
             return isolated(bind_and_finish)
         text, bound = isolated(partial(_bind, wanted, loading))
         text = llvm.transformed(text, wanted.transform)
-        return isolated(partial(check_and_finish, text, bound.parameters)), bound
+        return isolated(partial(check_and_finish, text, bound))
 
 
 def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
@@ -79,7 +81,24 @@ def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
         roots += Graph(module).visible_variables
     rewrite.allow_inlining(module)
     has_state = bind.has_state(module, wanted.kernel)
-    return bind.printed(module, roots), Bound(parameters, emulated, fixed, has_state, absent)
+    text = bind.printed(module, roots)
+    contents = _contents(module, wanted.kernel, text) if loading else []
+    return text, Bound(parameters, emulated, fixed, has_state, absent, contents)
+
+
+def _contents(module: Module, kernel: str, text: str) -> list[Contents]:
+    """`text` is the module's. It is optimized only if that is the way to see a pointer's uses."""
+    found = accesses.contents(module, bind.kernel_of(module, kernel))
+    if not any(contents.is_hidden for contents in found):
+        return found
+    inlined = _inlined(kernel, text)
+    return accesses.contents(inlined, bind.kernel_of(inlined, kernel))
+
+
+def _inlined(kernel: str, text: str) -> Module:
+    compiler = machine.Compiler(llvm.Source("the bound module", text.encode), kernel, None)
+    compiler.optimize()
+    return Module(compiler.text())
 
 
 def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes]:
@@ -142,9 +161,7 @@ def _fixed_arguments(wanted: Request, parameters: list[Slot]) -> dict[int, bytes
 
 def portable_code(kernel: str, form: str, text: str) -> bytes:
     """Inlined, for the module's own target. This runs LLVM, so it belongs in a worker."""
-    compiler = machine.Compiler(llvm.Source("the bound module", text.encode), kernel, None)
-    compiler.optimize()
-    module = Module(compiler.text())
+    module = _inlined(kernel, text)
     return Emitter(module, form).emit(module.globals)
 
 

@@ -10,6 +10,9 @@ import offbin
 from support import ROOT
 
 KERNELS = "tests/bundler/runtime/test_kernels.py"
+BUILT_INS = "tests/bundler/runtime/test_builtins.py"
+SUPERVISED = "tests/bundler/runtime/test_supervised.py"
+WITH_SPIRV = {"OFFBIN_TEST_EMITS": "bitcode spirv"}
 
 
 def passes(device, env, *arguments):
@@ -19,9 +22,19 @@ def passes(device, env, *arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("tests", [KERNELS, "tests/interop/on_opencl.py"])
+@pytest.mark.parametrize("tests", [KERNELS, SUPERVISED, "tests/interop/on_opencl.py"])
 def test_opencl(dpcpp, tests):
-    passes("opencl:0", dpcpp.env, tests)
+    passes("opencl:0", {**dpcpp.env, **WITH_SPIRV}, tests, "-k", "not OnHost")
+
+
+def test_built_ins_in_spirv_on_the_host(dpcpp):
+    passes("host", {**dpcpp.env, **WITH_SPIRV}, BUILT_INS)
+
+
+def test_intels_runtime_agrees_with_the_references(dpcpp):
+    """Its `mad_sat` is wrong from 32 bits up, and so is its `fract` of an infinite half."""
+    some = "precise and (maths_f4x4 or cmath_f8 or integers_u2 or geometry_f4x4 or vectors)"
+    passes("opencl:0", {**dpcpp.env, **WITH_SPIRV}, BUILT_INS, "-k", some)
 
 
 def test_opencl_without_llvm_spirv(dpcpp):
@@ -30,8 +43,8 @@ def test_opencl_without_llvm_spirv(dpcpp):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("tests", [KERNELS, "tests/interop/on_cuda.py"])
+@pytest.mark.parametrize("tests", [KERNELS, BUILT_INS, SUPERVISED, "tests/interop/on_cuda.py"])
 def test_cuda(tests):
     if not any(device.backend == "cuda" for device in offbin.live_devices()):
         pytest.skip("there is no NVIDIA GPU")
-    passes("cuda:0", os.environ, tests)
+    passes("cuda:0", os.environ, tests, "-k", "not OnHost")

@@ -11,7 +11,10 @@ part        a selection of entities, as text
 types       sizes, offsets and constant bytes
 generate    new functions and instructions
 rewrite     the edits of late binding
-retarget    SPIR as host or NVPTX code, with `builtins` for what a SPIR device provides
+accesses    the types that a kernel reads and writes through its pointers
+retarget    SPIR as host or NVPTX code, after the edits of `preparation`
+builtins    what a SPIR device provides; `float_builtins` and `integer_builtins` have the formulas
+expressions scalar instructions, written as Python expressions
 constructor the code that registers a HIP, CUDA or OpenMP container
 machine     optimizing, code generation and the JIT
 llvm        parsing, linking and writing; `dialect` keeps the result readable by LLVM 21

@@ -45,6 +45,9 @@ def test_forms_of_a_number(paint, value):
         ([ints(0, 0, 0)[::2], 1], "must be contiguous"),
         ([ints(), 1], "is an empty buffer"),
         ([bytearray(2), 1], "has elements of 4 bytes, but the buffer has 2"),
+        ([np.zeros(1, ">i4"), 1], "must have this machine's byte order"),
+        ([np.zeros(1, object), 1], "cannot hold Python objects"),
+        ([(ctypes.c_float * 1)(), 1], "is a buffer of i32, but one of f32 was given"),
         ([offbin.Local(4), 1], "is for local memory, and only for that"),
     ],
 )

@@ -14,8 +14,10 @@ from support.loading import (
     COMPOSITES,
     COMPOSITES_DEFAULT,
     COMPOSITES_SET,
+    COPY,
     COUNTER,
     DEVICE,
+    EMITS,
     NEGATE,
     SPECCONST,
     choose,
@@ -166,10 +168,45 @@ def test_one_buffer_given_twice_is_one_buffer():
     assert data.tolist() == [5, 5]
 
 
-def test_read_only_buffer_is_left_alone():
-    data = bytes(16)
-    load(dynamic(), "step").launch(4, data)
-    assert not any(data)
+def test_read_only_buffer_may_be_read_but_not_written():
+    program, given = load(images(COPY)), ints(7)
+    given.flags.writeable = False
+    assert output(program, 1, given) == [8]
+    for read_only in (given, given.tobytes()):
+        with pytest.raises(offbin.UsageError, match="argument 0: is read-only, but the kernel wr"):
+            program.launch(1, read_only, ints(0))
+    assert given.tolist() == [7]
+
+
+@levels
+@pytest.mark.parametrize("emit", EMITS)
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "others"),
+    [
+        ("grid2", "u4", ["i8", "f4", "f8", "i2", "?"], []),
+        ("maths", "c16", ["i8", "f4"], [1.5, 0.25, 5]),
+    ],
+)
+def test_buffer_of_another_element_type(name, right, wrong, others, emit, level):
+    program = load(images(f"load/kernels.{level}.bc", emit=emit), name)
+    for kind in (right, "u1", "i4,f4"):
+        program.launch((1, 1), np.zeros(256, kind), *others)
+    for kind in wrong:
+        with pytest.raises(offbin.UsageError, match=r"argument 0: is a buffer of [if]\d+, but one"):
+            program.launch((1, 1), np.zeros(256, kind), *others)
+
+
+@pytest.mark.parametrize("emit", EMITS)
+def test_structure_that_is_copied_as_an_integer_may_hold_floats(emit):
+    source = COPY.replace("i32", "i64").replace("i64 %next", "i64 %value")
+    source = source.replace("%next = add i64 %value, 1", "")
+    assert output(load(images(source, emit=emit)), 2, np.ones(2, "f4"), kind="f4") == [1, 1]
+
+
+@pytest.mark.parametrize("emit", EMITS)
+def test_float_constant_that_is_stored_as_an_integer(emit):
+    program = load(images(COPY.replace("i32 %next", "i32 1073741824"), emit=emit))
+    assert output(program, 1, bytes(4), kind="f4") == [2]
 
 
 def test_programs_never_share_variables():

@@ -1,0 +1,70 @@
+"""One launch in a process of its own, where an overrun or a crash is only an error."""
+
+import copy
+import ctypes
+import os
+import signal
+import sys
+import warnings
+from array import array
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ...formats.errors import OffbinError
+from ..isolate import CrashError, isolated
+from ..resolution import Resolution
+from .arguments import Extent, Local
+from .fences import Side
+from .load import load
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Outcome(NamedTuple):
+    device: str
+    buffers: "list[array[Any]]"
+
+
+def run_supervised(
+    choose: Callable[[], Resolution],
+    bindings: Mapping[str, Any],
+    items: Extent,
+    arguments: Sequence[Any],
+    group: Extent | None,
+) -> Outcome:
+    """Load and launch a kernel, and return the `array` buffers among its arguments afterwards.
+
+    `choose` is called in the new process, because a driver does not survive a fork. The kernel runs
+    twice, as a buffer can lie against unmapped memory at only one end at a time.
+    Raises an OffbinError if the kernel leaves a buffer or crashes.
+    """
+
+    def launch_twice() -> Outcome:
+        choice = choose()
+        again = [copy.copy(one) if isinstance(one, array) else one for one in arguments]
+        program = load(choice, **bindings)
+        program.launch_fenced(Side.END, items, arguments, group)
+        if any(isinstance(one, array | Local) for one in arguments):
+            # Nothing of the second run may show, and it starts from fresh device variables.
+            ctypes.CDLL(None).fflush(None)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            warnings.simplefilter("ignore")
+            load(choice, **bindings).launch_fenced(Side.START, items, again, group)
+        return Outcome(program.device.name, [one for one in arguments if isinstance(one, array)])
+
+    def work() -> tuple[Outcome, list[Warning | str]]:
+        if sys.platform == "linux":  # a kernel that never ends must not outlive the command
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                return launch_twice(), [warning.message for warning in caught]
+            except CrashError as error:  # of the compiler, so it is not the kernel's fault
+                raise OffbinError(str(error)) from None
+
+    try:
+        outcome, messages = isolated(work, culprit="the kernel")
+    except CrashError as error:
+        raise CrashError(f"{error}; check that each buffer is large enough for the range") from None
+    for message in messages:
+        warnings.warn(message, stacklevel=2)
+    return outcome
