@@ -8,7 +8,7 @@ from ...formats.errors import UsageError, within
 from ...formats.pieces import Piece, total_size
 from ..files import StrPath
 from ..model import FatBinary, Image
-from . import publish, readback, tree
+from . import custody, publish, readback, tree
 from .changes import Changes
 from .plan import new_content
 from .tree import Node
@@ -75,6 +75,8 @@ def apply(
     changes = _without_lone_witnesses(libraries, changes)
     if not allow_empty:
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
+    if spare_emptied:
+        changes = custody.sparing_held(nodes, changes, notes)
     notes += (note for library in libraries for note in _lost_kinds(library, changes))
     files, results = [], []
     for node in nodes:

@@ -18,7 +18,6 @@ from ..payload import Payload
 from ..runtime import constants
 
 Given = Value | bytes
-_KNOWN_SETS = [name for key, name in vars(set_names).items() if key.isupper()]
 
 
 def with_properties(
@@ -64,7 +63,7 @@ def _with_sets(image: Image, sets: RawSets) -> Image:
 
 def _split(path: str, present: list[str]) -> tuple[str, str]:
     """A set and a key, or "" for the whole set. Both may hold "/", and `SYCL/` may be left out."""
-    known = sorted({*present, *_KNOWN_SETS}, key=len, reverse=True)
+    known = sorted({*present, *set_names.ALL}, key=len, reverse=True)
     for full in (path, f"SYCL/{path}"):
         for name in known:
             if f"{full}/".startswith(f"{name}/"):

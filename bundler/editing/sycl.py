@@ -157,7 +157,7 @@ class _Plan:
                     f"{pool.name}: no image moves, as there is other data at {foreign.offset:#x}"
                 )
             if stray or foreign or self.changes.pin:
-                pool.pin(keep_size=bool(stray or foreign))
+                pool.pin()
 
     def _users(self, pool: Pool) -> list[Reference]:
         """Linked code is not searched: the wrapper's code names only the descriptor."""

@@ -52,7 +52,7 @@ class Pool:
     def _old(self, extent: Extent) -> Region:
         return self.data.slice(*extent, self.name)
 
-    def pin(self, keep_size: bool = True) -> None:
+    def pin(self) -> None:
         self.pinned = True
         for gap in self.others(self.payloads):
             self._put(gap.offset, self._old(gap))

@@ -220,3 +220,12 @@ def test_stock_runtime_is_said_to_ignore_conditional_aspects(tmp_path):
     sets = {REQUIREMENTS: {"condition-0": "fp64", "conditional-aspects-0": "gpu"}}
     answer = offbin.resolve(wrapped(tmp_path, [image("k", sets=sets)]), "x86_64")
     assert (answer.ok, answer.stock_runtime.ok) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("target", "device", "winner"),
+    [("spir64", "x86_64", 0), ("spir64_x86_64", "x86_64", 2), ("nvptx64", "sm_90", 2)],
+)
+def test_the_winner_among_equal_images_is_the_runtimes(target, device, winner):
+    images = [image("k", target=target) for _ in range(3)]
+    assert offbin.resolve(offbin.FatBinary.of(images), device).main is images[winner]

@@ -129,7 +129,7 @@ def test_every_edit_in_a_row_shows_in_the_result(builds, tmp_path, link):
 def test_native_code_is_pruned_compressed_and_given_another_default(builds, tmp_path):
     app = copied(builds.app, tmp_path)
     edit(app, "--constant", "gain=99")
-    offbin.prune(app, "x86_64", in_place=True)
+    offbin.prune(app, "x86_64", in_place=True, drop_ir=True)
     offbin.compress(app, in_place=True, runtimes=RUNTIME)
     strip(app)
     assert {one.target for one in offbin.open(app).images} == {"spir64_x86_64"}

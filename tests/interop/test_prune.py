@@ -109,8 +109,9 @@ def openmp_program(folder):
 @pytest.mark.parametrize(("linker", "flag"), [("bfd", "-no-pie"), ("lld", "-pie")])
 def test_a_pruned_openmp_program_runs(openmp, tmp_path, linker, flag, pin):
     app, objects = openmp_program(openmp)
-    gpu = offbin.open(FIXTURES / "llvm/wrapped22_openmp.o").images
-    images = [dataclasses.replace(i, group=None) for i in (*gpu, *offbin.open(app).images)]
+    (own,) = offbin.open(app).images
+    gpu = dataclasses.replace(own, target="gfx90a", triple="amdgcn-amd-amdhsa")
+    images = [gpu, own]
     offbin.wrap(images, tmp_path / "w.o", format="openmp")
     lib = Path(find("clang-22")).resolve().parents[1] / "lib"
     flags = [f"--ld-path={find_linker(linker)}", flag, f"-L{lib}", f"-Wl,-rpath,{lib}"]
@@ -139,5 +140,5 @@ def test_a_sycl_program_with_text_relocations_is_pruned(dpcpp, tmp_path):
     dpcpp.run("icpx", *flags, FIXTURES / "sycl/src/vadd.cpp")
     dpcpp.run("icpx", "-fsycl", targets, "-pie", tmp_path / "vadd.o", "-o", app)
     assert "TEXTREL" in run(find("readelf"), "-d", app)
-    assert offbin.prune(app, "x86_64", in_place=True).files[0].removed
+    assert offbin.prune(app, "x86_64", in_place=True, drop_ir=True).files[0].removed
     assert dpcpp.run(app).stdout == "vadd 42 84\n"

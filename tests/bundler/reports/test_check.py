@@ -108,3 +108,10 @@ def test_library():
 def test_cubin_and_ptx_in_offload_binaries_are_alternatives(tmp_path):
     offbin.wrap(offbin.open(CUDA).images, tmp_path / "out", format="offload-binary")
     assert findings(offbin.open(tmp_path / "out"), "sm_90", "sm_120") == []
+
+
+def test_nothing_to_check_is_an_error():
+    with pytest.raises(offbin.UsageError, match="name the devices"):
+        offbin.check(offbin.open(FIXTURES / "cuda/two_tus.so"), [])
+    with pytest.raises(offbin.UsageError, match="name the files"):
+        offbin.check([], "sm_90")
