@@ -93,13 +93,17 @@ def _refuse_collisions(plan: Plan) -> None:
 
 
 def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
-    """One for each image that conditional calls touch, and one for all the other entry points."""
+    """One for each image that conditional calls touch, and one for all the other entry points.
+
+    An image with a variable of image scope has its own too, as the tool would copy the variable.
+    """
     one_image = [flag for flag in flags if flag not in _GROUPINGS]
     add_on = [flag for flag in one_image if flag not in _NOT_FOR_ADD_ONS]
     others = []
     for number, entries in enumerate(plan.groups):
         keys = [entry.key for entry in entries]
-        if not plan.sites_in(plan.graph.reach([*keys, *plan.graph.visible_variables])):
+        conditional = plan.sites_in(plan.graph.reach([*keys, *plan.graph.visible_variables]))
+        if not conditional and not any(map(plan.graph.uses_image_scope, keys)):
             others += entries
             continue
         family = plan.family(number)

@@ -76,7 +76,12 @@ class AddOnPlanner:
         return sorted(keys, key=lambda key: reached[key].order)
 
     def conditional_needs(self, function: Function) -> Hashable:
-        """Equal for functions that need the same aspects under the same conditions."""
+        """Equal for functions that need the same aspects under the same conditions.
+
+        The users of a variable with image scope must share an image, so theirs are all equal.
+        """
+        if self._cutter.graph.uses_image_scope(function.key):
+            return "image scope"
         return self._needs_of(function.key, 0)
 
     def _needs_of(self, key: str, depth: int) -> Hashable:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...formats.errors import UnsupportedError, UsageError
 from ..names import demangle
-from .features import has_image_scope
 from .graph import Graph
 from .groups import source_name
 from .module.entities import Global
@@ -65,8 +64,7 @@ def refuse_with_add_ons(graph: Graph, roots: Iterable[str]) -> None:
 
 def refuse_shared_image_scope(graph: Graph, groups: Sequence[Sequence[Global]]) -> None:
     """Such a device_global exists once in each image, so two images would disagree on it."""
-    module = graph.module
-    scoped = {v.key for v in module.variables() if has_image_scope(module, v)}
+    module, scoped = graph.module, graph.image_scope_variables
     users: dict[str, str] = {}
     for entries in groups if scoped else ():
         for key in sorted(scoped.intersection(graph.reach(entry.key for entry in entries))):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
-from .features import DEVICE_GLOBAL_SIZE
+from .features import DEVICE_GLOBAL_SIZE, has_image_scope
 from .module.calls import indirect_calls
 from .module.entities import Function, Global, Variable
 from .module.index import Module
@@ -26,8 +26,25 @@ class Graph:
 
     @cached_property
     def visible_variables(self) -> list[str]:
-        """The host or another image may use these, so they are kept though nothing names them."""
-        return [v.key for v in self.module.variables() if v.is_definition and not v.is_discardable]
+        """The host or another image may use these, so they are kept though nothing names them.
+
+        One with image scope goes only to its users, or the host might copy to an idle duplicate.
+        """
+        scoped = self.image_scope_variables
+        users = self.module.functions() if scoped else ()
+        placed = {key for function in users for key in scoped & function.references}
+        visible = (v for v in self.module.variables() if v.is_definition and not v.is_discardable)
+        return [variable.key for variable in visible if variable.key not in placed]
+
+    @cached_property
+    def image_scope_variables(self) -> frozenset[str]:
+        """The device_globals that exist once in each image, not once on a device."""
+        return frozenset(v.key for v in self.module.variables() if has_image_scope(self.module, v))
+
+    def uses_image_scope(self, key: str) -> bool:
+        """Whether a function reaches one of those, through its actions too."""
+        scoped = self.image_scope_variables
+        return bool(scoped) and not scoped.isdisjoint(self.reach([key]))
 
     def needs(self, entity: Global) -> list[str]:
         if entity not in self._edges:

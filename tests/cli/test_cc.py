@@ -22,6 +22,8 @@ from pathlib import Path
 words, status = sys.argv[1:], int(os.getenv("STATUS", 0))
 if words == ["-print-prog-name=sycl-post-link"]:
     sys.exit(print(sys.argv[0]))
+if words == ["-print-file-name=libsycl.so"]:
+    sys.exit(print("lib/libsycl.so"))
 if words[0] == "-split=auto":
     kind = "tool"
 elif any(word.endswith("selector.cpp") for word in words):
@@ -128,6 +130,29 @@ def test_wrapped_add_ons_get_the_selector(inputs):
     *wraps, selector = shlex.split(cc("-fsycl", *inputs.split())["linker"])
     assert wraps == ["--wrap=__sycl_register_lib", "--wrap=__sycl_unregister_lib"]
     assert selector.endswith("selector.o")
+
+
+def test_member_of_a_thin_archive_gets_the_selector():
+    size = Path("pairs.o").stat().st_size
+    Path("thin.a").write_text(f"!<thin>\n{'pairs.o/':<48}{size:<10}`\n")
+    assert "selector.o" in cc("-fsycl", "thin.a")["linker"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "named"), [("pairs.o", "pairs.o"), ("-Llib -lpairs", "lib/libpairs.a(pairs.o)")]
+)
+def test_host_link_of_add_ons_without_a_selector_is_refused(inputs, named):
+    message = refusal("cc", "./icpx", *inputs.split())
+    assert f"{named} has add-on images but no selector" in message
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    ["plain.o", "-r pairs.o", "pairs.o own.o -Wl,--wrap=__sycl_register_lib", "-Llib -lpairs"],
+)
+def test_other_host_links_run_unchanged(inputs):
+    Path("lib/libpairs.so").touch()
+    assert cc(*inputs.split())["words"] == inputs.split()
 
 
 def test_wrapped_object_goes_straight_to_the_linker():

@@ -102,6 +102,66 @@ def test_unmet_requirement_fails_one_kernel_and_no_bundle(shop, app, flags):
     ]
 
 
+@pytest.fixture
+def two_devices(shop, tmp_path):
+    """Gives a runtime's environment in which the CPU is two devices, the second without fp16."""
+    mock = tmp_path / "two_devices.so"
+    shop.run(find("gcc"), "-shared", "-fPIC", OWN / "two_devices.c", "-o", mock)
+    return lambda runtime: {
+        "OPENCL_LAYERS": str(mock),
+        "OCL_ICD_VENDORS": str(runtime.prefix / "etc/OpenCL/vendors"),
+    }
+
+
+@pytest.mark.parametrize("place", ["executable", "library", "opened library"])
+def test_bundle_is_refused_where_its_devices_take_different_branches(shop, app, two_devices, place):
+    kernels = shop.compiled("unlike", "-fPIC")
+    host = host_only(shop, shop, OWN / "unlike_bundles.cpp")
+    library = app.with_name("libunlike.so")
+    if place == "executable":
+        shop.linked(app, host, kernels, PER_KERNEL)
+    else:
+        shop.linked(library, "-shared", kernels, PER_KERNEL)
+        linked = ["-Wl,--no-as-needed", library] if place == "library" else []
+        shop.run(find("g++"), host, *linked, shop.lib / "libsycl.so", "-o", app)
+    opened = place == "opened library"
+    result = shop.run(app, *[library] * opened, env=two_devices(shop))
+    ways = ["ids", "reversed", "build", "object", "filter", "narrowed"]
+    expected = [
+        *(f"differ {way}: refused refused" for way in ["all", *ways]),
+        *(f"differ {way}: 16 32" for way in ["each", "plain"]),
+        "agree all: refused refused",
+        *(f"agree {way}: 1 1" for way in [*ways, "each", "plain"]),
+    ]
+    lines = result.stdout.splitlines()
+    if opened:  # it sees only the bundles that it uses, and a narrowed one shows one device
+        del lines[6:9], expected[6:9]
+    assert lines == expected
+    assert ("cannot check the kernel bundles" in result.stderr) == opened
+
+
+def test_variables_with_image_scope(shop, app):
+    assert shop.lines(shop.linked(app, shop.compiled("scoped")), on="cpu") == [
+        "queue: 32 33 2",
+        "handler: 30",
+        "read first: 0",
+        "handler reads first: 0",
+    ]
+
+
+@pytest.mark.parametrize("flags", [[], [PER_KERNEL]])
+def test_virtual_functions(shop, app, two_devices, flags):
+    shop.cc(shop.compiled("virtual"), *flags, "-o", app)
+    lines = shop.run(app, env=two_devices(shop)).stdout.splitlines()
+    assert lines == ["40 5", "401 5", "40 6", "402 6"]
+
+
+def test_virtual_function_of_a_library_called_from_a_plain_program(shop, app):
+    library = shop.linked(app.with_name("libshape.so"), "-shared", shop.compiled("shape", "-fPIC"))
+    shop.cc(shop.compiled("shape_user"), "-Wl,--no-as-needed", library, "-o", app)
+    assert shop.lines(app, on="cpu") == ["40"]
+
+
 @pytest.mark.parametrize("flags", [["-O2", "-g", "-std=c++17"], ["-O0", "-std=c++20"]])
 def test_every_clause_and_callable(shop, app, flags):
     strict = ["-Wall", "-Wextra", "-Werror", "--no-system-header-prefix=offbin/"]
@@ -145,6 +205,57 @@ def test_objects_with_their_own_device_link(shop, app, archive):
         shop.run("ar", "rc", app.with_name("libown.a"), inputs.pop())
         inputs += ["-Wl,-u,from_library", "-L", app.parent, "-lown"]
     assert shop.lines(shop.linked(app, "-fno-sycl-rdc", *inputs)) == WITH_LIBRARY
+
+
+@pytest.mark.parametrize("host", ["g++", "offbin cc g++", "offbin cc icpx", "shared library"])
+def test_any_host_link_finishes_objects_from_fsycl_link(shop, app, host):
+    """Each of the two objects brings a selector, and the second is in an archive."""
+    caller, library = shop.compiled("caller"), shop.compiled("library", "-fPIC")
+    shop.cc("-fsycl-link", caller, cwd=app.parent)
+    shop.linked(app.with_name("device.o"), "-fsycl-link", "-fPIC", library)
+    for name, fat in (("caller.o", caller), ("library.o", library)):
+        shop.run(find("objcopy"), "-R", "__CLANG_OFFLOAD_BUNDLE*", fat, app.with_name(name))
+    shop.run("ar", "rc", "libown.a", "library.o", "device.o", cwd=app.parent)
+    own = ["-Wl,--whole-archive,libown.a,--no-whole-archive"]
+    runtime = [shop.lib / "libsycl.so", shop.lib / "libirc.so"]
+    link = {
+        "offbin cc g++": [sys.executable, "-m", "offbin", "cc", find("g++")],
+        "offbin cc icpx": [sys.executable, "-m", "offbin", "cc", "icpx", "-fsycl"],
+    }.get(host, [find("g++"), "-no-pie"])
+    if host == "offbin cc icpx":  # the driver takes all the images in an archive for IR
+        own = ["library.o", "device.o"]
+    if host == "shared library":
+        shop.run(find("g++"), "-shared", *own, *runtime, "-o", "libown.so", cwd=app.parent)
+        own = ["-Wl,--no-as-needed", app.with_name("libown.so")]
+    shop.run(*link, "-no-pie", "caller.o", "a.o", *own, *runtime, "-o", app, cwd=app.parent)
+    assert shop.lines(app) == WITH_LIBRARY
+    assert {a.stock_runtime for a in offbin.resolve_all(offbin.open(app), "x86_64")} == {None}
+
+
+def test_partial_link_brings_the_selector(shop, app):
+    whole = shop.linked(
+        app.with_name("whole.o"), "-r", "-nostdlib", shop.compiled("devices", "-O2")
+    )
+    shop.run(
+        find("g++"), "-no-pie", whole, shop.lib / "libsycl.so", shop.lib / "libirc.so", "-o", app
+    )
+    shop.check(app, "devices")
+
+
+def test_link_names_the_objects_compiled_without_offbin_cc(shop, app):
+    def stock(*arguments):
+        shop.run("icpx", "-fsycl", *arguments)
+
+    plain = shop.once(OWN / "plain.cpp", "-DSTOCK", make=stock)
+    (no_sycl := app.with_name("no_sycl.cpp")).write_text(
+        "__attribute__((sycl_device)) int answer() { return 42; }"
+    )
+    shop.cc("-c", no_sycl, "-o", app.with_name("no_sycl.o"))
+    shop.run("ar", "rc", app.with_name("libstock.a"), plain)
+    ours = [shop.compiled("library", "-fPIC"), "no_sycl.o"]
+    for inputs, name in ([plain], plain), (["-L.", "-lstock"], f"./libstock.a({plain.name})"):
+        (line,) = shop.cc(*ours, *inputs, "-o", app, cwd=app.parent).stderr.splitlines()
+        assert line.startswith(f"offbin: warning: {name}: compiled without `offbin cc`")
 
 
 def test_device_link_as_a_step_of_its_own(shop, app):
@@ -316,6 +427,16 @@ def test_selector_on_each_runtime(shop, runtime, app):
         shop, runtime, app, chain_images(shop, app.parent), *selector(shop, runtime)
     )
     assert result == (["3", "4"] if runtime is shop else ["3"]) * 2
+
+
+def test_bundle_over_unlike_devices_on_each_runtime(shop, runtime, app, two_devices):
+    main, *add_ons = chain_images(shop, app.parent)
+    conditions = dict(zip("1234", ["fp16", "not fp16", "gpu", "gpu"], strict=True))
+    images = [with_sets(main, {ADD_ON_IMAGES: conditions}), *add_ons]
+    run_images(shop, runtime, app, images, *selector(shop, runtime))
+    *launches, both = runtime.run(app, "both", env=two_devices(runtime)).stdout.splitlines()
+    assert launches == ["1", "2"] * 2
+    assert "take different branches in the image of _ZTSZ4mainE5Chain" in both
 
 
 def test_unmet_requirement_is_named(shop, runtime, app):

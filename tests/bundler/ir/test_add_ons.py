@@ -313,6 +313,20 @@ def test_device_global_of_an_action_alone_exists_without_the_action():
     assert list(load(split(ir)).main.properties.device_globals) == ["id"]
 
 
+def test_users_of_a_variable_with_image_scope_share_the_one_image_that_has_it():
+    ir = program(
+        '@g = addrspace(1) global i32 0 "sycl-device-global-size"="4" "sycl-unique-id"="id" '
+        '"sycl-device-image-scope"="true"',
+        kernel("direct", store("g")),
+        kernel("in_branch", when(CPU, "a")),
+        action("a", store("g"), uses=["fp64"]),
+        kernel("apart", when(CPU, "b")),
+        action("b", uses=["fp16"]),
+    )
+    found = {tuple(i.symbols): list(i.properties.device_globals) for i in mains(split(ir))}
+    assert found == {("direct", "in_branch"): ["id"], ("apart",): []}
+
+
 def test_function_with_its_address_taken_may_be_on_both_sides():
     ir = program(
         kernel("k", call("f"), when(CPU, "a")),
