@@ -37,7 +37,7 @@ def _serves(image: Image, device: Device) -> bool:
 
 def units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
     """Return the units of variables, functions or LTO IR, less a linked file's link inputs."""
-    linked = any(host.elf and not host.elf.is_object for _, host in file.hosts)
+    linked = file.root.is_linked
     return [
         unit
         for unit in dict.fromkeys(Program(file, ()).own.alternatives.values())

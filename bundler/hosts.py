@@ -4,13 +4,14 @@ import re
 from importlib import import_module
 from typing import Any
 
+from ..formats import code
 from ..formats.elf import structs as elf
 from ..formats.elf.file import ElfFile
 from ..formats.errors import within
 from ..formats.region import Region
-from . import strays, unlinked
-from .containers import READERS, Host, HostSection, Reader, Source
-from .model import Container, FatBinary
+from . import strays
+from .containers import DEVICE_SECTIONS, READERS, Reader, Source
+from .model import Container, FatBinary, Host, HostSection
 
 MAGICS = (elf.MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")
 # A linked PE file has only eight bytes of each name.
@@ -36,6 +37,8 @@ def open_host(data: Region) -> Host | None:
             HostSection(n, d, bool(h.sh_flags & elf.SHF_ALLOC)) for n, h, d in file.sections
         ]
         return Host(sections, file)
+    if code.identify(head) is code.BITCODE:
+        return _host_bitcode(data)
     if not head.startswith(MAGICS):
         return None
     from ..formats import coff
@@ -46,7 +49,25 @@ def open_host(data: Region) -> Host | None:
     return Host([HostSection(_PE_NAMES.get(n, n), d, loaded) for n, d, loaded in found], None)
 
 
+def _host_bitcode(data: Region) -> Host | None:
+    """Return the variables that bitcode puts in the sections of device code, if it has any."""
+    from ..formats import bitcode
+    from ..formats.sycl.structs import PAYLOAD_INDEX_SECTION
+
+    variables = bitcode.variables_in(data, (*DEVICE_SECTIONS, PAYLOAD_INDEX_SECTION))
+    sections = [
+        HostSection(section, content, not name.startswith("llvm.embedded.object"))
+        for name, section, content in variables
+        if content
+    ]
+    uncompiled = next((section for _, section, content in variables if content is None), "")
+    return Host(sections, None, uncompiled) if variables else None
+
+
 def containers_of(host: Host, source: Source) -> list[Container]:
+    if host.uncompiled:
+        reason = "the tables of this host bitcode cannot be read until it is compiled"
+        return [Container.unsupported("bitcode", source.origin.at(host.uncompiled), reason)]
     if host.elf and host.elf.is_debug_only:
         return []
     names = {"", *(section.name for section in host.sections)}
@@ -59,8 +80,6 @@ def containers_of(host: Host, source: Source) -> list[Container]:
         ):
             containers += module_of(reader).read_host(host, source)
     containers += strays.find(host, source.origin, containers)
-    if source.hosts is not None and (containers or unlinked.SECTION in names):
-        source.hosts.append((source.origin, host))
     return containers
 
 
@@ -68,6 +87,6 @@ def needed(fat: FatBinary) -> list[str] | None:
     """The libraries that it asks the loader for; None unless it is one linked file."""
     from ..formats.elf.dynamic import needed_libraries
 
-    linked = [host.elf for _, host in fat.hosts if host.elf and not host.elf.is_object]
+    linked = [leaf.data for leaf in fat.root.leaves() if leaf.is_linked and leaf.data]
     with within(fat.name):
-        return needed_libraries(linked[0].data) if len(linked) == 1 else None
+        return needed_libraries(linked[0]) if len(linked) == 1 else None

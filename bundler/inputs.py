@@ -81,7 +81,7 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Image | FatB
     if os.path.isfile(table := os.path.join(path, "images.table")):
         path = table
     head = file.head(HEAD_SIZE) if file else b""
-    if not (file and scan.is_image(head)) or scan.own_file_readers(head):
+    if not (file and scan.is_image(head)) or scan.own_file_readers(head) or scan.may_be_host(head):
         try:
             fat = scan.open(path)
         except scan.UnknownFormatError as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from ..formats.sycl.set_names import VIRTUAL_FUNCTIONS
 from . import fit, native, target
@@ -12,29 +11,17 @@ from .resolve import resolve_in
 from .symbols import Program, units, with_add_ons
 
 
-def loaded_images(fat: FatBinary, device: Device, drop_ir: bool = False) -> set[Image]:
-    """Return all that the device may load: for any kernel, by any runtime, or for another file.
+def loaded_images(file: FatBinary, device: Device, drop_ir: bool = False) -> set[Image]:
+    """Return all of a single file that the device may load, by any runtime and for any user.
 
     That takes in what a later link may need, and whatever is not known to be of no use.
     With `drop_ir`, SYCL's IR is left out where every kernel of it has native code.
     """
-    linked = {origin[:2] for origin, host in fat.hosts if host.elf and not host.elf.is_object}
-    loaded = {
-        image
-        for unit in units(fat.containers)
-        for image in native.candidates(unit, device, unit[0].origin[:2] in linked)
-    }
-    sycl = [
-        container for container in fat.containers if any(i.kind == "sycl" for i in container.images)
-    ]
+    linked = file.root.is_linked
+    loaded = {i for unit in units(file.containers) for i in native.candidates(unit, device, linked)}
     # A live device states what our loader takes. The SYCL runtime may take more.
     views = {device, replace(device, backend="", loads=(), codes=())}
-    # A kernel's copy in one library or archive member is no substitute for its copy in another.
-    for _, group in groupby(sycl, lambda container: (container.origin[:2], container.scope)):
-        own = FatBinary(list(group), fat.name)
-        for view in views:
-            loaded.update(_loaded_sycl(own, view, drop_ir))
-    return loaded
+    return loaded.union(*(_loaded_sycl(file, view, drop_ir) for view in views))
 
 
 def _loaded_sycl(own: FatBinary, device: Device, drop_ir: bool) -> list[Image]:
@@ -49,7 +36,7 @@ def _loaded_sycl(own: FatBinary, device: Device, drop_ir: bool) -> list[Image]:
         if image.kind == "sycl"
         and (fit.is_open(image, device) or not fit.wrong_target(image, device))
     ]
-    if drop_ir:
+    if drop_ir and fitting:
         spare = _spare_ir(own, fitting, device)
         # Add-on images stay only with their callers.
         fitting = [image for image in fitting if not (image in spare or image.properties.add_on)]

@@ -173,7 +173,10 @@ def resolve(program: Program, device: Device, kernel: str, holders: Sequence[Ima
     problems: list[str] = []
     unknowns: list[str] = []
     remedies: list[str] = []
-    if not program.own.stranded.isdisjoint(own):
+    if not program.own.stranded.isdisjoint(own) and own[0].kind == "hip":
+        problems.append("the host code needs a symbol __hip_fatbin, which nothing defines")
+        remedies.append("link with the HIP compiler, or give `offbin wrap` the --host-object")
+    elif not program.own.stranded.isdisjoint(own):
         problems.append("it was compiled with -rdc, but the device link never ran")
         remedies.append("link with nvcc, or add the object that `nvcc -dlink` makes")
     for alternatives in dict.fromkeys(map(program.alternatives, own)):

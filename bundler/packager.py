@@ -75,12 +75,9 @@ def _entries(data: Region, name: str, depth: int) -> Iterator[Found]:
 def _rows(data: Region) -> list[Region]:
     if data.head(len(codec.MAGIC)) == codec.MAGIC:
         return [data]
-    from ..formats import bitcode
     from .containers.offload_binary import parts_of
     from .hosts import open_host
 
-    if data.head(len(bitcode.MAGIC)) == bitcode.MAGIC:
-        return [v.data for v in bitcode.variables_in(data, (codec.SECTION,)) if v.data]
     host = open_host(data)
     return [row for _, row, _ in parts_of(host)] if host else []
 

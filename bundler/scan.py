@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 
 from ..formats import archive, bundle, code, limits, zstd
 from ..formats.errors import FormatError, OffbinError, UnsupportedError, within
 from ..formats.region import Region
-from . import hosts, members, sidecars
-from .containers import READERS, Host, Reader, Source
+from . import hosts, members, sidecars, unlinked
+from .containers import READERS, Reader, Source
 from .files import StrPath, map_file
-from .model import Container, FatBinary, Origin
+from .model import Container, FatBinary, File, Origin, Packaging, State
 
 MAX_NESTING = 8
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
@@ -24,31 +24,40 @@ class UnknownFormatError(FormatError):
 
 
 def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
-    """Read the containers of a file, a folder or bytes. Payloads are read on demand."""
+    """Open a file, a folder or bytes, and find its containers. Payloads are read on demand.
+
+    Args:
+        source: the path of a host file, container, image, file table, archive, wheel or folder;
+            or the bytes of such a file.
+
+    Returns:
+        All that it holds. A damaged member of a wheel or folder is listed in `unopened`.
+
+    Raises:
+        FormatError: the file is damaged, or is nothing that offbin knows.
+        UnsupportedError: it is past one of the limits.
+        OSError: it cannot be read.
+    """
     if isinstance(source, bytes | bytearray | memoryview):
-        return scan(Source(Region(bytes(source)), Origin("<bytes>"), count(), ()))
+        return FatBinary(_root(Source(Region(bytes(source)), Origin("<bytes>"), count(), ())))
     path = os.fspath(source)
     if os.path.isdir(path):
-        return _folder(path)
-    return scan(Source(map_file(path), Origin(path), count(), (path,)))
+        return FatBinary(File(Origin(path), Packaging.FOLDER, members=_holding(_folder(path))))
+    return FatBinary(_root(Source(map_file(path), Origin(path), count(), (path,))))
 
 
-def scan(source: Source) -> FatBinary:
+def _root(source: Source) -> File:
     name, head = source.origin.file, source.data.head(code.HEAD_SIZE)
-    source = source._replace(hosts=[])
     with within(name):
         if name.endswith(".table") or re.match(_TABLE_START, head):
             from .containers import table
 
-            return FatBinary(table.read(source), name)
-        containers = containers_in(source)
-        if containers is None:
-            raise UnknownFormatError(
-                "is no host file, archive, offload container or device image"
-                if head
-                else "is empty"
-            )
-    return FatBinary(containers, name, source.hosts or ())
+            return File(source.origin, containers=tuple(table.read(source)))
+        if file := _file(source):
+            return file
+        raise UnknownFormatError(
+            "is no host file, archive, offload container or device image" if head else "is empty"
+        )
 
 
 def is_image(head: bytes) -> bool:
@@ -60,43 +69,51 @@ def own_file_readers(head: bytes) -> list[Reader]:
     return [reader for reader in READERS if reader.start and re.match(reader.start, head)]
 
 
-def containers_in(source: Source) -> list[Container] | None:
-    """None if the bytes are nothing known."""
+def _file(source: Source) -> File | None:
+    """Open one file, or return None if its bytes are nothing known."""
     head = source.data.head(code.HEAD_SIZE)
     if head.startswith(_COLLECTIONS) and not is_image(head):
         return _collection(source, head)
-    containers = _single_file(source, head)
-    _check_sizes(containers or (), len(source.data))
-    return containers
+    file = _single_file(source, head)
+    _check_sizes(file.containers if file else (), len(source.data))
+    return file
 
 
-def _single_file(source: Source, head: bytes) -> list[Container] | None:
+def _single_file(source: Source, head: bytes) -> File | None:
     code.check_machine(head)
+    file = File(source.origin, data=source.data)
     for reader in own_file_readers(head):
         found: list[Container] | None = hosts.module_of(reader).read_file(source)
         if found is not None:
-            return found
-    if is_image(head):
-        return [_bare_image(source)]
-    host = hosts.open_host(source.data)
-    return host and hosts.containers_of(host, source)
+            return file._replace(containers=tuple(found))
+    # Only a look inside tells host bitcode from device bitcode.
+    if (may_be_host(head) or not is_image(head)) and (host := hosts.open_host(source.data)):
+        containers = hosts.containers_of(host, source)
+        is_of_interest = containers or host.named(unlinked.SECTION)
+        return file._replace(containers=tuple(containers), host=host if is_of_interest else None)
+    return file._replace(containers=(_bare_image(source),)) if is_image(head) else None
 
 
-def _collection(source: Source, head: bytes) -> list[Container]:
+def may_be_host(head: bytes) -> bool:
+    """Return whether a file that starts like an image can be host code all the same."""
+    return code.identify(head) is code.BITCODE
+
+
+def _collection(source: Source, head: bytes) -> File:
     if len(source.origin.members) >= MAX_NESTING:
         raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
     if head.startswith(members.ZIP_MAGIC):
-        source, found = unzip(source)
-        return _members(found, source, strict=False)
-    on_disk = source.paths[-1] if source.paths and not source.origin.members else None
-    return _members(members.of_archive(source.data, on_disk), source, strict=True)
-
-
-def unzip(source: Source) -> tuple[Source, Iterable[members.Member]]:
-    """The members worth opening, and the source to make theirs from, which carries the limit."""
-    allowance = source.unzipped or limits.packing(len(source.data))
-    found = members.of_zip(source.data, worth_opening, allowance)
-    return source._replace(unzipped=allowance), found
+        allowance = source.unzipped or limits.packing(len(source.data))
+        found = members.of_zip(source.data, worth_opening, allowance)
+        inside = _sources(found, source._replace(unzipped=allowance))
+        packaging, files = Packaging.WHEEL, map(_tolerantly, inside)
+    else:
+        on_disk = source.paths[-1] if source.paths and not source.origin.members else None
+        inside = _sources(members.of_archive(source.data, on_disk), source)
+        is_thin = head.startswith(archive.THIN_MAGIC)
+        packaging = Packaging.THIN_ARCHIVE if is_thin else Packaging.ARCHIVE
+        files = map(_strictly, inside)
+    return File(source.origin, packaging, source.data, members=_holding(files))
 
 
 def _check_sizes(containers: Iterable[Container], size: int) -> None:
@@ -133,41 +150,48 @@ def worth_opening(head: bytes) -> bool:
     )
 
 
-def _members(found: Iterable[members.Member], source: Source, strict: bool) -> list[Container]:
-    """An archive is one input to a linker, so there a damaged member fails it all."""
-    containers = []
+def _sources(found: Iterable[members.Member], outer: Source) -> Iterator[Source]:
     for name, data, path in found:
-        paths = (*source.paths, path) if path else source.paths
-        member = source._replace(data=data, origin=source.origin.inside(name), paths=paths)
-        if not strict:
-            containers += _tolerantly(member)
-            continue
-        with within(name):
-            inner = containers_in(member)
-            if inner is None and name.endswith((".o", ".obj")):
-                raise FormatError("the member is no object file")
-        containers += inner or ()
-    return containers
+        paths = (*outer.paths, path) if path else outer.paths
+        yield outer._replace(data=data, origin=outer.origin.inside(name), paths=paths)
 
 
-def _tolerantly(source: Source) -> list[Container]:
+def _strictly(source: Source) -> File | None:
+    """Open a member of an archive. That is one input to a linker, so damage fails it all."""
+    name = source.origin.members[-1]
+    with within(name):
+        file = _file(source)
+        if file is None and name.endswith((".o", ".obj")):
+            raise FormatError("the member is no object file")
+    return file
+
+
+def _tolerantly(source: Source) -> File | None:
+    """Open a member of a wheel or folder, or mark it as damaged."""
     try:
-        return containers_in(source) or []
+        file = _file(source)
     except OffbinError as error:
-        return [Container("damaged", None, source.origin, (), unopened=str(error))]
+        return _damaged(source.origin, str(error))
+    source.data.release()  # so that the pages of all the members are never resident at once
+    return file
 
 
-def _folder(folder: str) -> FatBinary:
-    met: list[tuple[Origin, Host]] = []
-    containers, numbers = [], count()
+def _damaged(origin: Origin, reason: str) -> File:
+    return File(origin, containers=(Container.broken(State.DAMAGED, origin, reason),))
+
+
+def _folder(folder: str) -> Iterator[File | None]:
+    numbers = count()
     for path in members.of_folder(folder):
         try:
             data = map_file(path)
         except OSError as error:
-            containers.append(
-                Container("damaged", None, Origin(path), (), unopened=str(error.strerror))
-            )
+            yield _damaged(Origin(path), str(error.strerror))
             continue
         if worth_opening(data.head(code.HEAD_SIZE)):
-            containers += _tolerantly(Source(data, Origin(path), numbers, (path,), met))
-    return FatBinary(containers, folder, met)
+            yield _tolerantly(Source(data, Origin(path), numbers, (path,)))
+
+
+def _holding(files: Iterable[File | None]) -> tuple[File, ...]:
+    """Return the files that have to do with device code."""
+    return tuple(file for file in files if file and (file.containers or file.host or file.members))

@@ -9,8 +9,8 @@ from ..formats.elf import structs as elf
 from ..formats.elf.file import ElfFile
 from ..formats.errors import OffbinError
 from ..formats.region import Region
-from .containers import DEVICE_SECTIONS, Host
-from .model import Container, Origin
+from .containers import DEVICE_SECTIONS
+from .model import Container, Host, Origin, State
 
 # By the first four bytes: the format, and the function that gives each container of a row.
 _CONTAINERS = {
@@ -36,7 +36,7 @@ def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Contain
     else:
         strays = [*_at_section_starts(host, found), *_modules(host, found), *_cut_off(host)]
         strays = strays or ([] if found else _openmp_images(host))
-    return [Container("stray", None, origin.at(name), (), unopened=why) for name, why in strays]
+    return [Container.broken(State.STRAY, origin.at(name), why) for name, why in strays]
 
 
 def _has_sound_names(file: ElfFile) -> bool:

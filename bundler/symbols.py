@@ -39,7 +39,7 @@ def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
 
 
 def _continues(row: list[Image], image: Image) -> bool:
-    if (image.origin[:2], image.kind) != (row[0].origin[:2], row[0].kind):
+    if image.kind != row[0].kind:
         return False
     if any(i.target == image.target and (i.code == "ptx") == (image.code == "ptx") for i in row):
         return False
@@ -48,19 +48,21 @@ def _continues(row: list[Image], image: Image) -> bool:
 
 
 class FileIndex:
-    def __init__(
-        self, containers: Sequence[Container], compiled: dict[str, list[str]], stranded: set[Image]
-    ) -> None:
-        read_kernels(image for container in containers for image in container.images)
-        self.alternatives = {image: unit for unit in units(containers) for image in unit}
-        self.stranded = stranded  # relocatable CUDA code in a file whose device link never ran
+    def __init__(self, fat: FatBinary) -> None:
+        read_kernels(fat.images)
+        leaves = list(fat.root.leaves())
+        self.alternatives = {
+            image: unit for leaf in leaves for unit in units(leaf.containers) for image in unit
+        }
+        # Relocatable CUDA code in a file whose device link never ran.
+        self.stranded = {image for leaf in leaves for image in stranded_images(leaf)}
         self.results: dict[Hashable, Any] = {}
         self.kernels: dict[str, list[Image]] = {}
         self.exports: dict[str, list[Image]] = {}
         self.virtual_sets: dict[str, list[Image]] = {}  # the images that provide each set
         self.scopes: dict[Image, tuple[Hashable, Hashable]] = {}
         self._halves: dict[tuple[Hashable, str, str], list[Image]] = {}
-        for number, container in enumerate(containers):
+        for number, container in enumerate(fat.containers):
             scopes = (("container", number), ("file", container.scope))
             for image in container.images:
                 self.scopes[image] = scopes
@@ -76,7 +78,9 @@ class FileIndex:
                         self._halves.setdefault(key, []).append(image)
         # The targets of those that the host code has, but no image.
         self.unlinked = {
-            name: targets for name, targets in compiled.items() if name not in self.kernels
+            name: targets
+            for name, targets in compiled_kernels(leaves).items()
+            if name not in self.kernels
         }
         self.kernels |= {name: [] for name in self.unlinked}
 
@@ -128,7 +132,7 @@ _INDICES: WeakKeyDictionary[FatBinary, FileIndex] = WeakKeyDictionary()
 
 def _index_of(fat: FatBinary) -> FileIndex:
     if fat not in _INDICES:
-        _INDICES[fat] = FileIndex(fat.containers, compiled_kernels(fat), stranded_images(fat))
+        _INDICES[fat] = FileIndex(fat)
     return _INDICES[fat]
 
 

@@ -86,7 +86,7 @@ def _dpcpp_release(runtimes: Mapping[str, str] | None, format: str) -> tuple[int
 def _refuse_old_programs(files: Iterable[FatBinary]) -> None:
     """Images from a program go back to its runtime, unless the user names another."""
     for file in files:
-        if file.hosts:
+        if any(leaf.is_linked for leaf in file.root.leaves()):
             from .hosts import needed
             from .sycl_compression import refuse_old_runtime
 

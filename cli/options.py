@@ -7,7 +7,7 @@ import typer
 
 from ..bundler import scan, survey
 from ..bundler.filters import select_some
-from ..bundler.model import FatBinary, Image
+from ..bundler.model import FatBinary, Image, State
 from ..formats.errors import FormatError, OffbinError, UsageError
 from .terminal import progress, report, report_error
 
@@ -89,9 +89,9 @@ def read_each(
 def report_unopened(fat: FatBinary) -> int:
     """Device code that was seen but not read. The status is 2 if that is because of damage."""
     for container in fat.unopened:
-        kind = "error" if container.format == "damaged" else "warning"
+        kind = "error" if container.state is State.DAMAGED else "warning"
         report(f"{kind}: {container.origin}: {container.unopened}")
-    return 2 if any(container.format == "damaged" for container in fat.unopened) else 0
+    return 2 if any(container.state is State.DAMAGED for container in fat.unopened) else 0
 
 
 def chosen_images(
@@ -99,7 +99,7 @@ def chosen_images(
 ) -> list[Image]:
     """For the commands that have nothing to do without an image."""
     for container in fat.unopened:
-        if container.format == "damaged" or not fat.images:
+        if container.state is State.DAMAGED or not fat.images:
             raise FormatError(f"{container.origin}: {container.unopened}")
     report_unopened(fat)
     if not fat.images:

@@ -30,7 +30,7 @@ def command(
     if output is None and not json:
         raise UsageError("name the page with -o FILE, or ask for its data with --json")
     chosen, fat = named_devices(devices or ()), scan.open(file)
-    if not (fat.images or fat.unopened or fat.hosts):
+    if not (fat.images or fat.unopened or any(leaf.host for leaf in fat.root.leaves())):
         raise UsageError(f"{fat.name}: holds no images")
     data = report(fat, output, chosen, open_all(library))
     if json:

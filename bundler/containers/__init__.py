@@ -18,7 +18,6 @@ foreign                      what to fill in and refuse when an image changes it
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...formats.elf.file import ElfFile
 from ...formats.elf.machines import Machine
 from ...formats.limits import Allowance
 from ...formats.region import Region
@@ -32,30 +31,7 @@ class Source(NamedTuple):
     origin: Origin
     numbers: Iterator[int]  # for images, counted through the whole file
     paths: tuple[str, ...]  # the files on disk that hold the bytes, outermost first
-    hosts: "list[tuple[Origin, Host]] | None" = None  # collects those that are met
     unzipped: Allowance | None = None  # shared by a zip file and those inside it
-
-
-class HostSection(NamedTuple):
-    name: str
-    data: Region
-    loaded: bool  # False if the linker drops it
-
-
-class Host(NamedTuple):
-    sections: list[HostSection]
-    elf: ElfFile | None  # None for COFF and PE
-
-    def named(self, *names: str) -> list[HostSection]:
-        return [section for section in self.sections if section.name in names and section.data]
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """A parsed ELF file cannot be pickled, so it is parsed again."""
-        return _host, (self.sections, self.elf and self.elf.data)
-
-
-def _host(sections: list[HostSection], elf_data: Region | None) -> Host:
-    return Host(sections, None if elf_data is None else ElfFile(elf_data))
 
 
 class Settings(NamedTuple):
@@ -95,8 +71,8 @@ READERS = (
         start=rb"__CLANG_OFFLOAD_BUNDLE__|CCOB|\s*(//|#|;) __CLANG_OFFLOAD_BUNDLE____START__",
         sections=(".hip_fatbin", ".hipFatBinSegment", ".rocm_kpack_ref"),
     ),
-    # Also host bitcode, which may embed one, and SYCLBIN, which is inside one.
-    Reader("offload_binary", start=rb"\x10\xff\x10\xad|BC\xc0\xde", sections=(".llvm.offloading",)),
+    # Also SYCLBIN, which is inside one.
+    Reader("offload_binary", start=rb"\x10\xff\x10\xad", sections=(".llvm.offloading",)),
     Reader("openmp", symbols=(b"__tgt_register_lib",)),
     Reader(
         "cuda",

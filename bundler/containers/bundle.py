@@ -9,9 +9,9 @@ from ...formats.errors import FormatError, UsageError, within
 from ...formats.pieces import Piece, total_size
 from ...formats.registration import FATBIN_RECORD
 from ..bundling import bundles
-from ..model import Container, Image, Origin
+from ..model import Container, Host, Image, Origin
 from ..payload import Payload
-from . import Host, Settings, Source
+from . import Settings, Source
 
 _SECTION, _RECORDS, _KPACK_SECTION = ".hip_fatbin", ".hipFatBinSegment", ".rocm_kpack_ref"
 _KPACK_MAGIC = 0x4B504948
@@ -52,11 +52,11 @@ def _elsewhere(host: Host, source: Source, has_bundles: bool) -> list[Container]
     ]
     if packed:
         reason = "the device code is in ROCm .kpack files, which cannot be read"
-        return [Container("kpack", None, source.origin.at(packed[0].name), (), unopened=reason)]
+        return [Container.unsupported("kpack", source.origin.at(packed[0].name), reason)]
     # In a relocatable object, the record waits for the bundle of the device link.
     if records and not has_bundles and host.elf and not host.elf.is_object:
         reason = f"it registers HIP device code that is not in {_SECTION}"
-        return [Container("bundle", None, source.origin.at(_RECORDS), (), unopened=reason)]
+        return [Container.unsupported("bundle", source.origin.at(_RECORDS), reason)]
     return []
 
 

@@ -13,9 +13,9 @@ from ...formats import cuda_fatbin as fatbin
 from ...formats.errors import within
 from ...formats.pieces import Piece
 from ...formats.region import Region, decode_name
-from ..model import Container, Image, Origin
+from ..model import Container, Host, Image, Origin
 from ..payload import Packing, Payload
-from . import DEVICE_SECTIONS, Host, Settings, Source
+from . import DEVICE_SECTIONS, Settings, Source
 
 TRIPLE = "nvptx64-nvidia-cuda"
 CODES = {fatbin.KIND_PTX: "ptx", fatbin.KIND_CUBIN: "cubin", fatbin.KIND_LTO: "lto"}
@@ -56,7 +56,7 @@ def _elsewhere(data: Region, origin: Origin) -> list[Container]:
     sizes = [len(found.stored) for found in fatbin.search(data)]
     count = "1 CUDA fatbin lies" if len(sizes) == 1 else f"{len(sizes)} CUDA fatbins lie"
     reason = f"{count} outside the fatbin sections ({sum(sizes)} bytes)"
-    return [Container("fatbin", None, origin, (), unopened=reason)] if sizes else []
+    return [Container.unsupported("fatbin", origin, reason)] if sizes else []
 
 
 def _containers(data: Region, section: str, source: Source) -> Iterator[Container]:

@@ -9,9 +9,9 @@ from ...formats.errors import UsageError, within
 from ...formats.hcf import Node
 from ...formats.pieces import Piece
 from ...formats.region import encode_name
-from ..model import Container, Image, Origin
+from ..model import Container, Host, Image, Origin
 from ..payload import Payload
-from . import DEVICE_SECTIONS, Host, Settings, Source, foreign
+from . import DEVICE_SECTIONS, Settings, Source, foreign
 
 _NAME, _FIELD = "HCF", "hcf"
 _FIELD_TYPES = {"tree": str, "blob": int, "marker": str}

@@ -3,9 +3,9 @@
 from ...formats import bundle_id, code
 from ...formats.bundle import SECTION_PREFIX
 from ...formats.errors import FormatError, within
-from ..model import Container
+from ..model import Container, Host
 from ..payload import Payload
-from . import Host, Source
+from . import Source
 from .bundle import image_of
 
 

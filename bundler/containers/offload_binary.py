@@ -1,43 +1,26 @@
-"""Offload binaries: as files, in sections, and in the variables of host bitcode."""
+"""Offload binaries: as files of their own, and in the sections of host files."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...formats import bitcode, code, limits
+from ...formats import code, limits
 from ...formats import offload_binary as codec
 from ...formats.errors import UsageError, within
 from ...formats.pieces import Piece
 from ...formats.region import Region
-from ...formats.sycl.structs import PAYLOAD_INDEX_SECTION
 from ...formats.sycl.syclbin import MAGIC as SYCLBIN_MAGIC
-from ..model import Container, Image, Origin
+from ..model import Container, Host, HostSection, Image, Origin
 from ..payload import Payload
-from . import DEVICE_SECTIONS, Host, HostSection, Settings, Source, foreign
+from . import Settings, Source, foreign
 
 _NAME, _FIELD = "an offload binary", "offload_binary"
 _FIELD_TYPES = {"image_kind": int, "flags": int, "strings": dict, "metadata": list}
 _IMAGE_KINDS = {"bitcode": codec.IMG_BITCODE, "ptx": codec.IMG_PTX, "elf": codec.IMG_OBJECT}
 
 
-def read_file(source: Source) -> list[Container] | None:
-    if source.data.head(len(codec.MAGIC)) == codec.MAGIC:
-        return containers_of(source.data, source, linked=None)
-    variables = bitcode.variables_in(source.data, (*DEVICE_SECTIONS, PAYLOAD_INDEX_SECTION))
-    if not variables:
-        return None
-    for _, section, data in variables:
-        if data is None:
-            reason = "the tables of this host bitcode cannot be read until it is compiled"
-            return [Container("bitcode", None, source.origin.at(section), (), unopened=reason)]
-    from ..hosts import containers_of as containers_of_host
-
-    sections = [
-        HostSection(section, data, not name.startswith("llvm.embedded.object"))
-        for name, section, data in variables
-        if data
-    ]
-    return containers_of_host(Host(sections, None), source)
+def read_file(source: Source) -> list[Container]:
+    return containers_of(source.data, source, linked=None)
 
 
 def read_host(host: Host, source: Source) -> list[Container]:

@@ -6,9 +6,9 @@ from ...formats.elf.machines import MACHINES
 from ...formats.elf.memory import memory_of, pointer_areas
 from ...formats.region import Region
 from .. import target as targets
-from ..model import Container, Image
+from ..model import Container, Host, Image
 from ..payload import Payload
-from . import DEVICE_SECTIONS, Host, Source, foreign
+from . import DEVICE_SECTIONS, Source, foreign
 from .offload_binary import containers_of
 
 

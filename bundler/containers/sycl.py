@@ -11,18 +11,16 @@ from ...formats.memory import Memory
 from ...formats.region import Region
 from ...formats.sycl import descriptor, structs
 from ...formats.sycl.sets import PropertySets
-from ..model import NO_FIELDS, Container, Image, LazyNames
+from ..model import NO_FIELDS, Container, Host, Image, LazyNames
 from ..payload import Payload
-from . import DEVICE_SECTIONS, Host, Source
+from . import DEVICE_SECTIONS, Source
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
     if (file := host.elf) is None:
         names = [s.name for s in host.named(structs.PAYLOAD_INDEX_SECTION)]
         reason = "SYCL descriptors in COFF and PE files cannot be read"
-        return [
-            Container("sycl", None, source.origin.at(n), (), unopened=reason) for n in names[:1]
-        ]
+        return [Container.unsupported("sycl", source.origin.at(n), reason) for n in names[:1]]
     memory = memory_of(file)
     found = list(descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS)))
     scope = object()

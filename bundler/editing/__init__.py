@@ -8,7 +8,6 @@ edit                       chosen images, with `edit_values` (properties, consta
 
 `apply` carries them out, in these steps:
 
-tree                       the file and its members
 plan                       their new bytes; `wheels` does a wheel's members and RECORD
 readback                   checking the result, with `streams` to read pieces in step
 publish                    giving it its name

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from ...formats.errors import UsageError, within
 from ...formats.pieces import Piece, total_size
+from .. import scan
 from ..files import StrPath
-from ..model import FatBinary, Image
-from . import custody, publish, readback, tree
+from ..model import FatBinary, File, Image, Packaging
+from . import custody, publish, readback
 from .changes import Changes
 from .plan import new_content
-from .tree import Node
 
 
 class EditedFile(NamedTuple):
@@ -40,11 +40,11 @@ class Outcome(NamedTuple):
 
     @property
     def old_size(self) -> int:
-        return sum(file.old_size for file in self.files)
+        return sum(one.old_size for one in self.files)
 
     @property
     def new_size(self) -> int:
-        return sum(file.new_size for file in self.files)
+        return sum(one.new_size for one in self.files)
 
 
 def apply(
@@ -63,29 +63,32 @@ def apply(
     """
     path, output = os.fspath(path), None if output is None else os.fspath(output)
     _check_request(path, output, in_place, dry_run)
-    nodes = tree.read(path)
-    fat = tree.fat_binary(nodes, path)
+    fat = scan.open(path)
+    if any(container.format == "table" for container in fat.containers):
+        raise UsageError(
+            f"{path}: is a file table; change its rows or its files, and wrap it again"
+        )
     if not fat.images:
         unread = next((f"{c.origin}: {c.unopened}" for c in fat.unopened), None)
         raise UsageError(unread or f"{path}: holds no images")
     changes = decide(fat)
     notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
-    nodes = _own_files(path, nodes, changes, notes)
-    libraries = [library for node in nodes for library in _libraries(node)]
+    files = _own_files(fat.root, changes, notes)
+    libraries = [library for file in files for library in file.libraries() if library.images()]
     changes = _without_lone_witnesses(libraries, changes)
     if not allow_empty:
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
     if spare_emptied:
-        changes = custody.sparing_held(nodes, changes, notes)
+        changes = custody.sparing_held(files, changes, notes)
     notes += (note for library in libraries for note in _lost_kinds(library, changes))
-    files, results = [], []
-    for node in nodes:
-        with within(node.origin):
-            pieces = new_content(node, changes, notes)
-        if node.images():
-            files.append(_summary(node, changes, pieces))
+    summaries, results = [], []
+    for file in files:
+        with within(file.origin):
+            pieces = new_content(file, changes, notes)
+        if file.images():
+            summaries.append(_summary(file, changes, pieces))
         if pieces is not None:
-            results.append(_result(node, changes, pieces))
+            results.append(_result(file, changes, pieces))
     if dry_run:
         output = None
     elif output is None:
@@ -94,7 +97,7 @@ def apply(
         publish.as_folder(path, results, output)
     else:
         publish.as_file(path, results[0] if results else None, output)
-    return Outcome(path, output, tuple(files), tuple(notes))
+    return Outcome(path, output, tuple(summaries), tuple(notes))
 
 
 def _check_request(path: str, output: str | None, in_place: bool, dry_run: bool) -> None:
@@ -108,30 +111,22 @@ def _check_request(path: str, output: str | None, in_place: bool, dry_run: bool)
         publish.check_output(path, output)
 
 
-def _own_files(path: str, nodes: list[Node], changes: Changes, notes: list[str]) -> list[Node]:
+def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     """Each file of a folder once, whatever its names; and none that a link leads out to."""
-    if not os.path.isdir(path):
-        return nodes
-    own: dict[publish.Inode, Node] = {}
-    for node in nodes:
-        if os.path.islink(node.origin.file):
-            notes.append(f"{node.origin}: left as it is: the link leads out of the folder")
+    if root.packaging is not Packaging.FOLDER:
+        return [root]
+    own: dict[publish.Inode, File] = {}
+    for file in root.members:
+        if os.path.islink(file.origin.file):
+            notes.append(f"{file.origin}: left as it is: the link leads out of the folder")
             continue
-        first = own.setdefault(key := publish.inode(node.origin.file), node)
+        first = own.setdefault(key := publish.inode(file.origin.file), file)
         if not any(image.index in changes.images for image in first.images()):
-            own[key] = node
+            own[key] = file
     return list(own.values())
 
 
-def _libraries(node: Node) -> Iterator[Node]:
-    """An archive is one library, while a wheel holds several."""
-    if node.kind == "wheel":
-        yield from (library for member in node.members for library in _libraries(member))
-    elif node.images():
-        yield node
-
-
-def _without_lone_witnesses(libraries: Sequence[Node], changes: Changes) -> Changes:
+def _without_lone_witnesses(libraries: Sequence[File], changes: Changes) -> Changes:
     removed = dict(changes.images)
     for library in libraries if changes.witnesses else ():
         kept = {image.index for image in library.images() if changes.result(image)}
@@ -141,7 +136,7 @@ def _without_lone_witnesses(libraries: Sequence[Node], changes: Changes) -> Chan
 
 
 def _without_emptying(
-    libraries: Sequence[Node], changes: Changes, spare: bool, notes: list[str]
+    libraries: Sequence[File], changes: Changes, spare: bool, notes: list[str]
 ) -> Changes:
     emptied = [one for one in libraries if not any(map(changes.result, one.images()))]
     if not emptied:
@@ -161,7 +156,7 @@ def _without_emptying(
     return changes._replace(images={n: i for n, i in changes.images.items() if n not in spared})
 
 
-def _lost_kinds(library: Node, changes: Changes) -> Iterator[str]:
+def _lost_kinds(library: File, changes: Changes) -> Iterator[str]:
     """A file that mixes SYCL, CUDA and HIP can lose one of them, and not be empty."""
     images = library.images()
     kept = {image.kind for image in images if changes.result(image)}
@@ -174,19 +169,19 @@ def _targets(images: Sequence[Image]) -> str:
     return ", ".join(dict.fromkeys(image.target for image in images))
 
 
-def _summary(node: Node, changes: Changes, pieces: Sequence[Piece] | None) -> EditedFile:
-    results = list(map(changes.result, node.images()))
-    size, removed = len(node.data), results.count(None)
+def _summary(file: File, changes: Changes, pieces: Sequence[Piece] | None) -> EditedFile:
+    results = list(map(changes.result, file.images()))
+    size, removed = len(file.content), results.count(None)
     new_size = size if pieces is None else total_size(pieces)
     return EditedFile(
-        node.origin.file, size, new_size, len(results) - removed, removed, pieces is not None
+        file.origin.file, size, new_size, len(results) - removed, removed, pieces is not None
     )
 
 
-def _result(node: Node, changes: Changes, pieces: Sequence[Piece]) -> publish.Result:
+def _result(file: File, changes: Changes, pieces: Sequence[Piece]) -> publish.Result:
     def check(written: str) -> None:
-        kept = list(filter(None, map(changes.result, node.images())))
-        with within(node.origin):
-            readback.check(written, kept, len(tree.fat_binary([node], written).unopened))
+        kept = list(filter(None, map(changes.result, file.images())))
+        with within(file.origin):
+            readback.check(written, kept, len(FatBinary(file).unopened))
 
-    return publish.Result(node.origin.file, pieces, check)
+    return publish.Result(file.origin.file, pieces, check)

@@ -13,8 +13,7 @@ from ...formats.region import Region
 from ...formats.registration import HIP
 from ..bundling import bundles
 from ..compress import compress_bundle
-from ..containers import Host
-from ..model import Container
+from ..model import Container, Host
 from . import packing, recoding, runtimes
 from .changes import Changes
 

@@ -11,8 +11,8 @@ from ...formats.errors import UnsupportedError
 from ...formats.pieces import Piece
 from ...formats.region import Region
 from ...formats.registration import CUDA
-from ..containers import Host, cuda_writer
-from ..model import Container, Image
+from ..containers import cuda_writer
+from ..model import Container, Host, Image
 from ..payload import Payload
 from ..spool import spooled
 from . import packing, recoding, runtimes

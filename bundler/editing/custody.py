@@ -21,10 +21,9 @@ from ...formats.elf.references import references, symbol_name
 from ...formats.errors import within
 from ...formats.region import Region
 from ..containers import DEVICE_SECTIONS
-from ..model import Container, Image
+from ..model import Container, File, Image
 from . import records
 from .changes import Changes
-from .tree import Node
 
 # The surest come first.
 _REASONS = {
@@ -62,10 +61,10 @@ class Held(NamedTuple):
 _surveys: WeakKeyDictionary[ElfFile, dict[int, dict[int, str]]] = WeakKeyDictionary()
 
 
-def find_held(node: Node, containers: Sequence[Container], changes: Changes) -> Held:
+def find_held(source: File, containers: Sequence[Container], changes: Changes) -> Held:
     """Return which of a file's `containers` are held, in the sections that `changes` concerns."""
     held, loaded = Held({}, set()), set[Image]()
-    if node.host and (file := node.host.elf):
+    if source.host and (file := source.host.elf):
         for index, units in _units(file, containers).items():
             images = [image for unit in units for image in unit.images]
             loaded.update(images)
@@ -84,10 +83,10 @@ def find_held(node: Node, containers: Sequence[Container], changes: Changes) -> 
     return held
 
 
-def sparing_held(nodes: Sequence[Node], changes: Changes, notes: list[str]) -> Changes:
+def sparing_held(files: Sequence[File], changes: Changes, notes: list[str]) -> Changes:
     """Return `changes` without those to held images, and say in `notes` what stays."""
     spared: set[int] = set()
-    for file in (file for node in nodes for file in node.files()):
+    for file in (leaf for one in files for leaf in one.leaves()):
         with within(file.origin):
             held = find_held(file, file.containers, changes)
         own = {image: why for image, why in held.images.items() if image.index in changes.images}

@@ -90,7 +90,7 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
     own = [c for c in fat.containers if any(image.kind == "sycl" for image in c.images)]
     images = [image for container in own for image in container.images]
     if any(image.properties.add_on for image in results):
-        _whole_pairs(Program(FatBinary(own), ()), images, results)
+        _whole_pairs(Program(FatBinary.holding(own), ()), images, results)
     kept = [new for image in images if (new := results.get(image, image))]
     _virtual_functions_stay(results, kept)
     _constants_stay_settable(results, kept)

@@ -7,8 +7,8 @@ from ...formats.elf.machines import MACHINES
 from ...formats.errors import UnsupportedError
 from ...formats.pieces import Piece
 from ...formats.region import Region
-from ..containers import Host, Settings, hcf
-from ..model import Container
+from ..containers import Settings, hcf
+from ..model import Container, Host
 from .changes import Changes
 
 

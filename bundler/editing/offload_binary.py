@@ -12,8 +12,8 @@ from ...formats.elf.patches import Zeros
 from ...formats.errors import UnsupportedError, within
 from ...formats.pieces import Piece, total_size
 from ...formats.region import Region, align
-from ..containers import Host, Settings, offload_binary
-from ..model import Container
+from ..containers import Settings, offload_binary
+from ..model import Container, Host
 from .changes import Changes
 
 _SETTINGS = Settings(MACHINES["x86_64"])  # neither format records a machine

@@ -8,8 +8,8 @@ from ...formats.elf.file import ElfFile
 from ...formats.elf.memory import memory_of, pointer_areas
 from ...formats.errors import UnsupportedError
 from ...formats.region import Region
-from ..containers import DEVICE_SECTIONS, Host
-from ..model import Container
+from ..containers import DEVICE_SECTIONS
+from ..model import Container, Host
 from .changes import Changes
 
 # The start and end that a record is to have for an image. None if the image goes.

@@ -16,8 +16,7 @@ from ...formats.memory import WORD
 from ...formats.pieces import Piece, total_size
 from ...formats.region import CHUNK, Region, align
 from ...formats.registration import FATBIN_RECORD, Runtime
-from ..containers import Host
-from ..model import Container
+from ..model import Container, Host
 from .records import fatbin_records
 
 

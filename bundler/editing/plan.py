@@ -8,13 +8,11 @@ from ...formats.elf.edits import Edit
 from ...formats.errors import UnsupportedError, within
 from ...formats.pieces import Piece, total_size
 from ...formats.region import Region
-from ..containers import Host
-from ..model import Container, Image
+from ..model import Container, File, Host, Image, Packaging
 from ..spool import spooled
 from . import custody
 from .changes import Changes
 from .streams import blocks
-from .tree import Node
 
 # By `Container.format`.
 _PLANNERS = {
@@ -34,73 +32,78 @@ _COMPRESSING = ("bundle", "cuda", "sycl")
 _PACKING_AROUND = ("bundle", "cuda")
 
 
-def new_content(node: Node, changes: Changes, notes: list[str]) -> list[Piece] | None:
+def new_content(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
     """Return the new bytes of a file, or None if it stays as it is.
 
     `notes` gains what the user should know.
     """
     own: list[str] = []
-    if node.kind == "file":
-        pieces = _file(node, changes, own)
-        own = [f"{node.origin}: {note}" for note in dict.fromkeys(own)]
-        node.data.release()
+    if file.packaging is Packaging.SINGLE:
+        pieces = _file(file, changes, own)
+        own = [f"{file.origin}: {note}" for note in dict.fromkeys(own)]
+        if file.data:
+            file.data.release()
     else:
-        pieces = _collection(node, changes, own)
-    if changes.compress and pieces is not None and total_size(pieces) > len(node.data):
-        notes.append(f"{node.origin}: left as it is: compressing it would make it larger")
+        pieces = _collection(file, changes, own)
+    if changes.compress and pieces is not None and total_size(pieces) > len(file.content):
+        notes.append(f"{file.origin}: left as it is: compressing it would make it larger")
         return None
     notes += own
     return pieces
 
 
-def _collection(node: Node, changes: Changes, notes: list[str]) -> list[Piece] | None:
+def _collection(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
     changed = []
     notes_of: dict[str, list[str]] = {}
-    for member in node.members:
+    for member in file.members:
         name = member.origin.members[-1]
         with within(name):
             if (pieces := new_content(member, changes, notes_of.setdefault(name, []))) is not None:
                 changed.append((member, pieces))
     result = None
-    if changed and node.kind == "thin archive":
+    if changed and file.packaging is Packaging.THIN_ARCHIVE:
         raise UnsupportedError(
             "a thin archive only names its members; edit those, and run ar again"
         )
-    if changed and node.kind == "archive":
+    if changed and file.packaging is Packaging.ARCHIVE:
         from ...formats import archive_edit
 
-        result = archive_edit.replace(node.data, [(member.data, new) for member, new in changed])
+        result = archive_edit.replace(
+            file.content, [(member.content, new) for member, new in changed]
+        )
     elif changed:
         from . import wheels
 
         contents = {member.origin.members[-1]: new for member, new in changed}
-        pieces, replaced = wheels.replace(node.data, contents, only_smaller=bool(changes.compress))
+        pieces, replaced = wheels.replace(
+            file.content, contents, only_smaller=bool(changes.compress)
+        )
         result = pieces if replaced else None
         for name in contents.keys() - replaced:
             reason = "the wheel's own compression packs it better"
-            notes_of[name] = [f"{node.origin.inside(name)}: left as it is: {reason}"]
+            notes_of[name] = [f"{file.origin.inside(name)}: left as it is: {reason}"]
     notes += (note for own in notes_of.values() for note in own)
     return result
 
 
-def _file(node: Node, changes: Changes, notes: list[str]) -> list[Piece] | None:
-    jobs = _jobs(node.containers, changes, notes)
+def _file(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
+    jobs = _jobs(file.containers, changes, notes)
     if not jobs:
         return None
     if "" in jobs:
         raise UnsupportedError("is a bare image, with no container to edit; replace the file")
-    held = custody.find_held(node, [one for own in jobs.values() for one in own], changes)
+    held = custody.find_held(file, [one for own in jobs.values() for one in own], changes)
     jobs = _around_held(jobs, held, changes, notes)
     # Only this planner removes whole sections, so it comes last, and works on the others' result.
     last = jobs.pop("object_bundle", None)
     pieces = None
-    if jobs and node.host:
-        pieces = _host(node.host, jobs, held, changes, notes)
+    if jobs and file.host:
+        pieces = _host(file.host, jobs, held, changes, notes)
     elif jobs:
         ((name, containers),) = jobs.items()
-        pieces = _planner(name).edit_file(node.data, containers, changes)
+        pieces = _planner(name).edit_file(file.content, containers, changes)
     if last:
-        data: Region = node.data if pieces is None else spooled(blocks(pieces))
+        data: Region = file.content if pieces is None else spooled(blocks(pieces))
         pieces = _planner("object_bundle").edit_file(data, last, changes)
     return pieces
 

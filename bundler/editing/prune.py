@@ -9,7 +9,6 @@ from ..files import StrPath
 from ..loaded import loaded_images
 from ..model import FatBinary, Image
 from ..names import some_names
-from ..reports.check import files_of
 from .apply import Outcome, Uncovered, apply
 from .changes import Changes
 
@@ -87,7 +86,7 @@ def _judged_files(
 ) -> Iterator[tuple[FatBinary, set[Image], list[Witness]]]:
     """Go file by file, so that the pages of a whole folder are never resident at once."""
     kinds = [kinds_for(fat.images, device) for device in devices]
-    for file in files_of(fat):
+    for file in fat.parts():
         if any(container.format == "image" for container in file.containers):
             continue
         loaded = {image for device in devices for image in loaded_images(file, device, drop_ir)}
@@ -95,9 +94,8 @@ def _judged_files(
         for device, own_kinds in zip(devices, kinds, strict=True):
             found += witnesses(file, device, own_kinds, loaded)
         yield file, loaded, found
-        for _, host in file.hosts:
-            if host.elf:
-                host.elf.data.release()
+        if file.root.data:
+            file.root.data.release()
 
 
 def _uncovered(file: FatBinary, found: Sequence[Witness]) -> Iterator[Uncovered]:

@@ -3,16 +3,16 @@
 from collections.abc import Hashable, Sequence
 
 from ...formats.errors import OffbinError, UnsupportedError
+from .. import scan
 from ..model import Image
 from ..payload import Payload
-from . import tree
 from .streams import equal
 
 
 def check(path: str, expected: Sequence[Image], unopened: int) -> None:
     """The file holds these images, in order, and no more than `unopened` unreadable containers."""
     try:
-        fat = tree.fat_binary([tree.read_file(path)], path)
+        fat = scan.open(path)
         if len(fat.unopened) > unopened:
             raise UnsupportedError("; ".join(dict.fromkeys(c.unopened for c in fat.unopened)))
         if len(fat.images) != len(expected):

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from ...formats import code, cubin, ptx
 from ...formats.elf.dynamic import needed_libraries
 from ...formats.errors import UsageError, within
-from ..containers import Host
-from ..model import Image
+from ..model import Host, Image
 from .changes import Changes
 
 Version = tuple[int, ...]

@@ -17,8 +17,8 @@ from ...formats.elf.references import references, unmarked_pointers
 from ...formats.errors import UnsupportedError, within
 from ...formats.layout import Layout
 from ...formats.sycl import descriptor, structs
-from ..containers import DEVICE_SECTIONS, Host
-from ..model import Container, Image
+from ..containers import DEVICE_SECTIONS
+from ..model import Container, Host, Image
 from .changes import Changes
 from .sycl_forms import Form, stored_forms
 from .sycl_pool import Extent, Pool

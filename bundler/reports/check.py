@@ -1,7 +1,6 @@
 """A release gate: does every kernel have code for every device of its kind?"""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from ...formats.errors import UsageError
@@ -10,7 +9,7 @@ from ..coverage import definitions, kinds_for, units_without_kernels, witnesses
 from ..device import Device
 from ..filters import matching_kernels
 from ..loaded import loaded_images
-from ..model import FatBinary, Image, Origin
+from ..model import FatBinary, Image, State
 from ..names import demangle
 from ..resolution import Resolution
 from ..resolve import resolve_all
@@ -56,7 +55,7 @@ def check(
     if not (given and chosen):
         raise UsageError(f"name the {'devices to check for' if given else 'files to check'}")
     allowed = [allow] if isinstance(allow, str) else list(allow or ())
-    files = [file for fat in given for file in files_of(fat)]
+    files = [file for fat in given for file in fat.parts()]
     exporters = [file for file in files if any(image.properties.exports for image in file.images)]
     # SYCL and OpenMP kernels are of each kind of device that any of the files has such code for.
     images = [image for file in files for image in file.images]
@@ -65,7 +64,7 @@ def check(
     judged = dict.fromkeys((device.name for device in chosen), 0)
     for file in files:
         for container in file.unopened:
-            if container.format == "damaged" or not file.images:
+            if container.state is State.DAMAGED or not file.images:
                 findings.append(
                     Finding("unreadable", str(container.origin), "", container.unopened)
                 )
@@ -96,19 +95,6 @@ def check(
         if not (judged[device.name] or (has_lto and device.vendor == "nvidia"))
     ]
     return Check(tuple(findings), judged, tuple(dict.fromkeys(notes)))
-
-
-def files_of(fat: FatBinary) -> Iterator[FatBinary]:
-    """Each library of a wheel or folder, and each member of an archive, on its own."""
-    places = [container.origin[:2] for container in fat.containers]
-    hosts = {origin[:2]: (origin, host) for origin, host in fat.hosts}
-    if len({*places, *hosts}) <= 1 and set(places) <= {(fat.name, ())}:
-        yield fat
-        return
-    for place, containers in groupby(fat.containers, lambda container: container.origin[:2]):
-        own = [hosts.pop(place)] if place in hosts else []
-        yield FatBinary(list(containers), str(Origin(*place)), own)
-    yield from (FatBinary((), str(Origin(*place)), [host]) for place, host in hosts.items())
 
 
 def _kernels_for(file: FatBinary, device: Device, kinds: set[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ...formats.build_marks import unmarked_name
 from ...formats.sycl import set_names
 from ..describe import describe, plain
-from ..model import FatBinary, Image
+from ..model import FatBinary, Image, Packaging, State
 from ..symbols import Program
 from ..target import built_for
 from .contents import Contents, comparable_contents
@@ -64,10 +64,10 @@ class _Side:
         self._program = Program(fat, ())
         self._facts: dict[Image, dict[str, Any]] = {}
         self.holders: _Holders = {unmarked_name(name): {} for name in self._program.own.unlinked}
-        unmarked = cache(unmarked_name)
+        unmarked, paths = cache(unmarked_name), _paths(fat)
         for image in images:
             label = f"{image.kind} {built_for(image)} {image.code}"
-            if (file := _file_of(fat, image)) in paired:
+            if (file := paths.get(image, "")) in paired:
                 label = f"{file}: {label}"
             for name in image.kernels or ([] if image.properties.add_on else [NO_KERNEL]):
                 kernel = unmarked(name)
@@ -123,8 +123,8 @@ def diff(
 ) -> Difference:
     """The lists of images narrow the comparison."""
     # A library that both sides have is compared with itself; the rest may have been renamed.
-    old_files, new_files = ({_file_of(fat, image) for image in fat.images} for fat in (old, new))
-    paired = (old_files & new_files) - {""} if len(old_files | new_files) > 1 else set()
+    old_files, new_files = (set(_paths(fat).values()) for fat in (old, new))
+    paired = old_files & new_files if len(old_files | new_files) > 1 else set()
     contents = comparable_contents(old.images, new.images)
     before = _Side(old, old.images if old_images is None else old_images, contents[0], paired)
     after = _Side(new, new.images if new_images is None else new_images, contents[1], paired)
@@ -138,19 +138,26 @@ def diff(
     )
 
 
-def _file_of(fat: FatBinary, image: Image) -> str:
-    """Its path in a folder or wheel."""
-    file, members = image.origin[:2]
-    if file.startswith(os.path.join(fat.name, "")):
-        return os.path.relpath(file, fat.name)
-    return members[0] if members and file.endswith((".whl", ".zip")) else ""
+def _paths(fat: FatBinary) -> dict[Image, str]:
+    """Return each image's path in its folder or wheel. Those of any other input have none."""
+    root = fat.root
+    paths: dict[Image, str] = {}
+    for member in root.members:
+        if root.packaging is Packaging.FOLDER:
+            paths |= dict.fromkeys(member.images(), os.path.relpath(member.origin.file, fat.name))
+        elif root.packaging is Packaging.WHEEL:
+            paths |= dict.fromkeys(member.images(), member.origin.members[-1])
+    return paths
 
 
 def _not_compared(old: FatBinary, new: FatBinary) -> list[str]:
     """What could not be opened is the same only if its bytes are."""
 
     def marks(fat: FatBinary) -> list[Hashable]:
-        return [c.stored.read() if c.stored and c.format != "damaged" else c for c in fat.unopened]
+        return [
+            c.stored.read() if c.stored and c.state is not State.DAMAGED else c
+            for c in fat.unopened
+        ]
 
     if marks(old) == marks(new) and all(isinstance(mark, bytes) for mark in marks(old)):
         return []

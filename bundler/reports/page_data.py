@@ -68,7 +68,7 @@ def _numbered(fat: FatBinary) -> FatBinary:
         one._replace(images=tuple(replace(image, index=next(numbers)) for image in one.images))
         for one in fat.containers
     ]
-    return FatBinary(containers, fat.name, fat.hosts)
+    return FatBinary.holding(containers, fat.name)
 
 
 def _images(fat: FatBinary, sizes: Size, sets: _Pool) -> list[dict[str, Any]]:

@@ -1,13 +1,12 @@
 """Where a file's bytes go."""
 
-import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ...formats.elf import structs as elf
 from ...formats.region import Region
-from ..model import Container, FatBinary, Image, Origin
+from ..model import FatBinary, File, Image, Packaging
 from ..names import demangle, family
 from ..target import built_for
 from .contents import Contents, contents_of
@@ -163,42 +162,31 @@ def _covered(regions: Iterable[Region]) -> int:
 
 
 def _files(fat: FatBinary) -> list[FileSize]:
-    """One for each file on disk or in a wheel that holds device code."""
-    totals: dict[str, int] = {}
-    device: dict[str, list[Region]] = {}
-    around: dict[str, list[Region]] = {}
-    loose = []
-    for container in fat.containers:
-        regions = [image.payload.stored for image in container.images]
-        loose += [
-            FileSize(r.path, r.size, 0, r.size, 0, None)
-            for r in regions
-            if not isinstance(r, Region)
-        ]
-        inside = [region for region in regions if isinstance(region, Region) and region]
+    """Return the sizes of each file on disk or in a wheel that holds device code."""
+    sizes: list[FileSize] = []
+    for library in fat.root.libraries():
+        for file in library.members if library.packaging is Packaging.THIN_ARCHIVE else [library]:
+            sizes += _sizes_of(file)
+    return sizes
+
+
+def _sizes_of(file: File) -> Iterator[FileSize]:
+    """Yield the size of the file, or those of the files that it lists, if it is a table."""
+    device: list[Region] = []
+    around: list[Region] = []
+    for container in (one for leaf in file.leaves() for one in leaf.containers):
+        stored = [image.payload.stored for image in container.images]
+        for whole in (one for one in stored if not isinstance(one, Region)):
+            yield FileSize(whole.path, whole.size, 0, whole.size, 0, None)
+        inside = [one for one in stored if isinstance(one, Region) and one]
         outer = [container.stored] if container.stored else []
-        if inside or outer:
-            name, total = _holder(container, (inside or outer)[0])
-            totals[name] = total
-            device.setdefault(name, []).extend(inside or outer)
-            around.setdefault(name, []).extend([*inside, *outer])
-    spans = {str(origin): _span(host.elf.segments) for origin, host in fat.hosts if host.elf}
-    sizes = ((name, _covered(device[name]), _covered(around[name])) for name in totals)
-    return loose + [
-        FileSize(name, totals[name], totals[name] - whole, own, whole - own, spans.get(name))
-        for name, own, whole in sizes
-    ]
-
-
-def _holder(container: Container, part: Region) -> tuple[str, int]:
-    file, members = container.origin[:2]
-    if members and file.endswith((".whl", ".zip")):
-        return str(Origin(file, members[:1])), len(part.buffer)
-    paths = container.images[0].sources if container.images else ()
-    # Host bitcode holds its containers as numbers, so they are read from a copy.
-    if paths and os.path.isfile(paths[-1]):
-        return paths[-1], os.path.getsize(paths[-1])
-    return file, len(part.buffer)
+        device += inside or outer
+        around += [*inside, *outer]
+    if around:
+        own, held = _covered(device), _covered(around)
+        total = len(file.data) if file.data else held
+        span = _span(file.host.elf.segments) if file.host and file.host.elf else None
+        yield FileSize(str(file.origin), total, total - held, own, held - own, span)
 
 
 def _span(segments: Iterable[Any]) -> int | None:

@@ -9,16 +9,15 @@ from ...formats import code, spirv
 from ...formats.errors import OffbinError, within
 from ...formats.region import Region
 from ...formats.spirv_module import SpirvModule
-from ...formats.sycl.structs import VERSION_OF_ABI
 from .. import hosts, target
+from ..abi import abi_of_libsycl, libsycl_major
 from ..describe import describe
-from ..model import FatBinary, Image
+from ..model import FatBinary, Image, State
 from ..names import demangle, some_names
 from ..survey import lane_of, survey
 from ..symbols import Program
-from .check import files_of
 
-_BROKEN = ("damaged", "stray")
+_BROKEN = (State.DAMAGED, State.STRAY)
 
 
 class Fault(NamedTuple):
@@ -39,9 +38,9 @@ class Verification(NamedTuple):
 def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verification:
     """`libraries` are those that it is loaded with, which may export what it imports."""
     faults = [
-        Fault("structure", f"{c.origin}: {c.unopened}") for c in fat.unopened if c.format in _BROKEN
+        Fault("structure", f"{c.origin}: {c.unopened}") for c in fat.unopened if c.state in _BROKEN
     ]
-    notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.format not in _BROKEN]
+    notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.state not in _BROKEN]
     # Images that share a stream share its hash.
     hashed = set({lane_of(image): image for image in fat.images}.values())
     results = survey(fat.images, lambda image: _of_image(image, image in hashed))
@@ -54,7 +53,7 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
             for i in f.images
             for s in i.properties.exports
         }
-        for file in files_of(fat):
+        for file in fat.parts():
             faults += [*_add_ons(file), *_unlinked(file), *_abi(file)]
             missing = list(_imports(file, exported))
             # A library that it needs, and that was not given, may well export them.
@@ -213,20 +212,19 @@ def _may_import(file: FatBinary) -> bool:
 
 def _unlinked(file: FatBinary) -> Iterator[Fault]:
     index = Program(file, ()).own
-    if index.stranded:
+    if any(image.kind == "hip" for image in index.stranded):
+        yield Fault("link", f"{file.name}: needs a symbol __hip_fatbin, which nothing defines")
+    if any(image.kind == "cuda" for image in index.stranded):
         yield Fault("link", f"{file.name}: has relocatable CUDA code, but no device link of it")
     if names := sorted(index.unlinked):
-        yield Fault(
-            "link",
-            f"{file.name}: the host code has {some_names(names)}, but no device link gave it an image",
-        )
+        cause = f"the host code has {some_names(names)}, but no device link gave it an image"
+        yield Fault("link", f"{file.name}: {cause}")
 
 
 def _abi(file: FatBinary) -> Iterator[Fault]:
     written = {image.sycl_abi for image in file.images if image.kind == "sycl" and image.sycl_abi}
     for name in (hosts.needed(file) or ()) if written else ():
-        major = name.partition(".so.")[2].partition(".")[0]
-        if name.startswith("libsycl") and major.isdigit():
-            for abi in written - {max(int(major), min(VERSION_OF_ABI))}:
+        if (major := libsycl_major(name)) is not None:
+            for abi in written - {abi_of_libsycl(major)}:
                 layout = f"has the descriptor layout of libsycl.so.{abi}"
                 yield Fault("abi", f"{file.name}: {layout} but needs {name}, so it will crash")

@@ -70,7 +70,7 @@ def test_pin_leaves_what_zeros_cannot_fill(tmp_path, name):
 @pytest.mark.parametrize("name", ["sycl/libscale.so", "llvm/omp19_x86.so"])
 def test_an_image_that_code_names_is_not_removed(tmp_path, name):
     fat, data = offbin.open(FIXTURES / name), bytearray((FIXTURES / name).read_bytes())
-    sections = {section.name: section.header for section in fat.hosts[0][1].elf.sections}
+    sections = {section.name: section.header for section in fat.root.host.elf.sections}
     origin, text = fat.images[0].origin, sections[".text"]
     distance = sections[origin.section].sh_addr + origin.offset - text.sh_addr - 7
     lea = b"\x48\x8d\x05" + distance.to_bytes(4, "little", signed=True)

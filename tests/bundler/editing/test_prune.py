@@ -8,7 +8,6 @@ import pytest
 
 import offbin
 from offbin.bundler.loaded import loaded_images
-from offbin.bundler.reports.check import files_of
 from offbin.bundler.symbols import Program
 from support import FIXTURES
 from support.samples import EXPORTS, REQUIREMENTS, digests, image, main_image, pair, words, wrapped
@@ -36,7 +35,7 @@ def answers(path, device):
     """Each kernel of each file, with the bytes of all that loads."""
     return Counter(
         (answer.kernel, *digests(answer.images))
-        for file in files_of(offbin.open(path))
+        for file in offbin.open(path).parts()
         if Program(file, ()).own.kernels
         for answer in offbin.resolve_all(file, device)
         if answer.images
@@ -48,7 +47,9 @@ def test_every_kernel_resolves_to_the_same_bytes_afterwards(name, tmp_path):
     path, output, seen = FIXTURES / name, tmp_path / "out", set()
     fat = offbin.open(path)
     for device in DEVICES if fat.images else ():
-        kept = frozenset(loaded_images(fat, offbin.Device.named(device)))
+        kept = frozenset(
+            i for f in fat.parts() for i in loaded_images(f, offbin.Device.named(device))
+        )
         if kept in seen or not kept:
             continue
         seen.add(kept)

@@ -158,7 +158,7 @@ def test_other_data_among_the_payloads_pins_them(tmp_path):
 
 def test_a_word_that_may_point_at_a_payload_pins_it(tmp_path):
     fat = offbin.open(SYCL / "features.perkernel")
-    sections = {section.name: section.header for section in fat.hosts[0][1].elf.sections}
+    sections = {section.name: section.header for section in fat.root.host.elf.sections}
     origin = fat.images[1].origin
     data = bytearray((SYCL / "features.perkernel").read_bytes())
     address = sections[origin.section].sh_addr + origin.offset

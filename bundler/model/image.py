@@ -1,21 +1,17 @@
-"""Fat binaries, containers and images. All are immutable, and compare by identity."""
+"""Images, and the places that they come from."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import fields as fields_of
 from functools import cached_property
-from itertools import groupby
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from ..formats import code as device_code
-from ..formats.errors import OffbinError, within
-from ..formats.region import FileBuffer, Region
-from ..formats.sycl.sets import PropertySets
-from .payload import Payload
-
-if TYPE_CHECKING:
-    from .containers import Host
+from ...formats import code as device_code
+from ...formats.errors import OffbinError, within
+from ...formats.region import Region
+from ...formats.sycl.sets import PropertySets
+from ..payload import Payload
 
 NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
 
@@ -97,7 +93,7 @@ class Image:
             raise TypeError("symbols is a list of names, not one name")
         payload, fields, described = self.payload, self.fields, self._described
         if described is not None and described is not payload:
-            from .code_fields import for_new_code
+            from ..code_fields import for_new_code
 
             fields = for_new_code(fields, _kind_or_unknown(described), _kind_or_unknown(payload))
         if payload.stated_code:
@@ -159,92 +155,3 @@ def _kind_or_unknown(payload: Payload) -> device_code.Code:
         return payload.code_type
     except OffbinError:
         return device_code.UNKNOWN
-
-
-class Container(NamedTuple):
-    format: str
-    version: int | None
-    origin: Origin
-    images: tuple[Image, ...]
-    # Equal for the containers of one host file, which is as far as an add-on id reaches.
-    scope: Hashable = None
-    stored: Region | None = None  # all its bytes, where they are one range
-    unopened: str = ""  # why its device code, which can be seen, cannot be read
-
-
-class FatBinary:
-    """The containers of one file, and all their images in file order.
-
-    It reads from the file on demand, until `close` is called or a `with` block ends.
-    """
-
-    def __init__(
-        self,
-        containers: Sequence[Container],
-        name: str = "<memory>",
-        hosts: "Sequence[tuple[Origin, Host]]" = (),
-    ) -> None:
-        self.name = name
-        self._hosts = tuple(hosts)
-        self.containers = tuple(containers)
-        self.images = tuple(image for container in containers for image in container.images)
-        self.unopened = tuple(container for container in containers if container.unopened)
-
-    @property
-    def hosts(self) -> "tuple[tuple[Origin, Host], ...]":
-        """The objects, executables and libraries that have to do with it.
-
-        Raises an `OffbinError` if one of their files has been overwritten or closed.
-        """
-        for file in self._host_files:
-            file.check()
-        return self._hosts
-
-    @cached_property
-    def _host_files(self) -> list[FileBuffer]:
-        return _files_of(
-            region
-            for _, host in self._hosts
-            for region in ([host.elf.data] if host.elf else [one.data for one in host.sections])
-        )
-
-    def close(self) -> None:
-        """Release the files. Reading more from them, through any image, is then a `UsageError`."""
-        stored = [*(i.payload.stored for i in self.images), *(c.stored for c in self.containers)]
-        for file in (*self._host_files, *_files_of(stored)):
-            file.close_file()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the files once, and each payload keeps its place in them."""
-        import io
-        import pickle
-
-        pickler = pickle.Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-        pickler.dispatch_table = {Payload: Payload.reduce_in_place}
-        pickler.dump({name: value for name, value in vars(self).items() if name != "_host_files"})
-        return FatBinary, ((),), stream.getvalue()
-
-    def __setstate__(self, state: bytes) -> None:
-        import pickle
-
-        vars(self).update(pickle.loads(state))
-
-    @staticmethod
-    def of(images: Iterable[Image], name: str = "<memory>") -> "FatBinary":
-        """Images, such as those of `split`, as `wrap` would package them."""
-        runs = groupby(images, lambda image: image.group)
-        return FatBinary([Container("images", None, Origin(name), tuple(r)) for _, r in runs], name)
-
-    def __repr__(self) -> str:
-        return f"<FatBinary {self.name}: {len(self.images)} images>"
-
-
-def _files_of(stored: Iterable[object]) -> list[FileBuffer]:
-    buffers = {id(one.buffer): one.buffer for one in stored if isinstance(one, Region)}
-    return [buffer for buffer in buffers.values() if isinstance(buffer, FileBuffer)]

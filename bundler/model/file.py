@@ -1,0 +1,241 @@
+"""The result of opening: a tree of files, with the containers and the host code of each."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from enum import Enum
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple, Self
+
+from ...formats.elf.file import ElfFile
+from ...formats.errors import UsageError
+from ...formats.region import FileBuffer, Region
+from ..payload import Payload
+from .image import Image, Origin
+
+
+class State(Enum):
+    """How far a container could be read."""
+
+    READ = "read"
+    UNSUPPORTED = "unsupported"  # sound as far as can be seen, in a form that is not read
+    DAMAGED = "damaged"
+    STRAY = "stray"  # device code that is not where its format puts it
+
+
+class Container(NamedTuple):
+    """Images that one format holds together, such as a fatbin or a SYCL descriptor.
+
+    Attributes:
+        format: the format's name, such as `fatbin`.
+        version: the format's version, if it has versions.
+        origin: where the container lies.
+        images: its images, in order; none if it could not be read.
+        scope: equal for the containers that an add-on id reaches.
+        stored: all its bytes, where they are one range.
+        unopened: why it could not be read, or "".
+        state: how far it could be read.
+    """
+
+    format: str
+    version: int | None
+    origin: Origin
+    images: tuple[Image, ...]
+    scope: Hashable = None
+    stored: Region | None = None
+    unopened: str = ""
+    state: State = State.READ
+
+    @staticmethod
+    def unsupported(format: str, origin: Origin, reason: str) -> "Container":
+        """Return the mark for device code in a known `format` that cannot be read."""
+        return Container(format, None, origin, (), unopened=reason, state=State.UNSUPPORTED)
+
+    @staticmethod
+    def broken(state: State, origin: Origin, reason: str) -> "Container":
+        """Return the mark for a damaged file or for stray device code, whose format is unknown."""
+        return Container(state.value, None, origin, (), unopened=reason, state=state)
+
+
+class HostSection(NamedTuple):
+    """A section of host code or data."""
+
+    name: str
+    data: Region
+    loaded: bool  # False if the linker drops it
+
+
+class Host(NamedTuple):
+    """The sections of an object, executable or library."""
+
+    sections: list[HostSection]
+    elf: ElfFile | None  # None for COFF, PE and host bitcode
+    # A section of host bitcode that holds addresses, and so has no bytes until it is compiled.
+    uncompiled: str = ""
+
+    def named(self, *names: str) -> list[HostSection]:
+        """Return the sections that have one of the names and are not empty."""
+        return [section for section in self.sections if section.name in names and section.data]
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether it is an ELF executable or library."""
+        return bool(self.elf and not self.elf.is_object)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle an ELF file as its bytes, to be parsed again."""
+        return _host, (self.sections, self.elf and self.elf.data, self.uncompiled)
+
+
+def _host(sections: list[HostSection], elf_data: Region | None, uncompiled: str) -> Host:
+    return Host(sections, None if elf_data is None else ElfFile(elf_data), uncompiled)
+
+
+class Packaging(Enum):
+    """How a file holds its device code: by itself, or in other files."""
+
+    SINGLE = "single"
+    ARCHIVE = "archive"
+    THIN_ARCHIVE = "thin archive"
+    WHEEL = "wheel"
+    FOLDER = "folder"
+
+
+class File(NamedTuple):
+    """A file or folder that was opened, or a member of one.
+
+    Attributes:
+        origin: the way down to it.
+        packaging: whether it is a single file, or what kind of collection.
+        data: its bytes; None for a folder, a file table, and what could not be read.
+        host: its host code, if it is a host file that has to do with device code.
+        containers: those of a single file.
+        members: those files of a collection that have to do with device code.
+    """
+
+    origin: Origin
+    packaging: Packaging = Packaging.SINGLE
+    data: Region | None = None
+    host: Host | None = None
+    containers: tuple[Container, ...] = ()
+    members: tuple["File", ...] = ()
+
+    @property
+    def content(self) -> Region:
+        """Its bytes. Raises a `UsageError` if it has none of its own."""
+        if self.data is None:
+            raise UsageError(f"{self.origin}: has no bytes of its own")
+        return self.data
+
+    def leaves(self) -> Iterator["File"]:
+        """Yield the single files that it is or holds, in order."""
+        if self.packaging is Packaging.SINGLE:
+            yield self
+        for member in self.members:
+            yield from member.leaves()
+
+    def libraries(self) -> Iterator["File"]:
+        """Yield the files that it is or holds, taking an archive whole, as a linker does."""
+        if self.packaging not in (Packaging.WHEEL, Packaging.FOLDER):
+            yield self
+            return
+        for member in self.members:
+            yield from member.libraries()
+
+    def images(self) -> list[Image]:
+        """Return the images of all its leaves, in order."""
+        return [i for leaf in self.leaves() for one in leaf.containers for i in one.images]
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether it is an ELF executable or library."""
+        return bool(self.host and self.host.is_linked)
+
+
+class FatBinary:
+    """What `open` found at one path. It reads on demand, until `close` or the end of a `with`.
+
+    Attributes:
+        name: the path that was opened.
+        containers: those of all its files, in order.
+        images: those of all its containers, in order.
+        unopened: the containers that could not be read.
+    """
+
+    def __init__(self, root: File) -> None:
+        self._root = root
+        self.name = str(root.origin)
+        self.containers = tuple(one for leaf in root.leaves() for one in leaf.containers)
+        self.images = tuple(image for container in self.containers for image in container.images)
+        self.unopened = tuple(one for one in self.containers if one.state is not State.READ)
+
+    @staticmethod
+    def of(images: Iterable[Image], name: str = "<memory>") -> "FatBinary":
+        """Return `images`, such as those of `split`, grouped as `wrap` would package them."""
+        runs = groupby(images, lambda image: image.group)
+        containers = [Container("images", None, Origin(name), tuple(run)) for _, run in runs]
+        return FatBinary.holding(containers, name)
+
+    @staticmethod
+    def holding(containers: Sequence[Container], name: str = "<memory>") -> "FatBinary":
+        """Return `containers` as one file called `name`, without host code."""
+        return FatBinary(File(Origin(name), containers=tuple(containers)))
+
+    @property
+    def root(self) -> File:
+        """The tree of files. Raises an `OffbinError` if one has been overwritten or closed."""
+        for buffer in self._buffers:
+            buffer.check()
+        return self._root
+
+    def parts(self) -> Iterator["FatBinary"]:
+        """Yield each single file of a folder, wheel or archive on its own; or else this one."""
+        if self.root.packaging is Packaging.SINGLE:
+            yield self
+        else:
+            yield from map(FatBinary, self.root.leaves())
+
+    @cached_property
+    def _buffers(self) -> list[FileBuffer]:
+        return _file_buffers(leaf.data for leaf in self._root.leaves())
+
+    def close(self) -> None:
+        """Release the files. Reading more from them, through any image, is then a `UsageError`."""
+        stored = [*_all_data(self._root), *(image.payload.stored for image in self.images)]
+        for buffer in _file_buffers(stored):
+            buffer.close_file()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle each file once, with every payload keeping its place in it."""
+        import io
+        import pickle
+
+        pickler = pickle.Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        pickler.dispatch_table = {Payload: Payload.reduce_in_place}
+        pickler.dump(self._root)
+        return _unpickled, (stream.getvalue(),)
+
+    def __repr__(self) -> str:
+        return f"<FatBinary {self.name}: {len(self.images)} images>"
+
+
+def _unpickled(state: bytes) -> FatBinary:
+    import pickle
+
+    return FatBinary(pickle.loads(state))
+
+
+def _all_data(file: File) -> Iterator[Region | None]:
+    yield file.data
+    for member in file.members:
+        yield from _all_data(member)
+
+
+def _file_buffers(stored: Iterable[object]) -> list[FileBuffer]:
+    buffers = {id(one.buffer): one.buffer for one in stored if isinstance(one, Region)}
+    return [buffer for buffer in buffers.values() if isinstance(buffer, FileBuffer)]
