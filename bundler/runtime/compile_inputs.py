@@ -15,6 +15,10 @@ from ..files import read_file
 
 # These leave no trace in the dependency file when they find nothing.
 _PROBE = rb'__has_(?:include|include_next|embed)\s*\(\s*[<"]([^>"\n\0]+)[>"]'
+# What these give cannot be recorded: a probe of a name that a macro holds, and the clock.
+_UNTRACEABLE = (
+    rb"__(?:(?<!define __)has_(?:include|include_next|embed)\s*\(\s*\w|(?:DATE|TIME|TIMESTAMP)__)"
+)
 # On a coarse clock, a file this young can change again and keep its times.
 _SETTLED_NS = 2 * 10**9
 
@@ -28,7 +32,7 @@ def record(
     scratch: str,
     started_ns: int,
 ) -> bytes | None:
-    """One line for `unchanged`, or None if an input changed while the build ran.
+    """One line for `unchanged`, or None if an input changed meanwhile or cannot be followed.
 
     `others` are files that count though nothing included them, and may be absent. What lies in
     `scratch` is the caller's to account for.
@@ -36,6 +40,8 @@ def record(
     try:
         contents = {path: read_file(path) for path in headers}
     except OSError:
+        return None
+    if any(re.search(_UNTRACEABLE, text) for text in contents.values()):
         return None
     # A quoted name is first looked for beside the file that includes it.
     roots = {_plain(root) for root in [*search_path, *map(os.path.dirname, headers)]}

@@ -199,6 +199,19 @@ def is_hit(request, monkeypatch):
     return is_hit
 
 
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("#if __has_include( NAME)", False),
+        ("__TIME__", False),
+        ("#define __has_include(x) 0", True),
+    ],
+)
+def test_a_build_that_depends_on_what_cannot_be_followed_is_not_kept(is_hit, text, kept):
+    write("l $#ast/b.h", text)
+    assert [is_hit(), is_hit()] == [False, kept]
+
+
 def test_a_changed_header_misses_even_with_its_size_and_time_kept(is_hit):
     before = os.stat("l $#ast/b.h")
     os.utime(write("l $#ast/b.h", "// 2"), ns=(before.st_atime_ns, before.st_mtime_ns))
