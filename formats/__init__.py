@@ -29,6 +29,7 @@ What is inside an image:
 code, kernel_code       telling the kinds below apart; each kernel's own bytes
 build_marks             the numbers in names that change with each build
 spirv, spirv_module     names only; decoded far enough to launch
+evidence                what a kernel's buffers hold; `spirv_accesses` gathers it from SPIR-V
 bitstream, bitcode      LLVM bitcode, with `bitcode_attributes` and `debug_records`
 ir_text, ptx            code as text
 cubin, amdgpu, intel_gpu, cpu_image    native code

@@ -1,9 +1,8 @@
 """The checks of a launch's buffers: their element types, and writes to read-only ones."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...formats.errors import UsageError
 from ...formats.scalars import FLOAT, INTEGER, Contents, Slot
@@ -20,15 +19,20 @@ def check_elements(view: memoryview, contents: Contents) -> None:
 
     Unsigned bytes and records are raw memory, which may hold anything.
     """
-    letter = view.format.lstrip("@=<>!")
+    _check_format(view.format, view.itemsize, contents)
+
+
+@lru_cache(maxsize=256)  # launches repeat, and this would take a tenth of a small one
+def _check_format(form: str, size: int, contents: Contents) -> None:
+    letter = form.lstrip("@=<>!")
     if letter == "O":
         raise UsageError("is a buffer, and cannot hold Python objects")
-    if view.format.startswith(_FOREIGN_ORDER) and view.itemsize > 1:
+    if form.startswith(_FOREIGN_ORDER) and size > 1:
         raise UsageError("is a buffer, and must have this machine's byte order")
     if letter.removeprefix("Z") in _FLOATS:  # a complex number is two floats
-        given = Slot(FLOAT, view.itemsize // len(letter))
+        given = Slot(FLOAT, size // len(letter))
     elif letter in _INTEGERS:
-        given = Slot(INTEGER, view.itemsize)
+        given = Slot(INTEGER, size)
     else:
         return
     if contents.types and given not in contents.types:
@@ -40,21 +44,19 @@ def check_elements(view: memoryview, contents: Contents) -> None:
     raise UsageError(f"is a buffer of {held}, but one of {given} was given")
 
 
-@contextmanager
-def watching_read_only(arguments: "list[Argument]", numbers: Mapping[int, int]) -> Iterator[None]:
-    """Put copies in place of the read-only buffers, and raise a UsageError if one has changed.
+class StandIn(NamedTuple):
+    """The copy that a kernel gets in place of a read-only buffer."""
 
-    `numbers` gives the caller's number for each position in `arguments` that the caller filled.
-    """
-    watched = []
-    for position, number in numbers.items():
-        view = arguments[position]
+    position: int
+    before: bytes
+    memory: bytearray
+
+
+def replace_read_only(arguments: "list[Argument]") -> list[StandIn]:
+    """Put a copy in place of each read-only buffer, so that a write to it can be seen."""
+    stand_ins = []
+    for position, view in enumerate(arguments):
         if isinstance(view, memoryview) and view.readonly:
-            before = view.tobytes()
-            copy = bytearray(before)
-            arguments[position] = memoryview(copy)
-            watched.append((number, before, copy))
-    yield
-    for number, before, copy in watched:
-        if copy != before:
-            raise UsageError(f"argument {number}: is read-only, but the kernel writes to it")
+            stand_ins.append(StandIn(position, view.tobytes(), bytearray(view)))
+            arguments[position] = memoryview(stand_ins[-1].memory)
+    return stand_ins

@@ -45,7 +45,7 @@ class Compiled(FatBinary):
     """The images of one source. `log` has the warnings; `cached` says that no compiler ran."""
 
     def __init__(self, images: Sequence[Image], name: str, log: str, cached: bool) -> None:
-        super().__init__(FatBinary.of(images, name).containers, name)
+        super().__init__(FatBinary.of(images, name).root)
         self.log = log
         self.cached = cached
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from ...formats.errors import within
+from ...formats.errors import UsageError, within
 from ...formats.scalars import Contents, Slot
 from ...formats.sycl import properties
 from .. import cache, toolchain
@@ -23,7 +23,7 @@ from . import fences
 from .arguments import Extent, Local, Signature, launch_range
 from .backends import Backend, Built, backend_of
 from .bindings import Functions, Request, Transform, request
-from .buffers import watching_read_only
+from .buffers import replace_read_only
 from .pipeline import Bound
 
 if TYPE_CHECKING:
@@ -69,8 +69,15 @@ class Program:
         with within(self._name):
             bound = self._signature.bind(arguments)
             total, local = launch_range(items, group, self._required, self.device)
-            with self._lock, watching_read_only(bound, self._signature.numbers(len(arguments))):
+            stand_ins = replace_read_only(bound)
+            with self._lock:
                 self._launch(bound, total, local)
+            for position, before, memory in stand_ins:
+                if memory != before:
+                    number = self._signature.numbers(len(arguments)).get(position, len(arguments))
+                    raise UsageError(
+                        f"argument {number}: is read-only, but the kernel writes to it"
+                    )
 
     def launch_fenced(
         self, side: fences.Side, items: Extent, arguments: Sequence[Any], group: Extent | None

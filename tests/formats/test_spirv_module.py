@@ -91,7 +91,7 @@ def test_only_writable_global_variables_are_state():
     assert not SpirvModule(assembled((71, 2, 22), (59, 1, 2, 5), (59, 1, 3, 4))).has_variables()
 
 
-_OPCODES = st.sampled_from([15, 20, 21, 22, 23, 28, 30, 32, 43, *range(48, 60), 71])
+_OPCODES = st.sampled_from([15, 20, 21, 22, 23, 28, 30, 32, 43, *range(48, 63), 67, 71, 124])
 _INSTRUCTIONS = st.builds(
     lambda op, rest: (op, *rest), _OPCODES, st.lists(st.integers(0, 3), max_size=4)
 )
@@ -104,6 +104,6 @@ def test_malformed_module_gives_only_format_errors(instructions):
         module = SpirvModule(code)
         module.imports(), module.has_variables(), module.device_globals_used("k")
         module.with_constants({0: b"\1"}, freeze=True)
-        module.parameters("k"), module.constant_types()
+        module.parameters("k"), module.contents("k"), module.constant_types()
     except FormatError:
         pass

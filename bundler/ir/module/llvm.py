@@ -152,8 +152,12 @@ def assemble(text: str, disguise: str) -> bytes:
 
 
 def target_of(triple: str) -> Any:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+    if triple == llvm.get_process_triple():  # setting up all takes a millisecond of each load
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+    else:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(triple)
 
 

@@ -13,6 +13,7 @@ from .tokens import NAME
 
 KERNEL = "@offbin.kernel"
 
+_C_NAME = re.compile(r"(?!_Z|__spirv_)[A-Za-z_]\w*")
 _REMAINDER = re.compile(
     rf"^  (%{NAME}) = frem (?:(?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) )*(.*)", re.M
 )
@@ -28,7 +29,7 @@ def hide_definitions(module: Module, kernel: str) -> None:
     """
     names = {kernel: KERNEL}
     for entity in list(module.globals.values()):
-        if entity.is_definition and re.fullmatch(r"(?!_Z|__spirv_)[A-Za-z_]\w*", entity.name):
+        if entity.is_definition and _C_NAME.fullmatch(entity.name):
             names.setdefault(entity.key, tokens.key_of(f"offbin.own.{entity.name}"))
         if entity.key in names:
             module.put(entity.with_linkage("internal"))
@@ -74,7 +75,7 @@ def decide_address_casts(module: Module) -> None:
     the host, so the other casts stay, and are refused by name.
     """
     casts = {f.key for f in module.functions() if base_name(f.name).startswith(_ADDRESS_CASTS)}
-    for user in list(module.functions()):
+    for user in list(module.functions()) if casts else ():
         if user.references.isdisjoint(casts):
             continue
         lines = {}

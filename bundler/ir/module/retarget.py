@@ -29,6 +29,7 @@ _OFFSET = re.compile(r"getelementptr [^(]*\((i8)?.*, i\d+ (\d+)\)")
 _CONVENTION = re.compile(rf"(?<= )(?:spir_func|spir_kernel|ptx_kernel|amdgpu_kernel) |({STRING})")
 _SPACE = re.compile(rf" addrspace\(([24])\)|({STRING})")
 _CAST = re.compile(rf"addrspacecast (?=\(?ptr )|{STRING}")
+_PER_AXIS = re.compile(r"(?:(%\w)|(\.)D)\b")
 _OPENCL_QUERIES = {
     "get_global_id": "GlobalInvocationId",
     "get_global_size": "GlobalSize",
@@ -203,7 +204,7 @@ def _query(name: str, rule: int | str | Sequence[str]) -> Function:
         body = ["switch i32 %p0, label %x [ i32 1, label %y i32 2, label %z ]"]
         for axis in "xyz":
             # Each block has its own names.
-            lines = (re.sub(r"(?:(%\w)|(\.)D)\b", rf"\1\2{axis}", line) for line in rule)
+            lines = (_PER_AXIS.sub(rf"\1\2{axis}", line) for line in rule)
             body += [f"{axis}:", *lines, f"ret i64 %r{axis}"]
     return function(f"offbin.{name}", "internal i64", ["i32"], body)
 
@@ -239,8 +240,10 @@ def _without_built_in_variables(user: Function, queries: _Queries) -> Function:
 def _query_call(declared: Function, base: str, queries: _Queries) -> list[str]:
     """The function forms: `__spirv_BuiltInX(dimension)`, `__spirv_X_y()` and OpenCL C's."""
     name, _, axis = _OPENCL_QUERIES.get(base, base.removeprefix("BuiltIn")).partition("_")
+    if name not in queries:
+        return []
     kind, types = declared.return_type, declared.parameter_types
-    if name not in queries or kind not in ("i32", "i64") or types not in ((), ("i32",)):
+    if kind not in ("i32", "i64") or types not in ((), ("i32",)):
         return []
     dimension = "%p0" if types else {"y": 1, "z": 2}.get(axis, 0)
     return [*_read_query("%r", kind, name, dimension, "%wide"), f"ret {kind} %r"]
