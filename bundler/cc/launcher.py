@@ -55,6 +55,7 @@ def cc(command: Sequence[str]) -> int:
             if wrapped := {found.path for found in objects if found.has_add_ons}:
                 link_selector(compiler, arguments, linker_options)
                 given = list(_past_the_driver(arguments, wrapped))
+                added.append("-Wno-sycl-target")  # the driver expects IR in those objects
         environment = _install_stand_in(folder, compiler, arguments, linker_options)
         quiet = ["--start-no-unused-arguments", *added, "--end-no-unused-arguments"]
         status = toolchain.run_attached([compiler, *quiet, *given], environment)
