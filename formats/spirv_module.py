@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Mapping
+from functools import cached_property
 
 from . import spirv
 from .errors import FormatError
@@ -61,9 +62,26 @@ class SpirvModule:
             t: w[0] for (t, kind), w in self._decorations.items() if kind == _SPEC_ID and w
         }
 
-    def _function_of(self, kernel: str) -> int | None:
-        entries = (words for op, words in self._code if op == spirv.OP_ENTRY_POINT)
-        return next((words[1] for words in entries if _string(words[2:]) == kernel), None)
+    @cached_property
+    def _entry_points(self) -> dict[str, int]:
+        return {_string(w[2:]): w[1] for op, w in self._code if op == spirv.OP_ENTRY_POINT}
+
+    @cached_property
+    def _signatures(self) -> dict[int, list[tuple[int, bool]]]:
+        """By function: the type of each parameter, and whether it is passed by value."""
+        by_value = {
+            w[0]
+            for op, w in self._code
+            if op == _DECORATE and w[1:].tolist() == [_PARAMETER_ATTRIBUTE, _BY_VALUE]
+        }
+        signatures: dict[int, list[tuple[int, bool]]] = {}
+        current: list[tuple[int, bool]] = []
+        for op, words in self._code:
+            if op == _FUNCTION:
+                current = signatures.setdefault(words[1], [])
+            elif op == _PARAMETER:
+                current.append((words[0], words[1] in by_value))
+        return signatures
 
     def _slot(self, type_id: int) -> Slot:
         op, _ = self._types.get(type_id, (0, None))
@@ -98,27 +116,16 @@ class SpirvModule:
         return (1, 1) if op == _TYPE_BOOL else (_POINTER_SIZE, _POINTER_SIZE)
 
     def parameters(self, kernel: str) -> list[Slot]:
-        if (function := self._function_of(kernel)) is None:
+        if (function := self._entry_points.get(kernel)) is None:
             raise FormatError(f"the SPIR-V has no entry point {kernel}")
-        by_value = {
-            w[0]
-            for op, w in self._code
-            if op == _DECORATE and w[1:].tolist() == [_PARAMETER_ATTRIBUTE, _BY_VALUE]
-        }
-        found, inside = [], False
-        for op, words in self._code:
-            if op == _FUNCTION:
-                inside = words[1] == function
-            elif inside and op == _PARAMETER:
-                found.append(self._parameter(words[0], words[1] in by_value))
-        return found
+        return [self._parameter(*one) for one in self._signatures.get(function, ())]
 
     def contents(self, kernel: str) -> list[Contents]:
         """Return what the code shows of the memory behind each of the kernel's parameters."""
         marked = self._decorations.items()
         alignments = {target: w[0] for (target, kind), w in marked if kind == _ALIGNMENT and w}
         accesses = Accesses(self._code, self._types)
-        return accesses.contents(self._function_of(kernel) or 0, alignments)
+        return accesses.contents(self._entry_points.get(kernel) or 0, alignments)
 
     def _parameter(self, type_id: int, by_value: bool) -> Slot:
         op, words = self._types.get(type_id, (0, array("I")))
@@ -195,7 +202,7 @@ class SpirvModule:
 
     def device_globals_used(self, kernel: str) -> list[str]:
         """The unique names of those that the kernel reaches, or any function if it is elsewhere."""
-        reached = self._reached(self._function_of(kernel))
+        reached = self._reached(self._entry_points.get(kernel))
         marked = ((t, w) for (t, kind), w in self._decorations.items() if kind in _HOST_ACCESS)
         return [_string(words[1:]) for target, words in marked if target in reached]
 

@@ -13,8 +13,6 @@ from ..model import FatBinary, Image
 from ..names import demangle, some_names
 from ..symbols import Program
 
-# Each signature costs a pass over the module.
-_SIGNATURES = 32
 _INTEL_GPU = {code.INTEL_GPU, code.INTEL_GPUS}
 
 
@@ -74,7 +72,7 @@ def _same_interface(old: Image, new: Image, before: Region, data: Region) -> Non
                     f"which has {old_types[leaf.id]} with the id {leaf.id}"
                 )
     masks = old.properties.removed_arguments, new.properties.removed_arguments
-    for kernel in old.kernels[:_SIGNATURES]:
+    for kernel in old.kernels:
         signatures = [
             [(s.kind, None if s.kind in (BUFFER, LOCAL) else s.size) for s in m.parameters(kernel)]
             for m in (was, module)

@@ -94,7 +94,8 @@ class PropertyWriter(NamedTuple):
         if stored is not None:
             old = table.records.get(key)
             same = old and old.ValAddr and old.ValSize == size
-            if old and same and self.memory.region(old.ValAddr, size, "value").read() == stored:
+            before = old and same and self.memory.region(old.ValAddr, size, "value").read()
+            if old and before == stored[:size]:
                 address = self._kept(old.ValAddr)
             address = address or self.values.store(stored)
         return self._name(table, key), address, kind, size

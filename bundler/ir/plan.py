@@ -69,7 +69,7 @@ class Plan:
 
     def _settled_needs(self, entry: Function) -> Hashable:
         """The aspects of the actions that survive are now the kernel's own."""
-        if not self.sites:
+        if not self.sites or self.graph.uses_image_scope(entry.key):
             return None
         reached = self.graph.reach([entry.key])
         aspects = features.used_aspects(self.graph.module, reached.values())

@@ -197,10 +197,14 @@ def _add_value(constants: Block, value: Value) -> tuple[int, int | None, int]:
 
 
 def stored_value(value: Value) -> tuple[int, bytes | None, int]:
-    """A property's Type, the bytes at its ValAddr, and its ValSize."""
+    """Return a property's Type, the bytes at its ValAddr, and its ValSize.
+
+    A NUL follows each byte array, outside its size: the runtime reads the names of
+    virtual-function sets up to one, though the compiler writes none.
+    """
     if isinstance(value, ByteArray):
         stored = value.build()
-        return sycl.TYPE_BYTE_ARRAY, stored, len(stored)
+        return sycl.TYPE_BYTE_ARRAY, stored + b"\0", len(stored)
     if isinstance(value, CString):
         return sycl.TYPE_STRING, value.data, len(value.data)
     return sycl.TYPE_UINT32, None, int(value)

@@ -2,6 +2,7 @@
 
 import io
 import struct
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -306,3 +307,13 @@ def test_fat_object_is_not_wrapped(tmp_path):
 def test_byte_array_shorter_than_its_bit_count_is_not_written(tmp_path):
     with pytest.raises(offbin.OffbinError):
         offbin.wrap([image(sets={"a": {"b": offbin.ByteArray(b"x", 64)}})], tmp_path / "out.o")
+
+
+def test_the_name_of_a_virtual_set_ends_where_the_runtime_stops_reading(tmp_path):
+    sets = {"SYCL/virtual functions": {"virtual-functions-set": b"_ZTS3one"}, "A/b": {"c": b"x"}}
+    name = wrapped(tmp_path, [image("f", sets=sets)]).name
+    offbin.edit(
+        name, tmp_path / "out", properties={"virtual functions/virtual-functions-set": "_ZTS3two"}
+    )
+    assert b"_ZTS3one\0" in Path(name).read_bytes()
+    assert b"_ZTS3two\0" in (tmp_path / "out").read_bytes()

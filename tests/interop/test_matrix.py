@@ -30,9 +30,7 @@ class Program(NamedTuple):
 
 PROGRAMS = {
     "bundles": Program("bundles", "42 43 44 7", (NATIVE_TOO,)),
-    "constants": Program(
-        "constants", "7 50", (NATIVE_TOO, "-fsycl-add-default-spec-consts-image")
-    ),
+    "constants": Program("constants", "7 50", (NATIVE_TOO, "-fsycl-add-default-spec-consts-image")),
     "globals": Program("globals", "42 15"),
     "imports": Program(
         "imports",
@@ -45,7 +43,7 @@ PROGRAMS = {
 }
 
 
-class Refused(Exception):  # noqa: N818
+class RefusedError(Exception):
     pass
 
 
@@ -53,7 +51,7 @@ def command(*arguments):
     status, _, err = run(*arguments)
     if status:
         assert (status, err.count("\n")) == (2, 1), err
-        raise Refused(err)
+        raise RefusedError(err)
 
 
 class Build:
@@ -75,7 +73,13 @@ class Build:
         return self.dpcpp.run("icpx", "-fsycl", *arguments)
 
     def relink(self, wrapper, output):
-        self.dpcpp.link(output, "-no-pie", self.host, wrapper)
+        if self.program.source != "add_ons":
+            self.dpcpp.link(output, "-no-pie", self.host, wrapper)
+            return
+        # `offbin cc` adds the selector, and must find no device code but the wrapper's.
+        host = output.with_name("host.o")
+        self.dpcpp.run(find("objcopy"), "-R", "__CLANG_OFFLOAD_BUNDLE__*", self.host, host)
+        self.dpcpp.cc(host, wrapper, "-o", output)
 
     def printed(self, app):
         return self.dpcpp.run(app).stdout.strip()
@@ -135,7 +139,15 @@ def rewrap_compressed(build, out):
 
 
 def split(build, out):
-    options = ["--target", "spir64", "--by", "kernel", "--emit", "spirv", *build.program.split_flags]
+    options = [
+        "--target",
+        "spir64",
+        "--by",
+        "kernel",
+        "--emit",
+        "spirv",
+        *build.program.split_flags,
+    ]
     command("split", build.host, *options, "-o", out.parent / "images")
     command("wrap", out.parent / "images/images.table", "-o", out.with_suffix(".o"))
     build.relink(out.with_suffix(".o"), out)
@@ -175,7 +187,7 @@ def test_every_rewrite_prints_the_same_or_is_refused(dpcpp, tmp_path, monkeypatc
         expected[rewrite.__name__] = words = REFUSED.get((name, rewrite), build.program.output)
         try:
             rewrite(build, out)
-        except Refused as refusal:
+        except RefusedError as refusal:
             assert not out.exists()
             is_expected = (name, rewrite) in REFUSED and words in str(refusal)
             results[rewrite.__name__] = words if is_expected else str(refusal)

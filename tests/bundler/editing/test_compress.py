@@ -48,7 +48,9 @@ def test_the_file_overrules_a_runtime_that_it_cannot_meet(needing, needed, toolk
 
 def test_a_runtime_that_reads_no_compression_is_refused_whatever_is_vouched(needing):
     with pytest.raises(offbin.UsageError, match="is for CUDA 9"):
-        offbin.compress(needing(["libcudart.so.9.2"], (9, 2)), dry_run=True, runtimes={"cuda": "13"})
+        offbin.compress(
+            needing(["libcudart.so.9.2"], (9, 2)), dry_run=True, runtimes={"cuda": "13"}
+        )
 
 
 def test_a_member_that_the_wheel_packs_better_stays_plain(needing, tmp_path):

@@ -35,8 +35,12 @@ def test_virtual_functions_are_linked_and_are_no_kernels(virtual):
 
 
 def test_the_image_whose_constants_can_be_set_stays_with_its_frozen_twin(tmp_path):
-    (native,) = offbin.select(offbin.open(FIXTURES / "sycl/features.perkernel").images, kernel="Spec")
-    frozen = image(*native.kernels, sets={"SYCL/misc properties": {"specConstsReplacedWithDefault": 1}})
+    (native,) = offbin.select(
+        offbin.open(FIXTURES / "sycl/features.perkernel").images, kernel="Spec"
+    )
+    frozen = image(
+        *native.kernels, sets={"SYCL/misc properties": {"specConstsReplacedWithDefault": 1}}
+    )
     name = wrapped(tmp_path, [native, frozen]).name
     with pytest.raises(offbin.UsageError, match="image 1 has the defaults compiled in"):
         offbin.edit(name, index=0, remove=True, dry_run=True)
