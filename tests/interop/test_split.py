@@ -82,6 +82,8 @@ def content(image):
     """sycl-post-link lists the removed arguments of plain functions too, which nothing reads."""
     sets = {name: dict(values) for name, values in image.properties.items()}
     removed = sets.pop("SYCL/kernel param opt")
+    variables = image.properties.device_globals
+    sets["SYCL/device globals"] = {name: v for name, v in variables.items() if not v.image_scope}
     return list(image.symbols), sets, {name: removed.get(name) for name in image.symbols}
 
 
@@ -109,6 +111,11 @@ def post_link(dpcpp, linked, *options, prefix=""):
     return offbin.open(table).images
 
 
+def scoped_variables(images):
+    variables = (item for image in images for item in image.properties.device_globals.items())
+    return [name for name, variable in variables if variable.image_scope]
+
+
 def assert_same_parts(ours, theirs):
     assert [list(image.symbols) for image in ours] == [list(image.symbols) for image in theirs]
     for our, their in zip(ours, theirs, strict=True):
@@ -116,6 +123,8 @@ def assert_same_parts(ours, theirs):
         # We give each byte of spelled-out padding an id, and sycl-post-link does not.
         if "Padded" not in "".join(our.symbols) or our.target != "spir64":
             assert content(our) == content(their)
+    # sycl-post-link also copies a variable of image scope into images that do not use it.
+    assert sorted(scoped_variables(ours)) == sorted(set(scoped_variables(theirs)))
 
 
 @pytest.mark.parametrize(("program", "level"), BUILDS)
