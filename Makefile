@@ -38,7 +38,7 @@ lint: install
 	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/offbin" \
 	&& cd "$$links" \
 	&& $(BIN)/mypy --config-file offbin/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" offbin \
-	&& $(BIN)/lint-imports --config offbin/pyproject.toml --no-cache
+	&& $(BIN)/lint-imports offbin/pyproject.toml --no-cache
 
 bench: install
 	$(BIN)/python benchmarks/run.py

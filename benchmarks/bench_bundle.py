@@ -6,7 +6,7 @@ import subprocess
 
 from harness import FIXTURES, OFFBIN, ROOT, Dpcpp, compare, find, wheel
 
-from offbin.formats import archive
+from offbin.formats.hosts import archive
 
 BUNDLER = OFFBIN.with_name("offbin-bundler")
 PROCESSORS = ("900", "906", "908", "90a", "942", "1030", "1100", "1101")

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .process import BROKEN_PIPE, INTERRUPTED, finish
 
-# Each is a module here with a function `command`. Only the one that runs is imported.
+# Each is a module of `commands` with a function `command`. Only the one that runs is imported.
 COMMANDS = (
     "ls",
     "kernels",
@@ -42,8 +42,8 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     import typer
 
-    from ..formats.errors import OffbinError
-    from .terminal import report, report_error, reporting_warnings
+    from ..formats.base.errors import OffbinError
+    from .render.terminal import report, report_error, reporting_warnings
 
     try:
         with reporting_warnings():
@@ -77,7 +77,7 @@ def _dispatch(arguments: list[str]) -> int:
         rich_markup_mode=None,
     )
     for name in [chosen] if chosen else COMMANDS:
-        module = import_module(f".{name}", __package__)
+        module = import_module(f".commands.{name}", __package__)
         context = {**_CONTEXT, **getattr(module, "CONTEXT", {})}
         summary = (module.command.__doc__ or "").partition("\n")[0]  # typer would cut it short
         app.command(name, context_settings=context, short_help=summary)(module.command)

@@ -18,9 +18,9 @@ foreign                      what to fill in and refuse when an image changes it
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...formats.base.limits import Allowance
+from ...formats.base.region import Region
 from ...formats.elf.machines import Machine
-from ...formats.limits import Allowance
-from ...formats.region import Region
 from ..model import Origin
 
 
@@ -85,13 +85,13 @@ READERS = (
 
 # The formats of `wrap`: the module, and its function.
 WRITERS = {
-    "sycl": ("sycl_object", "write"),
-    "bundle": ("bundle", "write"),
-    "offload-binary": ("offload_binary", "write"),
-    "fatbin": ("cuda", "write"),
-    "syclbin": ("syclbin", "write"),
-    "hcf": ("hcf", "write"),
-    "hip": ("registering", "write_hip"),
-    "cuda": ("registering", "write_cuda"),
-    "openmp": ("registering", "write_openmp"),
+    "sycl": ("containers.sycl.write", "write"),
+    "bundle": ("containers.bundle.read", "write"),
+    "offload-binary": ("containers.offload_binary.read", "write"),
+    "fatbin": ("containers.cuda.read", "write"),
+    "syclbin": ("containers.syclbin.read", "write"),
+    "hcf": ("containers.hcf.read", "write"),
+    "hip": ("packaging.registering", "write_hip"),
+    "cuda": ("packaging.registering", "write_cuda"),
+    "openmp": ("packaging.registering", "write_openmp"),
 }

@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...formats.errors import UsageError, within
-from ...formats.pieces import Piece, total_size
-from .. import scan
-from ..files import StrPath
+from ...formats.base.errors import UsageError, within
+from ...formats.base.pieces import Piece, total_size
 from ..model import FatBinary, File, Image, Packaging
-from . import custody, publish, readback
-from .changes import Changes
+from ..model.changes import Changes
+from ..reading import scan
+from ..system import publish
+from ..system.files import StrPath
+from . import custody, readback
 from .plan import new_content
 
 

@@ -1,14 +1,13 @@
 """Compressing the device code of a finished file, and the inverse."""
 
-import re
 from collections.abc import Mapping
 
-from ...formats.errors import UsageError
-from ..files import StrPath
+from ...formats.base.errors import UsageError
+from ..model.changes import Changes
+from ..system.files import StrPath
+from ..targets.releases import versions
 from .apply import Outcome, apply
-from .changes import Changes
 
-RUNTIMES = ("cuda", "dpcpp", "rocm")
 _LEVELS = range(1, 23)
 
 
@@ -35,14 +34,3 @@ def decompress(
     """Store every image plainly."""
     changes = Changes(compress=False)
     return apply(path, lambda _: changes, output, in_place=in_place, dry_run=dry_run)
-
-
-def versions(runtimes: Mapping[str, str]) -> dict[str, tuple[int, ...]]:
-    for name, version in runtimes.items():
-        if name not in RUNTIMES:
-            raise UsageError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
-        if not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,6}){0,3}", version):
-            raise UsageError(f"{name}={version} is no runtime and version, such as rocm=6.4")
-    # 7 is 7.0, which as a tuple it would precede.
-    whole = {name: text if "." in text else f"{text}.0" for name, text in runtimes.items()}
-    return {name: tuple(map(int, text.split("."))) for name, text in whole.items()}

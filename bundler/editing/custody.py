@@ -12,18 +12,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from ...formats import bundle
+from ...formats.base.errors import within
+from ...formats.base.region import Region
 from ...formats.elf import structs as elf
-from ...formats.elf.distances import distances
-from ...formats.elf.edits import Reference
 from ...formats.elf.file import ElfFile
-from ...formats.elf.references import references, symbol_name
-from ...formats.errors import within
-from ...formats.region import Region
+from ...formats.elf.rewrite.distances import distances
+from ...formats.elf.rewrite.edits import Reference
+from ...formats.elf.rewrite.references import references, symbol_name
+from ...formats.offload import bundle
 from ..containers import DEVICE_SECTIONS
+from ..containers.shared import records
 from ..model import Container, File, Image
-from . import records
-from .changes import Changes
+from ..model.changes import Changes
 
 # The surest come first.
 _REASONS = {

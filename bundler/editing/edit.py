@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace as replaced
 from typing import Any
 
-from ...formats.errors import UsageError, within
-from ...formats.region import Region
-from ..files import StrPath, map_file
-from ..filters import any_of, select_some
+from ...formats.base.errors import UsageError, within
+from ...formats.base.region import Region
 from ..model import FatBinary, Image
-from ..payload import Payload
+from ..model.changes import Changes
+from ..model.filters import any_of, select_some
+from ..model.payload import Payload
+from ..system.files import StrPath, map_file
 from . import edit_checks, edit_values
 from .apply import Outcome, apply
-from .changes import Changes
 
 _LISTED = 5
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ...formats import code
-from ...formats.errors import UsageError
-from ...formats.region import Region
-from ...formats.scalars import BUFFER, LOCAL
-from ...formats.spirv_module import SpirvModule
-from .. import target
-from ..filters import matching_kernels
+from ...formats.base.errors import UsageError
+from ...formats.base.region import Region
+from ...formats.code import kinds
+from ...formats.code.scalars import BUFFER, LOCAL
+from ...formats.code.spirv_module import SpirvModule
 from ..model import FatBinary, Image
-from ..names import demangle, some_names
-from ..symbols import Program
+from ..model import identify as target
+from ..model.filters import matching_kernels
+from ..model.names import demangle, some_names
+from ..resolving.index import Program
 
-_INTEL_GPU = {code.INTEL_GPU, code.INTEL_GPUS}
+_INTEL_GPU = {kinds.INTEL_GPU, kinds.INTEL_GPUS}
 
 
 def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> None:
@@ -28,25 +28,25 @@ def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> Non
 
 def replacement(old: Image, new: Image) -> None:
     data, before = new.payload.region(), old.payload.region()
-    kind, expected = code.identify(data.head(code.HEAD_SIZE)), old.code_type
+    kind, expected = kinds.identify(data.head(kinds.HEAD_SIZE)), old.code_type
     if not data:
         raise UsageError("it is empty")
-    if expected is not code.UNKNOWN and kind is not expected and {kind, expected} != _INTEL_GPU:
+    if expected is not kinds.UNKNOWN and kind is not expected and {kind, expected} != _INTEL_GPU:
         raise UsageError(f"it is {_kind(kind)}, not {_kind(expected)}")
-    triples = code.triple(kind, data), code.triple(expected, before)
+    triples = kinds.triple(kind, data), kinds.triple(expected, before)
     if triples[1] and target.family(triples[0]) != target.family(triples[1]):
         raise UsageError(f"it is for {triples[0] or 'no target'}, not {triples[1]}")
-    have, need = code.processors(kind, data), code.processors(expected, before)
+    have, need = kinds.processors(kind, data), kinds.processors(expected, before)
     if not set(need) <= set(have):
         raise UsageError(f"it is for {', '.join(have) or 'no processor'}, not {', '.join(need)}")
-    if read_kernels := code.kernel_reader(kind):
+    if read_kernels := kinds.kernel_reader(kind):
         _require("the kernel", old.kernels, read_kernels(data))
-    if kind is expected is code.SPIRV:
+    if kind is expected is kinds.SPIRV:
         _same_interface(old, new, before, data)
 
 
-def _kind(kind: code.Code) -> str:
-    if kind is code.UNKNOWN:
+def _kind(kind: kinds.Code) -> str:
+    if kind is kinds.UNKNOWN:
         return "no known device code"
     return kind.name + (f" for {kind.target}" if kind.target else "")
 

@@ -5,17 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...formats.errors import UnsupportedError, UsageError, suggestion, within
-from ...formats.scalars import Slot
-from ...formats.spirv_module import SpirvModule
+from ...formats.base.errors import UnsupportedError, UsageError, suggestion, within
+from ...formats.code.scalars import Slot
+from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import set_names, values
 from ...formats.sycl.properties import ByteArray, RawSets, Value, parse_uint, parse_value
 from ...formats.sycl.sets import PropertySets
 from ...formats.sycl.structs import VERSION_OF_ABI
-from ..model import FatBinary, Image
-from ..names import demangle
-from ..payload import Payload
-from ..runtime import constants
+from ..model import FatBinary, Image, constants
+from ..model.names import demangle
+from ..model.payload import Payload
 
 Given = Value | bytes
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from ...formats.elf.edits import Edit
-from ...formats.errors import UnsupportedError, within
-from ...formats.pieces import Piece, total_size
-from ...formats.region import Region
+from ...formats.base.errors import UnsupportedError, within
+from ...formats.base.pieces import Piece, total_size
+from ...formats.base.region import Region
+from ...formats.elf.rewrite.edits import Edit
 from ..model import Container, File, Host, Image, Packaging
-from ..spool import spooled
+from ..model.changes import Changes
+from ..system.spool import spooled
+from ..system.streams import blocks
 from . import custody
-from .changes import Changes
-from .streams import blocks
 
 # By `Container.format`.
 _PLANNERS = {
@@ -66,7 +66,7 @@ def _collection(file: File, changes: Changes, notes: list[str]) -> list[Piece] |
             "a thin archive only names its members; edit those, and run ar again"
         )
     if changed and file.packaging is Packaging.ARCHIVE:
-        from ...formats import archive_edit
+        from ...formats.hosts import archive_edit
 
         result = archive_edit.replace(
             file.content, [(member.content, new) for member, new in changed]
@@ -166,7 +166,7 @@ def _host(
 ) -> list[Piece] | None:
     if host.elf is None:
         raise UnsupportedError("only ELF files can be edited, not COFF, PE or host bitcode")
-    from ...formats.elf.rewrite import rewrite
+    from ...formats.elf.rewrite.steps import rewrite
 
     edit = Edit(held=held.starts)
     for name, containers in jobs.items():
@@ -179,4 +179,4 @@ def _host(
 
 
 def _planner(name: str) -> Any:
-    return import_module(f".{name}", __package__)
+    return import_module(f"..containers.{name}.edit", __package__)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...formats.errors import UsageError
-from ..coverage import Witness, kinds_for, witnesses
-from ..device import Device
-from ..files import StrPath
-from ..loaded import loaded_images
+from ...formats.base.errors import UsageError
 from ..model import FatBinary, Image
-from ..names import some_names
+from ..model.changes import Changes
+from ..model.names import some_names
+from ..resolving.coverage import Witness, kinds_for, witnesses
+from ..resolving.loaded import loaded_images
+from ..system.files import StrPath
+from ..targets.device import Device
 from .apply import Outcome, Uncovered, apply
-from .changes import Changes
 
 
 def prune(

@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 
-from ...formats.errors import OffbinError, UnsupportedError
-from .. import scan
+from ...formats.base.errors import OffbinError, UnsupportedError
 from ..model import Image
-from ..payload import Payload
-from .streams import equal
+from ..model.payload import Payload
+from ..reading import scan
+from ..system.streams import equal
 
 
 def check(path: str, expected: Sequence[Image], unopened: int) -> None:
@@ -53,7 +53,7 @@ def _stored_alike(one: Payload, other: Payload, streams: dict[Hashable, bool]) -
         return False
     if (len(one.stored), one.size) != (len(other.stored), other.size):
         return False
-    key = tuple((payload.packing and payload.packing.lane) or payload for payload in (one, other))
+    key = one.lane, other.lane
     if key not in streams:
         streams[key] = equal(one.stored, other.stored)
     return streams[key]

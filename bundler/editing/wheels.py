@@ -10,13 +10,13 @@ import zlib
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...formats import zip as codec
-from ...formats.errors import FormatError, UnsupportedError
-from ...formats.pieces import Piece, total_size
-from ...formats.region import Region, decode_name, encode_name
-from ..spool import spooled
-from ..threads import in_order
-from .streams import blocks
+from ...formats.base.errors import FormatError, UnsupportedError
+from ...formats.base.pieces import Piece, total_size
+from ...formats.base.region import Region, decode_name, encode_name
+from ...formats.hosts import zip as codec
+from ..system.spool import spooled
+from ..system.streams import blocks
+from ..system.threads import in_order
 
 _RECORD = r"[^/]+\.dist-info/RECORD"
 _BLOCK = 1 << 20

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...formats.errors import UnsupportedError
+from ...formats.base.errors import UnsupportedError
 from ...formats.sycl import aspects
 from ...formats.sycl.conditions import Condition, leaves
 from ...formats.sycl.known import AddOnRole
 from ...formats.sycl.logic import implies, meaning
-from ..names import demangle
+from ..model.names import demangle
 from . import features
 from .module import generate
 from .module.entities import Alias, Function, Global, Variable

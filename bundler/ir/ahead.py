@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from ...formats.errors import UsageError
+from ...formats.base.errors import UsageError
 from ...formats.sycl import architectures
 from ...formats.sycl.conditions import ArchIs, leaves
-from ..device import Device
-from ..names import demangle
+from ..model.names import demangle
+from ..targets.device import Device
 from .graph import Graph
 from .module import generate
 from .module.index import Module

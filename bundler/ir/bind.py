@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ...formats.errors import UsageError, suggestion
-from ...formats.scalars import Slot
-from ..names import answers_to, demangle
+from ...formats.base.errors import UsageError, suggestion
+from ...formats.code.scalars import Slot
+from ..model.names import answers_to, demangle
 from . import features
 from .graph import Graph
 from .groups import source_name

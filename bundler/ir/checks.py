@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...formats.errors import UnsupportedError, UsageError
-from ..names import demangle
+from ...formats.base.errors import UnsupportedError, UsageError
+from ..model.names import demangle
 from .graph import Graph
 from .groups import source_name
 from .module.entities import Global

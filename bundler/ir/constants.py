@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...formats.errors import UnsupportedError, UsageError, within
-from ...formats.region import decode_name
+from ...formats.base.errors import UnsupportedError, UsageError, within
+from ...formats.base.region import decode_name
 from ...formats.sycl import set_names
 from ...formats.sycl.known import PADDING_ID
 from ...formats.sycl.properties import ByteArray, RawSets
 from ...formats.sycl.values import SPEC_CONSTANT_LEAF
-from ..names import demangle
+from ..model.names import demangle
 from .graph import Graph
 from .module import generate
 from .module.calls import Call, Operand, calls_to, global_behind

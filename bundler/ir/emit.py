@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...formats.errors import UsageError
-from ...formats.region import encode_name
-from .. import toolchain
+from ...formats.base.errors import UsageError
+from ...formats.base.region import encode_name
+from ..system import toolchain
 from .module import dialect, llvm
 from .module.entities import Global
 from .module.index import Module

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ...formats.errors import FormatError
+from ...formats.base.errors import FormatError
 from .module.entities import Global
 from .module.index import Module
 

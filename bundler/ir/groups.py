@@ -3,9 +3,9 @@
 from collections.abc import Callable, Container, Hashable, Mapping
 from typing import NamedTuple
 
-from ...formats.errors import UsageError
-from ...formats.region import encode_name
-from ..names import demangle
+from ...formats.base.errors import UsageError
+from ...formats.base.region import encode_name
+from ..model.names import demangle
 from . import features
 from .module.entities import Function
 from .module.index import Module

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
-from ...formats.region import encode_name
+from ...formats.base.region import encode_name
 from ...formats.sycl import set_names as sets
 from ...formats.sycl import values
 from ...formats.sycl.properties import ByteArray, RawSets, Value

@@ -6,16 +6,19 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from ...formats import archive, bitcode, offload_binary
+from ...formats.base.errors import FormatError, UsageError
+from ...formats.base.region import Region
 from ...formats.elf import structs as elf
-from ...formats.errors import FormatError, UsageError
-from ...formats.region import Region
+from ...formats.hosts import archive
+from ...formats.llvm import bitcode
+from ...formats.offload import offload_binary
 from ...formats.sycl import architectures
-from .. import scan, toolchain
-from ..files import StrPath, read_file
-from ..filters import select
-from ..isolate import CrashError, isolated
 from ..model import Image
+from ..model.filters import select
+from ..reading import scan
+from ..system import toolchain
+from ..system.files import StrPath, read_file
+from ..system.isolate import CrashError, isolated
 from .image_properties import is_users
 from .module import llvm
 from .module.index import Module

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Hashable, Iterable
 
-from ..device import Device
+from ..targets.device import Device
 from . import ahead, checks, features, groups, sizes
 from .add_ons import AddOnPlanner
 from .graph import Graph

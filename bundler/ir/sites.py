@@ -4,10 +4,10 @@ import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...formats.errors import OffbinWarning, UnsupportedError, within
+from ...formats.base.errors import OffbinWarning, UnsupportedError, within
 from ...formats.sycl.conditions import Condition, from_words
 from ...formats.sycl.logic import collisions
-from ..names import demangle
+from ..model.names import demangle
 from .module import generate
 from .module.calls import Call, Operand, calls_to, global_behind
 from .module.entities import Function

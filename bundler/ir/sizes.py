@@ -7,8 +7,8 @@ if all its kernels require that one, as the runtime refuses to launch them with 
 import warnings
 from math import prod
 
-from ...formats.errors import OffbinWarning, UsageError
-from ..names import demangle
+from ...formats.base.errors import OffbinWarning, UsageError
+from ..model.names import demangle
 from . import features, groups
 from .graph import Graph
 from .module.entities import Function

@@ -4,17 +4,17 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...formats.errors import OffbinWarning, UsageError, within
+from ...formats.base.errors import OffbinWarning, UsageError, within
 from ...formats.sycl.properties import RawSets
 from ...formats.sycl.sets import PropertySets
-from .. import target as targets
-from ..abi import checked_abi
-from ..device import Device
-from ..files import StrPath
-from ..isolate import parallel
 from ..model import Image, Origin
-from ..names import demangle
-from ..payload import Payload
+from ..model import identify as targets
+from ..model.abi import checked_abi
+from ..model.names import demangle
+from ..model.payload import Payload
+from ..system.files import StrPath
+from ..system.isolate import parallel
+from ..targets.device import Device
 from . import checks, groups, inputs
 from .constants import Lowering
 from .emit import FORMS, Emitter

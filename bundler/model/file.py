@@ -6,11 +6,11 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
+from ...formats.base.errors import UsageError
+from ...formats.base.region import FileBuffer, Region
 from ...formats.elf.file import ElfFile
-from ...formats.errors import UsageError
-from ...formats.region import FileBuffer, Region
-from ..payload import Payload
 from .image import Image, Origin
+from .payload import Payload
 
 
 class State(Enum):

@@ -7,11 +7,11 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from ...formats import code as device_code
-from ...formats.errors import OffbinError, within
-from ...formats.region import Region
+from ...formats.base.errors import OffbinError, within
+from ...formats.base.region import Region
+from ...formats.code import kinds
 from ...formats.sycl.sets import PropertySets
-from ..payload import Payload
+from .payload import Payload
 
 NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
 
@@ -93,7 +93,7 @@ class Image:
             raise TypeError("symbols is a list of names, not one name")
         payload, fields, described = self.payload, self.fields, self._described
         if described is not None and described is not payload:
-            from ..code_fields import for_new_code
+            from .code_fields import for_new_code
 
             fields = for_new_code(fields, _kind_or_unknown(described), _kind_or_unknown(payload))
         if payload.stated_code:
@@ -118,7 +118,7 @@ class Image:
         return self.properties.abi
 
     @property
-    def code_type(self) -> device_code.Code:
+    def code_type(self) -> kinds.Code:
         return self.payload.code_type
 
     @property
@@ -149,9 +149,9 @@ class Image:
         return [*self.kernels, *self.properties.exports] if self.symbols is None else self.symbols
 
 
-def _kind_or_unknown(payload: Payload) -> device_code.Code:
+def _kind_or_unknown(payload: Payload) -> kinds.Code:
     """Code that cannot be read can still be replaced; whoever reads it gets the error."""
     try:
         return payload.code_type
     except OffbinError:
-        return device_code.UNKNOWN
+        return kinds.UNKNOWN

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...formats.errors import UsageError
-from .. import native, target
-from ..coverage import definitions, kinds_for, units_without_kernels, witnesses
-from ..device import Device
-from ..filters import matching_kernels
-from ..loaded import loaded_images
+from ...formats.base.errors import UsageError
 from ..model import FatBinary, Image, State
-from ..names import demangle
-from ..resolution import Resolution
-from ..resolve import resolve_all
-from ..symbols import Program
+from ..model import identify as target
+from ..model.filters import matching_kernels
+from ..model.names import demangle
+from ..resolving import native
+from ..resolving.coverage import definitions, kinds_for, units_without_kernels, witnesses
+from ..resolving.index import Program
+from ..resolving.loaded import loaded_images
+from ..resolving.resolution import Resolution
+from ..resolving.resolve import resolve_all
+from ..targets.device import Device
 
 _JIT_CODE = ("ptx", "spirv", "bitcode", "ir")
 

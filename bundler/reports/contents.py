@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...formats import code, kernel_code
-from ...formats.build_marks import unmarked_code
-from ...formats.errors import within
-from ...formats.region import Region
+from ...formats.base.errors import within
+from ...formats.base.region import Region
+from ...formats.code import kernel_code, kinds
+from ...formats.code.build_marks import unmarked_code
 from ..model import Image
-from ..survey import survey
+from ..model.survey import survey
 
 _SIZE_STEP = 64  # a mark of another length changes an image's size a little
 
@@ -34,7 +34,7 @@ def _read(image: Image, checksums: bool, hashed: bool) -> Contents:
 
     data = image.payload.region()
     kernels = image.kernels_in(data)
-    kind = code.identify(data.head(code.HEAD_SIZE))
+    kind = kinds.identify(data.head(kinds.HEAD_SIZE))
     with within(image.origin):
         bodies = kernel_code.bodies(kind, data, set(kernels))
     digest = hashlib.sha256(data.view()).digest() if hashed else b"%d" % image.payload.size
@@ -42,7 +42,7 @@ def _read(image: Image, checksums: bool, hashed: bool) -> Contents:
     return Contents(len(data), digest, kernels, marks)
 
 
-def _checksum(body: Region, kind: code.Code) -> int:
+def _checksum(body: Region, kind: kinds.Code) -> int:
     return zlib.crc32(b"".join(unmarked_code(body)) if kind.name == "ptx" else body.view())
 
 

@@ -7,12 +7,12 @@ from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ...formats.build_marks import unmarked_name
+from ...formats.code.build_marks import unmarked_name
 from ...formats.sycl import set_names
-from ..describe import describe, plain
 from ..model import FatBinary, Image, Packaging, State
-from ..symbols import Program
-from ..target import built_for
+from ..model.describe import describe, plain
+from ..model.identify import built_for
+from ..resolving.index import Program
 from .contents import Contents, comparable_contents
 
 # Each compilation draws a new prefix for the names that have internal linkage.

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from ..describe import describe, plain
-from ..device import Device
 from ..model import FatBinary, Image
-from ..names import demangle, family
-from ..resolution import Resolution
-from ..resolve import resolve_all
-from ..symbols import Program
+from ..model.describe import describe, plain
+from ..model.names import demangle, family
+from ..resolving.index import Program
+from ..resolving.resolution import Resolution
+from ..resolving.resolve import resolve_all
+from ..targets.device import Device
 from .size import OTHER, RELOCATION_LIMIT, Share, Size, size
 
 _EXACT_IN_JAVASCRIPT = 1 << 53

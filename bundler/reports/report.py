@@ -10,9 +10,9 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from ..device import Device
 from ..model import FatBinary
-from ..output import write_file
+from ..system.output import write_file
+from ..targets.device import Device
 from .page_data import page_data
 
 # They share one scope, and `main.js` starts the page.

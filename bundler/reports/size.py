@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from ...formats.base.region import Region
 from ...formats.elf import structs as elf
-from ...formats.region import Region
 from ..model import FatBinary, File, Image, Packaging
-from ..names import demangle, family
-from ..target import built_for
+from ..model.identify import built_for
+from ..model.names import demangle, family
 from .contents import Contents, contents_of
 
 _Key = TypeVar("_Key")

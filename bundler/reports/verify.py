@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ...formats import code, spirv
-from ...formats.errors import OffbinError, within
-from ...formats.region import Region
-from ...formats.spirv_module import SpirvModule
-from .. import hosts, target
-from ..abi import abi_of_libsycl, libsycl_major
-from ..describe import describe
+from ...formats.base.errors import OffbinError, within
+from ...formats.base.region import Region
+from ...formats.code import kinds, spirv
+from ...formats.code.spirv_module import SpirvModule
 from ..model import FatBinary, Image, State
-from ..names import demangle, some_names
-from ..survey import lane_of, survey
-from ..symbols import Program
+from ..model import identify as target
+from ..model.abi import abi_of_libsycl, libsycl_major
+from ..model.describe import describe
+from ..model.names import demangle, some_names
+from ..model.survey import survey
+from ..reading import hosts
+from ..resolving.index import Program
 
 _BROKEN = (State.DAMAGED, State.STRAY)
 
@@ -42,7 +43,7 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
     ]
     notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.state not in _BROKEN]
     # Images that share a stream share its hash.
-    hashed = set({lane_of(image): image for image in fat.images}.values())
+    hashed = set({image.payload.lane: image for image in fat.images}.values())
     results = survey(fat.images, lambda image: _of_image(image, image in hashed))
     faults += (fault for found in results for fault in found)
     # The rest reads what the faults above would make unreadable.
@@ -104,10 +105,10 @@ def _at(image: Image, step: Callable[[], None]) -> None:
 
 
 def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Fault]:
-    kind = code.identify(data.head(code.HEAD_SIZE))
+    kind = kinds.identify(data.head(kinds.HEAD_SIZE))
     expected = target.family(image.target)
     if (
-        kind is code.UNKNOWN
+        kind is kinds.UNKNOWN
         and image.fields.get("code") != "lto"
         and not image.fields.get("before_link")
         and image.kind == "sycl"
@@ -115,12 +116,12 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
     ):
         yield Fault("structure", f"{image.origin}: is for spir64, but is no SPIR-V")
     with within(image.origin):
-        read_kernels = code.kernel_reader(kind)
+        read_kernels = kinds.kernel_reader(kind)
         if (
             read_kernels
             and image.symbols is not None
             and image.kind == "sycl"
-            and kind is not code.IR_TEXT
+            and kind is not kinds.IR_TEXT
         ):
             real = read_kernels(data)
             if missing := sorted(set(listed) - set(real)):
@@ -135,7 +136,7 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
                 yield Fault(
                     "symbols", f"{image.origin}: does not list its kernels {some_names(unlisted)}"
                 )
-        if kind is code.SPIRV:
+        if kind is kinds.SPIRV:
             yield from _constants(image, data)
 
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from ...formats.errors import UsageError, within
-from ...formats.scalars import BUFFER, LOCAL, UNTYPED, Contents, Slot
-from ..device import Device
+from ...formats.base.errors import UsageError, within
+from ...formats.code.scalars import BUFFER, LOCAL, UNTYPED, Contents, Slot
 from ..model import Image
+from ..model.values import encode, view_of
+from ..targets.device import Device
 from .buffers import check_elements
 from .fences import Placed
-from .values import encode, view_of
 
 _POINTER_SIZE = 8
 _MAX_LOCAL = 1 << 31

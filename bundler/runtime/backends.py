@@ -9,10 +9,10 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from ...formats.errors import UnsupportedError, UsageError
+from ...formats.base.errors import UnsupportedError, UsageError
 from ...formats.sycl import architectures
-from .. import toolchain
-from ..device import BACKENDS, Device
+from ..system import toolchain
+from ..targets.device import BACKENDS, Device
 
 if TYPE_CHECKING:
     from .arguments import Argument, Size3

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ...formats.errors import OffbinWarning, UsageError
-from ..files import StrPath, read_file
-from ..linking import Walk
+from ...formats.base.errors import OffbinWarning, UsageError
 from ..model import Image
-from ..names import answers_to, demangle
-from ..resolution import Resolution
-from .constants import by_symbol
-from .values import hashable
+from ..model.constants import by_symbol
+from ..model.names import answers_to, demangle
+from ..model.values import hashable
+from ..resolving.linking import Walk
+from ..resolving.resolution import Resolution
+from ..system.files import StrPath, read_file
 
 _IR_SUFFIXES = (".ll", ".bc")
 

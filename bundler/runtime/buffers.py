@@ -4,8 +4,8 @@ import sys
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...formats.errors import UsageError
-from ...formats.scalars import FLOAT, INTEGER, Contents, Slot
+from ...formats.base.errors import UsageError
+from ...formats.code.scalars import FLOAT, INTEGER, Contents, Slot
 
 if TYPE_CHECKING:
     from .arguments import Argument

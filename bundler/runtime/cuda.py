@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from cuda.bindings import driver
 
-from ...formats.errors import OffbinError, UsageError, within
-from ...formats.region import align
-from ...formats.scalars import UNTYPED, Contents, Slot
+from ...formats.base.errors import OffbinError, UsageError, within
+from ...formats.base.region import align
+from ...formats.code.scalars import UNTYPED, Contents, Slot
 from ...formats.sycl import architectures
-from .. import toolchain
-from ..device import Device
+from ..system import toolchain
+from ..targets.device import Device
 from .arguments import Argument, Local, Size3, distinct_buffers
 from .backends import Built, ir_codes, ordinal, probed
 from .bindings import Request

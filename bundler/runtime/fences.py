@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from ...formats.errors import UsageError
-from ...formats.region import align
+from ...formats.base.errors import UsageError
+from ...formats.base.region import align
 
 WIDTH = 1 << 28  # of the unmapped addresses on each side
 _PATTERN = b"\xa5"

@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, ExitStack
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from ...formats.scalars import Contents
-from ..device import Device
+from ...formats.code.scalars import Contents
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
+from ..targets.device import Device
 from .arguments import Argument, Local, Size3
 from .backends import Built, host_architecture, ir_codes
 from .bindings import Request

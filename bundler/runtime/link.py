@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from ...formats.errors import UsageError
+from ...formats.base.errors import UsageError
 from ...formats.sycl import set_names
 from ...formats.sycl.sets import PropertySets
 from ..ir.emit import FORMS
 from ..model import Image, Origin
-from ..names import demangle
-from ..payload import Payload
-from ..resolution import Resolution
+from ..model.names import demangle
+from ..model.payload import Payload
+from ..resolving.resolution import Resolution
 from .bindings import Functions, Request, Transform, request
 from .pipeline import IR_CODES, build_from_ir, portable_code
 from .ready import set_constants

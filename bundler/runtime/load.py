@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from ...formats.errors import UsageError, within
-from ...formats.scalars import Contents, Slot
+from ...formats.base.errors import UsageError, within
+from ...formats.code.scalars import Contents, Slot
 from ...formats.sycl import properties
-from .. import cache, toolchain
-from ..device import Device
 from ..ir.module import machine
 from ..model import Image
-from ..names import demangle
-from ..resolution import Resolution
+from ..model.names import demangle
+from ..resolving.resolution import Resolution
+from ..system import cache, toolchain
+from ..targets.device import Device
 from . import fences
 from .arguments import Extent, Local, Signature, launch_range
 from .backends import Backend, Built, backend_of
@@ -157,7 +157,7 @@ def _digest(image: Image) -> bytes:
 def _own_version() -> tuple[object, ...]:
     """By the files, which also tell an edited copy from its release."""
     bundler = Path(__file__).parents[1]
-    patterns = ("ir/**/*.py", "runtime/*.py", "../formats/**/*.py")
+    patterns = ("ir/**/*.py", "runtime/*.py", "model/*.py", "../formats/**/*.py")
     states = (path.stat() for pattern in patterns for path in sorted(bundler.glob(pattern)))
     return machine.VERSION, [(state.st_size, state.st_mtime_ns) for state in states]
 

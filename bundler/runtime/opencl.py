@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
-from ...formats.errors import OffbinError, within
-from ...formats.region import align
-from ...formats.scalars import Contents
-from ...formats.spirv_module import SpirvModule
+from ...formats.base.errors import OffbinError, within
+from ...formats.base.region import align
+from ...formats.code.scalars import Contents
+from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import architectures
-from ..device import Device
 from ..model import Image
-from ..names import demangle
+from ..model.names import demangle
+from ..targets.device import Device
 from .arguments import Argument, Local, Size3, distinct_buffers
 from .backends import Built, host_architecture, ordinal, probed
 from .bindings import Request

@@ -6,24 +6,23 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from ...formats.errors import UnsupportedError, UsageError, within
-from ...formats.scalars import FLOAT, INTEGER, Contents, Slot
-from ...formats.spirv_module import SpirvModule
-from .. import toolchain
+from ...formats.base.errors import UnsupportedError, UsageError, within
+from ...formats.code.scalars import FLOAT, INTEGER, Contents, Slot
+from ...formats.code.spirv_module import SpirvModule
 from ..ir import bind
 from ..ir.emit import Emitter
 from ..ir.graph import Graph
 from ..ir.module import accesses, generate, llvm, machine, rewrite
 from ..ir.module.index import Module
-from ..isolate import isolated
-from ..model import Image
-from ..names import demangle
-from ..output import write_file
-from . import constants
+from ..model import Image, constants
+from ..model.names import demangle
+from ..model.values import encode
+from ..system import toolchain
+from ..system.isolate import isolated
+from ..system.output import write_file
 from .arguments import kept_positions
 from .bindings import Request
 from .ready import refuse_device_globals, set_constants
-from .values import encode
 
 IR_CODES = ("bitcode", "ir")
 _Result = TypeVar("_Result")

@@ -3,12 +3,12 @@
 import os
 from functools import partial
 
-from ...formats.code import TRIPLES
-from ...formats.errors import UnsupportedError
-from .. import toolchain
-from ..files import read_file
+from ...formats.base.errors import UnsupportedError
+from ...formats.code.kinds import TRIPLES
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
+from ..system import toolchain
+from ..system.files import read_file
 from .pipeline import refuse_undefined
 
 # The newest processor that llvmlite's LLVM is asked for; the driver compiles PTX for later ones.

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...formats.errors import UnsupportedError, within
-from ...formats.spirv_module import SpirvModule
-from ..model import Image
-from ..names import demangle
-from . import constants
+from ...formats.base.errors import UnsupportedError, within
+from ...formats.code.spirv_module import SpirvModule
+from ..model import Image, constants
+from ..model.names import demangle
 from .bindings import Request
 
 

@@ -10,9 +10,9 @@ from array import array
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...formats.errors import OffbinError
-from ..isolate import CrashError, isolated
-from ..resolution import Resolution
+from ...formats.base.errors import OffbinError
+from ..resolving.resolution import Resolution
+from ..system.isolate import CrashError, isolated
 from .arguments import Extent, Local
 from .fences import Side
 from .load import load

@@ -6,14 +6,15 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...bundler.bundling import jobs, targets
-from ...formats import compressed
-from ...formats.bundle_id import EntryId
-from ...formats.errors import UsageError, within
-from ...formats.pieces import Piece
-from ...formats.region import Region, encode_name
+from ...bundler.native_tools import bundling
+from ...bundler.native_tools import bundling_targets as targets
+from ...formats.base.errors import UsageError, within
+from ...formats.base.pieces import Piece
+from ...formats.base.region import Region, encode_name
+from ...formats.offload import compressed
+from ...formats.offload.bundle_id import EntryId
 from .. import process
-from ..terminal import safe
+from ..render.terminal import safe
 from . import options
 from .options import Arguments, say
 
@@ -82,17 +83,19 @@ def tool(arguments: Arguments) -> int:
     ids = targets.parse(names, upstream)
     reading = any(map(arguments.flag, ("unbundle", "list", "check-section")))
     targets.check_hosts(ids, bundling=not reading and bool(ids))
-    if kind not in jobs.TYPES:
+    if kind not in bundling.TYPES:
         raise UsageError(f"'{kind}': invalid file type specified")
     if not reading:
         alignment = _number(arguments.last("bundle-align") or "1") or 1
         symbols = arguments.flag(_ADD_SYMBOLS, default=not upstream)
-        pieces, is_object = jobs.bundled(kind, [*zip(ids, inputs, strict=True)], alignment, symbols)
+        pieces, is_object = bundling.bundled(
+            kind, [*zip(ids, inputs, strict=True)], alignment, symbols
+        )
         if compression.wanted and not is_object:
             pieces = _compressed(pieces, compression)
         _write([(outputs[0], pieces)])
         return 0
-    data = jobs.read(inputs[0])
+    data = bundling.read(inputs[0])
     if compression.verbose and data.head(len(compressed.MAGIC)) == compressed.MAGIC:
         from .bundler_verbose import describe_input
 
@@ -108,20 +111,20 @@ def tool(arguments: Arguments) -> int:
         sys.stdout.buffer.writelines(lines)
         return 0
     # A short triple, as in the sections of a linked image, does not answer for a full one.
-    found = {part.id.triple for part in jobs.Wanted(ids).matching(parts, ids[0])}
+    found = {part.id.triple for part in bundling.Wanted(ids).matching(parts, ids[0])}
     return 0 if found & {ids[0].triple, f"{ids[0].triple}-sycldevice"} else 1
 
 
 def _write(outputs: Sequence[tuple[str, Sequence[Piece]]]) -> None:
-    from ...bundler.output import write_outputs  # a listing starts sooner without it
+    from ...bundler.system.output import write_outputs  # a listing starts sooner without it
 
     write_outputs(outputs)
 
 
-def _parts(kind: str, data: Region, path: str) -> list[jobs.Part]:
+def _parts(kind: str, data: Region, path: str) -> list[bundling.Part]:
     if kind not in ("ao", "aoo"):  # as natively, type `a` does not look into the members
-        return jobs.parts_of(data, "o" if kind == "a" else kind, path)
-    from ...bundler.bundling import archives
+        return bundling.parts_of(data, "o" if kind == "a" else kind, path)
+    from ...bundler.native_tools import bundling_archives as archives
 
     return [part for member in archives.members(data, path) for part in member.parts]
 
@@ -130,10 +133,10 @@ def _unbundled(
     arguments: Arguments, kind: str, data: Region, path: str, ids: Sequence[EntryId]
 ) -> list[tuple[int, list[Piece]]]:
     flag = arguments.flag
-    wanted = jobs.Wanted(ids, flag("allow-missing-bundles"), flag("hip-openmp-compatible"))
-    if kind not in jobs.ARCHIVE_TYPES:
-        return jobs.unbundled(data, kind, path, wanted, lambda text: say(f"warning: {text}"))
-    from ...bundler.bundling import archives
+    wanted = bundling.Wanted(ids, flag("allow-missing-bundles"), flag("hip-openmp-compatible"))
+    if kind not in bundling.ARCHIVE_TYPES:
+        return bundling.unbundled(data, kind, path, wanted, lambda text: say(f"warning: {text}"))
+    from ...bundler.native_tools import bundling_archives as archives
 
     members = archives.members(data, path, arguments.listed("excluded-targets"))
     if flag("check-input-archive"):
@@ -147,7 +150,7 @@ def _unbundled(
 
 
 def _compressed(pieces: list[Piece], compression: _Compression) -> list[Piece]:
-    from ...bundler.compress import compress_bundle
+    from ...bundler.model.compress import compress_bundle
 
     header, stream = compress_bundle(pieces, compression.version, compression.level)
     if compression.verbose and isinstance(header, bytes):
@@ -252,7 +255,7 @@ def _check_usage(arguments: Arguments, kind: str, inputs: int, outputs: int, ids
                 "Archive files are only supported for unbundling": kind == "a",
                 "only one output file supported in bundling mode": outputs != 1,
                 "number of input files and targets should match in bundling mode": inputs != ids,
-                "bundling is not supported for archives": kind in jobs.ARCHIVE_TYPES,
+                "bundling is not supported for archives": kind in bundling.ARCHIVE_TYPES,
             }
         faults["-excluded-targets option should be used only in conjunction with -unbundle"] = (
             arguments.all("excluded-targets") and not unbundle

@@ -1,7 +1,7 @@
 """What `offbin-bundler -verbose` prints: the native lines, apart from the one on speed."""
 
-from ...formats import compressed
-from ...formats.region import Region
+from ...formats.base.region import Region
+from ...formats.offload import compressed
 
 
 def describe_output(stored_header: bytes, version: int, level: int) -> str:

@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from ...formats.errors import OffbinError, UsageError
-from ..terminal import reporting_warnings, safe
+from ...formats.base.errors import OffbinError, UsageError
+from ..render.terminal import reporting_warnings, safe
 
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "1": True}
 _BOOLEANS |= {"false": False, "False": False, "FALSE": False, "0": False}
@@ -61,7 +61,7 @@ def _expanded(words: Sequence[str]) -> Iterator[str]:
     if not any(word.startswith("@") for word in words):
         yield from words
         return
-    from ...bundler.toolchain import expanded
+    from ...bundler.system.toolchain import expanded
 
     for word in expanded(words):
         if word.startswith("@") and os.path.isfile(word[1:]):

@@ -4,10 +4,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...bundler import packager
-from ...bundler.output import STANDARD_STREAM, write_output, write_outputs
-from ...formats.errors import UsageError
-from ...formats.pieces import Piece
+from ...bundler.native_tools import packager
+from ...bundler.system.output import STANDARD_STREAM, write_output, write_outputs
+from ...formats.base.errors import UsageError
+from ...formats.base.pieces import Piece
 from .. import process
 from . import options
 

@@ -2,9 +2,9 @@
 
 import sys
 
-from ...bundler.cc.post_link import post_link
-from ...formats.errors import OffbinError
-from ..terminal import report_error, reporting_warnings
+from ...bundler.compiling.cc.post_link import post_link
+from ...formats.base.errors import OffbinError
+from ..render.terminal import report_error, reporting_warnings
 
 
 def main() -> None:

@@ -2,9 +2,9 @@
 
 import sys
 
-from ...bundler import tform
-from ...bundler.output import write_output
-from ...formats.errors import UsageError
+from ...bundler.native_tools import tform
+from ...bundler.system.output import write_output
+from ...formats.base.errors import UsageError
 from .. import process
 from . import options
 

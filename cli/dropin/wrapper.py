@@ -5,13 +5,13 @@ import sys
 from collections.abc import Collection, Iterator
 from itertools import groupby, takewhile
 
-from ...bundler import wrap_ir
-from ...bundler.output import write_output
-from ...bundler.sycl_compression import COMPRESS_FROM, DEFAULT_LEVEL
-from ...bundler.wrap import MAX_LEVEL, machine_of
-from ...formats.errors import UnsupportedError, UsageError
+from ...bundler.containers.sycl.compression import COMPRESS_FROM, DEFAULT_LEVEL
+from ...bundler.native_tools import wrap_ir
+from ...bundler.packaging.wrap import MAX_LEVEL, machine_of
+from ...bundler.system.output import write_output
+from ...formats.base.errors import UnsupportedError, UsageError
 from .. import process
-from ..terminal import safe
+from ..render.terminal import safe
 from . import options
 
 USAGE = """

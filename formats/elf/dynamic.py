@@ -3,8 +3,8 @@
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 
-from ..errors import FormatError
-from ..region import Region
+from ..base.errors import FormatError
+from ..base.region import Region
 
 
 def needed_libraries(data: Region) -> list[str]:

@@ -7,10 +7,10 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .. import limits
-from ..errors import FormatError, UnsupportedError
-from ..layout import Layout
-from ..region import Region
+from ..base import limits
+from ..base.errors import FormatError, UnsupportedError
+from ..base.layout import Layout
+from ..base.region import Region
 from . import structs as elf
 
 

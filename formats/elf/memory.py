@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import compress
 
-from ..errors import FormatError, UnsupportedError
-from ..memory import Mapping, Memory
+from ..base.errors import FormatError, UnsupportedError
+from ..base.memory import Mapping, Memory
 from . import structs as elf
 from .file import ElfFile, Section
 from .machines import MACHINES, Machine

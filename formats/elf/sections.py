@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .. import limits
-from ..errors import FormatError
-from ..pieces import Piece
-from ..region import Region, align, decode_name, encode_name
+from ..base import limits
+from ..base.errors import FormatError
+from ..base.pieces import Piece
+from ..base.region import Region, align, decode_name, encode_name
 from . import structs as elf
 from .file import ElfFile
 

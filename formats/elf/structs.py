@@ -2,7 +2,7 @@
 
 from construct import Bytes, Int8ul, Int16ul, Int32ul, Int64sl, Int64ul, Padding, Struct
 
-from ..layout import Layout
+from ..base.layout import Layout
 
 MAGIC = b"\x7fELF"
 ELFCLASS64, ELFDATA2LSB, EV_CURRENT, ELFOSABI_GNU = 2, 1, 1, 3

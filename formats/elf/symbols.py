@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import compress, count
 from typing import Any, NamedTuple
 
-from .. import limits
-from ..errors import FormatError
-from ..region import Region, align
+from ..base import limits
+from ..base.errors import FormatError
+from ..base.region import Region, align
 from . import structs as elf
 from .file import parse_header
 

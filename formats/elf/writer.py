@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import UnsupportedError
-from ..memory import WORD
-from ..pieces import Piece, Pointers, total_size
-from ..region import align, encode_name
+from ..base.errors import UnsupportedError
+from ..base.memory import WORD
+from ..base.pieces import Piece, Pointers, total_size
+from ..base.region import align, encode_name
 from . import structs as elf
 from .machines import Machine
 

@@ -1,6 +1,6 @@
 """`sycl::aspect` numbers. Those from 25 up differ between the SYCL ABIs."""
 
-from ..errors import FormatError, UnsupportedError, suggestion
+from ..base.errors import FormatError, UnsupportedError, suggestion
 
 # In numerical order; "-" is a number that is not in use.
 _SHARED = """

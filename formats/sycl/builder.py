@@ -1,19 +1,18 @@
 """Building descriptors: blocks of data, and the pointers between them. It knows no ELF."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, chain, compress, pairwise, repeat
-from operator import is_not
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
-from ..errors import UnsupportedError
-from ..layout import Layout
-from ..memory import WORD
-from ..pieces import Piece, Pointers
-from ..region import encode_name
+from ..base.block import TABLES, Block
+from ..base.errors import UnsupportedError
+from ..base.layout import Layout
+from ..base.pieces import Piece
+from ..base.region import encode_name
+from ..offload.entries import SHORT_ENTRY
 from . import structs as sycl
 from .properties import ByteArray, CString, Value
 
-TABLES = ".data.rel.ro"
 CONSTANTS = ".rodata"
 PAYLOAD_ALIGNMENT = 16
 
@@ -30,45 +29,6 @@ class DeviceImage(NamedTuple):
     properties: Mapping[str, Mapping[str, Value]]  # with no readable values left
 
 
-class Block:
-    """The content of one output section."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.pieces: list[Piece] = []
-        self.pointers: list[Pointers] = []
-        self.size = 0
-
-    def add(self, piece: Piece, alignment: int = WORD) -> int:
-        """Append `piece` and give its offset."""
-        if gap := -self.size % alignment:
-            self.pieces.append(bytes(gap))
-        start = self.size + gap
-        self.pieces.append(piece)
-        self.size = start + len(piece)
-        return start
-
-    def add_table(
-        self,
-        layout: Layout,
-        count: int,
-        pointers: Mapping[str, tuple[str | Sequence[str], Sequence[int | None]]],
-        **columns: Iterable[int] | int,
-    ) -> int:
-        """A pointer column is its target block, one or one a record, and offsets; None is null."""
-        start = self.add(layout.build_table(count, **columns))
-        for field, (targets, offsets) in pointers.items():
-            slots = range(start + layout.offsets[field], self.size, layout.size)
-            if isinstance(targets, str):
-                selections = {targets: list(map(is_not, offsets, repeat(None)))}
-            else:
-                selections = {t: list(map(t.__eq__, targets)) for t in dict.fromkeys(targets)}
-            for target, wanted in selections.items():
-                chosen: list[int] = list(compress(offsets, wanted))  # type: ignore[arg-type]
-                self.pointers.append(Pointers(target, list(compress(slots, wanted)), chosen))
-        return start
-
-
 class Built(NamedTuple):
     payloads: list[Block]
     payload_index: Block
@@ -77,7 +37,7 @@ class Built(NamedTuple):
     descriptors: list[int]  # offsets in `tables`
 
 
-def build(groups: Sequence[Sequence[DeviceImage]], abi: int, long_entries: bool = False) -> Built:
+def build(groups: Sequence[Sequence[DeviceImage]], abi: int) -> Built:
     """One descriptor for each group of images, or more where its count field would overflow."""
     images = list(chain.from_iterable(groups))
     constants, tables = Block(CONSTANTS), Block(TABLES)
@@ -87,7 +47,7 @@ def build(groups: Sequence[Sequence[DeviceImage]], abi: int, long_entries: bool 
     sizes = [image.size for image in images]
     index.add_table(sycl.PAYLOAD_INDEX, len(images), {"Start": (sections, starts)}, Size=sizes)
 
-    entries = _add_entries(tables, constants, images, long_entries)
+    entries = _add_entries(tables, constants, images)
     sets = _add_property_sets(tables, constants, images)
     first_image = tables.add_table(
         sycl.IMAGE[abi],
@@ -163,11 +123,10 @@ def _add_manifests(
     return {"ManifestStart": (CONSTANTS, begins), "ManifestEnd": (CONSTANTS, ends)}
 
 
-def _add_entries(tables: Block, constants: Block, images: list[DeviceImage], long: bool) -> _Ranges:
+def _add_entries(tables: Block, constants: Block, images: list[DeviceImage]) -> _Ranges:
     names = [name for image in images for name in image.entries]
-    layout, mark = (sycl.LONG_ENTRY, sycl.LONG_ENTRY_MARK) if long else (sycl.SHORT_ENTRY, {})
-    start = tables.add_table(layout, len(names), {"name": _add_strings(constants, names)}, **mark)
-    return _ranges(start, layout, [len(image.entries) for image in images])
+    start = tables.add_table(SHORT_ENTRY, len(names), {"name": _add_strings(constants, names)})
+    return _ranges(start, SHORT_ENTRY, [len(image.entries) for image in images])
 
 
 def _add_property_sets(tables: Block, constants: Block, images: list[DeviceImage]) -> _Ranges:

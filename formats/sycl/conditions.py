@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..errors import FormatError, UnsupportedError, suggestion
+from ..base.errors import FormatError, UnsupportedError, suggestion
 from . import architectures, aspects
 
 ASPECT, ARCHITECTURE, NOT, AND, OR = -1, -2, -3, -4, -5

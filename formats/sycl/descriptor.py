@@ -5,9 +5,10 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ..errors import FormatError, UnsupportedError, within
-from ..memory import Mapping, Memory, search
-from ..region import Region
+from ..base.errors import FormatError, UnsupportedError, within
+from ..base.memory import Mapping, Memory, search
+from ..base.region import Region
+from ..offload.entries import LONG_ENTRY, SHORT_ENTRY
 from . import structs as sycl
 from .properties import ByteArray, CString, Value
 
@@ -78,11 +79,11 @@ def manifest(memory: Memory, image: Any) -> bytes:
 
 def entry_names(memory: Memory, image: Any) -> list[str]:
     begin, end = image.EntriesBegin, image.EntriesEnd
-    layout = sycl.SHORT_ENTRY
-    if end - begin >= sycl.LONG_ENTRY.size:
-        first = memory.record(sycl.LONG_ENTRY, begin)
+    layout = SHORT_ENTRY
+    if end - begin >= LONG_ENTRY.size:
+        first = memory.record(LONG_ENTRY, begin)
         if all(getattr(first, name) == value for name, value in sycl.LONG_ENTRY_MARK.items()):
-            layout = sycl.LONG_ENTRY
+            layout = LONG_ENTRY
     return [memory.string(entry.name, "entry name") for entry in memory.table(layout, begin, end)]
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .. import text
-from ..errors import FormatError, UnsupportedError
-from ..region import encode_name
+from ..base import text
+from ..base.errors import FormatError, UnsupportedError
+from ..base.region import encode_name
 
 
 class Row(NamedTuple):

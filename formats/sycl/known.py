@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..errors import FormatError
+from ..base.errors import FormatError
 from . import set_names as sets
 from .conditions import Condition
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from .. import text
-from ..errors import FormatError, OffbinError, UnsupportedError
-from ..region import encode_name
+from ..base import text
+from ..base.errors import FormatError, OffbinError, UnsupportedError
+from ..base.region import encode_name
 from . import set_names
 from .structs import BYTE_ARRAY_HEAD
 

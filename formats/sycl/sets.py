@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..errors import FormatError, within
+from ..base.errors import FormatError, within
 from . import set_names as names
 from .properties import ByteArray, RawSets, Value
 

@@ -1,8 +1,8 @@
 """The records that a program hands to `__sycl_register_lib`."""
 
-from construct import Int8ul, Int16ul, Int32sl, Int32ul, Int64ul, Padding, Struct
+from construct import Int8ul, Int16ul, Int32ul, Int64ul, Padding, Struct
 
-from ..layout import Layout
+from ..base.layout import Layout
 
 Pointer = Int64ul
 
@@ -57,30 +57,6 @@ IMAGE = {
     9: Layout("device image", _IMAGE_HEAD + _IMAGE_TAIL),
 }
 
-SHORT_ENTRY = Layout(
-    "offload entry",
-    Struct(
-        "addr" / Pointer,
-        "name" / Pointer,
-        "size" / Int64ul,
-        "flags" / Int32sl,
-        "reserved" / Int32sl,
-    ),
-)
-LONG_ENTRY = Layout(
-    "offload entry",
-    Struct(
-        "Reserved" / Int64ul,
-        "Version" / Int16ul,
-        "Kind" / Int16ul,
-        "Flags" / Int32ul,
-        "addr" / Pointer,
-        "name" / Pointer,
-        "size" / Int64ul,
-        "Data" / Int64ul,
-        "AuxAddr" / Pointer,
-    ),
-)
 # What tells a long entry from a short one.
 LONG_ENTRY_MARK = {"Reserved": 0, "Version": 1, "Kind": 8, "Flags": 0}
 

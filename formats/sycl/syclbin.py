@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from construct import Bytes, Int32ul, Int64ul, Padding, Struct
 
-from .. import offload_binary
-from ..errors import FormatError, UnsupportedError, within
-from ..layout import Layout
-from ..pieces import Piece, Span
-from ..region import Region, align, encode_name
+from ..base.errors import FormatError, UnsupportedError, within
+from ..base.layout import Layout
+from ..base.pieces import Piece, Span
+from ..base.region import Region, align, encode_name
+from ..offload import offload_binary
 from . import properties
 from .properties import RawSets
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from construct import Int32sl, Int32ul, Int64ul, Struct
 
-from ..errors import FormatError, within
-from ..layout import Layout
-from ..region import decode_name, encode_name
+from ..base.errors import FormatError, within
+from ..base.layout import Layout
+from ..base.region import decode_name, encode_name
 from . import architectures, aspects, conditions
 from . import set_names as sets
 from .properties import ByteArray, Value, parse_uint

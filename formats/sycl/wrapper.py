@@ -1,10 +1,11 @@
 """The wrapper object: descriptors in an ELF object that registers them when it is loaded."""
 
+from ..base.block import TABLES
+from ..base.pieces import Piece
 from ..elf import structs as elf
 from ..elf.machines import Machine
 from ..elf.writer import Call, LocalSymbol, ObjectWriter
-from ..pieces import Piece
-from .builder import TABLES, Built
+from .builder import Built
 from .structs import DESCRIPTOR
 
 # Before any constructor of the program, which may already launch kernels.

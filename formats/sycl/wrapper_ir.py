@@ -10,10 +10,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ..memory import WORD
-from ..pieces import Piece, Span
-from ..region import encode_name
-from .builder import CONSTANTS, PAYLOAD_ALIGNMENT, TABLES, Block
+from ..base.block import TABLES, Block
+from ..base.memory import WORD
+from ..base.pieces import Piece, Span
+from ..base.region import encode_name
+from .builder import CONSTANTS, PAYLOAD_ALIGNMENT
 from .structs import PAYLOAD_INDEX_SECTION
 from .wrapper import PRIORITY
 
@@ -121,6 +122,8 @@ def _escape(data: bytes) -> bytes:
 
 
 class _Escaped:
+    lane = None
+
     def __init__(self, span: Span) -> None:
         self._span = span
         self.size = span.size

@@ -10,12 +10,12 @@ from support.samples import SYCL, digests
 BARE = """
 import mmap, os, signal, sys
 from offbin.cli.main import main
-import offbin.bundler.survey, tempfile, typer
+import offbin.bundler.model.survey, tempfile, typer
 for name in "fork sched_getaffinity copy_file_range posix_fallocate sendfile uname pread".split():
     vars(os).pop(name, None)
 del mmap.MADV_DONTNEED, signal.pthread_sigmask, signal.SIGPIPE
 sys.modules.update(fcntl=None, resource=None)
-offbin.bundler.survey._WORTH_FORKING = 0
+offbin.bundler.model.survey._WORTH_FORKING = 0
 main()
 """
 

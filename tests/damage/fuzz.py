@@ -26,37 +26,29 @@ _SEEDS, _MAX_SIZE = 40, 40_000
 def targets():
     """By name, what reads a Region. Imported here, so that atheris can instrument the modules."""
     import offbin
-    from offbin.bundler import members, scan
-    from offbin.formats import (
-        archive,
-        archive_edit,
-        bitcode,
+    from offbin.bundler.reading import members, scan
+    from offbin.formats.base import limits, zstd
+    from offbin.formats.base.region import decode_name
+    from offbin.formats.code import cubin, kernel_code, kinds, spirv_module
+    from offbin.formats.elf import dynamic, file, memory, sections
+    from offbin.formats.elf.rewrite import relocations
+    from offbin.formats.hosts import archive, archive_edit, coff, coff_sections
+    from offbin.formats.llvm import bitcode, debug_records, definitions
+    from offbin.formats.offload import (
         bundle,
         bundle_id,
-        code,
-        coff,
-        coff_sections,
         compressed,
-        cubin,
         cuda_fatbin,
-        debug_records,
-        definitions,
         hcf,
-        kernel_code,
-        limits,
         offload_binary,
         openmp,
-        spirv_module,
-        zstd,
     )
-    from offbin.formats.elf import dynamic, file, memory, relocations, sections
-    from offbin.formats.region import decode_name
     from offbin.formats.sycl import conditions, descriptor, file_table, properties, syclbin
 
     def device_code(kind):
         def read(data):
-            names = code.kernel_reader(kind)(data)
-            code.processors(kind, data), code.triple(kind, data)
+            names = kinds.kernel_reader(kind)(data)
+            kinds.processors(kind, data), kinds.triple(kind, data)
             kernel_code.bodies(kind, data, names)
 
         return read
@@ -90,12 +82,12 @@ def targets():
                 list(table.into(index))
 
     def fatbins(data):
-        list(cuda_fatbin.search(data)), device_code(code.FATBIN)(data)
+        list(cuda_fatbin.search(data)), device_code(kinds.FATBIN)(data)
 
     def module(data):
         parsed = spirv_module.SpirvModule(data.read())
         parsed.constant_types()
-        for name in code.kernel_reader(code.SPIRV)(data):
+        for name in kinds.kernel_reader(kinds.SPIRV)(data):
             parsed.parameters(name)
 
     def archives(data):
@@ -116,10 +108,10 @@ def targets():
     def text(data):
         return decode_name(data.read())
 
-    kinds = ("SPIRV", "BITCODE", "IR_TEXT", "PTX", "CUBIN", "AMDGPU", "AMDGPU_ASSEMBLY")
-    kinds += ("INTEL_GPU", "INTEL_CPU", "HOST_ELF")
+    names = ("SPIRV", "BITCODE", "IR_TEXT", "PTX", "CUBIN", "AMDGPU", "AMDGPU_ASSEMBLY")
+    names += ("INTEL_GPU", "INTEL_CPU", "HOST_ELF")
     return {
-        **{name.lower(): device_code(getattr(code, name)) for name in kinds},
+        **{name.lower(): device_code(getattr(kinds, name)) for name in names},
         "archive": archives,
         "bitcode_variables": lambda d: bitcode.variables_in(d, (".",)),
         "bundle": lambda d: bundle.parse(d.slice, len(d)),
@@ -139,7 +131,7 @@ def targets():
         "fatbin": fatbins,
         "file_table": lambda d: (file_table.parse(d.read()), file_table.parse_symbols(d.read())),
         "hcf": lambda d: (hcf.parse(d), list(hcf.find(d))),
-        "modules": lambda d: list(code.modules(d)),
+        "modules": lambda d: list(kinds.modules(d)),
         "offload_binary": lambda d: list(offload_binary.parse(d)),
         "open": everything,
         "openmp": lambda d: list(openmp.find(*pointers(d))),
@@ -154,7 +146,7 @@ def targets():
 def seeds(folder):
     """The sound files, their containers and payloads, and the small inputs that have no file."""
     import offbin
-    from offbin.formats.region import Region
+    from offbin.formats.base.region import Region
     from support import FIXTURES, damage
     from support.samples import words
 
@@ -176,8 +168,8 @@ def seeds(folder):
 
 def attempt(target, data):
     """Whether the parser takes the bytes."""
-    from offbin.formats.errors import OffbinError
-    from offbin.formats.region import Region
+    from offbin.formats.base.errors import OffbinError
+    from offbin.formats.base.region import Region
 
     try:
         target(Region(data))
@@ -188,13 +180,13 @@ def attempt(target, data):
 
 def _corpus(name, target, everything):
     """The seeds that the target takes. One that takes any bytes gets those of its kind."""
-    from offbin.formats import code
+    from offbin.formats.code import kinds
 
-    kind = getattr(code, name.upper(), None)
+    kind = getattr(kinds, name.upper(), None)
     start = {"bundle_text": b"\n", "bundle_id": b"hip-", "openmp": b"\x7fELF"}.get(name, b"")
     taken = [data for data in everything if data.startswith(start) and attempt(target, data)]
-    if isinstance(kind, code.Code):
-        taken = [data for data in taken if code.identify(data[: code.HEAD_SIZE]) == kind]
+    if isinstance(kind, kinds.Code):
+        taken = [data for data in taken if kinds.identify(data[: kinds.HEAD_SIZE]) == kind]
     return taken[:: len(taken) // _SEEDS + 1] or everything[:4]
 
 

@@ -9,13 +9,18 @@ import pytest
 import zstandard
 
 import offbin
-from offbin.bundler import payload, scan
+from offbin.bundler.model import payload
+from offbin.bundler.reading import scan
 from offbin.cli.dropin import options
-from offbin.formats import archive, bundle, compressed, definitions, limits, ptx
+from offbin.formats.base import limits
+from offbin.formats.base.memory import Mapping, Memory
+from offbin.formats.base.region import Region
+from offbin.formats.code import ptx
 from offbin.formats.elf import structs as elf
 from offbin.formats.elf.symbols import Tables
-from offbin.formats.memory import Mapping, Memory
-from offbin.formats.region import Region
+from offbin.formats.hosts import archive
+from offbin.formats.llvm import definitions
+from offbin.formats.offload import bundle, compressed
 from offbin.formats.sycl import structs as sycl
 from support.command import refusal
 from support.samples import image

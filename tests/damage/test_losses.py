@@ -6,10 +6,10 @@ import zipfile
 import pytest
 
 import offbin
-from offbin.formats import coff
+from offbin.formats.base.region import Region
 from offbin.formats.elf import structs as elf
 from offbin.formats.elf.file import ElfFile
-from offbin.formats.region import Region
+from offbin.formats.hosts import coff
 from support import FIXTURES
 from support.samples import wheel
 

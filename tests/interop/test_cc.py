@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import offbin
-from offbin.bundler.cc.selector import INCLUDE
+from offbin.bundler.compiling.cc.selector import INCLUDE
 from support import ROOT
 from support.command import run as offbin_command
 from support.conditional import DEVICES

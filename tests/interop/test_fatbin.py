@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import offbin
-from offbin.formats import amdgpu
+from offbin.formats.code import amdgpu
 from support import FIXTURES
 from support.toolchains import Toolchain, find
 

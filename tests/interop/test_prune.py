@@ -13,7 +13,7 @@ import pytest
 
 import offbin
 from offbin.bundler.editing.apply import apply
-from offbin.bundler.editing.changes import Changes
+from offbin.bundler.model.changes import Changes
 from support import FIXTURES
 from support.toolchains import find, find_linker
 

@@ -7,9 +7,9 @@ from functools import cache
 
 import pytest
 
-from offbin.formats.elf.edits import Edit
-from offbin.formats.elf.references import references
-from offbin.formats.elf.rewrite import rewrite
+from offbin.formats.elf.rewrite.edits import Edit
+from offbin.formats.elf.rewrite.references import references
+from offbin.formats.elf.rewrite.steps import rewrite
 from support.rewriting import (
     BLOBS,
     SOURCE,

@@ -7,8 +7,8 @@ from functools import cache
 import pytest
 
 import offbin
-from offbin.bundler import toolchain
-from offbin.bundler.payload import Payload
+from offbin.bundler.model.payload import Payload
+from offbin.bundler.system import toolchain
 from support.ir import IR, defined, parse
 from support.toolchains import find
 

@@ -31,7 +31,9 @@ def content(path):
 @pytest.fixture
 def _unguarded(monkeypatch):
     """These programs copy to their variable of image scope late enough to run compressed."""
-    monkeypatch.setattr("offbin.bundler.sycl_compression.breaks_when_compressed", lambda _: False)
+    monkeypatch.setattr(
+        "offbin.bundler.containers.sycl.compression.breaks_when_compressed", lambda _: False
+    )
 
 
 @pytest.mark.usefixtures("_unguarded")

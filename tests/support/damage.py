@@ -10,12 +10,12 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import offbin
-from offbin.formats import zip as zip_format
+from offbin.formats.base.layout import Layout
+from offbin.formats.base.memory import Memory
+from offbin.formats.base.region import Region
 from offbin.formats.elf import structs as elf
 from offbin.formats.elf.file import ElfFile
-from offbin.formats.layout import Layout
-from offbin.formats.memory import Memory
-from offbin.formats.region import Region
+from offbin.formats.hosts import zip as zip_format
 
 from . import FIXTURES
 from .samples import POSTLINK, wheel

@@ -4,7 +4,7 @@ import dataclasses
 
 import offbin
 from offbin.bundler.editing.apply import apply
-from offbin.bundler.editing.changes import Changes
+from offbin.bundler.model.changes import Changes
 
 RECENT = {"cuda": (12, 8), "rocm": (6, 4)}
 

@@ -1,10 +1,10 @@
 """A section of three blobs, a table of their starts and ends, and a planner for them."""
 
-from offbin.formats.elf.edits import Content, Edit, Move, Place
+from offbin.formats.base.region import Region
 from offbin.formats.elf.file import ElfFile
 from offbin.formats.elf.memory import memory_of, section_address
+from offbin.formats.elf.rewrite.edits import Content, Edit, Move, Place
 from offbin.formats.elf.structs import XWORD
-from offbin.formats.region import Region
 
 BLOBS = [b"abcd" * 20_000, b"efgh" * 10_000, b"ijkl" * 15_000]
 SOURCE = """

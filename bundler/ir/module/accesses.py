@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ....formats.evidence import Evidence
-from ....formats.scalars import FLOAT, INTEGER, Contents, Slot
+from ....formats.code.evidence import Evidence
+from ....formats.code.scalars import FLOAT, INTEGER, Contents, Slot
 from . import tokens
 from .builtins import base_name
 from .calls import Operand

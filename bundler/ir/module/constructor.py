@@ -2,8 +2,9 @@
 
 import llvmlite.binding as llvm
 
-from ....formats import openmp
-from ....formats.registration import CUDA, HANDLE, OPENMP, Runtime, bounds
+from ....formats.offload import openmp
+from ....formats.offload.entries import LONG_ENTRY
+from ....formats.offload.registration import CUDA, HANDLE, OPENMP, Runtime, bounds
 
 # The flags of an entry that is no kernel: its type in the low bits, then its qualities.
 _TYPE_MASK, _EXTERN_BIT, _CONSTANT_BIT, _NORMALIZED_BIT = 7, 3, 4, 5
@@ -126,7 +127,7 @@ def _text(runtime: Runtime) -> str:
         return _OPENMP.format(record=runtime.record_section)
     loads = []
     for field, type_ in _FIELDS.items():
-        offset = openmp.LONG_ENTRY.offsets[field]
+        offset = LONG_ENTRY.offsets[field]
         loads.append(f"%{field}.at = getelementptr i8, ptr %entry, i64 {offset}")
         loads.append(f"%{field} = load {type_}, ptr %{field}.at")
     loads.append(f"%type = and i32 %Flags, {_TYPE_MASK}")
@@ -141,7 +142,7 @@ def _text(runtime: Runtime) -> str:
         begin=begin,
         end=end,
         kind=runtime.entry_kind,
-        entry_size=openmp.LONG_ENTRY.size,
+        entry_size=LONG_ENTRY.size,
         loads="\n".join(loads),
         named="ptr %handle, ptr %addr, ptr %name, ptr %name",
         finish="call void @__cudaRegisterFatBinaryEnd(ptr %handle)" if runtime is CUDA else "",

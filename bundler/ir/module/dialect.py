@@ -8,9 +8,9 @@ is swapped back in the bitcode's string table.
 import re
 from collections.abc import Iterable, Mapping
 
-from ....formats import bitcode, debug_records
-from ....formats.errors import UnsupportedError
-from ....formats.region import Region
+from ....formats.base.errors import UnsupportedError
+from ....formats.base.region import Region
+from ....formats.llvm import bitcode, debug_records
 from . import tokens
 from .tokens import STRING
 

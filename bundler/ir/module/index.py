@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ....formats.errors import UnsupportedError
-from ....formats.region import decode_name
+from ....formats.base.errors import UnsupportedError
+from ....formats.base.region import decode_name
 from . import tokens
 from .entities import Alias, Function, Global, Variable
 from .tokens import NAME, STRING

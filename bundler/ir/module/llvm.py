@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from ....formats import bitcode, text
-from ....formats.errors import FormatError, UsageError, within
-from ....formats.region import Region
+from ....formats.base import text
+from ....formats.base.errors import FormatError, UsageError, within
+from ....formats.base.region import Region
+from ....formats.llvm import bitcode
 from . import dialect
 
 SPIRV_TRIPLE = "spirv64-unknown-unknown"

@@ -9,7 +9,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from ....formats.errors import UsageError
+from ....formats.base.errors import UsageError
 from . import dialect
 from .llvm import SPIRV_TRIPLE, Source, first_line, parse, set_up, target_of, verify_module
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ....formats.errors import UnsupportedError
-from ....formats.scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, Slot
+from ....formats.base.errors import UnsupportedError
+from ....formats.code.scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, Slot
 from . import tokens
 from .calls import Call, Operand
 from .entities import Function, Variable

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from ....formats.region import decode_name, encode_name
+from ....formats.base.region import decode_name, encode_name
 
 # A quote inside a string is written \22 and a line break \0A, so lines are safe to cut on.
 STRING = r'"[^"]*"'

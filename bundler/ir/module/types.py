@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ....formats.errors import UnsupportedError
-from ....formats.region import align
+from ....formats.base.errors import UnsupportedError
+from ....formats.base.region import align
 from . import tokens
 from .index import Module
 

@@ -13,8 +13,8 @@ import pytest
 import offbin
 from offbin.bundler.editing import apply as applying
 from offbin.bundler.editing.apply import apply
-from offbin.bundler.editing.changes import Changes
-from offbin.formats import zip as zip_codec
+from offbin.bundler.model.changes import Changes
+from offbin.formats.hosts import zip as zip_codec
 from support import FIXTURES
 from support.samples import archive, digests, image
 

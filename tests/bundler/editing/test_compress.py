@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 import offbin
-from offbin.bundler.editing import runtimes
+from offbin.bundler.containers.shared import runtimes
 from support import FIXTURES
 from support.samples import wheel
 

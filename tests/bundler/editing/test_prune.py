@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 import offbin
-from offbin.bundler.loaded import loaded_images
-from offbin.bundler.symbols import Program
+from offbin.bundler.resolving.index import Program
+from offbin.bundler.resolving.loaded import loaded_images
 from support import FIXTURES
 from support.samples import EXPORTS, REQUIREMENTS, digests, image, main_image, pair, words, wrapped
 

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import pytest
 
 import offbin
-from offbin.bundler.isolate import isolated
+from offbin.bundler.system.isolate import isolated
 from support.conditional import (
     AND,
     CALLER,

@@ -1,0 +1,69 @@
+"""Getting the start-up selector into a link."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ....formats.base.errors import UnsupportedError
+from ...system import cache, toolchain
+from ...system.files import read_file
+from ...system.output import write_file
+
+INCLUDE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "include")
+INCLUDE_OPTIONS = ("-isystem", os.path.join(INCLUDE, "stock"), "-isystem", INCLUDE)
+WRAP_OPTIONS = ("--wrap=__sycl_register_lib", "--wrap=__sycl_unregister_lib")
+_SOURCE = os.path.join(INCLUDE, "offbin", "selector.cpp")
+_PREVIEW = "-fpreview-breaking-changes"
+# The options that change the runtime's ABI, or where its headers are.
+_ABI_OPTIONS = (
+    _PREVIEW,
+    "-stdlib=",
+    "-D_GLIBCXX_USE_CXX11_ABI",
+    "--gcc-toolchain=",
+    "--gcc-install-dir=",
+    "--sysroot=",
+    "--target=",
+)
+# Without -fno-builtin, icpx calls into libirc, which another compiler's link does not have.
+_FLAGS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-builtin", "-w")
+
+
+def link_selector(compiler: str, arguments: Sequence[str], linker_options: str) -> None:
+    """Fill the response file `linker_options`, which the link reads and which starts out empty."""
+    options = _abi_options(arguments)
+    path = os.path.join(os.path.dirname(linker_options), "selector.o")
+    sources = [source.read_bytes() for source in sorted(Path(INCLUDE).rglob("*.[ch]pp"))]
+    key = cache.key_of("selector", toolchain.identity(compiler), _FLAGS, options, *sources)
+    scratch = f"{path}.{os.getpid()}.o"
+    write_file(path, [cache.cached(key, lambda: _compile(compiler, options, scratch))])
+    write_file(linker_options, [os.fsencode(shlex.join([*WRAP_OPTIONS, path]))])
+
+
+def merge_selector(
+    compiler: str, arguments: Sequence[str], linker_options: str, output: str
+) -> None:
+    """Put the selector into the object `output`, so that any linker can finish the program."""
+    from ....formats.elf.structs import MAGIC
+
+    if not read_file(output).startswith(MAGIC):
+        raise UnsupportedError(f"{output} is no ELF object, so it cannot take the add-on selector")
+    merged = os.path.join(os.path.dirname(linker_options), "merged.o")
+    inputs = [f"-Wl,@{linker_options}", "-Xlinker", output]
+    toolchain.run([compiler, *_abi_options(arguments), "-r", "-nostdlib", *inputs, "-o", merged])
+    write_file(output, [read_file(merged)])
+
+
+def _abi_options(arguments: Sequence[str]) -> list[str]:
+    return [argument for argument in arguments if argument.startswith(_ABI_OPTIONS)]
+
+
+def _compile(compiler: str, options: Sequence[str], output: str) -> bytes:
+    """As plain C++: with -fsycl the object would hold an empty device module too."""
+    libsycl = os.fsdecode(toolchain.run([compiler, "-print-file-name=libsycl.so"])).strip()
+    headers = os.path.join(os.path.dirname(libsycl), os.pardir, "include")
+    flags = [*_FLAGS, *options, "-isystem", INCLUDE, "-isystem", headers]
+    if _PREVIEW in options:
+        flags.append("-D__INTEL_PREVIEW_BREAKING_CHANGES")
+    toolchain.run([compiler, *flags, "-c", _SOURCE, "-o", output])
+    return read_file(output)

@@ -1,0 +1,124 @@
+"""Changing the entries of Clang's offload bundles. The host's entry always stays."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from math import gcd
+from typing import NamedTuple
+
+from ....formats.base.errors import UnsupportedError
+from ....formats.base.pieces import Piece, total_size
+from ....formats.base.region import Region
+from ....formats.elf.rewrite.edits import Edit
+from ....formats.offload import bundle, bundle_id, compressed
+from ....formats.offload.registration import HIP
+from ...model import Container, Host
+from ...model.changes import Changes
+from ...model.compress import compress_bundle
+from ..shared import packing, recoding, runtimes
+from . import bundles
+
+_NO_HOST = bundle_id.build("host", "x86_64-unknown-linux-gnu", "")
+_HEAD_SIZE = 512
+
+
+class _Form(NamedTuple):
+    version: int
+    method: str
+
+
+def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    free = [one for one in containers if one.stored and one.stored.start not in edit.held]
+    items = _items(host, free, changes)
+    packing.in_host(host, packing.among(containers, items), HIP, changes.pin, edit)
+
+
+def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    items = _items(None, containers, changes)
+    return packing.in_file(data, items, bundle.HIP_ALIGNMENT, changes.pin)
+
+
+def _items(
+    host: Host | None, containers: Sequence[Container], changes: Changes
+) -> list[packing.Item]:
+    found = []
+    for container in containers:
+        if stored := container.stored:
+            found.append((container, next(bundles.read(stored)), stored))
+            stored.release()
+    forms = [_Form(one.header.version, one.header.method) for _, one, _ in found if one.header]
+    release = cache(partial(runtimes.rocm, host, changes))
+    items: list[packing.Item] = []
+    jobs = {}
+    for container, one, stored in found:
+        new = _rebuilt(container, one, changes)
+        own = one.header and _Form(one.header.version, one.header.method)
+        wanted = bool(own) if changes.compress is None else changes.compress
+        if new is None and wanted == bool(own) and not (changes.compress and changes.level):
+            new = [stored]
+        else:
+            new = new or [_content(one, container)]
+            if wanted:
+                form = own or _form(forms, release, total_size(new))
+                level = changes.level or compressed.DEFAULT_LEVEL
+                jobs[len(items)] = partial(_compressed, container, stored, changes, form, level)
+        items.append(packing.Item(stored, new))
+        stored.release()
+    for position, made in zip(jobs, recoding.side_by_side(list(jobs.values())), strict=True):
+        items[position] = items[position]._replace(pieces=[made])
+    return items
+
+
+def _compressed(
+    container: Container, stored: Region, changes: Changes, form: _Form, level: int
+) -> list[Piece]:
+    """The bundle is read anew, so that its stream and that stream's window end with the job."""
+    one = next(bundles.read(stored))
+    plain = _rebuilt(container, one, changes) or [_content(one, container)]
+    return compress_bundle(plain, form.version, level, form.method)
+
+
+def _form(forms: Sequence[_Form], release: Callable[[], runtimes.Version], size: int) -> _Form:
+    """Of a bundle that was plain. The margin is for content that does not shrink."""
+    is_large = not compressed.fits(2, size * 101 // 100)
+    if forms:
+        return max(forms)
+    # Every runtime that reads any version reads 2.
+    return _Form(3 if release() >= runtimes.ROCM_LARGE and is_large else 2, "zstd")
+
+
+def _content(one: bundles.Bundle, container: Container) -> Piece:
+    if one.header is None:
+        return one.stored
+    return one.payload(bundle.Entry("bundle", 0, one.header.size), container.origin)
+
+
+def _rebuilt(container: Container, one: bundles.Bundle, changes: Changes) -> list[Piece] | None:
+    """The plain bundle, or None if its entries stay as they are."""
+    images, is_changed = iter(container.images), False
+    entries: list[tuple[str, Piece]] = []
+    for entry in one.entries:
+        payload = one.payload(entry, container.origin)
+        if not bundle_id.parse(entry.id).is_host:
+            image = next(images)
+            result = changes.result(image)
+            if result is None:
+                is_changed = True
+                continue
+            if result is not image and (new := recoding.replacement(image, result, "a bundle")):
+                payload, is_changed = new.payload, True
+        entries.append((entry.id, payload.unpacked()))
+    if not is_changed:
+        return None
+    entries = entries or [(_NO_HOST, b"")]  # no reader takes a bundle without entries
+    head = one.payload(bundle.Entry("", 0, min(_HEAD_SIZE, _size(one))), container.origin).read()
+    if head.startswith(bundle.MAGIC):
+        alignment = gcd(bundle.HIP_ALIGNMENT, *(entry.offset for entry in one.entries))
+        return bundle.build(entries, alignment)
+    comment = bundle.comment_of(head)
+    if comment is None:
+        raise UnsupportedError(f"{container.origin}: there is text before the bundle")
+    return bundle.build_text(entries, comment)
+
+
+def _size(one: bundles.Bundle) -> int:
+    return one.header.size if one.header else len(one.stored)

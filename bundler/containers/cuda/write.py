@@ -1,0 +1,205 @@
+"""Images into CUDA fatbins, laid out as NVIDIA's `fatbinary` does."""
+
+import re
+import warnings
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, groupby
+from typing import Any
+
+from ....formats.base.errors import FormatError, OffbinWarning, UsageError, within
+from ....formats.base.pieces import Piece
+from ....formats.base.region import Region, encode_name
+from ....formats.code import cubin, kinds, ptx
+from ....formats.offload import cuda_fatbin as fatbin
+from ...model import Image
+from ...model import identify as targets
+from ...model.payload import Packing, Payload
+from .. import Settings
+from .read import usual_flags
+
+LEVEL = 10
+_KINDS = {kinds.PTX: fatbin.KIND_PTX, kinds.CUBIN: fatbin.KIND_CUBIN, kinds.LTO: fatbin.KIND_LTO}
+
+
+def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    headers = {image: header_of(image) for image in images}
+    entries = _stored(headers, settings)
+    modules = _modules(images)
+    if len(modules) > 1:
+        _warn(f"the images make {len(modules)} fatbins in a row; cuModuleLoad reads only the first")
+    return [p for module in modules for p in fatbin.build([entries[image] for image in module])]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, OffbinWarning, stacklevel=2)
+
+
+def _modules(images: Sequence[Image]) -> list[list[Image]]:
+    """The driver loads one entry of a fatbin, so only builds of the same kernels may share one."""
+    modules: list[list[Image]] = []
+    for group, run in groupby(images, lambda image: image.group):
+        added = list(run)
+        if group is None and len(_slots(added)) < len(added):
+            _warn("several images are for the same processor; the driver loads only one of them")
+        if modules and _are_alternatives(modules[-1], added):
+            modules[-1] += added
+        else:
+            modules.append(added)
+    return modules
+
+
+def _slots(images: Sequence[Image]) -> set[tuple[str, str]]:
+    return {(image.target, image.code) for image in images}
+
+
+def _are_alternatives(first: Sequence[Image], second: Sequence[Image]) -> bool:
+    if first[-1].origin.file == second[0].origin.file or _slots(first) & _slots(second):
+        return False
+    ours, theirs = ({name for image in one for name in image.kernels} for one in (first, second))
+    return ours == theirs
+
+
+def header_of(image: Image) -> fatbin.Header:
+    """For the code as it is when extracted."""
+    with within(image.origin):
+        kind = _integer(image, "entry_kind", 16, _KINDS.get(image.code_type, 0))
+        _check(image, kind)
+    sm, suffix = _processor(image)
+    whole = "code_version" not in image.fields
+    data = image.payload.region() if whole else Region(image.payload.head(kinds.HEAD_SIZE))
+    with within(image.origin):
+        is_cubin = image.code_type is kinds.CUBIN
+        if is_cubin and cubin.sm(data) != sm:
+            raise UsageError(f"is a cubin for sm_{cubin.sm(data)}, not for {image.target}")
+        flags = _integer(image, "entry_flags", 64, usual_flags(kind, sm))
+        if kind in (fatbin.KIND_PTX, fatbin.KIND_LTO):
+            options = encode_name(image.compile_options) + b"\0"
+        elif whole and is_cubin and flags & fatbin.FLAG_SM_100:
+            options = (attributes := cubin.compatibility(data)) and b"\0" + attributes
+        else:
+            options = bytes.fromhex(_text(image, "attributes", "([0-9a-f]{2})*"))
+        return fatbin.Header(
+            kind,
+            sm,
+            _version(image, data),
+            flags | fatbin.SUFFIX_FLAGS.get(suffix, 0),
+            encode_name(_text(image, "identifier", "[^\ud800-\udc7f\udd00-\udfff]*")),
+            options,
+            _integer(image, "key", 64),
+            _integer(image, "unpacked_size", 64),
+        )
+
+
+def _check(image: Image, kind: int) -> None:
+    if not kind:
+        raise UsageError(f"a fatbin holds cubins and PTX, not this {image.code} code")
+    if image.kind != "cuda" and "target_is_inferred" not in image.fields:
+        raise UsageError(f"a fatbin cannot hold a {image.kind} image")
+    takes_options = kind in (fatbin.KIND_PTX, fatbin.KIND_LTO)
+    lost = {
+        "property sets": image.properties,
+        "link options": image.link_options,
+        "compile options": image.compile_options and not takes_options,
+        "manifest": image.fields.get("manifest"),
+    }
+    for what in filter(lost.get, lost):
+        raise UsageError(f"a fatbin cannot hold this image's {what}")
+
+
+def _processor(image: Image) -> tuple[int, str]:
+    """A target that is only a triple leaves the choice to the code."""
+    is_triple = targets.family(image.target) == "nvptx64"
+    for name in targets.processors(image) if is_triple else [image.target]:
+        if match := re.fullmatch(r"(?:sm|compute)_([0-9]{2,4})([af]?)", name):
+            return int(match[1]), match[2]
+    raise UsageError(f"{image.origin}: {image.target} is no NVIDIA processor, such as sm_90")
+
+
+def _version(image: Image, data: Region) -> tuple[int, int]:
+    match image.fields.get("code_version"):
+        case [int(major), int(minor)] if not (major | minor) >> 16:
+            return major, minor
+        case None if image.code_type in (kinds.PTX, kinds.CUBIN):
+            return ptx.version(data) if image.code_type is kinds.PTX else cubin.version(data)
+    raise FormatError("the field code_version is not a major and a minor number")
+
+
+# Fields may come from a table that was edited.
+def _integer(image: Image, name: str, bits: int, default: int = 0) -> int:
+    value = image.fields.get(name, default)
+    if not isinstance(value, int) or value >> bits:
+        raise FormatError(f"the field {name} is no number of {bits} bits")
+    return value
+
+
+def _text(image: Image, name: str, pattern: str) -> str:
+    value = image.fields.get(name, "")
+    if not isinstance(value, str) or not re.fullmatch(pattern, value):
+        raise FormatError(f"the field {name} is malformed")
+    return value
+
+
+def _stored(
+    headers: dict[Image, fatbin.Header], settings: Settings
+) -> dict[Image, tuple[fatbin.Header, Piece]]:
+    """Entries that are compressed already stay as they are."""
+    entries: dict[Image, tuple[fatbin.Header, Piece]] = {}
+    pending: dict[Image, Payload] = {}
+    for image, header in headers.items():
+        payload = image.payload
+        wanted: Any = settings.compress
+        if wanted is None:
+            wanted = payload.compression or image.fields.get("compress")
+        if header.is_opaque or not wanted:
+            entries[image] = header, payload.unpacked()
+        elif payload.compression in fatbin.COMPRESSION_FLAGS and _is_entry(payload, header):
+            deque(payload.chunks(), maxlen=0)  # damage must not be passed on
+            entries[image] = header.stored_as(payload.compression, payload.size), payload.stored
+        elif image.fields.get("lz4") and payload.size < fatbin.LZ4_MAX_SIZE:
+            content = content_of(payload, header)
+            entries[image] = header.stored_as("lz4", len(content)), _Lz4Block(content)
+        else:
+            pending[image] = content_of(payload, header)
+    if pending:
+        from ...model.compress import compress_all
+
+        frames = compress_all(list(pending.values()), settings.level or LEVEL)
+        for image, frame in zip(pending, frames, strict=True):
+            entries[image] = headers[image].stored_as("zstd", frame.size), frame.stored
+    return entries
+
+
+def _is_entry(payload: Payload, header: fatbin.Header) -> bool:
+    """Whether the stored bytes are what an entry holds: for PTX, with the NUL."""
+    if payload.packing:
+        return getattr(payload.packing.unpack, "func", None) is fatbin.unpack
+    return header.kind != fatbin.KIND_PTX
+
+
+def content_of(payload: Payload, header: fatbin.Header) -> Payload:
+    """What goes to the compressor."""
+    if header.kind != fatbin.KIND_PTX:
+        return payload
+    packing = Packing(lambda: chain(payload.chunks(), [b"\0"]))
+    return Payload(payload.stored, "terminated", payload.origin, len(payload) + 1, packing)
+
+
+class _Lz4Block:
+    """Made once to be measured and once to be written, so that only one is in memory."""
+
+    lane = None
+
+    def __init__(self, content: Payload) -> None:
+        self._content = content
+
+    @cached_property
+    def size(self) -> int:
+        return sum(map(len, self.chunks()))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def chunks(self) -> Iterator[bytes]:
+        yield fatbin.lz4_compress(self._content.read())

@@ -1,0 +1,30 @@
+"""AdaptiveCpp HCF files."""
+
+from collections.abc import Sequence
+
+from ....formats.base.errors import UnsupportedError
+from ....formats.base.pieces import Piece
+from ....formats.base.region import Region
+from ....formats.elf.machines import MACHINES
+from ....formats.elf.rewrite.edits import Edit
+from ...model import Container, Host
+from ...model.changes import Changes
+from .. import Settings
+from . import read as hcf
+
+
+def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    (container,) = containers
+    kept = list(filter(None, map(changes.result, container.images)))
+    if not kept:
+        raise UnsupportedError("an HCF file with no image is of no use; delete the file")
+    end = len(container.stored or data)
+    rest = data.slice(end, len(data) - end, "HCF")
+    return [*hcf.write(kept, Settings(MACHINES["x86_64"])), rest]
+
+
+def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    raise UnsupportedError(
+        f"section {containers[0].origin.section}: an HCF among a program's constants cannot be "
+        "edited, since the code holds its address and size"
+    )

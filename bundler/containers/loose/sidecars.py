@@ -1,0 +1,36 @@
+"""The .prop and .sym files that go with an image."""
+
+import os
+import re
+from functools import partial
+
+from ....formats.base.errors import within
+from ....formats.sycl import file_table, properties
+from ....formats.sycl.sets import PropertySets
+from ...system.files import StrPath, WholeFile, read_file
+
+PROPERTIES, SYMBOLS = ".prop", ".sym"
+_PROPERTIES_START = rb"(\xef\xbb\xbf)?\s*\[SYCL"
+
+
+def read_properties(path: StrPath, sycl_abi: int | None = None) -> PropertySets:
+    """A .prop file. It does not record which SYCL ABI's aspect numbers it uses."""
+    path = os.fspath(path)
+    return PropertySets(partial(properties.parse, read_file(path)), sycl_abi, path)
+
+
+def read_symbols(path: str) -> list[str]:
+    with within(path):
+        return file_table.parse_symbols(read_file(path))
+
+
+def beside(path: str) -> dict[str, str]:
+    """The sidecars that share an image file's name, by suffix."""
+    candidates = {suffix: os.path.splitext(path)[0] + suffix for suffix in (PROPERTIES, SYMBOLS)}
+    return {s: name for s, name in candidates.items() if name != path and os.path.exists(name)}
+
+
+def is_properties(path: str) -> bool:
+    if path.endswith(PROPERTIES):
+        return True
+    return os.path.isfile(path) and bool(re.match(_PROPERTIES_START, WholeFile(path).head(64)))

@@ -1,0 +1,213 @@
+"""File tables: the vendor's three columns, and ours for all else that a descriptor holds."""
+
+import json
+import os
+import re
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+from urllib.parse import unquote
+
+from ....formats.base import zstd
+from ....formats.base.errors import FormatError, OffbinError, UsageError, suggestion
+from ....formats.code import kinds
+from ....formats.sycl import file_table, structs
+from ....formats.sycl.sets import PropertySets
+from ...model import Container, Image, code_fields
+from ...model import identify as target
+from ...model.payload import Payload
+from ...system.files import WholeFile, read_file
+from .. import Source
+from . import sidecars
+
+NAME = "images.table"
+FILE_COLUMNS = ("Code", "Properties", "Symbols", "Manifest")
+_ALWAYS = (*FILE_COLUMNS[:3], "Target", "CompileOptions", "LinkOptions", "SyclAbi")
+# Written only where some image needs them. Each maps its cells to their meaning.
+_CHOICES: dict[str, dict[str, Any]] = {
+    "SyclAbi": {"": None, **{str(abi): abi for abi in structs.VERSION_OF_ABI}},
+    "Format": {"": 0, "native": 1, "spirv": 2, "bitcode": 3},
+    "Compress": {"": False, "zstd": True},
+    "Stage": {"": False, "before-link": True},
+    "Stored": {"": False, "plain": True},  # for code that only starts like a zstd frame
+}
+_FIELDS = {"Format": "format", "Compress": "compress", "Stage": "before_link"}
+_OWN_FIELDS = frozenset((*_FIELDS.values(), "manifest", "selector", "target_is_inferred"))
+_COLUMNS = (*_ALWAYS, "Manifest", "Kind", "Triple", "Fields", "Descriptor", *_FIELDS, "Stored")
+_WAS = "extracted_as"  # among the Fields: the suffix for the kind of code that the others describe
+
+
+def read(source: Source) -> list[Container]:
+    columns, rows = file_table.parse(source.data.read())
+    for column in columns:
+        if column not in _COLUMNS:
+            raise FormatError(f"unknown column {column!r}{suggestion(column, list(_COLUMNS))}")
+    if "Code" not in columns:
+        raise FormatError("the table has no Code column")
+    folder = os.path.dirname(source.paths[-1]) if source.paths else ""
+    if folder and os.path.samefile(folder, os.curdir):
+        folder = ""
+    scope = object()
+    images = []
+    for line, cells in rows:
+        try:
+            images.append(_image(cells, folder, source, scope))
+        except OSError as error:
+            raise FormatError(f"line {line}: {error.filename}: {error.strerror}") from None
+        except OffbinError as error:
+            raise error.at(f"line {line}") from None
+    return [
+        Container("table", None, source.origin, tuple(group), scope)
+        for _, group in groupby(images, lambda image: image.group)
+    ]
+
+
+def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashable) -> Image:
+    if not cells["Code"]:
+        raise FormatError("the Code cell is empty")
+    paths = {c: _locate(cells[c], folder) for c in FILE_COLUMNS if cells.get(c)}
+    abi = _choice(cells, "SyclAbi")
+    fields = {name: _choice(cells, column) for column, name in _FIELDS.items() if column in cells}
+    if cells.get("Fields"):
+        fields |= _other_fields(_unescape(cells["Fields"]))
+    if "Manifest" in paths:
+        fields["manifest"] = read_file(paths["Manifest"])
+    origin = source.origin.inside(cells["Code"])
+    stored = WholeFile(paths["Code"])
+    # An entry that only NVIDIA's tools can unpack is extracted as it is stored.
+    is_plain = _choice(cells, "Stored") or "unpacked_size" in fields
+    payload = Payload(stored, None, origin) if is_plain else Payload.of_file(stored, origin)
+    fields = _true_of(payload, fields)
+    if not cells.get("Target"):
+        fields["target_is_inferred"] = True
+    return Image(
+        payload,
+        _unescape(cells.get("Target")) or target.of_payload(payload),
+        sidecars.read_symbols(paths["Symbols"]) if "Symbols" in paths else None,
+        sidecars.read_properties(paths["Properties"], abi)
+        if "Properties" in paths
+        else PropertySets(abi=abi),
+        _unescape(cells.get("CompileOptions")),
+        _unescape(cells.get("LinkOptions")),
+        _unescape(cells.get("Kind")) or "sycl",
+        origin,
+        next(source.numbers),
+        (scope, cells.get("Descriptor")),
+        fields,
+        (*source.paths, *paths.values()),
+        _unescape(cells.get("Triple")),
+    )
+
+
+def _true_of(payload: Payload, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields, less those that describe other code: a file may be replaced after `extract`."""
+    suffix, stated = fields.pop(_WAS, None), kinds.BY_NAME.get(str(fields.get("code")))
+    if not (suffix or stated or "entry_kind" in fields):
+        return fields
+    found = payload.code_type
+    old: kinds.Code | None
+    if stated:
+        unseen = found is kinds.UNKNOWN or (stated is kinds.LTO and found is kinds.BITCODE)
+        is_same, old = unseen or found is stated, stated
+    elif suffix:
+        is_same = found.suffix == suffix
+        old = kinds.BITCODE if suffix in (kinds.BITCODE.suffix, kinds.IR_TEXT.suffix) else None
+    else:
+        is_same, old = found not in (kinds.PTX, kinds.CUBIN), None
+    return fields if is_same else code_fields.for_new_code(fields, old, found)
+
+
+def _other_fields(text: str) -> dict[str, Any]:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"Fields is no JSON: {error}") from None
+    if not isinstance(fields, dict) or not _OWN_FIELDS.isdisjoint(fields):
+        raise FormatError("Fields is no JSON object of a format's own fields")
+    return fields
+
+
+def _choice(cells: Mapping[str, str], column: str) -> Any:
+    choices, cell = _CHOICES[column], cells.get(column, "")
+    if cell not in choices:
+        raise FormatError(f"{column} is {cell!r}, not {' or '.join(filter(None, choices))}")
+    return choices[cell]
+
+
+def _locate(name: str, folder: str) -> str:
+    """The vendor's paths start at the working directory, ours at the table."""
+    name = os.fsdecode(name.encode(errors="surrogateescape"))  # the locale may be ASCII
+    beside = os.path.join(folder, name) if folder else name
+    if beside == name or not os.access(name, os.F_OK):
+        return beside
+    if os.access(beside, os.F_OK) and not os.path.samefile(name, beside):
+        import filecmp
+
+        if not filecmp.cmp(name, beside, shallow=False):
+            raise UsageError(
+                f"{name} is ambiguous: it differs from {beside}, which is beside the table; "
+                "remove one, or run from another directory"
+            )
+    return name
+
+
+def _unescape(cell: str | None) -> str:
+    return unquote(cell, errors="surrogateescape") if cell else ""
+
+
+@lru_cache(maxsize=64)
+def _escape(text: str) -> str:
+    return re.sub(
+        r"[%|\x00-\x1f]|^\s|\s$", lambda m: "".join(f"%{b:02X}" for b in m[0].encode()), text
+    )
+
+
+class Builder:
+    def __init__(self) -> None:
+        self._rows: list[dict[str, str]] = []
+        self._groups: list[Hashable] = []
+
+    def add(self, image: Image, files: Mapping[str, str]) -> None:
+        """`files` has the image's file names by column."""
+        if self._groups[-1:] != [image.group]:
+            self._groups.append(image.group)
+        meanings = {column: image.fields.get(name) for column, name in _FIELDS.items()}
+        meanings["Compress"] = meanings["Compress"] or bool(image.payload.compression)
+        meanings["SyclAbi"] = image.sycl_abi
+        others = {name: value for name, value in image.fields.items() if name not in _OWN_FIELDS}
+        if not image.payload.stated_code and code_fields.depend_on_kind(image.fields):
+            others[_WAS] = image.code_type.suffix
+        meanings["Stored"] = _starts_like_zstd(image.payload)
+        self._rows.append(
+            {
+                **dict.fromkeys(_COLUMNS, ""),
+                **files,
+                **{column: _cell(column, value) for column, value in meanings.items() if value},
+                "Target": _escape(image.target),
+                "CompileOptions": _escape(image.compile_options),
+                "LinkOptions": _escape(image.link_options),
+                "Kind": "" if image.kind == "sycl" else _escape(image.kind),
+                "Triple": _escape(image.triple),
+                "Fields": _escape(json.dumps(others)) if others else "",
+                "Descriptor": str(len(self._groups) - 1),
+            }
+        )
+
+    def build(self) -> bytes:
+        columns = [c for c in _COLUMNS if c in _ALWAYS or any(row[c] for row in self._rows)]
+        if len(self._groups) == 1:
+            columns.remove("Descriptor")
+        return file_table.build(columns, self._rows)
+
+
+def _starts_like_zstd(payload: Payload) -> bool:
+    """Compressed code whose kind is known is not unpacked just for this."""
+    is_known = payload.code_type not in (kinds.UNKNOWN, kinds.LTO)
+    if is_known and (payload.compression or not payload.stated_code):
+        return False
+    return payload.head(len(zstd.MAGIC)) == zstd.MAGIC
+
+
+def _cell(column: str, meaning: object) -> str:
+    return next((cell for cell, value in _CHOICES[column].items() if value == meaning), "")

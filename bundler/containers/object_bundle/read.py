@@ -1,0 +1,31 @@
+"""Fat objects from before the device link: one section of device IR for each target."""
+
+from ....formats.base.errors import FormatError, within
+from ....formats.code import kinds
+from ....formats.offload import bundle_id
+from ....formats.offload.bundle import SECTION_PREFIX
+from ...model import Container, Host
+from ...model.payload import Payload
+from .. import Source
+from ..bundle.read import image_of
+
+
+def read_host(host: Host, source: Source) -> list[Container]:
+    images, has_host, group = [], False, object()
+    for name, data, loaded in host.sections:
+        # In a loaded section, the same prefix names the payloads of a descriptor.
+        if not name.startswith(SECTION_PREFIX) or loaded:
+            continue
+        entry = bundle_id.parse(name.removeprefix(SECTION_PREFIX))
+        if entry.is_host:
+            has_host = True
+            continue
+        with within(f"section {name}"):
+            modules = list(kinds.modules(data))
+        for module in modules:
+            origin = source.origin.at(name, module.start - data.start if len(modules) > 1 else None)
+            payload = Payload(module, None, origin)
+            images.append(image_of(entry, payload, origin, source, group, {"before_link": True}))
+    if has_host and not images:
+        raise FormatError("holds the host part of an offload bundle, but no device part")
+    return [Container("object bundle", None, source.origin, tuple(images))] if images else []

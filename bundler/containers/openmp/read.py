@@ -1,0 +1,61 @@
+"""OpenMP images that only a descriptor leads to, as in files linked by LLVM 14 and older."""
+
+from ....formats.base.region import Region
+from ....formats.code import kinds
+from ....formats.elf import structs as elf
+from ....formats.elf.machines import MACHINES
+from ....formats.elf.memory import memory_of, pointer_areas
+from ....formats.offload import offload_binary, openmp
+from ...model import Container, Host, Image
+from ...model import identify as targets
+from ...model.payload import Payload
+from .. import DEVICE_SECTIONS, Source
+from ..offload_binary.read import containers_of
+from ..shared import conversion
+
+
+def read_host(host: Host, source: Source) -> list[Container]:
+    if (file := host.elf) is None:
+        return []
+    containers, seen = [], set()
+    for found in openmp.find(memory_of(file), pointer_areas(file, DEVICE_SECTIONS)):
+        images, group = [], object()
+        for stored in found.images:
+            section, offset = file.locate(stored)
+            if section.startswith(offload_binary.SECTION) or stored.start in seen:
+                continue  # it is listed with the offload binary around it
+            seen.add(stored.start)
+            origin = source.origin.at(section, offset)
+            if stored.head(len(offload_binary.MAGIC)) == offload_binary.MAGIC:
+                containers += containers_of(stored, source._replace(origin=origin), linked=True)
+                continue
+            payload = Payload(stored, None, origin)
+            target = _host_triple(stored) or targets.of_payload(payload)
+            images.append(
+                Image(
+                    payload,
+                    target,
+                    kind="openmp",
+                    origin=origin,
+                    index=next(source.numbers),
+                    group=group,
+                    sources=source.paths,
+                    triple=conversion.triple_of(target),
+                )
+            )
+        if images:
+            origin = source.origin.at(*file.locate(found.stored))
+            containers.append(Container("openmp", None, origin, tuple(images)))
+    return containers
+
+
+def _host_triple(image: Region) -> str:
+    """The descriptor names no target, and an image for a CPU shows only its machine."""
+    if (
+        image.head(len(elf.MAGIC)) != elf.MAGIC
+        or kinds.identify(image.head(kinds.HEAD_SIZE)).target
+    ):
+        return ""
+    number = elf.EHDR.parse(image).e_machine
+    names = (name for name, machine in MACHINES.items() if machine.e_machine == number)
+    return next((f"{name}-unknown-linux-gnu" for name in names), "")

@@ -1,0 +1,67 @@
+"""Putting an image into a format that it did not come from: what to fill in, and what to refuse."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from ....formats.base.errors import UsageError
+from ...model import Image
+from ...model import identify as targets
+from .. import Settings
+
+_BY_PREFIX = {
+    ("sm_", "nvptx64"): ("cuda", "nvptx64-nvidia-cuda"),
+    ("gfx", "amdgcn"): ("hip", "amdgcn-amd-amdhsa"),
+}
+
+
+def is_processor(target: str) -> bool:
+    return target.startswith(("sm_", "gfx"))
+
+
+def _usual(target: str) -> tuple[str, str]:
+    found = (usual for prefixes, usual in _BY_PREFIX.items() if target.startswith(prefixes))
+    return next(found, ("sycl", f"{target}-unknown-unknown" if target else ""))
+
+
+def kind_of(target: str) -> str:
+    return _usual(target)[0]
+
+
+def triple_of(target: str, recorded: str = "") -> str:
+    """The recorded triple, unless the image has been given a target that contradicts it."""
+    if "-" in target and not is_processor(target):
+        return target
+    usual = _usual(target)[1]
+    return recorded if targets.of_triple(recorded) == targets.of_triple(usual) else usual
+
+
+def own_fields(image: Image, key: str, types: Mapping[str, type]) -> Mapping[str, Any]:
+    """What one format's reader noted. It may have been edited in a file table since."""
+    fields = image.fields.get(key, {})
+    if not isinstance(fields, dict) or any(type(v) is not types.get(k) for k, v in fields.items()):
+        raise UsageError(f"{image.origin}: its field {key} is malformed")
+    return fields
+
+
+def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
+    """Fail on the first of `parts` that the image has, or on what no format here can hold."""
+    always = {
+        "a manifest": image.fields.get("manifest"),
+        "LTO-IR without its fatbin entry": image.payload.stated_code == "lto",
+    }
+    for what, present in {**parts, **always}.items():
+        if present:
+            raise UsageError(f"{image.origin}: {holder} cannot hold {what}")
+
+
+def refuse_compression(settings: Settings, holder: str) -> None:
+    if settings.compress:
+        raise UsageError(f"{holder} cannot be compressed")
+
+
+def has_own_symbols(image: Image) -> bool:
+    """Whether the names that its container lists are other than those that the code shows."""
+    if not image.symbols:
+        return False
+    return set(image.symbols) != set(dataclasses.replace(image, symbols=None).kernels)

@@ -1,0 +1,124 @@
+"""Which compression a file's CUDA or HIP runtime reads.
+
+The file shows the oldest runtime that it can meet, and the user may vouch for a later one, but
+not for one that the file shows it will never meet.
+"""
+
+import re
+from collections.abc import Sequence
+
+from ....formats.base.errors import UsageError, within
+from ....formats.code import cubin, kinds, ptx
+from ....formats.elf.dynamic import needed_libraries
+from ...model import Host, Image
+from ...model.changes import Changes
+
+Version = tuple[int, ...]
+
+# By NVIDIA's manual of nvcc, drivers before 12.4 read no zstd. LZ4 is much older than either.
+_CUDA_LZ4, _CUDA_ZSTD = (10,), (12, 4)
+_ANY = 9999  # later than every release
+_PTX_TO_CUDA = 4  # PTX 7.x came with CUDA 11, 8.x with 12, 9.x with 13
+_ROCM_COMPRESSED, ROCM_LARGE = (6, 2), (7,)
+
+
+def cuda_compression(host: Host | None, images: Sequence[Image], changes: Changes) -> str:
+    """Return `zstd` or `lz4`, whichever is the best that the file's runtime reads."""
+    forms = {image.payload.compression for image in images}
+    if "zstd" in forms:
+        return "zstd"
+    oldest, newest = _cuda_releases(host, images)
+    given = changes.runtimes.get("cuda", ())
+    release = max(oldest, min(given, newest))
+    if release >= _CUDA_ZSTD:
+        return "zstd"
+    if "lz4" in forms or release >= _CUDA_LZ4:
+        return "lz4"
+    if newest < _CUDA_LZ4:
+        raise UsageError(f"is for CUDA {newest[0]}, which is not known to read compressed entries")
+    if given:
+        raise UsageError(f"CUDA {_text(given)} is not known to read compressed entries")
+    raise UsageError(
+        "does not show which compression its CUDA driver reads; give --runtime cuda=X.Y"
+    )
+
+
+def may_take_zstd(host: Host | None, images: Sequence[Image]) -> bool:
+    """Return whether the file can meet a CUDA runtime that reads zstd at all."""
+    return _cuda_releases(host, images)[1] >= _CUDA_ZSTD
+
+
+def _cuda_releases(host: Host | None, images: Sequence[Image]) -> tuple[Version, Version]:
+    """Return the oldest and the newest release of CUDA that the file can be loaded by.
+
+    A program runs on every driver of its major version, so its toolkit's minor is no lower bound.
+    """
+    if major := _needed(host, "libcudart"):
+        return (major,), (major, _ANY)
+    toolkit = _cuda_toolkit(images)
+    if not (host and toolkit):  # a fatbin of its own goes to whatever driver there is
+        return toolkit[:1], (_ANY,)
+    # A linked file has its toolkit's runtime built in. An object is yet to get one.
+    is_linked = not (host.elf and host.elf.is_object)
+    return toolkit[:1], toolkit if is_linked and toolkit[1:] else (toolkit[0], _ANY)
+
+
+def rocm(host: Host | None, changes: Changes) -> Version:
+    """The oldest release that will load the file, if that reads compressed bundles."""
+    major, least = _needed(host, "libamdhip64"), _text(_ROCM_COMPRESSED)
+    if 0 < major < _ROCM_COMPRESSED[0]:
+        raise UsageError(
+            f"needs libamdhip64.so.{major}, and compressed bundles need ROCm {least} or later"
+        )
+    given = changes.runtimes.get("rocm", ())
+    # The versions of the symbols that it imports, and the release of AMD's compiler.
+    shown = _versions(host, ".dynstr", rb"\0hip_(\d{1,3})\.(\d{1,3})(?=\0)")
+    shown += _versions(host, ".comment", rb" roc-(\d{1,3})\.(\d{1,3})")
+    if major and given and given[0] > major:
+        given = ()  # no later major release has that library
+    version = max((major,), given, *shown)
+    if version >= _ROCM_COMPRESSED:
+        return version
+    if given:
+        raise UsageError(f"compressed bundles need ROCm {least} or later, not {_text(given)}")
+    raise UsageError(
+        f"does not show that its HIP runtime reads compressed bundles, as those from ROCm {least} "
+        "on do; give --runtime rocm=X.Y"
+    )
+
+
+def _text(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def _needed(host: Host | None, library: str) -> int:
+    """The major version in the library's name, or 0. Wheels put a hash before `.so`."""
+    if not (host and host.elf) or host.elf.is_object:
+        return 0
+    pattern = re.compile(rf"{library}(?:-\w+)?\.so\.([0-9]{{1,3}})\b")
+    found = map(pattern.match, needed_libraries(host.elf.data))
+    return max((int(match[1]) for match in found if match), default=0)
+
+
+def _versions(host: Host | None, section: str, pattern: bytes) -> list[Version]:
+    return [
+        tuple(map(int, match.groups()))
+        for found in (host.named(section) if host else ())
+        for match in re.finditer(pattern, found.data.view())
+    ]
+
+
+def _cuda_toolkit(images: Sequence[Image]) -> Version:
+    """Return the release that made the code, if it shows. PTX shows the major version alone.
+
+    One image tells, as a file is linked within one major version.
+    """
+    for image in images:
+        with within(image.origin):
+            if image.code_type is kinds.CUBIN:
+                release = cubin.toolkit(image.payload.region())
+                return release if release[0] else ()
+            if image.code_type is kinds.PTX:
+                major = ptx.version(image.payload.region())[0]
+                return (major + _PTX_TO_CUDA,) if major >= 7 else ()
+    return ()

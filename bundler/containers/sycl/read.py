@@ -1,0 +1,89 @@
+"""The SYCL descriptors of DPC++ and of upstream LLVM, in wrapper objects and linked files."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ....formats.base.errors import OffbinError
+from ....formats.base.memory import Memory
+from ....formats.base.region import Region
+from ....formats.elf.file import ElfFile
+from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas
+from ....formats.sycl import descriptor, structs
+from ....formats.sycl.sets import PropertySets
+from ...model import NO_FIELDS, Container, Host, Image, LazyNames
+from ...model.payload import Payload
+from .. import DEVICE_SECTIONS, Source
+
+
+def read_host(host: Host, source: Source) -> list[Container]:
+    if (file := host.elf) is None:
+        names = [s.name for s in host.named(structs.PAYLOAD_INDEX_SECTION)]
+        reason = "SYCL descriptors in COFF and PE files cannot be read"
+        return [Container.unsupported("sycl", source.origin.at(n), reason) for n in names[:1]]
+    memory = memory_of(file)
+    found = list(descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS)))
+    scope = object()
+    selects = any(section.name == structs.SELECTOR_SECTION for section in file.sections)
+    shared = {"selector": True} if selects else NO_FIELDS
+    containers = [
+        Container(
+            "llvm sycl" if one.upstream else "sycl",
+            structs.VERSION_OF_ABI[one.abi],
+            source.origin.at(*file.locate(one.stored)),
+            _images(file, memory, one, source, shared),
+            scope,
+        )
+        for one in found
+    ]
+    indices = [m for s, m in loaded_sections(file) if s.name == structs.PAYLOAD_INDEX_SECTION]
+    descriptor.check_payload_index(memory, indices, found)
+    return containers
+
+
+def upstream_payloads(file: ElfFile) -> list[Region]:
+    """They lie bare in the section that otherwise holds offload binaries."""
+    memory = memory_of(file)
+    found = descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS))
+    return [descriptor.payload(memory, r) for one in found if one.upstream for r in one.images]
+
+
+def _images(
+    file: ElfFile,
+    memory: Memory,
+    found: descriptor.Descriptor,
+    source: Source,
+    shared: Mapping[str, Any],
+) -> tuple[Image, ...]:
+    images = []
+    group, abi = object(), None if found.upstream else found.abi
+    for record, index in zip(found.images, source.numbers, strict=False):
+        try:
+            stored = descriptor.payload(memory, record)
+            target, compile_options, link_options = descriptor.strings(memory, record)
+            manifest = descriptor.manifest(memory, record)
+        except OffbinError as error:
+            raise error.at(f"image {index}") from None
+        origin = source.origin.at(*file.locate(stored))
+        code_format = structs.FORMAT_NONE if found.upstream else record.Format
+        packed = code_format == structs.FORMAT_ZSTD
+        fields = shared
+        if manifest or (code_format and not packed):
+            fields = {**shared, "manifest": manifest, "format": 0 if packed else code_format}
+        images.append(
+            Image(
+                Payload(stored, "zstd" if packed else None, origin),
+                target,
+                LazyNames(partial(descriptor.entry_names, memory, record), origin),
+                PropertySets(partial(descriptor.property_sets, memory, record), abi, origin),
+                compile_options,
+                link_options,
+                origin=origin,
+                index=index,
+                group=group,
+                fields=fields,
+                sources=source.paths,
+                triple=target if found.upstream else "",
+            )
+        )
+    return tuple(images)

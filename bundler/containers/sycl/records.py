@@ -1,0 +1,82 @@
+"""Overwriting the records of SYCL descriptors, word by word."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ....formats.base.errors import UnsupportedError
+from ....formats.base.layout import Layout
+from ....formats.base.memory import WORD
+from ....formats.elf.rewrite.edits import Edit, Place
+from ....formats.sycl.structs import PLAIN_FIELDS
+
+Target = Place | int
+
+
+def pointer_slots(layout: Layout, address: int) -> Iterator[tuple[int, int]]:
+    """For each pointer of a record, its position among the fields and its address."""
+    for position, (name, offset) in enumerate(layout.offsets.items()):
+        if name not in PLAIN_FIELDS:
+            yield position, address + offset
+
+
+def advanced(target: Target, distance: int) -> Target:
+    if isinstance(target, Place):
+        return Place(target.section, target.offset + distance)
+    return target + distance
+
+
+def plain_bytes(layout: Layout, record: Any) -> bytes:
+    """A record as it is stored before its pointers are filled in."""
+    pairs = zip(layout.offsets, record, strict=True)
+    return layout.pack(*[value if name in PLAIN_FIELDS else 0 for name, value in pairs])
+
+
+class Records:
+    """A record is a tuple in its layout's order, in which a pointer may be a `Place`."""
+
+    def __init__(self) -> None:
+        self._written: dict[int, tuple[Layout, Any, Any]] = {}
+        self._retired: dict[int, tuple[Layout, Any]] = {}
+        self._new: dict[Place, Target] = {}
+
+    def write(self, layout: Layout, address: int, old: Any, new: Any) -> None:
+        if self._written.setdefault(address, (layout, old, new))[2] != new:
+            raise UnsupportedError(
+                f"its {layout.name} at address {address:#x} serves another image too; "
+                "give both the same edit"
+            )
+
+    def retire(self, layout: Layout, address: int, old: Any) -> None:
+        """Its pointers are cleared, unless it is written too, as one that images share may be."""
+        self._retired[address] = layout, old
+
+    def link(self, layout: Layout, place: Place, record: Any) -> None:
+        """Fill in the pointers of a record in new content."""
+        for position, offset in pointer_slots(layout, place.offset):
+            if record[position]:
+                self._new[Place(place.section, offset)] = record[position]
+
+    def add_to(self, edit: Edit, unchanged: Mapping[int, int]) -> None:
+        """A `Place` in one of the sections that `unchanged` has an address for is that address."""
+
+        def settled(target: Target) -> Target:
+            if isinstance(target, Place) and target.section in unchanged:
+                return unchanged[target.section] + target.offset
+            return target
+
+        for address, (layout, old, new) in self._written.items():
+            if old == new:
+                continue
+            for position, slot in pointer_slots(layout, address):
+                if (target := settled(new[position])) != old[position]:
+                    edit.pointers[slot] = target
+            before, after = plain_bytes(layout, old), plain_bytes(layout, new)
+            for at in range(0, layout.size, WORD) if before != after else ():
+                if before[at : at + WORD] != after[at : at + WORD]:
+                    edit.patches[address + at] = after[at : at + WORD]
+        for address, (layout, old) in self._retired.items():
+            if address not in self._written:
+                for position, slot in pointer_slots(layout, address):
+                    if old[position]:
+                        edit.pointers[slot] = 0
+        edit.new_pointers |= {slot: settled(target) for slot, target in self._new.items()}

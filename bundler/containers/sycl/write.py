@@ -1,0 +1,106 @@
+"""Images into an ELF object that registers them with the SYCL runtime."""
+
+from collections import deque
+from collections.abc import Sequence
+from itertools import groupby
+
+from ....formats.base.errors import UsageError
+from ....formats.base.pieces import Piece
+from ....formats.code.kinds import kernel_reader
+from ....formats.sycl import builder, structs, wrapper
+from ...model import Image
+from ...model import identify as targets
+from ...model.payload import Payload
+from .. import Settings
+from . import compression as sycl_compression
+from .abi_choice import choose_abi
+
+
+def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    return wrapper.build(descriptors(images, settings), settings.machine)
+
+
+def descriptors(images: Sequence[Image], settings: Settings) -> builder.Built:
+    for image in images:
+        _check(image)
+    wanted = [_wants_compression(image, settings.compress) for image in images]
+    abi = choose_abi(settings.sycl_abi, images, compressing=any(wanted))
+    chosen = _safe_to_compress(images, wanted, sycl_compression.Runtime(abi, settings.dpcpp))
+    payloads = _payloads(images, chosen, settings.level or sycl_compression.DEFAULT_LEVEL)
+    records = [
+        builder.DeviceImage(
+            targets.in_descriptor(image),
+            payload.stored if packed else payload.unpacked(),
+            len(payload),
+            structs.FORMAT_ZSTD if packed else image.fields.get("format", structs.FORMAT_NONE),
+            image.compile_options,
+            image.link_options,
+            image.fields.get("manifest", b""),
+            image.entries,
+            image.properties.encoded(abi),
+        )
+        for image, payload, packed in zip(images, payloads, chosen, strict=True)
+    ]
+    runs = groupby(zip(images, records, strict=True), lambda pair: pair[0].group)
+    return builder.build([[record for _, record in run] for _, run in runs], abi)
+
+
+def _check(image: Image) -> None:
+    # A file of its own does not say which runtime it is for.
+    if image.kind != "sycl" and "target_is_inferred" not in image.fields:
+        raise UsageError(
+            f"{image.origin}: a SYCL object cannot hold a {image.kind} image; choose a --format"
+        )
+    if image.fields.get("before_link"):
+        raise UsageError(
+            f"{image.origin}: is IR from before the device link, which no runtime can launch; "
+            "`offbin split` makes images of it"
+        )
+    if image.symbols is None and image.code_type.target and not kernel_reader(image.code_type):
+        raise UsageError(f"{image.origin}: its kernels cannot be read; list them in a .sym file")
+    if image.payload.is_zstd_frame:
+        deque(image.payload.chunks(), maxlen=0)  # damage must not be passed on
+
+
+def _came_compressed(image: Image) -> bool:
+    return image.payload.is_zstd_frame or bool(image.fields.get("compress"))
+
+
+def _wants_compression(image: Image, compress: bool | None) -> bool:
+    if compress is False:
+        return False
+    return _came_compressed(image) or (
+        compress is True and image.payload.size >= sycl_compression.COMPRESS_FROM
+    )
+
+
+def _safe_to_compress(
+    images: Sequence[Image], wanted: list[bool], runtime: sycl_compression.Runtime
+) -> list[bool]:
+    if not any(wanted):
+        return wanted
+    sycl_compression.refuse_old_runtime(runtime.release, ())
+    candidates = [
+        sycl_compression.Candidate(
+            image.target,
+            image.properties,
+            wish,
+            by_vendor=_came_compressed(image) and image.sycl_abi == runtime.abi,
+        )
+        for image, wish in zip(images, wanted, strict=True)
+    ]
+    return sycl_compression.choose(candidates, runtime)
+
+
+def _payloads(images: Sequence[Image], chosen: Sequence[bool], level: int) -> list[Payload]:
+    """Compress the chosen images, unless they are zstd frames already."""
+    plain = {
+        image: image.payload
+        for image, packed in zip(images, chosen, strict=True)
+        if packed and not image.payload.is_zstd_frame
+    }
+    if plain:
+        from ...model.compress import compress_all
+
+        plain = dict(zip(plain, compress_all(list(plain.values()), level), strict=True))
+    return [plain.get(image, image.payload) for image in images]

@@ -1,0 +1,30 @@
+"""What is to become of each image, and what a planner is.
+
+A planner is a module here with the name of the module in `containers` that reads its format:
+
+edit_host(host, containers, changes, edit) -> None    adds to the `Edit` of an ELF file
+edit_file(data, containers, changes) -> list[Piece]   a file of its own
+
+`containers` are those that its reader found there, in order. What it cannot do, it refuses.
+"""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from . import Image
+
+
+class Changes(NamedTuple):
+    # By `Image.index`: another payload or other properties, or None to remove it.
+    images: Mapping[int, Image | None] = MappingProxyType({})
+    compress: bool | None = None  # None keeps each image's form
+    level: int | None = None
+    # The versions that the user vouches for, such as {"rocm": (6, 4), "cuda": (12, 8)}.
+    runtimes: Mapping[str, tuple[int, ...]] = MappingProxyType({})
+    pin: bool = False  # the safe mode: no container moves or gets shorter
+    # Images that stay only to show what a device lacks. A file with no others counts as emptied.
+    witnesses: frozenset[int] = frozenset()
+
+    def result(self, image: Image) -> Image | None:
+        return self.images.get(image.index, image)

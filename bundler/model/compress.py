@@ -1,0 +1,51 @@
+"""Compressing payloads and bundles, on all cores, without holding them in memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from ...formats.base import limits, zstd
+from ...formats.base.errors import within
+from ...formats.base.pieces import Piece, chunks_of, total_size
+from ...formats.base.region import CHUNK
+from ...formats.offload import compressed
+from ..system.spool import spooled, spooled_each
+from ..system.threads import in_order
+from .payload import Payload
+
+
+def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
+    """The results lie in an unnamed temporary file, which goes when they do."""
+    frames = spooled_each(_frames(payloads, level))
+    for payload, frame in zip(payloads, frames, strict=True):
+        with within(f"{payload.origin}: could not be read again if compressed"):
+            limits.packing(len(frame)).spend(len(payload))
+    return [
+        Payload(frame, "zstd", payload.origin, len(payload))
+        for payload, frame in zip(payloads, frames, strict=True)
+    ]
+
+
+def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]]:
+    """Small payloads are compressed side by side. A large one is streamed, on zstd's threads."""
+    for is_large, run in groupby(payloads, lambda payload: payload.size > CHUNK):
+        frames = (zstd.compress(payload.chunks(), len(payload), level) for payload in run)
+        yield from frames if is_large else in_order(list, frames)
+
+
+def compress_bundle(
+    pieces: Sequence[Piece], version: int, level: int, method: str = "zstd"
+) -> list[Piece]:
+    """The hash is taken on the way to zstd's threads, so the pieces are read once."""
+    from hashlib import md5
+
+    digest, size = md5(usedforsecurity=False), total_size(pieces)
+    compressed.build_header(version, 0, size, b"")  # too large a bundle fails before the work
+
+    def chunks() -> Iterator[bytes | memoryview]:
+        for piece in pieces:
+            for chunk in chunks_of(piece):
+                digest.update(chunk)
+                yield chunk
+
+    stream = spooled(compressed.compress(chunks(), size, method, level))
+    return [compressed.build_header(version, len(stream), size, digest.digest(), method), stream]

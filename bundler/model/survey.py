@@ -1,0 +1,57 @@
+"""Reading something from every image of a large file, on all cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from itertools import groupby
+from typing import Any, TypeVar
+
+from ...formats.base.region import Region
+from . import Image
+from .payload import Findings
+
+_Result = TypeVar("_Result")
+_WORTH_FORKING = 16 << 20
+
+Progress = Callable[[Iterable[Any], int], Iterable[Any]]
+progress: ContextVar[Progress] = ContextVar("progress", default=lambda items, _: items)
+"""What shows the progress of a survey: it is given the items and their number, and yields them."""
+
+
+def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterator[_Result]:
+    """The results, in order. Images that share a compressed stream stay with one worker."""
+
+    def read_run(run: list[Image]) -> list[_Result]:
+        results = list(map(read, run))
+        stored = run[-1].payload.stored
+        if isinstance(stored, Region) and sum(image.payload.stored_size for image in run) >> 16:
+            stored.release()
+        return results
+
+    def read_apart(run: list[Image]) -> tuple[list[_Result], list[Findings]]:
+        return read_run(run), [image.payload.findings for image in run]
+
+    def read_in_workers() -> Iterator[list[_Result]]:
+        """What a worker learns of a payload comes back, so that no code is unpacked twice."""
+        from ..system.isolate import parallel
+
+        for run, (found, findings) in zip(runs, parallel(read_apart, runs), strict=True):
+            for image, learned in zip(run, findings, strict=True):
+                image.payload.findings = learned
+            yield found
+
+    # A file that has changed is one error, and not damage in each of its images.
+    places = (image.payload.stored for image in images)
+    for region in {id(one.buffer): one for one in places if isinstance(one, Region)}.values():
+        region.check()
+    runs = [list(run) for _, run in groupby(images, lambda image: image.payload.lane)]
+    forks = hasattr(os, "fork") and sum(image.payload.size for image in images) >= _WORTH_FORKING
+    results = read_in_workers() if forks else map(read_run, runs)
+    return (result for run in progress.get()(results, len(runs)) for result in run)
+
+
+def read_kernels(images: Iterable[Image]) -> None:
+    """Read the kernels of all images that list none, so that `Image.kernels` costs nothing."""
+    unread = [i for i in images if i.symbols is None and i.payload.findings.kernels is None]
+    deque(survey(unread, lambda image: image.kernels), maxlen=0)

@@ -1,0 +1,217 @@
+"""Files into a wrapper module of IR, with the meanings that Intel's clang-offload-wrapper gives."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...formats.base.block import Block
+from ...formats.base.errors import OffbinWarning, UnsupportedError, UsageError
+from ...formats.base.pieces import Piece
+from ...formats.sycl import builder, structs, wrapper_ir
+from ...formats.sycl.sets import PropertySets
+from ...formats.sycl.wrapper_ir import Descriptor
+from ..containers.loose import sidecars
+from ..containers.loose.unlisted import check_symbol_lists
+from ..containers.sycl import compression as sycl_compression
+from ..containers.sycl.abi_choice import choose_abi
+from ..model import Image, Origin
+from ..model.abi import abi_of_caller
+from ..model.payload import Payload
+from ..system.files import WholeFile, read_file
+from . import tform
+
+FORMATS = {"none": 0, "native": 1, "spirv": 2, "llvmbc": 3}
+_COLUMNS = {"Code": "code", "Symbols": "entries", "Properties": "properties"}
+_COLUMNS["Manifest"] = "manifest"
+
+
+class Input(NamedTuple):
+    """One image. From `code` to `manifest` are paths, which may be empty."""
+
+    kind: str = "unknown"
+    target: str = ""
+    format: str = "none"
+    compile_options: str = ""
+    link_options: str = ""
+    code: str = ""
+    entries: str = ""
+    properties: str = ""
+    manifest: str = ""
+    row: int | None = None  # in the table that it came from
+
+
+class Compression(NamedTuple):
+    level: int
+    threshold: int
+
+
+class Options(NamedTuple):
+    host: str
+    sycl_abi: int | None
+    compression: Compression | None
+    register: bool
+    descriptor_name: str | None  # which also makes it global
+
+
+def from_table(table: Input) -> Iterator[Input]:
+    """The rows of the table `table.code`. Its own files stand in for absent columns."""
+    columns, rows, _ = tform.read(table.code)
+    if not rows:
+        _warn(f"{table.code}: the table has no rows, so it adds no image")
+    if unknown := [column for column in columns if column not in _COLUMNS]:
+        _warn(
+            f"{table.code}: the columns {', '.join(unknown)} are ignored, as by the native tool; "
+            "`offbin wrap` reads offbin's own"
+        )
+    for number, row in enumerate(rows):
+        cells = {_COLUMNS[c]: cell for c, cell in zip(columns, row, strict=True) if c in _COLUMNS}
+        if not cells.get("code"):
+            raise UsageError(f"{table.code}: row {number}: image file name missing")
+        yield table._replace(row=number, **cells)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, OffbinWarning, stacklevel=3)
+
+
+def module(inputs: Sequence[Input], options: Options) -> list[Piece]:
+    blocks: list[Block] = []
+    descriptors = []
+    for kind in dict.fromkeys(one.kind for one in inputs):
+        same = [one for one in inputs if one.kind == kind]
+        if kind != "sycl" and (ignored := _ignored_for_openmp(same, options)):
+            _warn(f"images of the kind {kind} have no place for {', '.join(ignored)}")
+        built = _sycl(same, options) if kind == "sycl" else _openmp(same)
+        blocks += [*built.payloads, *[built.payload_index] * options.register]
+        blocks += [built.constants, built.tables]
+        name = f".{kind}_offloading.{options.descriptor_name or 'descriptor'}"
+        runtime = "__sycl" if kind == "sycl" else "__tgt"
+        descriptors += [
+            Descriptor(f"{name}.{number}" if number else name, built.tables, offset, kind, runtime)
+            for number, offset in enumerate(built.descriptors)
+        ]
+    export = options.descriptor_name is not None
+    return wrapper_ir.build(
+        blocks, descriptors, options.host, register=options.register, export=export
+    )
+
+
+def _sycl(inputs: Sequence[Input], options: Options) -> builder.Built:
+    if any(one.target == "native_cpu" for one in inputs):
+        raise UnsupportedError("the target native_cpu needs Intel's own clang-offload-wrapper")
+    payloads = [Payload(WholeFile(one.code), origin=one.code) for one in inputs]
+    first = Image(payloads[0], origin=Origin(inputs[0].code))
+    requested = abi_of_caller() if options.sycl_abi is None else options.sycl_abi
+    abi = choose_abi(requested, [first], compressing=options.compression is not None)
+    properties = [_properties(one.properties) for one in inputs]
+    symbols = [sidecars.read_symbols(one.entries) if one.entries else [] for one in inputs]
+    check_symbol_lists(
+        [
+            Image(payload, one.target, names, sets, origin=Origin(one.code))
+            for one, payload, names, sets in zip(inputs, payloads, symbols, properties, strict=True)
+        ]
+    )
+    if options.compression:
+        payloads = _compressed(inputs, payloads, properties, options.compression, abi)
+    images = [
+        builder.DeviceImage(
+            one.target,
+            payload.stored,
+            payload.size,
+            structs.FORMAT_ZSTD if payload.compression else FORMATS[one.format],
+            one.compile_options,
+            one.link_options,
+            read_file(one.manifest) if one.manifest else b"",
+            names,
+            sets.encoded(abi),
+        )
+        for one, payload, names, sets in zip(inputs, payloads, symbols, properties, strict=True)
+    ]
+    return builder.build([images], abi)
+
+
+def _compressed(
+    inputs: Sequence[Input],
+    payloads: Sequence[Payload],
+    properties: Sequence[PropertySets],
+    compression: Compression,
+    abi: int,
+) -> list[Payload]:
+    """Compress what the native tool does, less the images that the runtime could then not use."""
+    from ..model.compress import compress_all
+
+    candidates = [
+        sycl_compression.Candidate(
+            one.target,
+            sets,
+            # Compression is told by the format field, so an image that uses the field stays plain.
+            wanted=one.format == "none" and payload.size >= compression.threshold,
+            by_vendor=True,
+        )
+        for one, payload, sets in zip(inputs, payloads, properties, strict=True)
+    ]
+    safe = sycl_compression.choose(candidates, sycl_compression.Runtime(abi))
+    chosen = [payload for payload, packed in zip(payloads, safe, strict=True) if packed]
+    frames = dict(zip(chosen, compress_all(chosen, compression.level), strict=True))
+    return [frames.get(payload, payload) for payload in payloads]
+
+
+def _properties(path: str) -> PropertySets:
+    return sidecars.read_properties(path) if path else PropertySets()
+
+
+def _ignored_for_openmp(inputs: Sequence[Input], options: Options) -> list[str]:
+    """Return the options that were given for these images and that their layout cannot hold."""
+    bare = [one for one in inputs if not _is_openmp_spir(one)]
+    given = {
+        "-entries": any(one.entries for one in inputs),
+        "-properties": any(one.properties for one in inputs),
+        "a manifest": any(one.manifest for one in inputs),
+        "-format": any(one.format != "none" for one in inputs),
+        "-compile-opts": any(one.compile_options for one in bare),
+        "-link-opts": any(one.link_options for one in bare),
+        "-offload-compress": options.compression is not None,
+    }
+    return [name for name, is_given in given.items() if is_given]
+
+
+def _is_openmp_spir(one: Input) -> bool:
+    return one.kind == "openmp" and one.target.startswith("spir")
+
+
+def _openmp(inputs: Sequence[Input]) -> builder.Built:
+    """The tool gives every kind but SYCL this layout."""
+    from ...formats.offload import openmp, registration
+
+    payloads: dict[str, Block] = {}
+    places = []
+    for target, pieces in _openmp_images(inputs):
+        name = f"{structs.BUNDLE_PREFIX}{inputs[0].kind}-{target}"
+        block = payloads.setdefault(name, Block(name))
+        start = block.add(b"", builder.PAYLOAD_ALIGNMENT)
+        for piece in pieces:
+            block.add(piece, 1)
+        places.append(registration.Place(name, start, block.size - start))
+    index = Block(structs.PAYLOAD_INDEX_SECTION)
+    sections, starts, sizes = zip(*places, strict=True)
+    index.add_table(structs.PAYLOAD_INDEX, len(places), {"Start": (sections, starts)}, Size=sizes)
+    entries = Block(openmp.SHORT_ENTRY_SECTION)  # so that the linker marks its ends
+    tables = registration.openmp_tables(places, entries.name)
+    return builder.Built(list(payloads.values()), index, entries, tables, [0])
+
+
+def _openmp_images(inputs: Sequence[Input]) -> Iterator[tuple[str, list[Piece]]]:
+    """The files for SPIR targets are parts of one image."""
+    from ...formats.offload import intel_openmp
+
+    parts = []
+    for one in inputs:
+        file = WholeFile(one.code)
+        if _is_openmp_spir(one):
+            is_spirv = "_" not in one.target.partition("-")[0]  # not spir64_gen and the like
+            options = one.compile_options, one.link_options
+            parts.append(intel_openmp.Part(file, is_spirv, *options, one.row))
+        else:
+            yield one.target, [file]
+    if parts:
+        yield "spirv", intel_openmp.build(parts)

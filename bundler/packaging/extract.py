@@ -1,0 +1,106 @@
+"""Images as files: payloads, decompressed, with their .prop and .sym, and a table of them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+
+from ...formats.base.errors import FormatError, UsageError, within
+from ...formats.base.pieces import Piece
+from ...formats.sycl import file_table, properties
+from ..containers.loose import sidecars, table
+from ..model import Image
+from ..model import identify as target
+from ..system.files import StrPath, read_file
+from ..system.output import is_marked, write_folder
+
+_OWN_NAME = r"\d+_\w+\.[a-z]+"
+
+
+def extract(images: Iterable[Image], folder: StrPath) -> str:
+    """Write the images into `folder`, and return the path of the table that `wrap` takes back.
+
+    They replace those of an earlier extraction there. Raises a `UsageError`, with nothing written,
+    if there are no images, if an input would be replaced, or if an earlier image that would stay
+    behind has been edited.
+    """
+    images = list(images)
+    if not images:
+        raise UsageError("there are no images to extract")
+    numbers = [image.index for image in images]
+    if len(set(numbers)) < len(numbers):  # they come from several files
+        numbers = list(range(len(images)))
+    sources = (path for image in images for path in image.sources)
+    return write_images(zip(numbers, images, strict=True), max(numbers), folder, sources)
+
+
+def write_images(
+    numbered: Iterable[tuple[int, Image]], highest: int, folder: StrPath, inputs: Iterable[str]
+) -> str:
+    """Each image is written as it comes, and not kept."""
+
+    def files() -> Iterator[tuple[str, Piece]]:
+        rows = table.Builder()
+        for number, image in numbered:
+            stem = f"{number:0{len(str(highest))}}_{_label(image.target)}"
+            contents = _contents(image)
+            rows.add(image, {column: stem + suffix for column, (suffix, _) in contents.items()})
+            yield from ((stem + suffix, content) for suffix, content in contents.values())
+        yield table.NAME, rows.build()
+
+    write_folder(os.fspath(folder), files(), inputs, outdated=partial(_outdated, folder))
+    return os.path.join(folder, table.NAME)
+
+
+def _outdated(folder: StrPath, new_names: Sequence[str]) -> list[str]:
+    """The files of an earlier extraction that globs and folder commands would go on reading."""
+    try:
+        _, rows = file_table.parse(read_file(os.path.join(folder, table.NAME)))
+        listed = {cells.get(column, "") for _, cells in rows for column in table.FILE_COLUMNS}
+    except (FileNotFoundError, FormatError):
+        listed = None
+    outdated = []
+    for name in sorted(set(os.listdir(folder)).difference(new_names)):
+        if not re.fullmatch(_OWN_NAME, name) or (listed is not None and name not in listed):
+            continue
+        path = os.path.join(folder, name)
+        if listed is not None and is_marked(path):
+            outdated.append(name)
+        elif listed is not None or is_marked(path):
+            raise UsageError(
+                f"{path}: is left from an earlier extraction, and may have been edited since; "
+                "remove it, or choose another folder"
+            )
+    return outdated
+
+
+def write_image(image: Image, path: str) -> None:
+    """One payload under the name given, with its .prop and .sym beside it."""
+    folder, name = os.path.split(path)
+    stem, contents = os.path.splitext(name)[0], _contents(image)
+    code = contents.pop("Code")[1]
+    files = [*((stem + suffix, content) for suffix, content in contents.values()), (name, code)]
+    write_folder(folder or os.curdir, files, image.sources)
+
+
+@cache
+def _label(name: str) -> str:
+    """The target comes from a file, so only its harmless characters reach a path."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", target.sycl_name(name))[:40] or "image"
+
+
+def _contents(image: Image) -> dict[str, tuple[str, Piece]]:
+    """The suffix and the content of each file, by table column."""
+    if image.kind != "sycl" and image.symbols is None and not image.properties:
+        return {"Code": (image.code_type.suffix, image.payload.unpacked())}  # it says all itself
+    sets, entries = dict(image.properties), list(image.entries)
+    code: tuple[str, Piece] = (image.code_type.suffix, image.payload.unpacked())
+    with within(image.origin):
+        contents = {
+            "Code": code,
+            "Properties": (sidecars.PROPERTIES, properties.build(sets)),
+            "Symbols": (sidecars.SYMBOLS, file_table.build_symbols(entries)),
+        }
+    if manifest := image.fields.get("manifest"):
+        contents["Manifest"] = (".manifest", manifest)
+    return contents

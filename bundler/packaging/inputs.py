@@ -1,0 +1,99 @@
+"""Turning what a user hands to `wrap` into one list of images."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...formats.base.errors import UsageError
+from ...formats.code.kinds import HEAD_SIZE
+from ..containers.loose import image as loose
+from ..containers.loose import sidecars
+from ..model import FatBinary, Image, Origin
+from ..reading import scan
+from ..system.files import StrPath, WholeFile
+
+Input = Image | FatBinary | StrPath
+# A first line that is a table's row, a set's name or an image's path: never device code.
+_LIST_OR_TABLE = rb"([ -{}~]*\|[ -~]*|\[[ -~]*\]|[ -~]*\.(spv|bc|ll|ptx|bin|elf|o))\r?\n"
+
+
+class Gathered(NamedTuple):
+    images: list[Image]
+    files: list[FatBinary]  # the fat files that some of them came from
+
+
+def gather(inputs: Input | Iterable[Input], take_any_file: bool) -> Gathered:
+    """Return the images of all inputs, in order.
+
+    With `take_any_file`, a file of no known format counts as an image.
+    """
+    single = isinstance(inputs, Image | FatBinary | str | os.PathLike)
+    given: list[Input] = [inputs] if single else list(inputs)  # type: ignore[arg-type,list-item]
+    items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in given]
+    named = _pair_sidecars([item for item in items if isinstance(item, str)])
+    images: list[Image] = []
+    files: list[FatBinary] = []
+    for item in items:
+        if isinstance(item, str) and item in named:
+            item = _read(item, named[item], take_any_file)
+        if isinstance(item, Image):
+            images.append(item)
+        elif isinstance(item, FatBinary):
+            images += _images_of(item)
+            files.append(item)
+    if not images:
+        raise UsageError("there are no images to wrap")
+    return Gathered(images, files)
+
+
+def _images_of(fat: FatBinary) -> tuple[Image, ...]:
+    for container in fat.unopened:
+        raise UsageError(f"{container.origin}: {container.unopened}, so it would be lost")
+    if not fat.images:
+        raise UsageError(f"{fat.name}: holds no images; a host object goes after --host-object")
+    return fat.images
+
+
+def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
+    """Each other path with its .prop and .sym: those of its name, or else those that follow it."""
+    suffixes = (sidecars.PROPERTIES, sidecars.SYMBOLS)
+    named: dict[str, dict[str, str]] = {
+        path: {} for path in paths if not path.lower().endswith(suffixes)
+    }
+    by_stem = {os.path.splitext(path)[0]: path for path in named}
+    previous = None
+    for path in paths:
+        if path in named:
+            previous = path
+            continue
+        stem, suffix = os.path.splitext(path)
+        suffix = suffix.lower()
+        owner = by_stem.get(stem, previous)
+        if owner is None:
+            raise UsageError(f"{path}: give the image that it belongs to before it")
+        if named[owner].setdefault(suffix, path) != path:
+            raise UsageError(f"{path}: {owner} already has {named[owner][suffix]}")
+    return named
+
+
+def _read(path: str, named: dict[str, str], take_any_file: bool) -> Image | FatBinary:
+    file = WholeFile(path) if os.path.isfile(path) else None
+    if os.path.isfile(table := os.path.join(path, "images.table")):
+        path = table
+    head = file.head(HEAD_SIZE) if file else b""
+    if not (file and scan.is_image(head)) or scan.own_file_readers(head) or scan.may_be_host(head):
+        try:
+            fat = scan.open(path)
+        except scan.UnknownFormatError as error:
+            if not file or re.match(_LIST_OR_TABLE, file.head(HEAD_SIZE)):
+                raise
+            if not take_any_file:
+                raise UsageError(f"{error}; to wrap it as an image, give its --target") from None
+        else:
+            formats = [container.format for container in fat.containers]
+            if not (file and (formats == ["image"] or (take_any_file and not formats))):
+                if named:
+                    raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
+                return fat
+    return loose.read(file, Origin(path), 0, {"": path, **sidecars.beside(path), **named})

@@ -1,0 +1,123 @@
+"""Images into an ELF object that registers them with the HIP, CUDA or OpenMP runtime."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+
+from ...formats.base.block import Block
+from ...formats.base.errors import UsageError, within
+from ...formats.base.memory import WORD
+from ...formats.base.pieces import Piece
+from ...formats.base.region import Region
+from ...formats.elf import structs as elf
+from ...formats.offload import openmp, registration
+from ...formats.offload.registration import CUDA, HIP, OPENMP, Runtime
+from ..containers import Settings
+from ..model import Image
+from ..system.isolate import isolated
+from . import host_objects
+
+_LOADABLE = {"hip": ("elf", "spirv"), "cuda": ("elf", "ptx")}
+_MACHINES = {"hip": elf.EM_AMDGPU, "cuda": elf.EM_CUDA}
+
+
+def write_hip(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    from ..containers.bundle import read as bundle
+
+    container = bundle.write(_checked(images, HIP), settings)
+    return _object(HIP, images, container, registration.fatbin_record(HIP), settings)
+
+
+def write_cuda(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    from ..containers.cuda import read as cuda
+
+    container = cuda.write(_checked(images, CUDA), settings)
+    return _object(CUDA, images, container, registration.fatbin_record(CUDA), settings)
+
+
+def write_openmp(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    """The runtime is pointed at each image inside its OffloadBinary."""
+    from ..containers.offload_binary import read as offload_binary
+
+    binaries, places = Block(OPENMP.code_section), []
+    for image in _checked(images, OPENMP):
+        binaries.add(b"", WORD)
+        for piece in offload_binary.write([image], settings):
+            start = binaries.add(piece, 1)
+            if not isinstance(piece, bytes):  # all but the payload is made in memory
+                places.append(registration.Place(binaries.name, start, len(piece)))
+    tables = registration.openmp_tables(places, openmp.LONG_ENTRY_SECTION)
+    return _object(OPENMP, images, binaries.pieces, tables, settings)
+
+
+def _object(
+    runtime: Runtime,
+    images: Sequence[Image],
+    container: Sequence[Piece],
+    record: Block,
+    settings: Settings,
+) -> list[Piece]:
+    machine = settings.machine
+    if settings.host_objects:
+        needs = host_objects.needs_of(settings.host_objects, runtime, images, machine)
+    else:
+        needs = registration.Needs(entries_optional=not any(image.kernels for image in images))
+    code = isolated(partial(_constructor, runtime, machine.triple)) if needs.entries else None
+    return registration.build(runtime, container, record, code, machine, needs)
+
+
+def _constructor(runtime: Runtime, triple: str) -> bytes:
+    from ..ir.module.constructor import object_code
+
+    return object_code(runtime, triple)
+
+
+def _checked(images: Sequence[Image], runtime: Runtime) -> list[Image]:
+    """The images as one container, since every entry of the program is registered with it."""
+    seen: dict[tuple[str, str], Image] = {}
+    for image in images:
+        with within(image.origin):
+            _check(image, runtime.name)
+        other = seen.setdefault((image.target, image.code if runtime is CUDA else ""), image)
+        if other is not image:
+            raise UsageError(
+                f"{image.origin}: the runtime loads one image for {image.target}, and "
+                f"{other.origin} is for it too; link their device code into one image first"
+            )
+    _check_one_program(images)
+    return [dataclasses.replace(image, kind=runtime.name, group=None) for image in images]
+
+
+def _check_one_program(images: Sequence[Image]) -> None:
+    """Containers may be merged if they are builds of the same kernels for other targets."""
+    runs = [list(run) for _, run in groupby(images, lambda image: image.group)]
+    if len(runs) == 1:
+        return
+    kernels = [{name for image in run for name in image.kernels} for run in runs]
+    everything = set().union(*kernels)
+    for run, own in zip(runs, kernels, strict=True):
+        if own != everything:
+            raise UsageError(
+                f"{run[0].origin}: lacks the kernel {min(everything - own)} of another container, "
+                "and the runtime loads only one image; link their device code into one first"
+            )
+
+
+def _check(image: Image, kind: str) -> None:
+    if image.kind != kind and "target_is_inferred" not in image.fields:
+        raise UsageError(f"a {kind} object cannot hold a {image.kind} image; choose a --format")
+    relocatable = image.fields.get("before_link") or image.code == "lto"
+    if image.code == "elf":
+        header = elf.EHDR.parse(Region(image.payload.head(elf.EHDR.size)))
+        relocatable = header.e_type == elf.ET_REL
+        if _MACHINES.get(kind, header.e_machine) != header.e_machine:
+            raise UsageError(f"the {kind} runtime cannot load code for machine {header.e_machine}")
+    if relocatable:
+        raise UsageError(
+            "is code from before the device link, which no runtime can load; "
+            "link it for its device first"
+        )
+    if image.code not in _LOADABLE.get(kind, [image.code]):
+        loadable = " or ".join(_LOADABLE[kind])
+        raise UsageError(f"the {kind} runtime loads {loadable} code, and this is {image.code}")

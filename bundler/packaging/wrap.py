@@ -1,0 +1,141 @@
+"""Images into a container."""
+
+import dataclasses
+import os
+import platform
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+
+from ...formats.base import limits
+from ...formats.base.errors import OffbinWarning, UsageError, within
+from ...formats.base.pieces import total_size
+from ...formats.elf.machines import MACHINES, Machine
+from ..containers import WRITERS, Settings
+from ..containers.loose.unlisted import check_symbol_lists
+from ..model import FatBinary, Image
+from ..system.files import StrPath
+from ..system.output import write_file
+from ..targets.releases import versions
+from .inputs import Input, gather
+
+MAX_LEVEL = 22
+_NOT_ELF = ("windows", "mingw", "cygwin", "apple", "darwin", "macos")
+_HOST_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+def wrap(
+    inputs: Input | Iterable[Input],
+    output: StrPath,
+    *,
+    format: str = "sycl",
+    target: str | None = None,
+    sycl_abi: int | None = None,
+    host: str | None = None,
+    compile_options: str | None = None,
+    link_options: str | None = None,
+    compress: bool | None = None,
+    level: int | None = None,
+    runtimes: Mapping[str, str] | None = None,
+    host_objects: StrPath | Iterable[StrPath] = (),
+) -> None:
+    """Write images, fat binaries, file tables or image files as one container.
+
+    An option that is None keeps what each image has. `runtimes` names the oldest DPC++ that must
+    load a SYCL object, as in {"dpcpp": "2025.3"}. `host_objects` are the objects and archives that
+    a `hip`, `cuda` or `openmp` object will be linked with: it then defines what they need.
+
+    Raises UsageError for what the format cannot hold, and for host objects that it cannot serve.
+    """
+    if format not in WRITERS:
+        raise UsageError(f"there is no format {format}; choose {', '.join(WRITERS)}")
+    if level is not None and not 1 <= level <= MAX_LEVEL:
+        raise UsageError(f"the compression level is {level}, not 1 to {MAX_LEVEL}")
+    given = [host_objects] if isinstance(host_objects, str | os.PathLike) else host_objects
+    hosts = tuple(os.fspath(path) for path in given)
+    if hosts and WRITERS[format][0] != "packaging.registering":
+        raise UsageError(f"--host-object is for the formats hip, cuda and openmp, not {format}")
+    release = _dpcpp_release(runtimes, format)
+    settings = Settings(machine_of(host), compress, level, sycl_abi, release, hosts)
+    images, files = gather(inputs, take_any_file=bool(target))
+    if compress and format == "sycl" and not release:
+        _refuse_old_programs(files)
+    _check(images, target)
+    check_symbol_lists(images)
+    images = [_changed(image, target, compile_options, link_options) for image in images]
+    module, function = WRITERS[format]
+    pieces = getattr(import_module(f"..{module}", __package__), function)(images, settings)
+    with within(f"{os.fspath(output)}: could not be read again; use --no-compress"):
+        limits.packing(total_size(pieces)).spend(sum(image.payload.size for image in images))
+    sources = [*hosts, *(path for image in images for path in image.sources)]
+    write_file(os.fspath(output), pieces, sources)
+
+
+def _dpcpp_release(runtimes: Mapping[str, str] | None, format: str) -> tuple[int, ...]:
+    if not runtimes:
+        return ()
+    releases = versions(runtimes)
+    if format != "sycl" or releases.keys() != {"dpcpp"}:
+        raise UsageError("wrap takes --runtime only as dpcpp=VERSION, and for the format sycl")
+    return releases["dpcpp"]
+
+
+def _refuse_old_programs(files: Iterable[FatBinary]) -> None:
+    """Images from a program go back to its runtime, unless the user names another."""
+    for file in files:
+        if any(leaf.is_linked for leaf in file.root.leaves()):
+            from ..containers.sycl.compression import refuse_old_runtime
+            from ..reading.hosts import needed
+
+            with within(file.name):
+                refuse_old_runtime((), needed(file) or ())
+
+
+def machine_of(host: str | None) -> Machine:
+    host = host or platform.machine()
+    name, _, system = host.lower().partition("-")
+    machine = MACHINES.get(_HOST_ALIASES.get(name, name))
+    if machine is None or any(other in system for other in _NOT_ELF):
+        raise UsageError(f"cannot write ELF for the host {host}; choose {' or '.join(MACHINES)}")
+    return machine
+
+
+def _check(images: Sequence[Image], target: str | None) -> None:
+    for image in images:
+        if not image.payload.stored.size:
+            raise UsageError(f"{image.origin}: the image is empty")
+        if not (target or image.target):
+            raise UsageError(f"{image.origin}: the code does not show its target; give --target")
+        if _has_empty_property_file(image):
+            message = f"{image.properties.origin}: is empty, so the image has no requirements"
+            warnings.warn(message, OffbinWarning, stacklevel=3)
+    if target:
+        recorded = {image.target for image in images if "target_is_inferred" not in image.fields}
+        if len(recorded - {""}) > 1:
+            raise UsageError(
+                f"--target would relabel images for {', '.join(sorted(recorded))}; "
+                "to keep only some, extract them with --target first"
+            )
+
+
+def _has_empty_property_file(image: Image) -> bool:
+    """No compiler writes one. Beside NVIDIA or AMD code, one serves to mark the code as SYCL."""
+    return (
+        "target_is_inferred" in image.fields
+        and image.target.startswith("spir")
+        and not image.properties
+        and image.properties.origin in image.sources
+    )
+
+
+def _changed(
+    image: Image, target: str | None, compile_options: str | None, link_options: str | None
+) -> Image:
+    if (target, compile_options, link_options) == (None, None, None):
+        return image
+    return dataclasses.replace(
+        image,
+        target=target or image.target,
+        compile_options=image.compile_options if compile_options is None else compile_options,
+        link_options=image.link_options if link_options is None else link_options,
+    )

@@ -1,0 +1,92 @@
+"""Objects, executables and libraries: their sections, and the containers in those."""
+
+import re
+from importlib import import_module
+from typing import Any
+
+from ...formats.base.errors import within
+from ...formats.base.region import Region
+from ...formats.code import kinds
+from ...formats.elf import structs as elf
+from ...formats.elf.file import ElfFile
+from ..containers import DEVICE_SECTIONS, READERS, Reader, Source
+from ..model import Container, FatBinary, Host, HostSection
+from . import strays
+
+MAGICS = (elf.MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")
+# A linked PE file has only eight bytes of each name.
+_PE_NAMES = {
+    ".hip_fat": ".hip_fatbin",
+    ".hipFatB": ".hipFatBinSegment",
+    ".llvm.of": ".llvm.offloading",
+    ".nv_fatb": ".nv_fatbin",
+    ".nvFatBi": ".nvFatBinSegment",
+    "__nv_rel": "__nv_relfatbin",
+}
+
+
+def module_of(reader: Reader) -> Any:
+    return import_module(f"..containers.{reader.module}.read", __package__)
+
+
+def open_host(data: Region) -> Host | None:
+    head = data.head(64)
+    if head.startswith(elf.MAGIC):
+        file = ElfFile(data)
+        sections = [
+            HostSection(n, d, bool(h.sh_flags & elf.SHF_ALLOC)) for n, h, d in file.sections
+        ]
+        return Host(sections, file)
+    if kinds.identify(head) is kinds.BITCODE:
+        return _host_bitcode(data)
+    if not head.startswith(MAGICS):
+        return None
+    from ...formats.hosts import coff
+
+    if not (coff.pe_header_offset(data) or re.match(coff.OBJECT_START, head)):
+        return None
+    found = coff.sections(data)
+    return Host([HostSection(_PE_NAMES.get(n, n), d, loaded) for n, d, loaded in found], None)
+
+
+def _host_bitcode(data: Region) -> Host | None:
+    """Return the variables that bitcode puts in the sections of device code, if it has any."""
+    from ...formats.llvm import bitcode
+    from ...formats.sycl.structs import PAYLOAD_INDEX_SECTION
+
+    variables = bitcode.variables_in(data, (*DEVICE_SECTIONS, PAYLOAD_INDEX_SECTION))
+    sections = [
+        HostSection(section, content, not name.startswith("llvm.embedded.object"))
+        for name, section, content in variables
+        if content
+    ]
+    uncompiled = next((section for _, section, content in variables if content is None), "")
+    return Host(sections, None, uncompiled) if variables else None
+
+
+def containers_of(host: Host, source: Source) -> list[Container]:
+    if host.uncompiled:
+        reason = "the tables of this host bitcode cannot be read until it is compiled"
+        return [Container.unsupported("bitcode", source.origin.at(host.uncompiled), reason)]
+    if host.elf and host.elf.is_debug_only:
+        return []
+    names = {"", *(section.name for section in host.sections)}
+    # The names are those of the runtimes' libraries, and a full table can be huge.
+    strings = [section.data for section in host.named(".dynstr") or host.named(".strtab")]
+    containers = []
+    for reader in READERS:
+        if any(name.startswith(reader.sections) for name in names) or any(
+            table.find(symbol) >= 0 for symbol in reader.symbols for table in strings
+        ):
+            containers += module_of(reader).read_host(host, source)
+    containers += strays.find(host, source.origin, containers)
+    return containers
+
+
+def needed(fat: FatBinary) -> list[str] | None:
+    """The libraries that it asks the loader for; None unless it is one linked file."""
+    from ...formats.elf.dynamic import needed_libraries
+
+    linked = [leaf.data for leaf in fat.root.leaves() if leaf.is_linked and leaf.data]
+    with within(fat.name):
+        return needed_libraries(linked[0]) if len(linked) == 1 else None

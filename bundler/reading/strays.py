@@ -1,0 +1,138 @@
+"""Device code in a host file that no reader reached, as when a section's name is damaged."""
+
+import re
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+
+from ...formats.base.errors import OffbinError
+from ...formats.base.region import Region
+from ...formats.code import kinds
+from ...formats.elf import structs as elf
+from ...formats.elf.file import ElfFile
+from ...formats.offload import bundle
+from ..containers import DEVICE_SECTIONS
+from ..model import Container, Host, Origin, State
+
+# By the first four bytes: the format, and the function that gives each container of a row.
+_CONTAINERS = {
+    b"__CL": ("bundle", "..containers.bundle.bundles", "in_a_row"),
+    b"CCOB": ("bundle", "..containers.bundle.bundles", "in_a_row"),
+    b"\x50\xed\x55\xba": ("fatbin", "...formats.offload.cuda_fatbin", "parse_all"),
+    b"\x10\xff\x10\xad": ("offload binary", "...formats.offload.offload_binary", "parse"),
+}
+_OTHER_IR = (".llvmbc", ".llvm.")
+_REGISTER = (b"__hipRegisterFatBinary", b"__cudaRegisterFatBinary", b"__tgt_register_lib")
+_OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
+_SYMBOL_TABLES = {elf.SHT_SYMTAB: ".symtab", elf.SHT_DYNSYM: ".dynsym"}
+_NAME_TABLES = (".shstrtab", ".strtab")
+_PADDING = re.compile(rb"\0{0,65536}")
+
+
+def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Container]:
+    """One unopened container for each. Only the first bytes of each section are looked at."""
+    if host.elf and not host.sections:
+        strays = _without_sections(host.elf.data)
+    elif host.elf and not _has_sound_names(host.elf):
+        strays = [("", "its section names are damaged, and device code is found by those")]
+    else:
+        strays = [*_at_section_starts(host, found), *_modules(host, found), *_cut_off(host)]
+        strays = strays or ([] if found else _openmp_images(host))
+    return [Container.broken(State.STRAY, origin.at(name), why) for name, why in strays]
+
+
+def _has_sound_names(file: ElfFile) -> bool:
+    """If the name table is shifted, or is another table, the standard sections lose their names."""
+    agree = [
+        name == _SYMBOL_TABLES[header.sh_type]
+        for name, header, _ in file.sections
+        if header.sh_type in _SYMBOL_TABLES
+    ]
+    return all(agree) if agree else any(section.name in _NAME_TABLES for section in file.sections)
+
+
+def _cut_off(host: Host) -> Iterator[tuple[str, str]]:
+    """Yield the sections of device code that end before their code does, as their size is wrong."""
+    for name, data, _ in host.sections:
+        if not name.startswith(DEVICE_SECTIONS):
+            continue
+        padding = _PADDING.match(data.buffer, data.start + data.size)
+        start = padding.end() if padding else len(data.buffer)
+        rest = Region(data.buffer, start, len(data.buffer) - start)
+        if rest.head(4) not in _CONTAINERS and not kinds.is_module(rest):
+            continue
+        owners = (other.data for other in host.sections if other.data.buffer is data.buffer)
+        is_covered = any(0 <= start - other.start < other.size for other in owners)
+        if not is_covered and (kinds.is_module(rest) or _sound_container(rest)):
+            yield name, "it holds device code past its stated size"
+
+
+def _starts(host: Host) -> Iterator[tuple[str, Region]]:
+    """The sections that begin like a container. An empty one may have lost its size or type."""
+    for number, (name, data, _) in enumerate(host.sections):
+        if not data.size and host.elf:
+            whole, offset = host.elf.data, host.elf.sections[number].header.sh_offset
+            if offset < whole.size:
+                data = whole.slice(offset, whole.size - offset, "section")
+        if data.buffer[data.start : data.start + 4] in _CONTAINERS:
+            yield name, data
+
+
+def _at_section_starts(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:
+    if not (starts := list(_starts(host))):
+        return
+    images = [image for container in found for image in container.images]
+    names = {one.origin.section for one in found} | {image.origin.section for image in images}
+    seen = {(id(data.buffer), data.start) for name, data, _ in host.sections if name in names}
+    for name, data in starts:
+        place = (id(data.buffer), data.start)
+        if place not in seen and (kind := _sound_container(data)):
+            yield name, f"it holds device code ({kind}), but is no section for that"
+        seen.add(place)
+
+
+def _sound_container(data: Region) -> str:
+    """A program that reads these formats has their magic among its strings."""
+    if data.head(4) not in _CONTAINERS:
+        return ""
+    kind, module, function = _CONTAINERS[data.head(4)]
+    try:
+        next(getattr(import_module(module, __package__), function)(data))
+    except OffbinError:
+        return ""
+    return kind
+
+
+def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:
+    """IR in a section that the linker drops. Other tools put theirs under names with a dot."""
+    is_bundle = any(container.format == "object bundle" for container in found)
+    expected = (bundle.SECTION_PREFIX, *(_OTHER_IR if is_bundle else ["."]))
+    for name, data, loaded in host.sections:
+        if not (loaded or name.startswith(expected)) and kinds.is_module(data):
+            yield name, "it holds IR, but is not named as an entry of a bundle"
+        elif is_bundle and loaded and name.startswith(bundle.SECTION_PREFIX):
+            is_read = any(image.origin.section == name for one in found for image in one.images)
+            if not is_read and kinds.identify(data.head(kinds.HEAD_SIZE)) is not kinds.UNKNOWN:
+                yield name, "it holds an entry of a bundle, but is marked as loaded"
+
+
+def _openmp_images(host: Host) -> list[tuple[str, str]]:
+    if not host.elf or host.elf.is_object or not host.named(*_OPENMP_ENTRIES):
+        return []
+    head = host.elf.data.head(elf.EHDR.offsets["ei_osabi"])
+    return [
+        (name, "it holds an ELF image that no OpenMP descriptor leads to")
+        for name, data, _ in host.named(".rodata")
+        if data.find(head) >= 0
+    ] or [
+        ("", "its device link never ran; link with the OpenMP compiler and its offload targets")
+        for section in host.named(".dynstr")
+        # A CPU's device image has entries too, but launches nothing.
+        if section.data.find(b"__tgt_target") >= 0 > section.data.find(b"__tgt_register_lib")
+    ]
+
+
+def _without_sections(data: Region) -> list[tuple[str, str]]:
+    """Only SYCL descriptors are found without the section table."""
+    if any(data.find(name + b"\0") >= 0 for name in _REGISTER):
+        return [("", "it registers device code, but has no section table to find that by")]
+    return []

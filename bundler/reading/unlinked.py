@@ -1,0 +1,53 @@
+"""Kernels that the host code launches, though no device link gave them an image."""
+
+from collections.abc import Iterable
+
+from ...formats.base.region import decode_name
+from ...formats.elf import structs as elf
+from ..model import File, Image
+
+SECTION = ".tgtsym"
+_KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")  # the section lists functions and variables too
+_CUDA_REGISTER = b"__cudaRegisterLinkedBinary"  # the device link defines one for each source
+_HIP_BUNDLE = b"__hip_fatbin"
+
+
+def compiled_kernels(files: Iterable[File]) -> dict[str, list[str]]:
+    """The SYCL targets that each kernel of a linked file was compiled for, stripped or not."""
+    found: dict[str, list[str]] = {}
+    for host in (file.host for file in files if file.host and file.is_linked):
+        for section in host.named(SECTION):
+            for entry in decode_name(section.data.read()).split("\0"):
+                bundle_id, _, name = entry.partition(".")
+                kind, _, triple = bundle_id.partition("-")
+                if kind == "sycl" and any(mark in name[:32] for mark in _KERNEL_MARKS):
+                    found.setdefault(name, []).append(triple.partition("-")[0])
+    return {name: list(dict.fromkeys(targets)) for name, targets in found.items()}
+
+
+def stranded_images(file: File) -> list[Image]:
+    """Return the images of a linked file whose host code cannot reach its device code.
+
+    That is relocatable CUDA code after a link without `nvcc -dlink`, and HIP code that was wrapped
+    without the symbol that the host object asks for.
+    """
+    images = file.images()
+    cuda = [i for i in images if i.kind == "cuda" and i.fields.get("before_link")]
+    hip = [i for i in images if i.kind == "hip"]
+    stranded = cuda if cuda and _imports(file, _CUDA_REGISTER) else []
+    return stranded + (hip if hip and _imports(file, _HIP_BUNDLE) else [])
+
+
+def _imports(file: File, prefix: bytes) -> bool:
+    """Return whether a linked file leaves a symbol with this prefix undefined."""
+    if not (file.host and file.is_linked):
+        return False
+    for table, names in zip(file.host.named(".dynsym"), file.host.named(".dynstr"), strict=False):
+        columns = (elf.SYM.column(table.data, field) for field in ("st_name", "st_shndx"))
+        strings = names.data.read()
+        if any(
+            not section and strings.startswith(prefix, name)
+            for name, section in zip(*columns, strict=True)
+        ):
+            return True
+    return False

@@ -1,0 +1,99 @@
+"""The kernels and variables that must have code for a device, and the images that show a lack."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ...formats.base.errors import within
+from ...formats.elf import structs as elf
+from ...formats.elf.symbols import Tables
+from ..model import FatBinary, Image
+from ..targets.device import Device
+from . import native
+from .index import Program
+
+_GENERATED = re.compile(r"^(__|[.$]|_ZL)|_INTERNAL_")  # by the compiler, or by a header
+
+
+class Witness(NamedTuple):
+    """An image that a device does not load, but without which nothing would show what it lacks."""
+
+    image: Image
+    device: Device
+    names: tuple[str, ...]  # the kernels or variables that have no code for the device
+
+
+def kinds_for(images: Iterable[Image], device: Device) -> set[str]:
+    """Return the kinds of code, such as `cuda`, that have an image for this kind of device."""
+    return {image.kind for image in images if _serves(image, device)}
+
+
+def _serves(image: Image, device: Device) -> bool:
+    """OpenMP code for the host is not of an Intel GPU's kind."""
+    if image.kind != "sycl" and image.target.startswith("x86_64"):
+        return bool(device.has("cpu"))
+    return native.vendor_of(image) == device.vendor
+
+
+def units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
+    """Return the units of variables, functions or LTO IR, less a linked file's link inputs."""
+    linked = file.root.is_linked
+    return [
+        unit
+        for unit in dict.fromkeys(Program(file, ()).own.alternatives.values())
+        if not any(i.kernels or (linked and i.fields.get("before_link")) for i in unit)
+    ]
+
+
+def definitions(unit: Sequence[Image]) -> list[str] | None:
+    """Return a unit's variables and functions; None if it may have some that cannot be named."""
+    image = _most_readable(unit)
+    data = image.payload.region()
+    if image.code == "ptx" and all(data.find(w) < 0 for w in (b".func", b".global", b".const")):
+        return []
+    if image.code != "elf":
+        return None
+    with within(image.origin):
+        return [
+            symbol.name
+            for symbol in Tables(data).defined()
+            if symbol.type in (elf.STT_OBJECT, elf.STT_FUNC) and not _GENERATED.search(symbol.name)
+        ]
+
+
+def _most_readable(unit: Sequence[Image]) -> Image:
+    return next((image for image in unit if image.code == "elf"), unit[0])
+
+
+def witnesses(
+    file: FatBinary, device: Device, kinds: Collection[str], kept: Collection[Image]
+) -> Iterator[Witness]:
+    """Yield the images that must stay beside `kept`, for `check` to fail wherever it failed.
+
+    The host code registers a kernel whether or not the device has code for it, but only an
+    image shows its name.
+    """
+    if all(image in kept for image in file.images if image.kind in kinds):
+        return
+    program = Program(file, ())
+    names: dict[Image, list[str]] = {}
+    for kernel, holders in program.own.kernels.items():
+        for rivals in _by_unit(program, [i for i in holders if i.kind in kinds], device):
+            if not any(image in kept for image in rivals):
+                chosen = next((image for image in rivals if image in names), None)
+                chosen = chosen or min(rivals, key=lambda image: image.payload.stored_size)
+                names.setdefault(chosen, []).append(kernel)
+    for unit in units_without_kernels(file):
+        is_lost = unit[0].kind in kinds and not any(image in kept for image in unit)
+        if is_lost and (defined := definitions(unit)) != []:
+            names[_most_readable(unit)] = defined or []
+    yield from (Witness(image, device, tuple(found)) for image, found in names.items())
+
+
+def _by_unit(program: Program, holders: Sequence[Image], device: Device) -> Iterable[list[Image]]:
+    """Group a kernel's images into the sets that `resolve` judges one by one."""
+    groups: dict[object, list[Image]] = {}
+    for image in native.judged_holders(holders, device):
+        unit = program.own.alternatives.get(image)
+        groups.setdefault(unit and unit[0], []).append(image)
+    return groups.values()

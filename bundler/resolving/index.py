@@ -1,0 +1,198 @@
+"""Where each kernel, exported symbol and add-on pair of a program is, found in constant time."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from ...formats.base.errors import FormatError
+from ..model import Container, FatBinary, Image
+from ..model import identify as target
+from ..model.names import demangle
+from ..model.survey import read_kernels
+from ..reading.unlinked import compiled_kernels, stranded_images
+
+_Result = TypeVar("_Result")
+
+_KERNEL_PREFIX = "__sycl_kernel_"  # on the kernel that the compiler makes of a free function
+
+
+def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
+    """The sets of CUDA, HIP or OpenMP images of which a runtime takes one.
+
+    An OffloadBinary holds one image, so those in a row make a set, up to where a target repeats
+    or the kernels are others.
+    """
+    row: list[Image] = []
+    for container in containers:
+        images = [image for image in container.images if image.kind != "sycl"]
+        single = len(images) == 1 and container.format.lower().startswith("offload")
+        if row and not (single and _continues(row, images[0])):
+            yield tuple(row)
+            row = []
+        if single:
+            row += images
+        elif images:
+            yield tuple(images)
+    if row:
+        yield tuple(row)
+
+
+def _continues(row: list[Image], image: Image) -> bool:
+    if image.kind != row[0].kind:
+        return False
+    if any(i.target == image.target and (i.code == "ptx") == (image.code == "ptx") for i in row):
+        return False
+    known = {name for other in row for name in other.kernels}
+    return not (known and image.kernels and known.isdisjoint(image.kernels))
+
+
+class FileIndex:
+    def __init__(self, fat: FatBinary) -> None:
+        read_kernels(fat.images)
+        leaves = list(fat.root.leaves())
+        self.alternatives = {
+            image: unit for leaf in leaves for unit in units(leaf.containers) for image in unit
+        }
+        # Relocatable CUDA code in a file whose device link never ran.
+        self.stranded = {image for leaf in leaves for image in stranded_images(leaf)}
+        self.results: dict[Hashable, Any] = {}
+        self.kernels: dict[str, list[Image]] = {}
+        self.exports: dict[str, list[Image]] = {}
+        self.virtual_sets: dict[str, list[Image]] = {}  # the images that provide each set
+        self.scopes: dict[Image, tuple[Hashable, Hashable]] = {}
+        self._halves: dict[tuple[Hashable, str, str], list[Image]] = {}
+        for number, container in enumerate(fat.containers):
+            scopes = (("container", number), ("file", container.scope))
+            for image in container.images:
+                self.scopes[image] = scopes
+                for name in dict.fromkeys(image.kernels):
+                    self.kernels.setdefault(name, []).append(image)
+                for name in image.properties.exports:
+                    self.exports.setdefault(name, []).append(image)
+                for name in image.properties.provided_virtual_sets:
+                    self.virtual_sets.setdefault(name, []).append(image)
+                if role := image.properties.add_on:
+                    for scope in scopes:
+                        key = (scope, target.family(image.target), role.id)
+                        self._halves.setdefault(key, []).append(image)
+        # The targets of those that the host code has, but no image.
+        self.unlinked = {
+            name: targets
+            for name, targets in compiled_kernels(leaves).items()
+            if name not in self.kernels
+        }
+        self.kernels |= {name: [] for name in self.unlinked}
+
+    @cached_property
+    def by_registered_name(self) -> dict[str, list[str]]:
+        """By the exact text of the expression that was registered with the compiler."""
+        names: dict[str, list[str]] = {}
+        for image in self.scopes:
+            for text, name in image.properties.registered_kernels.items():
+                if name in self.kernels:
+                    names.setdefault(text, []).append(name)
+        return names
+
+    @cached_property
+    def by_source_name(self) -> dict[str, list[str]]:
+        """`main::Scale<int>` is also found as `Scale<int>`, and `fill(int*)` as `fill`."""
+        names: dict[str, list[str]] = {}
+        for name in self.kernels:
+            full = demangle(name)
+            bare = full.replace(_KERNEL_PREFIX, "")
+            head, bracket, rest = bare.partition("<")
+            local = head.rpartition("::")[2] + bracket + rest
+            for form in {full, bare, local, local.partition("(")[0]}:
+                names.setdefault(form, []).append(name)
+        return names
+
+    def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
+        """The real (True) and stub half: from the caller's descriptor, else from its ELF file."""
+        halves: dict[bool, list[Image]] = {}
+        for scope in self.scopes[caller]:
+            halves = {True: [], False: []}
+            for image in self._halves.get((scope, target.family(caller.target), pair_id), ()):
+                halves[bool(image.properties.add_on and image.properties.add_on.real)].append(image)
+            if all(halves.values()):
+                break
+        place = f"{caller.origin}: add-on {pair_id!r} of image {caller.index}"
+        for real, found in halves.items():
+            half = "real" if real else "stub"
+            if not found:
+                raise FormatError(f"{place} has no {half} image for {caller.target} in this file")
+            if len(found) > 1:
+                numbers = " and ".join(str(image.index) for image in found[:4])
+                raise FormatError(f"{place} is ambiguous: images {numbers} are its {half} image")
+        return {real: found[0] for real, found in halves.items()}
+
+
+_INDICES: WeakKeyDictionary[FatBinary, FileIndex] = WeakKeyDictionary()
+
+
+def _index_of(fat: FatBinary) -> FileIndex:
+    if fat not in _INDICES:
+        _INDICES[fat] = FileIndex(fat)
+    return _INDICES[fat]
+
+
+def with_add_ons(fat: FatBinary, images: Iterable[Image]) -> list[Image]:
+    """The images, and both halves of every pair that they reach, in file order."""
+    reached = list(images)
+    seen = set(reached)
+    for caller in reached:
+        for pair_id in caller.properties.add_ons:
+            halves = set(_index_of(fat).pair(caller, pair_id).values()) - seen
+            seen |= halves
+            reached += halves
+    return sorted(reached, key=lambda image: image.index)
+
+
+class Program:
+    """A file with the libraries that it is loaded with."""
+
+    def __init__(self, fat: FatBinary, libraries: Sequence[FatBinary]) -> None:
+        self.own = _index_of(fat)
+        # In order of registration: the loader initialises the libraries first, last one first.
+        self._files = [*map(_index_of, reversed(libraries)), self.own]
+
+    def holders(self, kernel: str) -> list[Image]:
+        return [image for file in self._files for image in file.kernels.get(kernel, ())]
+
+    def exporters(self, symbol: str) -> list[Image]:
+        return [image for file in self._files for image in file.exports.get(symbol, ())]
+
+    def providers(self, virtual_set: str) -> list[Image]:
+        return [image for file in self._files for image in file.virtual_sets.get(virtual_set, ())]
+
+    def kernels_called(self, name: str) -> list[str]:
+        """The mangled names for a mangled, registered, `extern "C"` or source name.
+
+        Exact matches shut out short forms.
+        """
+        if any(name in file.kernels for file in self._files):
+            return [name]
+        if found := {k: None for f in self._files for k in f.by_registered_name.get(name, ())}:
+            return list(found)
+        if self.holders(_KERNEL_PREFIX + name):
+            return [_KERNEL_PREFIX + name]
+        found = {k: None for file in self._files for k in file.by_source_name.get(name, ())}
+        return [kernel for kernel in found if demangle(kernel) == name] or list(found)
+
+    def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
+        return next(file for file in self._files if caller in file.scopes).pair(caller, pair_id)
+
+    def alternatives(self, image: Image) -> tuple[Image, ...]:
+        return next(file for file in self._files if image in file.scopes).alternatives[image]
+
+    def remembered(self, function: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """For what all the kernels of a container have in common."""
+        key, results = (function, *arguments), self.own.results
+        if key not in results:
+            results[key] = function(*arguments)
+        result: _Result = results[key]
+        return result
+
+    def label(self, image: Image) -> str:
+        own = image in self.own.scopes
+        return f"image {image.index}" if own else f"image {image.index} of {image.origin.file}"

@@ -1,0 +1,78 @@
+"""Every image that a program may ask for on a device, which is what `prune` keeps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...formats.sycl.set_names import VIRTUAL_FUNCTIONS
+from ..model import FatBinary, Image
+from ..model import identify as target
+from ..targets.device import Device
+from . import fit, native
+from .index import Program, units, with_add_ons
+from .resolve import resolve_in
+
+
+def loaded_images(file: FatBinary, device: Device, drop_ir: bool = False) -> set[Image]:
+    """Return all of a single file that the device may load, by any runtime and for any user.
+
+    That takes in what a later link may need, and whatever is not known to be of no use.
+    With `drop_ir`, SYCL's IR is left out where every kernel of it has native code.
+    """
+    linked = file.root.is_linked
+    loaded = {i for unit in units(file.containers) for i in native.candidates(unit, device, linked)}
+    # A live device states what our loader takes. The SYCL runtime may take more.
+    views = {device, replace(device, backend="", loads=(), codes=())}
+    return loaded.union(*(_loaded_sycl(file, view, drop_ir) for view in views))
+
+
+def _loaded_sycl(own: FatBinary, device: Device, drop_ir: bool) -> list[Image]:
+    """Return each image whose target fits.
+
+    Which of them a program gets depends on how it asks: a submission, a bundle in each of the
+    three states, and a set constant can all take a different one.
+    """
+    fitting = [
+        image
+        for image in own.images
+        if image.kind == "sycl"
+        and (fit.is_open(image, device) or not fit.wrong_target(image, device))
+    ]
+    if drop_ir and fitting:
+        spare = _spare_ir(own, fitting, device)
+        # Add-on images stay only with their callers.
+        fitting = [image for image in fitting if not (image in spare or image.properties.add_on)]
+    return with_add_ons(own, fitting)
+
+
+def _spare_ir(own: FatBinary, fitting: Sequence[Image], device: Device) -> set[Image]:
+    """Return the IR that only an input bundle or the runtime's own compiler would ask for."""
+    program = Program(own, ())
+    spare = {
+        image
+        for image in fitting
+        if _is_ir(image)
+        and not _serves_other_files(image)
+        and all(_has_native_code(program, device, kernel) for kernel in image.kernels)
+    }
+    variables = {
+        name for image in fitting if image not in spare for name in image.properties.device_globals
+    }
+    return {image for image in spare if variables.issuperset(image.properties.device_globals)}
+
+
+def _is_ir(image: Image) -> bool:
+    is_portable = target.family(image.target) in ("spir64", *target.EMBEDDED_IR)
+    return is_portable and not image.fields.get("before_link")
+
+
+def _serves_other_files(image: Image) -> bool:
+    """Exported and virtual functions, device libraries and variables have unknown users."""
+    sets = image.properties
+    return bool(sets.exports or not image.kernels or VIRTUAL_FUNCTIONS in sets)
+
+
+def _has_native_code(program: Program, device: Device, kernel: str) -> bool:
+    answer = resolve_in(program, device, kernel)
+    # Where the runtime cannot turn to the IR instead, an unknown verdict does not need it.
+    is_settled = answer.ok or (answer.ok is None and "spir64" not in device.targets)
+    return bool(is_settled and answer.main and not _is_ir(answer.main))

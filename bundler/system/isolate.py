@@ -1,0 +1,154 @@
+"""Work in forked processes: on all cores, and where a crash in native code is only an error."""
+
+import faulthandler
+import gc
+import os
+import pickle
+import signal
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any, BinaryIO, NoReturn, TypeVar
+
+from ...formats.base.errors import OffbinError, UnsupportedError
+from .threads import cores
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_MAX_BATCH = 16
+_PIPE_SIZE = 1 << 20
+_FORKING = threading.Lock()  # the warning filters are shared by all threads
+
+
+class CrashError(OffbinError):
+    """Native code ended the process that it ran in."""
+
+
+def isolated(
+    function: Callable[[], _Result],
+    memory: int | None = None,
+    check: Callable[[], object] | None = None,
+    culprit: str = "LLVM",
+) -> _Result:
+    """Call `function` in a forked process, and return its result or raise its exception.
+
+    `memory` is how many more bytes it may take. `check` runs beside it, and must succeed.
+    If the process dies, the `CrashError` says that `culprit` crashed.
+    """
+
+    def limited(job: Callable[[], Any]) -> Any:
+        if memory is not None:
+            _limit_memory(memory)
+        return job()
+
+    result: _Result
+    *_, result = parallel(limited, [check, function] if check else [function], culprit=culprit)
+    return result
+
+
+def parallel(
+    function: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    jobs: int | None = None,
+    culprit: str = "LLVM",
+) -> Iterator[_Result]:
+    """The results, in order. Workers inherit all state, and run little ahead of the reader."""
+    if not hasattr(os, "fork"):
+        raise UnsupportedError("this needs a system with fork(), such as Linux or macOS")
+    jobs = max(1, min(jobs or cores(), len(items)))
+    size = max(1, min(_MAX_BATCH, len(items) // (jobs * 8)))
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    with ExitStack() as stack:
+        workers = [_Worker(stack, function, batches[first::jobs]) for first in range(jobs)]
+        for number in range(len(batches)):
+            yield from workers[number % jobs].receive(culprit)
+
+
+class _Worker:
+    def __init__(
+        self,
+        stack: ExitStack,
+        function: Callable[[_Item], object],
+        batches: Sequence[Sequence[_Item]],
+    ) -> None:
+        self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        reading, writing = os.pipe()
+        self._results = stack.enter_context(open(reading, "rb"))  # noqa: SIM115
+        with open(writing, "wb") as pipe:
+            with suppress(AttributeError, OSError):
+                import fcntl
+
+                fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+            # Python warns where a driver has threads; a worker takes none of their locks.
+            with _FORKING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self._pid = os.fork()
+            if not self._pid:
+                self._results.close()
+                self._serve(function, batches, pipe)
+        stack.callback(self._stop)
+
+    def _serve(
+        self,
+        function: Callable[[_Item], object],
+        batches: Sequence[Sequence[_Item]],
+        pipe: BinaryIO,
+    ) -> NoReturn:
+        try:
+            gc.disable()  # a collection would copy the shared pages, and free the parent's objects
+            faulthandler.disable()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or a tool's exit status would be lost
+            os.dup2(self._log.fileno(), 2)
+            try:
+                for batch in batches:
+                    pipe.write(pickle.dumps(list(map(function, batch)), pickle.HIGHEST_PROTOCOL))
+                    pipe.flush()
+            except MemoryError:
+                pipe.write(pickle.dumps(CrashError("out of memory")))
+            except Exception as error:
+                pipe.write(pickle.dumps(error))
+            pipe.flush()
+        finally:
+            os._exit(0)
+
+    def receive(self, culprit: str) -> list[_Result]:
+        try:
+            message: list[_Result] | Exception = pickle.load(self._results)
+        except (EOFError, pickle.UnpicklingError):
+            raise CrashError(self._last_words(culprit)) from None
+        if isinstance(message, Exception):
+            raise message
+        return message
+
+    def _last_words(self, culprit: str) -> str:
+        ending = self._stop()
+        self._log.seek(0)
+        lines = self._log.read(1 << 16).decode(errors="replace").strip().splitlines()
+        causes = (line for line in lines if "error" in line.lower() or "Assertion" in line)
+        return next(causes, f"{culprit} crashed ({ending})").rpartition(": Assertion ")[2]
+
+    def _stop(self) -> str | None:
+        """End the process, and return how it ended."""
+        pid, self._pid = self._pid, 0
+        if not pid:
+            return None
+        try:
+            # Ask first: once something else has reaped the process, its id may be another's.
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if not ended:
+                os.kill(pid, signal.SIGKILL)
+                _, status = os.waitpid(pid, 0)
+        except (ChildProcessError, ProcessLookupError):  # the caller ignores or handles SIGCHLD
+            return "cause unknown"
+        code = os.waitstatus_to_exitcode(status)
+        return signal.strsignal(-code) if code < 0 else f"exit status {code}"
+
+
+def _limit_memory(more: int) -> None:
+    """Only Linux says how much address space is in use."""
+    import resource
+
+    with suppress(OSError, ValueError), open("/proc/self/statm") as usage:
+        limit = int(usage.read().split()[0]) * resource.getpagesize() + more
+        resource.setrlimit(resource.RLIMIT_AS, (limit, resource.getrlimit(resource.RLIMIT_AS)[1]))

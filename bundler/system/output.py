@@ -1,0 +1,258 @@
+"""Putting pieces on disk. A failure leaves the inputs and any earlier output as they were."""
+
+import errno
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from ...formats.base.errors import UsageError
+from ...formats.base.pieces import Piece, chunks_of, total_size
+from ...formats.base.region import Region
+from .files import WholeFile
+from .mapping import changed
+from .staging import Staging, all_or_nothing, blaming
+from .threads import in_order
+
+STANDARD_STREAM = "-"
+_THREADED_FROM = 8 << 20
+# The nanoseconds within the millisecond of a marked file's time of modification.
+_MILLISECOND, _MARK = 1_000_000, 65_500
+_RESERVE_FROM = 1 << 20
+_LARGE = 1 << 17
+_EXISTING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
+_NEW = _EXISTING | os.O_CREAT | os.O_EXCL
+
+
+def write_file(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
+    """Replace `path` atomically, unless it is one of the files `inputs`."""
+    all_or_nothing(lambda staging: _stage(staging, path, pieces, inputs))
+
+
+def write_output(path: str, pieces: Sequence[Piece], inputs: Iterable[str] = ()) -> None:
+    """Write the output of one of LLVM's tools, to which `-` means standard output."""
+    write_outputs([(path, pieces)], inputs)
+
+
+def write_outputs(
+    outputs: Sequence[tuple[str, Sequence[Piece]]], inputs: Iterable[str] = ()
+) -> None:
+    """Write several outputs as `write_output` does, all or none."""
+    pieces, read = [piece for _, some in outputs for piece in some], list(inputs)
+    # Entries of one compressed stream are best read in order, and a stream takes them so.
+    side_by_side = (
+        len(outputs) > 1
+        and not any(path == STANDARD_STREAM or _is_stream(path) for path, _ in outputs)
+        and len({path for path, _ in outputs}) == len(outputs)
+        and not any(map(_is_unpacked, pieces))
+        and total_size(pieces) >= _THREADED_FROM
+    )
+
+    def write_all(staging: Staging) -> None:
+        def write(output: tuple[str, Sequence[Piece]]) -> None:
+            path, content = output
+            if path != STANDARD_STREAM:
+                _stage(staging, path, content, read)
+                return
+            for piece in content:
+                sys.stdout.buffer.writelines(chunks_of(piece))
+
+        list(in_order(write, outputs) if side_by_side else map(write, outputs))
+
+    all_or_nothing(write_all)
+
+
+def _is_stream(path: str) -> bool:
+    """A pipe or a device must stay what it is."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _stage(staging: Staging, path: str, pieces: Sequence[Piece], inputs: Iterable[str]) -> None:
+    with blaming(path):
+        if _is_stream(path):
+            _write(path, _EXISTING, pieces)
+        else:
+            refuse_to_replace([path], inputs)
+            _write(staging.temporary_for(path), _NEW, pieces)
+
+
+def write_new(path: str, pieces: Sequence[Piece]) -> None:
+    """Write a staged file, to which the caller gives its mode."""
+    _write(path, _NEW, pieces, mode=0o600)
+
+
+def write_folder(
+    path: str,
+    files: Iterable[tuple[str, Piece]],
+    inputs: Iterable[str] = (),
+    *,
+    mode: int = 0o666,
+    outdated: Callable[[Sequence[str]], Sequence[str]] | None = None,
+) -> None:
+    """Make the files appear in the folder `path`, in order, once all are written.
+
+    `outdated` is given their names, and returns those of other files there, which then go. With
+    it, the new files are marked for `is_marked`.
+    """
+    final = parent = os.path.realpath(path)
+    while not os.path.exists(parent):
+        parent = os.path.dirname(parent)
+    now = time.time_ns()
+    marked = now - now % _MILLISECOND + _MARK if outdated else None
+
+    def stage(staging: Staging) -> None:
+        folder = staging.temporary_in(parent)
+        os.mkdir(folder)
+        names = _write_each(folder, files, partial(_write, mode=mode, modified=marked))
+        if parent != final:
+            os.makedirs(os.path.dirname(final), exist_ok=True)
+            try:
+                os.rename(folder, final)  # one step, which needs no undoing
+                return
+            except OSError:
+                if not os.path.isdir(final):  # else another writer was first
+                    raise
+        staging.lock(final)
+        gone = outdated(names) if outdated else ()
+        refuse_to_replace([os.path.join(path, name) for name in (*gone, *names)], inputs)
+        old = staging.temporary_in(final)
+        os.mkdir(old)
+        for name in gone:
+            staging.move(None, os.path.join(path, name), os.path.join(old, name))
+        for name in names:
+            staging.move(*(os.path.join(place, name) for place in (folder, path, old)))
+
+    with blaming(path):
+        all_or_nothing(stage)
+
+
+def is_marked(path: str) -> bool:
+    """Return whether `write_folder` marked this file, and nothing has written to it since.
+
+    The mark is in the last digits of its time of modification. Unlike a checksum, that costs no
+    pass over the content. A file system with coarse times loses it, which errs on the safe side.
+    """
+    return os.lstat(path).st_mtime_ns % _MILLISECOND == _MARK
+
+
+def write_programs(folder: str, scripts: Mapping[str, bytes]) -> None:
+    """Write executable files into `folder`."""
+    write_folder(folder, scripts.items(), mode=0o777)
+
+
+def _write_each(
+    folder: str, files: Iterable[tuple[str, Piece]], write: Callable[..., None]
+) -> list[str]:
+    """Large files are unpacked and written on all cores, as neither holds Python's lock."""
+    names: list[str] = []
+    lanes: dict[Hashable, list[tuple[str, Piece]]] = {}
+    for name, content in files:
+        names.append(name)
+        path = f"{folder}{os.sep}{name}"
+        lane = _shared_stream(content)
+        stays_put = isinstance(content, Region) and isinstance(content.buffer, bytes)
+        if lane is None and (isinstance(content, bytes) or stays_put or content.size < _LARGE):
+            write(path, _NEW, [content], reserve=False)
+        else:
+            lanes.setdefault(lane or path, []).append((path, content))
+
+    def write_lane(lane: Iterable[tuple[str, Piece]]) -> None:
+        for path, content in lane:
+            write(path, _NEW, [content], reserve=not _is_unpacked(content))
+
+    if lanes:
+        list(in_order(write_lane, lanes.values()))
+    return names
+
+
+def refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    """Raise if an output is a folder, or is one of the inputs under any name."""
+    existing = {}
+    for path in outputs:
+        with suppress(FileNotFoundError):
+            status = os.stat(path)
+            if stat.S_ISDIR(status.st_mode):
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+            existing[status.st_dev, status.st_ino] = path
+    for path in set(inputs) if existing else ():
+        try:
+            status = os.stat(path)
+        except FileNotFoundError:
+            continue
+        if output := existing.get((status.st_dev, status.st_ino)):
+            raise UsageError(f"{output}: the output would replace an input; choose another name")
+
+
+def _write(
+    path: str,
+    flags: int,
+    pieces: Sequence[Piece],
+    reserve: bool = True,
+    mode: int = 0o666,
+    modified: int | None = None,
+) -> None:
+    """Python's own file objects cost more than the writing, on thousands of small files."""
+    descriptor = os.open(path, flags, mode)
+    try:
+        if reserve and flags == _NEW:
+            _reserve(descriptor, total_size(pieces))
+        for piece in pieces:
+            if isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor):
+                continue
+            _write_piece(piece, descriptor)
+        if modified:
+            os.utime(descriptor if os.utime in os.supports_fd else path, ns=(modified, modified))
+    finally:
+        os.close(descriptor)
+
+
+def _write_piece(piece: Piece, descriptor: int) -> None:
+    try:
+        for chunk in piece.views() if isinstance(piece, Region) else chunks_of(piece):
+            while chunk:
+                chunk = memoryview(chunk)[os.write(descriptor, chunk) :]
+    except OSError:
+        if isinstance(piece, Region):
+            piece.check()  # the pages of a file that has shrunk are a "bad address"
+        raise
+
+
+def _reserve(descriptor: int, size: int) -> None:
+    """Writes go faster, and ext4 does not flush the file when it is renamed over another."""
+    if size >= _RESERVE_FROM and hasattr(os, "posix_fallocate"):
+        with suppress(OSError):  # a real lack of space fails the writes too
+            os.posix_fallocate(descriptor, 0, size)
+
+
+def _copy_in_kernel(source: WholeFile, output: int) -> bool:
+    """False, with nothing written, where the system or the two file systems cannot."""
+    if not hasattr(os, "copy_file_range"):
+        return False
+    left = source.size
+    with source.stamp.reopened() as descriptor:
+        try:
+            while left:
+                copied = os.copy_file_range(descriptor, output, left)
+                if not copied:
+                    raise changed(source.path)
+                left -= copied
+        except OSError:
+            if left < source.size:
+                raise
+            return False
+        source.stamp.check(descriptor)
+    return True
+
+
+def _is_unpacked(piece: Piece) -> bool:
+    """Return whether the piece is unpacked as it is written, so that its size is only a claim."""
+    return not isinstance(piece, bytes) and piece.lane is not None
+
+
+def _shared_stream(piece: Piece) -> Hashable:
+    """Return the compressed stream that the piece shares with others, or None."""
+    lane: object = None if isinstance(piece, bytes) else piece.lane
+    return None if lane is piece else lane

@@ -1,0 +1,122 @@
+"""The one door to other programs."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+from ...formats.base import text
+from ...formats.base.errors import FormatError, OffbinError
+from .files import read_file
+
+_SYCL_COMPILERS = ("icpx", "clang++")
+_PROBE = "#include <sycl/version.hpp>\nlibsycl=__LIBSYCL_MAJOR_VERSION\n"
+_PROBE_SECONDS = 30
+_MAX_RESPONSE_DEPTH = 16
+
+
+class ToolError(OffbinError):
+    """Another program failed. `log` is all that it printed."""
+
+    def __init__(self, program: str, status: int, log: str) -> None:
+        lines = log.strip().splitlines() or [f"exit status {status}"]
+        cause = next((line for line in lines if "error" in line.lower()), lines[0])
+        super().__init__(f"{os.path.basename(program)} failed: {cause.strip()}")
+        self.log = log
+
+    def __reduce__(self) -> tuple[type[OffbinError], tuple[object, ...]]:
+        return OffbinError, self.args
+
+
+def _run(command: Sequence[str], input: bytes) -> subprocess.CompletedProcess[bytes]:
+    result = subprocess.run(command, input=input, capture_output=True)
+    if result.returncode:
+        raise ToolError(command[0], result.returncode, result.stderr.decode(errors="replace"))
+    return result
+
+
+def run(command: Sequence[str], input: bytes = b"") -> bytes:
+    """What the program writes to its standard output."""
+    return _run(command, input).stdout
+
+
+def run_for_log(command: Sequence[str]) -> str:
+    """What the program writes to its standard error."""
+    return _run(command, b"").stderr.decode(errors="replace")
+
+
+def run_attached(command: Sequence[str], environment: Mapping[str, str] | None = None) -> int:
+    """With our own standard streams. Gives the exit status as a shell would."""
+    with subprocess.Popen(command, env={**os.environ, **(environment or {})}) as process:
+        try:
+            status = process.wait()
+        except KeyboardInterrupt:
+            process.terminate()
+            raise
+    return status if status >= 0 else 128 - status
+
+
+def identity(program: str) -> tuple[object, ...]:
+    """Changes when the program, or the configuration file of icpx, does."""
+    path = os.path.realpath(shutil.which(program) or program)
+    status = os.stat(path)
+    return path, status.st_size, status.st_mtime_ns, os.getenv("ICPXCFG")
+
+
+def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
+    """With the arguments in each @file. One that is nested too deeply stays as it is."""
+    for word in words:
+        if word.startswith("@") and os.path.isfile(word[1:]) and depth < _MAX_RESPONSE_DEPTH:
+            yield from expanded(_response_words(read_file(word[1:])), depth + 1)
+        else:
+            yield word
+
+
+def _response_words(content: bytes) -> list[str]:
+    """GNU and LLVM tools quote them as a shell does."""
+    try:
+        return shlex.split("\n".join(text.lines(content)))
+    except ValueError as error:
+        raise FormatError(f"a response file is malformed: {error}") from None
+
+
+def python_script(program: str, arguments: str = '"$@"') -> str:
+    """A shell script that runs `program` in this Python."""
+    # -P keeps a folder called offbin in the build's directory from being imported.
+    return f"#!/bin/sh\nexec {shlex.join([sys.executable, '-P', '-c', program])} {arguments}\n"
+
+
+def installation_of(program: str) -> str | None:
+    """The folder above the `bin` that holds a program on PATH."""
+    path = shutil.which(program)
+    return path and os.path.dirname(os.path.dirname(os.path.realpath(path)))
+
+
+def dpcpp_path(relative: str) -> str | None:
+    """A file or folder of the DPC++ installation whose `icpx` is on PATH, if it has it."""
+    root = installation_of("icpx")
+    return path if root and os.path.exists(path := os.path.join(root, relative)) else None
+
+
+def find(name: str) -> str | None:
+    """DPC++ keeps its LLVM tools off PATH."""
+    return dpcpp_path(f"bin/compiler/{name}") or shutil.which(name)
+
+
+def libsycl_versions() -> dict[str, int]:
+    """The major version of libsycl for each SYCL compiler on PATH, as its own header states it."""
+    versions = {}
+    for compiler in filter(None, map(shutil.which, _SYCL_COMPILERS)):
+        command = [compiler, "-fsycl", "-fsycl-device-only", "-E", "-x", "c++", "-", "-o", "-"]
+        try:
+            output = subprocess.run(
+                command, input=_PROBE.encode(), capture_output=True, timeout=_PROBE_SECONDS
+            ).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            continue
+        if match := re.search(rb"^libsycl= ?(\d+)", output, re.MULTILINE):
+            versions[compiler] = int(match[1])
+    return versions

@@ -1,0 +1,37 @@
+"""`offbin compress`."""
+
+from typing import Annotated
+
+import typer
+
+from ..options.common import Json
+from ..options.editing import DryRun, InPlace, Input, Output, Pin, Runtimes, named_runtimes
+from ..render.outcome import print_outcome
+
+
+def command(
+    path: Input,
+    output: Output = None,
+    level: Annotated[int | None, typer.Option(metavar="N", help="The zstd level, 1 to 22.")] = None,
+    runtimes: Runtimes = None,
+    in_place: InPlace = False,
+    dry_run: DryRun = False,
+    pin: Pin = False,
+    json: Json = False,
+) -> None:
+    """Compress the device code of a finished file, in a form that its runtime reads.
+
+    Example: offbin compress libfoo.so --runtime rocm=6.4 --in-place
+    """
+    from ...bundler.editing.compress import compress
+
+    outcome = compress(
+        path,
+        output,
+        level=level,
+        runtimes=named_runtimes(runtimes),
+        in_place=in_place,
+        dry_run=dry_run,
+        pin=pin,
+    )
+    print_outcome(outcome, json, shrinking=True)

@@ -1,0 +1,21 @@
+"""`offbin decompress`."""
+
+from ..options.common import Json
+from ..options.editing import DryRun, InPlace, Input, Output
+from ..render.outcome import print_outcome
+
+
+def command(
+    path: Input,
+    output: Output = None,
+    in_place: InPlace = False,
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Store the device code of a finished file without compression.
+
+    Example: offbin decompress libfoo.so -o plain/libfoo.so
+    """
+    from ...bundler.editing.compress import decompress
+
+    print_outcome(decompress(path, output, in_place=in_place, dry_run=dry_run), json)

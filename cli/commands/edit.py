@@ -1,0 +1,76 @@
+"""`offbin edit`."""
+
+from typing import Annotated
+
+import typer
+
+from ...formats.base.errors import UsageError
+from ..options.common import ImageFilter, Json, KernelFilter, TargetFilter
+from ..options.editing import AllowEmpty, DryRun, InPlace, Input, Output, Pin
+from ..options.values import constant_values
+from ..render.outcome import print_outcome
+
+
+def command(
+    path: Input,
+    output: Output = None,
+    image: ImageFilter = None,
+    target: TargetFilter = None,
+    kernel: KernelFilter = None,
+    replace: Annotated[
+        str | None, typer.Option("--replace", metavar="CODE", help="New code for one image.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the images.")] = False,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="SET/NAME=VALUE", help="Set a property. Repeatable."),
+    ] = None,
+    unset: Annotated[
+        list[str] | None,
+        typer.Option("--unset", metavar="SET/NAME", help="Remove a property or a set. Repeatable."),
+    ] = None,
+    constant: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--constant",
+            metavar="NAME=V[,V...]",
+            help="Change the default of a specialization constant. Repeatable.",
+        ),
+    ] = None,
+    in_place: InPlace = False,
+    dry_run: DryRun = False,
+    allow_empty: AllowEmpty = False,
+    pin: Pin = False,
+    json: Json = False,
+) -> None:
+    """Replace or remove images, or change their properties, in a file that may be linked.
+
+    Example: offbin edit app -o tuned --constant gain=9
+    """
+    from ...bundler.editing.edit import edit
+
+    outcome = edit(
+        path,
+        output,
+        index=image,
+        target=target,
+        kernel=kernel,
+        replace=replace,
+        remove=remove,
+        properties=dict(map(_assignment, assignments or ())),
+        unset=unset or (),
+        constants=constant_values(constant),
+        in_place=in_place,
+        dry_run=dry_run,
+        allow_empty=allow_empty,
+        pin=pin,
+    )
+    print_outcome(outcome, json)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    """A value may be empty, and may stand as `props` prints it, with spaces around the sign."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"expected SET/NAME=VALUE, found {text!r}")
+    return name.strip(), value.strip()

@@ -1,0 +1,75 @@
+"""`offbin props`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ...bundler.containers.loose import sidecars
+from ...bundler.model.abi import checked_abi
+from ...bundler.model.describe import describe
+from ...bundler.reading import scan
+from ...formats.base.errors import UsageError
+from ...formats.sycl import properties as prop_file
+from ..options.common import (
+    File,
+    ImageFilter,
+    Json,
+    KernelFilter,
+    Mangled,
+    TargetFilter,
+    chosen_images,
+)
+from ..render import terminal
+from ..render.property_text import property_lines
+
+
+def command(
+    file: File,
+    image: ImageFilter = None,
+    target: TargetFilter = None,
+    kernel: KernelFilter = None,
+    sycl_abi: Annotated[
+        int | None,
+        typer.Option(metavar="8|9", help="Whose aspect numbers a file uses that does not say."),
+    ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Print one image's .prop file.")] = False,
+    mangled: Mangled = False,
+    json: Json = False,
+) -> None:
+    """Decode the property sets of a file's images, or of a .prop file.
+
+    Example: offbin props app --kernel Saxpy
+    """
+    if sidecars.is_properties(file):
+        found = {0: sidecars.read_properties(file)}
+        titles = {}
+    else:
+        images = chosen_images(scan.open(file), image, target, kernel)
+        found = {one.index: one.properties for one in images}
+        titles = {one.index: f"image {one.index}: {one.target}" for one in images}
+    if sycl_abi is not None:
+        found = {index: sets.assuming(checked_abi(sycl_abi)) for index, sets in found.items()}
+    if raw:
+        if len(found) > 1:
+            raise UsageError(f"{file}: --raw prints one image, not {len(found)}; give --image")
+        text = prop_file.build(*found.values())
+        if terminal.on_terminal():
+            lines = [line.decode(errors="backslashreplace") for line in text.splitlines()]
+            terminal.print_lines(map(terminal.safe, lines))
+        else:
+            sys.stdout.buffer.write(text)
+    elif json:
+        terminal.print_json(
+            images=[
+                {"index": index, "sycl_abi": sets.abi, "properties": describe(sets)}
+                for index, sets in found.items()
+            ]
+        )
+    else:
+        lines = []
+        for index, sets in found.items():
+            if titles:
+                lines.append(terminal.safe(titles[index]) + ("" if sets else ", no property sets"))
+            lines += property_lines(sets, mangled, "  " if titles else "")
+        terminal.print_lines(lines)

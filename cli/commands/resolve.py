@@ -1,0 +1,151 @@
+"""`offbin resolve`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...bundler.model import Image
+from ...bundler.model.describe import plain
+from ...bundler.model.names import demangle
+from ...bundler.reading import scan
+from ...bundler.resolving.resolution import Resolution
+from ...bundler.resolving.resolve import resolve_all
+from ...bundler.targets.device import Device
+from ...formats.base.errors import UsageError
+from ..options.common import (
+    DeviceName,
+    File,
+    ImageFilter,
+    Json,
+    KernelFilter,
+    Libraries,
+    Mangled,
+    TargetFilter,
+    chosen_images,
+    open_all,
+)
+from ..render import terminal
+from ..render.property_text import requirements_text
+
+_VERDICTS = {
+    True: ("runs", terminal.GREEN),
+    False: ("does not run", terminal.RED),
+    None: ("may run", terminal.YELLOW),
+}
+
+
+def command(
+    file: File,
+    device: DeviceName,
+    kernel: KernelFilter = None,
+    image: ImageFilter = None,
+    target: TargetFilter = None,
+    library: Libraries = None,
+    mangled: Mangled = False,
+    json: Json = False,
+) -> int:
+    """Say what loads for each kernel on a device, and why the rest does not.
+
+    Exits with 1 unless every kernel is known to run. --image and --target choose the kernels to
+    ask about; all images still compete for them.
+
+    Example: offbin resolve app --device intel_gpu_pvc --kernel Saxpy
+    """
+    chosen_device, fat = Device.named(device), scan.open(file)
+    answers = resolve_all(fat, chosen_device, kernel, libraries=open_all(library))
+    if image or target:
+        names = {name for one in chosen_images(fat, image, target, None) for name in one.kernels}
+        answers = [answer for answer in answers if answer.kernel in names]
+        if not answers:
+            raise UsageError(f"{file}: no kernel passes the filters")
+    if json:
+        documents = list(map(_document, answers))
+        terminal.print_json(file=file, device=chosen_device.name, kernels=documents)
+    else:
+        terminal.print_lines(line for answer in answers for line in _lines(answer, file, mangled))
+    return 0 if all(answer.ok for answer in answers) else 1
+
+
+def _where(image: Image | None) -> dict[str, Any]:
+    return {"image": image and image.index, "file": image and image.origin.file}
+
+
+def _document(answer: Resolution) -> dict[str, Any]:
+    stock = answer.stock_runtime
+    return {
+        "name": answer.kernel,
+        "demangled": demangle(answer.kernel),
+        "ok": answer.ok,
+        "main": answer.main and answer.main.index,
+        "main_file": answer.main and answer.main.origin.file,
+        "add_ons": [
+            {
+                "id": add_on.id,
+                "condition": str(add_on.condition),
+                "real": add_on.real,
+                **_where(add_on.image),
+                "caller": add_on.caller.index,
+            }
+            for add_on in answer.add_ons
+        ],
+        "imports": [{"symbol": one.symbol, **_where(one.image)} for one in answer.imports],
+        "virtual_functions": [
+            {"set": virtual_set, **_where(image)}
+            for image in answer.images
+            for virtual_set in image.properties.provided_virtual_sets
+        ],
+        "requirements": plain(answer.requirements),
+        "constants": [
+            {**_where(image), "id": spec_id, "value": value}
+            for image, values in answer.constants.items()
+            for spec_id, value in values.items()
+        ],
+        "rejected": [{**_where(one.image), "reason": one.reason} for one in answer.rejected],
+        "problems": answer.problems,
+        "remedies": answer.remedies,
+        "unknowns": answer.unknowns,
+        "warnings": answer.warnings,
+        "stock_runtime": stock and {"ok": stock.ok, **_where(stock.image), "note": stock.note},
+    }
+
+
+def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
+    def label(image: Image) -> str:
+        elsewhere = "" if image.origin.file == file else f" of {image.origin.file}"
+        return f"image {image.index}{elsewhere}"
+
+    name = str if mangled else demangle
+    verdict = terminal.styled(*_VERDICTS[answer.ok])
+    kernel = terminal.styled(terminal.safe(name(answer.kernel)), terminal.BOLD)
+    yield f"{kernel}: {verdict} on {terminal.safe(answer.device.name)}"
+    facts = []
+    if answer.main:
+        facts.append(("main", f"{label(answer.main)} ({answer.main.target})"))
+    for pair_id, condition, real, image, caller in answer.add_ons:
+        half = f"{'real' if real else 'stub'}, {label(image)}" if image else "undecided"
+        nested = "" if caller is answer.main else f", called from {label(caller)}"
+        facts.append(("add-on", f"{pair_id} ({condition}): {half}{nested}"))
+    facts += [
+        ("import", f"{name(s)} from {label(image)}") for s, image, _ in answer.imports if image
+    ]
+    facts += [
+        ("virtual", f"the set {name(virtual_set)} from {label(image)}")
+        for image in answer.images[1:]
+        for virtual_set in image.properties.provided_virtual_sets
+    ]
+    facts += [
+        ("constant", f"id {spec_id} of {label(image)} = {str(value).lower()}")
+        for image, values in answer.constants.items()
+        for spec_id, value in values.items()
+        if value is not None
+    ]
+    if needs := requirements_text(answer.requirements):
+        facts.append(("requires", needs))
+    facts += [("refused", f"{label(image)} {reason}") for image, reason in answer.rejected]
+    refusals = {text for _, text in facts}
+    facts += [("problem", text) for text in answer.problems if text not in refusals]
+    facts += [("remedy", text) for text in answer.remedies]
+    facts += [("unknown", text) for text in answer.unknowns]
+    facts += [("warning", text) for text in answer.warnings]
+    if answer.stock_runtime:
+        facts.append(("stock", f"the stock runtime {answer.stock_runtime.note}"))
+    yield from (terminal.safe(f"  {title:9}{text}") for title, text in facts)

@@ -1,0 +1,94 @@
+"""`offbin show`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...bundler.model import Image
+from ...bundler.model.describe import describe, plain
+from ...bundler.model.names import demangle
+from ...bundler.reading import hosts, scan
+from ..options.common import (
+    File,
+    ImageFilter,
+    Json,
+    KernelFilter,
+    Mangled,
+    TargetFilter,
+    chosen_images,
+)
+from ..render import terminal
+from ..render.property_text import property_lines
+from .ls import summary
+
+
+def command(
+    file: File,
+    image: ImageFilter = None,
+    target: TargetFilter = None,
+    kernel: KernelFilter = None,
+    mangled: Mangled = False,
+    json: Json = False,
+) -> None:
+    """Show images in full: code, options, kernels and property sets.
+
+    Example: offbin show app --image 0
+    """
+    fat = scan.open(file)
+    images = chosen_images(fat, image, target, kernel)
+    needs = [name for name in hosts.needed(fat) or () if name.startswith("libsycl")]
+    if json:
+        containers = [
+            {
+                "format": container.format,
+                "version": container.version,
+                "origin": str(container.origin),
+                "images": [one.index for one in container.images],
+            }
+            for container in fat.containers
+        ]
+        documents = list(map(_document, images))
+        terminal.print_json(file=file, needs=needs, containers=containers, images=documents)
+        return
+    title = f"{file}: {terminal.count(len(fat.images), 'image')}"
+    title += f" in {terminal.count(len(fat.containers), 'container')}"
+    lines = [terminal.safe(title + "".join(f", needs {library}" for library in needs))]
+    for one in images:
+        lines += ["", *_lines(one, mangled)]
+    terminal.print_lines(lines)
+
+
+def _document(image: Image) -> dict[str, Any]:
+    return {
+        **summary(image),
+        "code": image.code,
+        "fields": plain(dict(image.fields)),
+        "sycl_abi": image.sycl_abi,
+        "compile_options": image.compile_options,
+        "link_options": image.link_options,
+        "kernels": [{"name": name, "demangled": demangle(name)} for name in image.kernels],
+        "symbols": list(image.entries),
+        "requirements": plain(image.properties.requirements),
+        "properties": describe(image.properties),
+    }
+
+
+def _lines(image: Image, mangled: bool) -> Iterator[str]:
+    payload = image.payload
+    code = f"{image.code}, {payload.size} bytes"
+    if payload.compression:
+        code += f", stored in {payload.stored_size} with {payload.compression}"
+    title = f"image {image.index}: {image.kind} {image.target}"
+    yield terminal.styled(terminal.safe(title), terminal.BOLD)
+    for label, value in (
+        ("origin", image.origin),
+        ("triple", image.triple),
+        ("code", code),
+        ("stage", "before the device link" if image.fields.get("before_link") else ""),
+        ("SYCL ABI", image.sycl_abi),
+        ("compile options", image.compile_options),
+        ("link options", image.link_options),
+        *(("kernel", name if mangled else demangle(name)) for name in image.kernels),
+    ):
+        if value:
+            yield terminal.safe(f"  {label:16} {value}")
+    yield from property_lines(image.properties, mangled, "  ")

@@ -1,0 +1,47 @@
+"""`offbin verify`."""
+
+from typing import Any
+
+from ...bundler.reading import scan
+from ...bundler.reports.verify import verify
+from ..options.common import Exporters, Json, Paths, open_all
+from ..render import terminal
+
+
+def command(
+    paths: Paths,
+    library: Exporters = None,
+    json: Json = False,
+) -> int:
+    """Read everything and cross-check it. Exits with 1 on a fault.
+
+    Example: offbin verify app --library libkernels.so
+    """
+    libraries = open_all(library)
+    results = {path: verify(scan.open(path), libraries=libraries) for path in paths}
+    ok = all(result.ok for result in results.values())
+    if json:
+        files: list[dict[str, Any]] = [
+            {
+                "file": path,
+                "ok": r.ok,
+                "images": r.images,
+                "faults": [f._asdict() for f in r.faults],
+                "notes": r.notes,
+            }
+            for path, r in results.items()
+        ]
+        terminal.print_json(ok=ok, files=files)
+    for path, result in () if json else results.items():
+        lines = [
+            *(fault.message for fault in result.faults),
+            *(f"note: {note}" for note in result.notes),
+        ]
+        verdict = "sound" if result.ok else terminal.count(len(result.faults), "fault")
+        terminal.print_lines(
+            map(
+                terminal.safe,
+                [*lines, f"{path}: {terminal.count(result.images, 'image')}, {verdict}"],
+            )
+        )
+    return 0 if ok else 1

@@ -1,0 +1,56 @@
+"""The options of late binding, which `link` and `run` share."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ...bundler.reading import scan
+from ...bundler.resolving.resolution import Resolution
+from ...bundler.resolving.resolve import resolve
+from ...bundler.targets.device import Device
+from ...formats.base.errors import UsageError
+from .common import open_all
+from .values import assignment, constant_values, scalar
+
+KernelName = Annotated[
+    str | None,
+    typer.Option("--kernel", metavar="K", help="By mangled or source name, if there are several."),
+]
+Constants = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--constant", metavar="NAME=V[,V...]", help="Set a specialization constant. Repeatable."
+    ),
+]
+Functions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--function",
+        metavar="NAME=F",
+        help="Define a function as another, or as FILE.ll[:F]. Repeat a NAME for a call sequence.",
+    ),
+]
+Specialized = Annotated[
+    list[str] | None,
+    typer.Option("--specialize", metavar="N=V", help="Make argument N a constant. Repeatable."),
+]
+
+
+def choose(file: str, device: str, kernel: str | None, libraries: list[str] | None) -> Resolution:
+    opened = open_all(libraries)
+    return resolve(scan.open(file), Device.named(device), kernel, libraries=opened)
+
+
+def bindings(
+    constants: list[str] | None, functions: list[str] | None, specialized: list[str] | None
+) -> dict[str, Any]:
+    sequences: dict[str, list[str]] = {}
+    for name, definition in map(assignment, functions or ()):
+        sequences.setdefault(name, []).append(definition)
+    values = constant_values(constants)
+    arguments = {}
+    for index, text in map(assignment, specialized or ()):
+        if not (index.isdecimal() and len(index) < 10):
+            raise UsageError("--specialize takes an argument's position, counted from 0")
+        arguments[int(index)] = scalar(text)
+    return {"constants": values, "functions": sequences, "arguments": arguments}

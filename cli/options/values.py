@@ -1,0 +1,78 @@
+"""The values that a command line spells: numbers, buffers, ranges and assignments."""
+
+import re
+import struct
+from array import array
+from typing import Any
+
+from ...formats.base.errors import UsageError
+
+_MAX_ELEMENTS = 1 << 28
+_TYPES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64")
+_FORMATS = dict(zip(_TYPES, "bBhHiIqQfd", strict=True))
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals and value):
+        raise UsageError(f"expected NAME=VALUE, found {text!r}")
+    return name, value
+
+
+def constant_values(assignments: list[str] | None) -> dict[str, Any]:
+    """`tile=16` is a scalar, and `shape=4,4` the scalars of a structure."""
+    values = {
+        name: [scalar(item) for item in text.split(",")]
+        for name, text in map(assignment, assignments or ())
+    }
+    return {name: items if len(items) > 1 else items[0] for name, items in values.items()}
+
+
+def scalar(text: str) -> Any:
+    """`7`, `0.5` or `true`; with a type, `i32:7`; or bytes, as `hex:0a0b`."""
+    kind, _, digits = text.strip().rpartition(":")
+    try:
+        if kind == "hex":
+            return bytes.fromhex(digits)
+        number = _number(digits)
+        if not kind:
+            return number
+        letter: Any = _FORMATS[kind]
+        return memoryview(struct.pack(letter, number)).cast(letter, ())
+    except (KeyError, ValueError, OverflowError, struct.error):
+        types = ", ".join(_FORMATS)
+        raise UsageError(
+            f"{text!r} is no number, T:number with T one of {types}, or hex:bytes"
+        ) from None
+
+
+def _number(text: str) -> float:
+    if text in ("true", "false"):
+        return text == "true"
+    try:
+        return int(text, 0)
+    except ValueError:
+        return float(text)
+
+
+def extent(text: str) -> list[int]:
+    if not re.fullmatch(r"\d{1,18}([,x]\d{1,18})*", text):
+        raise UsageError(f"{text!r} is no range, such as 64 or 8,8")
+    return list(map(int, re.split("[,x]", text)))
+
+
+def argument(text: str) -> Any:
+    from ...bundler.runtime.arguments import Local
+
+    match = re.fullmatch(r"(\w+)\[(\d{0,18})\](?:=(.+))?", text)
+    if not match:
+        return scalar(text)
+    kind, length = match[1], int(match[2] or 0)
+    if kind not in (*_FORMATS, "local") or length > _MAX_ELEMENTS:
+        raise UsageError(f"{text!r} is no buffer of up to {_MAX_ELEMENTS} of {', '.join(_FORMATS)}")
+    if kind == "local":
+        return Local(length)
+    values = [scalar(f"{kind}:{item}").tolist() for item in match[3].split(",")] if match[3] else []
+    if match[2] and len(values) > length:
+        raise UsageError(f"{text!r} has {len(values)} values for {length} elements")
+    return array(_FORMATS[kind], values) + array(_FORMATS[kind], [0]) * (length - len(values))

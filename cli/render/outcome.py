@@ -1,0 +1,43 @@
+"""What the commands that change a file print."""
+
+from typing import TYPE_CHECKING
+
+from . import terminal
+
+if TYPE_CHECKING:
+    from ...bundler.editing.apply import EditedFile, Outcome
+
+
+def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> None:
+    if json:
+        terminal.print_json(
+            path=outcome.path,
+            output=outcome.output,
+            old_size=outcome.old_size,
+            new_size=outcome.new_size,
+            files=[file._asdict() for file in outcome.files],
+            notes=outcome.notes,
+            uncovered=[one._asdict() for one in outcome.uncovered],
+        )
+        return
+    lines = [*map(_line, outcome.files)]
+    if len(lines) > 1:
+        lines.append(f"total: {_sizes(outcome.old_size, outcome.new_size)}")
+    lines += [f"note: {note}" for note in outcome.notes]
+    if shrinking and any(f.changed and f.new_size >= f.old_size for f in outcome.files):
+        lines.append("note: freed bytes become zeros where they are pinned or fill few pages")
+    if outcome.output is None:
+        lines.append("dry run: nothing was written")
+    terminal.print_lines(map(terminal.safe, lines))
+
+
+def _line(file: "EditedFile") -> str:
+    if not file.changed:
+        return f"{file.path}: unchanged"
+    images = terminal.count(file.kept + file.removed, "image")
+    kept = f", kept {file.kept} of {images}" if file.removed else ""
+    return f"{file.path}: {_sizes(file.old_size, file.new_size)}{kept}"
+
+
+def _sizes(old: int, new: int) -> str:
+    return f"{terminal.rounded_size(old)} -> {terminal.rounded_size(new)} ({new / old - 1:+.0%})"

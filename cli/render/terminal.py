@@ -1,0 +1,106 @@
+"""Printing: aligned and coloured on a terminal, plain in a pipe. Names from files stay text."""
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from ...formats.base.errors import OffbinWarning
+
+JSON_SCHEMA = 1
+BOLD, RED, GREEN, YELLOW = "1", "31", "32", "33"
+_MAX_PADDING = 60
+_QUIET_SECONDS = 0.5
+_Item = TypeVar("_Item")
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def safe(text: str) -> str:
+    """Control characters, which a terminal would obey, and undecodable bytes become escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def styled(text: str, style: str) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m" if on_terminal() and not os.getenv("NO_COLOR") else text
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    text = "".join([f"{line}\n" for line in lines])
+    encoding = sys.stdout.encoding
+    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def print_json(**document: Any) -> None:
+    import json
+
+    # Indenting is for eyes, and takes json off its fast path.
+    indent = 2 if on_terminal() else None
+    print_lines([json.dumps({"schema": JSON_SCHEMA, **document}, indent=indent)])
+
+
+def print_table(
+    titles: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()
+) -> None:
+    """In a pipe: no titles, and one tab between cells."""
+    cells = [list(map(safe, row)) for row in rows]
+    if not on_terminal():
+        print_lines(map("\t".join, cells))
+        return
+    widths = [
+        min(max(map(len, column)), _MAX_PADDING) for column in zip(titles, *cells, strict=True)
+    ]
+    fields = (f"{{:{'>' if t in right else '<'}{w}}}" for t, w in zip(titles, widths, strict=True))
+    template = "  ".join(fields)
+    header, *lines = (template.format(*row).rstrip() for row in [titles, *cells])
+    print_lines([styled(header, BOLD), *lines])
+
+
+def rounded_size(size: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size} B"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
+    """On a terminal, a bar appears if the items take long."""
+    remaining, started = iter(items), time.monotonic()
+    for done, item in enumerate(remaining, 1):
+        yield item
+        if time.monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import track
+
+            console = Console(stderr=True)
+            yield from track(remaining, "", total, done, console=console, transient=True)
+
+
+def report(message: str) -> None:
+    print(f"offbin: {safe(message)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def reporting_warnings(say: Callable[[str], None] = report) -> Iterator[None]:
+    """Hand each warning of the block to `say`, as one line."""
+    with warnings.catch_warnings(action="always", category=OffbinWarning):
+        warnings.showwarning = lambda message, *_: say(f"warning: {message}")
+        yield
+
+
+def report_error(error: Exception) -> None:
+    if isinstance(error, OSError) and error.strerror:
+        report(f"error: {error.filename or 'output'}: {error.strerror}")
+    else:
+        report(f"error: {error}")

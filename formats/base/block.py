@@ -1,0 +1,50 @@
+"""The content of an output section while it is built: pieces, and the pointers in them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress, repeat
+from operator import is_not
+
+from .layout import Layout
+from .memory import WORD
+from .pieces import Piece, Pointers
+
+TABLES = ".data.rel.ro"  # the section for records that hold pointers
+
+
+class Block:
+    """The content of one output section."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.pieces: list[Piece] = []
+        self.pointers: list[Pointers] = []
+        self.size = 0
+
+    def add(self, piece: Piece, alignment: int = WORD) -> int:
+        """Append `piece` and give its offset."""
+        if gap := -self.size % alignment:
+            self.pieces.append(bytes(gap))
+        start = self.size + gap
+        self.pieces.append(piece)
+        self.size = start + len(piece)
+        return start
+
+    def add_table(
+        self,
+        layout: Layout,
+        count: int,
+        pointers: Mapping[str, tuple[str | Sequence[str], Sequence[int | None]]],
+        **columns: Iterable[int] | int,
+    ) -> int:
+        """A pointer column is its target block, one or one a record, and offsets; None is null."""
+        start = self.add(layout.build_table(count, **columns))
+        for field, (targets, offsets) in pointers.items():
+            slots = range(start + layout.offsets[field], self.size, layout.size)
+            if isinstance(targets, str):
+                selections = {targets: list(map(is_not, offsets, repeat(None)))}
+            else:
+                selections = {t: list(map(t.__eq__, targets)) for t in dict.fromkeys(targets)}
+            for target, wanted in selections.items():
+                chosen: list[int] = list(compress(offsets, wanted))  # type: ignore[arg-type]
+                self.pointers.append(Pointers(target, list(compress(slots, wanted)), chosen))
+        return start

@@ -1,0 +1,26 @@
+"""Images for a CPU: OpenMP's ordinary ELF files, and those of Intel's `opencl-aot`."""
+
+from ..base.errors import FormatError
+from ..base.region import Region
+from ..elf import structs as elf
+from ..elf.symbols import Tables
+from ..llvm import bitcode
+
+OPENMP_PREFIX = "__omp_offloading_"
+
+
+def openmp_kernels(code: Region) -> list[str]:
+    """The local functions with this prefix are the outlined parts of a kernel."""
+    return [
+        name
+        for name, type_, is_local, _ in Tables(code).defined()
+        if type_ == elf.STT_FUNC and not is_local and name.startswith(OPENMP_PREFIX)
+    ]
+
+
+def opencl_kernels(code: Region) -> list[str]:
+    """The machine code does not tell kernels from other functions; the IR beside it does."""
+    module = Tables(code).named(".ocl.ir")
+    if not module or module.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
+        raise FormatError("the OpenCL CPU image has no bitcode in a section .ocl.ir")
+    return bitcode.kernels(module)

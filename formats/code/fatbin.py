@@ -1,0 +1,24 @@
+"""A CUDA fatbin that is itself one image, as in SYCL programs."""
+
+from ..base import limits
+from ..base.region import Region
+from ..offload.cuda_fatbin import KIND_CUBIN, KIND_PTX, parse_all, unpack
+from . import cubin, ptx
+
+
+def kernels(data: Region) -> list[str]:
+    """Return the kernels of all its entries, each once."""
+    readers = {KIND_PTX: ptx.kernels, KIND_CUBIN: cubin.kernels}
+    names: list[str] = []
+    entries = [entry for fatbin in parse_all(data) for entry in fatbin.entries]
+    limits.packing(len(data)).spend(sum(entry.header.unpacked_size for entry in entries))
+    for entry in entries:
+        if entry.header.kind in readers and not entry.header.is_opaque:
+            code = Region(b"".join(unpack(entry))) if entry.header.compression else entry.stored
+            names += readers[entry.header.kind](code)
+    return list(dict.fromkeys(names))
+
+
+def processors(data: Region) -> list[str]:
+    found = (entry.header.processor for fatbin in parse_all(data) for entry in fatbin.entries)
+    return list(dict.fromkeys(found))

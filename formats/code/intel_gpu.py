@@ -1,0 +1,115 @@
+"""Intel's ahead-of-time images: zebin, the older patch-token format, and archives of either.
+
+Defined by zebin_elf.h and ocl_elf.h in intel/compute-runtime, and patch_list.h in
+intel/intel-graphics-compiler.
+"""
+
+from collections.abc import Iterator
+
+from construct import Bytes, Int32ul, Int64ul, Struct
+
+from ..base.errors import FormatError
+from ..base.layout import Layout
+from ..base.region import Region, decode_name
+from ..elf import structs as elf
+from ..elf.symbols import Tables, notes
+from ..hosts import archive
+
+PROGRAM_HEADER = Layout(
+    "program binary header",
+    Struct(
+        "Magic" / Bytes(4),
+        "Version" / Int32ul,
+        "Device" / Int32ul,
+        "GPUPointerSizeInBytes" / Int32ul,
+        "NumberOfKernels" / Int32ul,
+        "SteppingId" / Int32ul,
+        "PatchListSize" / Int32ul,
+    ),
+)
+
+KERNEL_HEADER = Layout(
+    "kernel binary header",
+    Struct(
+        "CheckSum" / Int32ul,
+        "ShaderHashCode" / Int64ul,
+        "KernelNameSize" / Int32ul,
+        "PatchListSize" / Int32ul,
+        "KernelHeapSize" / Int32ul,
+        "GeneralStateHeapSize" / Int32ul,
+        "DynamicStateHeapSize" / Int32ul,
+        "SurfaceStateHeapSize" / Int32ul,
+        "KernelUnpaddedSize" / Int32ul,
+    ),
+)
+
+PRODUCT_CONFIG = Layout("product configuration", Struct("value" / Int32ul))
+
+_PROGRAM_MAGIC = b"CTNI"
+_SHT_OPENCL_DEV_BINARY, _SHT_OPENCL_SPIRV = 0xFF000005, 0xFF000009
+_NT_PRODUCT_CONFIG = 6
+_TEXT = ".text."
+_EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
+
+
+def kernels(code: Region) -> list[str]:
+    binaries = [data for _, data in _binaries(code)] if _is_archive(code) else [code]
+    names = dict.fromkeys(name for binary in binaries for name in _kernels(binary))
+    return [name for name in names if name != _EXTERNAL_FUNCTIONS]
+
+
+def processors(code: Region) -> list[str]:
+    """The GPUs, such as `intel_gpu_pvc`. Single images from older compilers name none."""
+    from ..sycl.architectures import canonical
+
+    names = [name for name, _ in _binaries(code)] if _is_archive(code) else _ip_versions(code)
+    return [canonical(name.replace(".", "_")) or name for name in names]
+
+
+def _is_archive(code: Region) -> bool:
+    return code.head(len(archive.MAGIC)) == archive.MAGIC
+
+
+def _binaries(code: Region) -> Iterator[tuple[str, Region]]:
+    """A member's name is the width of a pointer, then the GPU."""
+    for name, data in archive.parse(code):
+        if data is not None and name.startswith(("32.", "64.")):
+            yield name[3:], data
+
+
+def _ip_versions(code: Region) -> list[str]:
+    section = Tables(code).named(".note.intelgt.compat")
+    values = [
+        PRODUCT_CONFIG.parse(content).value
+        for owner, type_, content in notes(section or Region(b""))
+        if (owner, type_) == (b"IntelGT", _NT_PRODUCT_CONFIG)
+    ]
+    return [f"{value >> 22}.{value >> 14 & 0xFF}.{value & 0x3F}" for value in values if value]
+
+
+def _kernels(binary: Region) -> list[str]:
+    tables = Tables(binary)
+    if tables.header.e_machine == elf.EM_INTELGT or tables.named(".ze_info"):
+        return [n.removeprefix(_TEXT) for n in tables.section_names() if n.startswith(_TEXT)]
+    if program := tables.of_type(_SHT_OPENCL_DEV_BINARY):
+        return list(_program_kernels(program))
+    if module := tables.of_type(_SHT_OPENCL_SPIRV):
+        from . import spirv
+
+        return spirv.kernels(module)
+    raise FormatError("the Intel GPU image holds neither a device binary nor SPIR-V")
+
+
+def _program_kernels(program: Region) -> Iterator[str]:
+    header = PROGRAM_HEADER.parse(program)
+    if header.Magic != _PROGRAM_MAGIC:
+        raise FormatError("the program binary header is damaged")
+    offset = PROGRAM_HEADER.size + header.PatchListSize
+    for _ in range(header.NumberOfKernels):
+        kernel = KERNEL_HEADER.parse(program, offset)
+        offset += KERNEL_HEADER.size
+        name = program.slice(offset, kernel.KernelNameSize, "kernel name").read()
+        yield decode_name(name.partition(b"\0")[0])
+        offset += kernel.KernelNameSize + kernel.PatchListSize + kernel.KernelHeapSize
+        offset += kernel.GeneralStateHeapSize + kernel.DynamicStateHeapSize
+        offset += kernel.SurfaceStateHeapSize

@@ -1,0 +1,55 @@
+"""PTX text, as NVIDIA's "Parallel Thread Execution ISA" defines its directives."""
+
+import re
+from collections.abc import Iterator
+
+from ..base.errors import FormatError
+from ..base.region import Region, decode_name
+
+_COMMENT_OR_STRING = rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"'
+_LOOK_BACK = 4096
+
+
+def _directives(code: Region, name: bytes, operands: bytes) -> Iterator[re.Match[bytes]]:
+    """Those outside comments, strings and declarations of what another module defines."""
+    text = code.read()
+    if b"*" in text and b"/*" in text:  # compilers write none, so most text needs no such pass
+        text = re.sub(_COMMENT_OR_STRING, b" ", text, flags=re.DOTALL)
+    match_at, start = re.compile(re.escape(name) + operands).match, -1
+    while (start := text.find(name, start + 1)) >= 0:  # far quicker than a search by the pattern
+        before = text[max(start - _LOOK_BACK, 0) : start].rpartition(b"\n")[2]
+        if (match := match_at(text, start)) and not re.search(rb'//|"|\.extern\s*$', before):
+            yield match
+
+
+def kernels(code: Region) -> list[str]:
+    return list(dict.fromkeys(decode_name(match[1]) for match in _entries(code)))
+
+
+def bodies(code: Region) -> dict[str, Region]:
+    """Each kernel, up to the brace in the first column that ends it."""
+    found = {}
+    entries = list(_entries(code))
+    for match, following in zip(entries, [*entries[1:], None], strict=False):
+        text, start = match.string, match.start()
+        limit = following.start() if following else len(text)
+        end = text.find(b"\n}", start, limit)
+        found[decode_name(match[1])] = Region(text, start, (limit if end < 0 else end) - start)
+    return found
+
+
+def _entries(code: Region) -> Iterator[re.Match[bytes]]:
+    return _directives(code, b".entry", rb"\s+([\w$%]+)")
+
+
+def processor(code: Region) -> str:
+    """Such as `sm_90a`. The directive also lists options, in any order."""
+    for match in _directives(code, b".target", rb"\s+(?:\w+\s*,\s*){0,8}(?:sm|compute)_(\d+[af]?)"):
+        return f"sm_{match[1].decode()}"
+    return ""
+
+
+def version(code: Region) -> tuple[int, int]:
+    for match in _directives(code, b".version", rb"\s+(\d{1,4})\.(\d{1,4})"):
+        return int(match[1]), int(match[2])
+    raise FormatError("the PTX has no .version directive")

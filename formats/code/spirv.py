@@ -1,0 +1,68 @@
+"""SPIR-V modules, as section 2.3 ("Physical Layout") of the specification defines them."""
+
+from collections.abc import Container, Iterator
+
+from construct import Int16ul, Int32ul, Struct
+
+from ..base.errors import FormatError
+from ..base.layout import Layout
+from ..base.region import Region
+
+HEADER = Layout(
+    "SPIR-V header",
+    Struct(
+        "magic" / Int32ul,
+        "version" / Int32ul,
+        "generator" / Int32ul,
+        "bound" / Int32ul,
+        "schema" / Int32ul,
+    ),
+)
+INSTRUCTION = Layout("SPIR-V instruction", Struct("opcode" / Int16ul, "word_count" / Int16ul))
+ENTRY_POINT = Layout("OpEntryPoint", Struct("execution_model" / Int32ul, "function" / Int32ul))
+
+# The magic of SPIR-V and of bitcode, read as opcode and word count; neither is an instruction.
+_NEXT_MODULE = {0x0203: 0x0723, 0x4342: 0xDEC0}
+OP_ENTRY_POINT = 15
+# OpExtension, OpExtInstImport, OpMemoryModel, OpCapability: all that may come before entry points.
+_PREAMBLE = (10, 11, 14, 17)
+_WORD = 4
+
+
+def instructions(
+    module: Region, only: Container[int] | None = None
+) -> Iterator[tuple[int, Region]]:
+    """Each instruction's opcode and operands, up to the end or to the next module.
+
+    Those that are not in `only` are checked, and skipped at a tenth of the cost.
+    """
+    HEADER.parse(module)
+    words = module.slice(0, len(module) - len(module) % _WORD, "SPIR-V")
+    opcodes, counts = (INSTRUCTION.column(words, field) for field in INSTRUCTION.offsets)
+    at, end = HEADER.size // _WORD, len(counts)
+    while at < end:
+        opcode, count = opcodes[at], counts[at]
+        if _NEXT_MODULE.get(opcode) == count:
+            return
+        if not count:
+            raise FormatError(f"SPIR-V instruction at {at * _WORD:#x} has no length")
+        if only is None or opcode in only or at + count > end:
+            yield opcode, module.slice((at + 1) * _WORD, (count - 1) * _WORD, INSTRUCTION.name)
+        at += count
+    if len(words) < len(module):
+        INSTRUCTION.parse(module, len(words))
+
+
+def size(data: Region) -> int:
+    """Of the first module."""
+    return HEADER.size + sum(_WORD + len(operands) for _, operands in instructions(data))
+
+
+def kernels(module: Region) -> list[str]:
+    names = []
+    for opcode, operands in instructions(module):
+        if opcode == OP_ENTRY_POINT:
+            names.append(operands.string(ENTRY_POINT.size, "SPIR-V entry point name"))
+        elif opcode not in _PREAMBLE:
+            break
+    return names

@@ -1,0 +1,211 @@
+"""A SPIR-V module decoded far enough to launch its kernels and to set its constants."""
+
+from array import array
+from collections.abc import Mapping
+from functools import cached_property
+
+from ..base.errors import FormatError
+from ..base.region import Region, align, decode_name
+from . import spirv
+from .scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, UNTYPED, Contents, Slot
+from .spirv_accesses import Accesses
+
+_TYPE_BOOL, _TYPE_INT, _TYPE_FLOAT, _TYPE_VECTOR = 20, 21, 22, 23
+_TYPE_ARRAY, _TYPE_STRUCT, _TYPE_POINTER, _CONSTANT = 28, 30, 32, 43
+_SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT, _SPEC_COMPOSITE, _SPEC_OP = 48, 49, 50, 51, 52
+_FUNCTION, _PARAMETER, _FUNCTION_END, _DECORATE = 54, 55, 56, 71
+_SPEC_ID, _PACKED, _PARAMETER_ATTRIBUTE, _BY_VALUE = 1, 10, 38, 2
+_ALIGNMENT = 44
+_HOST_ACCESS = (6147, 6188)  # the decoration of a device_global, in its two numberings
+_VARIABLE, _READ_ONLY, _LINKAGE, _IMPORT = 59, 22, 41, 1
+_WORKGROUP, _CROSS_WORKGROUP = 4, 5
+_SPEC_SCALARS = (_SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT)
+# How many operands are read, for the opcodes whose operands are.
+_LEAST_OPERANDS = {
+    **dict.fromkeys([_TYPE_BOOL, _TYPE_STRUCT], 1),
+    **dict.fromkeys([_TYPE_INT, _TYPE_FLOAT, _FUNCTION, _PARAMETER, _DECORATE], 2),
+    **dict.fromkeys([spirv.OP_ENTRY_POINT, *range(_SPEC_TRUE, _SPEC_OP + 1)], 2),
+    **dict.fromkeys([_TYPE_VECTOR, _TYPE_ARRAY, _TYPE_POINTER, _CONSTANT, _VARIABLE], 3),
+}
+_FROZEN = {_SPEC_TRUE: 41, _SPEC_FALSE: 42, _SPEC_CONSTANT: _CONSTANT, _SPEC_COMPOSITE: 44}
+# For each opcode that is followed when looking for uses: the operands that are ids.
+_ID_OPERANDS = {
+    12: slice(4, None),  # OpExtInst
+    _SPEC_OP: slice(3, None),
+    57: slice(2, None),  # OpFunctionCall
+    5600: slice(2, 3),  # OpConstantFunctionPointerINTEL
+    61: slice(2, 3),  # OpLoad
+    62: slice(0, 2),  # OpStore
+    63: slice(0, 2),  # OpCopyMemory
+    64: slice(0, 2),
+    **dict.fromkeys([*range(65, 71), 117, *range(121, 125), 169, 245], slice(2, None)),
+}
+_MAX_DEPTH = 64
+_POINTER_SIZE = 8
+
+
+class SpirvModule:
+    def __init__(self, data: bytes) -> None:
+        self._header = data[: spirv.HEADER.size]
+        self._code = [
+            (op, array("I", words.read())) for op, words in spirv.instructions(Region(data))
+        ]
+        for op, words in self._code:
+            if len(words) < _LEAST_OPERANDS.get(op, 0):
+                raise FormatError(f"a SPIR-V instruction with the opcode {op} lacks operands")
+        self._measured: dict[int, tuple[int, int]] = {}
+        self._types = {
+            w[0]: (op, w) for op, w in self._code if _TYPE_BOOL <= op <= _TYPE_POINTER and w
+        }
+        self._decorations = {(w[0], w[1]): w[2:] for op, w in self._code if op == _DECORATE}
+        self._spec_ids = {
+            t: w[0] for (t, kind), w in self._decorations.items() if kind == _SPEC_ID and w
+        }
+
+    @cached_property
+    def _entry_points(self) -> dict[str, int]:
+        return {_string(w[2:]): w[1] for op, w in self._code if op == spirv.OP_ENTRY_POINT}
+
+    @cached_property
+    def _signatures(self) -> dict[int, list[tuple[int, bool]]]:
+        """By function: the type of each parameter, and whether it is passed by value."""
+        by_value = {
+            w[0]
+            for op, w in self._code
+            if op == _DECORATE and w[1:].tolist() == [_PARAMETER_ATTRIBUTE, _BY_VALUE]
+        }
+        signatures: dict[int, list[tuple[int, bool]]] = {}
+        current: list[tuple[int, bool]] = []
+        for op, words in self._code:
+            if op == _FUNCTION:
+                current = signatures.setdefault(words[1], [])
+            elif op == _PARAMETER:
+                current.append((words[0], words[1] in by_value))
+        return signatures
+
+    def _slot(self, type_id: int) -> Slot:
+        op, _ = self._types.get(type_id, (0, None))
+        kind = {_TYPE_BOOL: INTEGER, _TYPE_INT: INTEGER, _TYPE_FLOAT: FLOAT}.get(op, STRUCT)
+        return Slot(kind, self._measure(type_id, 0)[0])
+
+    def _measure(self, type_id: int, depth: int) -> tuple[int, int]:
+        """The size and the alignment, by OpenCL C's rules."""
+        if type_id not in self._measured:
+            self._measured[type_id] = self._measure_anew(type_id, depth)
+        return self._measured[type_id]
+
+    def _measure_anew(self, type_id: int, depth: int) -> tuple[int, int]:
+        if type_id not in self._types or depth > _MAX_DEPTH:
+            raise FormatError(f"the SPIR-V type %{type_id} is missing or nested too deeply")
+        op, words = self._types[type_id]
+        if op in (_TYPE_INT, _TYPE_FLOAT):
+            return max(words[1] // 8, 1), max(words[1] // 8, 1)
+        if op == _TYPE_VECTOR:
+            size = self._measure(words[1], depth + 1)[0] * (4 if words[2] == 3 else words[2])
+            return size, max(size, 1)
+        if op == _TYPE_ARRAY:
+            size, alignment = self._measure(words[1], depth + 1)
+            lengths = (w[2] for op, w in self._code if op == _CONSTANT and w[1] == words[2])
+            return size * next(lengths, 0), alignment
+        if op == _TYPE_STRUCT:
+            end, widest = 0, 1
+            for size, alignment in (self._measure(member, depth + 1) for member in words[1:]):
+                alignment = 1 if (type_id, _PACKED) in self._decorations else alignment
+                end, widest = align(end, alignment) + size, max(widest, alignment)
+            return align(end, widest), widest
+        return (1, 1) if op == _TYPE_BOOL else (_POINTER_SIZE, _POINTER_SIZE)
+
+    def parameters(self, kernel: str) -> list[Slot]:
+        if (function := self._entry_points.get(kernel)) is None:
+            raise FormatError(f"the SPIR-V has no entry point {kernel}")
+        return [self._parameter(*one) for one in self._signatures.get(function, ())]
+
+    def contents(self, kernel: str) -> list[Contents]:
+        """Return what the code shows of the memory behind each of the kernel's parameters."""
+        marked = self._decorations.items()
+        alignments = {target: w[0] for (target, kind), w in marked if kind == _ALIGNMENT and w}
+        accesses = Accesses(self._code, self._types)
+        return accesses.contents(self._entry_points.get(kernel) or 0, alignments)
+
+    def _parameter(self, type_id: int, by_value: bool) -> Slot:
+        op, words = self._types.get(type_id, (0, array("I")))
+        if op != _TYPE_POINTER:
+            return self._slot(type_id) if op else Slot(UNTYPED, None)
+        if by_value:
+            return self._slot(words[2])._replace(kind=STRUCT)
+        known = words[2] in self._types
+        return Slot(
+            LOCAL if words[1] == _WORKGROUP else BUFFER,
+            self._slot(words[2]).size if known else None,
+        )
+
+    def constant_types(self) -> dict[int, Slot]:
+        """By SpecId."""
+        scalars = (w for op, w in self._code if op in _SPEC_SCALARS)
+        return {self._spec_ids[w[1]]: self._slot(w[0]) for w in scalars if w[1] in self._spec_ids}
+
+    def with_constants(self, values: Mapping[int, bytes], freeze: bool = False) -> bytes:
+        """New defaults by SpecId. Frozen, every constant becomes an ordinary one."""
+        pieces = [self._header]
+        computed: set[int] = set()  # the driver works these out, and so all that holds them
+        for op, words in self._code:
+            if op in _SPEC_SCALARS and self._spec_ids.get(words[1]) in values:
+                op, words = self._with_value(op, words, values[self._spec_ids[words[1]]])
+            if op == _SPEC_OP or (op == _SPEC_COMPOSITE and not computed.isdisjoint(words[2:])):
+                computed.add(words[1])
+            elif freeze:
+                if op == _DECORATE and words[1] == _SPEC_ID:
+                    continue
+                op = _FROZEN.get(op, op)
+            pieces += [spirv.INSTRUCTION.pack(op, len(words) + 1), words.tobytes()]
+        return b"".join(pieces)
+
+    def _with_value(self, op: int, words: "array[int]", value: bytes) -> tuple[int, "array[int]"]:
+        if op != _SPEC_CONSTANT:
+            return _SPEC_TRUE if any(value) else _SPEC_FALSE, words
+        if len(value) != self._slot(words[0]).size:
+            raise FormatError(f"the SPIR-V constant %{words[1]} is not {len(value)} bytes")
+        return op, words[:2] + array("I", value.ljust(align(len(value), 4), b"\0"))
+
+    def _linked(self) -> dict[int, tuple[str, int]]:
+        marked = ((t, w) for (t, kind), w in self._decorations.items() if kind == _LINKAGE and w)
+        return {target: (_string(words[:-1]), words[-1]) for target, words in marked}
+
+    def exports(self) -> list[str]:
+        return [name for name, kind in self._linked().values() if kind != _IMPORT]
+
+    def imports(self) -> list[str]:
+        """The functions and variables that it uses, and leaves to others to define."""
+        used = self._reached(None)
+        return [name for t, (name, kind) in self._linked().items() if kind == _IMPORT and t in used]
+
+    def has_variables(self) -> bool:
+        """Whether it has writable memory of its own that outlives a launch."""
+        outliving = (w[1] for op, w in self._code if op == _VARIABLE and w[2] == _CROSS_WORKGROUP)
+        return any((target, _READ_ONLY) not in self._decorations for target in outliving)
+
+    def _reached(self, function: int | None) -> set[int]:
+        """The ids that it uses, however indirectly; with None, that any function does."""
+        uses: dict[int, set[int]] = {}
+        owner = 0
+        for op, words in self._code:
+            owner = words[1] if op == _FUNCTION else 0 if op == _FUNCTION_END else owner
+            if op in _ID_OPERANDS and len(words) > 1:
+                uses.setdefault(owner or words[1], set()).update(words[_ID_OPERANDS[op]])
+        pending = list(uses) if function is None else [function]
+        reached = set(pending)
+        while pending:
+            new = uses.get(pending.pop(), set()) - reached
+            reached |= new
+            pending += new
+        return reached
+
+    def device_globals_used(self, kernel: str) -> list[str]:
+        """The unique names of those that the kernel reaches, or any function if it is elsewhere."""
+        reached = self._reached(self._entry_points.get(kernel))
+        marked = ((t, w) for (t, kind), w in self._decorations.items() if kind in _HOST_ACCESS)
+        return [_string(words[1:]) for target, words in marked if target in reached]
+
+
+def _string(words: "array[int]") -> str:
+    return decode_name(words.tobytes().partition(b"\0")[0])

@@ -1,0 +1,90 @@
+"""Small changes laid over a mapped file, which is never copied as a whole."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+from ...base.errors import UnsupportedError
+from ...base.layout import Layout
+from ...base.pieces import Piece
+from ...base.region import CHUNK, Region
+
+# Changes nearer than this share a piece, since each piece costs a system call.
+_NEAR = 4096
+
+
+class Zeros:
+    lane = None
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def __len__(self) -> int:
+        return self.size
+
+    def chunks(self) -> Iterator[memoryview]:
+        block = memoryview(bytes(min(self.size, CHUNK)))
+        for offset in range(0, self.size, CHUNK):
+            yield block[: self.size - offset]
+
+
+class Patches:
+    def __init__(self, data: Region) -> None:
+        self._data = data
+        self._changes: dict[int, bytes] = {}
+        self._offsets: list[int] | None = None
+
+    def put(self, offset: int, content: bytes) -> None:
+        self._data.slice(offset, len(content), "patch")
+        if self._changes.setdefault(offset, content) != content:
+            raise UnsupportedError(f"two changes disagree at file offset {offset:#x}")
+        self._offsets = None
+
+    def put_record(self, offset: int, layout: Layout, **fields: int) -> None:
+        self.put(offset, layout.pack(*layout.parse(self._data, offset)._replace(**fields)))
+
+    def pieces(self, start: int, size: int) -> list[Piece]:
+        """A range of the file, with the changes that start in it."""
+        offsets, end = self._sorted(), start + size
+        pieces: list[Piece] = []
+        run, position = bytearray(), start
+        for offset in offsets[bisect_left(offsets, start) : bisect_left(offsets, end)]:
+            between = self._data.slice(position, offset - position, "ELF file")
+            if len(between) < _NEAR:
+                run += between.read()
+            else:
+                pieces += [bytes(run), between]
+                run.clear()
+            run += self._changes[offset]
+            position = offset + len(self._changes[offset])
+        pieces += [bytes(run), self._data.slice(position, end - position, "ELF file")]
+        return [piece for piece in pieces if len(piece)]
+
+    def _sorted(self) -> list[int]:
+        if self._offsets is None:
+            offsets = sorted(self._changes)
+            for first, second in pairwise(offsets):
+                if first + len(self._changes[first]) > second:
+                    raise UnsupportedError(f"two changes overlap at file offset {second:#x}")
+            self._offsets = offsets
+        return self._offsets
+
+
+def overlay(pieces: list[Piece], changes: Mapping[int, bytes]) -> list[Piece]:
+    """New content with small changes, each of which lies within a piece that is in memory."""
+    offsets, position = sorted(changes), 0
+    result: list[Piece] = []
+    for piece in pieces:
+        end = position + len(piece)
+        if own := offsets[bisect_left(offsets, position) : bisect_left(offsets, end)]:
+            data = Region(piece) if isinstance(piece, bytes) else piece
+            if not isinstance(data, Region):
+                raise UnsupportedError(f"a pointer at offset {own[0]:#x} would be in a payload")
+            patches = Patches(data)
+            for offset in own:
+                patches.put(offset - position, changes[offset])
+            result += patches.pieces(0, len(data))
+        else:
+            result.append(piece)
+        position = end
+    return result

@@ -1,0 +1,88 @@
+"""Who uses a section: what a planner must know before it changes anything there."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator
+
+from ...base.memory import WORD
+from .. import structs as elf
+from ..file import ElfFile
+from ..memory import pointer_areas, section_address
+from .edits import Reference
+from .mentions import Mentions, mentions, windows
+from .relocations import Relocations
+
+# Numbers in code often fall somewhere in a large section, so they count only this near a start.
+_HEAD_SIZE = 512
+
+
+def references(file: ElfFile, section_index: int, starts: Collection[int]) -> list[Reference]:
+    """Return the relocations into a section, the symbols that it exports, and what a search finds.
+
+    With `starts`, which are the offsets of the things in the section, a linked file's code is
+    searched too. Any offset counts where code takes its address, while the forms that often arise
+    by chance count only near `starts`. In a fixed-address file nothing
+    marks a pointer, so such a `pointer` may be a number, unless the caller knows its record.
+    """
+    relocations = Relocations(file)
+    header = file.section(section_index, "the edit").header
+    base = section_address(file, section_index)
+    found = [
+        Reference(use.kind, use.relocation.slot, use.offset)
+        for use in relocations.into(section_index)
+        if use.kind != "debug"
+    ]
+    found += [
+        Reference("symbol", symbol.position, symbol.offset)
+        for symbol in relocations.symbols(section_index)
+        if symbol.is_linked and not symbol.is_local
+    ]
+    if file.is_object or not starts or not header.sh_flags & elf.SHF_ALLOC:
+        return found
+    named, addresses = mentions(file), {base + start for start in starts}
+    found += _from_code(named, range(base, base + header.sh_size + 1), addresses)
+    if file.header.e_type == elf.ET_EXEC:
+        found += unmarked_pointers(file, section_index, starts)
+    return list(dict.fromkeys(found))
+
+
+def unmarked_pointers(file: ElfFile, index: int, starts: Collection[int]) -> list[Reference]:
+    """Return the words of a fixed-address file that equal the address of one of these offsets."""
+    base = section_address(file, index)
+    areas = [area for area in pointer_areas(file, ()) if area.address != base]
+    wanted, found = {base + start for start in starts}, []
+    for address, window in windows(areas, WORD - 1) if wanted else ():
+        view = memoryview(window)[-address % WORD :]
+        for value in sorted(wanted.intersection(view[: len(view) - len(view) % WORD].cast("Q"))):
+            needle, position = elf.XWORD.pack(value), -1
+            while (position := window.find(needle, position + 1)) >= 0:
+                if (address + position) % WORD == 0:
+                    found.append(Reference("pointer", address + position, value - base))
+    return found
+
+
+def symbol_name(file: ElfFile, symbol: Reference) -> str:
+    """Return the name of the symbol that a reference of that kind stands for."""
+    table = next(
+        header
+        for _, header, data in file.sections
+        if 0 <= symbol.address - header.sh_offset < len(data)
+    )
+    names = file.section(table.sh_link, "the symbol table").data
+    return names.string(elf.SYM.parse(file.data, symbol.address).st_name, "symbol name")
+
+
+def _from_code(named: Mentions, section: range, addresses: set[int]) -> Iterator[Reference]:
+    for target in sorted(filter(section.__contains__, named.taken)):
+        yield Reference("code", named.taken[target], target - section.start)
+    formed = sorted(filter(section.__contains__, named.formed))
+    for target in sorted(addresses):
+        first, last = (bisect_right(formed, target + n) for n in (0, _HEAD_SIZE))
+        for inner in formed[first:last]:
+            yield Reference("number", named.formed[inner], inner - section.start)
+        offset = target - section.start
+        if target in named.formed:
+            yield Reference("code", named.formed[target], offset)
+        elif target in named.numbers:
+            yield Reference("number", named.numbers[target], offset)
+        if target in named.read:
+            yield Reference("load", named.read[target], offset)

@@ -1,0 +1,274 @@
+"""Finding the relocations and symbols that concern a section or a slot, on x86-64.
+
+The tables have up to millions of rows, so one column is filtered and only the hits are decoded.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import compress, count
+from typing import NamedTuple
+
+from ...base.errors import FormatError, UnsupportedError
+from ...base.memory import WORD
+from .. import structs as elf
+from ..file import ElfFile, Section
+from ..machines import MACHINES
+from ..memory import loaded_sections, section_address
+
+# R_X86_64_*
+NONE, ABSOLUTE, GLOB_DAT, RELATIVE = 0, 1, 6, 8
+_IMMEDIATE = {10, 11}  # 32, 32S
+_FROM_NEXT_INSTRUCTION = {2, 4, 9, 41, 42}  # PC32, PLT32, GOTPCREL, GOTPCRELX, REX_GOTPCRELX
+_FROM_GOT = {25, 27}  # GOTOFF64, GOT64
+_THREAD_LOCAL = {16, 17, 18, 36}  # DTPMOD64, DTPOFF64, TPOFF64, TLSDESC: no addend is an address
+
+_UNREAD = (
+    elf.SHT_REL,
+    elf.SHT_CREL,
+    elf.SHT_ANDROID_REL,
+    elf.SHT_ANDROID_RELA,
+    elf.SHT_ANDROID_RELR,
+)
+_RELR_BITS = 63
+
+
+class Relocation(NamedTuple):
+    position: int | None  # of its row in the file; None for a bit of a RELR table
+    slot: int
+    r_type: int
+    r_sym: int
+    r_addend: int
+
+
+class Symbol(NamedTuple):
+    position: int  # of its row in the file
+    row: int
+    offset: int  # in its section
+    size: int
+    is_section: bool
+    is_local: bool
+    is_linked: bool  # in the table that relocations and other files use
+
+
+class Use(NamedTuple):
+    """A relocation that leads into a section."""
+
+    kind: str  # pointer, code, immediate, or debug for one in a section that is not loaded
+    relocation: Relocation
+    offset: int
+    symbol: Symbol | None
+
+
+class _Table(NamedTuple):
+    section: Section
+    base: int  # what r_offset counts from
+    flags: int  # of the section that it applies to, in an object
+
+
+class Relocations:
+    def __init__(self, file: ElfFile) -> None:
+        if file.header.e_machine != elf.EM_X86_64:
+            number = file.header.e_machine
+            name = next((n for n, m in MACHINES.items() if m.e_machine == number), None)
+            raise UnsupportedError(
+                f"the host code is for {name or f'machine {number}'}, and only x86-64 files can be "
+                "edited; build it again with the device code that you want"
+            )
+        if not file.sections:
+            raise UnsupportedError("ELF header: a file without section headers cannot be edited")
+        self.file = file
+        self._tables = list(_tables(file))
+        self._symbols: dict[int, list[Symbol]] = {}
+
+    def at(self, slots: Container[int]) -> dict[int, Relocation]:
+        """By slot. One that an earlier edit turned off counts where there is no other."""
+        found: dict[int, Relocation] = {}
+        for table in self._tables:
+            offsets: Iterable[int] = elf.RELA.column(table.section.data, "r_offset")
+            addresses = map(table.base.__add__, offsets) if table.base else offsets
+            for relocation in _rows(table, addresses, slots):
+                if relocation.r_type != NONE or relocation.slot not in found:
+                    found[relocation.slot] = relocation
+        found.update((r.slot, r) for r in self._packed_rows(self.packed[0], slots))
+        return found
+
+    def emitted_at(self, slots: Container[int]) -> str | None:
+        """The name of a table that `--emit-relocs` left, if it describes one of these slots."""
+        for name, header, data in () if self.file.is_object else self.file.sections:
+            if header.sh_type == elf.SHT_RELA and not header.sh_flags & elf.SHF_ALLOC:
+                loaded = self.file.section(header.sh_info, name).header.sh_flags & elf.SHF_ALLOC
+                if loaded and any(map(slots.__contains__, elf.RELA.column(data, "r_offset"))):
+                    return name
+        return None
+
+    def turned_off(self) -> Iterator[Relocation]:
+        for table in self._tables:
+            rows = _rows(table, elf.RELA.column(table.section.data, "r_type"), (NONE,))
+            # One with a symbol keeps that symbol's section alive in the link.
+            yield from (row for row in rows if not row.r_sym)
+
+    def into(self, index: int) -> Iterator[Use]:
+        symbols = {symbol.row: symbol for symbol in self.symbols(index) if symbol.is_linked}
+        for table in self._tables if symbols else ():
+            for relocation in _rows(table, elf.RELA.column(table.section.data, "r_sym"), symbols):
+                if relocation.r_type != NONE:
+                    symbol = symbols[relocation.r_sym]
+                    kind, bias = self._meaning(relocation, table.flags)
+                    yield Use(kind, relocation, symbol.offset + relocation.r_addend + bias, symbol)
+        header = self.file.sections[index].header
+        if not self.file.is_object and header.sh_flags & elf.SHF_ALLOC:
+            yield from self._by_address(header.sh_addr, header.sh_addr + header.sh_size)
+
+    def _by_address(self, start: int, end: int) -> Iterator[Use]:
+        # The address past the end is the section's own, unless the next one starts there.
+        shared = any(mapping.address == end for _, mapping in loaded_sections(self.file))
+        addresses = range(start, end if shared else end + 1)
+        for table in self._tables:
+            addends = elf.RELA.column(table.section.data, "r_addend")
+            for relocation in _rows(table, addends, addresses):
+                if relocation.r_sym or relocation.r_type in (NONE, *_THREAD_LOCAL):
+                    continue
+                if relocation.r_type != RELATIVE:
+                    raise unknown(relocation)
+                yield Use("pointer", relocation, relocation.r_addend - start, None)
+        for relocation in self._packed_rows(self.packed[1], addresses):
+            yield Use("pointer", relocation, relocation.r_addend - start, None)
+
+    def _meaning(self, relocation: Relocation, flags: int) -> tuple[str, int]:
+        """Its kind, and what is missing from symbol plus addend to give the place that is meant."""
+        r_type, is_code = relocation.r_type, flags & elf.SHF_EXECINSTR
+        if not self.file.is_object:
+            if r_type in (ABSOLUTE, GLOB_DAT):
+                return "pointer", 0
+        elif not flags & elf.SHF_ALLOC:
+            return "debug", 0
+        elif r_type == ABSOLUTE and not is_code:
+            return "pointer", 0
+        elif r_type in (ABSOLUTE, *_FROM_GOT, *_IMMEDIATE):
+            return "immediate", 0
+        elif r_type in _FROM_NEXT_INSTRUCTION and is_code:
+            return "code", 4
+        raise unknown(relocation)
+
+    def symbols(self, index: int) -> list[Symbol]:
+        """Those that the section defines, in both tables."""
+        if index not in self._symbols:
+            self._symbols[index] = list(_symbols(self.file, index))
+        return self._symbols[index]
+
+    @cached_property
+    def packed(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The slots of the RELR tables in order, and the words that they hold."""
+        tables = (s.data for s in self.file.sections if s.header.sh_type == elf.SHT_RELR)
+        entries = (elf.XWORD.column(table, "value") for table in tables)
+        slots = array("Q", sorted(slot for table in entries for slot in decode_relr(table)))
+        words = array("Q")
+        for load in sorted(self.file.segments, key=lambda segment: segment.p_vaddr):
+            if load.p_type == elf.PT_LOAD:
+                view, start = self.file.segment_data(load).view(), load.p_vaddr
+                first, last = (bisect_left(slots, start + n) for n in (0, len(view) - WORD + 1))
+                words.extend(elf.XWORD.unpack_from(view, s - start)[0] for s in slots[first:last])
+        if len(words) != len(slots):
+            raise FormatError("a RELR relocation lies outside the file")
+        return slots, words
+
+    def _packed_rows(self, column: Iterable[int], wanted: Container[int]) -> Iterator[Relocation]:
+        slots, words = self.packed
+        return (Relocation(None, slots[n], RELATIVE, 0, words[n]) for n in _hits(column, wanted))
+
+
+def unknown(relocation: Relocation) -> UnsupportedError:
+    return UnsupportedError(
+        f"the relocation at {relocation.slot:#x} has type {relocation.r_type}, "
+        "which cannot be followed"
+    )
+
+
+def decode_relr(entries: Iterable[int]) -> Iterator[int]:
+    """An even entry is a slot; an odd one is a bitmap of the 63 words that come next."""
+    position = 0
+    for entry in entries:
+        if entry & 1:
+            bits = map("1".__eq__, bin(entry)[-2:1:-1])
+            yield from compress(count(position, WORD), bits)
+            position += _RELR_BITS * WORD
+        else:
+            yield entry
+            position = entry + WORD
+        if position >> 63:
+            raise FormatError("a RELR relocation lies outside the file")
+
+
+def encode_relr(slots: Iterable[int]) -> list[int]:
+    entries: list[int] = []
+    start = end = 0  # of the words that the last entry covers
+    for slot in slots:
+        if slot % WORD != end % WORD or not entries or not start <= slot < end + _RELR_BITS * WORD:
+            entries.append(slot)
+            start = end = slot + WORD
+            continue
+        if slot >= end:
+            entries.append(1)
+            start, end = end, end + _RELR_BITS * WORD
+        entries[-1] |= 2 << (slot - start) // WORD
+    return entries
+
+
+def _hits(column: Iterable[int], wanted: Container[int]) -> Iterator[int]:
+    return compress(count(), map(wanted.__contains__, column))
+
+
+def _rows(table: _Table, column: Iterable[int], wanted: Container[int]) -> Iterator[Relocation]:
+    _, header, data = table.section
+    for row in _hits(column, wanted):
+        offset, *rest = elf.RELA.parse(data, row * elf.RELA.size)
+        yield Relocation(header.sh_offset + row * elf.RELA.size, table.base + offset, *rest)
+
+
+def _tables(file: ElfFile) -> Iterator[_Table]:
+    """In a linked file, only those of the loader: `--emit-relocs` leaves others."""
+    for section in file.sections:
+        name, header, _ = section
+        if header.sh_type != elf.SHT_RELA and header.sh_type not in _UNREAD:
+            continue
+        flags, base = header.sh_flags, 0
+        if file.is_object:
+            flags = file.section(header.sh_info, name).header.sh_flags
+            base = section_address(file, header.sh_info)
+        if header.sh_type in _UNREAD:
+            if flags & elf.SHF_ALLOC:
+                raise UnsupportedError(f"section {name}: only RELA and RELR relocations are read")
+        elif file.is_object or flags & elf.SHF_ALLOC:
+            yield _Table(section, base, flags)
+
+
+def _symbols(file: ElfFile, index: int) -> Iterator[Symbol]:
+    start = 0 if file.is_object else file.sections[index].header.sh_addr
+    for number, (_, header, data) in enumerate(file.sections):
+        if header.sh_type not in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
+            continue
+        indices = elf.SYM.column(data, "st_shndx")
+        if index >= elf.SHN_LORESERVE:
+            indices = _extended_indices(file, number)
+        is_linked = file.is_object or header.sh_type == elf.SHT_DYNSYM
+        for row in _hits(indices, (index,)):
+            entry = elf.SYM.parse(data, row * elf.SYM.size)
+            binding, type_ = divmod(entry.st_info, 16)
+            yield Symbol(
+                position=header.sh_offset + row * elf.SYM.size,
+                row=row,
+                offset=entry.st_value - start,
+                size=entry.st_size,
+                is_section=type_ == elf.STT_SECTION,
+                is_local=not binding,
+                is_linked=is_linked,
+            )
+
+
+def _extended_indices(file: ElfFile, table: int) -> Sequence[int]:
+    for _, header, data in file.sections:
+        if header.sh_type == elf.SHT_SYMTAB_SHNDX and header.sh_link == table:
+            return elf.SHNDX.column(data, "shndx")
+    return ()

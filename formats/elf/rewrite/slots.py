@@ -1,0 +1,141 @@
+"""Repointing. It goes by slot and not by value, as one image's end is the next one's start."""
+
+from collections.abc import Mapping
+
+from ...base.errors import UnsupportedError, within
+from ...base.memory import WORD
+from .. import structs as elf
+from ..memory import memory_of, section_address
+from .edits import Edit, Place
+from .moves import Moved
+from .patches import Patches
+from .references import unmarked_pointers
+from .relocation_edits import RelocationEdits
+from .relocations import GLOB_DAT, Relocation, Relocations, Use, unknown
+
+
+class Slots:
+    def __init__(
+        self, relocations: Relocations, edit: Edit, moved: Mapping[int, Moved], patches: Patches
+    ) -> None:
+        self._relocations, self._edit, self._moved = relocations, edit, moved
+        self._patches = patches
+        self._file = file = relocations.file
+        self._memory = memory_of(file)
+        self._replaced = {
+            index: section_address(file, index)
+            for index in (*edit.sections, *edit.tails)
+            if file.sections[index].header.sh_flags & elf.SHF_ALLOC
+        }
+        self.tables = RelocationEdits(relocations, moved, patches)
+        self.new_words: dict[int, dict[int, bytes]] = {}  # by section, and offset in its content
+
+    def write(self) -> None:
+        """The edit's patches and pointers, and the other pointers into what moved."""
+        edit = self._edit
+        for address, content in edit.patches.items():
+            if content:
+                self._store(address, content)
+        uses: dict[int, tuple[int, Use]] = {}
+        for index in sorted(self._moved.keys() - edit.tails):
+            with within(f"section {self._file.sections[index].name}"):
+                for use in self._relocations.into(index):
+                    if use.relocation.slot in edit.pointers:
+                        uses[use.relocation.slot] = index, use
+                    else:
+                        self._follow(index, use)
+                if self._file.header.e_type == elf.ET_EXEC and index in self._replaced:
+                    self._check_unmarked(index)
+        found = self._relocations.at(edit.pointers) if edit.pointers else {}
+        for slot, target in edit.pointers.items():
+            address = self._address(target)
+            if slot not in uses or not self._symbol_leads(*uses[slot], address):
+                self._point(slot, found.get(slot), address)
+        for place, target in edit.new_pointers.items():
+            self._point_from_content(place, self._address(target))
+
+    def _address(self, target: Place | int) -> int:
+        if isinstance(target, int):
+            for index, start in self._replaced.items():
+                moved = self._moved[index]
+                # Its first and its last address may be meant as a neighbour's.
+                if 0 < (old := target - start) < moved.old_size and not self._stays(index, old):
+                    name = self._file.sections[index].name
+                    raise UnsupportedError(f"the address {target:#x} is in {name}, which changes")
+            return target
+        name, header, _ = self._file.section(target.section, "a pointer")
+        base, size = section_address(self._file, target.section), header.sh_size
+        if target.section in self._moved:
+            base, size = self._moved[target.section].address, self._moved[target.section].size
+        if not header.sh_flags & elf.SHF_ALLOC or not 0 <= target.offset <= size:
+            raise UnsupportedError(f"offset {target.offset:#x} of {name} is not loaded")
+        return base + target.offset
+
+    def _stays(self, index: int, old: int) -> bool:
+        moved = self._moved[index]
+        return moved.offset(old) == self._replaced[index] + old - moved.address
+
+    def _store(self, address: int, content: bytes) -> None:
+        size = len(content)
+        for index, start in self._replaced.items():
+            old, moved = address - start, self._moved[index]
+            if -size < old < moved.old_size and moved.copied(old, size) != old:
+                name = self._file.sections[index].name
+                raise UnsupportedError(f"the change at {address:#x} is in {name}, which changes")
+        region = self._memory.region(address, size, "a change")
+        self._patches.put(region.start - self._file.data.start, content)
+
+    def _point(self, slot: int, relocation: Relocation | None, address: int) -> None:
+        self.tables.point(slot, relocation, address)
+        self._store(slot, elf.XWORD.pack(0 if self._file.is_object else address))
+
+    def _point_from_content(self, place: Place, address: int) -> None:
+        index, offset = place
+        if index not in self._replaced or not 0 <= offset <= self._moved[index].size - WORD:
+            raise UnsupportedError(f"offset {offset:#x} of section {index} is in no new content")
+        if address and self._file.header.e_type == elf.ET_DYN:
+            raise UnsupportedError(
+                f"a pointer in {self._file.sections[index].name} needs a relocation, which a "
+                "position-independent file cannot gain"
+            )
+        self.tables.point(self._address(place), None, address)
+        if not self._file.is_object:
+            self.new_words.setdefault(index, {})[offset] = elf.XWORD.pack(address)
+
+    def _follow(self, index: int, use: Use) -> None:
+        moved, relocation = self._moved[index], use.relocation
+        offset = moved.offset(use.offset)
+        if offset is None and use.kind != "debug":
+            raise UnsupportedError(
+                f"the {use.kind} reference at {relocation.slot:#x} leads to offset "
+                f"{use.offset:#x}, and the edit does not say where that goes"
+            )
+        offset = offset or 0
+        if use.symbol is None:
+            self._point(relocation.slot, relocation, moved.address + offset)
+        elif change := offset - moved.symbol(use.symbol)[0] - (use.offset - use.symbol.offset):
+            if relocation.r_type == GLOB_DAT and not self._file.is_object:
+                raise unknown(relocation)  # it has no addend
+            self.tables.change(relocation._replace(r_addend=relocation.r_addend + change))
+
+    def _symbol_leads(self, index: int, use: Use, address: int) -> bool:
+        """Whether the slot names a symbol that goes to the right place anyway."""
+        if use.symbol is None or use.kind != "pointer":
+            return False
+        moved = self._moved[index]
+        return moved.address + moved.symbol(use.symbol)[0] + use.relocation.r_addend == address
+
+    def _check_unmarked(self, index: int) -> None:
+        """Such a word may be a pointer or a number, so it can be neither changed nor left."""
+        edit, moved = self._edit, self._moved[index]
+        starts = {move.old_offset for move in moved.moves} | {0}
+        for slot in edit.pointers:
+            word = elf.XWORD.parse(self._memory.region(slot, WORD, "a pointer")).value
+            starts.add(word - self._replaced[index])
+        stale = [old for old in starts if 0 <= old < moved.old_size and not self._stays(index, old)]
+        for _, slot, offset in unmarked_pointers(self._file, index, stale):
+            patched = (at <= slot < at + len(new) for at, new in edit.patches.items())
+            if slot not in edit.pointers and not any(patched):
+                raise UnsupportedError(
+                    f"the word at {slot:#x} may be a pointer to offset {offset:#x}, which moves"
+                )

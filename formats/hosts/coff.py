@@ -1,0 +1,137 @@
+"""The sections of COFF objects and PE files, as Microsoft's "PE Format" defines them."""
+
+import re
+from typing import NamedTuple
+
+from construct import Bytes, Int16ul, Int32ul, Padding, Struct
+
+from ..base import limits
+from ..base.errors import FormatError
+from ..base.layout import Layout
+from ..base.region import Region, decode_name
+
+DOS_MAGIC, PE_SIGNATURE = b"MZ", b"PE\0\0"
+# AMD64 and ARM64 objects, and /bigobj ones with their class id.
+OBJECT_START = rb"(?s)\x64[\x86\xaa].{14}\0\0|\0\0\xff\xff[^\0]\0.{6}\xc7\xa1\xba\xd1"
+LNK_REMOVE, _UNINITIALIZED_DATA = 0x800, 0x80
+
+DOS_HEADER = Layout("DOS header", Struct("e_magic" / Bytes(2), Padding(58), "e_lfanew" / Int32ul))
+FILE_HEADER = Layout(
+    "COFF header",
+    Struct(
+        "Machine" / Int16ul,
+        "NumberOfSections" / Int16ul,
+        "TimeDateStamp" / Int32ul,
+        "PointerToSymbolTable" / Int32ul,
+        "NumberOfSymbols" / Int32ul,
+        "SizeOfOptionalHeader" / Int16ul,
+        "Characteristics" / Int16ul,
+    ),
+)
+BIG_HEADER = Layout(
+    "COFF header",
+    Struct(
+        Padding(44),
+        "NumberOfSections" / Int32ul,
+        "PointerToSymbolTable" / Int32ul,
+        "NumberOfSymbols" / Int32ul,
+    ),
+)
+SECTION_HEADER = Layout(
+    "COFF section header",
+    Struct(
+        "Name" / Bytes(8),
+        "VirtualSize" / Int32ul,
+        "VirtualAddress" / Int32ul,
+        "SizeOfRawData" / Int32ul,
+        "PointerToRawData" / Int32ul,
+        "PointerToRelocations" / Int32ul,
+        "PointerToLinenumbers" / Int32ul,
+        "NumberOfRelocations" / Int16ul,
+        "NumberOfLinenumbers" / Int16ul,
+        "Characteristics" / Int32ul,
+    ),
+)
+PE32_PLUS_HEADER = Layout(
+    "PE optional header", Struct("Magic" / Int16ul, Padding(106), "NumberOfRvaAndSizes" / Int32ul)
+)
+STRING_TABLE = Layout("COFF string table", Struct("Size" / Int32ul))
+_PE32_PLUS, _DIRECTORY_SIZE, _USUAL_OPTIONAL_SIZE = 0x20B, 8, 240
+SYMBOL_SIZE, BIG_SYMBOL_SIZE = 18, 20
+BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+
+
+class Section(NamedTuple):
+    name: str  # cut to eight bytes in a linked file
+    data: Region
+    loaded: bool
+
+
+def pe_header_offset(data: Region) -> int | None:
+    """None for other files that happen to start with MZ."""
+    if data.head(len(DOS_MAGIC)) != DOS_MAGIC or len(data) < DOS_HEADER.size:
+        return None
+    start: int = DOS_HEADER.parse(data).e_lfanew
+    if start > len(data):
+        return None
+    signature = data.slice(start, len(data) - start, "PE signature").head(len(PE_SIGNATURE))
+    return start + len(PE_SIGNATURE) if signature == PE_SIGNATURE else None
+
+
+def sections(data: Region) -> list[Section]:
+    start = pe_header_offset(data)
+    big = data.head(2) == b"\0\0"
+    layout = BIG_HEADER if big else FILE_HEADER
+    header = layout.parse(data, start or 0)
+    first = (start or 0) + layout.size + (0 if big else header.SizeOfOptionalHeader)
+    if start:
+        _check_optional_header(data, start + layout.size, header.SizeOfOptionalHeader)
+    table = data.slice(first, header.NumberOfSections * SECTION_HEADER.size, "COFF section table")
+    symbols = header.NumberOfSymbols * (BIG_SYMBOL_SIZE if big else SYMBOL_SIZE)
+    found, allowance = [], limits.sharing(len(data), "its sections")
+    for entry in SECTION_HEADER.parse_table(table.view()):
+        name = _name(entry.Name.rstrip(b"\0"), data, header.PointerToSymbolTable + symbols)
+        # A linked file pads its raw data.
+        size = entry.SizeOfRawData
+        size = min(size, entry.VirtualSize or size) if start else size
+        if entry.Characteristics & _UNINITIALIZED_DATA and not (size and entry.PointerToRawData):
+            size = 0
+        elif size and not entry.PointerToRawData:
+            raise FormatError(f"COFF section {name} has {size} bytes, but no place in the file")
+        content = data.slice(entry.PointerToRawData, size, f"section {name}")
+        allowance.spend(len(name) + size)
+        found.append(Section(name, content, not entry.Characteristics & LNK_REMOVE))
+    _check_count(data, first + len(table), found)
+    return found
+
+
+def _check_optional_header(data: Region, offset: int, size: int) -> None:
+    """Its size is all that says where the section table is."""
+    magic, directories = PE32_PLUS_HEADER.parse(data, offset)
+    expected = PE32_PLUS_HEADER.size + directories * _DIRECTORY_SIZE
+    if magic == _PE32_PLUS and size not in (expected, _USUAL_OPTIONAL_SIZE):
+        raise FormatError(f"COFF header: an optional header of {size} bytes, not {expected}")
+
+
+def _check_count(data: Region, end: int, found: list[Section]) -> None:
+    """A count that is too low leaves a header between the table's `end` and the first content."""
+    first = min((s.data.start - data.start for s in found if s.data), default=len(data))
+    if end + SECTION_HEADER.size <= first:
+        after = SECTION_HEADER.parse(data, end)
+        named = re.fullmatch(rb"[./_][!-~]+\0*", after.Name)
+        if named and after.Characteristics and after.PointerToRawData <= len(data):
+            raise FormatError(f"COFF header: {len(found)} sections, but their table has more")
+
+
+def _name(short: bytes, data: Region, strings: int) -> str:
+    """A long name is `/` and its decimal offset in the string table, or `//` and base64."""
+    if short.startswith(b"//") and all(byte in BASE64 for byte in short[2:]):
+        offset = sum(BASE64.index(byte) << 6 * i for i, byte in enumerate(reversed(short[2:])))
+    elif short.startswith(b"/") and short[1:].isdigit():
+        offset = int(short[1:])
+    elif short.startswith(b"/"):
+        raise FormatError(f"the COFF section name {short!r} is damaged")
+    else:
+        return decode_name(short)
+    table = data.slice(strings, STRING_TABLE.parse(data, strings).Size, STRING_TABLE.name)
+    return table.string(offset, "COFF section name")

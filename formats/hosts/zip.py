@@ -1,0 +1,171 @@
+"""Writing zip files (PKWARE's APPNOTE.TXT). `zipfile` cannot copy a member without unpacking it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipInfo
+
+from construct import Int16ul, Int32ul, Int64ul, Struct
+
+from ..base.errors import FormatError, UnsupportedError
+from ..base.layout import Layout
+from ..base.pieces import Piece
+from ..base.region import Region
+
+_SHARED = Struct(
+    "version_needed" / Int16ul,
+    "flags" / Int16ul,
+    "method" / Int16ul,
+    "time" / Int16ul,
+    "date" / Int16ul,
+    "crc" / Int32ul,
+    "compressed_size" / Int32ul,
+    "size" / Int32ul,
+    "name_length" / Int16ul,
+    "extra_length" / Int16ul,
+)
+LOCAL = Layout("local file header", Struct("signature" / Int32ul) + _SHARED)
+CENTRAL = Layout(
+    "central directory header",
+    Struct("signature" / Int32ul, "version_made_by" / Int16ul)
+    + _SHARED
+    + Struct(
+        "comment_length" / Int16ul,
+        "disk" / Int16ul,
+        "internal_attributes" / Int16ul,
+        "external_attributes" / Int32ul,
+        "offset" / Int32ul,
+    ),
+)
+END = Layout(
+    "end of central directory",
+    Struct(
+        "signature" / Int32ul,
+        "disks" / Int32ul,
+        "entries_here" / Int16ul,
+        "entries" / Int16ul,
+        "size" / Int32ul,
+        "offset" / Int32ul,
+        "comment_length" / Int16ul,
+    ),
+)
+END64 = Layout(
+    "zip64 end of central directory, and its locator",
+    Struct(
+        "signature" / Int32ul,
+        "record_size" / Int64ul,
+        "version_made_by" / Int16ul,
+        "version_needed" / Int16ul,
+        "disks" / Int64ul,
+        "entries_here" / Int64ul,
+        "entries" / Int64ul,
+        "size" / Int64ul,
+        "offset" / Int64ul,
+        "locator_signature" / Int32ul,
+        "locator_disk" / Int32ul,
+        "record_offset" / Int64ul,
+        "disk_count" / Int32ul,
+    ),
+)
+EXTRA = Layout("extra field", Struct("id" / Int16ul, "size" / Int16ul))
+
+_LOCAL, _CENTRAL, _END = 0x04034B50, 0x02014B50, 0x06054B50
+_END64, _LOCATOR, _END64_SIZE = 0x06064B50, 0x07064B50, 44
+_ZIP64, _ZIP64_VERSION = 1, 45
+_DESCRIPTOR_FLAG, _UTF8_FLAG = 0x8, 0x800
+_FULL16, _FULL32 = 0xFFFF, 0xFFFFFFFF
+_WIDE_FROM = _FULL32
+
+
+class Member(NamedTuple):
+    entry: ZipInfo  # with the method, sizes and CRC of `stored`
+    stored: Piece
+
+
+def check_directory(data: Region, entries: Sequence[ZipInfo], comment: bytes) -> None:
+    """What `zipfile` leaves unchecked, of a file that starts with a member."""
+    end = END.parse(data, max(len(data) - len(comment) - END.size, 0))
+    if end.signature == _END and end.entries not in (len(entries) & _FULL16, _FULL16):
+        raise FormatError(f"damaged zip file: it lists {len(entries)} of {end.entries} members")
+    if not entries:
+        raise FormatError("damaged zip file: its directory is empty")
+    if sum(entry.compress_size for entry in entries) > len(data):
+        raise FormatError("damaged zip file: its members overlap or do not fit")
+    for entry in entries:
+        # `zipfile` unpacks the other methods with no bound on memory.
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise UnsupportedError(
+                f"{entry.filename}: zip method {entry.compress_type} is neither stored nor deflate"
+            )
+
+
+def stored(data: Region, entry: ZipInfo) -> Region:
+    header = LOCAL.parse(data, entry.header_offset)
+    start = entry.header_offset + LOCAL.size + header.name_length + header.extra_length
+    return data.slice(start, entry.compress_size, "zip member")
+
+
+def build(members: Sequence[Member], comment: bytes = b"") -> list[Piece]:
+    pieces: list[Piece] = []
+    directory, offset = bytearray(), 0
+    for entry, content in members:
+        local, central = _headers(entry, offset)
+        pieces += [local, content]
+        directory += central
+        offset += len(local) + len(content)
+    count, size = len(members), len(directory)
+    if count >= _FULL16 or offset + size >= _WIDE_FROM:
+        directory += END64.pack(
+            *(_END64, _END64_SIZE, _ZIP64_VERSION, _ZIP64_VERSION, 0, count, count, size, offset),
+            *(_LOCATOR, 0, offset + size, 1),
+        )
+    count, size, offset = min(count, _FULL16), min(size, _FULL32), min(offset, _FULL32)
+    end = END.pack(_END, 0, count, count, size, offset, len(comment))
+    return [*pieces, bytes(directory), end + comment]
+
+
+def _headers(entry: ZipInfo, offset: int) -> tuple[bytes, bytes]:
+    name = entry.orig_filename.encode("utf-8" if entry.flag_bits & _UTF8_FLAG else "cp437")
+    numbers = (entry.file_size, entry.compress_size, offset)
+    wide = max(numbers) >= _WIDE_FROM
+    local_extra = extra = _without_zip64(entry.extra)
+    if wide:
+        local_extra, extra = _zip64(numbers[:2]) + extra, _zip64(numbers) + extra
+    size, compressed_size, offset = (_FULL32,) * 3 if wide else numbers
+    year, month, day, hour, minute, second = entry.date_time
+    shared: dict[str, Any] = {
+        "version_needed": max(entry.extract_version, _ZIP64_VERSION * wide),
+        "flags": entry.flag_bits & ~_DESCRIPTOR_FLAG,
+        "method": entry.compress_type,
+        "time": hour << 11 | minute << 5 | second // 2,
+        "date": (year - 1980) << 9 | month << 5 | day,
+        "crc": entry.CRC,
+        "compressed_size": compressed_size,
+        "size": size,
+        "name_length": len(name),
+    }
+    local = LOCAL.build(signature=_LOCAL, extra_length=len(local_extra), **shared)
+    central = CENTRAL.build(
+        signature=_CENTRAL,
+        version_made_by=entry.create_system << 8 | entry.create_version,
+        extra_length=len(extra),
+        comment_length=len(entry.comment),
+        internal_attributes=entry.internal_attr,
+        external_attributes=entry.external_attr,
+        offset=offset,
+        **shared,
+    )
+    return local + name + local_extra, central + name + extra + entry.comment
+
+
+def _zip64(numbers: Sequence[int]) -> bytes:
+    body = b"".join(map(Int64ul.build, numbers))
+    return EXTRA.pack(_ZIP64, len(body)) + body
+
+
+def _without_zip64(extra: bytes) -> bytes:
+    kept = b""
+    while len(extra) >= EXTRA.size:
+        kind, size = EXTRA.unpack_from(extra)
+        kept += b"" if kind == _ZIP64 else extra[: EXTRA.size + size]
+        extra = extra[EXTRA.size + size :]
+    return kept

@@ -1,0 +1,147 @@
+"""The triple, kernels and embedded data of an LLVM bitcode module (llvm/Bitcode/LLVMBitCodes.h).
+
+Listing needs a few module-level records. Reading them here works for bitcode of any LLVM from 5
+on, skips the function bodies, and cannot crash the process as LLVM's reader does on damage.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..base import limits
+from ..base.errors import FormatError
+from ..base.region import Region, decode_name
+from . import bitstream
+
+MAGIC = b"BC\xc0\xde"
+
+_MODULE_BLOCK, _CONSTANTS_BLOCK, _STRTAB_BLOCK = 8, 11, 23
+_MODULE_CODE_TRIPLE, _MODULE_CODE_FUNCTION = 2, 8
+_MODULE_CODE_SECTIONNAME, _MODULE_CODE_GLOBALVAR = 5, 7
+_GLOBAL_VALUE_CODES = (7, 8, 9, 14, 15)  # variables, functions, aliases old and new, ifuncs
+_CST_CODE_SETTYPE, _CST_CODE_STRING, _CST_CODE_CSTRING = 1, 8, 9
+_KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
+
+
+class Variable(NamedTuple):
+    name: str
+    section: str
+    data: Region | None  # None if its value is no array of bytes
+
+
+def _blocks(module: Region) -> Iterator[bitstream.Block]:
+    return bitstream.top_level(module.slice(len(MAGIC), len(module) - len(MAGIC), "bitcode"))
+
+
+def size(data: Region) -> int:
+    """Of the first module, with the zeros that pad it."""
+    end = max((b.data.start + b.data.size - data.start for b in _blocks(data)), default=len(data))
+    padding = data.slice(end, len(data) - end, "bitcode").head(64)
+    return end + len(padding) - len(padding.lstrip(b"\0"))
+
+
+def _block(module: Region, block_id: int, what: str) -> bitstream.Block:
+    for block in _blocks(module):
+        if block.id == block_id:
+            return block
+    raise FormatError(f"bitcode has no {what}: truncated or damaged")
+
+
+def module_block(module: Region) -> bitstream.Block:
+    return _block(module, _MODULE_BLOCK, "module")
+
+
+def string_table_block(module: Region) -> bitstream.Block:
+    return _block(module, _STRTAB_BLOCK, "string table")
+
+
+def string_table(module: Region) -> Region:
+    for record in bitstream.Reader(string_table_block(module)).records():
+        if record.blob is not None:
+            return record.blob
+    raise FormatError("the bitcode string table is damaged")
+
+
+def _bytes(record: bitstream.Record) -> bytes:
+    return bytes(value & 0xFF for value in record.operands)
+
+
+def triple(module: Region) -> str:
+    for record in bitstream.Reader(module_block(module)).records():
+        if record.code == _MODULE_CODE_TRIPLE:
+            return decode_name(_bytes(record))
+    return ""
+
+
+def kernels(module: Region) -> list[str]:
+    names = string_table(module)
+    found, allowance = [], limits.sharing(len(module), "its names")
+    for record in bitstream.Reader(module_block(module)).records():
+        if record.code != _MODULE_CODE_FUNCTION:
+            continue
+        if len(record.operands) < 5:
+            raise FormatError("a bitcode function record is too short")
+        offset, length, _type, convention, is_declaration = record.operands[:5]
+        if convention in _KERNEL_CONVENTIONS and not is_declaration:
+            found.append(decode_name(names.slice(offset, length, "function name").read()))
+            allowance.spend(length)
+    return found
+
+
+def variables_in(module: Region, prefixes: tuple[str, ...]) -> list[Variable]:
+    """Those defined in sections with such names. A module with no such section costs little."""
+    sections: list[str] = []
+    wanted: list[list[int]] = []
+    blocks: dict[int, bitstream.Block] = {}
+    count, any_section = 0, False
+    for item in bitstream.Reader(module_block(module)):
+        if isinstance(item, bitstream.Block):
+            blocks.setdefault(item.id, item)
+            if item.id == _CONSTANTS_BLOCK:
+                break
+        elif item.code == _MODULE_CODE_SECTIONNAME:
+            sections.append(decode_name(_bytes(item)))
+            any_section = any_section or sections[-1].startswith(prefixes)
+        elif item.code in _GLOBAL_VALUE_CODES:
+            if not any_section:  # all sections are named before the first value
+                return []
+            count += 1
+            if item.code == _MODULE_CODE_GLOBALVAR and len(item.operands) >= 8:
+                offset, length, _, _, initializer, _, _, section = item.operands[:8]
+                if section > len(sections):
+                    raise FormatError(
+                        f"a bitcode variable names section {section} of {len(sections)}"
+                    )
+                if initializer and section and sections[section - 1].startswith(prefixes):
+                    wanted.append([offset, length, initializer - 1, section - 1])
+    if not wanted:
+        return []
+    names, constants = string_table(module), _byte_constants(blocks, count)
+    limits.sharing(len(module), "its variables").spend(
+        sum(
+            min(length, len(names)) + len(sections[section]) + len(constants.get(value, b""))
+            for _, length, value, section in wanted
+        )
+    )
+    return [
+        Variable(
+            decode_name(names.slice(offset, length, "variable name").read()),
+            sections[section],
+            constants.get(value),
+        )
+        for offset, length, value, section in wanted
+    ]
+
+
+def _byte_constants(blocks: dict[int, bitstream.Block], first_id: int) -> dict[int, Region]:
+    """By value id. Constants are numbered after the global values."""
+    if not blocks.keys() >= {bitstream.BLOCKINFO_BLOCK, _CONSTANTS_BLOCK}:
+        raise FormatError("bitcode has no constants: truncated or damaged")
+    inherited = bitstream.shared_abbreviations(blocks[bitstream.BLOCKINFO_BLOCK], _CONSTANTS_BLOCK)
+    reader = bitstream.Reader(blocks[_CONSTANTS_BLOCK], inherited, bytes_as_blob=True)
+    values = (record for record in reader.records() if record.code != _CST_CODE_SETTYPE)
+    constants = {}
+    for value_id, record in enumerate(values, first_id):
+        if record.code in (_CST_CODE_STRING, _CST_CODE_CSTRING):
+            data = _bytes(record) if record.blob is None else record.blob.read()
+            constants[value_id] = Region(data + b"\0" if record.code == _CST_CODE_CSTRING else data)
+    return constants

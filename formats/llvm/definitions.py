@@ -1,0 +1,105 @@
+"""The global symbols that an ELF file or a bitcode module defines, as a linker's index lists them.
+
+Bitcode states them in its records (llvm/Bitcode/LLVMBitCodes.h), and usually once more in a flat
+table that is much quicker to read (llvm/Object/IRSymtab.h).
+"""
+
+from construct import Int32ul, Padding, Struct
+
+from ..base import limits
+from ..base.errors import FormatError
+from ..base.layout import Layout
+from ..base.region import Region
+from ..elf import structs as elf
+from . import bitcode, bitstream
+
+_STRTAB_BLOCK, _SYMTAB_BLOCK = 23, 25
+_SYMTAB_VERSIONS = (2, 3, 4)
+_SYMTAB = Layout(
+    "bitcode symbol table",
+    Struct("Version" / Int32ul, Padding(24), "SymbolsOffset" / Int32ul, "SymbolsSize" / Int32ul),
+)
+_SYMBOL = Layout(
+    "bitcode symbol",
+    Struct("NameOffset" / Int32ul, "NameSize" / Int32ul, Padding(12), "Flags" / Int32ul),
+)
+_UNDEFINED, _GLOBAL, _FORMAT_SPECIFIC = 1 << 3, 1 << 10, 1 << 11
+
+_FUNCTION, _GLOBALVAR, _ALIAS = 8, 7, 14  # in the order in which LLVM lists them
+_NOT_EXPORTED = (3, 9, 12, 13, 14)  # internal, private and available_externally linkages
+_SPIR_CONSTANT_SPACE = 2
+
+
+def defined(data: Region) -> list[bytes]:
+    """Nothing for other kinds of file."""
+    head = data.head(len(elf.MAGIC))
+    if head == bitcode.MAGIC:
+        names = _from_table(data)
+        return from_records(data) if names is None else names
+    return _of_elf(data) if head == elf.MAGIC else []
+
+
+def _of_elf(data: Region) -> list[bytes]:
+    header = elf.EHDR.parse(data)
+    if (header.ei_class, header.ei_data) != (elf.ELFCLASS64, elf.ELFDATA2LSB) or not header.e_shoff:
+        return []
+    count = header.e_shnum or elf.SHDR.parse(data, header.e_shoff).sh_size
+    table = data.slice(header.e_shoff, count * elf.SHDR.size, "section header table")
+    found, allowance = [], limits.sharing(len(data), "its symbols")
+    for section in elf.SHDR.parse_table(table.view()):
+        if section.sh_type == elf.SHT_SYMTAB:
+            strings = elf.SHDR.parse(table, section.sh_link * elf.SHDR.size)
+            names = data.slice(strings.sh_offset, strings.sh_size, "symbol names").read()
+            symbols = data.slice(section.sh_offset, section.sh_size, "symbol table")
+            allowance.spend(len(names) + len(symbols))
+            for symbol in elf.SYM.parse_table(symbols.view()):
+                if symbol.st_info >> 4 and symbol.st_shndx:
+                    found.append(names[symbol.st_name : names.find(b"\0", symbol.st_name)])
+                    allowance.spend(len(found[-1]))
+    return found
+
+
+def _from_table(module: Region) -> list[bytes] | None:
+    stream = module.slice(len(bitcode.MAGIC), len(module) - len(bitcode.MAGIC), "bitcode")
+    blocks = {block.id: block for block in bitstream.top_level(stream)}
+    if _SYMTAB_BLOCK not in blocks or _STRTAB_BLOCK not in blocks:
+        return None
+    table, names = _blob(blocks[_SYMTAB_BLOCK]), _blob(blocks[_STRTAB_BLOCK])
+    version, offset, count = _SYMTAB.parse(table)
+    if version not in _SYMTAB_VERSIONS:
+        return None
+    symbols = _SYMBOL.parse_table(table.slice(offset, count * _SYMBOL.size, _SYMTAB.name).view())
+    limits.sharing(len(module), "its names").spend(sum(size for _, size, _ in symbols))
+    return [
+        names.slice(start, size, "symbol name").read()
+        for start, size, flags in symbols
+        if flags & (_UNDEFINED | _GLOBAL | _FORMAT_SPECIFIC) == _GLOBAL
+    ]
+
+
+def _blob(block: bitstream.Block) -> Region:
+    for record in bitstream.Reader(block).records():
+        if record.blob is not None:
+            return record.blob
+    raise FormatError(f"bitcode block {block.id} is damaged")
+
+
+def from_records(module: Region, spir_constants: bool = True) -> list[bytes]:
+    """Of bitcode. Only the records show which variables are in SPIR's constant address space."""
+    strings, allowance = bitcode.string_table(module), limits.sharing(len(module), "its names")
+    found: dict[int, list[bytes]] = {_FUNCTION: [], _GLOBALVAR: [], _ALIAS: []}
+    for code, operands, _ in bitstream.Reader(bitcode.module_block(module)).records():
+        if code not in found:
+            continue
+        if len(operands) < 6:
+            raise FormatError("a bitcode symbol record is too short")
+        offset, size, _, attributes, body, linkage = operands[:6]
+        if code == _GLOBALVAR:
+            wanted = bool(body) and (spir_constants or attributes >> 2 != _SPIR_CONSTANT_SPACE)
+        else:
+            wanted = code == _ALIAS or not body  # for a function, the field says "no body"
+        name = strings.slice(offset, size, "symbol name").read()
+        allowance.spend(size)
+        if wanted and linkage not in _NOT_EXPORTED and not name.startswith(b"llvm."):
+            found[code].append(name.removeprefix(b"\1"))
+    return [name for names in found.values() for name in names]

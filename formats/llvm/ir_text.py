@@ -1,0 +1,41 @@
+"""The triple, processor and kernels of printed LLVM IR (llvm/docs/LangRef.rst), without LLVM."""
+
+import re
+
+from ..base.region import Region, decode_name
+
+_NAME = rb'@("[^"\n]*"|[\w.$-]+)'
+_DEFINITION = rb"(?m)^[ \t]*define ([^@\n]*)" + _NAME
+_KERNEL_CONVENTION = rb"\b(spir|ptx|amdgpu)_kernel\b"
+# Before LLVM 20, metadata marked the kernels for NVIDIA.
+_ANNOTATION = _NAME + rb', !"kernel", i32 1\b'
+
+
+def triple(code: Region) -> str:
+    match = re.search(rb'(?m)^[ \t]*target triple = "([^"\n]*)"', code.view())
+    return decode_name(match[1]) if match else ""
+
+
+def processor(code: Region) -> str:
+    match = re.search(rb'"target-cpu"="([\w-]+)"', code.view())
+    return decode_name(match[1]) if match else ""
+
+
+def kernels(code: Region) -> list[str]:
+    annotated = set(re.findall(_ANNOTATION, code.view()))
+    return [
+        _unquoted(name)
+        for before, name in re.findall(_DEFINITION, code.view())
+        if re.search(_KERNEL_CONVENTION, before)
+        or name in annotated
+        or (name.startswith(b"__omp_offloading_") and not re.match(b"internal|private", before))
+    ]
+
+
+def _unquoted(name: bytes) -> str:
+    escape = rb"\\([0-9A-Fa-f]{2}|\\)"
+    return decode_name(re.sub(escape, _escaped_byte, name.strip(b'"')))
+
+
+def _escaped_byte(match: re.Match[bytes]) -> bytes:
+    return match[1] if match[1] == b"\\" else bytes([int(match[1], 16)])
