@@ -24,6 +24,7 @@ from ..containers import DEVICE_SECTIONS
 from ..containers.shared import records
 from ..model import Container, File, Image
 from ..model.changes import Changes
+from ..targets.target import Kind
 
 # The surest come first.
 _REASONS = {
@@ -181,4 +182,4 @@ def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]
 
 
 def _is_sycl(images: Sequence[Image]) -> bool:
-    return any(image.kind == "sycl" for image in images)
+    return any(image.kind == Kind.SYCL for image in images)

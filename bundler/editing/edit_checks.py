@@ -8,17 +8,18 @@ from ...formats.code import kinds
 from ...formats.code.scalars import BUFFER, LOCAL
 from ...formats.code.spirv_module import SpirvModule
 from ..model import FatBinary, Image
-from ..model import identify as target
 from ..model.filters import matching_kernels
 from ..model.names import demangle, some_names
-from ..resolving.index import Program
+from ..resolving.index import SearchPath
+from ..targets.target import Kind, family_of
 
 _INTEL_GPU = {kinds.INTEL_GPU, kinds.INTEL_GPUS}
 
 
 def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> None:
+    """Refuse to remove an image by kernel if it holds kernels that were not named."""
+    named = set(matching_kernels((k for i in removed for k in i.kernels), patterns, removed))
     for image in removed:
-        named = set(matching_kernels(image.kernels, patterns))
         if others := [name for name in image.kernels if name not in named]:
             raise UsageError(
                 f"image {image.index} also holds {some_names(others)}; "
@@ -34,7 +35,7 @@ def replacement(old: Image, new: Image) -> None:
     if expected is not kinds.UNKNOWN and kind is not expected and {kind, expected} != _INTEL_GPU:
         raise UsageError(f"it is {_kind(kind)}, not {_kind(expected)}")
     triples = kinds.triple(kind, data), kinds.triple(expected, before)
-    if triples[1] and target.family(triples[0]) != target.family(triples[1]):
+    if triples[1] and family_of(triples[0]) != family_of(triples[1]):
         raise UsageError(f"it is for {triples[0] or 'no target'}, not {triples[1]}")
     have, need = kinds.processors(kind, data), kinds.processors(expected, before)
     if not set(need) <= set(have):
@@ -85,25 +86,23 @@ def _same_interface(old: Image, new: Image, before: Region, data: Region) -> Non
 
 def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
     """Refuse to break a link within `fat`. The notes name those that other files may have."""
-    own = [c for c in fat.containers if any(image.kind == "sycl" for image in c.images)]
+    own = [c for c in fat.containers if any(image.kind == Kind.SYCL for image in c.images)]
     images = [image for container in own for image in container.images]
     if any(image.properties.add_on for image in results):
-        _whole_pairs(Program(FatBinary.holding(own), ()), images, results)
+        _whole_pairs(SearchPath(FatBinary.holding(own), ()), images, results)
     kept = [new for image in images if (new := results.get(image, image))]
     _virtual_functions_stay(results, kept)
     _constants_stay_settable(results, kept)
-    exported = {
-        (s, target.family(image.target)) for image in kept for s in image.properties.exports
-    }
+    exported = {(s, image.parsed_target.family) for image in kept for s in image.properties.exports}
     lost = {
         key: image
         for image in results
         for symbol in image.properties.exports
-        if (key := (symbol, target.family(image.target))) not in exported
+        if (key := (symbol, image.parsed_target.family)) not in exported
     }
     for image in kept if lost else ():
         for symbol in image.properties.imports:
-            if exporter := lost.get((symbol, target.family(image.target))):
+            if exporter := lost.get((symbol, image.parsed_target.family)):
                 raise UsageError(
                     f"image {exporter.index} exports {demangle(symbol)}, "
                     f"which image {image.index} imports; remove both, or neither"
@@ -118,14 +117,14 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
 def _virtual_functions_stay(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
     """The runtime links every image of a set, so one of several is no less needed."""
     users = {
-        (name, target.built_for(image)): image
+        (name, image.built_for): image
         for image in kept
         for name in image.properties.used_virtual_sets
     }
     for image, result in results.items():
         remaining = result.properties.provided_virtual_sets if result else ()
         for name in image.properties.provided_virtual_sets:
-            if name not in remaining and (user := users.get((name, target.built_for(image)))):
+            if name not in remaining and (user := users.get((name, image.built_for))):
                 raise UsageError(
                     f"image {image.index} holds virtual functions that image {user.index} "
                     "may call; remove both, or neither"
@@ -135,14 +134,14 @@ def _virtual_functions_stay(results: Mapping[Image, Image | None], kept: Sequenc
 def _constants_stay_settable(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
     """An image with frozen constants is right only while its twin serves the other values."""
     frozen = {
-        (kernel, target.built_for(image)): image
+        (kernel, image.built_for): image
         for image in kept
         if image.properties.has_frozen_constants
         for kernel in image.kernels
     }
     for image, result in results.items() if frozen else ():
         for kernel in image.kernels if result is None and image.properties.spec_constants else ():
-            if twin := frozen.get((kernel, target.built_for(image))):
+            if twin := frozen.get((kernel, image.built_for)):
                 raise UsageError(
                     f"image {image.index} serves {demangle(kernel)} when a constant is set, and "
                     f"image {twin.index} has the defaults compiled in; remove both, or neither"
@@ -150,7 +149,7 @@ def _constants_stay_settable(results: Mapping[Image, Image | None], kept: Sequen
 
 
 def _whole_pairs(
-    program: Program, images: Sequence[Image], results: Mapping[Image, Image | None]
+    program: SearchPath, images: Sequence[Image], results: Mapping[Image, Image | None]
 ) -> None:
     for image in images:
         role = image.properties.add_on

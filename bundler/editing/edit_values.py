@@ -15,6 +15,7 @@ from ...formats.sycl.structs import VERSION_OF_ABI
 from ..model import FatBinary, Image, constants
 from ..model.names import demangle
 from ..model.payload import Payload
+from ..targets.target import Kind
 
 Given = Value | bytes
 
@@ -25,7 +26,7 @@ def with_properties(
     if not (assigned or unset):
         return list(images)
     for image in images:
-        if image.kind != "sycl" or image.fields.get("before_link"):
+        if image.kind != Kind.SYCL or image.before_link:
             raise UsageError(
                 f"image {image.index} has no properties: only SYCL images do, after the device link"
             )

@@ -4,22 +4,23 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...formats.base.errors import OffbinWarning, UsageError, within
+from ...formats.base.errors import UsageError, within
 from ...formats.sycl.properties import RawSets
 from ...formats.sycl.sets import PropertySets
 from ..model import Image, Origin
-from ..model import identify as targets
 from ..model.abi import checked_abi
-from ..model.names import demangle
+from ..model.names import demangle, some_names
 from ..model.payload import Payload
 from ..system.files import StrPath
 from ..system.isolate import parallel
 from ..targets.device import Device
+from ..targets.target import family_of
 from . import checks, groups, inputs
 from .constants import Lowering
 from .emit import FORMS, Emitter
 from .image_properties import PropertyBuilder, undefined_functions
 from .plan import Plan
+from .warning import SplitWarning
 
 # What icpx passes to the device compiler for Intel GPUs, unless told otherwise.
 _INTEL_GPU_OPTIONS = "-ftarget-register-alloc-mode=pvc:-ze-intel-enable-auto-large-GRF-mode"
@@ -83,7 +84,7 @@ class Split:
         self._name, self.paths, module = loaded.name, loaded.paths, loaded.module
         with within(loaded.name):
             self._abi = inputs.recorded_abi(module) or options.sycl_abi
-            self._target = targets.of_triple(module.triple)
+            self._target = family_of(module.triple)
             self._native = self._target if self._target == "spir64_x86_64" else loaded.gpu
             self._plan = plan = Plan(
                 loaded,
@@ -146,12 +147,9 @@ class Split:
                     sources=self.paths,
                 )
         if undefined:
-            some = ", ".join(map(demangle, list(undefined)[:_MAX_NAMED]))
-            more = f" and {len(undefined) - _MAX_NAMED} more" if len(undefined) > _MAX_NAMED else ""
             advice = "give its IR too, a --library that defines it, or --imports"
-            warnings.warn(
-                f"{name}: nothing defines {some}{more}; {advice}", OffbinWarning, stacklevel=2
-            )
+            cause = f"nothing defines {some_names(undefined, _MAX_NAMED)}"
+            warnings.warn(SplitWarning(cause, name, advice), stacklevel=2)
 
 
 def _report_no_entry_points(loaded: inputs.Loaded) -> None:
@@ -173,8 +171,8 @@ def _report_no_entry_points(loaded: inputs.Loaded) -> None:
             f"has no entry point, so {demangle(defined[0].name)} and all its other code "
             f"would be lost; {advice}"
         )
-    message = f"{loaded.name}: has no entry point, so its image holds no kernel; {advice}"
-    warnings.warn(message, OffbinWarning, stacklevel=3)
+    cause = "has no entry point, so its image holds no kernel"
+    warnings.warn(SplitWarning(cause, loaded.name, advice), stacklevel=3)
 
 
 def _check(options: Options) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ...formats.base.errors import UsageError
-from . import FatBinary, Image
-from .names import demangle
+from .file import FatBinary
+from .image import Image
 
 
 def any_of(value: str | Iterable[str] | None, name: str) -> Sequence[str]:
@@ -19,19 +19,18 @@ def any_of(value: str | Iterable[str] | None, name: str) -> Sequence[str]:
     return patterns
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    # Equality first: `operator[]` is a name too.
-    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
-
-
-def matching_kernels(names: Iterable[str], kernel: str | Iterable[str] | None) -> list[str]:
-    """The names that match a glob in their mangled or their demangled form; all, if given none."""
-    patterns = any_of(kernel, "kernel")
+def matching_kernels(
+    names: Iterable[str], kernel: str | Iterable[str] | None, images: Iterable[Image] = ()
+) -> list[str]:
+    """Return the names that pass the kernel filter, in order. `images` may register more names."""
+    patterns, listed = any_of(kernel, "kernel"), dict.fromkeys(names)
     if not patterns:
-        return list(names)
-    return [
-        name for name in names if _matches(name, patterns) or _matches(demangle(name), patterns)
-    ]
+        return list(listed)
+    from .kernel_names import KernelNames
+
+    known = KernelNames(listed, images)
+    found = {name for pattern in patterns for name in known.matching(pattern)}
+    return [name for name in listed if name in found]
 
 
 def select(
@@ -41,26 +40,44 @@ def select(
     target: str | Iterable[str] | None = None,
     kernel: str | Iterable[str] | None = None,
 ) -> list[Image]:
-    """The images that pass each filter given. A filter is one value, or several of which any do."""
+    """Return the images that pass each filter. A filter is one value, or several of which any do.
+
+    Args:
+        images: those to choose from.
+        index: an image's number, as `ls` shows it.
+        target: a target, a triple, or a glob for either.
+        kernel: a kernel that the image holds: its mangled or source name, its plain last name
+            such as `Ramp` for `launch(queue&)::Ramp`, or a glob.
+
+    Returns:
+        The chosen images, in order.
+
+    Raises:
+        UsageError: `target` or `kernel` is an empty list.
+    """
     indices = None if index is None else {index} if isinstance(index, int) else set(index)
     targets, kernels = any_of(target, "target"), any_of(kernel, "kernel")
     # `spir64` also selects `spir64-unknown-unknown`, and `gfx90a` selects `gfx90a:xnack+`.
-    targets = [*targets, *(f"{pattern}[-:]*" for pattern in targets)]
-    if kernels:
-        from .survey import read_kernels
-
-        read_kernels(images := select(images, index=indices, target=targets or None))
-    return [
+    patterns = [*targets, *(f"{pattern}[-:]*" for pattern in targets)]
+    chosen = [
         image
         for image in images
         if (indices is None or image.index in indices)
-        and (
-            not targets
-            or _matches(image.target, targets)
-            or (image.triple and _matches(image.triple, targets))
-        )
-        and (not kernels or matching_kernels(image.kernels, kernels))
+        and (not patterns or _is_for(image, patterns))
     ]
+    if not kernels:
+        return chosen
+    from .survey import read_kernels
+
+    read_kernels(chosen)
+    names = (name for image in chosen for name in image.kernels)
+    wanted = set(matching_kernels(names, kernels, chosen))
+    return [image for image in chosen if not wanted.isdisjoint(image.kernels)]
+
+
+def _is_for(image: Image, patterns: Sequence[str]) -> bool:
+    names = (image.target, image.triple) if image.triple else (image.target,)
+    return any(name == one or fnmatchcase(name, one) for name in names for one in patterns)
 
 
 def select_some(
@@ -69,7 +86,7 @@ def select_some(
     target: str | Iterable[str] | None,
     kernel: Iterable[str] | None,
 ) -> list[Image]:
-    """As `select`, for a job that needs at least one image."""
+    """Return what `select` does, or raise a `UsageError` if that is no image."""
     for number in index or ():
         if not 0 <= number < len(fat.images):
             raise UsageError(f"{fat.name}: has no image {number}, only 0 to {len(fat.images) - 1}")

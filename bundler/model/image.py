@@ -11,6 +11,8 @@ from ...formats.base.errors import OffbinError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.sycl.sets import PropertySets
+from ..targets.target import Kind, Target
+from ..targets.vendors import parse_target
 from .payload import Payload
 
 NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
@@ -74,7 +76,7 @@ class Image:
     properties: PropertySets = field(default_factory=PropertySets)
     compile_options: str = ""
     link_options: str = ""
-    kind: str = "sycl"
+    kind: str = Kind.SYCL
     origin: Origin = Origin()  # noqa: RUF009 - immutable
     index: int = 0  # its number in the file that it was read from
     # Neighbours with an equal group are written to one container.
@@ -112,6 +114,41 @@ class Image:
 
     def __repr__(self) -> str:
         return f"<Image {self.index}: {self.kind} {self.target} from {self.origin}>"
+
+    @property
+    def parsed_target(self) -> Target:
+        """The target, with its family, processor and vendor."""
+        return parse_target(self.target, self.triple)
+
+    @property
+    def built_for(self) -> str:
+        """The device that it was compiled for ahead of time, else its target."""
+        return self.properties.requirements.compile_target or self.target
+
+    @property
+    def before_link(self) -> bool:
+        """Whether it is an input of the device link, and no runtime loads it."""
+        return bool(self.fields.get("before_link"))
+
+    @property
+    def target_is_inferred(self) -> bool:
+        """Whether its kind and target were read from the code, as no container stated them."""
+        return "target_is_inferred" in self.fields
+
+    @property
+    def has_selector(self) -> bool:
+        """Whether its file has the start-up code of `offbin cc`, which chooses add-on images."""
+        return bool(self.fields.get("selector"))
+
+    @property
+    def code_version(self) -> tuple[int, ...]:
+        """The version that its container states for the code, such as PTX's (8, 7); or ()."""
+        return tuple(self.fields.get("code_version", ()))
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether its container holds it in a form that only the vendor's tools can read."""
+        return "entry_kind" in self.fields
 
     @property
     def sycl_abi(self) -> int | None:

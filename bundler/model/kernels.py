@@ -27,7 +27,8 @@ def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) 
         for name in dict.fromkeys(image.kernels):
             holders.setdefault(name, []).append(image)
     return [
-        Kernel(name, tuple(holders[name])) for name in sorted(matching_kernels(holders, kernel))
+        Kernel(name, tuple(holders[name]))
+        for name in sorted(matching_kernels(holders, kernel, images))
     ]
 
 

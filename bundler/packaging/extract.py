@@ -10,9 +10,9 @@ from ...formats.base.pieces import Piece
 from ...formats.sycl import file_table, properties
 from ..containers.loose import sidecars, table
 from ..model import Image
-from ..model import identify as target
 from ..system.files import StrPath, read_file
 from ..system.output import is_marked, write_folder
+from ..targets.target import Kind
 
 _OWN_NAME = r"\d+_\w+\.[a-z]+"
 
@@ -86,12 +86,12 @@ def write_image(image: Image, path: str) -> None:
 @cache
 def _label(name: str) -> str:
     """The target comes from a file, so only its harmless characters reach a path."""
-    return re.sub(r"[^A-Za-z0-9_]", "_", target.sycl_name(name))[:40] or "image"
+    return re.sub(r"[^A-Za-z0-9_]", "_", name.partition("-")[0])[:40] or "image"
 
 
 def _contents(image: Image) -> dict[str, tuple[str, Piece]]:
     """The suffix and the content of each file, by table column."""
-    if image.kind != "sycl" and image.symbols is None and not image.properties:
+    if image.kind != Kind.SYCL and image.symbols is None and not image.properties:
         return {"Code": (image.code_type.suffix, image.payload.unpacked())}  # it says all itself
     sets, entries = dict(image.properties), list(image.entries)
     code: tuple[str, Piece] = (image.code_type.suffix, image.payload.unpacked())

@@ -105,9 +105,9 @@ def _check_one_program(images: Sequence[Image]) -> None:
 
 
 def _check(image: Image, kind: str) -> None:
-    if image.kind != kind and "target_is_inferred" not in image.fields:
+    if image.kind != kind and not image.target_is_inferred:
         raise UsageError(f"a {kind} object cannot hold a {image.kind} image; choose a --format")
-    relocatable = image.fields.get("before_link") or image.code == "lto"
+    relocatable = image.before_link or image.code == "lto"
     if image.code == "elf":
         header = elf.EHDR.parse(Region(image.payload.head(elf.EHDR.size)))
         relocatable = header.e_type == elf.ET_REL

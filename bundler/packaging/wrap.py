@@ -110,7 +110,7 @@ def _check(images: Sequence[Image], target: str | None) -> None:
             message = f"{image.properties.origin}: is empty, so the image has no requirements"
             warnings.warn(message, OffbinWarning, stacklevel=3)
     if target:
-        recorded = {image.target for image in images if "target_is_inferred" not in image.fields}
+        recorded = {image.target for image in images if not image.target_is_inferred}
         if len(recorded - {""}) > 1:
             raise UsageError(
                 f"--target would relabel images for {', '.join(sorted(recorded))}; "
@@ -121,7 +121,7 @@ def _check(images: Sequence[Image], target: str | None) -> None:
 def _has_empty_property_file(image: Image) -> bool:
     """No compiler writes one. Beside NVIDIA or AMD code, one serves to mark the code as SYCL."""
     return (
-        "target_is_inferred" in image.fields
+        image.target_is_inferred
         and image.target.startswith("spir")
         and not image.properties
         and image.properties.origin in image.sources

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ...formats.base.region import decode_name
 from ...formats.elf import structs as elf
 from ..model import File, Image
+from ..targets.target import Kind
 
 SECTION = ".tgtsym"
 _KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")  # the section lists functions and variables too
@@ -32,8 +33,8 @@ def stranded_images(file: File) -> list[Image]:
     without the symbol that the host object asks for.
     """
     images = file.images()
-    cuda = [i for i in images if i.kind == "cuda" and i.fields.get("before_link")]
-    hip = [i for i in images if i.kind == "hip"]
+    cuda = [i for i in images if i.kind == Kind.CUDA and i.before_link]
+    hip = [i for i in images if i.kind == Kind.HIP]
     stranded = cuda if cuda and _imports(file, _CUDA_REGISTER) else []
     return stranded + (hip if hip and _imports(file, _HIP_BUNDLE) else [])
 

@@ -4,23 +4,37 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
+from ...formats.code import kinds
 from ..model import FatBinary, Image, State
-from ..model import identify as target
 from ..model.filters import matching_kernels
 from ..model.names import demangle
+from ..model.survey import read_kernels
 from ..resolving import native
 from ..resolving.coverage import definitions, kinds_for, units_without_kernels, witnesses
-from ..resolving.index import Program
+from ..resolving.index import SearchPath
 from ..resolving.loaded import loaded_images
 from ..resolving.resolution import Resolution
 from ..resolving.resolve import resolve_all
 from ..targets.device import Device
+from ..targets.target import SPIRV, Kind, family_of
 
-_JIT_CODE = ("ptx", "spirv", "bitcode", "ir")
+_COMPILED_AT_RUN_TIME = (kinds.PTX, kinds.SPIRV, kinds.BITCODE, kinds.IR_TEXT)
 
 
 class Finding(NamedTuple):
-    kind: str  # kernel, unit, jit, surplus, device or unreadable
+    """One reason why a check fails.
+
+    Attributes:
+        kind: `kernel`, `unit` (a source without kernels), `jit`, `surplus`, `device` or
+            `unreadable`.
+        file: the file concerned; "" for a device that nothing has code for.
+        device: the device concerned, or "".
+        cause: what is wrong.
+        remedy: what would mend it, or "".
+        kernels: the mangled names of the kernels that fail for this cause.
+    """
+
+    kind: str
     file: str
     device: str
     cause: str
@@ -29,12 +43,21 @@ class Finding(NamedTuple):
 
 
 class Check(NamedTuple):
+    """The result of `check`.
+
+    Attributes:
+        findings: why it fails; none if it passes.
+        judged: the number of kernels that were judged, by the name of the device.
+        notes: what was not judged, or only in part.
+    """
+
     findings: tuple[Finding, ...]
-    judged: dict[str, int]  # the number of kernels for each device
+    judged: dict[str, int]
     notes: tuple[str, ...]
 
     @property
     def ok(self) -> bool:
+        """Whether the check passes."""
         return not self.findings
 
 
@@ -47,9 +70,21 @@ def check(
     allow: str | Iterable[str] | None = None,
     libraries: Sequence[FatBinary] = (),
 ) -> Check:
-    """`allow` has globs for the kernels that are meant for only some of the devices.
+    """Check that every kernel has code for every device of its kind.
 
-    `libraries` may export what the files import, and are not judged themselves.
+    Args:
+        fats: the opened files, folders or wheels.
+        devices: the devices, as `Device` values or by name.
+        no_surplus: also fail on a target that no device loads.
+        native_code: also fail where only PTX, SPIR-V or IR fits.
+        allow: names or globs of the kernels that are meant for only some of the devices.
+        libraries: files that may export what `fats` import, and are not judged themselves.
+
+    Returns:
+        The findings, and what was judged.
+
+    Raises:
+        UsageError: there is no file or no device, or a device is not known.
     """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
     chosen = Device.each(devices)
@@ -60,10 +95,12 @@ def check(
     exporters = [file for file in files if any(image.properties.exports for image in file.images)]
     # SYCL and OpenMP kernels are of each kind of device that any of the files has such code for.
     images = [image for file in files for image in file.images]
-    kinds = [kinds_for(images, device) for device in chosen]
+    served = [kinds_for(images, device) for device in chosen]
+    read_kernels(image for library in libraries for image in library.images)
     findings, notes = [], []
     judged = dict.fromkeys((device.name for device in chosen), 0)
     for file in files:
+        read_kernels(file.images)
         for container in file.unopened:
             if container.state is State.DAMAGED or not file.images:
                 findings.append(
@@ -73,7 +110,7 @@ def check(
                 notes.append(f"{container.origin}: not judged: {container.unopened}")
         others = [*libraries, *(other for other in exporters if other is not file)]
         bare, is_judged = units_without_kernels(file), False
-        for device, own_kinds in zip(chosen, kinds, strict=True):
+        for device, own_kinds in zip(chosen, served, strict=True):
             own = (unit for unit in bare if unit[0].kind in own_kinds)
             findings += _unit_failures(file.name, own, device, allowed)
             if not (names := _kernels_for(file, device, own_kinds)):
@@ -83,39 +120,44 @@ def check(
                 notes.append(f"{file.name}: judged by target alone, as its device link is to come")
             judged[device.name] += len(answers)
             findings += _failures(file.name, answers, allowed, native_code)
-        if Program(file, ()).own.kernels and not is_judged:
+        if SearchPath(file, ()).own.kernels and not is_judged:
             notes.append(f"{file.name}: not judged: none of the devices is of its kind")
-        if any(image.fields.get("code") == "lto" for unit in bare for image in unit):
+        if any(_is_lto(image) for unit in bare for image in unit):
             notes.append(f"{file.name}: judged by target alone, as LTO IR cannot be read")
         if no_surplus:
-            findings += _surplus(file, chosen, kinds)
-    has_lto = any(image.fields.get("code") == "lto" for image in images)
+            findings += _surplus(file, chosen, served)
+    lto = {image.parsed_target for image in images if _is_lto(image)}
     findings += [
         Finding("device", "", device.name, "nothing has code for it")
         for device in chosen
-        if not (judged[device.name] or (has_lto and device.vendor == "nvidia"))
+        if not (judged[device.name] or any(map(device.is_served_by, lto)))
     ]
     return Check(tuple(findings), judged, tuple(dict.fromkeys(notes)))
 
 
-def _kernels_for(file: FatBinary, device: Device, kinds: set[str]) -> list[str]:
-    index = Program(file, ()).own
+def _is_lto(image: Image) -> bool:
+    return image.payload.stated_code == kinds.LTO.name
+
+
+def _kernels_for(file: FatBinary, device: Device, served: set[str]) -> list[str]:
+    """Return the kernels that the device is judged on, given the kinds of code that serve it."""
+    index = SearchPath(file, ()).own
     compiled = {
         name
         for name, targets in index.unlinked.items()
-        if "sycl" in kinds or set(targets) & set(device.targets)
+        if Kind.SYCL in served or set(targets) & set(device.targets)
     }
     return [
         name
         for name, images in index.kernels.items()
-        if name in compiled or any(i.kind in kinds for i in images)
+        if name in compiled or any(i.kind in served for i in images)
     ]
 
 
 def _unit_failures(
     file: str, units: Iterable[Sequence[Image]], device: Device, allowed: list[str]
 ) -> Iterator[Finding]:
-    """A source without device code gets a container too, which nothing will ask for."""
+    """Yield a finding for each unit that defines something, but has no code for the device."""
     for unit in units:
         if native.candidates(unit, device, linked=False):
             continue
@@ -123,31 +165,32 @@ def _unit_failures(
         exempt = set(matching_kernels(names or (), allowed)) if allowed else set()
         wanted = [name for name in names or () if name not in exempt]
         if wanted or names is None:
-            cause = native.shortfall(unit, device)
+            cause = str(native.shortfall(unit, device))
             cause += f"; it defines {demangle(wanted[0])}" if wanted else ""
             yield Finding("unit", file, device.name, cause, native.remedy(unit[0], device))
 
 
 def _awaits_link(answer: Resolution) -> bool:
-    """A SYCL object has no requirements yet, which is no fault of it."""
+    """Return whether the kernel is in a SYCL object, which cannot have requirements yet."""
     main = answer.main
-    return bool(main and main.kind == "sycl" and main.fields.get("before_link"))
+    return bool(main and main.kind == Kind.SYCL and main.before_link)
 
 
 def _is_jit(image: Image) -> bool:
-    """The IR of an object becomes native code in the device link, if its target is native."""
-    if image.fields.get("before_link") and image.code != "ptx":
-        return target.family(image.target) in ("spir64", "spirv64") or "spirv" in image.target
-    return image.code in _JIT_CODE
+    """Return whether the image is, or will after the device link be, compiled at run time."""
+    if image.before_link and image.code_type is not kinds.PTX:
+        return family_of(image.parsed_target.triple) == SPIRV
+    return image.code_type in _COMPILED_AT_RUN_TIME
 
 
 def _failures(
     file: str, answers: Sequence[Resolution], allowed: list[str], native_code: bool
 ) -> list[Finding]:
-    """Kernels that fail for one cause make one finding."""
+    """Return one finding for each cause, with the kernels that fail for it."""
+    exempt = set(matching_kernels((one.kernel for one in answers), allowed)) if allowed else set()
     kernels: dict[Finding, list[str]] = {}
     for answer in answers:
-        if answer.problems or (answer.unknowns and not _awaits_link(answer)):
+        if answer.causes or (answer.unknowns and not _awaits_link(answer)):
             cause, kind = "; ".join(answer.problems or answer.unknowns), "kernel"
         elif answer.stock_runtime and not answer.stock_runtime.ok:
             cause, kind = f"the stock runtime {answer.stock_runtime.note}", "kernel"
@@ -156,24 +199,24 @@ def _failures(
             cause, kind = f"only {only} fits, which is compiled at run time", "jit"
         else:
             continue
-        if not (allowed and matching_kernels([answer.kernel], allowed)):
+        if answer.kernel not in exempt:
             finding = Finding(kind, file, answer.device.name, cause, "; ".join(answer.remedies))
             kernels.setdefault(finding, []).append(answer.kernel)
     return [finding._replace(kernels=tuple(names)) for finding, names in kernels.items()]
 
 
 def _surplus(
-    file: FatBinary, devices: Sequence[Device], kinds: Sequence[set[str]]
+    file: FatBinary, devices: Sequence[Device], served: Sequence[set[str]]
 ) -> Iterator[Finding]:
     """Yield the targets that `prune` would remove whole."""
     kept = {image for device in devices for image in loaded_images(file, device)}
     shown = {
         witness.image
-        for device, own_kinds in zip(devices, kinds, strict=True)
+        for device, own_kinds in zip(devices, served, strict=True)
         for witness in witnesses(file, device, own_kinds, kept)
     }
-    used = set(map(target.built_for, kept | shown if kept else ()))
-    for name in dict.fromkeys(map(target.built_for, file.images)):
+    used = {image.built_for for image in kept | shown} if kept else set()
+    for name in dict.fromkeys(image.built_for for image in file.images):
         if name not in used:
             cause = f"holds code for {name}, which none of the devices loads"
             yield Finding("surplus", file.name, "", cause, "drop the target, or run `offbin prune`")

@@ -11,8 +11,8 @@ from ...formats.code.build_marks import unmarked_name
 from ...formats.sycl import set_names
 from ..model import FatBinary, Image, Packaging, State
 from ..model.describe import describe, plain
-from ..model.identify import built_for
-from ..resolving.index import Program
+from ..model.filters import matching_kernels
+from ..resolving.index import SearchPath
 from .contents import Contents, comparable_contents
 
 # Each compilation draws a new prefix for the names that have internal linkage.
@@ -27,7 +27,15 @@ _ADD_ON_SETS = (set_names.ADD_ON_IMAGES, set_names.ADD_ON_IMAGE)
 
 
 class Change(NamedTuple):
-    """`what` is `code`, `image` (the kernel may be the same), `copies`, an option or a property."""
+    """One thing that differs for one kernel.
+
+    Attributes:
+        target: the kind, target and code of the images concerned.
+        what: `code`; `image`, if the kernel's own bytes may be the same; `copies`; or the name of
+            an option or a property.
+        old: the size, count or value before.
+        new: the same afterwards.
+    """
 
     target: str
     what: str
@@ -36,6 +44,15 @@ class Change(NamedTuple):
 
 
 class Difference(NamedTuple):
+    """The result of `diff`.
+
+    Attributes:
+        added: the mangled names of the kernels that only the new file has.
+        removed: those that only the old file has.
+        changed: the changes, by kernel.
+        not_compared: the device code that could not be opened, and why.
+    """
+
     added: list[str]
     removed: list[str]
     changed: dict[str, list[Change]]
@@ -43,7 +60,20 @@ class Difference(NamedTuple):
 
     @property
     def same(self) -> bool:
+        """Whether everything was compared, and nothing differs."""
         return not (self.added or self.removed or self.changed or self.not_compared)
+
+    def of_kernels(self, images: Sequence[Image], kernel: Sequence[str]) -> "Difference":
+        """Return the part about the kernels that `kernel` names among those of `images`."""
+        stored = [name for image in images for name in image.kernels]
+        names = [*stored, *self.added, *self.removed, *self.changed]
+        # A stored name also selects the kernel in another build.
+        wanted = set(map(unmarked_name, matching_kernels(names, kernel, images)))
+        return self._replace(
+            added=[name for name in self.added if name in wanted],
+            removed=[name for name in self.removed if name in wanted],
+            changed={name: found for name, found in self.changed.items() if name in wanted},
+        )
 
 
 NO_KERNEL = "(images without kernels)"
@@ -51,6 +81,8 @@ _Holders = dict[str, dict[str, list[Image]]]  # by kernel, then by target
 
 
 class _Side:
+    """One of the two files, seen kernel by kernel."""
+
     def __init__(
         self,
         fat: FatBinary,
@@ -61,12 +93,12 @@ class _Side:
         self.contents = contents
         # Kernels go by their names without the marks of the build.
         self.stored_names: dict[tuple[Image, str], str] = {}
-        self._program = Program(fat, ())
+        self._program = SearchPath(fat, ())
         self._facts: dict[Image, dict[str, Any]] = {}
         self.holders: _Holders = {unmarked_name(name): {} for name in self._program.own.unlinked}
         unmarked, paths = cache(unmarked_name), _paths(fat)
         for image in images:
-            label = f"{image.kind} {built_for(image)} {image.code}"
+            label = f"{image.kind} {image.built_for} {image.code}"
             if (file := paths.get(image, "")) in paired:
                 label = f"{file}: {label}"
             for name in image.kernels or ([] if image.properties.add_on else [NO_KERNEL]):
@@ -76,10 +108,11 @@ class _Side:
                 self.holders.setdefault(kernel, {}).setdefault(label, []).append(image)
 
     def body(self, image: Image, kernel: str) -> tuple[int, int] | None:
+        """Return the size and the checksum of the kernel's own bytes, if they are known."""
         return self.contents[image].bodies.get(self.stored_names.get((image, kernel), kernel))
 
     def facts(self, image: Image, kernel: str) -> dict[str, Any]:
-        """All but its code that holds for the kernel, in decoded form."""
+        """Return the decoded properties and the options that hold for the kernel."""
         if image not in self._facts:
             self._facts[image] = dict(self._shared_facts(image))
         if not image.properties:
@@ -104,7 +137,7 @@ class _Side:
             yield "add-ons", sorted(self._add_ons(image, {image}))
 
     def _add_ons(self, caller: Image, seen: set[Image]) -> Iterator[str]:
-        """Pairs go by their conditions and their content, as ids are only numbers."""
+        """Yield each add-on half by its condition and its content, as ids are only numbers."""
         for pair_id, condition in caller.properties.add_ons.items():
             for real, half in self._program.pair(caller, pair_id).items():
                 needs = " ".join(half.properties.requirements.aspects)
@@ -121,7 +154,20 @@ def diff(
     old_images: Sequence[Image] | None = None,
     new_images: Sequence[Image] | None = None,
 ) -> Difference:
-    """The lists of images narrow the comparison."""
+    """Compare two files' kernels and properties, and return what changed.
+
+    Args:
+        old: the earlier file, folder or wheel.
+        new: the later one.
+        old_images: the images of `old` to compare; all, if None.
+        new_images: likewise for `new`.
+
+    Returns:
+        The kernels that were added, removed or changed, and what could not be compared.
+
+    Raises:
+        FormatError: an image is damaged.
+    """
     # A library that both sides have is compared with itself; the rest may have been renamed.
     old_files, new_files = (set(_paths(fat).values()) for fat in (old, new))
     paired = old_files & new_files if len(old_files | new_files) > 1 else set()
@@ -151,7 +197,7 @@ def _paths(fat: FatBinary) -> dict[Image, str]:
 
 
 def _not_compared(old: FatBinary, new: FatBinary) -> list[str]:
-    """What could not be opened is the same only if its bytes are."""
+    """Return what could not be opened, unless its bytes are the same on both sides."""
 
     def marks(fat: FatBinary) -> list[Hashable]:
         return [
@@ -187,7 +233,7 @@ def _changes(before: _Side, after: _Side, kernel: str) -> Iterator[Change]:
 def _unmatched(
     before: _Side, after: _Side, kernel: str, old: list[Image], new: list[Image]
 ) -> tuple[list[Image], list[Image]]:
-    """The images that have no exact twin on the other side."""
+    """Return the images that have no exact twin on the other side."""
     if len(old) == len(new) == 1:
         return old, new
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..model import FatBinary, Image
 from ..model.describe import describe, plain
 from ..model.names import demangle, family
-from ..resolving.index import Program
+from ..resolving.index import SearchPath
 from ..resolving.resolution import Resolution
 from ..resolving.resolve import resolve_all
 from ..targets.device import Device
@@ -37,7 +37,7 @@ def page_data(
     fat = _numbered(fat)
     sizes, sets = size(fat), _Pool()
     # This also has the kernels whose device link never ran.
-    holders = dict(sorted(Program(fat, ()).own.kernels.items()))
+    holders = dict(sorted(SearchPath(fat, ()).own.kernels.items()))
     shares = {share.name: share for share in sizes.kernels}
     images = _images(fat, sizes, sets)
     keys = {key for one in sets.values for key in one["values"] if key not in holders}

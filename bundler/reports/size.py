@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 from ...formats.base.region import Region
 from ...formats.elf import structs as elf
 from ..model import FatBinary, File, Image, Packaging
-from ..model.identify import built_for
 from ..model.names import demangle, family
 from .contents import Contents, contents_of
 
@@ -70,7 +69,7 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
 
 
 def _target_of(image: Image) -> str:
-    return f"{image.kind} {built_for(image)}" + " PTX" * (image.fields.get("code") == "ptx")
+    return f"{image.kind} {image.built_for}" + " PTX" * (image.payload.stated_code == "ptx")
 
 
 def _stored_once(images: Iterable[Image]) -> dict[Image, int]:

@@ -10,13 +10,13 @@ from ...formats.base.region import Region
 from ...formats.code import kinds, spirv
 from ...formats.code.spirv_module import SpirvModule
 from ..model import FatBinary, Image, State
-from ..model import identify as target
 from ..model.abi import abi_of_libsycl, libsycl_major
 from ..model.describe import describe
 from ..model.names import demangle, some_names
 from ..model.survey import survey
 from ..reading import hosts
-from ..resolving.index import Program
+from ..resolving.index import SearchPath
+from ..targets.target import Kind
 
 _BROKEN = (State.DAMAGED, State.STRAY)
 
@@ -49,7 +49,7 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
     # The rest reads what the faults above would make unreadable.
     if not any(fault.kind in ("structure", "hash", "properties") for fault in faults):
         exported = {
-            (s, target.family(i.target))
+            (s, i.parsed_target.family)
             for f in (fat, *libraries)
             for i in f.images
             for s in i.properties.exports
@@ -106,12 +106,12 @@ def _at(image: Image, step: Callable[[], None]) -> None:
 
 def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Fault]:
     kind = kinds.identify(data.head(kinds.HEAD_SIZE))
-    expected = target.family(image.target)
+    expected = image.parsed_target.family
     if (
         kind is kinds.UNKNOWN
-        and image.fields.get("code") != "lto"
-        and not image.fields.get("before_link")
-        and image.kind == "sycl"
+        and image.payload.stated_code != "lto"
+        and not image.before_link
+        and image.kind == Kind.SYCL
         and expected == "spir64"
     ):
         yield Fault("structure", f"{image.origin}: is for spir64, but is no SPIR-V")
@@ -120,7 +120,7 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
         if (
             read_kernels
             and image.symbols is not None
-            and image.kind == "sycl"
+            and image.kind == Kind.SYCL
             and kind is not kinds.IR_TEXT
         ):
             real = read_kernels(data)
@@ -157,7 +157,7 @@ def _constants(image: Image, data: Region) -> Iterator[Fault]:
 
 
 def _add_ons(file: FatBinary) -> Iterator[Fault]:
-    program, called = Program(file, ()), set()
+    program, called = SearchPath(file, ()), set()
     for image in file.images:
         for pair_id in image.properties.add_ons:
             try:
@@ -184,7 +184,7 @@ def _add_ons(file: FatBinary) -> Iterator[Fault]:
 def _imports(file: FatBinary, exported: set[tuple[str, str]]) -> Iterator[Fault]:
     for image in file.images:
         if missing := [
-            s for s in image.properties.imports if (s, target.family(image.target)) not in exported
+            s for s in image.properties.imports if (s, image.parsed_target.family) not in exported
         ]:
             yield Fault(
                 "imports", f"{image.origin}: imports {some_names(missing)}, which nothing exports"
@@ -212,10 +212,10 @@ def _may_import(file: FatBinary) -> bool:
 
 
 def _unlinked(file: FatBinary) -> Iterator[Fault]:
-    index = Program(file, ()).own
-    if any(image.kind == "hip" for image in index.stranded):
+    index = SearchPath(file, ()).own
+    if any(image.kind == Kind.HIP for image in index.stranded):
         yield Fault("link", f"{file.name}: needs a symbol __hip_fatbin, which nothing defines")
-    if any(image.kind == "cuda" for image in index.stranded):
+    if any(image.kind == Kind.CUDA for image in index.stranded):
         yield Fault("link", f"{file.name}: has relocatable CUDA code, but no device link of it")
     if names := sorted(index.unlinked):
         cause = f"the host code has {some_names(names)}, but no device link gave it an image"
@@ -223,7 +223,9 @@ def _unlinked(file: FatBinary) -> Iterator[Fault]:
 
 
 def _abi(file: FatBinary) -> Iterator[Fault]:
-    written = {image.sycl_abi for image in file.images if image.kind == "sycl" and image.sycl_abi}
+    written = {
+        image.sycl_abi for image in file.images if image.kind == Kind.SYCL and image.sycl_abi
+    }
     for name in (hosts.needed(file) or ()) if written else ():
         if (major := libsycl_major(name)) is not None:
             for abi in written - {abi_of_libsycl(major)}:

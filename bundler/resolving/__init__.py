@@ -1,1 +1,10 @@
-"""TODO map"""
+"""What loads for a kernel on a device. `check`, `prune`, `report` and the loaders all ask here.
+
+resolve               the two public questions, and the choice of a SYCL kernel's main image
+resolution, problem   the answer; why a kernel does not run
+index                 where each kernel, export and add-on pair is
+fit, linking, stock   SYCL: one image; all that it is linked with; what DPC++'s own runtime does
+native                CUDA, HIP and OpenMP
+loaded                every image that a program may ask for on a device
+coverage              what must have code for a device, and the images that show a lack
+"""

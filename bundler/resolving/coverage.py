@@ -8,9 +8,11 @@ from ...formats.base.errors import within
 from ...formats.elf import structs as elf
 from ...formats.elf.symbols import Tables
 from ..model import FatBinary, Image
+from ..model.survey import read_kernels
 from ..targets.device import Device
+from ..targets.target import HOST_CPU, Kind
 from . import native
-from .index import Program
+from .index import SearchPath
 
 _GENERATED = re.compile(r"^(__|[.$]|_ZL)|_INTERNAL_")  # by the compiler, or by a header
 
@@ -29,10 +31,9 @@ def kinds_for(images: Iterable[Image], device: Device) -> set[str]:
 
 
 def _serves(image: Image, device: Device) -> bool:
-    """OpenMP code for the host is not of an Intel GPU's kind."""
-    if image.kind != "sycl" and image.target.startswith("x86_64"):
-        return bool(device.has("cpu"))
-    return native.vendor_of(image) == device.vendor
+    if image.kind != Kind.SYCL and image.parsed_target.family == HOST_CPU:
+        return device.target.family == HOST_CPU  # code for the host is not of an Intel GPU's kind
+    return device.is_served_by(image.parsed_target)
 
 
 def units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
@@ -40,8 +41,8 @@ def units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
     linked = file.root.is_linked
     return [
         unit
-        for unit in dict.fromkeys(Program(file, ()).own.alternatives.values())
-        if not any(i.kernels or (linked and i.fields.get("before_link")) for i in unit)
+        for unit in dict.fromkeys(SearchPath(file, ()).own.alternatives.values())
+        if not any(i.kernels or (linked and i.before_link) for i in unit)
     ]
 
 
@@ -75,10 +76,11 @@ def witnesses(
     """
     if all(image in kept for image in file.images if image.kind in kinds):
         return
-    program = Program(file, ())
+    read_kernels(file.images)
+    files = SearchPath(file, ())
     names: dict[Image, list[str]] = {}
-    for kernel, holders in program.own.kernels.items():
-        for rivals in _by_unit(program, [i for i in holders if i.kind in kinds], device):
+    for kernel, holders in files.own.kernels.items():
+        for rivals in _by_unit(files, [i for i in holders if i.kind in kinds], device):
             if not any(image in kept for image in rivals):
                 chosen = next((image for image in rivals if image in names), None)
                 chosen = chosen or min(rivals, key=lambda image: image.payload.stored_size)
@@ -90,10 +92,10 @@ def witnesses(
     yield from (Witness(image, device, tuple(found)) for image, found in names.items())
 
 
-def _by_unit(program: Program, holders: Sequence[Image], device: Device) -> Iterable[list[Image]]:
+def _by_unit(files: SearchPath, holders: Sequence[Image], device: Device) -> Iterable[list[Image]]:
     """Group a kernel's images into the sets that `resolve` judges one by one."""
     groups: dict[object, list[Image]] = {}
     for image in native.judged_holders(holders, device):
-        unit = program.own.alternatives.get(image)
+        unit = files.own.alternatives.get(image)
         groups.setdefault(unit and unit[0], []).append(image)
     return groups.values()

@@ -1,138 +1,179 @@
-"""Whether one image suits one device."""
+"""Whether one SYCL image suits one device."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import prod
 from typing import NamedTuple
 
-from ...formats.sycl import architectures
+from ...formats.code import kinds
 from ...formats.sycl.known import Requirements
 from ...formats.sycl.set_names import DEVICELIB_MASK, REQUIREMENTS
 from ..model import Image
-from ..model import identify as target
-from ..targets import processors
+from ..model.identify import builds
 from ..targets.device import Device
+from ..targets.intel import NATIVE_FAMILIES
+from ..targets.target import SPIRV, Kind, Misfit
+from ..targets.vendors import find_architecture
+from .problem import Cause, Problem
 
-_PORTABLE = ("spir64", "spir64_x86_64")
-_FAMILIES = (*_PORTABLE, "spir64_gen", "spir64_fpga", "nvptx64", "amdgcn")
-_REMEDY = "put what uses {0} under if_device_has<aspect::{0}>, or into a kernel of its own"
+_CPU_CODE = NATIVE_FAMILIES["cpu"]
 _OPTIONAL_TYPES = ("fp16", "fp64", "atomic64")
+_REMEDIES = {
+    Cause.LACKS_ASPECT: (
+        "put what uses {subject} under if_device_has<aspect::{subject}>, "
+        "or into a kernel of its own"
+    ),
+    Cause.WORK_GROUP_SIZE: "give the kernel a work-group size that {device} has",
+    Cause.SUB_GROUP_SIZE: "give the kernel a sub-group size that {device} has",
+}
 
 
-class Fit(NamedTuple):
-    unmet: list[str]
+class Verdict(NamedTuple):
+    """The requirements of an image that a device does not meet, and those not known to be met."""
+
+    unmet: list[Problem]
     unknown: list[str]
-    remedies: list[str]
+
+    @property
+    def reason(self) -> str:
+        """All that is unmet, as the end of a sentence that starts with the image; or ""."""
+        return "; ".join(problem.reason for problem in self.unmet)
+
+    @property
+    def remedies(self) -> list[str]:
+        """What would meet each of them."""
+        return [_REMEDIES[p.cause].format(subject=p.subject, device=p.device) for p in self.unmet]
 
 
-def wrong_target(image: Image, device: Device) -> str | None:
-    """Why the device cannot load this image at all, if it cannot."""
-    if image.kind != "sycl":
-        return f"is {image.kind} code, not SYCL"
-    if target.family(image.target) not in device.targets:
-        return f"is for {image.target or 'no target'}; the device loads {', '.join(device.targets)}"
+def wrong_target(image: Image, device: Device) -> Problem | None:
+    """Return why the device cannot load the image at all, or None if it can."""
+    target = image.parsed_target
+    if image.kind != Kind.SYCL:
+        return Problem(Cause.WRONG_KIND, image, image.kind)
+    if target.family not in device.targets:
+        name = image.target or "no target"
+        return Problem(Cause.WRONG_TARGET, image, name, ", ".join(device.targets))
     if device.codes and image.code not in device.codes:
-        return f"is {image.code} code; {device.name} loads {', '.join(device.codes)}"
+        return Problem(Cause.WRONG_CODE, image, image.code, ", ".join(device.codes), device.name)
+    if target.processor and isinstance(device.fit(target, image.payload), Misfit):
+        return Problem(Cause.WRONG_DEVICE, image, image.target, device.architecture)
     built_for = image.properties.requirements.compile_target
-    if built_for == "spir64_x86_64" and built_for in device.targets:
-        return None
-    if built_for and architectures.canonical(built_for) != device.architecture:
-        return f"was compiled for {built_for}, not {device.architecture}"
+    if built_for and _is_built_for(built_for, device) is False:
+        return Problem(Cause.WRONG_DEVICE, image, built_for, device.architecture)
     return None
 
 
+def _is_built_for(compile_target: str, device: Device) -> bool | None:
+    """Return whether an image's `compile_target` names the device; None if both are too new."""
+    if compile_target == _CPU_CODE:
+        return _CPU_CODE in device.targets
+    if found := find_architecture(compile_target):
+        return found[1] == device.architecture
+    return None if device.vendor and not device.has_profile else False
+
+
 def is_open(image: Image, device: Device) -> bool:
-    """Whether a later link, or a runtime whose rules are not known, may take it for the device."""
-    family = target.family(target.in_descriptor(image))
-    if family in target.EMBEDDED_IR:  # for the runtime's own compiler, as in kernel fusion
-        return target.EMBEDDED_IR[family] in device.targets
-    if family not in _FAMILIES:
+    """Return whether a later link, or a runtime whose rules are not known, may take the image."""
+    target = image.parsed_target
+    if target.embeds:  # for the runtime's own compiler, as in kernel fusion
+        return target.embeds in device.targets
+    if not (target.vendor and target.family in target.vendor.all_sycl_families):
         return True
-    names_processor = target.family(image.target) != family
-    return family in device.targets and bool(names_processor or image.fields.get("before_link"))
-
-
-def target_remedy(device: Device) -> str:
-    name = "spir64" if device.vendor == "intel" else device.architecture
-    return f"add {name} to -fsycl-targets, when compiling and when linking"
+    return target.family in device.targets and bool(target.processor or image.before_link)
 
 
 def needed_aspects(requirements: Requirements, device: Device) -> list[str]:
-    """With the conditional ones whose condition holds."""
+    """Return the required aspects, with the conditional ones whose condition holds."""
     active = [c.aspects for c in requirements.conditional if device.satisfies(c.condition)]
     return list(
         dict.fromkeys(aspect for group in (requirements.aspects, *active) for aspect in group)
     )
 
 
-def check(image: Image, device: Device, conditional: bool = True) -> Fit:
-    """The image's own requirements, in the runtime's order."""
-    fit = Fit([], [], [])
+def check(image: Image, device: Device, conditional: bool = True) -> Verdict:
+    """Check the image's own requirements, in the runtime's order.
 
-    def require(met: bool | None, need: str, offer: str = "", remedy: str = "") -> None:
-        if met is None:
-            fit.unknown.append(f"needs {need}, which is not known for {device.name}")
-        elif not met:
-            fit.unmet.append(f"needs {need}{offer}")
-            fit.remedies.append(
-                remedy or f"give the kernel a {need.rpartition(' ')[0]} that {device.name} has"
-            )
-
+    Without `conditional`, aspects that hang on a condition are ignored, as by the stock runtime.
+    """
     needs = image.properties.requirements
     if not conditional:
         needs = needs._replace(conditional=())
+    verdict = Verdict([], [])
+    for finding in (*_aspects(needs, device), *_sizes(needs, image, device)):
+        if isinstance(finding, Problem):
+            verdict.unmet.append(finding._replace(image=image, device=device.name))
+        else:
+            verdict.unknown.append(f"needs {finding}, which is not known for {device.name}")
+    if doubt := _unrecorded(image, device):
+        verdict.unknown.append(doubt)
+    return verdict
+
+
+def _aspects(needs: Requirements, device: Device) -> Iterator[Problem | str]:
+    """Yield a problem for each aspect that is lacking, and the words for each that is not known."""
     for aspect in needed_aspects(needs, device):
-        require(
-            device.has(aspect),
-            f"aspect {aspect}",
-            f", which {device.name} lacks",
-            _REMEDY.format(aspect),
-        )
+        if (present := device.has(aspect)) is None:
+            yield f"aspect {aspect}"
+        elif not present:
+            yield Problem(Cause.LACKS_ASPECT, subject=aspect)
     for condition, aspects in needs.conditional:
         if device.satisfies(condition) is None and not all(map(device.has, aspects)):
-            require(None, f"{', '.join(aspects)} if {condition}")
+            yield f"{', '.join(aspects)} if {condition}"
     if needs.joint_matrix:
-        require(None, f"the matrix shapes {'; '.join(needs.joint_matrix)}")
+        yield f"the matrix shapes {'; '.join(needs.joint_matrix)}"
+
+
+def _sizes(needs: Requirements, image: Image, device: Device) -> Iterator[Problem | str]:
+    """Yield the same as `_aspects`, for the sizes of the work-group and the sub-group."""
     if size := needs.work_group_size:
-        need = f"work-group size {'x'.join(map(str, size))}"
+        text = "x".join(map(str, size))
         total, each = device.max_work_group_size, device.max_work_item_sizes
         if total is not None and prod(size) > total:
-            require(False, need, f"; the limit is {total} work-items")
-        elif each is not None and any(map(int.__gt__, reversed(size), each)):
-            require(False, need, f"; the limits are {'x'.join(map(str, each[: len(size)][::-1]))}")
+            yield Problem(Cause.WORK_GROUP_SIZE, None, text, f"the limit is {total} work-items")
+        elif each and any(need > limit for need, limit in zip(reversed(size), each, strict=False)):
+            limits = "x".join(map(str, reversed(each[: len(size)])))
+            yield Problem(Cause.WORK_GROUP_SIZE, None, text, f"the limits are {limits}")
         elif total is None:
-            require(None, need)
+            yield f"work-group size {text}"
     if needs.sub_group_size is not None and not image.properties.is_esimd:
-        sizes = device.sub_group_sizes
-        met = None if sizes is None else needs.sub_group_size in sizes
-        offer = f"; {device.name} has {', '.join(map(str, sizes or ['none']))}"
-        require(met, f"sub-group size {needs.sub_group_size}", offer)
-    if image.fields.get("before_link") or (not image.properties and image.code == "bitcode"):
-        fit.unknown.append("is from before the device link, so its requirements are not recorded")
-    elif _predates_requirements(image) and not all(map(device.has, _OPTIONAL_TYPES)):
-        fit.unknown.append("is from a compiler that did not record requirements")
-    elif target.family(image.target) not in _PORTABLE and not (
-        needs.compile_target or device.backend or image.code in ("bitcode", "ir")
-    ):
-        fit.unknown.extend(_by_its_code(image, device))
-    return fit
+        if (sizes := device.sub_group_sizes) is None:
+            yield f"sub-group size {needs.sub_group_size}"
+        elif needs.sub_group_size not in sizes:
+            offer = ", ".join(map(str, sizes)) or "none"
+            yield Problem(Cause.SUB_GROUP_SIZE, None, str(needs.sub_group_size), offer)
 
 
-def _by_its_code(image: Image, device: Device) -> list[str]:
-    """The runtime does not choose by this, so a misfit is left to the driver."""
-    builds = target.builds(image) if device.vendor == "nvidia" else ()
-    if not builds:
-        return ["is native code that does not record which device it is for"]
-    ranks = [processors.nvidia_rank(*build, device.processor) for build in builds]
-    reasons = [rank for rank in ranks if isinstance(rank, str)]
-    return [f"{reasons[0]}, so the driver should refuse it"] if reasons == ranks else []
+def _unrecorded(image: Image, device: Device) -> str:
+    """Return what the image does not say of itself, though the verdict hangs on it; or ""."""
+    sets, built_for = image.properties, image.properties.requirements.compile_target
+    if image.before_link or (not sets and image.code_type is kinds.BITCODE):
+        return "is from before the device link, so its requirements are not recorded"
+    predates_requirements = DEVICELIB_MASK in sets and REQUIREMENTS not in sets
+    if predates_requirements and not all(map(device.has, _OPTIONAL_TYPES)):
+        return "is from a compiler that did not record requirements"
+    if built_for and _is_built_for(built_for, device) is None:
+        return f"was compiled for {built_for}, which may be another device than {device.name}"
+    if built_for or device.backend or image.parsed_target.family in (SPIRV, _CPU_CODE):
+        return ""
+    return "" if image.code_type in (kinds.BITCODE, kinds.IR_TEXT) else _by_its_code(image, device)
 
 
-def _predates_requirements(image: Image) -> bool:
-    return DEVICELIB_MASK in image.properties and REQUIREMENTS not in image.properties
+def _by_its_code(image: Image, device: Device) -> str:
+    """Judge by the processors that the code names. The runtime leaves that to the driver."""
+    verdicts = [device.fit(build.target, build) for build in builds(image)]
+    if not verdicts:
+        return "is native code that does not record which device it is for"
+    misfits = [verdict for verdict in verdicts if isinstance(verdict, Misfit)]
+    if len(misfits) == len(verdicts):
+        return f"{misfits[0].reason}, so the driver should refuse it"
+    doubts = [verdict.doubt for verdict in verdicts if not isinstance(verdict, Misfit)]
+    return f"may fit, but {doubts[0]}" if all(doubts) else ""
 
 
 def union(images: Iterable[Image], device: Device) -> Requirements:
-    """Aspects and matrix shapes add up. Sizes belong to the kernel, so the first stated holds."""
+    """Return the requirements of images that are linked together.
+
+    Aspects and matrix shapes add up. Sizes belong to the kernel, so the first stated holds.
+    """
     parts = [image.properties.requirements for image in images]
     return Requirements(
         aspects=tuple(dict.fromkeys(a for part in parts for a in needed_aspects(part, device))),

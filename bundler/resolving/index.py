@@ -7,26 +7,23 @@ from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError
 from ..model import Container, FatBinary, Image
-from ..model import identify as target
-from ..model.names import demangle
-from ..model.survey import read_kernels
+from ..model.kernel_names import KernelNames, kernels_called
 from ..reading.unlinked import compiled_kernels, stranded_images
+from ..targets.target import Kind
 
 _Result = TypeVar("_Result")
 
-_KERNEL_PREFIX = "__sycl_kernel_"  # on the kernel that the compiler makes of a free function
-
 
 def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
-    """The sets of CUDA, HIP or OpenMP images of which a runtime takes one.
+    """Yield the sets of CUDA, HIP or OpenMP images of which a runtime takes one.
 
     An OffloadBinary holds one image, so those in a row make a set, up to where a target repeats
     or the kernels are others.
     """
     row: list[Image] = []
     for container in containers:
-        images = [image for image in container.images if image.kind != "sycl"]
-        single = len(images) == 1 and container.format.lower().startswith("offload")
+        images = [image for image in container.images if image.kind != Kind.SYCL]
+        single = len(images) == 1 and container.format == "offload binary"
         if row and not (single and _continues(row, images[0])):
             yield tuple(row)
             row = []
@@ -48,8 +45,9 @@ def _continues(row: list[Image], image: Image) -> bool:
 
 
 class FileIndex:
+    """The kernels, exports, virtual-function sets and add-on pairs of one opened path."""
+
     def __init__(self, fat: FatBinary) -> None:
-        read_kernels(fat.images)
         leaves = list(fat.root.leaves())
         self.alternatives = {
             image: unit for leaf in leaves for unit in units(leaf.containers) for image in unit
@@ -74,7 +72,7 @@ class FileIndex:
                     self.virtual_sets.setdefault(name, []).append(image)
                 if role := image.properties.add_on:
                     for scope in scopes:
-                        key = (scope, target.family(image.target), role.id)
+                        key = (scope, image.parsed_target.family, role.id)
                         self._halves.setdefault(key, []).append(image)
         # The targets of those that the host code has, but no image.
         self.unlinked = {
@@ -85,34 +83,16 @@ class FileIndex:
         self.kernels |= {name: [] for name in self.unlinked}
 
     @cached_property
-    def by_registered_name(self) -> dict[str, list[str]]:
-        """By the exact text of the expression that was registered with the compiler."""
-        names: dict[str, list[str]] = {}
-        for image in self.scopes:
-            for text, name in image.properties.registered_kernels.items():
-                if name in self.kernels:
-                    names.setdefault(text, []).append(name)
-        return names
-
-    @cached_property
-    def by_source_name(self) -> dict[str, list[str]]:
-        """`main::Scale<int>` is also found as `Scale<int>`, and `fill(int*)` as `fill`."""
-        names: dict[str, list[str]] = {}
-        for name in self.kernels:
-            full = demangle(name)
-            bare = full.replace(_KERNEL_PREFIX, "")
-            head, bracket, rest = bare.partition("<")
-            local = head.rpartition("::")[2] + bracket + rest
-            for form in {full, bare, local, local.partition("(")[0]}:
-                names.setdefault(form, []).append(name)
-        return names
+    def names(self) -> KernelNames:
+        """Its kernels, by all that a user may call them."""
+        return KernelNames(self.kernels, self.scopes)
 
     def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
-        """The real (True) and stub half: from the caller's descriptor, else from its ELF file."""
+        """Return a pair's real (True) and stub half, from the caller's descriptor or ELF file."""
         halves: dict[bool, list[Image]] = {}
         for scope in self.scopes[caller]:
             halves = {True: [], False: []}
-            for image in self._halves.get((scope, target.family(caller.target), pair_id), ()):
+            for image in self._halves.get((scope, caller.parsed_target.family, pair_id), ()):
                 halves[bool(image.properties.add_on and image.properties.add_on.real)].append(image)
             if all(halves.values()):
                 break
@@ -137,7 +117,7 @@ def _index_of(fat: FatBinary) -> FileIndex:
 
 
 def with_add_ons(fat: FatBinary, images: Iterable[Image]) -> list[Image]:
-    """The images, and both halves of every pair that they reach, in file order."""
+    """Return the images, and both halves of every pair that they reach, in file order."""
     reached = list(images)
     seen = set(reached)
     for caller in reached:
@@ -148,7 +128,7 @@ def with_add_ons(fat: FatBinary, images: Iterable[Image]) -> list[Image]:
     return sorted(reached, key=lambda image: image.index)
 
 
-class Program:
+class SearchPath:
     """A file with the libraries that it is loaded with."""
 
     def __init__(self, fat: FatBinary, libraries: Sequence[FatBinary]) -> None:
@@ -157,36 +137,34 @@ class Program:
         self._files = [*map(_index_of, reversed(libraries)), self.own]
 
     def holders(self, kernel: str) -> list[Image]:
+        """Return the images that list the kernel, in order of registration."""
         return [image for file in self._files for image in file.kernels.get(kernel, ())]
 
     def exporters(self, symbol: str) -> list[Image]:
+        """Return the images that export the symbol, in order of registration."""
         return [image for file in self._files for image in file.exports.get(symbol, ())]
 
     def providers(self, virtual_set: str) -> list[Image]:
+        """Return the images that define virtual functions of the set."""
         return [image for file in self._files for image in file.virtual_sets.get(virtual_set, ())]
 
-    def kernels_called(self, name: str) -> list[str]:
-        """The mangled names for a mangled, registered, `extern "C"` or source name.
-
-        Exact matches shut out short forms.
-        """
-        if any(name in file.kernels for file in self._files):
-            return [name]
-        if found := {k: None for f in self._files for k in f.by_registered_name.get(name, ())}:
-            return list(found)
-        if self.holders(_KERNEL_PREFIX + name):
-            return [_KERNEL_PREFIX + name]
-        found = {k: None for file in self._files for k in file.by_source_name.get(name, ())}
-        return [kernel for kernel in found if demangle(kernel) == name] or list(found)
+    def kernels_matching(self, pattern: str) -> list[str]:
+        """Return the kernels of any file that have this name, or else own ones by a glob."""
+        if pattern in self.own.kernels:
+            return [pattern]
+        called = kernels_called(pattern, [file.names for file in self._files])
+        return called or self.own.names.globbed(pattern)
 
     def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
+        """Return a pair's real (True) and stub half, from the file that holds the caller."""
         return next(file for file in self._files if caller in file.scopes).pair(caller, pair_id)
 
     def alternatives(self, image: Image) -> tuple[Image, ...]:
+        """Return the set of images, this one included, of which its runtime takes one."""
         return next(file for file in self._files if image in file.scopes).alternatives[image]
 
     def remembered(self, function: Callable[..., _Result], *arguments: Hashable) -> _Result:
-        """For what all the kernels of a container have in common."""
+        """Return `function(*arguments)`, worked out once for all the kernels of the file."""
         key, results = (function, *arguments), self.own.results
         if key not in results:
             results[key] = function(*arguments)
@@ -194,5 +172,6 @@ class Program:
         return result
 
     def label(self, image: Image) -> str:
+        """Return "image 3", with the name of its file if that is a library."""
         own = image in self.own.scopes
         return f"image {image.index}" if own else f"image {image.index} of {image.origin.file}"

@@ -5,24 +5,29 @@ from collections import deque
 from ...formats.sycl.conditions import Condition
 from ...formats.sycl.set_names import DEVICELIB_METADATA
 from ..model import Image
-from ..model import identify as target
 from ..model.names import demangle
 from ..targets.device import Device
 from . import fit
-from .index import Program
+from .index import SearchPath
+from .problem import Cause, Problem
 from .resolution import AddOn, Import, Rejection
 
 
 class Walk:
-    """With `conditions` off it goes as the stock runtime does, which knows no add-on sets."""
+    """Collects all that a main image is linked with, and what is wrong or unknown on the way.
 
-    def __init__(self, program: Program, device: Device, main: Image, conditions: bool) -> None:
-        self._program, self._device, self._conditions = program, device, conditions
+    With `conditions` off it goes as the stock runtime does, which knows no add-on sets.
+    """
+
+    def __init__(
+        self, files: SearchPath, device: Device, main: Image, conditions: bool = True
+    ) -> None:
+        self._files, self._device, self._conditions = files, device, conditions
         self.images: dict[Image, None] = {}
         self.add_ons: list[AddOn] = []
         self.imports: list[Import] = []
         self.rejected: list[Rejection] = []
-        self.problems: list[str] = []
+        self.problems: list[Problem] = []
         self.unknowns: list[str] = []
         self._defined: dict[str, Image] = {}
         self._undecided: set[str] = set()
@@ -61,35 +66,33 @@ class Walk:
             if name in self._virtual_sets:
                 continue
             self._virtual_sets.add(name)
-            providers = self._program.providers(name)
+            providers = self._files.providers(name)
             usable = [image for image in providers if not self._why_unusable(image, user)]
             for image in usable:
                 self._take(image)
             if not usable:  # the link fails only if the code names one of the functions
                 self.unknowns.append(
-                    f"{self._program.label(user)} uses the virtual functions of the set "
+                    f"{self._files.label(user)} uses the virtual functions of the set "
                     f"{demangle(name)}, which no image for this device provides"
                 )
 
     def _why_unusable(self, image: Image, user: Image) -> str:
         """Return why `image` cannot be linked with `user` on the device, or ""."""
-        if reason := fit.wrong_target(image, self._device):
-            return reason
-        if target.family(image.target) != target.family(user.target):
+        if problem := fit.wrong_target(image, self._device):
+            return problem.reason
+        if image.parsed_target.family != user.parsed_target.family:
             return f"is for {image.target}, and its importer for {user.target}"
-        return "; ".join(fit.check(image, self._device).unmet)
+        return fit.check(image, self._device).reason
 
     def _choose_half(self, caller: Image, pair_id: str, condition: Condition) -> None:
-        halves = self._program.pair(caller, pair_id)
+        halves = self._files.pair(caller, pair_id)
         real = self._device.satisfies(condition)
         choice = AddOn(pair_id, condition, real, None if real is None else halves[real], caller)
         earlier = self._pairs.setdefault(halves[True], choice)
         if earlier is not choice:
             if earlier.real != real:
-                self.problems.append(
-                    f"add-on {pair_id} has conditions that disagree here: "
-                    f"{earlier.condition}, and {condition}"
-                )
+                both = f"{earlier.condition}, and {condition}"
+                self.problems.append(Problem(Cause.CONDITIONS_DISAGREE, caller, pair_id, both))
             return
         self.add_ons.append(choice)
         if real is None:
@@ -112,15 +115,13 @@ class Walk:
         if provider:
             self._take(provider)
         else:
-            self.problems.append(
-                f"{self._program.label(importer)} imports {demangle(symbol)}, "
-                "which no image for this device exports"
-            )
+            problem = Problem(Cause.MISSING_IMPORT, importer, symbol)
+            self.problems.append(problem.at(self._files.label(importer)))
 
     def _exporter(self, symbol: str, importer: Image) -> Image | None:
-        """As in the stock runtime, the last registered one that the device can use."""
+        """Return the last registered exporter that the device can use, as the runtime does."""
         chosen = None
-        exporters = reversed(self._program.exporters(symbol))
+        exporters = reversed(self._files.exporters(symbol))
         for image in sorted(exporters, key=_is_native_bfloat16):
             if self._conditions and image.properties.add_on:
                 continue  # only its condition can bring an add-on in
@@ -129,7 +130,7 @@ class Walk:
                 why = (
                     "works on every device" if _is_native_bfloat16(image) else "is registered later"
                 )
-                reason = f"{self._program.label(chosen)} {why}"
+                reason = f"{self._files.label(chosen)} {why}"
             if reason:
                 self.rejected.append(Rejection(image, f"exports {demangle(symbol)}, but {reason}"))
             else:
@@ -138,8 +139,8 @@ class Walk:
 
 
 def _is_native_bfloat16(image: Image) -> bool:
-    """The runtime takes this library only where the driver converts bfloat16 itself.
+    """Return whether it is the bfloat16 library for drivers that convert by themselves.
 
-    No aspect says so. The fallback library gives the same results everywhere.
+    No aspect says which do. The fallback library gives the same results everywhere.
     """
     return image.properties.decoded(DEVICELIB_METADATA).get("bfloat16") == 1

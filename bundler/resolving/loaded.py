@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from ...formats.sycl.set_names import VIRTUAL_FUNCTIONS
 from ..model import FatBinary, Image
-from ..model import identify as target
 from ..targets.device import Device
+from ..targets.target import SPIRV, Kind
 from . import fit, native
-from .index import Program, units, with_add_ons
+from .index import SearchPath, units, with_add_ons
 from .resolve import resolve_in
 
 
@@ -34,7 +34,7 @@ def _loaded_sycl(own: FatBinary, device: Device, drop_ir: bool) -> list[Image]:
     fitting = [
         image
         for image in own.images
-        if image.kind == "sycl"
+        if image.kind == Kind.SYCL
         and (fit.is_open(image, device) or not fit.wrong_target(image, device))
     ]
     if drop_ir and fitting:
@@ -46,13 +46,13 @@ def _loaded_sycl(own: FatBinary, device: Device, drop_ir: bool) -> list[Image]:
 
 def _spare_ir(own: FatBinary, fitting: Sequence[Image], device: Device) -> set[Image]:
     """Return the IR that only an input bundle or the runtime's own compiler would ask for."""
-    program = Program(own, ())
+    files = SearchPath(own, ())
     spare = {
         image
         for image in fitting
         if _is_ir(image)
         and not _serves_other_files(image)
-        and all(_has_native_code(program, device, kernel) for kernel in image.kernels)
+        and all(_has_native_code(files, device, kernel) for kernel in image.kernels)
     }
     variables = {
         name for image in fitting if image not in spare for name in image.properties.device_globals
@@ -61,18 +61,18 @@ def _spare_ir(own: FatBinary, fitting: Sequence[Image], device: Device) -> set[I
 
 
 def _is_ir(image: Image) -> bool:
-    is_portable = target.family(image.target) in ("spir64", *target.EMBEDDED_IR)
-    return is_portable and not image.fields.get("before_link")
+    target = image.parsed_target
+    return bool(target.family == SPIRV or target.embeds) and not image.before_link
 
 
 def _serves_other_files(image: Image) -> bool:
-    """Exported and virtual functions, device libraries and variables have unknown users."""
+    """Return whether it has exported or virtual functions, or no kernels: any file may use it."""
     sets = image.properties
     return bool(sets.exports or not image.kernels or VIRTUAL_FUNCTIONS in sets)
 
 
-def _has_native_code(program: Program, device: Device, kernel: str) -> bool:
-    answer = resolve_in(program, device, kernel)
+def _has_native_code(files: SearchPath, device: Device, kernel: str) -> bool:
+    answer = resolve_in(files, device, kernel)
     # Where the runtime cannot turn to the IR instead, an unknown verdict does not need it.
-    is_settled = answer.ok or (answer.ok is None and "spir64" not in device.targets)
+    is_settled = answer.ok or (answer.ok is None and SPIRV not in device.targets)
     return bool(is_settled and answer.main and not _is_ir(answer.main))

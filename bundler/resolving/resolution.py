@@ -8,11 +8,20 @@ from ...formats.sycl.conditions import Condition
 from ...formats.sycl.known import Requirements
 from ..model import Image
 from ..targets.device import Device
-from .index import Program
+from .index import SearchPath
+from .problem import Problem
 
 
 class AddOn(NamedTuple):
-    """One pair. `real` and `image` are None if the device's profile cannot decide the condition."""
+    """The choice between the two images of one add-on pair.
+
+    Attributes:
+        id: the pair's id.
+        condition: what the device must satisfy for the real image.
+        real: whether the real image is taken, and not the stub; None if that is not known.
+        image: the half that is taken; None if that is not known.
+        caller: the image that names the pair.
+    """
 
     id: str
     condition: Condition
@@ -22,45 +31,91 @@ class AddOn(NamedTuple):
 
 
 class Import(NamedTuple):
+    """A symbol that one image takes from another.
+
+    Attributes:
+        symbol: the mangled name.
+        image: the image that exports it; None if none does.
+        importer: the image that needs it.
+    """
+
     symbol: str
-    image: Image | None  # None if nothing exports it
+    image: Image | None
     importer: Image
 
 
 class Rejection(NamedTuple):
+    """An image that is not taken.
+
+    Attributes:
+        image: the image.
+        reason: why not, as the end of a sentence that starts with the image.
+    """
+
     image: Image
     reason: str
 
 
 class StockRuntime(NamedTuple):
-    """What DPC++'s own runtime does, where it fails or chooses otherwise."""
+    """What DPC++'s own runtime does, where it fails or chooses otherwise.
+
+    Attributes:
+        ok: whether it runs the kernel.
+        image: the main image that it takes, if any.
+        note: what it does, as the end of a sentence that starts with the runtime.
+    """
 
     ok: bool
-    image: Image | None  # the main image that it takes
+    image: Image | None
     note: str
 
 
 @dataclass(frozen=True)
 class Resolution:
+    """What loads for one kernel on one device.
+
+    Attributes:
+        kernel: the mangled name.
+        device: the device.
+        main: the image that holds the kernel; None if none fits.
+        images: all that must be linked, the main image first.
+        add_ons: the choice for each add-on pair.
+        imports: where each imported symbol comes from.
+        requirements: the union of those of `images`.
+        constants: the boolean constants that stand for the device, by image and SpecId.
+        rejected: the images that were considered and not taken.
+        causes: why it does not run; `problems` has the same as sentences.
+        unknowns: what could not be checked.
+        warnings: what may surprise, though it runs.
+        stock_runtime: what DPC++'s own runtime does, if that differs.
+        remedies: what would make it run.
+        search_path: the files that were searched, for a later look-up of exported functions.
+    """
+
     kernel: str
     device: Device
     main: Image | None
-    images: tuple[Image, ...] = ()  # all that must be linked, the main image first
+    images: tuple[Image, ...] = ()
     add_ons: tuple[AddOn, ...] = ()
     imports: tuple[Import, ...] = ()
-    requirements: Requirements = Requirements()  # noqa: RUF009 - immutable; the union of `images`
-    # The boolean specialization constants that stand for the device, by image and SpecId.
+    requirements: Requirements = Requirements()  # noqa: RUF009 - immutable
     constants: Mapping[Image, Mapping[int, bool | None]] = field(default_factory=dict)
     rejected: tuple[Rejection, ...] = ()
-    problems: tuple[str, ...] = ()  # why it does not run
-    unknowns: tuple[str, ...] = ()  # what could not be checked
+    causes: tuple[Problem, ...] = ()
+    unknowns: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     stock_runtime: StockRuntime | None = None
     remedies: tuple[str, ...] = ()
-    # All the files that were searched, for a later look-up of exported functions.
-    program: Program | None = field(default=None, repr=False, compare=False)
+    search_path: SearchPath | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Why it does not run, as sentences."""
+        return tuple(map(str, self.causes))
 
     @property
     def ok(self) -> bool | None:
         """Whether the kernel runs; None if that hangs on something in `unknowns`."""
-        return False if self.problems else None if self.unknowns else True
+        if self.causes:
+            return False
+        return None if self.unknowns else True

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from ...formats.base.errors import UsageError, suggestion
 from ...formats.sycl.logic import collisions
 from ..model import FatBinary, Image
-from ..model import identify as target
-from ..model.filters import any_of, matching_kernels
-from ..model.names import demangle
+from ..model.filters import any_of
+from ..model.names import demangle, some
 from ..targets.device import Device
+from ..targets.target import SPIRV, Kind
 from . import fit, native, stock
-from .index import Program
+from .index import SearchPath
 from .linking import Walk
+from .problem import Cause, Problem
 from .resolution import Rejection, Resolution
 
 _SUGGEST_UP_TO = 500
@@ -25,16 +26,27 @@ def resolve(
     *,
     libraries: Sequence[FatBinary] = (),
 ) -> Resolution:
-    """What loads for one kernel, given by mangled or source name, or for a file's only kernel."""
-    program = Program(fat, libraries)
-    names = list(program.own.kernels) if kernel is None else program.kernels_called(kernel)
-    if not names:
-        raise _no_such_kernel(fat, program, kernel)
+    """Work out what loads for one kernel on a device, and why the rest does not.
+
+    Args:
+        fat: the file that holds the kernel.
+        device: a `Device`, or a name that `Device.named` takes.
+        kernel: a name, plain last name or glob for exactly one kernel. None if there is only one.
+        libraries: the files that `fat` is loaded with, in link order.
+
+    Returns:
+        The images to link, or the reasons why the kernel does not run.
+
+    Raises:
+        UsageError: `kernel` names no kernel or several, or the device is not known.
+        FormatError: an add-on pair lacks a half, or the file is damaged.
+    """
+    files = SearchPath(fat, libraries)
+    names = _kernels(fat, files, kernel)
     if len(names) > 1:
-        some = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         which = f"{kernel} names {len(names)} kernels" if kernel else f"holds {len(names)} kernels"
-        raise UsageError(f"{fat.name}: {which}; choose one of {some}")
-    return resolve_in(program, Device.of(device), names[0])
+        raise UsageError(f"{fat.name}: {which}; choose one of {some(names)}")
+    return resolve_in(files, Device.of(device), names[0])
 
 
 def resolve_all(
@@ -44,150 +56,159 @@ def resolve_all(
     *,
     libraries: Sequence[FatBinary] = (),
 ) -> list[Resolution]:
-    """What loads for each kernel that matches one of the names or globs; for all, if given none."""
-    program, device = Program(fat, libraries), Device.of(device)
-    names: set[str] = set()
+    """Work out what loads for each of several kernels on a device.
+
+    Args:
+        fat: the file that holds the kernels.
+        device: a `Device`, or a name that `Device.named` takes.
+        kernel: names, plain last names or globs. None for all kernels.
+        libraries: the files that `fat` is loaded with, in link order.
+
+    Returns:
+        One `Resolution` for each kernel, in order of mangled name.
+
+    Raises:
+        UsageError: one of `kernel` matches nothing, or the device is not known.
+        FormatError: an add-on pair lacks a half, or the file is damaged.
+    """
+    files, device = SearchPath(fat, libraries), Device.of(device)
     patterns: Sequence[str | None] = any_of(kernel, "kernel")
-    for pattern in patterns or [None]:
-        found = [] if pattern is None else program.kernels_called(pattern)
-        found = found or matching_kernels(program.own.kernels, pattern)
-        if not found:
-            raise _no_such_kernel(fat, program, pattern)
-        names.update(found)
-    return [resolve_in(program, device, name) for name in sorted(names)]
+    names = {name for pattern in patterns or [None] for name in _kernels(fat, files, pattern)}
+    return [resolve_in(files, device, name) for name in sorted(names)]
 
 
-def _no_such_kernel(fat: FatBinary, program: Program, name: str | None) -> UsageError:
-    kernels = program.own.kernels
-    if name is None or not kernels:
-        return UsageError(f"{fat.name}: holds no kernels")
-    close = suggestion(name, list(map(demangle, kernels))) if len(kernels) < _SUGGEST_UP_TO else ""
-    return UsageError(
-        f"{fat.name}: no kernel matches {name}{close or '; `offbin kernels` lists them'}"
+def _kernels(fat: FatBinary, files: SearchPath, pattern: str | None) -> list[str]:
+    """Return the kernels that match, or all if `pattern` is None. There is at least one."""
+    kernels = files.own.kernels
+    if found := list(kernels) if pattern is None else files.kernels_matching(pattern):
+        return found
+    if pattern is None or not kernels:
+        raise UsageError(f"{fat.name}: holds no kernels")
+    close = list(map(demangle, kernels)) if len(kernels) < _SUGGEST_UP_TO else []
+    hint = suggestion(pattern, close) or "; `offbin kernels` lists them"
+    raise UsageError(f"{fat.name}: no kernel matches {pattern}{hint}")
+
+
+def resolve_in(files: SearchPath, device: Device, kernel: str) -> Resolution:
+    """Return what loads for the kernel of this mangled name."""
+    holders = files.holders(kernel)
+    if not holders:
+        return _never_linked(files, device, kernel)
+    others = [image for image in holders if image.kind != Kind.SYCL]
+    if len(others) == len(holders) or any(device.is_served_by(i.parsed_target) for i in others):
+        return native.resolve(files, device, kernel, others)
+    wrong = {image: problem for image in holders if (problem := fit.wrong_target(image, device))}
+    loadable = _in_order_of_preference([image for image in holders if image not in wrong], device)
+    verdicts = {image: fit.check(image, device) for image in loadable}
+    main = next((image for image in loadable if not verdicts[image].unmet), None)
+    rejected = [Rejection(image, problem.reason) for image, problem in wrong.items()]
+    rejected += [
+        Rejection(image, verdict.reason or _why_second(files, main or image, image))
+        for image, verdict in verdicts.items()
+        if image is not main
+    ]
+    if main:
+        return _linked(files, device, kernel, Walk(files, device, main), loadable, rejected)
+    unmet = [(image, problem) for image in loadable for problem in verdicts[image].unmet]
+    remedies = [remedy for verdict in verdicts.values() for remedy in verdict.remedies]
+    return Resolution(
+        kernel,
+        device,
+        None,
+        rejected=tuple(rejected),
+        causes=tuple(problem.at(files.label(i)) for i, problem in (*wrong.items(), *unmet)),
+        stock_runtime=None if device.backend else stock.predict(files, device, loadable, None),
+        remedies=tuple(dict.fromkeys(remedies)) or (device.remedy(Kind.SYCL),),
     )
 
 
-def resolve_in(program: Program, device: Device, kernel: str) -> Resolution:
-    holders = program.holders(kernel)
-    if not holders:
-        return _never_linked(program, device, kernel)
-    others = [image for image in holders if image.kind != "sycl"]
-    own_kind = any(native.vendor_of(image) == device.vendor for image in others)
-    if own_kind or len(others) == len(holders):
-        return native.resolve(program, device, kernel, others)
-    rejected: list[Rejection] = []
-    loadable = loadable_on(holders, device, rejected)
-    main = _main_image(program, loadable, device, rejected)
-    if main is None:
-        return Resolution(
-            kernel,
-            device,
-            None,
-            rejected=tuple(rejected),
-            problems=tuple(f"{program.label(image)} {reason}" for image, reason in rejected),
-            remedies=tuple(
-                dict.fromkeys(r for i in loadable for r in fit.check(i, device).remedies)
-            )
-            or (fit.target_remedy(device),),
-            stock_runtime=None
-            if device.backend
-            else stock.predict(program, device, loadable, None),
-        )
-    walk = Walk(program, device, main, conditions=True)
+def _linked(
+    files: SearchPath,
+    device: Device,
+    kernel: str,
+    walk: Walk,
+    loadable: Sequence[Image],
+    rejected: Sequence[Rejection],
+) -> Resolution:
+    """Return the resolution of a SYCL kernel whose main image fits, by checking all of `walk`."""
     problems, unknowns, constants = list(walk.problems), list(walk.unknowns), {}
     remedies = [_IMPORT_REMEDY] if any(one.image is None for one in walk.imports) else []
     for image in walk.images:
         # A taken add-on that the device cannot run fails the kernel; the stub is no way out.
-        unmet, unknown, advice = fit.check(image, device)
-        remedies += advice
-        label, role = program.label(image), image.properties.add_on
+        verdict = fit.check(image, device)
+        remedies += verdict.remedies
+        label, role = files.label(image), image.properties.add_on
         label += f" (add-on {role.id})" if role else ""
-        problems += [f"{label} {why}" for why in [fit.wrong_target(image, device), *unmet] if why]
-        unknowns += [f"{label} {why}" for why in unknown]
+        problems += [p.at(label) for p in (fit.wrong_target(image, device), *verdict.unmet) if p]
+        unknowns += [f"{label} {why}" for why in verdict.unknown]
         if special := image.properties.special_constants:
-            constants[image] = {
-                spec_id: device.satisfies(leaf) for spec_id, leaf in special.items()
-            }
+            constants[image] = {id_: device.satisfies(leaf) for id_, leaf in special.items()}
             unknowns += [
                 f"{label} asks for {leaf}, which is not known for {device.name}"
                 for leaf in special.values()
                 if device.satisfies(leaf) is None
             ]
+    refused = dict.fromkeys([*rejected, *walk.rejected])
     return Resolution(
         kernel,
         device,
-        main,
-        tuple(walk.images),
-        tuple(walk.add_ons),
-        tuple(walk.imports),
-        fit.union(walk.images, device),
-        constants,
-        tuple(r for r in dict.fromkeys([*rejected, *walk.rejected]) if r.image not in walk.images),
-        tuple(dict.fromkeys(problems)),
-        tuple(unknowns),
-        _collision_warnings(walk, device),
-        None if device.backend else stock.predict(program, device, loadable, walk),
-        tuple(dict.fromkeys(remedies)),
-        program,
+        next(iter(walk.images)),
+        images=tuple(walk.images),
+        add_ons=tuple(walk.add_ons),
+        imports=tuple(walk.imports),
+        requirements=fit.union(walk.images, device),
+        constants=constants,
+        rejected=tuple(one for one in refused if one.image not in walk.images),
+        causes=tuple(dict.fromkeys(problems)),
+        unknowns=tuple(unknowns),
+        warnings=_collision_warnings(walk, device),
+        stock_runtime=None if device.backend else stock.predict(files, device, loadable, walk),
+        remedies=tuple(dict.fromkeys(remedies)),
+        search_path=files,
     )
 
 
-def _never_linked(program: Program, device: Device, kernel: str) -> Resolution:
-    targets = program.own.unlinked[kernel]
-    linked = dict.fromkeys(image.target for image in program.own.scopes if image.kind == "sycl")
-    what = f"ran for {', '.join(linked)} without it" if linked else "never ran"
+def _never_linked(files: SearchPath, device: Device, kernel: str) -> Resolution:
+    """Return the resolution of a kernel that the host code has, but no image."""
+    targets = files.own.unlinked[kernel]
+    linked = dict.fromkeys(image.target for image in files.own.scopes if image.kind == Kind.SYCL)
+    cause = Cause.LEFT_OUT_OF_LINK if linked else Cause.NEVER_LINKED
     return Resolution(
         kernel,
         device,
         None,
-        problems=(f"it was compiled for {', '.join(targets)}, but the device link {what}",),
-        stock_runtime=stock.predict(program, device, (), None),
+        causes=(Problem(cause, None, ", ".join(targets), ", ".join(linked)),),
+        stock_runtime=stock.predict(files, device, (), None),
         remedies=(f"link with the SYCL compiler and -fsycl -fsycl-targets={','.join(targets)}",),
     )
 
 
-def loadable_on(images: Iterable[Image], device: Device, rejected: list[Rejection]) -> list[Image]:
-    """Return the images of a fitting target, in the order in which the runtime prefers them.
+def _in_order_of_preference(loadable: Sequence[Image], device: Device) -> Sequence[Image]:
+    """Sort images of a fitting target as the runtime prefers them.
 
     Native code comes first, the last registered at its head; then SPIR-V, in order of registration.
     """
-    loadable = []
-    for image in images:
-        if reason := fit.wrong_target(image, device):
-            rejected.append(Rejection(image, reason))
-        else:
-            loadable.append(image)
-    portable = [image for image in loadable if target.family(image.target) == "spir64"]
-    compiled = [image for image in reversed(loadable) if target.family(image.target) != "spir64"]
+    if len(loadable) < 2:
+        return loadable
+    portable = [image for image in loadable if image.parsed_target.family == SPIRV]
+    compiled = [image for image in reversed(loadable) if image.parsed_target.family != SPIRV]
     if device.backend:  # our own loader binds constants, which such an image no longer has
         compiled.sort(key=lambda image: image.properties.has_frozen_constants)
-    return sorted(compiled + portable, key=lambda i: device.targets.index(target.family(i.target)))
+    return sorted(compiled + portable, key=lambda i: device.targets.index(i.parsed_target.family))
 
 
-def _main_image(
-    program: Program, loadable: Sequence[Image], device: Device, rejected: list[Rejection]
-) -> Image | None:
-    main = None
-    for image in loadable:
-        if unmet := fit.check(image, device).unmet:
-            rejected.append(Rejection(image, "; ".join(unmet)))
-        elif main is None:
-            main = image
-        else:
-            why = _why_preferred(main, image)
-            rejected.append(Rejection(image, f"fits too, but {program.label(main)} {why}"))
-    return main
-
-
-def _why_preferred(main: Image, other: Image) -> str:
-    family = target.family(main.target)
-    if family != target.family(other.target):
-        return "is native code"
-    if main.properties.has_frozen_constants:
-        return "is taken while no specialization constant is set"
-    if other.properties.has_frozen_constants:
-        return "can have its specialization constants set"
-    return "comes first" if family == "spir64" else "is registered later"
+def _why_second(files: SearchPath, main: Image, other: Image) -> str:
+    """Return why `other`, which fits, is not taken."""
+    family = main.parsed_target.family
+    if family != other.parsed_target.family:
+        why = "is native code"
+    elif main.properties.has_frozen_constants:
+        why = "is taken while no specialization constant is set"
+    elif other.properties.has_frozen_constants:
+        why = "can have its specialization constants set"
+    else:
+        why = "comes first" if family == SPIRV else "is registered later"
+    return f"fits too, but {files.label(main)} {why}"
 
 
 def _collision_warnings(walk: Walk, device: Device) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from ..model.constants import by_symbol
 from ..model.names import answers_to, demangle
 from ..model.values import hashable
 from ..resolving.linking import Walk
+from ..resolving.problem import Cause
 from ..resolving.resolution import Resolution
 from ..system.files import StrPath, read_file
 
@@ -100,10 +101,10 @@ def request(
 def _on_any_device(choice: Resolution, images: Iterable[Image]) -> list[Image]:
     """With the add-ons not taken, so that one set of constants suits every device."""
     found = list(images)
-    if choice.program is not None:
+    if choice.search_path is not None:
         for image in found:
             for pair_id in image.properties.add_ons:
-                halves = choice.program.pair(image, pair_id).values()
+                halves = choice.search_path.pair(image, pair_id).values()
                 found += [half for half in halves if half not in found]
     return found
 
@@ -127,11 +128,12 @@ def _definition(given: str | StrPath | Definition) -> str | PlugIn:
 
 
 def _refuse_failure(choice: Resolution, placeholders: Mapping[str, object]) -> None:
-    """A placeholder without a body may have been listed as an import; it is bound here."""
-    missing = [one.symbol for one in choice.imports if one.image is None]
-    bound = {symbol for symbol in missing if any(answers_to(symbol, name) for name in placeholders)}
+    """Raise unless the kernel runs, once the placeholders that it imports have been bound."""
     problems = [
-        p for p in choice.problems if not any(f"imports {demangle(s)}," in p for s in bound)
+        str(problem)
+        for problem in choice.causes
+        if problem.cause is not Cause.MISSING_IMPORT
+        or not any(answers_to(problem.subject, name) for name in placeholders)
     ]
     undecided = any(add_on.real is None for add_on in choice.add_ons) or any(
         None in values.values() for values in choice.constants.values()
@@ -139,19 +141,19 @@ def _refuse_failure(choice: Resolution, placeholders: Mapping[str, object]) -> N
     if problems or undecided:
         why = "; ".join(problems or choice.unknowns)
         raise UsageError(f"{demangle(choice.kernel)} does not run on {choice.device.name}: {why}")
-    if choice.main and choice.main.fields.get("before_link"):
+    if choice.main and choice.main.before_link:
         raise UsageError(f"{choice.main.origin}: is IR from before the device link; split it first")
 
 
 def _exporting(choice: Resolution, name: str) -> dict[Image, None]:
     """The image that exports a function, with all that it needs, unless one at hand does."""
-    if choice.program is None or choice.main is None:
+    if choice.search_path is None or choice.main is None:
         return {}
-    symbols = [symbol for symbol in choice.program.own.exports if answers_to(symbol, name)]
+    symbols = [symbol for symbol in choice.search_path.own.exports if answers_to(symbol, name)]
     if any(symbol in image.properties.exports for image in choice.images for symbol in symbols):
         return {}
     for symbol in symbols:
-        for image in choice.program.exporters(symbol):
+        for image in choice.search_path.exporters(symbol):
             if image.target == choice.main.target and not image.properties.add_on:
-                return Walk(choice.program, choice.device, image, conditions=True).images
+                return Walk(choice.search_path, choice.device, image, conditions=True).images
     return {}

@@ -17,12 +17,14 @@ from ...formats.code.scalars import UNTYPED, Contents, Slot
 from ...formats.sycl import architectures
 from ..system import toolchain
 from ..targets.device import Device
-from .arguments import Argument, Local, Size3, distinct_buffers
+from ..targets.vendors import NVIDIA
+from .arguments import Argument, Local, distinct_buffers
 from .backends import Built, ir_codes, ordinal, probed
 from .bindings import Request
 from .fences import WIDTH, Block, Placed
 from .pipeline import Bound, build_from_ir
 from .ptx import libdevice, to_ptx
+from .ranges import Size3
 from .ready import set_constants
 
 if TYPE_CHECKING:
@@ -66,7 +68,7 @@ def _describe(number: int) -> Device:
     sm = _sm(number)
     return probed(
         f"cuda:{number}",
-        architectures.canonical(f"sm_{sm}") or architectures.UNKNOWN,
+        NVIDIA.architecture(f"sm_{sm}") or architectures.UNKNOWN,
         {
             "gpu": True,
             "cpu": False,

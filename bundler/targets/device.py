@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from ...formats.base import text
@@ -13,20 +13,11 @@ from ...formats.sycl import architectures, aspects
 from ...formats.sycl.conditions import ArchIs, Condition, Has
 from ...formats.sycl.logic import evaluate
 from ..system.files import StrPath, read_file
+from .intel import NATIVE_FAMILIES
+from .target import HOST_CPU, SPIRV, Fit, HasCode, Misfit, Target, Vendor
+from .vendors import INTEL, find_architecture
 
-# The SYCL targets that a device loads, best first: by its architecture, else by its type.
-_TARGETS_BY_PREFIX = {"nvidia_gpu": ("nvptx64",), "amd_gpu": ("amdgcn",)}
-_NATIVE_TARGETS = {"cpu": "spir64_x86_64", "gpu": "spir64_gen", "accelerator": "spir64_fpga"}
 BACKENDS = ("host", "opencl", "cuda")
-# CUDA and HIP code is built for these too, and needs no more than their names.
-_WITHOUT_PROFILE = {
-    **{f"sm_{sm}": f"nvidia_gpu_sm_{sm}" for sm in (30, 32, 35, 37, 88, 101, 107)},
-    **{
-        f"gfx{gfx}": f"amd_gpu_gfx{gfx}"
-        for gfx in (600, 601, 602, 1154, 1170, 1171, 1172, 1250, 1251, 1310)
-    },
-}
-_AMD_FEATURES = ("xnack+", "xnack-", "sramecc+", "sramecc-")
 _KEYS = {
     "name": "text",
     "source": "text",
@@ -41,37 +32,63 @@ _KEYS = {
 
 @dataclass(frozen=True)
 class Device:
+    """A device that kernels may run on: a profile, a device file, or a live device.
+
+    Attributes:
+        name: what it was called.
+        architecture: DPC++'s name for it, such as `nvidia_gpu_sm_90`; or `unknown`.
+        aspects: the SYCL aspects that it has.
+        lacks: those that it lacks. None stands for all that are not in `aspects`.
+        sub_group_sizes: the sizes that it offers, if known.
+        max_work_group_size: the most work-items in a group, if known.
+        max_work_item_sizes: the limits for x, y and z, if known.
+        features: its settings, such as `xnack+`. Any other may be on or off.
+        source: where these facts come from.
+        backend: for a live device, `host`, `opencl` or `cuda`.
+        loads: for a live device, the SYCL targets that offbin's own loader takes.
+        codes: for a live device, the kinds of code that this loader takes.
+    """
+
     name: str
     architecture: str = architectures.UNKNOWN
     aspects: frozenset[str] = frozenset()
-    lacks: frozenset[str] | None = None  # None: all that are not in `aspects`
+    lacks: frozenset[str] | None = None
     sub_group_sizes: tuple[int, ...] | None = None
     max_work_group_size: int | None = None
-    max_work_item_sizes: tuple[int, ...] | None = None  # x, y, z
-    features: tuple[str, ...] = ()  # AMD's, such as `xnack+`
+    max_work_item_sizes: tuple[int, ...] | None = None
+    features: tuple[str, ...] = ()
     source: str = ""
-    # Only a live device has these: its back end, and the targets and kinds of code that it loads.
     backend: str = ""
     loads: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()
 
     @staticmethod
     def profiles() -> list["Device"]:
+        """Return the devices that offbin has a profile of."""
         return list(map(_profile, architectures.VALUES))
 
     @staticmethod
     def named(name: StrPath) -> "Device":
-        """A profile (`intel_gpu_pvc`, `gfx90a:xnack+`), a live device, or a TOML file."""
+        """Return the device of this name.
+
+        Args:
+            name: a profile, such as `pvc` or `gfx90a:xnack+`; a GPU that is newer than the
+                profiles, such as `sm_130`; a live device, such as `cuda:0`; or a TOML file.
+
+        Raises:
+            UsageError: there is no such device.
+            FormatError: the file is no sound device file.
+        """
         name = os.fspath(name)
         processor, *features = name.split(":")
         if processor in BACKENDS:
             from ..runtime.backends import live_device
 
             return live_device(name)
-        if architecture := architectures.canonical(processor) or _WITHOUT_PROFILE.get(processor):
-            for feature in features:
-                if not architecture.startswith("amd") or feature not in _AMD_FEATURES:
-                    raise UsageError(f"{name}: {processor} has no feature {feature!r}")
+        if found := find_architecture(processor):
+            vendor, architecture = found
+            if wrong := [feature for feature in features if feature not in vendor.features]:
+                raise UsageError(f"{name}: {processor} has no feature {wrong[0]!r}")
             return replace(_profile(architecture), name=name, features=tuple(features))
         if name.endswith(".toml") or os.path.exists(name):
             return Device.from_file(name)
@@ -80,16 +97,23 @@ class Device:
 
     @staticmethod
     def of(given: "Device | str") -> "Device":
+        """Return `given` if it is a device, and else the device of that name."""
         return given if isinstance(given, Device) else Device.named(given)
 
     @staticmethod
     def each(given: "Device | str | Iterable[Device | str]") -> "list[Device]":
+        """Return the devices for one or several devices or names."""
         several = [given] if isinstance(given, Device | str) else given
         return list(map(Device.of, several))
 
     @staticmethod
     def from_file(path: StrPath) -> "Device":
-        """What the file leaves out comes from its architecture's profile."""
+        """Read a device from a TOML file. What that leaves out comes from its profile.
+
+        Raises:
+            FormatError: the file is no sound device file.
+            OSError: it cannot be read.
+        """
         path = os.fspath(path)
         with within(path):
             try:
@@ -106,16 +130,61 @@ class Device:
         return replace(_profile(architecture) if known else Device(path), **values)
 
     @property
-    def vendor(self) -> str:
-        """`nvidia`, `amd`, or `intel` for every device that loads SPIR."""
-        return _vendor(self.architecture)
+    def target(self) -> Target:
+        """The device as a `Target`."""
+        return _target(self.architecture, self.features, "cpu" in self.aspects)
+
+    @property
+    def vendor(self) -> Vendor | None:
+        """The maker's rules; None if the maker is not known."""
+        return self.target.vendor
 
     @property
     def processor(self) -> str:
-        """As compilers name it: `sm_90`, `gfx90a`."""
-        return self.architecture.removeprefix("nvidia_gpu_").removeprefix("amd_gpu_")
+        """The device as compilers name it, such as `sm_90` or `gfx90a`."""
+        return self.target.processor
+
+    @property
+    def has_profile(self) -> bool:
+        """Whether its architecture is in offbin's tables."""
+        return self.architecture in architectures.VALUES
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        """The SYCL targets that it can load, the preferred one first."""
+        if self.loads:
+            return self.loads
+        if self.vendor:
+            return self.vendor.sycl_families(self.target)
+        return (*(name for kind, name in NATIVE_FAMILIES.items() if kind in self.aspects), SPIRV)
+
+    def is_served_by(self, target: Target) -> bool:
+        """Return whether code for `target` is for this kind of device, if not for this very one."""
+        if self.vendor:
+            return target.vendor is self.vendor
+        return target.family in (*self.targets, self.target.family)
+
+    def fit(self, target: Target, code: HasCode, setting: Iterable[str] = ()) -> Fit | Misfit:
+        """Judge `code` for `target` by the rules of its vendor.
+
+        `setting` has a value, such as `xnack+`, for features that the device leaves open.
+        """
+        if not (target.vendor and self.is_served_by(target)):
+            return Misfit(f"is for {target.text}", is_certain=target.vendor is not None)
+        own = self.target
+        if setting:
+            settled = {feature[:-1] for feature in own.features}
+            assumed = {feature for feature in setting if feature[:-1] not in settled}
+            own = own._replace(features=own.features | assumed)
+        return target.vendor.fit(target, code, own)
+
+    def remedy(self, kind: str) -> str:
+        """Return how to build code of that kind, such as `cuda`, for the device."""
+        # SPIR-V is all that a device of unknown make may take.
+        return (self.vendor or INTEL).remedy(kind, self.target)
 
     def has(self, aspect: str) -> bool | None:
+        """Return whether the device has the aspect; None if that is not known."""
         if aspect in self.aspects:
             return True
         if self.lacks is None:
@@ -124,28 +193,18 @@ class Device:
         return False if aspect in self.lacks else None
 
     def satisfies(self, condition: Condition) -> bool | None:
-        """None if that depends on something which is not known."""
+        """Return whether the condition holds on the device; None if that is not known."""
         return evaluate(condition, self._holds)
 
     def _holds(self, leaf: Has | ArchIs) -> bool | None:
         return self.has(leaf.aspect) if isinstance(leaf, Has) else self.architecture in leaf.names
 
-    @property
-    def targets(self) -> tuple[str, ...]:
-        """The SYCL targets that it can load, the preferred one first."""
-        if self.loads:
-            return self.loads
-        for prefix, targets in _TARGETS_BY_PREFIX.items():
-            if self.architecture.startswith(prefix):
-                return targets
-        known = self.architecture != architectures.UNKNOWN
-        types = ("gpu" if "gpu" in self.architecture else "cpu",) if known else self.aspects
-        return (*(target for kind, target in _NATIVE_TARGETS.items() if kind in types), "spir64")
 
-
-def _vendor(architecture: str) -> str:
-    prefix = architecture.partition("_")[0]
-    return prefix if prefix in ("nvidia", "amd") else "intel"
+@lru_cache(maxsize=256)
+def _target(architecture: str, features: tuple[str, ...], is_cpu: bool) -> Target:
+    if found := find_architecture(architecture):
+        return found[0].device_target(found[1])._replace(features=frozenset(features))
+    return Target(architecture, HOST_CPU if is_cpu else SPIRV)
 
 
 @cache
@@ -160,21 +219,24 @@ def _profiles(vendor: str) -> dict[str, Device]:
 
 
 def _profile(architecture: str) -> Device:
-    if architecture not in architectures.VALUES:
-        return Device(
-            architecture, architecture, frozenset(["gpu"]), frozenset(["cpu", "accelerator"])
-        )
-    return _profiles(_vendor(architecture))[architecture]
+    """Return an architecture's profile. Of a newer GPU, nothing is known but that it is one."""
+    found = find_architecture(architecture)
+    if found and architecture in architectures.VALUES:
+        return _profiles(found[0].name)[architecture]
+    return Device(architecture, architecture, frozenset(["gpu"]), frozenset(["cpu", "accelerator"]))
 
 
 def _architecture(name: str | None) -> str:
+    """Return the full name for the `architecture` of a device file."""
     if name is None:
         raise FormatError('architecture is missing; it may be "unknown"')
-    full = name if name == architectures.UNKNOWN else architectures.canonical(name)
-    if full is None:
-        hint = suggestion(name, list(architectures.VALUES))
-        raise FormatError(f"unknown architecture {name!r}{hint}")
-    return full
+    if found := find_architecture(name):
+        return found[1]
+    if name == architectures.UNKNOWN:
+        return name
+    raise FormatError(
+        f"unknown architecture {name!r}{suggestion(name, list(architectures.VALUES))}"
+    )
 
 
 def _checked(table: Mapping[str, Any]) -> dict[str, Any]:

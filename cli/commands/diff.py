@@ -4,12 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from ...bundler.model.filters import matching_kernels, select
+from ...bundler.model.filters import select
 from ...bundler.model.names import demangle
 from ...bundler.reading import scan
 from ...bundler.reports.diff import Change, diff
 from ...formats.base.errors import UsageError
-from ...formats.code.build_marks import unmarked_name
 from ..options.common import Json, KernelFilter, Mangled, TargetFilter
 from ..render import terminal
 
@@ -31,13 +30,8 @@ def command(
     if (target or kernel) and not any(select(images, kernel=kernel) for images in chosen):
         raise UsageError(f"nothing in {old} or {new} passes the filters")
     result = diff(fats[0], fats[1], *chosen)
-    if kernel:  # a stored name also selects the kernel in another build
-        kernel = [*kernel, *map(unmarked_name, kernel)]
-    result = result._replace(
-        added=matching_kernels(result.added, kernel),
-        removed=matching_kernels(result.removed, kernel),
-        changed={name: result.changed[name] for name in matching_kernels(result.changed, kernel)},
-    )
+    if kernel:
+        result = result.of_kernels([*chosen[0], *chosen[1]], kernel)
     if json:
         changed = [
             {"name": name, "changes": [c._asdict() for c in found]}

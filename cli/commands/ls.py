@@ -63,6 +63,6 @@ def summary(image: Image) -> dict[str, Any]:
         "triple": image.triple,
         "size": image.payload.size,
         "stored_size": image.payload.stored_size,
-        "form": image.fields.get("code"),
+        "form": image.payload.stated_code,
         "compression": image.payload.compression,
     }

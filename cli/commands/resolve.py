@@ -6,6 +6,7 @@ from typing import Any
 from ...bundler.model import Image
 from ...bundler.model.describe import plain
 from ...bundler.model.names import demangle
+from ...bundler.model.survey import read_kernels
 from ...bundler.reading import scan
 from ...bundler.resolving.resolution import Resolution
 from ...bundler.resolving.resolve import resolve_all
@@ -51,7 +52,9 @@ def command(
     Example: offbin resolve app --device intel_gpu_pvc --kernel Saxpy
     """
     chosen_device, fat = Device.named(device), scan.open(file)
-    answers = resolve_all(fat, chosen_device, kernel, libraries=open_all(library))
+    libraries = open_all(library)
+    read_kernels(one for opened in (fat, *libraries) for one in opened.images)
+    answers = resolve_all(fat, chosen_device, kernel, libraries=libraries)
     if image or target:
         names = {name for one in chosen_images(fat, image, target, None) for name in one.kernels}
         answers = [answer for answer in answers if answer.kernel in names]
@@ -101,6 +104,10 @@ def _document(answer: Resolution) -> dict[str, Any]:
         ],
         "rejected": [{**_where(one.image), "reason": one.reason} for one in answer.rejected],
         "problems": answer.problems,
+        "causes": [
+            {"cause": one.cause, **_where(one.image), "subject": one.subject}
+            for one in answer.causes
+        ],
         "remedies": answer.remedies,
         "unknowns": answer.unknowns,
         "warnings": answer.warnings,
@@ -141,8 +148,8 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
     if needs := requirements_text(answer.requirements):
         facts.append(("requires", needs))
     facts += [("refused", f"{label(image)} {reason}") for image, reason in answer.rejected]
-    refusals = {text for _, text in facts}
-    facts += [("problem", text) for text in answer.problems if text not in refusals]
+    refused = {rejection.image for rejection in answer.rejected}
+    facts += [("problem", str(one)) for one in answer.causes if one.image not in refused]
     facts += [("remedy", text) for text in answer.remedies]
     facts += [("unknown", text) for text in answer.unknowns]
     facts += [("warning", text) for text in answer.warnings]

@@ -83,7 +83,7 @@ def _lines(image: Image, mangled: bool) -> Iterator[str]:
         ("origin", image.origin),
         ("triple", image.triple),
         ("code", code),
-        ("stage", "before the device link" if image.fields.get("before_link") else ""),
+        ("stage", "before the device link" if image.before_link else ""),
         ("SYCL ABI", image.sycl_abi),
         ("compile options", image.compile_options),
         ("link options", image.link_options),

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ...bundler.model.survey import read_kernels
 from ...bundler.reading import scan
 from ...bundler.resolving.resolution import Resolution
 from ...bundler.resolving.resolve import resolve
@@ -14,7 +15,7 @@ from .values import assignment, constant_values, scalar
 
 KernelName = Annotated[
     str | None,
-    typer.Option("--kernel", metavar="K", help="By mangled or source name, if there are several."),
+    typer.Option("--kernel", metavar="K", help="A name, last name or glob for one kernel."),
 ]
 Constants = Annotated[
     list[str] | None,
@@ -37,8 +38,9 @@ Specialized = Annotated[
 
 
 def choose(file: str, device: str, kernel: str | None, libraries: list[str] | None) -> Resolution:
-    opened = open_all(libraries)
-    return resolve(scan.open(file), Device.named(device), kernel, libraries=opened)
+    opened, fat = open_all(libraries), scan.open(file)
+    read_kernels(image for one in (fat, *opened) for image in one.images)
+    return resolve(fat, Device.named(device), kernel, libraries=opened)
 
 
 def bindings(

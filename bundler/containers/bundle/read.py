@@ -11,17 +11,12 @@ from ....formats.offload import bundle, bundle_id, compressed
 from ....formats.offload.registration import FATBIN_RECORD
 from ...model import Container, Host, Image, Origin
 from ...model.payload import Payload
+from ...targets.target import Kind
 from .. import Settings, Source
 from . import bundles
 
 _SECTION, _RECORDS, _KPACK_SECTION = ".hip_fatbin", ".hipFatBinSegment", ".rocm_kpack_ref"
 _KPACK_MAGIC = 0x4B504948
-# By the start of a target: the kind that a loose file gets, and the triple.
-_DEFAULTS = {
-    "gfx": ("hip", "amdgcn-amd-amdhsa"),
-    "amdgcnspirv": ("hip", "spirv64-amd-amdhsa"),
-    "sm_": ("openmp", "nvptx64-nvidia-cuda"),
-}
 _CODE_OBJECT_V4 = 2  # as an ELF ABI version
 
 
@@ -142,7 +137,7 @@ def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
 def _check(image: Image) -> None:
     from ..shared import conversion
 
-    if image.kind == "cuda" and "target_is_inferred" not in image.fields:
+    if image.kind == Kind.CUDA and not image.target_is_inferred:
         raise UsageError(f"{image.origin}: a bundle cannot hold a cuda image; choose a --format")
     parts = {
         "property sets": image.properties,
@@ -158,12 +153,15 @@ def _entry_id(image: Image) -> bundle_id.EntryId:
     if (given.runtime, given.target_id or given.triple) == (image.kind, image.target):
         return given
     kind, triple, processor = image.kind, image.target, ""
-    if usual := next((v for start, v in _DEFAULTS.items() if image.target.startswith(start)), None):
-        triple, processor = image.triple or usual[1], image.target
-        kind = usual[0] if "target_is_inferred" in image.fields or kind == "cuda" else kind
+    target = image.parsed_target
+    if target.processor:
+        triple, processor = image.triple or target.triple, image.target
+        if image.target_is_inferred or kind == Kind.CUDA:
+            # Only OpenMP reads CUDA code from a bundle.
+            kind = Kind.OPENMP if target.usual_kind == Kind.CUDA else target.usual_kind
     elif image.triple and not image.triple.startswith(image.target.partition("-")[0]):
         triple, processor = image.triple, image.target
-    elif triple.startswith(("amdgcn", "nvptx")):
+    elif target.usual_kind != Kind.SYCL and not target.family.startswith("spir"):
         raise UsageError(f"{image.origin}: a bundle needs the image's processor; give --target")
     elif image.triple.startswith(f"{triple}-"):
         triple = image.triple

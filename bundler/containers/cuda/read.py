@@ -15,9 +15,10 @@ from ....formats.base.region import Region, decode_name
 from ....formats.offload import cuda_fatbin as fatbin
 from ...model import Container, Host, Image, Origin
 from ...model.payload import Packing, Payload
+from ...targets.nvidia import TRIPLE
+from ...targets.target import Kind
 from .. import DEVICE_SECTIONS, Settings, Source
 
-TRIPLE = "nvptx64-nvidia-cuda"
 CODES = {fatbin.KIND_PTX: "ptx", fatbin.KIND_CUBIN: "cubin", fatbin.KIND_LTO: "lto"}
 _LINKED, _RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"
 _NO_DATA = (".text", ".eh_frame", ".rela", ".dyn", ".gcc_except_table")
@@ -80,7 +81,7 @@ def _image(entry: fatbin.Entry, origin: Origin, source: Source, group: object) -
         _payload(entry, origin),
         header.processor,
         compile_options="" if "attributes" in fields else decode_name(header.options[:-1]),
-        kind="cuda",
+        kind=Kind.CUDA,
         origin=origin,
         index=next(source.numbers),
         group=group,

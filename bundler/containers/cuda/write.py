@@ -13,9 +13,10 @@ from ....formats.base.pieces import Piece
 from ....formats.base.region import Region, encode_name
 from ....formats.code import cubin, kinds, ptx
 from ....formats.offload import cuda_fatbin as fatbin
-from ...model import Image
-from ...model import identify as targets
+from ...model import Image, identify
 from ...model.payload import Packing, Payload
+from ...targets import nvidia
+from ...targets.target import Kind
 from .. import Settings
 from .read import usual_flags
 
@@ -95,7 +96,7 @@ def header_of(image: Image) -> fatbin.Header:
 def _check(image: Image, kind: int) -> None:
     if not kind:
         raise UsageError(f"a fatbin holds cubins and PTX, not this {image.code} code")
-    if image.kind != "cuda" and "target_is_inferred" not in image.fields:
+    if image.kind != Kind.CUDA and not image.target_is_inferred:
         raise UsageError(f"a fatbin cannot hold a {image.kind} image")
     takes_options = kind in (fatbin.KIND_PTX, fatbin.KIND_LTO)
     lost = {
@@ -110,10 +111,10 @@ def _check(image: Image, kind: int) -> None:
 
 def _processor(image: Image) -> tuple[int, str]:
     """A target that is only a triple leaves the choice to the code."""
-    is_triple = targets.family(image.target) == "nvptx64"
-    for name in targets.processors(image) if is_triple else [image.target]:
-        if match := re.fullmatch(r"(?:sm|compute)_([0-9]{2,4})([af]?)", name):
-            return int(match[1]), match[2]
+    is_triple = image.parsed_target.family == nvidia.FAMILY and not image.parsed_target.processor
+    for name in identify.processors(image) if is_triple else [image.target]:
+        if parts := nvidia.number_and_suffix(name):
+            return parts
     raise UsageError(f"{image.origin}: {image.target} is no NVIDIA processor, such as sm_90")
 
 

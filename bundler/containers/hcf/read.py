@@ -12,6 +12,7 @@ from ....formats.offload import hcf
 from ....formats.offload.hcf import Node
 from ...model import Container, Host, Image, Origin
 from ...model.payload import Payload
+from ...targets.vendors import parse_target
 from .. import DEVICE_SECTIONS, Settings, Source
 from ..shared import conversion
 
@@ -69,13 +70,13 @@ def _container(found: hcf.Hcf, source: Source, origin: Origin) -> Container:
                 Payload(blob, None, at),
                 target,
                 kernels.get(holder.name),
-                kind=conversion.kind_of(target),
+                kind=parse_target(target).usual_kind,
                 origin=at,
                 index=next(source.numbers),
                 group=group,
                 fields={_FIELD: {"blob": number, **shared}},
                 sources=source.paths,
-                triple=conversion.triple_of(target) if conversion.is_processor(target) else "",
+                triple=conversion.triple_of(target) if parse_target(target).processor else "",
             )
         )
     return Container("hcf", None, origin, tuple(images), stored=found.stored)
@@ -106,7 +107,7 @@ def _check(image: Image, own: Mapping[str, Any], first: Mapping[str, Any]) -> No
         raise UsageError(f"{image.origin}: its field {_FIELD} is malformed")
     lost = {
         f"an image of kind {image.kind}": image.kind
-        not in ("sycl", conversion.kind_of(image.target)),
+        not in ("sycl", image.parsed_target.usual_kind),
         "property sets": image.properties,
         "compile or link options": image.compile_options or image.link_options,
         "the images of two HCF objects, as each has its own id": own

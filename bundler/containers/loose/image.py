@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from ....formats.base.region import Region
 from ....formats.code import kinds
 from ....formats.sycl.sets import PropertySets
-from ...model import Image, Origin
-from ...model import identify as target
+from ...model import Image, Origin, identify
 from ...model.payload import Payload
 from ...system.files import WholeFile
 from . import sidecars
@@ -18,7 +17,7 @@ def read(stored: Region | WholeFile, origin: Origin, index: int, files: Mapping[
         kinds.check_intel_image(stored)
     payload = Payload.of_file(stored, origin)
     properties, symbols = files.get(sidecars.PROPERTIES), files.get(sidecars.SYMBOLS)
-    shown = target.identify(payload, is_sycl=bool(properties))
+    shown = identify.identify(payload, is_sycl=bool(properties))
     return Image(
         payload,
         shown.target,

@@ -14,10 +14,10 @@ from ....formats.base.errors import FormatError, OffbinError, UsageError, sugges
 from ....formats.code import kinds
 from ....formats.sycl import file_table, structs
 from ....formats.sycl.sets import PropertySets
-from ...model import Container, Image, code_fields
-from ...model import identify as target
+from ...model import Container, Image, code_fields, identify
 from ...model.payload import Payload
 from ...system.files import WholeFile, read_file
+from ...targets.target import Kind
 from .. import Source
 from . import sidecars
 
@@ -83,7 +83,7 @@ def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashabl
         fields["target_is_inferred"] = True
     return Image(
         payload,
-        _unescape(cells.get("Target")) or target.of_payload(payload),
+        _unescape(cells.get("Target")) or identify.family_of_code(payload),
         sidecars.read_symbols(paths["Symbols"]) if "Symbols" in paths else None,
         sidecars.read_properties(paths["Properties"], abi)
         if "Properties" in paths
@@ -187,7 +187,7 @@ class Builder:
                 "Target": _escape(image.target),
                 "CompileOptions": _escape(image.compile_options),
                 "LinkOptions": _escape(image.link_options),
-                "Kind": "" if image.kind == "sycl" else _escape(image.kind),
+                "Kind": "" if image.kind == Kind.SYCL else _escape(image.kind),
                 "Triple": _escape(image.triple),
                 "Fields": _escape(json.dumps(others)) if others else "",
                 "Descriptor": str(len(self._groups) - 1),

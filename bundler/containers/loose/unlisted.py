@@ -7,6 +7,7 @@ from ....formats.base.errors import FormatError, OffbinWarning, UnsupportedError
 from ....formats.code import kinds
 from ...model import Image
 from ...system.files import WholeFile, map_file
+from ...targets.target import Kind
 
 
 def check_symbol_lists(images: Sequence[Image]) -> None:
@@ -15,7 +16,7 @@ def check_symbol_lists(images: Sequence[Image]) -> None:
     A list may be short on purpose. An empty one raises UsageError, as its image would not even be
     registered, unless `extract` wrote it so for a container that had it so.
     """
-    hand_made = [one for one in images if "target_is_inferred" in one.fields]
+    hand_made = [one for one in images if one.target_is_inferred]
     if first := next(_hidden([one for one in hand_made if not one.symbols], images), None):
         image, kernel = first
         raise UsageError(
@@ -23,9 +24,7 @@ def check_symbol_lists(images: Sequence[Image]) -> None:
             "fill the list, or leave it out to take the code's kernels"
         )
     from_files = [
-        one
-        for one in images
-        if isinstance(one.payload.stored, WholeFile) or "target_is_inferred" in one.fields
+        one for one in images if isinstance(one.payload.stored, WholeFile) or one.target_is_inferred
     ]
     if first := next(_hidden(from_files, images), None):
         image, kernel = first
@@ -39,7 +38,7 @@ def _hidden(suspects: Sequence[Image], images: Sequence[Image]) -> Iterator[tupl
     for image in images if suspects else ():
         listed.setdefault(image.target, set()).update(image.symbols or ())
     for image in suspects:
-        if image.symbols is not None and image.kind == "sycl" and not image.properties.add_on:
+        if image.symbols is not None and image.kind == Kind.SYCL and not image.properties.add_on:
             names = listed[image.target]
             yield from ((image, name) for name in _kernels_in_code(image) if name not in names)
 

@@ -13,6 +13,8 @@ from ....formats.offload import offload_binary as codec
 from ....formats.sycl.syclbin import MAGIC as SYCLBIN_MAGIC
 from ...model import Container, Host, HostSection, Image, Origin
 from ...model.payload import Payload
+from ...targets.target import Kind
+from ...targets.vendors import parse_target
 from .. import Settings, Source
 from ..shared import conversion
 
@@ -106,7 +108,7 @@ def _image(
     before_link = entry.image_kind == codec.IMG_BITCODE if linked is None else not linked
     return Image(
         Payload(entry.image, None, origin),
-        arch if conversion.is_processor(arch) else triple,
+        arch if parse_target(arch).processor else triple,
         compile_options=strings.get("compile-opts", ""),
         link_options=strings.get("link-opts", ""),
         kind=codec.KIND_NAMES.get(entry.offload_kind, str(entry.offload_kind)),
@@ -151,8 +153,8 @@ def _image_kind(image: Image) -> int:
 
 
 def _offload_kind(image: Image) -> int:
-    guessed = image.kind == "sycl" and "target_is_inferred" in image.fields
-    kind = conversion.kind_of(image.target) if guessed else image.kind
+    guessed = image.kind == Kind.SYCL and image.target_is_inferred
+    kind = image.parsed_target.usual_kind if guessed else image.kind
     if kind in codec.OFFLOAD_KINDS:
         return codec.OFFLOAD_KINDS[kind]
     if kind.isascii() and kind.isdigit() and len(kind) <= 5 and not int(kind) >> 16:
@@ -163,9 +165,9 @@ def _offload_kind(image: Image) -> int:
 def _strings(image: Image, recorded: dict[str, Any] | None) -> dict[str, str]:
     """The image's own attributes win over the recorded strings, which keep their order."""
     strings = {"arch": "generic"} if recorded is None else dict(recorded)
-    if conversion.is_processor(image.target):
+    if image.parsed_target.processor:
         strings["arch"] = image.target
-    elif conversion.is_processor(str(strings.get("arch"))):
+    elif parse_target(str(strings.get("arch"))).processor:
         strings["arch"] = "generic"
     if image.target != strings.get("triple"):
         strings["triple"] = conversion.triple_of(image.target, image.triple).rstrip("-")

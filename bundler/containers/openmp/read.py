@@ -6,9 +6,9 @@ from ....formats.elf import structs as elf
 from ....formats.elf.machines import MACHINES
 from ....formats.elf.memory import memory_of, pointer_areas
 from ....formats.offload import offload_binary, openmp
-from ...model import Container, Host, Image
-from ...model import identify as targets
+from ...model import Container, Host, Image, identify
 from ...model.payload import Payload
+from ...targets.target import Kind
 from .. import DEVICE_SECTIONS, Source
 from ..offload_binary.read import containers_of
 from ..shared import conversion
@@ -30,12 +30,12 @@ def read_host(host: Host, source: Source) -> list[Container]:
                 containers += containers_of(stored, source._replace(origin=origin), linked=True)
                 continue
             payload = Payload(stored, None, origin)
-            target = _host_triple(stored) or targets.of_payload(payload)
+            target = _host_triple(stored) or identify.family_of_code(payload)
             images.append(
                 Image(
                     payload,
                     target,
-                    kind="openmp",
+                    kind=Kind.OPENMP,
                     origin=origin,
                     index=next(source.numbers),
                     group=group,

@@ -6,34 +6,17 @@ from typing import Any
 
 from ....formats.base.errors import UsageError
 from ...model import Image
-from ...model import identify as targets
+from ...targets.target import family_of
+from ...targets.vendors import parse_target
 from .. import Settings
-
-_BY_PREFIX = {
-    ("sm_", "nvptx64"): ("cuda", "nvptx64-nvidia-cuda"),
-    ("gfx", "amdgcn"): ("hip", "amdgcn-amd-amdhsa"),
-}
-
-
-def is_processor(target: str) -> bool:
-    return target.startswith(("sm_", "gfx"))
-
-
-def _usual(target: str) -> tuple[str, str]:
-    found = (usual for prefixes, usual in _BY_PREFIX.items() if target.startswith(prefixes))
-    return next(found, ("sycl", f"{target}-unknown-unknown" if target else ""))
-
-
-def kind_of(target: str) -> str:
-    return _usual(target)[0]
 
 
 def triple_of(target: str, recorded: str = "") -> str:
-    """The recorded triple, unless the image has been given a target that contradicts it."""
-    if "-" in target and not is_processor(target):
+    """Return the recorded triple, unless the image has been given a target that contradicts it."""
+    usual = parse_target(target)
+    if "-" in target and not usual.processor:
         return target
-    usual = _usual(target)[1]
-    return recorded if targets.of_triple(recorded) == targets.of_triple(usual) else usual
+    return recorded if family_of(recorded) == family_of(usual.triple) else usual.triple
 
 
 def own_fields(image: Image, key: str, types: Mapping[str, type]) -> Mapping[str, Any]:

@@ -8,8 +8,7 @@ from operator import call
 from ....formats.base.errors import UsageError, within
 from ....formats.base.pieces import Piece, chunks_of
 from ....formats.base.region import Region
-from ...model import Image
-from ...model import identify as targets
+from ...model import Image, identify
 from ...system.spool import spooled_each
 from ...system.threads import in_order
 from . import conversion
@@ -41,8 +40,8 @@ def _check(old: Image, new: Image) -> None:
         raise UsageError(
             f"is a {old.code_type.suffix} file, and its replacement a {new.code_type.suffix} file"
         )
-    found = targets.processors(new)
-    if found and old.target not in found and found != targets.processors(old):
+    found = identify.processors(new)
+    if found and old.target not in found and found != identify.processors(old):
         raise UsageError(f"is for {old.target}, and its replacement for {found[0]}")
 
 

@@ -9,8 +9,8 @@ from ....formats.base.pieces import Piece
 from ....formats.code.kinds import kernel_reader
 from ....formats.sycl import builder, structs, wrapper
 from ...model import Image
-from ...model import identify as targets
 from ...model.payload import Payload
+from ...targets.target import Kind
 from .. import Settings
 from . import compression as sycl_compression
 from .abi_choice import choose_abi
@@ -29,7 +29,7 @@ def descriptors(images: Sequence[Image], settings: Settings) -> builder.Built:
     payloads = _payloads(images, chosen, settings.level or sycl_compression.DEFAULT_LEVEL)
     records = [
         builder.DeviceImage(
-            targets.in_descriptor(image),
+            image.parsed_target.family,
             payload.stored if packed else payload.unpacked(),
             len(payload),
             structs.FORMAT_ZSTD if packed else image.fields.get("format", structs.FORMAT_NONE),
@@ -47,11 +47,11 @@ def descriptors(images: Sequence[Image], settings: Settings) -> builder.Built:
 
 def _check(image: Image) -> None:
     # A file of its own does not say which runtime it is for.
-    if image.kind != "sycl" and "target_is_inferred" not in image.fields:
+    if image.kind != Kind.SYCL and not image.target_is_inferred:
         raise UsageError(
             f"{image.origin}: a SYCL object cannot hold a {image.kind} image; choose a --format"
         )
-    if image.fields.get("before_link"):
+    if image.before_link:
         raise UsageError(
             f"{image.origin}: is IR from before the device link, which no runtime can launch; "
             "`offbin split` makes images of it"

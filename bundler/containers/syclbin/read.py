@@ -14,6 +14,8 @@ from ....formats.sycl.properties import ByteArray, RawSets
 from ....formats.sycl.sets import PropertySets
 from ...model import Container, Image, Origin
 from ...model.payload import Payload
+from ...targets.target import Kind
+from ...targets.vendors import parse_target
 from .. import Settings, Source
 from ..shared import conversion
 from ..sycl.abi_choice import choose_abi
@@ -48,7 +50,7 @@ def read(
             images.append(
                 Image(
                     Payload(cast(Region, code), None, origin),
-                    own["arch"] if conversion.is_processor(own.get("arch", "")) else triple,
+                    own["arch"] if parse_target(own.get("arch", "")).processor else triple,
                     symbols,
                     PropertySets(sets.copy, None, origin),
                     origin=origin,
@@ -105,12 +107,12 @@ def _has_readable_values(image: Image) -> bool:
 
 
 def _check(image: Image) -> None:
-    other_kind = image.kind != "sycl" and "target_is_inferred" not in image.fields
+    other_kind = image.kind != Kind.SYCL and not image.target_is_inferred
     lost = {
         f"a {image.kind} image": other_kind,
         "LLVM IR; translate it to SPIR-V first": image.code in ("bitcode", "ir")
         and {"ir_type", "arch"}.isdisjoint(_own(image)),
-        "IR from before the device link": image.fields.get("before_link"),
+        "IR from before the device link": image.before_link,
         "compile options; drop them with --compile-options=": image.compile_options,
         "link options; drop them with --link-options=": image.link_options,
     }
@@ -136,11 +138,7 @@ def _record(image: Image, own: Mapping[str, Any]) -> codec.Image:
         name, values = codec.IR_SET, {"type": ir_type}
     else:
         stated = image.properties.get(set_names.REQUIREMENTS, {}).get("compile_target")
-        arch = (
-            image.target
-            if conversion.is_processor(image.target)
-            else own.get("arch", _text(stated))
-        )
+        arch = image.target if image.parsed_target.processor else own.get("arch", _text(stated))
         name, values = codec.NATIVE_SET, {"arch": codec.text_value(arch)}
     sets[name] = values | {"target": target} | sets.get(name, {})
     return codec.Image(ir_type is None, sets, image.payload.unpacked())

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import offbin
-from offbin.bundler.resolving.index import Program
+from offbin.bundler.resolving.index import SearchPath
 from offbin.bundler.resolving.loaded import loaded_images
 from support import FIXTURES
 from support.samples import EXPORTS, REQUIREMENTS, digests, image, main_image, pair, words, wrapped
@@ -36,7 +36,7 @@ def answers(path, device):
     return Counter(
         (answer.kernel, *digests(answer.images))
         for file in offbin.open(path).parts()
-        if Program(file, ()).own.kernels
+        if SearchPath(file, ()).own.kernels
         for answer in offbin.resolve_all(file, device)
         if answer.images
     )

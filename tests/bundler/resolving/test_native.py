@@ -3,7 +3,6 @@
 import pytest
 
 import offbin
-from offbin.bundler.targets import processors
 from support import FIXTURES
 from support.samples import image, native_image
 
@@ -52,8 +51,8 @@ def test_choice(device, targets, expected):
 
 
 def test_gfx117_has_a_generic_processor_of_its_own():
-    assert processors.amd_rank("gfx11-7-generic", "gfx1170", {}) == (True, 0)
-    assert isinstance(processors.amd_rank("gfx11-generic", "gfx1170", {}), str)
+    assert taken("gfx1170", "gfx11-generic", "gfx11-7-generic") == "gfx11-7-generic"
+    assert taken("gfx1170", "gfx11-generic") is None
 
 
 def test_an_open_feature_must_be_covered_both_ways():

@@ -229,3 +229,13 @@ def test_stock_runtime_is_said_to_ignore_conditional_aspects(tmp_path):
 def test_the_winner_among_equal_images_is_the_runtimes(target, device, winner):
     images = [image("k", target=target) for _ in range(3)]
     assert offbin.resolve(offbin.FatBinary.of(images), device).main is images[winner]
+
+
+def test_a_problem_has_a_cause_that_code_can_test():
+    answer = offbin.resolve(offbin.open(SYCL / "importer.exe"), "pvc")
+    (problem,) = answer.causes
+    assert (problem.cause, problem.subject) == ("missing-import", "_Z6triplei")
+    assert problem.image is answer.main
+    assert answer.problems == (
+        "image 0 imports triple(int), which no image for this device exports",
+    )

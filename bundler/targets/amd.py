@@ -1,0 +1,102 @@
+"""AMD's GPUs: LLVM's AMDGPUUsage on target ids and generic processors, and HIP's own table."""
+
+import re
+
+from ...formats.code import kinds
+from ...formats.sycl import architectures
+from .target import Fit, HasCode, Kind, Misfit, Target
+
+FAMILY = "amdgcn"
+TRIPLE = kinds.TRIPLES[FAMILY]
+_PREFIX = "amd_gpu_"
+_EMBEDDED_IR = f"llvm_{FAMILY}"
+_SPIRV, _SPIRV_TRIPLE = "amdgcnspirv", "spirv64-amd-amdhsa"
+_PROCESSOR = r"gfx([6-9]|1[0-9])([0-9])[0-9a-f]"  # the major version, the minor, the stepping
+_GENERIC_NAME = r"gfx([0-9]+)(?:-([0-9]))?-generic"
+# As every release of HIP that knows the generic processor has them.
+_GENERIC_MEMBERS = {
+    "gfx9-generic": "900 902 904 906 909 90c",
+    "gfx9-4-generic": "942 950",
+    "gfx10-1-generic": "1010 1011 1012 1013",
+    "gfx10-3-generic": "1030 1031 1032 1033 1034 1035 1036",
+    "gfx11-generic": "1100 1101 1102 1103 1150 1151 1152 1153",
+    "gfx11-7-generic": "",
+    "gfx12-generic": "1200 1201",
+    "gfx12-5-generic": "",
+}
+_OWN, _GENERIC, _PORTABLE = (0,), (1,), (2,)
+
+
+class Amd:
+    """The `Vendor` of HIP."""
+
+    name = "amd"
+    kind = Kind.HIP
+    features: tuple[str, ...] = ("xnack+", "xnack-", "sramecc+", "sramecc-")
+    all_sycl_families: tuple[str, ...] = (FAMILY,)
+
+    def parse(self, text: str, triple: str) -> Target | None:
+        processor, *features = text.split(":")
+        if processor == _SPIRV:
+            return Target(text, _SPIRV, _SPIRV, triple=triple or _SPIRV_TRIPLE, vendor=self)
+        if processor.startswith("gfx"):
+            triple = triple if triple.startswith(FAMILY) else TRIPLE
+            return Target(text, FAMILY, processor, frozenset(features), triple, self)
+        if not any(
+            name.startswith((FAMILY, _EMBEDDED_IR, "spirv64-amd")) for name in (text, triple)
+        ):
+            return None
+        family, usual = text.partition("-")[0], text if "-" in text else TRIPLE
+        embeds = FAMILY if family == _EMBEDDED_IR else ""
+        return Target(text, family, triple=triple or usual, vendor=self, embeds=embeds)
+
+    def architecture(self, name: str) -> str | None:
+        processor = name.removeprefix(_PREFIX)
+        return _PREFIX + processor if re.fullmatch(_PROCESSOR, processor) else None
+
+    def device_target(self, architecture: str) -> Target:
+        processor = architecture.removeprefix(_PREFIX)
+        return Target(architecture, FAMILY, processor, triple=TRIPLE, vendor=self)
+
+    def sycl_families(self, device: Target) -> tuple[str, ...]:
+        return self.all_sycl_families
+
+    def fit(self, image: Target, code: HasCode, device: Target) -> Fit | Misfit:
+        verdict = _fit(image.processor or image.text, device.processor)
+        if isinstance(verdict, Misfit):
+            return verdict
+        if missing := sorted(image.features - device.features):
+            name = missing[0][:-1]
+            setting = next((one for one in device.features if one[:-1] == name), name)
+            return Misfit(f"needs {missing[0]}, and the device has {setting}")
+        return verdict._replace(tie_break=-len(image.features))
+
+    def remedy(self, kind: str, device: Target) -> str:
+        if kind == Kind.SYCL:
+            return f"add {device.text} to -fsycl-targets, when compiling and when linking"
+        target_id = ":".join([device.processor, *sorted(device.features)])
+        return f"compile its source with --offload-arch={target_id}"
+
+
+def _fit(built_for: str, processor: str) -> Fit | Misfit:
+    """Judge by the processors alone. HIP takes its own code, else generic code, else SPIR-V."""
+    if built_for == processor:
+        return Fit(_OWN)
+    if built_for == _SPIRV:
+        return Fit(_PORTABLE)
+    if processor.removeprefix("gfx") in _GENERIC_MEMBERS.get(built_for, "").split():
+        return Fit(_GENERIC)
+    if _may_be_member(processor, built_for):
+        doubt = f"only some releases of HIP know {processor} as a member of {built_for}"
+        return Fit(_GENERIC, doubt=doubt)
+    is_known = built_for in _GENERIC_MEMBERS or bool(re.fullmatch("gfx[0-9a-f]+", built_for))
+    return Misfit(f"is for {built_for}, not {processor}", is_known)
+
+
+def _may_be_member(processor: str, generic: str) -> bool:
+    """Return whether a processor that is newer than HIP's table is named like the family."""
+    own, family = re.fullmatch(_PROCESSOR, processor), re.fullmatch(_GENERIC_NAME, generic)
+    if not (own and family) or _PREFIX + processor in architectures.VALUES:
+        return False
+    has_narrower_family = f"gfx{own[1]}-{own[2]}-generic" in _GENERIC_MEMBERS
+    return own[1] == family[1] and (own[2] == family[2] if family[2] else not has_narrower_family)

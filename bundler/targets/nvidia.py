@@ -1,0 +1,102 @@
+"""NVIDIA's GPUs: the CUDA C++ Programming Guide on binary, PTX and family compatibility."""
+
+import re
+
+from ...formats.code import kinds
+from ...formats.sycl import architectures
+from .target import Fit, HasCode, Kind, Misfit, Target, family_of
+
+FAMILY = "nvptx64"
+TRIPLE = kinds.TRIPLES[FAMILY]
+_PREFIX = "nvidia_gpu_"
+_EMBEDDED_IR = f"llvm_{FAMILY}"
+# Whether these share cubins with the rest of their major version depends on the driver.
+_TEGRA = (32, 53, 62, 72, 87, 110)
+_RENAMED = {101: 110}
+# Devices without a profile. Any other number is taken for a slip, such as sm_900 for sm_90.
+_UNPROFILED = (30, 32, 35, 37, 88, *range(100, 300))
+
+
+def number_and_suffix(processor: str) -> tuple[int, str] | None:
+    """Return (90, "a") for `sm_90a` or `compute_90a`, and None for what is no such name."""
+    match = re.fullmatch(r"(?:sm|compute)_([0-9]{2,4})([af]?)", processor)
+    return match and (int(match[1]), match[2])
+
+
+class Nvidia:
+    """The `Vendor` of CUDA."""
+
+    name = "nvidia"
+    kind = Kind.CUDA
+    features: tuple[str, ...] = ()
+    all_sycl_families: tuple[str, ...] = (FAMILY,)
+
+    def parse(self, text: str, triple: str) -> Target | None:
+        if text.startswith(("sm_", "compute_")):
+            triple = triple if triple.startswith("nvptx") else TRIPLE
+            return Target(text, family_of(triple), text, triple=triple, vendor=self)
+        if not (text.startswith(("nvptx", "llvm_nvptx")) or triple.startswith("nvptx")):
+            return None
+        family, usual = family_of(text), text if "-" in text else TRIPLE
+        embeds = FAMILY if family == _EMBEDDED_IR else ""
+        return Target(text, family, triple=triple or usual, vendor=self, embeds=embeds)
+
+    def architecture(self, name: str) -> str | None:
+        short = name.removeprefix(_PREFIX)
+        parts = number_and_suffix(short) if short.startswith("sm_") else None
+        if parts is None:
+            return None
+        plain = f"{_PREFIX}sm_{parts[0]}"
+        is_plausible = plain in architectures.VALUES or parts[0] in _UNPROFILED
+        return architectures.canonical(name) or (plain if is_plausible else None)
+
+    def device_target(self, architecture: str) -> Target:
+        processor = architecture.removeprefix(_PREFIX)
+        return Target(architecture, FAMILY, processor, triple=TRIPLE, vendor=self)
+
+    def sycl_families(self, device: Target) -> tuple[str, ...]:
+        return self.all_sycl_families
+
+    def fit(self, image: Target, code: HasCode, device: Target) -> Fit | Misfit:
+        is_lto = code.code_type is kinds.LTO
+        is_ptx = is_lto or code.code_type in (kinds.PTX, kinds.BITCODE)
+        verdict = _fit(image, is_ptx, device.processor)
+        return verdict._replace(needs_link=is_lto) if isinstance(verdict, Fit) else verdict
+
+    def remedy(self, kind: str, device: Target) -> str:
+        if kind == Kind.SYCL:
+            return f"add {device.text} to -fsycl-targets, when compiling and when linking"
+        if kind == Kind.CUDA:
+            virtual = device.processor.replace("sm_", "compute_")
+            return f"compile its source with -gencode arch={virtual},code={device.processor}"
+        return f"compile its source with --offload-arch={device.processor}"
+
+
+def _fit(image: Target, is_ptx: bool, processor: str) -> Fit | Misfit:
+    built_for, device = number_and_suffix(image.processor), number_and_suffix(processor)
+    if built_for is None or device is None:
+        return Misfit(f"is for {image.text}", is_certain=False)
+    (number, suffix), own = built_for, _RENAMED.get(device[0], device[0])
+    if suffix or not is_ptx:  # plain PTX keeps its place in the order when a processor is renamed
+        number = _RENAMED.get(number, number)
+    what = f"is {'PTX' if is_ptx else 'a cubin'} for {image.text}"
+    if number > own:
+        return Misfit(f"{what}, which is newer than {processor}")
+    if number != own and suffix == "a":
+        return Misfit(f"{what}, which runs on that processor alone")
+    if (suffix or not is_ptx) and number // 10 != own // 10:
+        limit = "family" if suffix else "major version"
+        return Misfit(f"{what}, which runs only within its own {limit}")
+    return Fit((is_ptx, -number), ("a", "f", "").index(suffix), _doubt(number, is_ptx, own))
+
+
+def _doubt(number: int, is_ptx: bool, own: int) -> str:
+    """Return why only some drivers load code for `number` on the device `own`, or ""."""
+    if number == own:
+        return ""
+    if not is_ptx and (number in _TEGRA or own in _TEGRA):
+        return "only some drivers share cubins between a Tegra part and another"
+    former = next((old for old, new in _RENAMED.items() if new == own), own)
+    if number > former:
+        return f"only drivers that call the device sm_{own} take PTX newer than sm_{former}"
+    return ""
