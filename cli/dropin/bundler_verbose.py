@@ -6,6 +6,7 @@ from ...formats.offload import compressed
 
 def describe_output(stored_header: bytes, version: int, level: int) -> str:
     header = compressed.HEADERS[version].parse(Region(stored_header))
+    assert isinstance(header, compressed.SizedHeader)  # the command never writes version 1
     size, packed = header.UncompressedFileSize, header.FileSize - len(stored_header)
     lines = [
         f"Compressed bundle format version: {version}",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, repeat
 from operator import is_not
 
-from .layout import Layout
+from .layout import RawLayout
 from .memory import WORD
 from .pieces import Piece, Pointers
 
@@ -31,7 +31,7 @@ class Block:
 
     def add_table(
         self,
-        layout: Layout,
+        layout: RawLayout,
         count: int,
         pointers: Mapping[str, tuple[str | Sequence[str], Sequence[int | None]]],
         **columns: Iterable[int] | int,

@@ -6,20 +6,23 @@ schemas are therefore translated to a `struct` format once; the schema stays the
 
 import re
 import struct
-from collections import namedtuple
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from construct import FormatField, Struct
 
 from .errors import FormatError
 from .region import Region
 
+Record = TypeVar("Record", bound=NamedTuple, covariant=True)
 
-class Layout:
-    """A fixed-size, little-endian record of integers, byte strings and padding."""
+
+class RawLayout:
+    """A fixed-size, little-endian record of integers, byte strings and padding.
+
+    It gives sizes, offsets, columns and new records. To parse whole records, use `Layout`.
+    """
 
     def __init__(self, name: str, schema: Struct) -> None:
         self.name = name
@@ -43,23 +46,11 @@ class Layout:
         self.pack = self._struct.pack
         self.unpack_from = self._struct.unpack_from
 
-    @cached_property
-    def _record(self) -> Any:
-        return namedtuple("Record", self._codes)
-
-    def parse(self, data: Region, offset: int = 0) -> Any:
-        record = data.slice(offset, self.size, self.name)
-        return self._record._make(self._struct.unpack_from(record.buffer, record.start))
-
     def count(self, size: int) -> int:
         """How many records make `size` bytes."""
         if size < 0 or size % self.size:
             raise FormatError(f"{size} bytes are no whole number of {self.name} records")
         return size // self.size
-
-    def parse_table(self, data: bytes | memoryview) -> list[Any]:
-        self.count(len(data))
-        return list(map(tuple.__new__, repeat(self._record), self._struct.iter_unpack(data)))
 
     def column(self, data: Region, name: str, unsigned: bool = False) -> Sequence[int]:
         """One integer field of every record of a table, without decoding the others."""
@@ -93,3 +84,35 @@ class Layout:
                 if name == nonzero:
                     parts[offset] = b"(?!\\x00{%d})." % width
         return re.compile(b"".join(parts), re.DOTALL)
+
+
+class Layout(RawLayout, Generic[Record]):
+    """A layout whose records are parsed into a `NamedTuple` class.
+
+    The class only gives the fields their types. One that disagrees with the schema on their names,
+    order or types raises `TypeError`, so the two cannot drift apart.
+    """
+
+    def __init__(self, name: str, record: type[Record], schema: Struct) -> None:
+        super().__init__(name, schema)
+        expected = [(field, bytes if "s" in code else int) for field, code in self._codes.items()]
+        if list(record.__annotations__.items()) != expected:
+            fields = ", ".join(f"{field}: {type_.__name__}" for field, type_ in expected)
+            raise TypeError(f"{record.__name__} must have the fields of its schema: {fields}")
+        self._record = record
+
+    def parse(self, data: Region, offset: int = 0) -> Record:
+        """Return the record at `offset`, or raise `FormatError` if it does not fit."""
+        stored = data.slice(offset, self.size, self.name)
+        return tuple.__new__(self._record, self._struct.unpack_from(stored.buffer, stored.start))
+
+    def parse_table(self, data: bytes | memoryview) -> list[Record]:
+        """Return the records that fill `data`, or raise `FormatError` if bytes are left over."""
+        self.count(len(data))
+        return list(map(tuple.__new__, repeat(self._record), self._struct.iter_unpack(data)))
+
+
+class Number(NamedTuple):
+    """The record of every layout that is one integer."""
+
+    value: int

@@ -5,11 +5,11 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from . import limits
 from .errors import FormatError
-from .layout import Layout
+from .layout import Layout, Record
 from .region import Region
 
 WORD = 8
@@ -77,7 +77,7 @@ class Memory:
         self._spend(len(text))
         return text
 
-    def table(self, layout: Layout, begin: int, end: int) -> list[Any]:
+    def table(self, layout: Layout[Record], begin: int, end: int) -> list[Record]:
         """The records from `begin` up to `end`, relocated."""
         layout.count(end - begin)
         if begin == end:
@@ -87,7 +87,7 @@ class Memory:
         words = array("Q", map(self._pointers.get, range(begin, end, WORD), stored))
         return layout.parse_table(words.tobytes())
 
-    def record(self, layout: Layout, address: int) -> Any:
+    def record(self, layout: Layout[Record], address: int) -> Record:
         return self.table(layout, address, address + layout.size)[0]
 
 

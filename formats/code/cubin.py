@@ -21,7 +21,7 @@ def sm(code: Region) -> int:
     """From the file's header alone."""
     header = parse_header(code)
     shift = 8 if header.ei_abiversion >= _ELFABIVERSION_CUDA_V2 else 0
-    return int(header.e_flags >> shift & 0xFF)
+    return header.e_flags >> shift & 0xFF
 
 
 def version(code: Region) -> tuple[int, int]:

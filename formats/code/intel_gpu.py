@@ -5,18 +5,34 @@ intel/intel-graphics-compiler.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from construct import Bytes, Int32ul, Int64ul, Struct
 
 from ..base.errors import FormatError
-from ..base.layout import Layout
+from ..base.layout import Layout, Number
 from ..base.region import Region, decode_name
+from ..elf import notes
 from ..elf import structs as elf
-from ..elf.symbols import Tables, notes
+from ..elf.symbols import Tables
 from ..hosts import archive
+
+
+class ProgramHeader(NamedTuple):
+    """The start of a binary in the patch-token format, `SProgramBinaryHeader`."""
+
+    Magic: bytes
+    Version: int
+    Device: int
+    GPUPointerSizeInBytes: int
+    NumberOfKernels: int
+    SteppingId: int
+    PatchListSize: int
+
 
 PROGRAM_HEADER = Layout(
     "program binary header",
+    ProgramHeader,
     Struct(
         "Magic" / Bytes(4),
         "Version" / Int32ul,
@@ -28,8 +44,24 @@ PROGRAM_HEADER = Layout(
     ),
 )
 
+
+class KernelHeader(NamedTuple):
+    """The start of each kernel in such a binary, `SKernelBinaryHeaderCommon`."""
+
+    CheckSum: int
+    ShaderHashCode: int
+    KernelNameSize: int
+    PatchListSize: int
+    KernelHeapSize: int
+    GeneralStateHeapSize: int
+    DynamicStateHeapSize: int
+    SurfaceStateHeapSize: int
+    KernelUnpaddedSize: int
+
+
 KERNEL_HEADER = Layout(
     "kernel binary header",
+    KernelHeader,
     Struct(
         "CheckSum" / Int32ul,
         "ShaderHashCode" / Int64ul,
@@ -43,7 +75,7 @@ KERNEL_HEADER = Layout(
     ),
 )
 
-PRODUCT_CONFIG = Layout("product configuration", Struct("value" / Int32ul))
+PRODUCT_CONFIG = Layout("product configuration", Number, Struct("value" / Int32ul))
 
 _PROGRAM_MAGIC = b"CTNI"
 _SHT_OPENCL_DEV_BINARY, _SHT_OPENCL_SPIRV = 0xFF000005, 0xFF000009
@@ -81,7 +113,7 @@ def _ip_versions(code: Region) -> list[str]:
     section = Tables(code).named(".note.intelgt.compat")
     values = [
         PRODUCT_CONFIG.parse(content).value
-        for owner, type_, content in notes(section or Region(b""))
+        for owner, type_, content in notes.parse(section or Region(b""))
         if (owner, type_) == (b"IntelGT", _NT_PRODUCT_CONFIG)
     ]
     return [f"{value >> 22}.{value >> 14 & 0xFF}.{value & 0x3F}" for value in values if value]

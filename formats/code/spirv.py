@@ -1,14 +1,15 @@
 """SPIR-V modules, as section 2.3 ("Physical Layout") of the specification defines them."""
 
 from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 from construct import Int16ul, Int32ul, Struct
 
 from ..base.errors import FormatError
-from ..base.layout import Layout
+from ..base.layout import Layout, RawLayout
 from ..base.region import Region
 
-HEADER = Layout(
+HEADER = RawLayout(
     "SPIR-V header",
     Struct(
         "magic" / Int32ul,
@@ -18,8 +19,19 @@ HEADER = Layout(
         "schema" / Int32ul,
     ),
 )
-INSTRUCTION = Layout("SPIR-V instruction", Struct("opcode" / Int16ul, "word_count" / Int16ul))
-ENTRY_POINT = Layout("OpEntryPoint", Struct("execution_model" / Int32ul, "function" / Int32ul))
+INSTRUCTION = RawLayout("SPIR-V instruction", Struct("opcode" / Int16ul, "word_count" / Int16ul))
+
+
+class EntryPoint(NamedTuple):
+    """The operands of `OpEntryPoint` that come before its name."""
+
+    execution_model: int
+    function: int
+
+
+ENTRY_POINT = Layout(
+    "OpEntryPoint", EntryPoint, Struct("execution_model" / Int32ul, "function" / Int32ul)
+)
 
 # The magic of SPIR-V and of bitcode, read as opcode and word count; neither is an instruction.
 _NEXT_MODULE = {0x0203: 0x0723, 0x4342: 0xDEC0}
@@ -36,7 +48,7 @@ def instructions(
 
     Those that are not in `only` are checked, and skipped at a tenth of the cost.
     """
-    HEADER.parse(module)
+    module.slice(0, HEADER.size, HEADER.name)  # raises if the header is cut short
     words = module.slice(0, len(module) - len(module) % _WORD, "SPIR-V")
     opcodes, counts = (INSTRUCTION.column(words, field) for field in INSTRUCTION.offsets)
     at, end = HEADER.size // _WORD, len(counts)
@@ -50,7 +62,7 @@ def instructions(
             yield opcode, module.slice((at + 1) * _WORD, (count - 1) * _WORD, INSTRUCTION.name)
         at += count
     if len(words) < len(module):
-        INSTRUCTION.parse(module, len(words))
+        module.slice(len(words), INSTRUCTION.size, INSTRUCTION.name)  # raises: a word is cut short
 
 
 def size(data: Region) -> int:

@@ -5,22 +5,22 @@ pyelftools takes longer to import than a whole listing may take, so these tables
 
 from bisect import bisect_right
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..base import limits
 from ..base.errors import FormatError, UnsupportedError
-from ..base.layout import Layout
+from ..base.layout import Layout, Record
 from ..base.region import Region
 from . import structs as elf
 
 
 class Section(NamedTuple):
     name: str
-    header: Any
+    header: elf.SectionHeader
     data: Region  # empty where the section takes no room in the file
 
 
-def parse_header(data: Region) -> Any:
+def parse_header(data: Region) -> elf.FileHeader:
     header = elf.EHDR.parse(data)
     if (header.ei_class, header.ei_data) != (elf.ELFCLASS64, elf.ELFDATA2LSB):
         raise UnsupportedError("ELF header: only 64-bit little-endian files are supported")
@@ -46,7 +46,7 @@ class ElfFile:
 
     @property
     def is_object(self) -> bool:
-        return bool(self.header.e_type == elf.ET_REL)
+        return self.header.e_type == elf.ET_REL
 
     @property
     def is_debug_only(self) -> bool:
@@ -55,7 +55,9 @@ class ElfFile:
         emptied = len(loaded) - loaded.count(elf.SHT_NOTE)
         return not self.is_object and 1 < emptied == loaded.count(elf.SHT_NOBITS)
 
-    def _table(self, layout: Layout, offset: int, count: int, entry_size: int) -> list[Any]:
+    def _table(
+        self, layout: Layout[Record], offset: int, count: int, entry_size: int
+    ) -> list[Record]:
         if not offset or not count:
             return []
         if entry_size != layout.size:
@@ -99,7 +101,7 @@ class ElfFile:
             if after.sh_type and 0 < after.sh_name < len(names) and 0 < after.sh_offset <= start:
                 raise FormatError(f"ELF header: {count} sections, but their table has more")
 
-    def _content(self, header: Any, what: str) -> Region:
+    def _content(self, header: elf.SectionHeader, what: str) -> Region:
         if header.sh_type in (elf.SHT_NULL, elf.SHT_NOBITS):
             return Region(b"")
         return self.data.slice(header.sh_offset, header.sh_size, what)
@@ -109,7 +111,7 @@ class ElfFile:
             raise FormatError(f"{what} names section {index} of {len(self.sections)}")
         return self.sections[index]
 
-    def segment_data(self, segment: Any) -> Region:
+    def segment_data(self, segment: elf.Segment) -> Region:
         return self.data.slice(segment.p_offset, segment.p_filesz, "segment")
 
     @cached_property

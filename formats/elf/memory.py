@@ -34,7 +34,7 @@ def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:
 
 
 def section_address(file: ElfFile, index: int) -> int:
-    return index << SECTION_SHIFT if file.is_object else int(file.sections[index].header.sh_addr)
+    return index << SECTION_SHIFT if file.is_object else file.sections[index].header.sh_addr
 
 
 def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:

@@ -1,7 +1,6 @@
 """Finding, adding and removing sections of an existing file. No section changes its index."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..base import limits
 from ..base.errors import FormatError
@@ -81,11 +80,11 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
     return [elf.EHDR.pack(*first), *pieces, bytes(table - position), rows]
 
 
-def _header(**fields: int) -> dict[str, Any]:
+def _header(**fields: int) -> dict[str, int]:
     return {"sh_type": elf.SHT_PROGBITS, "sh_addralign": 1, **fields}
 
 
-def _kept(file: ElfFile, removed: str) -> tuple[list[dict[str, Any]], dict[int, Piece]]:
+def _kept(file: ElfFile, removed: str) -> tuple[list[dict[str, int]], dict[int, Piece]]:
     """The headers, and by index the contents that get a new place.
 
     A removed section that others follow, or that a symbol names, as after `ld -r`, stays as an

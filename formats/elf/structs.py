@@ -1,8 +1,10 @@
 """ELF64 layouts and constants, under the names of <elf.h>."""
 
+from typing import NamedTuple
+
 from construct import Bytes, Int8ul, Int16ul, Int32ul, Int64sl, Int64ul, Padding, Struct
 
-from ..base.layout import Layout
+from ..base.layout import Layout, Number, RawLayout
 
 MAGIC = b"\x7fELF"
 ELFCLASS64, ELFDATA2LSB, EV_CURRENT, ELFOSABI_GNU = 2, 1, 1, 3
@@ -28,10 +30,36 @@ DT_PLTRELSZ, DT_JMPREL = 2, 23
 DT_TEXTREL, DT_FLAGS, DF_TEXTREL = 22, 30, 4
 DT_GNU_HASH, DT_VERSYM, DT_RELACOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9
 DT_VERDEF, DT_VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
-NT_GNU_PROPERTY_TYPE_0 = 5
+R_NONE = 0  # on every machine, a relocation that changes no byte
+
+
+class FileHeader(NamedTuple):
+    """The header of the file, `Elf64_Ehdr`."""
+
+    ei_mag: bytes
+    ei_class: int
+    ei_data: int
+    ei_version: int
+    ei_osabi: int
+    ei_abiversion: int
+    e_type: int
+    e_machine: int
+    e_version: int
+    e_entry: int
+    e_phoff: int
+    e_shoff: int
+    e_flags: int
+    e_ehsize: int
+    e_phentsize: int
+    e_phnum: int
+    e_shentsize: int
+    e_shnum: int
+    e_shstrndx: int
+
 
 EHDR = Layout(
     "ELF header",
+    FileHeader,
     Struct(
         "ei_mag" / Bytes(4),
         "ei_class" / Int8ul,
@@ -56,8 +84,23 @@ EHDR = Layout(
     ),
 )
 
+
+class Segment(NamedTuple):
+    """A program header, `Elf64_Phdr`."""
+
+    p_type: int
+    p_flags: int
+    p_offset: int
+    p_vaddr: int
+    p_paddr: int
+    p_filesz: int
+    p_memsz: int
+    p_align: int
+
+
 PHDR = Layout(
     "program header",
+    Segment,
     Struct(
         "p_type" / Int32ul,
         "p_flags" / Int32ul,
@@ -70,8 +113,25 @@ PHDR = Layout(
     ),
 )
 
+
+class SectionHeader(NamedTuple):
+    """A section's header, `Elf64_Shdr`."""
+
+    sh_name: int
+    sh_type: int
+    sh_flags: int
+    sh_addr: int
+    sh_offset: int
+    sh_size: int
+    sh_link: int
+    sh_info: int
+    sh_addralign: int
+    sh_entsize: int
+
+
 SHDR = Layout(
     "section header",
+    SectionHeader,
     Struct(
         "sh_name" / Int32ul,
         "sh_type" / Int32ul,
@@ -86,8 +146,21 @@ SHDR = Layout(
     ),
 )
 
+
+class SymbolRecord(NamedTuple):
+    """A row of a symbol table, `Elf64_Sym`."""
+
+    st_name: int
+    st_info: int
+    st_other: int
+    st_shndx: int
+    st_value: int
+    st_size: int
+
+
 SYM = Layout(
     "symbol",
+    SymbolRecord,
     Struct(
         "st_name" / Int32ul,
         "st_info" / Int8ul,
@@ -98,31 +171,33 @@ SYM = Layout(
     ),
 )
 
-SHNDX = Layout("extended section index", Struct("shndx" / Int32ul))
+SHNDX = RawLayout("extended section index", Struct("shndx" / Int32ul))
 
-# r_info is given as its two halves.
+
+class RelocationRecord(NamedTuple):
+    """A relocation, `Elf64_Rela`, with `r_info` as its two halves."""
+
+    r_offset: int
+    r_type: int
+    r_sym: int
+    r_addend: int
+
+
 RELA = Layout(
     "relocation",
+    RelocationRecord,
     Struct("r_offset" / Int64ul, "r_type" / Int32ul, "r_sym" / Int32ul, "r_addend" / Int64sl),
 )
 
 # An entry of a RELR table, or a pointer.
-XWORD = Layout("word", Struct("value" / Int64ul))
+XWORD = Layout("word", Number, Struct("value" / Int64ul))
 
-DYN = Layout("dynamic entry", Struct("d_tag" / Int64sl, "d_val" / Int64ul))
 
-NHDR = Layout("note", Struct("n_namesz" / Int32ul, "n_descsz" / Int32ul, "n_type" / Int32ul))
+class DynamicEntry(NamedTuple):
+    """An entry of the dynamic section, `Elf64_Dyn`."""
 
-GNU_PROPERTY_NOTE = Layout(
-    "GNU property note",
-    Struct(
-        "n_namesz" / Int32ul,
-        "n_descsz" / Int32ul,
-        "n_type" / Int32ul,
-        "n_name" / Bytes(4),
-        "pr_type" / Int32ul,
-        "pr_datasz" / Int32ul,
-        "pr_data" / Int32ul,
-        Padding(4),
-    ),
-)
+    d_tag: int
+    d_val: int
+
+
+DYN = Layout("dynamic entry", DynamicEntry, Struct("d_tag" / Int64sl, "d_val" / Int64ul))

@@ -7,11 +7,11 @@ are asked for are decoded. Unlike `ElfFile`, this also takes the vendors' own fi
 from collections.abc import Container, Iterator
 from functools import cached_property
 from itertools import compress, count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..base import limits
 from ..base.errors import FormatError
-from ..base.region import Region, align
+from ..base.region import Region
 from . import structs as elf
 from .file import parse_header
 
@@ -34,7 +34,7 @@ class Tables:
         self._headers = data.slice(header.e_shoff, size, "section header table")
         self._names = first.sh_link if header.e_shstrndx == elf.SHN_XINDEX else header.e_shstrndx
 
-    def _header(self, index: int) -> Any:
+    def _header(self, index: int) -> elf.SectionHeader:
         return elf.SHDR.parse(self._headers, index * elf.SHDR.size)
 
     def _content(self, index: int) -> Region:
@@ -98,14 +98,3 @@ class Tables:
                 name = names.string(offsets[row], "symbol name")
                 allowance.spend(len(name))
                 yield Symbol(name, type_, not binding, row)
-
-
-def notes(section: Region) -> Iterator[tuple[bytes, int, Region]]:
-    """The owner, type and content of each."""
-    offset = 0
-    while offset + elf.NHDR.size <= len(section):
-        note = elf.NHDR.parse(section, offset)
-        owner = section.slice(offset + elf.NHDR.size, note.n_namesz, "note").read()
-        offset += elf.NHDR.size + align(note.n_namesz, 4)
-        yield owner.rstrip(b"\0"), note.n_type, section.slice(offset, note.n_descsz, "note")
-        offset += align(note.n_descsz, 4)

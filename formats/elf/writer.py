@@ -7,6 +7,7 @@ from ..base.errors import UnsupportedError
 from ..base.memory import WORD
 from ..base.pieces import Piece, Pointers, total_size
 from ..base.region import align, encode_name
+from . import notes
 from . import structs as elf
 from .machines import Machine
 
@@ -124,16 +125,7 @@ class ObjectWriter:
         )
 
     def _notes(self) -> list[Section]:
-        pr_type, features = self.machine.branch_protection
-        note = elf.GNU_PROPERTY_NOTE.build(
-            n_namesz=4,
-            n_descsz=elf.GNU_PROPERTY_NOTE.size - elf.GNU_PROPERTY_NOTE.offsets["pr_type"],
-            n_type=elf.NT_GNU_PROPERTY_TYPE_0,
-            n_name=b"GNU",
-            pr_type=pr_type,
-            pr_datasz=4,
-            pr_data=features,
-        )
+        note = notes.gnu_property(*self.machine.branch_protection)
         return [
             Section(".note.gnu.property", elf.SHF_ALLOC, WORD, [note], sh_type=elf.SHT_NOTE),
             Section(".note.GNU-stack", 0, 1, []),  # without it the stack becomes executable

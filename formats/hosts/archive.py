@@ -15,8 +15,22 @@ from ..base.region import Region, align, decode_name, encode_name
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
 
+
+class MemberHeader(NamedTuple):
+    """The header of a member, `ar_hdr`. Its numbers are text, padded with spaces."""
+
+    ar_name: bytes
+    ar_date: bytes
+    ar_uid: bytes
+    ar_gid: bytes
+    ar_mode: bytes
+    ar_size: bytes
+    ar_fmag: bytes
+
+
 HEADER = Layout(
     "archive member header",
+    MemberHeader,
     Struct(
         "ar_name" / Bytes(16),
         "ar_date" / Bytes(12),

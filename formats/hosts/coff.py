@@ -7,7 +7,7 @@ from construct import Bytes, Int16ul, Int32ul, Padding, Struct
 
 from ..base import limits
 from ..base.errors import FormatError
-from ..base.layout import Layout
+from ..base.layout import Layout, Number
 from ..base.region import Region, decode_name
 
 DOS_MAGIC, PE_SIGNATURE = b"MZ", b"PE\0\0"
@@ -15,9 +15,34 @@ DOS_MAGIC, PE_SIGNATURE = b"MZ", b"PE\0\0"
 OBJECT_START = rb"(?s)\x64[\x86\xaa].{14}\0\0|\0\0\xff\xff[^\0]\0.{6}\xc7\xa1\xba\xd1"
 LNK_REMOVE, _UNINITIALIZED_DATA = 0x800, 0x80
 
-DOS_HEADER = Layout("DOS header", Struct("e_magic" / Bytes(2), Padding(58), "e_lfanew" / Int32ul))
+
+class DosHeader(NamedTuple):
+    """The start of a PE file. `e_lfanew` is the offset of the PE signature."""
+
+    e_magic: bytes
+    e_lfanew: int
+
+
+DOS_HEADER = Layout(
+    "DOS header", DosHeader, Struct("e_magic" / Bytes(2), Padding(58), "e_lfanew" / Int32ul)
+)
+
+
+class FileHeader(NamedTuple):
+    """The header of an ordinary object or of a PE file."""
+
+    Machine: int
+    NumberOfSections: int
+    TimeDateStamp: int
+    PointerToSymbolTable: int
+    NumberOfSymbols: int
+    SizeOfOptionalHeader: int
+    Characteristics: int
+
+
 FILE_HEADER = Layout(
     "COFF header",
+    FileHeader,
     Struct(
         "Machine" / Int16ul,
         "NumberOfSections" / Int16ul,
@@ -28,8 +53,19 @@ FILE_HEADER = Layout(
         "Characteristics" / Int16ul,
     ),
 )
+
+
+class BigHeader(NamedTuple):
+    """The fields that are needed of a /bigobj object's header."""
+
+    NumberOfSections: int
+    PointerToSymbolTable: int
+    NumberOfSymbols: int
+
+
 BIG_HEADER = Layout(
     "COFF header",
+    BigHeader,
     Struct(
         Padding(44),
         "NumberOfSections" / Int32ul,
@@ -37,8 +73,26 @@ BIG_HEADER = Layout(
         "NumberOfSymbols" / Int32ul,
     ),
 )
+
+
+class SectionHeader(NamedTuple):
+    """A row of the section table."""
+
+    Name: bytes
+    VirtualSize: int
+    VirtualAddress: int
+    SizeOfRawData: int
+    PointerToRawData: int
+    PointerToRelocations: int
+    PointerToLinenumbers: int
+    NumberOfRelocations: int
+    NumberOfLinenumbers: int
+    Characteristics: int
+
+
 SECTION_HEADER = Layout(
     "COFF section header",
+    SectionHeader,
     Struct(
         "Name" / Bytes(8),
         "VirtualSize" / Int32ul,
@@ -52,12 +106,23 @@ SECTION_HEADER = Layout(
         "Characteristics" / Int32ul,
     ),
 )
+
+
+class OptionalHeader(NamedTuple):
+    """The fields of a PE32+ optional header that give its size."""
+
+    Magic: int
+    NumberOfRvaAndSizes: int
+
+
 PE32_PLUS_HEADER = Layout(
-    "PE optional header", Struct("Magic" / Int16ul, Padding(106), "NumberOfRvaAndSizes" / Int32ul)
+    "PE optional header",
+    OptionalHeader,
+    Struct("Magic" / Int16ul, Padding(106), "NumberOfRvaAndSizes" / Int32ul),
 )
-STRING_TABLE = Layout("COFF string table", Struct("Size" / Int32ul))
+STRING_TABLE = Layout("COFF string table", Number, Struct("value" / Int32ul))  # its size
 _PE32_PLUS, _DIRECTORY_SIZE, _USUAL_OPTIONAL_SIZE = 0x20B, 8, 240
-SYMBOL_SIZE, BIG_SYMBOL_SIZE = 18, 20
+_SYMBOL_SIZE, _BIG_SYMBOL_SIZE = 18, 20
 BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
@@ -71,23 +136,31 @@ def pe_header_offset(data: Region) -> int | None:
     """None for other files that happen to start with MZ."""
     if data.head(len(DOS_MAGIC)) != DOS_MAGIC or len(data) < DOS_HEADER.size:
         return None
-    start: int = DOS_HEADER.parse(data).e_lfanew
+    start = DOS_HEADER.parse(data).e_lfanew
     if start > len(data):
         return None
     signature = data.slice(start, len(data) - start, "PE signature").head(len(PE_SIGNATURE))
     return start + len(PE_SIGNATURE) if signature == PE_SIGNATURE else None
 
 
+def header_layout(data: Region) -> tuple[Layout[FileHeader | BigHeader], int]:
+    """Return the layout of the file's header and the size of its symbols, which /bigobj changes."""
+    if data.head(2) == b"\0\0":
+        return BIG_HEADER, _BIG_SYMBOL_SIZE
+    return FILE_HEADER, _SYMBOL_SIZE
+
+
 def sections(data: Region) -> list[Section]:
     start = pe_header_offset(data)
-    big = data.head(2) == b"\0\0"
-    layout = BIG_HEADER if big else FILE_HEADER
+    layout, symbol_size = header_layout(data)
     header = layout.parse(data, start or 0)
-    first = (start or 0) + layout.size + (0 if big else header.SizeOfOptionalHeader)
-    if start:
-        _check_optional_header(data, start + layout.size, header.SizeOfOptionalHeader)
+    first = (start or 0) + layout.size
+    if isinstance(header, FileHeader):
+        if start:
+            _check_optional_header(data, first, header.SizeOfOptionalHeader)
+        first += header.SizeOfOptionalHeader
     table = data.slice(first, header.NumberOfSections * SECTION_HEADER.size, "COFF section table")
-    symbols = header.NumberOfSymbols * (BIG_SYMBOL_SIZE if big else SYMBOL_SIZE)
+    symbols = header.NumberOfSymbols * symbol_size
     found, allowance = [], limits.sharing(len(data), "its sections")
     for entry in SECTION_HEADER.parse_table(table.view()):
         name = _name(entry.Name.rstrip(b"\0"), data, header.PointerToSymbolTable + symbols)
@@ -133,5 +206,5 @@ def _name(short: bytes, data: Region, strings: int) -> str:
         raise FormatError(f"the COFF section name {short!r} is damaged")
     else:
         return decode_name(short)
-    table = data.slice(strings, STRING_TABLE.parse(data, strings).Size, STRING_TABLE.name)
+    table = data.slice(strings, STRING_TABLE.parse(data, strings).value, STRING_TABLE.name)
     return table.string(offset, "COFF section name")

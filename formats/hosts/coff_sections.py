@@ -9,22 +9,20 @@ from . import coff
 
 _POINTERS = ("PointerToRawData", "PointerToRelocations", "PointerToLinenumbers")
 _READABLE = 0x40000000
-_SYMBOL_SIZES = {False: coff.SYMBOL_SIZE, True: coff.BIG_SYMBOL_SIZE}
 _MAX_SECTIONS, _MAX_DECIMAL_OFFSET = 0xFEFF, 9_999_999
 
 
 def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]) -> list[Piece]:
     """As `elf.sections.rewrite`. A removed section always stays as an empty and nameless one."""
-    big = data.head(2) == b"\0\0"
-    layout = coff.BIG_HEADER if big else coff.FILE_HEADER
+    layout, symbol_size = coff.header_layout(data)
     header, sections = layout.parse(data), coff.sections(data)
     count = len(sections) + len(added)
-    if count > _MAX_SECTIONS and not big:
+    if count > _MAX_SECTIONS and layout is not coff.BIG_HEADER:
         raise UnsupportedError("the COFF object has no room for more sections; use /bigobj")
     table = data.slice(layout.size, len(sections) * coff.SECTION_HEADER.size, "COFF section table")
     rows = [row._asdict() for row in coff.SECTION_HEADER.parse_table(table.view())]
     symbols_at = header.PointerToSymbolTable or len(data)
-    symbols = data.slice(symbols_at, header.NumberOfSymbols * _SYMBOL_SIZES[big], "COFF symbols")
+    symbols = data.slice(symbols_at, header.NumberOfSymbols * symbol_size, "COFF symbols")
     strings = _strings(data, symbols_at + len(symbols))
 
     cuts = []
@@ -73,13 +71,13 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
         head,
         *body,
         symbols,
-        coff.STRING_TABLE.build(Size=coff.STRING_TABLE.size + len(strings)),
+        coff.STRING_TABLE.build(value=coff.STRING_TABLE.size + len(strings)),
         strings,
     ]
 
 
 def _strings(data: Region, offset: int) -> bytes:
-    size = coff.STRING_TABLE.parse(data, offset).Size if offset < len(data) else 0
+    size = coff.STRING_TABLE.parse(data, offset).value if offset < len(data) else 0
     if size <= coff.STRING_TABLE.size:
         return b""
     return data.slice(

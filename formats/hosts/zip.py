@@ -1,13 +1,13 @@
 """Writing zip files (PKWARE's APPNOTE.TXT). `zipfile` cannot copy a member without unpacking it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipInfo
 
 from construct import Int16ul, Int32ul, Int64ul, Struct
 
 from ..base.errors import FormatError, UnsupportedError
-from ..base.layout import Layout
+from ..base.layout import Layout, RawLayout
 from ..base.pieces import Piece
 from ..base.region import Region
 
@@ -23,8 +23,26 @@ _SHARED = Struct(
     "name_length" / Int16ul,
     "extra_length" / Int16ul,
 )
-LOCAL = Layout("local file header", Struct("signature" / Int32ul) + _SHARED)
-CENTRAL = Layout(
+
+
+class LocalHeader(NamedTuple):
+    """The header before each member's data."""
+
+    signature: int
+    version_needed: int
+    flags: int
+    method: int
+    time: int
+    date: int
+    crc: int
+    compressed_size: int
+    size: int
+    name_length: int
+    extra_length: int
+
+
+LOCAL = Layout("local file header", LocalHeader, Struct("signature" / Int32ul) + _SHARED)
+CENTRAL = RawLayout(
     "central directory header",
     Struct("signature" / Int32ul, "version_made_by" / Int16ul)
     + _SHARED
@@ -36,8 +54,23 @@ CENTRAL = Layout(
         "offset" / Int32ul,
     ),
 )
+
+
+class EndRecord(NamedTuple):
+    """The record that ends the file, but for its comment."""
+
+    signature: int
+    disks: int
+    entries_here: int
+    entries: int
+    size: int
+    offset: int
+    comment_length: int
+
+
 END = Layout(
     "end of central directory",
+    EndRecord,
     Struct(
         "signature" / Int32ul,
         "disks" / Int32ul,
@@ -48,7 +81,7 @@ END = Layout(
         "comment_length" / Int16ul,
     ),
 )
-END64 = Layout(
+END64 = RawLayout(
     "zip64 end of central directory, and its locator",
     Struct(
         "signature" / Int32ul,
@@ -66,7 +99,7 @@ END64 = Layout(
         "disk_count" / Int32ul,
     ),
 )
-EXTRA = Layout("extra field", Struct("id" / Int16ul, "size" / Int16ul))
+EXTRA = RawLayout("extra field", Struct("id" / Int16ul, "size" / Int16ul))
 
 _LOCAL, _CENTRAL, _END = 0x04034B50, 0x02014B50, 0x06054B50
 _END64, _LOCATOR, _END64_SIZE = 0x06064B50, 0x07064B50, 44
@@ -132,7 +165,7 @@ def _headers(entry: ZipInfo, offset: int) -> tuple[bytes, bytes]:
         local_extra, extra = _zip64(numbers[:2]) + extra, _zip64(numbers) + extra
     size, compressed_size, offset = (_FULL32,) * 3 if wide else numbers
     year, month, day, hour, minute, second = entry.date_time
-    shared: dict[str, Any] = {
+    shared = {
         "version_needed": max(entry.extract_version, _ZIP64_VERSION * wide),
         "flags": entry.flag_bits & ~_DESCRIPTOR_FLAG,
         "method": entry.compress_type,

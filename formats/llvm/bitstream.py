@@ -18,8 +18,18 @@ BLOCKINFO_BLOCK, _BLOCKINFO_CODE_SETBID = 0, 1
 _MAX_OPERANDS = 64  # of an abbreviation: literal ones cost a record no bits
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
+
+class _BlockHeader(NamedTuple):
+    """The start of an outermost block. `blocklen` counts 32-bit words."""
+
+    bits: int
+    blocklen: int
+
+
 # At the top level a header is word-aligned: two bits of kind, eight of id, then the width.
-_BLOCK_HEADER = Layout("bitcode block header", Struct("bits" / Int32ul, "blocklen" / Int32ul))
+_BLOCK_HEADER = Layout(
+    "bitcode block header", _BlockHeader, Struct("bits" / Int32ul, "blocklen" / Int32ul)
+)
 
 _Abbreviation = list[tuple[int, int]]
 

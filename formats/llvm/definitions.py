@@ -4,6 +4,8 @@ Bitcode states them in its records (llvm/Bitcode/LLVMBitCodes.h), and usually on
 table that is much quicker to read (llvm/Object/IRSymtab.h).
 """
 
+from typing import NamedTuple
+
 from construct import Int32ul, Padding, Struct
 
 from ..base import limits
@@ -15,12 +17,34 @@ from . import bitcode, bitstream
 
 _STRTAB_BLOCK, _SYMTAB_BLOCK = 23, 25
 _SYMTAB_VERSIONS = (2, 3, 4)
+
+
+class _TableHeader(NamedTuple):
+    """The fields that are needed of `irsymtab::storage::Header`."""
+
+    Version: int
+    SymbolsOffset: int
+    SymbolsSize: int
+
+
 _SYMTAB = Layout(
     "bitcode symbol table",
+    _TableHeader,
     Struct("Version" / Int32ul, Padding(24), "SymbolsOffset" / Int32ul, "SymbolsSize" / Int32ul),
 )
+
+
+class _Symbol(NamedTuple):
+    """The fields that are needed of `irsymtab::storage::Symbol`."""
+
+    NameOffset: int
+    NameSize: int
+    Flags: int
+
+
 _SYMBOL = Layout(
     "bitcode symbol",
+    _Symbol,
     Struct("NameOffset" / Int32ul, "NameSize" / Int32ul, Padding(12), "Flags" / Int32ul),
 )
 _UNDEFINED, _GLOBAL, _FORMAT_SPECIFIC = 1 << 3, 1 << 10, 1 << 11

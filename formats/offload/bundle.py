@@ -19,8 +19,32 @@ _TEXT_END = b" " + MAGIC + b"__END__ "
 HIP_ALIGNMENT = 4096
 _MAX_ID_SIZE, _MAX_ENTRIES = 4096, 1 << 16
 
-HEADER = Layout("bundle header", Struct("Magic" / Bytes(24), "NumberOfBundles" / Int64ul))
-ENTRY = Layout("bundle entry", Struct("Offset" / Int64ul, "Size" / Int64ul, "TripleSize" / Int64ul))
+
+class HeaderRecord(NamedTuple):
+    """The start of a binary bundle."""
+
+    Magic: bytes
+    NumberOfBundles: int
+
+
+HEADER = Layout(
+    "bundle header", HeaderRecord, Struct("Magic" / Bytes(24), "NumberOfBundles" / Int64ul)
+)
+
+
+class EntryRecord(NamedTuple):
+    """A row of the table of entries. The entry's ID, of `TripleSize` bytes, follows it."""
+
+    Offset: int
+    Size: int
+    TripleSize: int
+
+
+ENTRY = Layout(
+    "bundle entry",
+    EntryRecord,
+    Struct("Offset" / Int64ul, "Size" / Int64ul, "TripleSize" / Int64ul),
+)
 
 
 class Entry(NamedTuple):

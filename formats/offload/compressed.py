@@ -18,14 +18,45 @@ _FEED, _DRAIN = 1 << 14, 1 << 20
 
 _NAME = "compressed bundle header"
 _START = Struct("Magic" / Bytes(4), "Version" / Int16ul, "Method" / Int16ul)
-_COMMON = Layout(_NAME, _START)
-HEADERS = {
-    version: Layout(_NAME, Struct(*_START.subcons, *sizes, "Hash" / Bytes(HASH_SIZE)))
-    for version, sizes in {
-        1: ["UncompressedFileSize" / Int32ul],
-        2: ["FileSize" / Int32ul, "UncompressedFileSize" / Int32ul],
-        3: ["FileSize" / Int64ul, "UncompressedFileSize" / Int64ul],
-    }.items()
+
+
+class _Start(NamedTuple):
+    """The fields that all versions of the header share."""
+
+    Magic: bytes
+    Version: int
+    Method: int
+
+
+class FirstHeader(NamedTuple):
+    """The header of version 1, which does not state the size of the file."""
+
+    Magic: bytes
+    Version: int
+    Method: int
+    UncompressedFileSize: int
+    Hash: bytes
+
+
+class SizedHeader(NamedTuple):
+    """The header of versions 2 and 3, which differ in the width of the sizes."""
+
+    Magic: bytes
+    Version: int
+    Method: int
+    FileSize: int
+    UncompressedFileSize: int
+    Hash: bytes
+
+
+_COMMON = Layout(_NAME, _Start, _START)
+_HASH = Struct("Hash" / Bytes(HASH_SIZE))
+_SIZES_32 = Struct("FileSize" / Int32ul, "UncompressedFileSize" / Int32ul)
+_SIZES_64 = Struct("FileSize" / Int64ul, "UncompressedFileSize" / Int64ul)
+HEADERS: dict[int, Layout[FirstHeader | SizedHeader]] = {
+    1: Layout(_NAME, FirstHeader, _START + Struct("UncompressedFileSize" / Int32ul) + _HASH),
+    2: Layout(_NAME, SizedHeader, _START + _SIZES_32 + _HASH),
+    3: Layout(_NAME, SizedHeader, _START + _SIZES_64 + _HASH),
 }
 
 
@@ -51,7 +82,7 @@ def parse(data: Region) -> Compressed:
     if size > zstd.MAX_CONTENT_SIZE:
         limit = zstd.MAX_CONTENT_SIZE >> 30
         raise UnsupportedError(f"the bundle unpacks to {size} bytes; the limit is {limit} GiB")
-    if version > 1:
+    if isinstance(header, SizedHeader):
         length = header.FileSize - layout.size
     else:  # it states no length
         rest = data.slice(layout.size, len(data) - layout.size, "compressed bundle")

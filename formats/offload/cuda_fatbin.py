@@ -20,14 +20,46 @@ FLAG_64_BIT, FLAG_LINUX, FLAG_LZ4, FLAG_ZSTD, FLAG_SM_100 = 0x1, 0x10, 0x2000, 0
 SUFFIX_FLAGS = {"a": 0x100000, "f": 0x200000}
 COMPRESSION_FLAGS = {"lz4": FLAG_LZ4, "zstd": FLAG_ZSTD}
 
+
+class HeaderRecord(NamedTuple):
+    """The start of a fatbin. `size` counts the entries that follow."""
+
+    magic: bytes
+    version: int
+    header_size: int
+    size: int
+
+
 HEADER = Layout(
     "fatbin header",
+    HeaderRecord,
     Struct("magic" / Bytes(4), "version" / Int16ul, "header_size" / Int16ul, "size" / Int64ul),
 )
+
+
+class EntryRecord(NamedTuple):
+    """The start of an entry."""
+
+    kind: int
+    version: int
+    header_size: int
+    padded_size: int
+    compressed_size: int
+    options_offset: int
+    code_minor: int
+    code_major: int
+    sm: int
+    identifier_offset: int
+    identifier_size: int
+    flags: int
+    key: int
+    unpacked_size: int
+
 
 # Offsets count from the entry. The strings lie between this record and `header_size`.
 ENTRY = Layout(
     "fatbin entry",
+    EntryRecord,
     Struct(
         "kind" / Int16ul,
         "version" / Int16ul,
@@ -46,7 +78,15 @@ ENTRY = Layout(
     ),
 )
 
-STRING = Layout("fatbin entry options", Struct("offset" / Int32ul, "size" / Int32ul))
+
+class StringRecord(NamedTuple):
+    """The place of an entry's options."""
+
+    offset: int
+    size: int
+
+
+STRING = Layout("fatbin entry options", StringRecord, Struct("offset" / Int32ul, "size" / Int32ul))
 
 _ENTRY_VERSION = 0x101
 _SIGNATURE = HEADER.build(magic=MAGIC, version=VERSION, header_size=HEADER.size)[

@@ -6,16 +6,13 @@ LLVM's side of it is containerizeOpenMPSPIRVImage, in llvm/lib/Frontend/Offloadi
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from construct import Int32ul, Struct
-
-from ..base.layout import Layout
 from ..base.pieces import Piece
 from ..base.region import encode_name
+from ..elf import notes as elf_notes
 from ..elf import structs as elf
 from ..elf.writer import Section, build_container
 
-_NOTE = Layout("note", Struct("n_namesz" / Int32ul, "n_descsz" / Int32ul, "n_type" / Int32ul))
-_OWNER = "INTELONEOMPOFFLOAD"
+_OWNER = b"INTELONEOMPOFFLOAD"
 _VERSION, _IMAGE_COUNT, _IMAGE_AUX = 1, 2, 3
 
 
@@ -37,7 +34,7 @@ def build(parts: Sequence[Part]) -> list[Piece]:
         name = f"__openmp_offload_spirv_{module}" + ("" if part.piece is None else f"_{part.piece}")
         sections.append(Section(name, 0, 4, [part.payload]))
     notes.append(_note(_OWNER, _IMAGE_COUNT, str(len(parts))))
-    version = _note("LLVMOMPOFFLOAD", _VERSION, "1.0")
+    version = _note(b"LLVMOMPOFFLOAD", _VERSION, "1.0")
     return build_container(
         [
             Section(".note.inteloneompoffload", 0, 4, notes, sh_type=elf.SHT_NOTE),
@@ -47,7 +44,5 @@ def build(parts: Sequence[Part]) -> list[Piece]:
     )
 
 
-def _note(owner: str, n_type: int, text: str) -> bytes:
-    name, content = owner.encode() + b"\0", encode_name(text)
-    head = _NOTE.build(n_namesz=len(name), n_descsz=len(content), n_type=n_type)
-    return head + b"".join(field + bytes(-len(field) % 4) for field in (name, content))
+def _note(owner: bytes, n_type: int, text: str) -> bytes:
+    return elf_notes.build(owner, n_type, encode_name(text))

@@ -26,8 +26,20 @@ OFFLOAD_KINDS = {"none": 0, "openmp": 1, "cuda": 2, "hip": 4, "sycl": 8, "openac
 KIND_NAMES = {3: "hip"} | {number: name for name, number in OFFLOAD_KINDS.items()}
 OIF_METADATA = 1
 
+
+class HeaderRecord(NamedTuple):
+    """The start of a binary."""
+
+    Magic: bytes
+    Version: int
+    Size: int
+    EntriesOffset: int
+    EntriesCount: int
+
+
 HEADER = Layout(
     "offload binary header",
+    HeaderRecord,
     Struct(
         "Magic" / Bytes(4),
         "Version" / Int32ul,
@@ -36,8 +48,23 @@ HEADER = Layout(
         "EntriesCount" / Int64ul,  # in version 1, the size of the one entry
     ),
 )
+
+
+class EntryRecord(NamedTuple):
+    """A row of the table of entries. Its offsets count from the header."""
+
+    TheImageKind: int
+    TheOffloadKind: int
+    Flags: int
+    StringOffset: int
+    NumStrings: int
+    ImageOffset: int
+    ImageSize: int
+
+
 ENTRY = Layout(
     "offload binary entry",
+    EntryRecord,
     Struct(
         "TheImageKind" / Int16ul,
         "TheOffloadKind" / Int16ul,
@@ -48,10 +75,27 @@ ENTRY = Layout(
         "ImageSize" / Int64ul,
     ),
 )
+
+
+class StringPair(NamedTuple):
+    """A key and a value of version 1, where a NUL ends each."""
+
+    KeyOffset: int
+    ValueOffset: int
+
+
+class SizedStringPair(NamedTuple):
+    """A key and a value of version 2, where the value may hold NULs."""
+
+    KeyOffset: int
+    ValueOffset: int
+    ValueSize: int
+
+
 _PAIR = Struct("KeyOffset" / Int64ul, "ValueOffset" / Int64ul)
-STRING_ENTRY = {
-    1: Layout("string entry", _PAIR),
-    2: Layout("string entry", _PAIR + Struct("ValueSize" / Int64ul)),
+STRING_ENTRY: dict[int, Layout[StringPair | SizedStringPair]] = {
+    1: Layout("string entry", StringPair, _PAIR),
+    2: Layout("string entry", SizedStringPair, _PAIR + Struct("ValueSize" / Int64ul)),
 }
 
 _NOT_ZERO = re.compile(rb"[^\0]")
@@ -118,7 +162,7 @@ def _binary(data: Region) -> Binary:
 def _strings(binary: Region, version: int, offset: int, count: int) -> Iterator[tuple[str, str]]:
     layout = STRING_ENTRY[version]
     for pair in layout.parse_table(binary.slice(offset, count * layout.size, "strings").view()):
-        if version == 1:
+        if isinstance(pair, StringPair):
             value = binary.string(pair.ValueOffset, "value")
         else:
             value = decode_name(binary.slice(pair.ValueOffset, pair.ValueSize, "value").read())

@@ -1,7 +1,7 @@
 """The records that a program hands to `__tgt_register_lib` (offload/include/Shared/APITypes.h)."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from construct import Int32sl, Int64ul, Padding, Struct
 
@@ -14,10 +14,20 @@ from ..llvm import bitcode
 from . import offload_binary
 
 Pointer = Int64ul
-# All of LLVM's offload models share these. Release 19 has the short one, 22 the long one.
+
+
+class DescriptorRecord(NamedTuple):
+    """What a program registers, `__tgt_bin_desc`."""
+
+    NumDeviceImages: int
+    DeviceImages: int
+    HostEntriesBegin: int
+    HostEntriesEnd: int
+
 
 DESCRIPTOR = Layout(
     "OpenMP descriptor",
+    DescriptorRecord,
     Struct(
         "NumDeviceImages" / Int32sl,
         Padding(4),
@@ -26,8 +36,20 @@ DESCRIPTOR = Layout(
         "HostEntriesEnd" / Pointer,
     ),
 )
+
+
+class ImageRecord(NamedTuple):
+    """One image of a descriptor, `__tgt_device_image`."""
+
+    ImageStart: int
+    ImageEnd: int
+    EntriesBegin: int
+    EntriesEnd: int
+
+
 IMAGE = Layout(
     "OpenMP device image",
+    ImageRecord,
     Struct(
         "ImageStart" / Pointer,
         "ImageEnd" / Pointer,
@@ -69,7 +91,7 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
             yield Descriptor(address, images, stored, found)
 
 
-def _image(memory: Memory, record: Any, entries: list[int]) -> Region:
+def _image(memory: Memory, record: ImageRecord, entries: list[int]) -> Region:
     if [record.EntriesBegin, record.EntriesEnd] != entries:
         raise FormatError("an image has other entries than its descriptor")
     return memory.region(record.ImageStart, record.ImageEnd - record.ImageStart, "image")

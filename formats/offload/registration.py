@@ -21,15 +21,25 @@ from ..elf.machines import Machine
 from ..elf.writer import HIDDEN, WEAK, LocalSymbol, ObjectWriter, Relocations, Section
 from . import openmp
 
+
+class FatbinRecord(NamedTuple):
+    """What a program hands to the CUDA or HIP runtime. `data` points at the container."""
+
+    magic: int
+    version: int
+    data: int
+    prelinked: int
+
+
 FATBIN_RECORD = Layout(
     "fat binary record",
+    FatbinRecord,
     Struct("magic" / Int32ul, "version" / Int32ul, "data" / Int64ul, "prelinked" / Int64ul),
 )
 HANDLE = ".data"  # a word for what the runtime returns
 _TEXT = ".text.startup"
 # Linkers name this function when they miss the entries, so its name gives the remedy.
 _NEEDS_ENTRIES = "needs_offload_entries.else_give_wrap_the_host_objects"
-_R_NONE = 0  # on every machine, a reference that changes no byte
 _PRIORITY = 101  # the first that is not the C library's
 
 
@@ -152,7 +162,7 @@ def _add_code(writer: ObjectWriter, compiled: ElfFile, kept: Sequence[str]) -> i
     sections = {section.name: section for section in compiled.sections}
     symbols = elf.SYM.parse_table(sections[".symtab"].data.view())
     names = [sections[".strtab"].data.string(symbol.st_name, "symbol") for symbol in symbols]
-    relocations = [Relocations(_R_NONE, name, [0], [0]) for name in kept]
+    relocations = [Relocations(elf.R_NONE, name, [0], [0]) for name in kept]
     for rela in elf.RELA.parse_table(sections[".rela.text"].data.view()):
         symbol, name = symbols[rela.r_sym], names[rela.r_sym]
         if symbol.st_shndx:
@@ -173,4 +183,4 @@ def _add_code(writer: ObjectWriter, compiled: ElfFile, kept: Sequence[str]) -> i
             writer.symbols.append(
                 LocalSymbol(name, st_type, _TEXT, symbol.st_value, symbol.st_size)
             )
-    return int(offsets[elf.STB_GLOBAL])
+    return offsets[elf.STB_GLOBAL]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..base.block import TABLES, Block
 from ..base.errors import UnsupportedError
-from ..base.layout import Layout
+from ..base.layout import RawLayout
 from ..base.pieces import Piece
 from ..base.region import encode_name
 from ..offload.entries import SHORT_ENTRY
@@ -87,7 +87,7 @@ def build(groups: Sequence[Sequence[DeviceImage]], abi: int) -> Built:
 _Ranges = tuple[list[int | None], list[int | None]]
 
 
-def _ranges(start: int, layout: Layout, counts: Iterable[int]) -> _Ranges:
+def _ranges(start: int, layout: RawLayout, counts: Iterable[int]) -> _Ranges:
     """The begins and ends of consecutive runs of records; both are null for an empty run."""
     runs = list(pairwise(accumulate(map(layout.size.__mul__, counts), initial=start)))
     return [a if a != b else None for a, b in runs], [b if a != b else None for a, b in runs]

@@ -3,21 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..base.errors import FormatError, UnsupportedError, within
+from ..base.layout import Layout
 from ..base.memory import Mapping, Memory, search
 from ..base.region import Region
-from ..offload.entries import LONG_ENTRY, SHORT_ENTRY
+from ..offload.entries import LONG_ENTRY, SHORT_ENTRY, LongEntry, ShortEntry
 from . import structs as sycl
 from .properties import ByteArray, CString, Value
+from .structs import ImageRecord
 
 
 class Descriptor(NamedTuple):
     address: int
     stored: Region
     abi: int
-    images: list[Any]  # records of structs.IMAGE
+    images: list[ImageRecord]
     upstream: bool = False  # LLVM's own, for which `abi` only names the layout
 
 
@@ -40,7 +42,9 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
                 yield Descriptor(address, stored, *_read(memory, images, count, first), upstream)
 
 
-def _read(memory: Memory, address: int, count: int, first: Any) -> tuple[int, list[Any]]:
+def _read(
+    memory: Memory, address: int, count: int, first: ImageRecord
+) -> tuple[int, list[ImageRecord]]:
     version, kind = first.Version, first.Kind
     if version not in sycl.ABI_OF_VERSION:
         raise UnsupportedError(f"its images have the unknown version {version}")
@@ -58,11 +62,11 @@ def _read(memory: Memory, address: int, count: int, first: Any) -> tuple[int, li
     return abi, images
 
 
-def payload(memory: Memory, image: Any) -> Region:
+def payload(memory: Memory, image: ImageRecord) -> Region:
     return memory.region(image.BinaryStart, image.BinaryEnd - image.BinaryStart, "payload")
 
 
-def strings(memory: Memory, image: Any) -> tuple[str, str, str]:
+def strings(memory: Memory, image: ImageRecord) -> tuple[str, str, str]:
     """The target, the compile options and the link options. The runtime allows null options."""
     compile_options, link_options = image.CompileOptions, image.LinkOptions
     return (
@@ -72,14 +76,16 @@ def strings(memory: Memory, image: Any) -> tuple[str, str, str]:
     )
 
 
-def manifest(memory: Memory, image: Any) -> bytes:
-    begin, end = getattr(image, "ManifestStart", 0), getattr(image, "ManifestEnd", 0)
+def manifest(memory: Memory, image: ImageRecord) -> bytes:
+    if not isinstance(image, sycl.ImageOfAbi8):
+        return b""
+    begin, end = image.ManifestStart, image.ManifestEnd
     return memory.region(begin, end - begin, "manifest").read() if begin or end else b""
 
 
-def entry_names(memory: Memory, image: Any) -> list[str]:
+def entry_names(memory: Memory, image: ImageRecord) -> list[str]:
     begin, end = image.EntriesBegin, image.EntriesEnd
-    layout = SHORT_ENTRY
+    layout: Layout[ShortEntry | LongEntry] = SHORT_ENTRY
     if end - begin >= LONG_ENTRY.size:
         first = memory.record(LONG_ENTRY, begin)
         if all(getattr(first, name) == value for name, value in sycl.LONG_ENTRY_MARK.items()):
@@ -87,7 +93,7 @@ def entry_names(memory: Memory, image: Any) -> list[str]:
     return [memory.string(entry.name, "entry name") for entry in memory.table(layout, begin, end)]
 
 
-def property_sets(memory: Memory, image: Any) -> dict[str, Callable[[], dict[str, Value]]]:
+def property_sets(memory: Memory, image: ImageRecord) -> dict[str, Callable[[], dict[str, Value]]]:
     """Each set's name, and what reads it. Most jobs need one or two of the sets."""
     sets: dict[str, Callable[[], dict[str, Value]]] = {}
     table = memory.table(sycl.PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
@@ -107,11 +113,11 @@ def _properties(memory: Memory, begin: int, end: int) -> dict[str, Value]:
     return values
 
 
-def _value(memory: Memory, record: Any) -> Value:
+def _value(memory: Memory, record: sycl.PropertyRecord) -> Value:
     if record.Type == sycl.TYPE_UINT32:
         if record.ValSize >> 32:
             raise FormatError(f"the 32-bit property holds {record.ValSize}")
-        return int(record.ValSize)
+        return record.ValSize
     if record.Type == sycl.TYPE_BYTE_ARRAY:
         return ByteArray.parse(memory.region(record.ValAddr, record.ValSize, "value").read())
     if record.Type == sycl.TYPE_STRING:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from construct import Bytes, Int32ul, Int64ul, Padding, Struct
 
 from ..base.errors import FormatError, UnsupportedError, within
-from ..base.layout import Layout
+from ..base.layout import Layout, Number
 from ..base.pieces import Piece, Span
 from ..base.region import Region, align, encode_name
 from ..offload import offload_binary
@@ -24,8 +24,24 @@ NATIVE_SET = "SYCLBIN/native device code image metadata"
 STATES = ("input", "object", "executable")
 IR_SPIRV, IR_PTX = 0, 1
 
+
+class HeaderRecord(NamedTuple):
+    """The start of a SYCLBIN of version 1."""
+
+    Magic: bytes
+    Version: int
+    AbstractModuleCount: int
+    IRModuleCount: int
+    NativeDeviceCodeImageCount: int
+    MetadataByteTableSize: int
+    BinaryByteTableSize: int
+    GlobalMetadataOffset: int
+    GlobalMetadataSize: int
+
+
 HEADER = Layout(
     "SYCLBIN header",
+    HeaderRecord,
     Struct(
         "Magic" / Bytes(4),
         "Version" / Int32ul,
@@ -40,8 +56,22 @@ HEADER = Layout(
     ),
 )
 _METADATA = Struct("MetadataOffset" / Int64ul, "MetadataSize" / Int64ul)
+
+
+class ModuleRecord(NamedTuple):
+    """An abstract module. The last four fields count rows of the tables of images."""
+
+    MetadataOffset: int
+    MetadataSize: int
+    IRModuleCount: int
+    IRModuleOffset: int
+    NativeDeviceCodeImageCount: int
+    NativeDeviceCodeImageOffset: int
+
+
 MODULE = Layout(
     "abstract module header",
+    ModuleRecord,
     _METADATA
     + Struct(
         "IRModuleCount" / Int32ul,
@@ -50,9 +80,21 @@ MODULE = Layout(
         "NativeDeviceCodeImageOffset" / Int32ul,
     ),
 )
-# Of an IR module and of a native image alike.
-IMAGE = Layout("image header", _METADATA + Struct("BytesOffset" / Int64ul, "BytesSize" / Int64ul))
-METADATA_SIZE = Layout("metadata size", Struct("size" / Int64ul))
+
+
+class ImageRecord(NamedTuple):
+    """An IR module or a native image, which have the same layout."""
+
+    MetadataOffset: int
+    MetadataSize: int
+    BytesOffset: int
+    BytesSize: int
+
+
+IMAGE = Layout(
+    "image header", ImageRecord, _METADATA + Struct("BytesOffset" / Int64ul, "BytesSize" / Int64ul)
+)
+METADATA_SIZE = Layout("metadata size", Number, Struct("value" / Int64ul))
 
 
 class Image(NamedTuple):
@@ -106,18 +148,19 @@ def _version_1(data: Region) -> Syclbin:
     )
     module_records = MODULE.parse_table(module_table.view())
     records = IMAGE.parse_table(image_table.view())
-    if sum(record.MetadataSize for record in (*module_records, *records)) > len(texts):
+    claimed = sum(r.MetadataSize for r in module_records) + sum(r.MetadataSize for r in records)
+    if claimed > len(texts):
         raise FormatError("SYCLBIN claims more metadata than its table holds")
 
     def sets(offset: int, size: int) -> RawSets:
         return _sets(texts.slice(offset, size, "metadata"))
 
-    unclaimed = {
-        (n >= ir_count, n - ir_count if n >= ir_count else n): Image(
-            n >= ir_count, sets(*r[:2]), blobs.slice(r.BytesOffset, r.BytesSize, "image")
-        )
-        for n, r in enumerate(records)
-    }
+    unclaimed = {}  # by whether the image is native, and its number among those of its kind
+    for row, record in enumerate(records):
+        native = row >= ir_count
+        metadata = sets(record.MetadataOffset, record.MetadataSize)
+        code = blobs.slice(record.BytesOffset, record.BytesSize, "image")
+        unclaimed[native, row - ir_count if native else row] = Image(native, metadata, code)
     modules: list[Module] = []
     for offset, size, irs, first_ir, natives, first_native in module_records:
         try:

@@ -1,25 +1,61 @@
 """How each known property is encoded: one codec a key, for its stored and its readable form."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from construct import Int32sl, Int32ul, Int64ul, Struct
 
 from ..base.errors import FormatError, within
-from ..base.layout import Layout
+from ..base.layout import Layout, Number, Record
 from ..base.region import decode_name, encode_name
 from . import architectures, aspects, conditions
 from . import set_names as sets
 from .properties import ByteArray, Value, parse_uint
 
-UINT32 = Layout("uint32", Struct("value" / Int32ul))
-UINT64 = Layout("uint64", Struct("value" / Int64ul))
-CONDITION_WORD = Layout("condition word", Struct("value" / Int32sl))
+_Item = TypeVar("_Item")
+
+UINT32 = Layout("uint32", Number, Struct("value" / Int32ul))
+UINT64 = Layout("uint64", Number, Struct("value" / Int64ul))
+CONDITION_WORD = Layout("condition word", Number, Struct("value" / Int32sl))
+
+
+class LeafRecord(NamedTuple):
+    """One scalar of a specialization constant, or its padding."""
+
+    ID: int
+    Offset: int
+    Size: int
+
+
 SPEC_CONSTANT_LEAF = Layout(
-    "specialization constant", Struct("ID" / Int32ul, "Offset" / Int32ul, "Size" / Int32ul)
+    "specialization constant",
+    LeafRecord,
+    Struct("ID" / Int32ul, "Offset" / Int32ul, "Size" / Int32ul),
 )
-SPECIAL_CONSTANT = Layout("special constant", Struct("SpecID" / Int32ul, "Value" / Int32ul))
-DEVICE_GLOBAL = Layout("device global", Struct("Size" / Int32ul, "DeviceImageScope" / Int32ul))
+
+
+class SpecialConstantRecord(NamedTuple):
+    """A boolean constant, and the aspect or architecture that decides it."""
+
+    SpecID: int
+    Value: int
+
+
+SPECIAL_CONSTANT = Layout(
+    "special constant", SpecialConstantRecord, Struct("SpecID" / Int32ul, "Value" / Int32ul)
+)
+
+
+class DeviceGlobalRecord(NamedTuple):
+    """The size and the scope of a `device_global`."""
+
+    Size: int
+    DeviceImageScope: int
+
+
+DEVICE_GLOBAL = Layout(
+    "device global", DeviceGlobalRecord, Struct("Size" / Int32ul, "DeviceImageScope" / Int32ul)
+)
 
 
 class Codec(NamedTuple):
@@ -45,15 +81,15 @@ def _array(value: Value) -> ByteArray:
     return value
 
 
-def _records(layout: Layout, value: Value) -> list[Any]:
+def _records(layout: Layout[Record], value: Value) -> list[Record]:
     return layout.parse_table(_array(value).data)
 
 
-def _numbers(layout: Layout, value: Value) -> tuple[int, ...]:
+def _numbers(layout: Layout[Number], value: Value) -> tuple[int, ...]:
     return tuple(number for (number,) in _records(layout, value))
 
 
-def pack(layout: Layout, numbers: Iterable[int]) -> ByteArray:
+def pack(layout: Layout[Number], numbers: Iterable[int]) -> ByteArray:
     return ByteArray.of(b"".join(map(layout.pack, numbers)))
 
 
@@ -61,7 +97,7 @@ def pack_condition(condition: conditions.Condition, abi: int) -> ByteArray:
     return pack(CONDITION_WORD, conditions.to_words(condition, abi))
 
 
-def _one(records: Any) -> Any:
+def _one(records: Sequence[_Item]) -> _Item:
     if len(records) != 1:
         raise FormatError(f"one value was expected, not {len(records)}")
     return records[0]
@@ -69,7 +105,7 @@ def _one(records: Any) -> Any:
 
 def _number(value: Value, _abi: int | None) -> int:
     """PropertySets.md calls some of these byte arrays, and older compilers wrote them so."""
-    return value if isinstance(value, int) else int(_one(_numbers(UINT32, value)))
+    return value if isinstance(value, int) else _one(_numbers(UINT32, value))
 
 
 def _words(text: str) -> list[str]:
@@ -105,7 +141,7 @@ def _device_global(value: Value, _abi: int | None) -> DeviceGlobal:
     return DeviceGlobal(size, bool(image_scope))
 
 
-def _list_of(layout: Layout) -> Codec:
+def _list_of(layout: Layout[Number]) -> Codec:
     return Codec(
         lambda value, _: _numbers(layout, value),
         lambda text: tuple(parse_uint(word, layout.size * 8) for word in _words(text)),

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ....formats.base.errors import UnsupportedError, within
-from ....formats.base.layout import Layout
+from ....formats.base.layout import RawLayout
 from ....formats.elf import structs as elf
 from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas
@@ -32,9 +32,9 @@ class _Row(NamedTuple):
     """An image, and its record as the file has it."""
 
     image: Image
-    layout: Layout
+    layout: RawLayout
     address: int
-    record: Any
+    record: structs.ImageRecord
     abi: int
 
 
@@ -78,7 +78,7 @@ class _Plan:
         ]
         self.pools: list[Pool] = []  # the sections with payloads
         self.grown: list[Pool] = []  # an object's sections that take new tables
-        self.descriptors: list[tuple[int, Any, list[_Row]]] = []
+        self.descriptors: list[tuple[int, structs.DescriptorRecord, list[_Row]]] = []
         found = descriptor.find(self.memory, pointer_areas(file, DEVICE_SECTIONS))
         for one, container in zip(found, containers, strict=True):
             head, layout = (
@@ -115,10 +115,10 @@ class _Plan:
         pool.payloads.add(extent)
         return pool, extent
 
-    def _index_pairs(self) -> dict[Image, tuple[int, Any]]:
+    def _index_pairs(self) -> dict[Image, tuple[int, structs.PayloadRecord]]:
         """Each image's record in `.tgtimg`. Images that share a payload have one each."""
         layout = structs.PAYLOAD_INDEX
-        by_start: dict[int, deque[tuple[int, Any]]] = {}
+        by_start: dict[int, deque[tuple[int, structs.PayloadRecord]]] = {}
         for section, (at, data) in loaded_sections(self.file):
             if section.name == structs.PAYLOAD_INDEX_SECTION:
                 for number, pair in enumerate(self.memory.table(layout, at, at + len(data))):
@@ -204,7 +204,8 @@ class _Plan:
             self.records.write(structs.PAYLOAD_INDEX, address, pair, new)
 
     def _record(self, row: _Row, form: Form, start: Place) -> Any:
-        old, result = row.record, self.changes.result(row.image)
+        old: Any = row.record  # its pointers become places
+        result = self.changes.result(row.image)
         assert result
         is_stale = result.fields.get("format") != row.image.fields.get("format")
         plain = structs.FORMAT_NONE if is_stale or row.image.payload.is_zstd_frame else old.Format

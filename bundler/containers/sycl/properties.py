@@ -14,13 +14,13 @@ from ....formats.base.region import encode_name
 from ....formats.elf.rewrite.edits import Place
 from ....formats.sycl.builder import stored_value
 from ....formats.sycl.properties import Value
-from ....formats.sycl.structs import PROPERTY, PROPERTY_SET
+from ....formats.sycl.structs import PROPERTY, PROPERTY_SET, ImageRecord
 from .pool import Pool
 from .records import Records, Target, advanced, plain_bytes
 
 
 class Table(NamedTuple):
-    layout: Layout
+    layout: Layout[Any]
     address: int
     records: dict[str, Any]  # by name
 
@@ -36,7 +36,7 @@ class Tables(NamedTuple):
     properties: dict[str, Table]
 
     @classmethod
-    def read(cls, memory: Memory, image: Any) -> "Tables":
+    def read(cls, memory: Memory, image: ImageRecord) -> "Tables":
         sets = _read(memory, PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
         return cls(sets, {n: _read(memory, PROPERTY, *r[1:]) for n, r in sets.records.items()})
 
@@ -53,7 +53,7 @@ class Tables(NamedTuple):
                     yield record.ValAddr, record.ValSize
 
 
-def _read(memory: Memory, layout: Layout, begin: int, end: int) -> Table:
+def _read(memory: Memory, layout: Layout[Any], begin: int, end: int) -> Table:
     records = memory.table(layout, begin, end)
     return Table(layout, begin, {memory.string(r.Name, layout.name): r for r in records})
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....formats.base.errors import UnsupportedError
-from ....formats.base.layout import Layout
+from ....formats.base.layout import RawLayout
 from ....formats.base.memory import WORD
 from ....formats.elf.rewrite.edits import Edit, Place
 from ....formats.sycl.structs import PLAIN_FIELDS
@@ -12,7 +12,7 @@ from ....formats.sycl.structs import PLAIN_FIELDS
 Target = Place | int
 
 
-def pointer_slots(layout: Layout, address: int) -> Iterator[tuple[int, int]]:
+def pointer_slots(layout: RawLayout, address: int) -> Iterator[tuple[int, int]]:
     """For each pointer of a record, its position among the fields and its address."""
     for position, (name, offset) in enumerate(layout.offsets.items()):
         if name not in PLAIN_FIELDS:
@@ -25,7 +25,7 @@ def advanced(target: Target, distance: int) -> Target:
     return target + distance
 
 
-def plain_bytes(layout: Layout, record: Any) -> bytes:
+def plain_bytes(layout: RawLayout, record: Any) -> bytes:
     """A record as it is stored before its pointers are filled in."""
     pairs = zip(layout.offsets, record, strict=True)
     return layout.pack(*[value if name in PLAIN_FIELDS else 0 for name, value in pairs])
@@ -35,22 +35,22 @@ class Records:
     """A record is a tuple in its layout's order, in which a pointer may be a `Place`."""
 
     def __init__(self) -> None:
-        self._written: dict[int, tuple[Layout, Any, Any]] = {}
-        self._retired: dict[int, tuple[Layout, Any]] = {}
+        self._written: dict[int, tuple[RawLayout, Any, Any]] = {}
+        self._retired: dict[int, tuple[RawLayout, Any]] = {}
         self._new: dict[Place, Target] = {}
 
-    def write(self, layout: Layout, address: int, old: Any, new: Any) -> None:
+    def write(self, layout: RawLayout, address: int, old: Any, new: Any) -> None:
         if self._written.setdefault(address, (layout, old, new))[2] != new:
             raise UnsupportedError(
                 f"its {layout.name} at address {address:#x} serves another image too; "
                 "give both the same edit"
             )
 
-    def retire(self, layout: Layout, address: int, old: Any) -> None:
+    def retire(self, layout: RawLayout, address: int, old: Any) -> None:
         """Its pointers are cleared, unless it is written too, as one that images share may be."""
         self._retired[address] = layout, old
 
-    def link(self, layout: Layout, place: Place, record: Any) -> None:
+    def link(self, layout: RawLayout, place: Place, record: Any) -> None:
         """Fill in the pointers of a record in new content."""
         for position, offset in pointer_slots(layout, place.offset):
             if record[position]:

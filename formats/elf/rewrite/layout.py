@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ...base.errors import FormatError
 from ...base.pieces import Piece, total_size
@@ -56,7 +55,7 @@ def lay_out(
     return _assemble([(0, [elf.EHDR.pack(*first)]), *blocks])
 
 
-def _resized(header: Any, content: Content) -> Any:
+def _resized(header: elf.SectionHeader, content: Content) -> elf.SectionHeader:
     alignment = max(header.sh_addralign, content.alignment)
     if header.sh_addr % alignment:  # it was pinned
         alignment = header.sh_addralign
@@ -76,7 +75,7 @@ class _Image:
             self.end = offset + load.p_filesz
         self._starts = [load.p_vaddr for load in self._loads]
 
-    def _load(self, address: int, thread_local: bool = False) -> Any:
+    def _load(self, address: int, thread_local: bool = False) -> elf.Segment:
         index = max(bisect_right(self._starts, address) - 1, 0)
         load = self._loads[index]
         # A .tbss takes no addresses, and lld gives it one before the segment that it belongs to.
@@ -86,13 +85,13 @@ class _Image:
 
     def offset(self, address: int, thread_local: bool = False) -> int:
         load = self._load(address, thread_local)
-        return max(int(load.p_offset + address - load.p_vaddr), 0)
+        return max(load.p_offset + address - load.p_vaddr, 0)
 
-    def of_section(self, header: Any) -> int:
+    def of_section(self, header: elf.SectionHeader) -> int:
         if header.sh_flags & elf.SHF_TLS:
             return self.offset(header.sh_addr, thread_local=True)
         load = self._load(header.sh_addr)
-        return min(self.offset(header.sh_addr), int(load.p_offset + load.p_filesz))
+        return min(self.offset(header.sh_addr), load.p_offset + load.p_filesz)
 
     def program_headers(self) -> bytes:
         segments, loads, rows = self._placement.segments, iter(self._loads), []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from ...base.errors import UnsupportedError
-from ...base.layout import Layout
+from ...base.layout import Layout, Record
 from ...base.pieces import Piece
 from ...base.region import CHUNK, Region
 
@@ -40,7 +40,7 @@ class Patches:
             raise UnsupportedError(f"two changes disagree at file offset {offset:#x}")
         self._offsets = None
 
-    def put_record(self, offset: int, layout: Layout, **fields: int) -> None:
+    def put_record(self, offset: int, layout: Layout[Record], **fields: int) -> None:
         self.put(offset, layout.pack(*layout.parse(self._data, offset)._replace(**fields)))
 
     def pieces(self, start: int, size: int) -> list[Piece]:

@@ -5,13 +5,14 @@ Nothing else moves, but for what makes way for the program headers. Freed addres
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...base.errors import UnsupportedError, within
 from ...base.pieces import total_size
 from ...base.region import align
 from .. import structs as elf
 from ..file import ElfFile
+from ..structs import Segment
 from .edits import Content
 from .program_headers import NoRoomError, Room, home_of_table, make_room, slide
 
@@ -23,7 +24,7 @@ _UNLIMITED = 1 << 63
 
 class Placement(NamedTuple):
     addresses: dict[int, int]  # by index, for the changed sections and those that made way
-    segments: list[Any]  # the program headers, with offsets yet to be given
+    segments: list[Segment]  # the program headers, with offsets yet to be given
     cleared: list[range]  # the addresses whose old bytes are not kept
     room: Room
     dropped_notes: int
@@ -32,7 +33,7 @@ class Placement(NamedTuple):
 class _Site(NamedTuple):
     """Where a changed section was, and what it still takes there."""
 
-    load: Any
+    load: Segment
     dead: range  # up to whatever comes next in the segment
     taken: range | None
 
@@ -55,11 +56,11 @@ def place(file: ElfFile, contents: Mapping[int, Content]) -> Placement:
     return placement
 
 
-def loads_of(segments: Iterable[Any]) -> list[Any]:
+def loads_of(segments: Iterable[Segment]) -> list[Segment]:
     return sorted((s for s in segments if s.p_type == elf.PT_LOAD), key=lambda s: s.p_vaddr)
 
 
-def remainder(load: Any, cuts: Iterable[range]) -> Iterator[range]:
+def remainder(load: Segment, cuts: Iterable[range]) -> Iterator[range]:
     """The addresses that the segment takes from the file, less `cuts`."""
     position, end = load.p_vaddr, load.p_vaddr + load.p_filesz
     for cut in sorted(cuts, key=lambda cut: cut.start):
@@ -117,7 +118,7 @@ def _place(
         addresses |= {index: hole[1].start + offset for index, offset in offsets.items()}
 
     dead = [site.dead for site in sites.values()]
-    loads: list[Any] = []
+    loads: list[Segment] = []
     for load in loads_of(file.segments):
         spans = [*remainder(load, dead), *(span for owner, span in filled if owner == load)]
         loads += _split(load._replace(p_align=_alignment(file, load, contents)), spans)
@@ -144,7 +145,7 @@ def _pack(file: ElfFile, indices: Iterable[int]) -> tuple[dict[int, int], int, i
     return offsets, size, alignment
 
 
-def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Any, range] | None:
+def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Segment, range] | None:
     """The end of a hole, so that the section before it still ends its own segment."""
     for load, dead, taken in sites:
         start = (dead.stop - size) // alignment * alignment
@@ -153,9 +154,9 @@ def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Any, range
     return None
 
 
-def _alignment(file: ElfFile, load: Any, contents: Mapping[int, Content]) -> int:
+def _alignment(file: ElfFile, load: Segment, contents: Mapping[int, Content]) -> int:
     """Older linkers ask for 2 MiB, which pads the file. A page will do, or what a section needs."""
-    old = max(int(load.p_align), PAGE)
+    old = max(load.p_align, PAGE)
     if not contents:
         return old
     needs = [
@@ -166,7 +167,7 @@ def _alignment(file: ElfFile, load: Any, contents: Mapping[int, Content]) -> int
     return min(max([PAGE, *needs]), old)
 
 
-def _split(load: Any, spans: list[range]) -> list[Any]:
+def _split(load: Segment, spans: list[range]) -> list[Segment]:
     parts: list[range] = []
     for span in sorted(spans, key=lambda span: span.start):
         if parts and span.start - parts[-1].stop < load.p_align + _SLACK:
@@ -181,12 +182,12 @@ def _split(load: Any, spans: list[range]) -> list[Any]:
     return segments
 
 
-def _covering(load: Any, span: range) -> Any:
+def _covering(load: Segment, span: range) -> Segment:
     start, size = span.start, len(span)
     return load._replace(p_vaddr=start, p_paddr=start, p_filesz=size, p_memsz=size)
 
 
-def _append(loads: list[Any], size: int, alignment: int, flags: int) -> int:
+def _append(loads: list[Segment], size: int, alignment: int, flags: int) -> int:
     """Add a segment above all others, and give its address."""
     alignment = max(alignment, PAGE)
     start = align(loads[-1].p_vaddr + loads[-1].p_memsz, alignment)
@@ -195,10 +196,10 @@ def _append(loads: list[Any], size: int, alignment: int, flags: int) -> int:
     return start
 
 
-def _table(file: ElfFile, loads: list[Any], room: Room) -> list[Any]:
+def _table(file: ElfFile, loads: list[Segment], room: Room) -> list[Segment]:
     """PT_PHDR and PT_INTERP must precede the loadable segments."""
     first = next(n for n, segment in enumerate(file.segments) if segment.p_type == elf.PT_LOAD)
-    before, after = file.segments[:first], list[Any]()
+    before, after = file.segments[:first], list[Segment]()
     for segment in file.segments[first:]:
         if segment.p_type != elf.PT_LOAD:
             (before if segment.p_type in (elf.PT_PHDR, elf.PT_INTERP) else after).append(segment)

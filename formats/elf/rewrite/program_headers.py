@@ -9,13 +9,14 @@ segment read-only, so that the loader crashes. Only where it does not fit is a w
 """
 
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...base.errors import UnsupportedError
 from ...base.region import align
 from .. import structs as elf
 from ..file import ElfFile
 from ..memory import dynamic_entries
+from ..structs import Segment
 from .patches import Patches
 
 # The tables that nothing but a dynamic tag leads to.
@@ -44,7 +45,7 @@ class NoRoomError(UnsupportedError):
     pass
 
 
-def home_of_table(file: ElfFile) -> tuple[Any, int]:
+def home_of_table(file: ElfFile) -> tuple[Segment, int]:
     """The segment that loads the table, and the table's address."""
     offset, size = file.header.e_phoff, len(file.segments) * elf.PHDR.size
     for load in file.segments:
@@ -126,10 +127,10 @@ def _close_up(file: ElfFile, tables: list[int], room: range) -> tuple[list[int],
 
 def _slides(file: ElfFile, index: int) -> bool:
     name, header, _ = file.sections[index]
-    return bool(header.sh_type == elf.SHT_NOTE or name == ".interp")
+    return header.sh_type == elf.SHT_NOTE or name == ".interp"
 
 
-def slide(segment: Any, room: Room) -> Any:
+def slide(segment: Segment, room: Room) -> Segment:
     """The header of a segment that is not loadable, once its sections have slid."""
     if segment.p_type not in _SLIDING or segment.p_vaddr not in room.cleared:
         return segment
