@@ -10,7 +10,7 @@ from importlib import import_module
 from ...formats.base import limits
 from ...formats.base.errors import OffbinWarning, UsageError, within
 from ...formats.base.pieces import total_size
-from ...formats.elf.machines import MACHINES, Machine
+from ...formats.elf.machines import Machine, machine_named, machines
 from ..containers import WRITERS, Settings
 from ..containers.loose.unlisted import check_symbol_lists
 from ..model import FatBinary, Image
@@ -21,7 +21,6 @@ from .inputs import Input, gather
 
 MAX_LEVEL = 22
 _NOT_ELF = ("windows", "mingw", "cygwin", "apple", "darwin", "macos")
-_HOST_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 def wrap(
@@ -94,9 +93,10 @@ def _refuse_old_programs(files: Iterable[FatBinary]) -> None:
 def machine_of(host: str | None) -> Machine:
     host = host or platform.machine()
     name, _, system = host.lower().partition("-")
-    machine = MACHINES.get(_HOST_ALIASES.get(name, name))
+    machine = machine_named(name)
     if machine is None or any(other in system for other in _NOT_ELF):
-        raise UsageError(f"cannot write ELF for the host {host}; choose {' or '.join(MACHINES)}")
+        known = " or ".join(one.name for one in machines())
+        raise UsageError(f"cannot write ELF for the host {host}; choose {known}")
     return machine
 
 

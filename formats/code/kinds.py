@@ -80,10 +80,6 @@ _PROCESSORS = {
 }
 _TRIPLE_READERS = {BITCODE: ".llvm.bitcode.triple", IR_TEXT: ".llvm.ir_text.triple"}
 TRIPLES = {"nvptx64": "nvptx64-nvidia-cuda", "amdgcn": "amdgcn-amd-amdhsa"}
-_HOST_TRIPLES = {
-    elf.EM_X86_64: "x86_64-unknown-linux-gnu",
-    elf.EM_AARCH64: "aarch64-unknown-linux-gnu",
-}
 
 
 def identify(head: bytes) -> Code:
@@ -150,7 +146,10 @@ def triple(code: Code, data: Region) -> str:
     if code in _TRIPLE_READERS:
         return str(_function(_TRIPLE_READERS[code])(data))
     if code is HOST_ELF:
-        return _HOST_TRIPLES.get(elf.EHDR.parse(data).e_machine, "")
+        from ..elf.machines import machine_numbered
+
+        machine = machine_numbered(elf.EHDR.parse(data).e_machine)
+        return machine.triple if machine else ""
     return code.target and TRIPLES.get(code.target, f"{code.target}-unknown-unknown")
 
 

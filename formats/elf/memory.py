@@ -8,7 +8,7 @@ from ..base.errors import FormatError, UnsupportedError
 from ..base.memory import Mapping, Memory
 from . import structs as elf
 from .file import ElfFile, Section
-from .machines import MACHINES, Machine
+from .machines import Machine, machine_numbered, machines
 
 _MASK = (1 << 64) - 1
 # An object has no addresses yet; each section gets a range of its own, far larger than a file.
@@ -70,12 +70,11 @@ def _segments(file: ElfFile, flags: int) -> list[Mapping]:
 
 
 def _machine(file: ElfFile) -> Machine:
-    for machine in MACHINES.values():
-        if machine.e_machine == file.header.e_machine:
-            return machine
-    raise UnsupportedError(
-        f"ELF header: machine {file.header.e_machine} is none of {', '.join(MACHINES)}"
-    )
+    machine = machine_numbered(file.header.e_machine)
+    if machine is None:
+        known = ", ".join(one.name for one in machines())
+        raise UnsupportedError(f"ELF header: machine {file.header.e_machine} is none of {known}")
+    return machine
 
 
 def dynamic_entries(file: ElfFile) -> Iterator[tuple[int, int, int]]:

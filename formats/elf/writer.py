@@ -90,8 +90,8 @@ class ObjectWriter:
             self.symbols.append(LocalSymbol(call.name, elf.STT_FUNC, text, start, size))
             targets = [(fixup, call.section, call.offset) for fixup in machine.argument_fixups]
             for fixup, symbol, offset in [*targets, (machine.function_fixup, call.function, 0)]:
-                place, addend = start + fixup.offset, offset + fixup.addend
-                relocations.append(Relocations(fixup.r_type, symbol, [place], [addend]))
+                at, r_type, addend = fixup
+                relocations.append(Relocations(r_type, symbol, [start + at], [offset + addend]))
         code = machine.tail_call * (len(at_start) + len(at_exit))
         flags = elf.SHF_ALLOC | elf.SHF_EXECINSTR
         self.sections.append(Section(text, flags, 16, [code], relocations))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ....formats.base.errors import UnsupportedError
 from ....formats.base.pieces import Piece
 from ....formats.base.region import Region
-from ....formats.elf.machines import MACHINES
+from ....formats.elf.machines import x86_64
 from ....formats.elf.rewrite.edits import Edit
 from ...model import Container, Host
 from ...model.changes import Changes
@@ -20,7 +20,7 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
         raise UnsupportedError("an HCF file with no image is of no use; delete the file")
     end = len(container.stored or data)
     rest = data.slice(end, len(data) - end, "HCF")
-    return [*hcf.write(kept, Settings(MACHINES["x86_64"])), rest]
+    return [*hcf.write(kept, Settings(x86_64.MACHINE)), rest]
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:

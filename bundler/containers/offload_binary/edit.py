@@ -8,7 +8,7 @@ from ....formats.base.pieces import Piece, total_size
 from ....formats.base.region import Region, align
 from ....formats.elf import structs as elf
 from ....formats.elf.file import ElfFile
-from ....formats.elf.machines import MACHINES
+from ....formats.elf.machines import x86_64
 from ....formats.elf.rewrite.edits import Content, Edit, Move, Place
 from ....formats.elf.rewrite.patches import Zeros
 from ....formats.offload import offload_binary as codec
@@ -17,7 +17,7 @@ from ...model.changes import Changes
 from .. import Settings
 from . import read as offload_binary
 
-_SETTINGS = Settings(MACHINES["x86_64"])  # neither format records a machine
+_SETTINGS = Settings(x86_64.MACHINE)  # neither format records a machine
 
 
 class _Row(NamedTuple):

@@ -3,7 +3,7 @@
 from ....formats.base.region import Region
 from ....formats.code import kinds
 from ....formats.elf import structs as elf
-from ....formats.elf.machines import MACHINES
+from ....formats.elf.machines import machine_numbered
 from ....formats.elf.memory import memory_of, pointer_areas
 from ....formats.offload import offload_binary, openmp
 from ...model import Container, Host, Image, identify
@@ -56,6 +56,5 @@ def _host_triple(image: Region) -> str:
         or kinds.identify(image.head(kinds.HEAD_SIZE)).target
     ):
         return ""
-    number = elf.EHDR.parse(image).e_machine
-    names = (name for name, machine in MACHINES.items() if machine.e_machine == number)
-    return next((f"{name}-unknown-linux-gnu" for name in names), "")
+    machine = machine_numbered(elf.EHDR.parse(image).e_machine)
+    return machine.triple if machine else ""

@@ -9,10 +9,11 @@ from .. import structs as elf
 from ..file import ElfFile
 from ..memory import loaded_sections
 from .edits import Reference
-from .mentions import NUMBER_SIZE, mentions
+from .mentions import mentions
 
+_NUMBER_SIZE = 4
 # How many bytes of a table are looked at, after its start and after each hit.
-_REACH = 32 * NUMBER_SIZE
+_REACH = 32 * _NUMBER_SIZE
 # Counts and sizes are mostly smaller, and near a section's end one may equal a distance by chance.
 _SMALL = 1024
 _TEXT = re.compile(rb"[\t\n -~]{4}|[\t\n -~]{1,3}\0[ -~]{2}")
@@ -53,7 +54,7 @@ def _hits(
     """Yield each slot and its target. A table ends at a number that exceeds the file's `size`."""
     slot, end = table, table + _REACH
     view = area.data.view()[table - area.address :]
-    for number in view[: len(view) - len(view) % NUMBER_SIZE].cast("i"):
+    for number in view[: len(view) - len(view) % _NUMBER_SIZE].cast("i"):
         if slot >= end or not -size < number < size:
             return
         if number and not addresses.isdisjoint(
@@ -61,4 +62,4 @@ def _hits(
         ):
             yield from ((slot, target) for target in addresses.intersection(targets))
             end = slot + _REACH
-        slot += NUMBER_SIZE
+        slot += _NUMBER_SIZE

@@ -10,8 +10,9 @@ from .. import structs as elf
 from ..file import ElfFile
 from .edits import Content
 from .patches import Patches, Zeros
-from .placement import PAGE, Placement, loads_of, remainder
+from .placement import Placement, loads_of, page_size, remainder
 
+_LONG_GAP = 4096  # from this size on, the zeros between two parts are not held in memory
 _Block = tuple[int, Sequence[Piece]]  # at this offset of the new file
 
 
@@ -46,7 +47,7 @@ def lay_out(
         first = first._replace(e_phoff=table, e_phnum=len(placement.segments))
         position = image.end
     for index in sorted(unloaded, key=lambda index: headers[index].sh_offset):
-        position = align(position, min(headers[index].sh_addralign, PAGE) or 1)
+        position = align(position, min(headers[index].sh_addralign, page_size(file)) or 1)
         headers[index] = headers[index]._replace(sh_offset=position)
         blocks.append((position, pieces_of(index)))
         position += total_size(blocks[-1][1])
@@ -126,7 +127,7 @@ def _assemble(blocks: list[_Block]) -> list[Piece]:
             if offset < position:
                 raise FormatError(f"two parts of the file overlap at offset {offset:#x}")
             if gap := offset - position:
-                result.append(bytes(gap) if gap < PAGE else Zeros(gap))
+                result.append(bytes(gap) if gap < _LONG_GAP else Zeros(gap))
             result += pieces
             position = offset + size
     return result

@@ -12,13 +12,13 @@ from ...base.pieces import total_size
 from ...base.region import align
 from .. import structs as elf
 from ..file import ElfFile
+from ..machines.editing import edit_rules
 from ..structs import Segment
 from .edits import Content
 from .program_headers import NoRoomError, Room, home_of_table, make_room, slide
 
-PAGE = 4096
 # A smaller hole is not worth a program header, and is filled with zeros.
-_SLACK = 3 * PAGE
+_SLACK_PAGES = 3
 _UNLIMITED = 1 << 63
 
 
@@ -56,6 +56,11 @@ def place(file: ElfFile, contents: Mapping[int, Content]) -> Placement:
     return placement
 
 
+def page_size(file: ElfFile) -> int:
+    """Return the size of a page on the file's machine."""
+    return edit_rules(file.header.e_machine).page_size
+
+
 def loads_of(segments: Iterable[Segment]) -> list[Segment]:
     return sorted((s for s in segments if s.p_type == elf.PT_LOAD), key=lambda s: s.p_vaddr)
 
@@ -88,8 +93,9 @@ def _site(file: ElfFile, index: int, content: Content) -> _Site:
     limit = dead_end = min(address for address in neighbours if address >= end)
     if dead_end == load_end and load.p_memsz == load.p_filesz:
         # It may grow into unmapped addresses, but a page has only one protection.
+        page = page_size(file)
         limits = (
-            later.p_vaddr - (later.p_vaddr % PAGE if later.p_flags != load.p_flags else 0)
+            later.p_vaddr - (later.p_vaddr % page if later.p_flags != load.p_flags else 0)
             for later in loads
             if later.p_vaddr > start
         )
@@ -117,19 +123,19 @@ def _place(
         filled.append(hole)
         addresses |= {index: hole[1].start + offset for index, offset in offsets.items()}
 
-    dead = [site.dead for site in sites.values()]
+    dead, page = [site.dead for site in sites.values()], page_size(file)
     loads: list[Segment] = []
     for load in loads_of(file.segments):
         spans = [*remainder(load, dead), *(span for owner, span in filled if owner == load)]
-        loads += _split(load._replace(p_align=_alignment(file, load, contents)), spans)
+        loads += _split(load._replace(p_align=_alignment(file, load, contents)), spans, page)
     if offsets and not hole:
-        start = _append(loads, size, alignment, elf.PF_R)
+        start = _append(loads, size, max(alignment, page), elf.PF_R)
         addresses |= {index: start + offset for index, offset in offsets.items()}
     for index, content in contents.items():
         if index not in addresses:
             header = file.sections[index].header
             flags = elf.PF_R | (elf.PF_W if header.sh_flags & elf.SHF_WRITE else 0)
-            alignment = max(content.alignment, header.sh_addralign)
+            alignment = max(content.alignment, header.sh_addralign, page)
             addresses[index] = _append(loads, total_size(content.pieces), alignment, flags)
     return Placement(addresses, _table(file, loads, room), [*dead, room.cleared], room, 0)
 
@@ -156,7 +162,7 @@ def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Segment, r
 
 def _alignment(file: ElfFile, load: Segment, contents: Mapping[int, Content]) -> int:
     """Older linkers ask for 2 MiB, which pads the file. A page will do, or what a section needs."""
-    old = max(load.p_align, PAGE)
+    old = max(load.p_align, page_size(file))
     if not contents:
         return old
     needs = [
@@ -164,13 +170,13 @@ def _alignment(file: ElfFile, load: Segment, contents: Mapping[int, Content]) ->
         for index, (_, header, _) in enumerate(file.sections)
         if header.sh_flags & elf.SHF_ALLOC and 0 <= header.sh_addr - load.p_vaddr < load.p_memsz
     ]
-    return min(max([PAGE, *needs]), old)
+    return min(max([page_size(file), *needs]), old)
 
 
-def _split(load: Segment, spans: list[range]) -> list[Segment]:
+def _split(load: Segment, spans: list[range], page: int) -> list[Segment]:
     parts: list[range] = []
     for span in sorted(spans, key=lambda span: span.start):
-        if parts and span.start - parts[-1].stop < load.p_align + _SLACK:
+        if parts and span.start - parts[-1].stop < load.p_align + _SLACK_PAGES * page:
             parts[-1] = range(parts[-1].start, span.stop)
         else:
             parts.append(span)
@@ -189,7 +195,6 @@ def _covering(load: Segment, span: range) -> Segment:
 
 def _append(loads: list[Segment], size: int, alignment: int, flags: int) -> int:
     """Add a segment above all others, and give its address."""
-    alignment = max(alignment, PAGE)
     start = align(loads[-1].p_vaddr + loads[-1].p_memsz, alignment)
     model = loads[-1]._replace(p_flags=flags, p_align=alignment)
     loads.append(_covering(model, range(start, start + size)))

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from ...base.memory import WORD
 from .. import structs as elf
 from ..file import ElfFile
+from ..machines.editing import Mentions
 from ..memory import pointer_areas, section_address
 from .edits import Reference
-from .mentions import Mentions, mentions, windows
+from .mentions import mentions, windows
 from .relocations import Relocations
 
 # Numbers in code often fall somewhere in a large section, so they count only this near a start.

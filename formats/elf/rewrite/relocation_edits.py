@@ -12,18 +12,8 @@ from .. import structs as elf
 from ..memory import SECTION_SHIFT, dynamic_entries, memory_of
 from .moves import Moved
 from .patches import Patches
-from .relocations import (
-    ABSOLUTE,
-    GLOB_DAT,
-    NONE,
-    RELATIVE,
-    Relocation,
-    Relocations,
-    Symbol,
-    decode_relr,
-    encode_relr,
-    unknown,
-)
+from .relocations import Relocation, Relocations, Symbol, unknown
+from .relr import decode_relr, encode_relr
 
 
 class RelocationEdits:
@@ -31,7 +21,10 @@ class RelocationEdits:
         self, relocations: Relocations, moved: Mapping[int, Moved], patches: Patches
     ) -> None:
         self._relocations, self._moved, self._patches = relocations, moved, patches
-        self._file = relocations.file
+        self._file, self._rules = relocations.file, relocations.rules
+        self._pointer_types = {elf.R_NONE, self._rules.absolute}
+        if not self._file.is_object:
+            self._pointer_types |= {self._rules.got_slot, self._rules.relative}
         self._rows: dict[int, Relocation] = {}  # the RELA rows that change, by position
         self._unpacked: set[int] = set()  # the slots that leave the RELR table
         self._section_symbols: dict[int, Symbol] = {}
@@ -42,11 +35,10 @@ class RelocationEdits:
         self._rows[relocation.position] = relocation
 
     def point(self, slot: int, relocation: Relocation | None, address: int) -> None:
-        known = (NONE, ABSOLUTE) if self._file.is_object else (NONE, ABSOLUTE, GLOB_DAT, RELATIVE)
         if relocation is None:
             if address and self._file.header.e_type != elf.ET_EXEC:
                 self.lacking[slot] = address
-        elif relocation.r_type not in known:
+        elif relocation.r_type not in self._pointer_types:
             raise unknown(relocation)
         elif relocation.position is not None:
             self.change(self._row(relocation.position, slot, address))
@@ -55,10 +47,10 @@ class RelocationEdits:
 
     def _row(self, position: int | None, slot: int, address: int) -> Relocation:
         if not address:
-            return Relocation(position, slot, NONE, 0, 0)
+            return Relocation(position, slot, elf.R_NONE, 0, 0)
         if self._file.is_object:
-            return Relocation(position, slot, ABSOLUTE, *self._from_symbol(address))
-        return Relocation(position, slot, RELATIVE, 0, address)
+            return Relocation(position, slot, self._rules.absolute, *self._from_symbol(address))
+        return Relocation(position, slot, self._rules.relative, 0, address)
 
     def _from_symbol(self, address: int) -> tuple[int, int]:
         """A symbol of an object, and the distance from it."""
@@ -106,7 +98,7 @@ class RelocationEdits:
         spare: dict[int, list[int]] = {}
         rows = {row.position: row for row in self._relocations.turned_off()} | self._rows
         for position, row in rows.items():
-            if row.r_type == NONE and position is not None:
+            if row.r_type == elf.R_NONE and position is not None:
                 spare.setdefault(row.slot >> shift, []).append(position)
         for slot in list(self.lacking):
             if not self._file.is_object and not self._is_writable(slot):
@@ -123,7 +115,7 @@ class RelocationEdits:
 
     def _write_rows(self) -> None:
         rows = {position: self._packed(row) for position, row in self._rows.items()}
-        off = [position for position, row in self._rows.items() if row.r_type == NONE]
+        off = [position for position, row in self._rows.items() if row.r_type == elf.R_NONE]
         tags = {tag: (position, value) for position, tag, value in dynamic_entries(self._file)}
         if off and elf.DT_RELACOUNT in tags and elf.DT_RELA in tags:
             # The loader takes the first DT_RELACOUNT rows as relative, whatever their type.

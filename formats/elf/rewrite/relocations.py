@@ -1,4 +1,4 @@
-"""Finding the relocations and symbols that concern a section or a slot, on x86-64.
+"""Finding the relocations and symbols that concern a section or a slot.
 
 The tables have up to millions of rows, so one column is filtered and only the hits are decoded.
 """
@@ -14,15 +14,9 @@ from ...base.errors import FormatError, UnsupportedError
 from ...base.memory import WORD
 from .. import structs as elf
 from ..file import ElfFile, Section
-from ..machines import MACHINES
+from ..machines.editing import edit_rules
 from ..memory import loaded_sections, section_address
-
-# R_X86_64_*
-NONE, ABSOLUTE, GLOB_DAT, RELATIVE = 0, 1, 6, 8
-_IMMEDIATE = {10, 11}  # 32, 32S
-_FROM_NEXT_INSTRUCTION = {2, 4, 9, 41, 42}  # PC32, PLT32, GOTPCREL, GOTPCRELX, REX_GOTPCRELX
-_FROM_GOT = {25, 27}  # GOTOFF64, GOT64
-_THREAD_LOCAL = {16, 17, 18, 36}  # DTPMOD64, DTPOFF64, TPOFF64, TLSDESC: no addend is an address
+from .relr import decode_relr
 
 _UNREAD = (
     elf.SHT_REL,
@@ -31,7 +25,6 @@ _UNREAD = (
     elf.SHT_ANDROID_RELA,
     elf.SHT_ANDROID_RELR,
 )
-_RELR_BITS = 63
 
 
 class Relocation(NamedTuple):
@@ -69,13 +62,7 @@ class _Table(NamedTuple):
 
 class Relocations:
     def __init__(self, file: ElfFile) -> None:
-        if file.header.e_machine != elf.EM_X86_64:
-            number = file.header.e_machine
-            name = next((n for n, m in MACHINES.items() if m.e_machine == number), None)
-            raise UnsupportedError(
-                f"the host code is for {name or f'machine {number}'}, and only x86-64 files can be "
-                "edited; build it again with the device code that you want"
-            )
+        self.rules = edit_rules(file.header.e_machine)
         if not file.sections:
             raise UnsupportedError("ELF header: a file without section headers cannot be edited")
         self.file = file
@@ -89,7 +76,7 @@ class Relocations:
             offsets: Iterable[int] = elf.RELA.column(table.section.data, "r_offset")
             addresses = map(table.base.__add__, offsets) if table.base else offsets
             for relocation in _rows(table, addresses, slots):
-                if relocation.r_type != NONE or relocation.slot not in found:
+                if relocation.r_type != elf.R_NONE or relocation.slot not in found:
                     found[relocation.slot] = relocation
         found.update((r.slot, r) for r in self._packed_rows(self.packed[0], slots))
         return found
@@ -105,7 +92,7 @@ class Relocations:
 
     def turned_off(self) -> Iterator[Relocation]:
         for table in self._tables:
-            rows = _rows(table, elf.RELA.column(table.section.data, "r_type"), (NONE,))
+            rows = _rows(table, elf.RELA.column(table.section.data, "r_type"), (elf.R_NONE,))
             # One with a symbol keeps that symbol's section alive in the link.
             yield from (row for row in rows if not row.r_sym)
 
@@ -113,7 +100,7 @@ class Relocations:
         symbols = {symbol.row: symbol for symbol in self.symbols(index) if symbol.is_linked}
         for table in self._tables if symbols else ():
             for relocation in _rows(table, elf.RELA.column(table.section.data, "r_sym"), symbols):
-                if relocation.r_type != NONE:
+                if relocation.r_type != elf.R_NONE:
                     symbol = symbols[relocation.r_sym]
                     kind, bias = self._meaning(relocation, table.flags)
                     yield Use(kind, relocation, symbol.offset + relocation.r_addend + bias, symbol)
@@ -125,12 +112,13 @@ class Relocations:
         # The address past the end is the section's own, unless the next one starts there.
         shared = any(mapping.address == end for _, mapping in loaded_sections(self.file))
         addresses = range(start, end if shared else end + 1)
+        no_address = {elf.R_NONE, *self.rules.thread_local}
         for table in self._tables:
             addends = elf.RELA.column(table.section.data, "r_addend")
             for relocation in _rows(table, addends, addresses):
-                if relocation.r_sym or relocation.r_type in (NONE, *_THREAD_LOCAL):
+                if relocation.r_sym or relocation.r_type in no_address:
                     continue
-                if relocation.r_type != RELATIVE:
+                if relocation.r_type != self.rules.relative:
                     raise unknown(relocation)
                 yield Use("pointer", relocation, relocation.r_addend - start, None)
         for relocation in self._packed_rows(self.packed[1], addresses):
@@ -138,18 +126,18 @@ class Relocations:
 
     def _meaning(self, relocation: Relocation, flags: int) -> tuple[str, int]:
         """Its kind, and what is missing from symbol plus addend to give the place that is meant."""
-        r_type, is_code = relocation.r_type, flags & elf.SHF_EXECINSTR
+        rules, r_type, is_code = self.rules, relocation.r_type, flags & elf.SHF_EXECINSTR
         if not self.file.is_object:
-            if r_type in (ABSOLUTE, GLOB_DAT):
+            if r_type in (rules.absolute, rules.got_slot):
                 return "pointer", 0
         elif not flags & elf.SHF_ALLOC:
             return "debug", 0
-        elif r_type == ABSOLUTE and not is_code:
+        elif r_type == rules.absolute and not is_code:
             return "pointer", 0
-        elif r_type in (ABSOLUTE, *_FROM_GOT, *_IMMEDIATE):
+        elif r_type == rules.absolute or r_type in rules.immediate:
             return "immediate", 0
-        elif r_type in _FROM_NEXT_INSTRUCTION and is_code:
-            return "code", 4
+        elif r_type in rules.from_code and is_code:
+            return "code", rules.from_code[r_type]
         raise unknown(relocation)
 
     def symbols(self, index: int) -> list[Symbol]:
@@ -175,8 +163,8 @@ class Relocations:
         return slots, words
 
     def _packed_rows(self, column: Iterable[int], wanted: Container[int]) -> Iterator[Relocation]:
-        slots, words = self.packed
-        return (Relocation(None, slots[n], RELATIVE, 0, words[n]) for n in _hits(column, wanted))
+        (slots, words), relative = self.packed, self.rules.relative
+        return (Relocation(None, slots[n], relative, 0, words[n]) for n in _hits(column, wanted))
 
 
 def unknown(relocation: Relocation) -> UnsupportedError:
@@ -184,36 +172,6 @@ def unknown(relocation: Relocation) -> UnsupportedError:
         f"the relocation at {relocation.slot:#x} has type {relocation.r_type}, "
         "which cannot be followed"
     )
-
-
-def decode_relr(entries: Iterable[int]) -> Iterator[int]:
-    """An even entry is a slot; an odd one is a bitmap of the 63 words that come next."""
-    position = 0
-    for entry in entries:
-        if entry & 1:
-            bits = map("1".__eq__, bin(entry)[-2:1:-1])
-            yield from compress(count(position, WORD), bits)
-            position += _RELR_BITS * WORD
-        else:
-            yield entry
-            position = entry + WORD
-        if position >> 63:
-            raise FormatError("a RELR relocation lies outside the file")
-
-
-def encode_relr(slots: Iterable[int]) -> list[int]:
-    entries: list[int] = []
-    start = end = 0  # of the words that the last entry covers
-    for slot in slots:
-        if slot % WORD != end % WORD or not entries or not start <= slot < end + _RELR_BITS * WORD:
-            entries.append(slot)
-            start = end = slot + WORD
-            continue
-        if slot >= end:
-            entries.append(1)
-            start, end = end, end + _RELR_BITS * WORD
-        entries[-1] |= 2 << (slot - start) // WORD
-    return entries
 
 
 def _hits(column: Iterable[int], wanted: Container[int]) -> Iterator[int]:

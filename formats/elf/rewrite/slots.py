@@ -11,7 +11,7 @@ from .moves import Moved
 from .patches import Patches
 from .references import unmarked_pointers
 from .relocation_edits import RelocationEdits
-from .relocations import GLOB_DAT, Relocation, Relocations, Use, unknown
+from .relocations import Relocation, Relocations, Use, unknown
 
 
 class Slots:
@@ -114,7 +114,7 @@ class Slots:
         if use.symbol is None:
             self._point(relocation.slot, relocation, moved.address + offset)
         elif change := offset - moved.symbol(use.symbol)[0] - (use.offset - use.symbol.offset):
-            if relocation.r_type == GLOB_DAT and not self._file.is_object:
+            if relocation.r_type == self._relocations.rules.got_slot and not self._file.is_object:
                 raise unknown(relocation)  # it has no addend
             self.tables.change(relocation._replace(r_addend=relocation.r_addend + change))
 

@@ -16,9 +16,9 @@ from .edits import Content, Edit
 from .layout import lay_out
 from .moves import Moved, offset_in, update_symbols
 from .patches import Patches, overlay
-from .placement import PAGE, Placement, loads_of, place
+from .placement import Placement, loads_of, page_size, place
 from .program_headers import update_tags
-from .relocations import NONE, Relocations
+from .relocations import Relocations
 from .slots import Slots
 
 # A loaded section keeps some bytes, or it would share its address with the next.
@@ -142,7 +142,10 @@ def _check_inside(relocations: Relocations, index: int, moved: Moved) -> None:
         return
     start = section_address(file, index)
     for slot, relocation in relocations.at(range(start, start + moved.old_size)).items():
-        if relocation.r_type != NONE and moved.copied(slot - start, 1) != slot - moved.address:
+        if (
+            relocation.r_type != elf.R_NONE
+            and moved.copied(slot - start, 1) != slot - moved.address
+        ):
             raise UnsupportedError(
                 f"a relocation of type {relocation.r_type} applies to its offset {slot - start:#x}"
             )
@@ -157,7 +160,7 @@ def _check_end(file: ElfFile) -> None:
         *(header.sh_offset + len(data) for _, header, data in file.sections if data),
     )
     rest = file.data.slice(end, len(file.data) - end, "the end of the last segment")
-    if len(rest) >= PAGE or any(rest.read()):
+    if len(rest) >= page_size(file) or any(rest.read()):
         raise UnsupportedError(
             f"{len(rest)} bytes at {end:#x} follow the ELF file, and an edit would lose them; "
             "edit the file before it is signed or extended"
@@ -167,7 +170,7 @@ def _check_end(file: ElfFile) -> None:
 def _check_segments(file: ElfFile) -> None:
     """Every offset is to follow from an address, so it must do so now."""
     loads = loads_of(file.segments)
-    if not loads or loads[0].p_offset or loads[0].p_vaddr % PAGE:
+    if not loads or loads[0].p_offset or loads[0].p_vaddr % page_size(file):
         raise UnsupportedError("the first loadable segment does not start with the ELF header")
     for load, following in pairwise(loads):
         if load.p_vaddr + load.p_memsz > following.p_vaddr:

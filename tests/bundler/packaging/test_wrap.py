@@ -10,7 +10,7 @@ import zstandard
 from elftools.elf.elffile import ELFFile
 
 import offbin
-from offbin.formats.elf.machines import MACHINES
+from offbin.formats.elf.machines import x86_64
 from offbin.formats.offload.entries import LONG_ENTRY
 from offbin.formats.sycl import builder, wrapper
 from support.samples import (
@@ -245,7 +245,7 @@ def test_long_entries_go_with_either_image_version(abi, monkeypatch):
     monkeypatch.setattr(builder, "SHORT_ENTRY", LongEntry)
     names = ["a", "b", "c", "d"]  # 224 bytes, which would also be seven short entries
     record = builder.DeviceImage("spir64", b"code", 4, 0, "", "", b"", names, {})
-    pieces = wrapper.build(builder.build([[record]], abi), MACHINES["x86_64"])
+    pieces = wrapper.build(builder.build([[record]], abi), x86_64.MACHINE)
     data = b"".join(pieces)
     assert data.count(struct.pack("<2Q", 0, 0x80001)) == 4
     assert list(offbin.open(data).images[0].entries) == names

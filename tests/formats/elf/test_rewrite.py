@@ -10,7 +10,7 @@ from offbin.formats.elf.memory import dynamic_entries, memory_of, section_addres
 from offbin.formats.elf.rewrite import mentions
 from offbin.formats.elf.rewrite import references as search
 from offbin.formats.elf.rewrite.edits import Content, Edit, Move, Place, Reference
-from offbin.formats.elf.rewrite.relocations import decode_relr, encode_relr
+from offbin.formats.elf.rewrite.relr import decode_relr, encode_relr
 from offbin.formats.elf.rewrite.steps import rewrite
 from support.rewriting import parse, written
 

@@ -1,0 +1,120 @@
+"""x86-64, as the System V AMD64 psABI defines it.
+
+Linked code is searched for the bytes of the instructions that name an address, and is not decoded.
+So no instruction of these forms is missed, but a hit may be a part of another instruction.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ..structs import EM_X86_64, XWORD
+from . import Machine
+
+if TYPE_CHECKING:
+    from .editing import EditRules, LinkedCode, Mentions
+
+# R_X86_64_*
+_64, _PC32, _PLT32, _GLOB_DAT, _RELATIVE, _GOTPCREL, _32, _32S = 1, 2, 4, 6, 8, 9, 10, 11
+_DTPMOD64, _DTPOFF64, _TPOFF64, _GOTOFF64, _GOT64, _TLSDESC = 16, 17, 18, 25, 27, 36
+_GOTPCRELX, _REX_GOTPCRELX = 41, 42
+
+_OPERAND = 4  # the size of a distance. It ends its instruction, and counts from the next one.
+# A ModRM byte that says "relative to the next instruction", and the distance. The opcode before it
+# is that of lea, or of a load: mov, movzx, movsx, movups, movaps, movq or movdqu.
+_RIP_RELATIVE = (
+    rb"[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?<=[\x8d\x8a\x8b\xb6\xb7\x63\x10\x28\x7e\x6f].)(?=....)"
+)
+_LEA, _WIDE_PREFIXES = 0x8D, (0x48, 0x4C)
+# movabs and a distance of less than 1 TiB, after one of two prefixes.
+_MOVABS = rb"[\xb8-\xbf](?<=[\x48\x49].)(?=(.{5}(?:\0\0\0|\xff\xff\xff)))"
+_MOV_IMMEDIATE = rb"[\xb8-\xbf](?=(....))"
+_LONGEST = 10  # the size of movabs
+_NEAR = 128  # code of the large model takes its own address, and adds the distance to the GOT
+
+
+def _edit_rules() -> EditRules:
+    from .editing import EditRules
+
+    return EditRules(
+        page_size=4096,
+        absolute=_64,
+        relative=_RELATIVE,
+        got_slot=_GLOB_DAT,
+        immediate={_32, _32S, _GOTOFF64, _GOT64},
+        from_code=dict.fromkeys((_PC32, _PLT32, _GOTPCREL, _GOTPCRELX, _REX_GOTPCRELX), _OPERAND),
+        thread_local={_DTPMOD64, _DTPOFF64, _TPOFF64, _TLSDESC},
+        search=_search,
+    )
+
+
+MACHINE = Machine(
+    name="x86_64",
+    title="x86-64",
+    aliases=("amd64",),
+    triple="x86_64-unknown-linux-gnu",
+    e_machine=EM_X86_64,
+    absolute=_64,
+    relative=_RELATIVE,
+    # endbr64; lea rdi, [rip + argument]; jmp function
+    tail_call=bytes.fromhex("f30f1efa 488d3d00000000 e900000000"),
+    argument_fixups=((7, _PC32, -_OPERAND),),
+    function_fixup=(12, _PLT32, -_OPERAND),
+    branch_protection=(0xC0000002, 3),  # GNU_PROPERTY_X86_FEATURE_1_AND: IBT, SHSTK
+    edit_rules=_edit_rules,
+)
+
+
+def _search(code: LinkedCode) -> Mentions:
+    from .editing import Mentions
+
+    found = Mentions({}, {}, {}, {})
+    for address, window in code.windows(_LONGEST):
+        _note_relative(address, window, code.data, found)
+        if code.is_fixed:
+            _note_fixed(address, window, code.data, found)
+    if code.is_fixed or _finds_the_got(code, found.taken):
+        origins = code.got_bases | {0} if code.is_fixed else code.got_bases
+        for address, window in code.windows(_LONGEST):
+            for match in re.finditer(_MOVABS, window, re.DOTALL):
+                distance = int.from_bytes(match[1], "little", signed=True)
+                found.formed.update((at + distance, address + match.start()) for at in origins)
+    return found
+
+
+def _finds_the_got(code: LinkedCode, taken: dict[int, int]) -> bool:
+    """Tell whether the code takes the GOT's address, as it must before it can count from there."""
+    if not code.got_bases.isdisjoint(taken):
+        return True
+    for address, data in code.sections:
+        for target, instruction in taken.items():
+            if 0 <= instruction - target < _NEAR and 0 <= (offset := target - address) < len(data):
+                start = max(offset - _NEAR, 0)
+                near = data.slice(start, min(3 * _NEAR, len(data) - start), "code").read()
+                if any(XWORD.pack((base - target) % (1 << 64)) in near for base in code.got_bases):
+                    return True
+    return False
+
+
+def _note_relative(address: int, window: bytes, data: range, found: Mentions) -> None:
+    for match in re.finditer(_RIP_RELATIVE, window, re.DOTALL):
+        at = match.end()
+        distance = int.from_bytes(window[at : at + _OPERAND], "little", signed=True)
+        target = address + at + _OPERAND + distance
+        if window[at - 2] == _LEA and window[at - 3] in _WIDE_PREFIXES:
+            found.taken[target] = address + at - 2
+        elif target in data:
+            found.read[target] = address + at - 2
+
+
+def _note_fixed(address: int, window: bytes, data: range, found: Mentions) -> None:
+    for match in re.finditer(_MOV_IMMEDIATE, window, re.DOTALL):
+        if (value := int.from_bytes(match[1], "little")) in data:
+            found.formed[value] = address + match.start()
+    for first in range(_OPERAND):
+        view = memoryview(window)[first:]
+        values = view[: len(view) - len(view) % _OPERAND].cast("I")
+        start = address + first
+        places = range(start, start + len(view), _OPERAND)
+        found.numbers.update(pair for pair in zip(values, places, strict=False) if pair[0] in data)
