@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...formats.base.errors import within
 from ...formats.elf import structs as elf
-from ...formats.elf.symbols import Tables
+from ...formats.elf.symbols import SymbolTable
 from ..model import FatBinary, Image
 from ..model.survey import read_kernels
 from ..targets.device import Device
@@ -57,7 +57,7 @@ def definitions(unit: Sequence[Image]) -> list[str] | None:
     with within(image.origin):
         return [
             symbol.name
-            for symbol in Tables(data).defined()
+            for symbol in SymbolTable(data).defined()
             if symbol.type in (elf.STT_OBJECT, elf.STT_FUNC) and not _GENERATED.search(symbol.name)
         ]
 

@@ -5,7 +5,7 @@ import re
 from ..base.region import Region, decode_name
 from ..elf import structs as elf
 from ..elf.file import parse_header
-from ..elf.symbols import Tables
+from ..elf.symbols import SymbolTable
 
 # EF_AMDGPU_MACH_AMDGCN_GFX*, with gfx940 and gfx941, which LLVM has since dropped.
 _MACHINES = """
@@ -14,7 +14,8 @@ _MACHINES = """
     3a=602 3b=705 3c=805 3d=1035 3e=1034 3f=90a 40=940 41=1100 42=1013 43=1150 44=1103 45=1036
     46=1101 47=1102 48=1200 49=1250 4a=1151 4b=941 4c=942 4e=1201 4f=950 51=9-generic
     52=10-1-generic 53=10-3-generic 54=11-generic 55=1152 58=1153 59=12-generic 5a=1251
-    5f=9-4-generic
+    5f=9-4-generic 50=1310 57=1154 5b=12-5-generic 5c=1172 5d=1170 5e=1171 62=11-7-generic
+    63=13-generic
 """
 PROCESSORS = {int(pair[:2], 16): f"gfx{pair[3:]}" for pair in _MACHINES.split()}
 _EF_AMDGPU_MACH = 0xFF
@@ -31,7 +32,7 @@ _STT_AMDGPU_HSA_KERNEL = 10  # version 2 has no descriptors
 def kernels(code: Region) -> list[str]:
     return [
         symbol.name.removesuffix(".kd")
-        for symbol in Tables(code).defined()
+        for symbol in SymbolTable(code).defined()
         if symbol.type == _STT_AMDGPU_HSA_KERNEL
         or (symbol.type == elf.STT_OBJECT and symbol.name.endswith(".kd"))
     ]

@@ -3,24 +3,32 @@
 from ..base.errors import FormatError
 from ..base.region import Region
 from ..elf import structs as elf
-from ..elf.symbols import Tables
+from ..elf.file import SectionTable
+from ..elf.machines import machine_numbered
+from ..elf.symbols import SymbolTable
 from ..llvm import bitcode
 
 OPENMP_PREFIX = "__omp_offloading_"
+
+
+def triple(code: Region) -> str:
+    """Return the triple of an ordinary ELF file's machine, or "" if that is unknown."""
+    machine = machine_numbered(elf.EHDR.parse(code).e_machine)
+    return machine.triple if machine else ""
 
 
 def openmp_kernels(code: Region) -> list[str]:
     """The local functions with this prefix are the outlined parts of a kernel."""
     return [
         name
-        for name, type_, is_local, _ in Tables(code).defined()
+        for name, type_, is_local, _ in SymbolTable(code).defined()
         if type_ == elf.STT_FUNC and not is_local and name.startswith(OPENMP_PREFIX)
     ]
 
 
 def opencl_kernels(code: Region) -> list[str]:
     """The machine code does not tell kernels from other functions; the IR beside it does."""
-    module = Tables(code).named(".ocl.ir")
+    module = SectionTable(code).named(".ocl.ir")
     if not module or module.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
         raise FormatError("the OpenCL CPU image has no bitcode in a section .ocl.ir")
     return bitcode.kernels(module)

@@ -3,8 +3,8 @@
 import re
 
 from ..base.region import Region
-from ..elf.file import parse_header
-from ..elf.symbols import Tables
+from ..elf.file import SectionTable, parse_header
+from ..elf.symbols import SymbolTable
 
 _ELFABIVERSION_CUDA_V2 = 8
 _EF_CUDA_ACCELERATORS_V1, _EF_CUDA_ACCELERATORS = 0x800, 0x8
@@ -14,7 +14,7 @@ _COMPAT_ACCELERATORS = b"\x02\x09\x01"
 
 
 def kernels(code: Region) -> list[str]:
-    return [s.name for s in Tables(code).defined(_STO_CUDA_ENTRY, functions=True)]
+    return [s.name for s in SymbolTable(code).defined(_STO_CUDA_ENTRY, functions=True)]
 
 
 def sm(code: Region) -> int:
@@ -34,14 +34,14 @@ def toolkit(code: Region) -> tuple[int, int]:
     header = parse_header(code)
     if header.ei_abiversion < _ELFABIVERSION_CUDA_V2:
         return divmod(header.e_version, 10) if header.e_version < 1000 else (0, 0)
-    tools = Tables(code).named(".note.nv.tkinfo")
+    tools = SectionTable(code).named(".note.nv.tkinfo")
     found = re.search(rb"release (\d{1,3})\.(\d{1,3})", tools.read() if tools else b"")
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def compatibility(code: Region) -> bytes:
     """The section `.nv.compat`."""
-    section = Tables(code).of_type(_SHT_CUDA_COMPAT)
+    section = SectionTable(code).of_type(_SHT_CUDA_COMPAT)
     return section.read() if section else b""
 
 
@@ -53,5 +53,5 @@ def processor(code: Region) -> str:
     if header.e_flags & _EF_CUDA_ACCELERATORS or compatibility(code)[:3] == _COMPAT_ACCELERATORS:
         return name + "a"
     # Only the recorded command line of ptxas tells code for a family from plain code.
-    tools = Tables(code).named(".note.nv.tkinfo")
+    tools = SectionTable(code).named(".note.nv.tkinfo")
     return name + "f" * bool(tools and re.search(rb"-arch[ =]sm_\d+f", tools.read()))

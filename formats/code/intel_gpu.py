@@ -14,7 +14,7 @@ from ..base.layout import Layout, Number
 from ..base.region import Region, decode_name
 from ..elf import notes
 from ..elf import structs as elf
-from ..elf.symbols import Tables
+from ..elf.file import SectionTable
 from ..hosts import archive
 
 
@@ -110,7 +110,7 @@ def _binaries(code: Region) -> Iterator[tuple[str, Region]]:
 
 
 def _ip_versions(code: Region) -> list[str]:
-    section = Tables(code).named(".note.intelgt.compat")
+    section = SectionTable(code).named(".note.intelgt.compat")
     values = [
         PRODUCT_CONFIG.parse(content).value
         for owner, type_, content in notes.parse(section or Region(b""))
@@ -120,12 +120,12 @@ def _ip_versions(code: Region) -> list[str]:
 
 
 def _kernels(binary: Region) -> list[str]:
-    tables = Tables(binary)
-    if tables.header.e_machine == elf.EM_INTELGT or tables.named(".ze_info"):
-        return [n.removeprefix(_TEXT) for n in tables.section_names() if n.startswith(_TEXT)]
-    if program := tables.of_type(_SHT_OPENCL_DEV_BINARY):
+    sections = SectionTable(binary)
+    if sections.file_header.e_machine == elf.EM_INTELGT or sections.named(".ze_info"):
+        return [n.removeprefix(_TEXT) for n in sections.names() if n.startswith(_TEXT)]
+    if program := sections.of_type(_SHT_OPENCL_DEV_BINARY):
         return list(_program_kernels(program))
-    if module := tables.of_type(_SHT_OPENCL_SPIRV):
+    if module := sections.of_type(_SHT_OPENCL_SPIRV):
         from . import spirv
 
         return spirv.kernels(module)

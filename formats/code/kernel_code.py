@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from ..base.region import Region
 from ..elf import structs as elf
-from ..elf.symbols import Tables
+from ..elf.symbols import SymbolTable
 from . import ptx, spirv
 from .kinds import Code
 
@@ -15,7 +15,7 @@ _MARKS = frozenset((spirv.OP_ENTRY_POINT, _OP_FUNCTION, _OP_FUNCTION_END))
 def bodies(code: Code, data: Region, kernels: Container[str]) -> dict[str, Region]:
     """Those that can be told apart in this kind of code; perhaps none."""
     if code.name == "elf" and elf.EHDR.parse(data).e_type <= elf.ET_DYN:
-        return Tables(data).functions(kernels)
+        return SymbolTable(data).functions(kernels)
     read = {"spirv": _of_spirv, "ptx": ptx.bodies}.get(code.name)
     return {name: body for name, body in (read(data) if read else {}).items() if name in kernels}
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..base.errors import FormatError
 from ..base.region import Region
@@ -52,33 +51,6 @@ _BY_TEXT = {
     rb"(\s|[;#/][^\n]*\n|\.(text|section|file)\b[^\n]*\n)*\.amdgcn_target\s": AMDGPU_ASSEMBLY,
 }
 
-# Functions of this package, by name, so that a module is imported only for its kind of code.
-_KERNELS = {
-    SPIRV: "spirv.kernels",
-    BITCODE: ".llvm.bitcode.kernels",
-    IR_TEXT: ".llvm.ir_text.kernels",
-    PTX: "ptx.kernels",
-    CUBIN: "cubin.kernels",
-    FATBIN: "fatbin.kernels",
-    AMDGPU: "amdgpu.kernels",
-    AMDGPU_ASSEMBLY: "amdgpu.assembly_kernels",
-    INTEL_GPU: "intel_gpu.kernels",
-    INTEL_GPUS: "intel_gpu.kernels",
-    INTEL_CPU: "cpu_image.opencl_kernels",
-    HOST_ELF: "cpu_image.openmp_kernels",
-}
-_PROCESSORS = {
-    BITCODE: ".llvm.bitcode_attributes.processor",
-    IR_TEXT: ".llvm.ir_text.processor",
-    PTX: "ptx.processor",
-    CUBIN: "cubin.processor",
-    FATBIN: "fatbin.processors",
-    AMDGPU: "amdgpu.processor",
-    AMDGPU_ASSEMBLY: "amdgpu.assembly_processor",
-    INTEL_GPU: "intel_gpu.processors",
-    INTEL_GPUS: "intel_gpu.processors",
-}
-_TRIPLE_READERS = {BITCODE: ".llvm.bitcode.triple", IR_TEXT: ".llvm.ir_text.triple"}
 TRIPLES = {"nvptx64": "nvptx64-nvidia-cuda", "amdgcn": "amdgcn-amd-amdhsa"}
 
 
@@ -116,9 +88,9 @@ def check_intel_image(data: Region) -> None:
     These images have a host's OS ABI, so only the sections can tell the two apart.
     """
     if identify(data.head(HEAD_SIZE)) in (INTEL_GPU, INTEL_CPU):
-        from ..elf.symbols import Tables
+        from ..elf.file import SectionTable
 
-        for name in Tables(data).section_names():
+        for name in SectionTable(data).names():
             if re.search(_HOST_SECTIONS, name):
                 raise FormatError(
                     f"ELF header: it is that of an Intel image, but {name} is a host's section"
@@ -129,33 +101,23 @@ def is_module(data: Region) -> bool:
     return data.head(4) in _BY_MAGIC
 
 
-@cache
-def _function(name: str) -> Callable[[Region], Any]:
-    module, _, function = name.rpartition(".")
-    found: Callable[[Region], Any] = getattr(import_module(f".{module}", __package__), function)
-    return found
-
-
 def kernel_reader(code: Code) -> Callable[[Region], list[str]] | None:
-    """What lists the kernels of this kind of code, if anything does."""
-    return _function(_KERNELS[code]) if code in _KERNELS else None
+    """Return the function that lists the kernels of this kind of code, or None if none does."""
+    return _READERS[code]().kernels if code in _READERS else None
 
 
 def triple(code: Code, data: Region) -> str:
-    """The triple that the code states or implies, or ""."""
-    if code in _TRIPLE_READERS:
-        return str(_function(_TRIPLE_READERS[code])(data))
-    if code is HOST_ELF:
-        from ..elf.machines import machine_numbered
-
-        machine = machine_numbered(elf.EHDR.parse(data).e_machine)
-        return machine.triple if machine else ""
+    """Return the triple that the code states or implies, or ""."""
+    if code in _READERS and (stated := _READERS[code]().triple(data)):
+        return stated
     return code.target and TRIPLES.get(code.target, f"{code.target}-unknown-unknown")
 
 
 def processors(code: Code, data: Region) -> tuple[str, ...]:
     """Such as `sm_90a`, `gfx90a:xnack+` or `intel_gpu_pvc`. A fatbin or archive has several."""
-    found = _function(_PROCESSORS[code])(data) if code in _PROCESSORS else ()
+    if code not in _READERS:
+        return ()
+    found = _READERS[code]().processors(data)
     return tuple(filter(None, [found] if isinstance(found, str) else found))
 
 
@@ -174,3 +136,109 @@ def modules(data: Region) -> Iterator[Region]:
         if size == len(data):
             return
         data = data.slice(size, len(data) - size, "module")
+
+
+class _Readers:
+    """The functions that read one kind of code."""
+
+    def __init__(
+        self,
+        kernels: Callable[[Region], list[str]],
+        processors: Callable[[Region], str | list[str]] = lambda _: "",
+        triple: Callable[[Region], str] = lambda _: "",
+    ) -> None:
+        self.kernels, self.processors, self.triple = kernels, processors, triple
+
+
+@cache
+def _spirv() -> _Readers:
+    from . import spirv
+
+    return _Readers(spirv.kernels)
+
+
+@cache
+def _bitcode() -> _Readers:
+    from ..llvm import bitcode
+
+    return _Readers(bitcode.kernels, bitcode.processor, bitcode.triple)
+
+
+@cache
+def _ir_text() -> _Readers:
+    from ..llvm import ir_text
+
+    return _Readers(ir_text.kernels, ir_text.processor, ir_text.triple)
+
+
+@cache
+def _ptx() -> _Readers:
+    from . import ptx
+
+    return _Readers(ptx.kernels, ptx.processor)
+
+
+@cache
+def _cubin() -> _Readers:
+    from . import cubin
+
+    return _Readers(cubin.kernels, cubin.processor)
+
+
+@cache
+def _fatbin() -> _Readers:
+    from . import fatbin
+
+    return _Readers(fatbin.kernels, fatbin.processors)
+
+
+@cache
+def _amdgpu() -> _Readers:
+    from . import amdgpu
+
+    return _Readers(amdgpu.kernels, amdgpu.processor)
+
+
+@cache
+def _amdgpu_assembly() -> _Readers:
+    from . import amdgpu
+
+    return _Readers(amdgpu.assembly_kernels, amdgpu.assembly_processor)
+
+
+@cache
+def _intel_gpu() -> _Readers:
+    from . import intel_gpu
+
+    return _Readers(intel_gpu.kernels, intel_gpu.processors)
+
+
+@cache
+def _intel_cpu() -> _Readers:
+    from . import cpu_image
+
+    return _Readers(cpu_image.opencl_kernels)
+
+
+@cache
+def _host_elf() -> _Readers:
+    from . import cpu_image
+
+    return _Readers(cpu_image.openmp_kernels, triple=cpu_image.triple)
+
+
+# Each function holds a plain import, so that a module is loaded only for its kind of code.
+_READERS: dict[Code, Callable[[], _Readers]] = {
+    SPIRV: _spirv,
+    BITCODE: _bitcode,
+    IR_TEXT: _ir_text,
+    PTX: _ptx,
+    CUBIN: _cubin,
+    FATBIN: _fatbin,
+    AMDGPU: _amdgpu,
+    AMDGPU_ASSEMBLY: _amdgpu_assembly,
+    INTEL_GPU: _intel_gpu,
+    INTEL_GPUS: _intel_gpu,
+    INTEL_CPU: _intel_cpu,
+    HOST_ELF: _host_elf,
+}

@@ -4,13 +4,14 @@ pyelftools takes longer to import than a whole listing may take, so these tables
 """
 
 from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from ..base import limits
 from ..base.errors import FormatError, UnsupportedError
-from ..base.layout import Layout, Record
-from ..base.region import Region
+from ..base.layout import RawLayout
+from ..base.region import Region, decode_name, encode_name
 from . import structs as elf
 
 
@@ -27,6 +28,108 @@ def parse_header(data: Region) -> elf.FileHeader:
     return header
 
 
+class SectionTable:
+    """The one reader of the section table. It decodes only the rows that are asked for.
+
+    A library holds thousands of device images, of thousands of sections each. Unlike `ElfFile`,
+    this class also takes the vendors' own file types.
+    """
+
+    def __init__(self, data: Region, header: elf.FileHeader | None = None) -> None:
+        self.data = data
+        self.file_header = header = header or parse_header(data)
+        if not header.e_shoff:
+            raise FormatError("ELF header: no table of section headers")
+        self.count, self.names_index = header.e_shnum, header.e_shstrndx
+        if not self.count or self.names_index == elf.SHN_XINDEX:
+            # From 0xff00 sections on, the count and the name table's index move to section 0.
+            first = elf.SHDR.parse(data, header.e_shoff)
+            self.count = self.count or first.sh_size
+            if self.names_index == elf.SHN_XINDEX:
+                self.names_index = first.sh_link
+        self._rows = _table(data, elf.SHDR, header.e_shoff, self.count, header.e_shentsize)
+
+    def header(self, index: int) -> elf.SectionHeader:
+        """Return one section's header."""
+        return elf.SHDR.parse(self._rows, index * elf.SHDR.size)
+
+    def column(self, field: str) -> Sequence[int]:
+        """Return one field of every section's header."""
+        return elf.SHDR.column(self._rows, field)
+
+    def content(self, index: int, what: str = "") -> Region:
+        """Return the bytes that one section's header points at. `what` names it in an error.
+
+        The type is not looked at, as Intel's CPU images keep code in sections of type `SHT_NULL`.
+        """
+        header = self.header(index)
+        return self.data.slice(header.sh_offset, header.sh_size, what or f"section {index}")
+
+    def name_table(self) -> Region:
+        """Return the strings that name the sections."""
+        return self.content(self.names_index, "section name table")
+
+    def names(self) -> Iterator[str]:
+        """Yield the name of each section."""
+        names, allowance = self.name_table(), limits.sharing(len(self.data), "its names")
+        for at in self.column("sh_name"):
+            name = names.string(at, "section name")
+            allowance.spend(len(name))
+            yield name
+
+    def named(self, name: str) -> Region | None:
+        """Return the bytes of the first section with this name, or None."""
+        found = (index for index, own in enumerate(self.names()) if own == name)
+        return next(map(self.content, found), None)
+
+    def index_of(self, *types: int) -> int | None:
+        """Return the first section of a type, or None. An earlier one of `types` is preferred."""
+        present = list(self.column("sh_type"))
+        return next((present.index(type_) for type_ in types if type_ in present), None)
+
+    def of_type(self, type_: int) -> Region | None:
+        """Return the bytes of the first section of this type, or None."""
+        index = self.index_of(type_)
+        return None if index is None else self.content(index)
+
+    def with_prefix(self, prefix: str) -> list[tuple[str, Region]]:
+        """Return the name and the bytes of each section whose name starts with `prefix`."""
+        names, wanted = self.name_table().read(), encode_name(prefix)
+        starts = self.column("sh_name")
+        if max(starts) > names.rfind(b"\0"):
+            raise FormatError("a section name runs past the end of its table")
+        found, allowance = [], limits.sharing(len(self.data), "its sections")
+        for index in [n for n, start in enumerate(starts) if names.startswith(wanted, start)]:
+            name = decode_name(names[starts[index] : names.index(b"\0", starts[index])])
+            content = self.content(index, f"section {name}")
+            allowance.spend(len(name) + len(content))
+            found.append((name, content))
+        return found
+
+    def sections(self) -> list[Section]:
+        """Return every section, decoded."""
+        names, spend = self.name_table(), limits.sharing(len(self.data), "its sections").spend
+        sections = []
+        for header in elf.SHDR.parse_table(self._rows.view()):
+            name = names.string(header.sh_name, "section name")
+            if header.sh_type in (elf.SHT_NULL, elf.SHT_NOBITS):
+                content = Region(b"")
+            else:
+                content = self.data.slice(header.sh_offset, header.sh_size, f"section {name}")
+            spend(len(name) + content.size)
+            sections.append(Section(name, header, content))
+        return sections
+
+
+def _table(data: Region, layout: RawLayout, offset: int, count: int, entry_size: int) -> Region:
+    """Return the bytes of a table that the file's header describes."""
+    if not offset or not count:
+        return Region(b"")
+    if entry_size != layout.size:
+        raise FormatError(f"ELF header: {layout.name}s of {entry_size} bytes, not {layout.size}")
+    return data.slice(offset, count * layout.size, f"{layout.name} table")
+
+
 class ElfFile:
     def __init__(self, data: Region) -> None:
         self.data = data
@@ -35,7 +138,8 @@ class ElfFile:
             raise UnsupportedError(
                 f"ELF header: type {header.e_type:#x} is no object, executable or shared library"
             )
-        self.segments = self._table(elf.PHDR, header.e_phoff, header.e_phnum, header.e_phentsize)
+        rows = _table(data, elf.PHDR, header.e_phoff, header.e_phnum, header.e_phentsize)
+        self.segments = elf.PHDR.parse_table(rows.view())
         self.sections = self._read_sections()
         stored = sum(min(segment.p_filesz, len(data)) for segment in self.segments)
         limits.sharing(len(data), "its segments").spend(stored)
@@ -55,42 +159,21 @@ class ElfFile:
         emptied = len(loaded) - loaded.count(elf.SHT_NOTE)
         return not self.is_object and 1 < emptied == loaded.count(elf.SHT_NOBITS)
 
-    def _table(
-        self, layout: Layout[Record], offset: int, count: int, entry_size: int
-    ) -> list[Record]:
-        if not offset or not count:
-            return []
-        if entry_size != layout.size:
-            raise FormatError(
-                f"ELF header: {layout.name}s of {entry_size} bytes, not {layout.size}"
-            )
-        table = self.data.slice(offset, count * layout.size, f"{layout.name} table")
-        return layout.parse_table(table.view())
-
     def _read_sections(self) -> list[Section]:
         header = self.header
         if not header.e_shoff:
             if header.e_shnum:
                 raise FormatError(f"ELF header: {header.e_shnum} sections, but no table of them")
             return []
-        # From 0xff00 sections on, the count and the name table's index move to section 0.
-        first = elf.SHDR.parse(self.data, header.e_shoff)
-        count = header.e_shnum or first.sh_size
-        names_index = first.sh_link if header.e_shstrndx == elf.SHN_XINDEX else header.e_shstrndx
-        headers = self._table(elf.SHDR, header.e_shoff, count, header.e_shentsize)
-        if names_index >= count or headers[names_index].sh_type != elf.SHT_STRTAB:
-            raise FormatError(f"ELF header: section {names_index} of {count} is no name table")
-        names = self._content(headers[names_index], "section name table")
+        table = SectionTable(self.data, header)
+        count, index = table.count, table.names_index
+        if index >= count or table.header(index).sh_type != elf.SHT_STRTAB:
+            raise FormatError(f"ELF header: section {index} of {count} is no name table")
+        names = table.name_table()
         if names.head(1) != b"\0":
             raise FormatError("the section name table does not start with a NUL: damaged")
         self._check_count(count, names)
-        sections, spend = [], limits.sharing(len(self.data), "its sections").spend
-        for entry in headers:
-            name = names.string(entry.sh_name, "section name")
-            content = self._content(entry, f"section {name}")
-            spend(len(name) + content.size)
-            sections.append(Section(name, entry, content))
-        return sections
+        return table.sections()
 
     def _check_count(self, count: int, names: Region) -> None:
         """The table usually ends the file, so a count that is too low leaves headers after it."""
@@ -100,11 +183,6 @@ class ElfFile:
             after = elf.SHDR.parse(self.data, end)
             if after.sh_type and 0 < after.sh_name < len(names) and 0 < after.sh_offset <= start:
                 raise FormatError(f"ELF header: {count} sections, but their table has more")
-
-    def _content(self, header: elf.SectionHeader, what: str) -> Region:
-        if header.sh_type in (elf.SHT_NULL, elf.SHT_NOBITS):
-            return Region(b"")
-        return self.data.slice(header.sh_offset, header.sh_size, what)
 
     def section(self, index: int, what: str) -> Section:
         if index >= len(self.sections):

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..base import limits
 from ..base.errors import FormatError
 from ..base.pieces import Piece
-from ..base.region import Region, align, decode_name, encode_name
+from ..base.region import Region, align, encode_name
 from . import structs as elf
-from .file import ElfFile
+from .file import ElfFile, SectionTable, parse_header
 
 SHF_EXCLUDE = 0x80000000
 _MAX_FILE_ALIGNMENT = 4096
@@ -15,29 +14,11 @@ _MAX_FILE_ALIGNMENT = 4096
 
 def with_prefix(data: Region, prefix: str) -> list[tuple[str, Region]]:
     """The sections so named. The others are not decoded, which tells in a large archive."""
-    header = elf.EHDR.parse(data)
-    usual = (header.ei_class, header.ei_data, header.e_shentsize)
-    if usual != (elf.ELFCLASS64, elf.ELFDATA2LSB, elf.SHDR.size) or not (
-        0 < header.e_shstrndx < header.e_shnum
-    ):
-        return [(n, d) for n, _, d in ElfFile(data).sections if n.startswith(prefix)]
-    table = data.slice(header.e_shoff, header.e_shnum * elf.SHDR.size, "section header table")
-
-    def content(index: int, what: str) -> Region:
-        entry = elf.SHDR.parse(table, index * elf.SHDR.size)
-        return data.slice(entry.sh_offset, entry.sh_size, what)
-
-    names, wanted = content(header.e_shstrndx, "section name table").read(), encode_name(prefix)
-    starts = elf.SHDR.column(table, "sh_name")
-    if max(starts) > names.rfind(b"\0"):
-        raise FormatError("a section name runs past the end of its table")
-    found, allowance = [], limits.sharing(len(data), "its sections")
-    for index in [n for n, start in enumerate(starts) if names.startswith(wanted, start)]:
-        name = decode_name(names[starts[index] : names.index(b"\0", starts[index])])
-        section = content(index, f"section {name}")
-        allowance.spend(len(name) + len(section))
-        found.append((name, section))
-    return found
+    header = parse_header(data)
+    if not header.e_shoff:
+        ElfFile(data)  # raises unless it is a sound linked file, which needs no sections
+        return []
+    return SectionTable(data, header).with_prefix(prefix)
 
 
 def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]) -> list[Piece]:
@@ -49,12 +30,10 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
     if not file.sections:
         raise FormatError("ELF header: no sections")
     headers, contents = _kept(file, removed)
-    names_index = file.header.e_shstrndx
-    if names_index == elf.SHN_XINDEX:
-        names_index = file.sections[0].header.sh_link
+    names_index = SectionTable(data, file.header).names_index
     names = file.sections[names_index].data.read()
     for name, content, excluded in added:
-        flags = SHF_EXCLUDE * excluded
+        flags = SHF_EXCLUDE if excluded else 0
         contents[len(headers)] = content
         headers.append(_header(sh_name=len(names), sh_flags=flags))
         names += encode_name(name) + b"\0"

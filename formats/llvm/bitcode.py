@@ -4,6 +4,7 @@ Listing needs a few module-level records. Reading them here works for bitcode of
 on, skips the function bodies, and cannot crash the process as LLVM's reader does on damage.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ _MODULE_CODE_SECTIONNAME, _MODULE_CODE_GLOBALVAR = 5, 7
 _GLOBAL_VALUE_CODES = (7, 8, 9, 14, 15)  # variables, functions, aliases old and new, ifuncs
 _CST_CODE_SETTYPE, _CST_CODE_STRING, _CST_CODE_CSTRING = 1, 8, 9
 _KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
+_PARAMATTR_GROUP_BLOCK = 10
+_TARGET_CPU = rb"\x04target-cpu\0([\w-]+)\0"  # kind 4 is a string with a value
 
 
 class Variable(NamedTuple):
@@ -69,6 +72,17 @@ def triple(module: Region) -> str:
     for record in bitstream.Reader(module_block(module)).records():
         if record.code == _MODULE_CODE_TRIPLE:
             return decode_name(_bytes(record))
+    return ""
+
+
+def processor(module: Region) -> str:
+    for item in bitstream.Reader(module_block(module)):
+        if isinstance(item, bitstream.Block) and item.id == _PARAMATTR_GROUP_BLOCK:
+            for group in bitstream.Reader(item).records():
+                text = bytes(min(value, 0xFF) for value in group.operands)
+                if match := re.search(_TARGET_CPU, text):
+                    return match[1].decode()
+            break
     return ""
 
 

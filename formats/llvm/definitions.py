@@ -13,6 +13,7 @@ from ..base.errors import FormatError
 from ..base.layout import Layout
 from ..base.region import Region
 from ..elf import structs as elf
+from ..elf.file import SectionTable
 from . import bitcode, bitstream
 
 _STRTAB_BLOCK, _SYMTAB_BLOCK = 23, 25
@@ -67,19 +68,17 @@ def _of_elf(data: Region) -> list[bytes]:
     header = elf.EHDR.parse(data)
     if (header.ei_class, header.ei_data) != (elf.ELFCLASS64, elf.ELFDATA2LSB) or not header.e_shoff:
         return []
-    count = header.e_shnum or elf.SHDR.parse(data, header.e_shoff).sh_size
-    table = data.slice(header.e_shoff, count * elf.SHDR.size, "section header table")
+    sections = SectionTable(data, header)
+    index = sections.index_of(elf.SHT_SYMTAB)
+    if index is None:
+        return []
+    names = sections.content(sections.header(index).sh_link, "symbol names").read()
     found, allowance = [], limits.sharing(len(data), "its symbols")
-    for section in elf.SHDR.parse_table(table.view()):
-        if section.sh_type == elf.SHT_SYMTAB:
-            strings = elf.SHDR.parse(table, section.sh_link * elf.SHDR.size)
-            names = data.slice(strings.sh_offset, strings.sh_size, "symbol names").read()
-            symbols = data.slice(section.sh_offset, section.sh_size, "symbol table")
-            allowance.spend(len(names) + len(symbols))
-            for symbol in elf.SYM.parse_table(symbols.view()):
-                if symbol.st_info >> 4 and symbol.st_shndx:
-                    found.append(names[symbol.st_name : names.find(b"\0", symbol.st_name)])
-                    allowance.spend(len(found[-1]))
+    for symbol in elf.SYM.parse_table(sections.content(index, "symbol table").view()):
+        is_local = not symbol.st_info >> 4
+        if symbol.st_shndx and not is_local:
+            found.append(names[symbol.st_name : names.find(b"\0", symbol.st_name)])
+            allowance.spend(len(found[-1]))
     return found
 
 

@@ -24,7 +24,7 @@ def processor(code: Region) -> str:
 def kernels(code: Region) -> list[str]:
     annotated = set(re.findall(_ANNOTATION, code.view()))
     return [
-        _unquoted(name)
+        decode_name(unescape(name.strip(b'"')))
         for before, name in re.findall(_DEFINITION, code.view())
         if re.search(_KERNEL_CONVENTION, before)
         or name in annotated
@@ -32,9 +32,11 @@ def kernels(code: Region) -> list[str]:
     ]
 
 
-def _unquoted(name: bytes) -> str:
-    escape = rb"\\([0-9A-Fa-f]{2}|\\)"
-    return decode_name(re.sub(escape, _escaped_byte, name.strip(b'"')))
+def unescape(text: bytes) -> bytes:
+    """Return the bytes that the text between the quotes of a string or a name stands for."""
+    if b"\\" not in text:
+        return text
+    return re.sub(rb"\\([0-9A-Fa-f]{2}|\\)", _escaped_byte, text)
 
 
 def _escaped_byte(match: re.Match[bytes]) -> bytes:

@@ -17,7 +17,7 @@ from offbin.formats.base.memory import Mapping, Memory
 from offbin.formats.base.region import Region
 from offbin.formats.code import ptx
 from offbin.formats.elf import structs as elf
-from offbin.formats.elf.symbols import Tables
+from offbin.formats.elf.symbols import SymbolTable
 from offbin.formats.hosts import archive
 from offbin.formats.llvm import definitions
 from offbin.formats.offload import bundle, compressed
@@ -70,7 +70,9 @@ def test_sections_that_share_a_name_or_their_content(row):
         offbin.open(elf_file(NAMES, *[row] * MANY))
 
 
-@pytest.mark.parametrize("read", [lambda data: list(Tables(data).defined()), definitions.defined])
+@pytest.mark.parametrize(
+    "read", [lambda data: list(SymbolTable(data).defined()), definitions.defined]
+)
 def test_symbols_that_share_a_name(read):
     symbols = elf.SYM.build_table(MANY, st_name=1, st_info=0x12, st_shndx=1)
     table = {"sh_type": elf.SHT_SYMTAB, "sh_offset": 64 + LONG, "sh_size": len(symbols)}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 
 from ....formats.base.region import decode_name, encode_name
+from ....formats.llvm import ir_text
 
 # A quote inside a string is written \22 and a line break \0A, so lines are safe to cut on.
 STRING = r'"[^"]*"'
@@ -44,12 +45,7 @@ def rename(text: str, names: Mapping[str, str]) -> str:
 
 def unescape(literal: str) -> bytes:
     """The bytes of a string, given with its quotes."""
-    raw = encode_name(literal[1:-1])
-    if b"\\" not in raw:
-        return raw
-    return re.sub(
-        rb"\\([0-9A-Fa-f]{2}|\\)", lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), raw
-    )
+    return ir_text.unescape(encode_name(literal[1:-1]))
 
 
 def quote(text: str) -> str:

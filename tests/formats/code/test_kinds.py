@@ -8,7 +8,8 @@ import pytest
 import offbin
 from offbin.formats.base.region import Region
 from offbin.formats.code import kinds
-from offbin.formats.elf.symbols import Tables
+from offbin.formats.elf import structs as elf
+from offbin.formats.elf.file import SectionTable
 from support import FIXTURES
 from support.samples import wrapped
 
@@ -63,7 +64,7 @@ def test_zebin_names_its_gpu_in_a_note():
     archive = images(INTEL[1])[0].payload.read()
     zebin = bytearray(archive[archive.index(b"\x7fELF") :])
     assert processors(bytes(zebin)) == ()
-    at = Tables(Region(bytes(zebin))).named(".note.intelgt.compat").start
+    at = SectionTable(Region(bytes(zebin))).named(".note.intelgt.compat").start
     struct.pack_into("<I8sI", zebin, at + 8, 6, b"IntelGT", 12 << 22 | 60 << 14 | 7)
     assert processors(bytes(zebin)) == ("intel_gpu_pvc",)
 
@@ -151,3 +152,11 @@ def test_damaged_code_gives_only_our_errors(name):
             kinds.kernel_reader(kind)(Region(bytes(data)))
         with contextlib.suppress(offbin.OffbinError):
             kinds.processors(kind, Region(bytes(data)))
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"), [(0x50, "gfx1310"), (0x57, "gfx1154"), (0x5B, "gfx12-5-generic")]
+)
+def test_recent_amd_processors_are_named(flags, name):
+    header = elf.EHDR.build(ei_mag=elf.MAGIC, ei_class=2, ei_data=1, e_flags=flags)
+    assert kinds.processors(kinds.AMDGPU, Region(header)) == (name,)
