@@ -20,7 +20,10 @@ progress: ContextVar[Progress] = ContextVar("progress", default=lambda items, _:
 
 
 def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterator[_Result]:
-    """The results, in order. Images that share a compressed stream stay with one worker."""
+    """Yield what `read` returns for each image, in order.
+
+    Large files are read in forked workers. Images that share a compressed stream stay with one.
+    """
 
     def read_run(run: list[Image]) -> list[_Result]:
         results = list(map(read, run))
@@ -33,7 +36,7 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
         return read_run(run), [image.payload.findings for image in run]
 
     def read_in_workers() -> Iterator[list[_Result]]:
-        """What a worker learns of a payload comes back, so that no code is unpacked twice."""
+        """Yield each run's results, and keep what its worker learned of the payloads."""
         from ..system.isolate import parallel
 
         for run, (found, findings) in zip(runs, parallel(read_apart, runs), strict=True):
@@ -52,6 +55,9 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
 
 
 def read_kernels(images: Iterable[Image]) -> None:
-    """Read the kernels of all images that list none, so that `Image.kernels` costs nothing."""
+    """Read the kernels of all images that list none, so that `Image.kernels` costs nothing.
+
+    This may fork. Commands call it before they ask `resolve`, which starts no process itself.
+    """
     unread = [i for i in images if i.symbols is None and i.payload.findings.kernels is None]
     deque(survey(unread, lambda image: image.kernels), maxlen=0)
