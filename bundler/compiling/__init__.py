@@ -1,1 +1,10 @@
-"""TODO map"""
+"""Making device code with the installed SYCL compiler.
+
+compile           source text into images, through the disk cache
+compile_command   one run of the compiler, and the split of its IR
+compile_options   the compiler options that are refused
+compile_sources   the files that the compiler is given
+compile_inputs    the record of what a build read, which tells when it is outdated
+cc/               ordinary compile and link commands, with add-on images
+include/          the C++ headers for conditional calls, and the source of the selector
+"""

@@ -1,6 +1,6 @@
 """SYCL source text into images, cached by content.
 
-A hit must cost little more than Python's start, so what only a build needs is imported there.
+A cache hit must cost little more than Python's start, so a build imports its modules late.
 """
 
 import json
@@ -22,7 +22,7 @@ from . import compile_inputs
 Includes = Mapping[str, str | bytes] | Iterable[tuple[str, str | bytes]]
 
 FORMS = ("bitcode", "spirv")
-# Those that steer the driver, or the preprocessor.
+# The environment variables that steer the compiler's driver or its preprocessor.
 _ENVIRONMENT = (
     *("CPATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "ICPXCFG", "ICXCFG"),
     *("CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG", "SOURCE_DATE_EPOCH"),
@@ -34,7 +34,11 @@ _HOW_TO_GET_ONE = (
 
 
 class CompileError(OffbinError):
-    """The build failed. The message is its first error, and `log` all that the compiler printed."""
+    """A failed build. The message is its first error.
+
+    Attributes:
+        log: all that the compiler printed.
+    """
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)
@@ -42,7 +46,12 @@ class CompileError(OffbinError):
 
 
 class Compiled(FatBinary):
-    """The images of one source. `log` has the warnings; `cached` says that no compiler ran."""
+    """The images that `compile` made of one source, as a `FatBinary`.
+
+    Attributes:
+        log: the compiler's warnings, and offbin's own. A cached build has them too.
+        cached: whether the images came from the cache, so that no compiler ran.
+    """
 
     def __init__(self, images: Sequence[Image], name: str, log: str, cached: bool) -> None:
         super().__init__(FatBinary.of(images, name).root)
@@ -51,6 +60,8 @@ class Compiled(FatBinary):
 
 
 class Job(NamedTuple):
+    """The checked arguments of one call of `compile`."""
+
     source: bytes
     name: str
     includes: tuple[tuple[str, bytes], ...]
@@ -70,10 +81,25 @@ def compile(
     compiler: StrPath | None = None,
     name: str = "<source>",
 ) -> Compiled:
-    """Build the kernels in `source` with the installed compiler, by default the icpx on PATH.
+    """Compile SYCL source text into images, or take them from the cache.
 
-    `includes` are headers by name and content. `registered` are C++ expressions for kernels, such
-    as `scale<float, 3>`, by which they are instantiated and later found. `name` is for messages.
+    Args:
+        source: the text of one translation unit.
+        includes: headers by name and content, which are found before all others.
+        options: more arguments for the compiler, such as `-DN=4`.
+        registered: C++ expressions for kernels, such as `scale<float, 3>`, by which they are
+            instantiated and later found.
+        emit: "bitcode" or "spirv".
+        compiler: the compiler's name or path. The default is the icpx on PATH.
+        name: what messages call the source.
+
+    Returns:
+        The images, which `resolve` and `wrap` take, with the compiler's log.
+
+    Raises:
+        CompileError: the source does not compile, or its code cannot be made into images.
+        UsageError: there is no compiler, or an option, a header's name or `emit` is refused.
+        TypeError: `source` is no string, or `options` or `registered` is a single string.
     """
     if not isinstance(source, str):
         raise TypeError(f"source is the text itself, not a {type(source).__name__}")
@@ -142,13 +168,17 @@ def _find_compiler(compiler: StrPath | None) -> str:
 
 
 def _key(job: Job) -> str:
-    """What is known before the build. The files that it read are recorded in the entry."""
+    """Return the cache key, from what is known before the build.
+
+    The files that the build reads are recorded in the entry instead.
+    """
     translator = toolchain.find("llvm-spirv") if job.emit == "spirv" else None
     # icpx only starts the real compiler.
     clang = os.path.join(os.path.dirname(os.path.realpath(job.compiler)), "compiler", "clang")
     programs = filter(os.path.exists, [job.compiler, clang, translator or ""])
     tools = list(map(toolchain.identity, programs))
-    return cache.key_of(__file__, job, tools, [os.getenv(name) for name in _ENVIRONMENT])
+    environment = [os.getenv(name) for name in _ENVIRONMENT]
+    return cache.key_of(cache.own_version(), job, tools, environment)
 
 
 def _dump(images: Sequence[Image], log: str) -> bytes:

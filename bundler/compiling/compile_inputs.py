@@ -13,9 +13,9 @@ from collections.abc import Collection, Iterable
 
 from ..system.files import read_file
 
-# These leave no trace in the dependency file when they find nothing.
+# A test for a header leaves no trace in the dependency file when it finds nothing.
 _PROBE = rb'__has_(?:include|include_next|embed)\s*\(\s*[<"]([^>"\n\0]+)[>"]'
-# What these give cannot be recorded: a probe of a name that a macro holds, and the clock.
+# A build cannot be recorded if it reads the clock, or tests for a header that a macro names.
 _UNTRACEABLE = (
     rb"__(?:(?<!define __)has_(?:include|include_next|embed)\s*\(\s*\w|(?:DATE|TIME|TIMESTAMP)__)"
 )
@@ -32,7 +32,7 @@ def record(
     scratch: str,
     started_ns: int,
 ) -> bytes | None:
-    """One line for `unchanged`, or None if an input changed meanwhile or cannot be followed.
+    """Return one line for `unchanged`, or None if an input changed meanwhile or is untraceable.
 
     `others` are files that count though nothing included them, and may be absent. What lies in
     `scratch` is the caller's to account for.
@@ -63,6 +63,7 @@ def record(
 
 
 def unchanged(recorded: bytes) -> bool:
+    """Return whether all the files and folders in a line from `record` are as they were."""
     files, folders, listed = json.loads(recorded)
     names = set(listed)
     return all(
@@ -75,19 +76,19 @@ def unchanged(recorded: bytes) -> bool:
 
 
 def _plain(path: str) -> str:
-    """As `normpath`, but `..` stays, for it may follow a link."""
+    """Return the path as `normpath` would, except that `..` stays, as it may follow a link."""
     parts = [part for part in path.split("/") if part not in ("", ".")]
     return "/".join(["" if path.startswith("/") else ".", *parts]) or "/"
 
 
 def _spellings(path: str, roots: Collection[str]) -> Iterable[str]:
-    """The names by which an #include may have reached the file."""
+    """Return the names by which an #include may have reached the file."""
     cuts = (at for at, character in enumerate(path) if character == "/")
     return (path[at + 1 :] for at in cuts if (path[:at] or "/") in roots)
 
 
 def _tree(names: Iterable[str]) -> _Tree:
-    """The folders in the names."""
+    """Return the folders that the names pass through, as nested dictionaries."""
     tree: _Tree = {}
     for name in names:
         node = tree
@@ -97,7 +98,10 @@ def _tree(names: Iterable[str]) -> _Tree:
 
 
 def _visit(folder: str, tree: _Tree) -> Iterable[str]:
-    """One that is missing further down shows in the listing of its parent when it appears."""
+    """Yield `folder`, and the folders of `tree` that exist in it.
+
+    A missing folder needs no entry: when it appears, the listing of its parent changes.
+    """
     yield folder
     for name, below in tree.items():
         if os.path.isdir(path := f"{folder}/{name}"):
@@ -105,6 +109,7 @@ def _visit(folder: str, tree: _Tree) -> Iterable[str]:
 
 
 def _stamp(path: str, before_ns: int | None = None) -> list[int] | None:
+    """Return a file's status, or None if it is missing or has changed after `before_ns`."""
     try:
         status = os.stat(path)
     except OSError:

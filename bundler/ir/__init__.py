@@ -1,15 +1,21 @@
-"""Device IR into images.
+"""Making images of device IR, and binding it late.
 
-module/           the one door to llvmlite and to IR text
-split, plan       the steps, in order
-inputs            reading and linking; device libraries
-features, checks  what attributes and metadata say; what must be refused
-groups, graph     which entry points share an image, and what each reaches
+split             the public operation, step by step
+inputs            reading and linking the IR, with its device libraries
+plan              deciding the parts of a module
+features          what attributes and metadata say of a function or variable
+graph             what each function or variable needs beside it
+groups            the entry points, and which of them share an image
 sizes             kernels whose required sizes one image cannot record
+checks            what must be refused
+warning           the warning for what is only doubtful
 parts             cutting a group out of the module
-sites             conditional calls; `add_ons` defers them to load time, `ahead` settles them now
+sites             finding conditional calls
+add_ons           deferring conditional calls to load time
+ahead             settling conditional calls for one device
 constants         specialization constants
 image_properties  the property sets of a part
 emit              a part as bitcode, text or SPIR-V
 bind              late binding: constants, dynamic functions and kernel arguments
+module/           the only code that uses llvmlite or reads IR text
 """

@@ -38,10 +38,15 @@ class _Image:
 
 
 class AddOnPlanner:
+    """The planner of one module's add-on pairs, which numbers them across all its main images."""
+
     def __init__(
         self, cutter: Cutter, sites: Mapping[str, list[Site]], abi: int | None, digest: str
     ) -> None:
-        """`digest` keeps names apart from those of other files: a process has one namespace."""
+        """Prepare for a module with these conditional calls.
+
+        `digest` goes into the new symbols' names, as all the files of a process share a namespace.
+        """
         self._cutter, self._module = cutter, cutter.graph.module
         self._sites, self._abi, self._digest = sites, abi, digest
         self._count = 0
@@ -52,6 +57,7 @@ class AddOnPlanner:
         self._adapted = {key: cutter.adapt(function) for key, function in self._cut.items()}
 
     def _rewritten(self, key: str, callees: Mapping[Site, Function]) -> Function:
+        """Return a function whose conditional calls go to `callees`, or are gone if it is empty."""
         lines = {
             site.call.line: generate.call_instead(site.call, callees[site], site.closure)
             if callees
@@ -71,14 +77,14 @@ class AddOnPlanner:
         return self._aspects[action]
 
     def _holders(self, reached: Mapping[str, Global]) -> list[str]:
-        """The definitions with conditional calls among them, in the module's order."""
+        """Return the keys of the reached definitions with conditional calls, in module order."""
         keys = (key for key in reached if key in self._sites and reached[key].is_definition)
         return sorted(keys, key=lambda key: reached[key].order)
 
     def conditional_needs(self, function: Function) -> Hashable:
-        """Equal for functions that need the same aspects under the same conditions.
+        """Return a key for the aspects that a function needs under each condition.
 
-        The users of a variable with image scope must share an image, so theirs are all equal.
+        The users of a variable with image scope must share an image, so they all get one key.
         """
         if self._cutter.graph.uses_image_scope(function.key):
             return "image scope"
@@ -101,7 +107,7 @@ class AddOnPlanner:
         return self._needs[key]
 
     def plan(self, entries: Sequence[Function]) -> list[Part] | None:
-        """The main part, then each pair's real and stub. None if there is no conditional call."""
+        """Return the main part, then each pair's real and stub; None without conditional calls."""
         cut = {entry.key: self._cut[entry.key] for entry in entries if entry.key in self._cut}
         in_main = self._cutter.main(entries, {**self._adapted, **cut})
         if not self._holders(in_main):
@@ -119,7 +125,7 @@ class AddOnPlanner:
     def _redirect(
         self, image: _Image, holders: list[str], pairs: dict[Hashable, _Image]
     ) -> list[_Image]:
-        """Make the image's calls go to forwarders. Gives the pairs that are new."""
+        """Send the image's conditional calls to forwarders, and return the pairs that are new."""
         groups: dict[Hashable, list[Site]] = {}
         for site in (site for key in holders for site in self._sites[key]):
             groups.setdefault((meaning(site.condition), self._aspects_of(site.action)), []).append(
@@ -201,7 +207,10 @@ class AddOnPlanner:
             yield Part(stubs, {stub.key: stub for stub in stubs}, role=AddOnRole(pair.id, False))
 
     def _shared_variables(self, contents: list[dict[str, Global]]) -> list[Variable]:
-        """Those that the main image defines for its add-ons, because there must be only one."""
+        """Return the variables that must exist only once, which the main image then defines.
+
+        `contents` has the entities of the main image, then those of each real add-on.
+        """
         users = Counter(key for entities in contents for key in entities)
         in_add_ons = {key: entity for entities in contents[1:] for key, entity in entities.items()}
         return [
@@ -218,7 +227,7 @@ class AddOnPlanner:
 
 
 def _refuse_aliases(entities: Mapping[str, Global], shared: Mapping[str, Variable]) -> None:
-    """An add-on only declares a shared variable, and an alias needs a definition."""
+    """Raise if an add-on has an alias of a shared variable, as an alias needs a definition."""
     for entity in entities.values():
         if isinstance(entity, Alias) and not entity.references.isdisjoint(shared):
             raise UnsupportedError(

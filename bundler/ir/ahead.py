@@ -16,7 +16,10 @@ from .sites import Site, action_of, forwarder
 def settle(
     module: Module, sites: Mapping[str, list[Site]], device: Device
 ) -> dict[str, list[Site]]:
-    """Rewrite the module. Gives the sites that the device's profile cannot decide, by function."""
+    """Replace each conditional call by a plain call or by nothing, as the device decides.
+
+    Returns the sites that its profile cannot decide, by the key of their function.
+    """
     undecided: dict[str, list[Site]] = {}
     for number, (key, found) in enumerate(sites.items()):
         lines: dict[int, list[str]] = {}
@@ -36,18 +39,21 @@ def settle(
 def refuse_undecided(
     graph: Graph, roots: Iterable[str], undecided: Mapping[str, list[Site]], device: Device
 ) -> None:
-    """One inside an action that has gone does no harm."""
+    """Raise if the roots reach an undecided call. A call in a dropped action does no harm."""
     for key in graph.reach([*roots, *graph.visible_variables]) if undecided else ():
-        for site in undecided.get(key, ()):
+        if sites := undecided.get(key):
             raise UsageError(
-                f"{demangle(graph.module.globals[key].name)}: whether {site.condition} holds is "
-                f"not known for {device.name}; leave the choice to load time, or describe the "
+                f"{demangle(graph.module.globals[key].name)}: whether {sites[0].condition} holds "
+                f"is not known for {device.name}; leave the choice to load time, or describe the "
                 "device in a TOML file for `offbin split`"
             )
 
 
 def compile_target(sites: Iterable[Site], device: Device) -> str | None:
-    """What keeps an image whose conditions are settled from running on another architecture."""
+    """Return the `compile_target` that ties an image with these settled calls to the device.
+
+    It is None if the device's architecture is unknown.
+    """
     if device.architecture == architectures.UNKNOWN:
         return None
     exact = any(isinstance(leaf, ArchIs) for site in sites for leaf in leaves(site.condition))

@@ -19,19 +19,20 @@ _SCALAR, _COMPOSITE = "__spirv_SpecConstant", "__spirv_SpecConstantComposite"
 
 
 def read(sources: Sequence[tuple[str, bytes]]) -> Module:
-    """The named modules, verified and linked. This runs LLVM, so it belongs in a worker."""
+    """Verify and link modules, given by name and content. Call this in a worker: it runs LLVM."""
     readers = [llvm.Source(name, bytes(data).__bytes__) for name, data in sources]
     llvm.verify(readers)
     return Module(llvm.link(readers, (), bool, spir_only=False).text)
 
 
 def printed(module: Module, roots: Iterable[str] | None = None) -> str:
+    """Return the text of the module, or of only what the roots need."""
     entities = module.globals if roots is None else Graph(module).reach(roots)
     return Printer(module).text(entities)
 
 
 def joined(modules: Sequence[tuple[str, Module]]) -> Module:
-    """Images may each hold a copy of a function; the first serves all."""
+    """Link the modules of several images. If more than one defines a function, the first counts."""
     defined: set[str] = set()
     for _, module in modules:
         for function in list(module.functions()):
@@ -58,6 +59,7 @@ def _ids(module: Module, getter: Function) -> set[int]:
 
 
 def native_constant_types(module: Module) -> dict[int, Slot]:
+    """Return the type of each native specialization constant that the module reads, by its id."""
     types = Types(module)
     return {
         spec_id: rewrite.scalar_slot(types.shape(getter.return_type))
@@ -68,7 +70,7 @@ def native_constant_types(module: Module) -> dict[int, Slot]:
 
 
 def emulated_constant_types(module: Module) -> dict[str, list[tuple[int, Slot]]]:
-    """The offset and type of each scalar, by the constant's name."""
+    """Return the offset and type of each scalar of each emulated constant, by its name."""
     types = Types(module)
     return {
         name: [
@@ -81,7 +83,10 @@ def emulated_constant_types(module: Module) -> dict[str, list[tuple[int, Slot]]]
 
 
 def freeze_constants(module: Module, values: Mapping[int, bytes]) -> None:
-    """Those without a value keep their defaults. Ids count within an image, so link afterwards."""
+    """Make each native constant its value in `values`, by id, or else its default.
+
+    Ids count within one image, so this must come before images are linked.
+    """
     made: dict[str, Function] = {}
     for getter in _getters(module):
         name = f"offbin.constant.{len(made)}"
@@ -97,13 +102,13 @@ def freeze_constants(module: Module, values: Mapping[int, bytes]) -> None:
 
 
 def _original_name(entity: Global) -> str:
-    """The linker numbers the copies of an internal function, as `name.1`."""
+    """Return the name without the number that the linker gives to copies, as in `name.1`."""
     stem, _, number = entity.name.rpartition(".")
     return stem if entity.is_local and stem and number.isdigit() else entity.name
 
 
 def functions_called(module: Module, name: str) -> list[Function]:
-    """The copies of the one function that has this mangled or source name."""
+    """Return the copies of the one function that has this mangled or source name."""
     exact = [function for function in module.functions() if _original_name(function) == name]
     found = exact or [f for f in module.functions() if answers_to(_original_name(f), name)]
     if len(names := sorted({_original_name(function) for function in found})) > 1:
@@ -114,7 +119,10 @@ def functions_called(module: Module, name: str) -> list[Function]:
 def as_plug_in(
     module: Module, wanted: str | None, placeholder: str, key: str, model: Module
 ) -> None:
-    """Leave one function visible, as `key`: `wanted`, the placeholder's namesake, or the only."""
+    """Make a module ready to link into `model`, with one visible function, renamed to `key`.
+
+    That is the function `wanted`; without one, the placeholder's namesake or the only visible one.
+    """
     visible = [f for f in module.functions() if f.is_definition and not f.is_local]
     found = [f for f in functions_called(module, wanted or placeholder) if f.is_definition]
     found = found or ([] if wanted else visible)
@@ -131,7 +139,10 @@ def as_plug_in(
 
 
 def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -> list[str]:
-    """Send each placeholder's calls to its definitions, all at once. Gives those not found."""
+    """Send each placeholder's calls to its definitions, and return the placeholders not found.
+
+    All are replaced at once, so a definition that is itself a placeholder keeps its own body.
+    """
     callees: dict[str, Function] = {}
     absent = []
     for number, (name, sequence) in enumerate(definitions.items()):
@@ -175,6 +186,7 @@ def _definition(module: Module, name: str, placeholder: Function, wanted: str) -
 
 
 def kernel_of(module: Module, name: str) -> Function:
+    """Return the definition of the kernel with this mangled name, or raise a UsageError."""
     for function in module.functions():
         if function.name == name and function.is_definition:
             return function
@@ -182,15 +194,18 @@ def kernel_of(module: Module, name: str) -> Function:
 
 
 def parameters(module: Module, kernel: str) -> list[Slot]:
+    """Return the kind and size of each of the kernel's parameters."""
     return rewrite.parameter_slots(kernel_of(module, kernel), Types(module))
 
 
 def specialize(module: Module, kernel: str, values: Mapping[int, bytes]) -> None:
+    """Replace the uses of the kernel's parameters, given by position, with constants."""
     for index, data in values.items():
         module.put(rewrite.with_constant_parameter(module, kernel_of(module, kernel), index, data))
 
 
 def give_device_globals_storage(module: Module) -> None:
+    """Give memory to each device_global that would get it from the SYCL runtime."""
     graph, types = Graph(module), Types(module)
     for variable in list(module.variables()):
         if (
@@ -204,6 +219,6 @@ def give_device_globals_storage(module: Module) -> None:
 
 
 def has_state(module: Module, kernel: str) -> bool:
-    """Whether a launch can leave something behind for the next."""
+    """Return whether the kernel reaches a mutable variable, which outlives a launch."""
     reached = Graph(module).reach([kernel_of(module, kernel).key]).values()
     return any(isinstance(v, Variable) and v.is_definition and not v.is_constant for v in reached)

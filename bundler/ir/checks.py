@@ -9,7 +9,7 @@ from .groups import source_name
 from .module.entities import Global
 from .module.index import Module
 
-# sycl-post-link lowers these, and offbin does not.
+# The features that sycl-post-link lowers and offbin does not, by how their symbols start.
 _BY_NAME = {
     "__builtin_invoke_simd": "invoke_simd",
     "__regcall3____builtin_invoke_simd": "invoke_simd",
@@ -25,6 +25,7 @@ _PREFIXES = tuple(_BY_NAME)
 
 
 def missing_lowering(module: Module, entity: Global) -> str | None:
+    """Return the name of the feature that an entity needs sycl-post-link for, or None."""
     if "sycl_explicit_simd" in entity.marks:
         return "ESIMD"
     if "sycl-host-pipe" in module.attributes(entity):
@@ -38,7 +39,7 @@ def missing_lowering(module: Module, entity: Global) -> str | None:
 
 
 def _lowerings(graph: Graph, roots: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each name that the roots reach, with the lowering that it needs."""
+    """Yield each reached name that needs sycl-post-link, with the feature that it needs."""
     module = graph.module
     found = {
         key: what for key, e in module.globals.items() if (what := missing_lowering(module, e))
@@ -49,21 +50,23 @@ def _lowerings(graph: Graph, roots: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 
 def refuse_missing_lowerings(graph: Graph, roots: Iterable[str]) -> None:
-    for name, what in _lowerings(graph, roots):
+    """Raise if the roots reach a feature that only sycl-post-link can lower."""
+    if first := next(_lowerings(graph, roots), None):
+        name, what = first
         raise UnsupportedError(
             f"{name} needs the lowering of {what}, which only sycl-post-link has"
         )
 
 
 def refuse_with_add_ons(graph: Graph, roots: Iterable[str]) -> None:
-    """These lowerings need all of a kernel's code in one module."""
+    """Raise if the roots reach a feature that needs all of a kernel's code in one module."""
     for name, what in _lowerings(graph, roots):
         if what in ("ESIMD", "invoke_simd") or what.endswith("sanitizer"):
             raise UnsupportedError(f"{name} uses {what}, which cannot go with conditional calls")
 
 
 def refuse_shared_image_scope(graph: Graph, groups: Sequence[Sequence[Global]]) -> None:
-    """Such a device_global exists once in each image, so two images would disagree on it."""
+    """Raise if two groups use a device_global with image scope, as each would have its own."""
     module, scoped = graph.module, graph.image_scope_variables
     users: dict[str, str] = {}
     for entries in groups if scoped else ():

@@ -28,6 +28,8 @@ _GETTERS = (
 
 
 class _Use(NamedTuple):
+    """One call that reads a specialization constant."""
+
     part: Part
     function: Function
     call: Call
@@ -38,13 +40,17 @@ class _Use(NamedTuple):
 
 @dataclass
 class _Constant:
-    offset: int  # among the defaults
+    """A specialization constant, with its place in one image."""
+
+    offset: int  # where its value starts in the block of all defaults
     shape: Shape
     descriptors: list[tuple[int, int, int]] = field(default_factory=list)  # id, offset, size
     leaves: list[tuple[int, int, Shape, Function]] = field(default_factory=list)
 
 
 class Lowering:
+    """The pass that gives specialization constants their ids, and rewrites the reads of them."""
+
     def __init__(self, graph: Graph, emulate: bool) -> None:
         self._graph, self._module, self._emulate = graph, graph.module, emulate
         self._getters = {
@@ -53,7 +59,7 @@ class Lowering:
         self._types = Types(self._module)
 
     def lower(self, family: Sequence[Part]) -> list[RawSets]:
-        """Rewrite a main part and its add-ons, and give the property sets of each."""
+        """Rewrite a main part and its add-ons, and return the property sets of each."""
         if not self._getters:
             return [{} for _ in family]
         if self._emulate:  # the kernel's one buffer serves its add-ons too
@@ -80,7 +86,7 @@ class Lowering:
                 for key, entity in part.entities.items()
                 if isinstance(entity, Function) and (id(part), key) in lines
             }
-            getters = {leaf[3].key: leaf[3] for c in constants.values() for leaf in c.leaves}
+            getters = {getter.key: getter for c in constants.values() for *_, getter in c.leaves}
             part.entities = self._without_leftovers(part, {**getters, **part.entities, **edited})
             if self._emulate and constants:
                 shapes = {name: constant.shape for name, constant in constants.items()}
@@ -96,7 +102,7 @@ class Lowering:
                     ]
 
     def _use(self, part: Part, function: Function, call: Call) -> _Use:
-        if len(call.arguments) != 3 + (call.return_type == "void"):
+        if len(call.arguments) != (4 if call.return_type == "void" else 3):  # `sret` adds one
             raise UnsupportedError("a specialization constant is read in an unknown way")
         name, default = (self._value(function, operand) for operand in call.arguments[-3:-1])
         shape = self._types.shape(call.arguments[0].returned_type or call.return_type)
@@ -152,7 +158,7 @@ class Lowering:
         return generate.native_constant(call, use.shape, constant.leaves, use.default)
 
     def _without_leftovers(self, part: Part, entities: dict[str, Global]) -> dict[str, Global]:
-        """The old getters, names and defaults go, unless something else uses them."""
+        """Return the entities without the old getters, names and defaults that nothing uses."""
         droppable = (
             key
             for key, entity in entities.items()

@@ -24,14 +24,14 @@ _PORTABLE_EXTENSIONS = """
     SPV_INTEL_optnone SPV_INTEL_bfloat16_conversion SPV_INTEL_joint_matrix
     SPV_INTEL_memory_access_aliasing SPV_INTEL_tensor_float32_conversion
 """
-# Only llvm-spirv has these.
+# The extensions that llvm-spirv has, and LLVM's own back end lacks.
 _TRANSLATOR_EXTENSIONS = """
     SPV_INTEL_unstructured_loop_controls SPV_INTEL_kernel_attributes SPV_INTEL_float_controls2
     SPV_INTEL_fp_fast_math_mode SPV_INTEL_arithmetic_fence SPV_INTEL_global_variable_decorations
     SPV_INTEL_hw_thread_queries SPV_INTEL_masked_gather_scatter SPV_INTEL_fpga_loop_controls
     SPV_INTEL_fpga_buffer_location SPV_INTEL_arbitrary_precision_integers
 """
-# Without it, llvm-spirv drops the error bounds of arithmetic. icpx allows it for the CPU alone.
+# This extension keeps the error bounds of arithmetic. icpx allows it for the CPU alone.
 _CPU_EXTENSION = "SPV_INTEL_fp_max_error"
 # LLVM's back end may demand this even for a format string in the constant address space.
 _BACK_END_EXTENSION = "SPV_EXT_relaxed_printf_string_address_space"
@@ -44,6 +44,8 @@ _BUILT_INS = {
 
 
 class Emitter:
+    """The writer of one module's parts, in one of `FORMS`."""
+
     def __init__(self, module: Module, form: str) -> None:
         if form == "spirv" and not module.triple.startswith("spir"):
             raise UsageError(f"is for {module.triple}, which cannot be written as SPIR-V")
@@ -58,6 +60,7 @@ class Emitter:
     def emit(
         self, entities: Mapping[str, Global], lists: Mapping[str, Sequence[str]] | None = None
     ) -> bytes:
+        """Return the code of a part with these entities, and with `lists` as new named metadata."""
         if self._form == "text":
             return encode_name(self._printer.text(entities, "", lists))
         if self._form == "spirv" and not self._translator:

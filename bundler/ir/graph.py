@@ -10,6 +10,8 @@ from .module.index import Module
 
 
 class Graph:
+    """The references between a module's entities, found as they are asked for."""
+
     def __init__(self, module: Module) -> None:
         self.module = module
         self._edges: dict[Global, list[str]] = {}
@@ -26,9 +28,9 @@ class Graph:
 
     @cached_property
     def visible_variables(self) -> list[str]:
-        """The host or another image may use these, so they are kept though nothing names them.
+        """The variables that are kept though unused, as the host or another image may use them.
 
-        One with image scope goes only to its users, or the host might copy to an idle duplicate.
+        A variable with image scope goes only to its users, lest the host copy to an idle duplicate.
         """
         scoped = self.image_scope_variables
         users = self.module.functions() if scoped else ()
@@ -42,11 +44,12 @@ class Graph:
         return frozenset(v.key for v in self.module.variables() if has_image_scope(self.module, v))
 
     def uses_image_scope(self, key: str) -> bool:
-        """Whether a function reaches one of those, through its actions too."""
+        """Return whether a function, or an action of it, reaches a variable with image scope."""
         scoped = self.image_scope_variables
         return bool(scoped) and not scoped.isdisjoint(self.reach([key]))
 
     def needs(self, entity: Global) -> list[str]:
+        """Return the keys of the globals that an entity names, or may call through a pointer."""
         if entity not in self._edges:
             keys = [key for key in entity.references if key[0] == "@"]
             if self.indirect_targets and isinstance(entity, Function):
@@ -61,7 +64,11 @@ class Graph:
         instead: Mapping[str, Global] | None = None,
         adapt: Callable[[Global], Global] | None = None,
     ) -> dict[str, Global]:
-        """All that the roots need. `instead` and `adapt` change an entity before it is followed."""
+        """Return the roots and all that they need, by key.
+
+        Before an entity is followed, it is replaced by its entry in `instead`, or else by what
+        `adapt` makes of it.
+        """
         reached: dict[str, Global] = {}
         pending, originals = list(roots), self.module.globals
         while pending:
@@ -76,4 +83,5 @@ class Graph:
         return reached
 
     def is_device_global(self, entity: Global) -> bool:
+        """Return whether the entity is a SYCL device_global variable."""
         return isinstance(entity, Variable) and DEVICE_GLOBAL_SIZE in self.module.attributes(entity)

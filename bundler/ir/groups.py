@@ -15,7 +15,13 @@ _BUILT_IN_PREFIXES = ("__spirv_", "__sycl_", "__esimd_", "__builtin_")
 
 
 class EntryPoint(NamedTuple):
-    """What a grouping function is given."""
+    """A kernel or exported function, as the grouping function of `split` sees it.
+
+    Attributes:
+        name: the mangled name.
+        is_kernel: False for an exported or virtual function.
+        attributes: the function's string attributes in the IR, by name.
+    """
 
     name: str
     is_kernel: bool
@@ -23,11 +29,13 @@ class EntryPoint(NamedTuple):
 
     @property
     def demangled(self) -> str:
+        """The name as the source spells it."""
         return demangle(self.name)
 
     @property
     def source(self) -> str:
-        """Intel's compiler and upstream LLVM spell the attribute differently."""
+        """The path of the source file that defines it, or "" if the IR does not say."""
+        # Intel's compiler and upstream LLVM spell the attribute differently.
         return self.attributes.get("sycl-module-id", self.attributes.get("module-id", ""))
 
 
@@ -45,6 +53,7 @@ def only_needs(_entry: EntryPoint) -> str:
 
 
 def grouping(by: str | Grouping) -> Grouping:
+    """Return the function that `by` stands for, or raise a UsageError if it is no known rule."""
     if callable(by):
         return by
     kind, _, attribute = by.partition(":")
@@ -56,12 +65,12 @@ def grouping(by: str | Grouping) -> Grouping:
 
 
 def source_name(name: str) -> str:
-    """Without `_Z` and the length, which is enough to tell a reserved name."""
+    """Return a name without its `_Z` and length, which is enough to tell a reserved prefix."""
     return name[2:].lstrip("0123456789") if name.startswith("_Z") else name
 
 
 def is_exported(module: Module, function: Function) -> bool:
-    """SYCL_EXTERNAL functions carry their source's name."""
+    """Return whether a function is SYCL_EXTERNAL, which shows in its carrying its source's name."""
     attributes = module.attributes(function)
     return (
         function.is_definition
@@ -73,6 +82,7 @@ def is_exported(module: Module, function: Function) -> bool:
 
 
 def entry_points(module: Module, exports: bool, hidden: Container[str]) -> list[Function]:
+    """Return the kernels and virtual functions; with `exports`, also exports not in `hidden`."""
     return [
         function
         for function in module.functions()
@@ -91,7 +101,10 @@ def group(
     by: str | Grouping,
     conditional_needs: Callable[[Function], Hashable],
 ) -> list[list[Function]]:
-    """In sycl-post-link's order. Only `none` lets different needs share an image."""
+    """Return the entry points of each image, in sycl-post-link's order.
+
+    Only `none` lets entry points with different needs share an image.
+    """
     key_of = grouping(by)
     groups: dict[tuple[Hashable, str, Hashable], list[Function]] = {}
     for function in entries:
@@ -107,7 +120,10 @@ def group(
 
 
 def _optional_features(module: Module, function: Function) -> str:
-    """A device must be able to build a whole image, so these must agree within one."""
+    """Return a key for what a function needs of a device.
+
+    A device must be able to build a whole image, so the key is the same throughout one.
+    """
     attributes = module.attributes(function)
     sizes = (features.WORK_GROUP_SIZE, "work_group_num_dim", features.SUB_GROUP_SIZE)
     # The compiler's own aspects, which are negative, count here: one marks -ffp-accuracy.

@@ -50,7 +50,7 @@ _PROGRAM_METADATA = {
 
 
 def undefined_functions(module: Module, part: Part) -> list[str]:
-    """Those that neither the device nor the part's family provides."""
+    """Return the functions that a part declares, and that no device or add-on provides."""
     declared = [
         e for e in part.entities.values() if isinstance(e, Function) and not e.is_definition
     ]
@@ -64,11 +64,13 @@ def undefined_functions(module: Module, part: Part) -> list[str]:
 
 
 def is_users(name: str) -> bool:
-    """Whether a library or the program must define the function."""
+    """Return whether a library or the program must define the function, and not the device."""
     return name.startswith(_FROM_LIBRARIES) or not source_name(name).startswith(("llvm.", "__"))
 
 
 class PropertyBuilder:
+    """The maker of the property sets for the parts of one module."""
+
     def __init__(self, graph: Graph, abi: int | None, imports: bool) -> None:
         self._graph, self._module = graph, graph.module
         self._abi, self._imports = abi, imports
@@ -78,6 +80,7 @@ class PropertyBuilder:
             self._registered.setdefault(generate.key_of(kernel), []).append((order, label))
 
     def build(self, part: Part, constants: RawSets, compile_target: str | None) -> RawSets:
+        """Return all the property sets of a part. `constants` has those of its constants."""
         module = self._module
         entities = sorted(part.entities.values(), key=attrgetter("order"))
         kernels = [entry for entry in part.entries if entry.is_kernel]

@@ -15,6 +15,7 @@ from ...formats.offload import offload_binary
 from ...formats.sycl import architectures
 from ..model import Image
 from ..model.filters import select
+from ..model.names import some
 from ..reading import scan
 from ..system import toolchain
 from ..system.files import StrPath, read_file
@@ -25,7 +26,7 @@ from .module.index import Module
 
 IrInput = StrPath | bytes | Image
 
-# As icpx links them, and the bfloat16 conversions, which it leaves to the runtime.
+# The libraries that icpx links, and the bfloat16 conversions, which it leaves to the runtime.
 _DEVICE_LIBRARIES = """
     crt complex complex-fp64 cmath cmath-fp64 imf imf-fp64 imf-bf16 bfloat16 fallback-cassert
     fallback-cstring fallback-complex fallback-complex-fp64 fallback-cmath fallback-cmath-fp64
@@ -40,6 +41,8 @@ _MEMORY, _MEMORY_FOR_EACH_BYTE = 1 << 30, 400
 
 
 class Loaded(NamedTuple):
+    """The inputs of a split as one module, with its name for messages and the files read."""
+
     module: Module
     name: str
     text: str
@@ -57,13 +60,17 @@ class _Input(NamedTuple):
 def load(
     inputs: IrInput | Iterable[IrInput], libraries: Sequence[StrPath] | None, target: str | None
 ) -> Loaded:
-    """With `libraries` None, those of the icpx on PATH are used."""
+    """Read and link the inputs, with what they need from the device libraries.
+
+    With `libraries` None, those of the icpx on PATH are used. `target` chooses among the targets
+    of a fat object.
+    """
     single = isinstance(inputs, str | os.PathLike | bytes | Image)
     given: list[IrInput] = [inputs] if single else list(inputs)  # type: ignore[arg-type,list-item]
     modules = [named for item in given for named in _modules(item, target)]
     if not modules:
         raise UsageError("there is no IR to split")
-    name = modules[0].name + (f" and {len(modules) - 1} more" if len(modules) > 1 else "")
+    name = some((one.name for one in modules), limit=1)
     gpus = sorted({one.gpu for one in modules if one.gpu})
     if len(gpus) > 1:
         raise UsageError(f"{name}: is IR for {' and '.join(gpus)}; split each on its own")
@@ -107,7 +114,10 @@ def _modules(item: IrInput, target: str | None) -> Iterator[_Input]:
 
 
 def _gpu_of(image: Image) -> str | None:
-    """The IR does not name it: the old driver adds it to the triple, and the new one has a key."""
+    """Return the Intel GPU that an image of IR was compiled for, or None.
+
+    The IR does not name it: the old driver adds it to the triple, and the new one has a key.
+    """
     if not image.target.startswith(_INTEL_GPU_TRIPLE):
         return None
     strings = image.fields.get("offload_binary", {}).get("strings", {})
@@ -131,7 +141,7 @@ def _library_files(path: str) -> list[str]:
 
 
 def recorded_abi(module: Module) -> int | None:
-    """From the compiler's version, which Intel's releases state as a year."""
+    """Return the SYCL ABI of the Intel compiler that made the module, or None for any other."""
     producers = (text for node in module.lists.get("llvm.ident", ()) for text in module.value(node))
     years = {
         str(p).removeprefix(_INTEL_COMPILER)[:4]

@@ -24,8 +24,14 @@ class Part:
 
 
 class Cutter:
+    """The collector of each part's entities, in the form that they take there."""
+
     def __init__(self, graph: Graph, imports: bool, whole: bool, hidden: frozenset[str]) -> None:
-        """With `imports`, exported functions are not copied. With `whole` there is one part."""
+        """Prepare to cut the graph's module.
+
+        With `imports`, exported functions that are not `hidden` are declared instead of copied.
+        With `whole`, the module becomes a single part.
+        """
         self.graph = graph
         self._module = graph.module
         self._imports, self._whole, self._hidden = imports, whole, hidden
@@ -35,6 +41,7 @@ class Cutter:
         self._adapted: dict[Global, Global] = {}
 
     def reach(self, roots: Iterable[str], instead: Mapping[str, Global]) -> dict[str, Global]:
+        """Return the roots and all that they need, adapted, or replaced from `instead`."""
         return self.graph.reach(roots, instead, self.adapt)
 
     def main(
@@ -43,6 +50,7 @@ class Cutter:
         instead: Mapping[str, Global] | None = None,
         more: Iterable[str] = (),
     ) -> dict[str, Global]:
+        """Return the entities of a main image with these entry points, and the roots `more`."""
         own = {**{entry.key: self._as_entry(entry) for entry in entries}, **(instead or {})}
         roots = [*(entry.key for entry in entries), *more, *self.graph.visible_variables]
         if not self._whole:
@@ -60,7 +68,7 @@ class Cutter:
         return [key for key, entity in originals.items() if entity.comdat in kept]
 
     def adapt(self, entity: Global) -> Global:
-        """The form that an entity takes in a part of which it is no entry point."""
+        """Return the form that an entity takes in a part of which it is no entry point."""
         if entity not in self._adapted:
             self._adapted[entity] = self._adapt(entity)
         return self._adapted[entity]

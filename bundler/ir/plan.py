@@ -14,9 +14,10 @@ from .sites import Site, find_sites
 
 
 class Plan:
-    """With `device`, conditional calls are settled; without, they get add-on pairs.
+    """The parts that a module is cut into.
 
-    With `keep_sizes`, even `none` parts kernels whose required sizes one image cannot record.
+    With `device`, conditional calls are settled; without, they get add-on pairs. With `keep_sizes`,
+    kernels whose required sizes one image cannot record are separated even if `by` is "none".
     """
 
     def __init__(
@@ -55,20 +56,21 @@ class Plan:
         return sum(len(family) if family else 1 for family in self._families)
 
     def family(self, number: int) -> list[Part]:
-        """A group's main part, then its add-ons."""
+        """Return the main part of group `number`, then its add-ons."""
         entries = self.groups[number]
         return self._families[number] or [Part(entries, self.cutter.main(entries))]
 
     def sites_in(self, keys: Iterable[str]) -> list[Site]:
+        """Return the conditional calls in the functions with these keys."""
         return [site for key in keys for site in self.sites.get(key, ())] if self.sites else []
 
     def compile_target(self, keys: Iterable[str]) -> str | None:
-        """For a part with these entities, if conditions in it were settled."""
+        """Return the device to which settled calls tie a part with these entities, or None."""
         settled = self.sites_in(keys) if self._device else []
         return ahead.compile_target(settled, self._device) if self._device and settled else None
 
     def _settled_needs(self, entry: Function) -> Hashable:
-        """The aspects of the actions that survive are now the kernel's own."""
+        """Return a key for an entry point's needs, which include those of the actions it keeps."""
         if not self.sites or self.graph.uses_image_scope(entry.key):
             return None
         reached = self.graph.reach([entry.key])
@@ -77,7 +79,10 @@ class Plan:
 
 
 def _drop_keep_alive_lists(graph: Graph) -> None:
-    """They served the compiler. Kept, they would put what they list into every part."""
+    """Remove `llvm.used`, and the device_globals in a SPIR module's `llvm.compiler.used`.
+
+    These lists served the compiler. Kept, they would put what they list into every part.
+    """
     module = graph.module
     module.globals.pop("@llvm.used", None)
     listed = module.globals.get("@llvm.compiler.used")

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...formats.base.errors import OffbinWarning, UnsupportedError, within
+from ...formats.base.errors import UnsupportedError, within
 from ...formats.sycl.conditions import Condition, from_words
 from ...formats.sycl.logic import collisions
 from ..model.names import demangle
@@ -12,6 +12,7 @@ from .module import generate
 from .module.calls import Call, Operand, calls_to, global_behind
 from .module.entities import Function
 from .module.index import Module
+from .warning import SplitWarning
 
 CALLER = "call_if_on_device_conditionally"
 # LLVM does not inline across a difference in these.
@@ -19,6 +20,8 @@ _INHERITED = ("denormal-fp-math", "denormal-fp-math-f32", "target-cpu", "target-
 
 
 class Site(NamedTuple):
+    """One conditional call, with its action, its closure and its condition."""
+
     call: Call
     action: str  # a function's key
     closure: Operand
@@ -26,7 +29,7 @@ class Site(NamedTuple):
 
 
 def find_sites(module: Module, abi: int | None) -> dict[str, list[Site]]:
-    """By the key of the function that they are in."""
+    """Return the module's conditional calls, by the key of the function that they are in."""
     callers = {f.key for f in module.functions() if CALLER in f.key and not f.is_definition}
     sites: dict[str, list[Site]] = {}
     for function in module.functions() if callers else ():
@@ -48,6 +51,7 @@ def find_sites(module: Module, abi: int | None) -> dict[str, list[Site]]:
 
 
 def action_of(module: Module, key: str) -> Function:
+    """Return the function with this key, which the caller knows to be one."""
     action = module.globals[key]
     assert isinstance(action, Function)
     return action
@@ -67,7 +71,10 @@ def _site(module: Module, function: Function, call: Call, abi: int | None) -> Si
 
 
 def _signature_fault(action: Function) -> str | None:
-    """The compiler drops the call of the action, and with it every argument but the closure."""
+    """Return why an action cannot be called with its closure alone, or None if it can.
+
+    The compiler drops the call of the action, and with it every argument but the closure.
+    """
     if action.parameter_with("sret") is not None:
         return "returns a structure"
     types = action.parameter_types
@@ -84,16 +91,15 @@ def _warn_of_collisions(module: Module, sites: Mapping[str, list[Site]]) -> None
         for leaf in collisions(site.condition)
     }
     for leaf, key in users.items():
-        warnings.warn(
+        cause = (
             f"{demangle(module.globals[key].name)} tests a 32-bit architecture value in which "
-            f"{', '.join(leaf.names)} collide, so its clause holds on all of them",
-            OffbinWarning,
-            stacklevel=2,
+            f"{', '.join(leaf.names)} collide, so its clause holds on all of them"
         )
+        warnings.warn(SplitWarning(cause), stacklevel=2)
 
 
 def forwarder(module: Module, name: str, site: Site, empty: bool = False) -> Function:
-    """The function that a site calls in place of the compiler's caller."""
+    """Return the function that a site calls in place of the compiler's; with `empty`, its stub."""
     action = action_of(module, site.action)
     own = module.attributes(action)
     attributes = {key: own[key] for key in _INHERITED if key in own}

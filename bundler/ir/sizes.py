@@ -7,12 +7,13 @@ if all its kernels require that one, as the runtime refuses to launch them with 
 import warnings
 from math import prod
 
-from ...formats.base.errors import OffbinWarning, UsageError
+from ...formats.base.errors import UsageError
 from ..model.names import demangle
 from . import features, groups
 from .graph import Graph
 from .module.entities import Function
 from .module.index import Module
+from .warning import SplitWarning
 
 # Every device that has a profile takes a work-group within these limits.
 _SMALL_WORK_GROUP, _SMALL_DEPTH = 128, 64
@@ -44,7 +45,7 @@ def can_share_an_image(graph: Graph, entries: list[Function], name: str) -> bool
         if together
         else "one image cannot record that, so kernels with different needs get separate images"
     )
-    warnings.warn(f"{name}: {cause}; {outcome}", OffbinWarning, stacklevel=2)
+    warnings.warn(SplitWarning(cause, name, outcome), stacklevel=2)
     return together
 
 

@@ -29,6 +29,8 @@ _DEVICE_TRIPLES = ("spir", "nvptx", "amdgcn")
 
 
 class Options(NamedTuple):
+    """The arguments of `split` after the IR, which are described there."""
+
     by: str | groups.Grouping = "source"
     emit: str = "bitcode"
     exports: bool = False
@@ -62,10 +64,29 @@ def split(
     sycl_abi: int | None = None,
     jobs: int | None = None,
 ) -> list[Image]:
-    """Link bitcode, IR text or fat objects, and cut the result into images.
+    """Link device IR, and cut it into images with their property sets.
 
-    `by` is "kernel", "source", "none", "attribute:NAME", or a function from an `EntryPoint` to
-    the name of its group. With `device`, conditional calls are settled now instead of at load time.
+    Args:
+        ir: one or more inputs: bitcode, IR text or fat objects, as paths or bytes, or images.
+        by: which entry points share an image: "kernel", "source", "none", "attribute:NAME", or a
+            function from an `EntryPoint` to the name of its group.
+        emit: "bitcode", "text" or "spirv".
+        exports: make SYCL_EXTERNAL functions entry points too.
+        imports: as `exports`, and let an image import such a function instead of copying it.
+        device: settle conditional calls now, for this device, instead of making add-on images.
+        spec_constants: "native" or "emulation". The default is native for spir64 alone.
+        libraries: device libraries, as files or folders. The default is those of the icpx on PATH.
+        target: the target to take from fat objects that have several.
+        sycl_abi: the SYCL ABI, 8 or 9, for IR that does not name its compiler.
+        jobs: the number of worker processes. The default is one for each core.
+
+    Returns:
+        The images, which `wrap` takes. Each main image is followed by its add-on images.
+
+    Raises:
+        UsageError: an option is unknown, or the inputs cannot be linked or split as asked.
+        FormatError: an input is damaged, or is no IR.
+        UnsupportedError: the code needs a lowering that offbin does not have.
     """
     options = Options(
         by, emit, exports, imports, device, spec_constants, libraries, target, sycl_abi, jobs
@@ -107,6 +128,7 @@ class Split:
 
     @property
     def is_spir(self) -> bool:
+        """Whether the code is for spir64, the target that is compiled at run time."""
         return self._target == "spir64"
 
     def __len__(self) -> int:
@@ -153,7 +175,10 @@ class Split:
 
 
 def _report_no_entry_points(loaded: inputs.Loaded) -> None:
-    """A source without kernels is usual, but for a CPU nothing that we read can mark one."""
+    """Warn that the IR has no entry point, or raise if that would lose code for a CPU.
+
+    A source without kernels is usual. But IR for a CPU has no mark for kernels that we could read.
+    """
     module = loaded.module
     defined = [
         function

@@ -14,7 +14,7 @@ Leaves = Sequence[tuple[int, Slot]]  # each scalar's offset and type
 
 
 def by_symbol(images: Iterable[Image], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The values under the names that the property sets use."""
+    """Return the values under the names that the property sets use."""
     known = list({name: None for image in images for name in image.properties.spec_constants})
     found = {}
     for name, value in values.items():
@@ -38,7 +38,10 @@ def defaults_with(
     native: Mapping[int, Slot],
     emulated: Mapping[str, Leaves] | None = None,
 ) -> bytes:
-    """All the image's constants, back to back. The types are those that its code shows."""
+    """Return the bytes of all the image's constants, with `values` in place of the defaults.
+
+    `native` and `emulated` give the types that the image's code shows, by id and by name.
+    """
     blob = bytearray()
     for name, constant in image.properties.spec_constants.items():
         blob += constant.default or bytes(constant.size)
@@ -83,9 +86,10 @@ def _flat(value: Any) -> Iterator[Any]:
 def by_id(
     image: Image, blob: bytes, given: Container[str], special: Mapping[int, bool | None]
 ) -> dict[int, bytes]:
-    """What each native constant becomes. `special` has those that stand for the device.
+    """Return the bytes of each native constant by its id, taken from `blob`.
 
-    One that is not `given`, and has no recorded default, keeps the default in the code.
+    `special` has the constants that stand for the device. A constant that is not `given`, and has
+    no recorded default, is left out, so that it keeps the default in the code.
     """
     values = {spec_id: bytes([bool(value)]) for spec_id, value in special.items()}
     for constant in image.properties.spec_constants.values():

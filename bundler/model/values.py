@@ -11,6 +11,7 @@ _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
 
 def view_of(value: object) -> memoryview | None:
+    """Return a view of the value's bytes, or None if it has no buffer."""
     try:
         return memoryview(value)  # type: ignore[arg-type]
     except TypeError:
@@ -18,7 +19,10 @@ def view_of(value: object) -> memoryview | None:
 
 
 def encode(value: Any, slot: Slot) -> bytes:
-    """A Python number takes the slot's type. Anything with a buffer must have its size already."""
+    """Return the bytes of a value for a slot, or raise a UsageError if it does not fit.
+
+    A Python number takes the slot's type. Anything with a buffer must have its size already.
+    """
     if type(value) in (int, bool, float):
         return _number(value, slot)
     view = view_of(value)
@@ -53,7 +57,7 @@ def _number(value: float, slot: Slot) -> bytes:
 
 
 def hashable(value: Any) -> Any:
-    """Equal only for values that encode alike; 1 and 1.0 may not."""
+    """Return a key that is equal only for values that encode alike; 1 and 1.0 may not."""
     if isinstance(value, list | tuple):
         return tuple(map(hashable, value))
     view = None if type(value) in (int, bool, float) else view_of(value)

@@ -1,12 +1,19 @@
-"""The load-time half: bind, build, launch.
+"""The load-time half: binding a kernel, building it for a live device, and launching it.
 
-bindings, constants   what a user binds late, and the values of specialization constants
-values                Python values as bytes
-pipeline, ready       binding in LLVM IR, and in code that is already built
-link                  the bound code as an image
-load, arguments       cached programs, and the checks of a launch
-buffers               the checks of element types and of read-only buffers
-supervised, fences    a launch that reports overruns and crashes
-backends              the protocol; `host`, `opencl` and `cuda` (with `ptx`) follow it
-compile               SYCL source into images, with `compile_command` and `compile_inputs`
+bindings     what a user binds late, checked and brought into one form
+pipeline     binding in LLVM IR
+ready        binding in code that is past LLVM IR
+link         the bound code as an image
+load         programs, and their cache in memory
+stored       built kernels in the disk cache
+arguments    the arguments of a launch, checked against the kernel
+buffers      the checks of element types and of read-only buffers
+ranges       the range and work-group size of a launch
+supervised   a launch in its own process, which reports overruns and crashes
+fences       buffers placed against unmapped memory, for `supervised`
+backends     the protocol of the back ends, their table, and the live devices
+host         the back end that runs on this CPU through llvmlite's JIT
+opencl       the back end for OpenCL devices
+cuda         the back end for NVIDIA GPUs
+ptx          IR into PTX, for `cuda`
 """

@@ -1,27 +1,26 @@
-"""The arguments and the range of a launch, checked against the kernel."""
+"""The arguments of a launch, checked against the kernel."""
 
 import ctypes
-import operator
 from collections.abc import Mapping, Sequence
-from math import prod
 from typing import Any, NamedTuple
 
 from ...formats.base.errors import UsageError, within
 from ...formats.code.scalars import BUFFER, LOCAL, UNTYPED, Contents, Slot
 from ..model import Image
 from ..model.values import encode, view_of
-from ..targets.device import Device
 from .buffers import check_elements
 from .fences import Placed
 
 _POINTER_SIZE = 8
 _MAX_LOCAL = 1 << 31
-Extent = int | Sequence[int]
-Size3 = tuple[int, int, int]  # x, y, z
 
 
 class Local(NamedTuple):
-    """An argument that is this many bytes of work-group memory."""
+    """An argument of `Program.launch` that asks for work-group memory.
+
+    Attributes:
+        size: the number of bytes that each work-group gets.
+    """
 
     size: int
 
@@ -31,7 +30,10 @@ Argument = bytes | memoryview | Placed | Local | None
 
 
 def kept_positions(image: Image, kernel: str, count: int) -> list[int | None]:
-    """For each argument of the source, its position in the code; None if it was removed."""
+    """Return the position in the code of each argument of the source; None if it was removed.
+
+    `count` is the number of parameters that the code has.
+    """
     total, removed = image.properties.removed_arguments.get(kernel, (count, ()))
     if total - len(removed) != count:
         raise UsageError(
@@ -43,6 +45,8 @@ def kept_positions(image: Image, kernel: str, count: int) -> list[int | None]:
 
 
 class Signature:
+    """The parameters of a built kernel, and the argument lists that a caller may give."""
+
     def __init__(
         self,
         image: Image,
@@ -62,13 +66,18 @@ class Signature:
         )
         if emulated and not appended:
             raise UsageError(f"{image.origin}: the kernel takes no buffer for its constants")
-        forms = [source[:-1]] * appended + [source] * (not emulated)
+        forms = [source[:-1]] if appended else []
+        if not emulated:
+            forms.append(source)
         forms += [[position for position in form if position is not None] for form in forms]
         self._forms = {len(form): form for form in reversed(forms)}
         self._usual = len(forms[0])
 
     def bind(self, given: Sequence[Any]) -> list[Argument]:
-        """They are the source's arguments, or only those that the compiler kept."""
+        """Return the checked value for each parameter of the code.
+
+        `given` has all the arguments of the source, or only those that the compiler kept.
+        """
         if len(given) not in self._forms:
             raise UsageError(f"takes {self._usual} arguments, but {len(given)} were given")
         bound: list[Argument] = [self._constants] * len(self._parameters)
@@ -116,7 +125,10 @@ def _argument(value: Any, slot: Slot, contents: Contents) -> Argument:
 
 
 def distinct_buffers(arguments: Sequence[Argument]) -> tuple[list[memoryview], dict[int, int]]:
-    """The buffers to copy, and each argument's among them. One given twice is copied once."""
+    """Return the buffers to copy to a device, and each buffer argument's index among them.
+
+    A buffer that is given twice is copied once. Raises a UsageError if two only overlap.
+    """
     views: dict[tuple[int, int], memoryview] = {}
     places = {}
     for index, view in enumerate(arguments):
@@ -130,31 +142,3 @@ def distinct_buffers(arguments: Sequence[Argument]) -> tuple[list[memoryview], d
             views.setdefault(span, view)
             places[index] = list(views).index(span)
     return list(views.values()), places
-
-
-def launch_range(
-    items: Extent, group: Extent | None, required: Sequence[int], device: Device
-) -> tuple[Size3, Size3 | None]:
-    """Both are given in SYCL's order, where the last dimension varies fastest."""
-    total = _size3(items)
-    wanted = _size3(required) if required else None
-    local = wanted if group is None else _size3(group)
-    if wanted and local != wanted:
-        raise UsageError(f"requires the work-group size {'x'.join(map(str, required))}")
-    if local and any(map(operator.mod, total, local)):
-        raise UsageError("the work-group size does not divide the range")
-    if local and prod(local) > (device.max_work_group_size or prod(local)):
-        raise UsageError(
-            f"{device.name} has at most {device.max_work_group_size} work-items a group"
-        )
-    if local and any(map(operator.gt, local, limits := device.max_work_item_sizes or local)):
-        raise UsageError(f"{device.name} has groups of at most {'x'.join(map(str, limits[::-1]))}")
-    return total, local
-
-
-def _size3(extent: Extent) -> Size3:
-    sizes = list(map(operator.index, extent if isinstance(extent, Sequence) else [extent]))
-    if not 1 <= len(sizes) <= 3 or not all(0 < size < 1 << 63 for size in sizes):
-        raise UsageError(f"a range is one to three positive numbers, not {extent}")
-    x, y, z = [*reversed(sizes), 1, 1][:3]
-    return x, y, z

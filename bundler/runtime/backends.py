@@ -6,21 +6,21 @@ import platform
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ...formats.base.errors import UnsupportedError, UsageError
 from ...formats.sycl import architectures
 from ..system import toolchain
-from ..targets.device import BACKENDS, Device
+from ..targets.device import Device
 
 if TYPE_CHECKING:
-    from .arguments import Argument, Size3
+    from .arguments import Argument
     from .bindings import Request
     from .fences import Block
     from .pipeline import Bound
+    from .ranges import Size3
 
-    # Runs the kernel to its end, and copies writable buffers back.
+    # A function that runs the kernel to its end, and copies writable buffers back.
     Launch = Callable[[Sequence[Argument], Size3, Size3 | None], None]
 
 
@@ -32,23 +32,55 @@ class Built(NamedTuple):
 
 
 class Backend(Protocol):
+    """The functions that the module of each back end has."""
+
     def devices(self) -> list[Device]:
-        """In order. `source` names the hardware and the driver, and so enters the cache's key."""
+        """Return the devices that are present, in order.
+
+        Each one's `source` names the hardware and the driver, and so enters the cache's key.
+        """
 
     def identity(self) -> object:
-        """What else decides the code that it builds."""
+        """Return whatever else decides the code that `build` makes, for the cache's key."""
 
-    def build(self, wanted: Request, device: Device) -> Built: ...
+    def build(self, wanted: Request, device: Device) -> Built:
+        """Bind the kernel, and compile it for the device."""
 
-    def load(self, built: Built, kernel: str, device: Device) -> Launch: ...
+    def load(self, built: Built, kernel: str, device: Device) -> Launch:
+        """Load built code onto the device, and return the function that launches it."""
 
     def fenced_block(self, device: Device, least: int) -> AbstractContextManager[Block]:
-        """Give at least this much of the device's memory, with nothing mapped around it."""
+        """Lend at least `least` bytes of the device's memory, with nothing mapped around them."""
+
+
+def _host() -> Backend:
+    from . import host
+
+    return host
+
+
+def _opencl() -> Backend:
+    from . import opencl
+
+    return opencl
+
+
+def _cuda() -> Backend:
+    from . import cuda
+
+    return cuda
+
+
+# Each is imported on first use, as its library is slow to load and may not be installed.
+_BACKENDS: dict[str, Callable[[], Backend]] = {"host": _host, "opencl": _opencl, "cuda": _cuda}
 
 
 def backend_of(name: str) -> Backend:
+    """Return the back end of this name. Raises UnsupportedError if its package is missing."""
+    if name not in _BACKENDS:
+        raise UsageError(f"there is no back end {name}; choose {', '.join(_BACKENDS)}")
     try:
-        return import_module(f".{name}", __package__)
+        return _BACKENDS[name]()
     except ImportError as error:
         raise UnsupportedError(
             f"the {name} back end needs the package {error.name}; install offbin's extra [{name}]"
@@ -56,15 +88,20 @@ def backend_of(name: str) -> Backend:
 
 
 def host_architecture() -> str:
-    return "x86_64" if platform.machine().lower() in ("x86_64", "amd64") else architectures.UNKNOWN
+    """Return SYCL's name for this machine's architecture, which is "unknown" except on x86-64."""
+    from ...formats.elf.machines import machine_named
+
+    machine = machine_named(platform.machine())
+    return (machine and architectures.canonical(machine.name)) or architectures.UNKNOWN
 
 
 def ordinal(device: Device) -> int:
+    """Return a live device's number within its back end: 1 for `cuda:1`."""
     return int(device.name.partition(":")[2] or 0)
 
 
 def probed(name: str, architecture: str, aspects: Mapping[str, bool], **facts: Any) -> Device:
-    """A live device. The aspects that the driver was not asked for come from its profile."""
+    """Return a live device with the driver's answers. Other aspects come from its profile."""
     known = architecture != architectures.UNKNOWN
     base = Device.named(architecture) if known else Device(name, lacks=frozenset())
     present = {aspect for aspect, answer in aspects.items() if answer}
@@ -79,14 +116,19 @@ def probed(name: str, architecture: str, aspects: Mapping[str, bool], **facts: A
 
 
 def ir_codes() -> tuple[str, ...]:
-    """What a back end that starts from LLVM IR can take."""
+    """Return the kinds of code that a back end which starts from LLVM IR can take."""
     return ("bitcode", "ir", "spirv") if toolchain.find("llvm-spirv") else ("bitcode", "ir")
 
 
 def live_devices() -> list[Device]:
-    """Those of every back end that is installed."""
+    """List the devices of this machine on which `load` can run kernels.
+
+    Returns:
+        `host`, and then each OpenCL and CUDA device. A back end whose package or driver is not
+        installed adds none.
+    """
     found = []
-    for name in BACKENDS:
+    for name in _BACKENDS:
         try:
             found += backend_of(name).devices()
         except UnsupportedError:
@@ -95,6 +137,7 @@ def live_devices() -> list[Device]:
 
 
 def live_device(name: str) -> Device:
+    """Return the live device with a name such as `cuda:1`. A bare `cuda` is its first device."""
     backend = name.partition(":")[0]
     devices = backend_of(backend).devices()
     for device in devices:

@@ -20,9 +20,12 @@ _IR_SUFFIXES = (".ll", ".bc")
 
 
 class Definition(NamedTuple):
-    """A function of an IR module, given by path or as bytes.
+    """A function of an IR module, which `link` and `load` put in place of a placeholder.
 
-    Without a name, it is the placeholder's namesake, or else the module's only visible function.
+    Attributes:
+        module: the module's path, or its content as bitcode or text.
+        name: the function's mangled or source name. Without one, it is the placeholder's
+            namesake, or else the module's only visible function.
     """
 
     module: StrPath | bytes
@@ -30,6 +33,8 @@ class Definition(NamedTuple):
 
 
 class PlugIn(NamedTuple):
+    """A `Definition` whose module has been read. `label` is its path, or stands for its bytes."""
+
     label: str
     data: bytes
     name: str | None
@@ -51,25 +56,29 @@ class Request(NamedTuple):
 
     @property
     def kernel(self) -> str:
+        """The kernel's mangled name."""
         return self.choice.kernel
 
     @property
     def edits_ir(self) -> bool:
+        """Whether something is bound that can only be bound in LLVM IR."""
         return bool(self.functions or self.arguments or self.transform)
 
     @property
     def sources(self) -> tuple[str, ...]:
-        """The files that it was read from."""
+        """The paths of the files that the images and plug-ins were read from."""
         definitions = (one for sequence in self.functions.values() for one in sequence)
         plug_ins = (one.label for one in definitions if isinstance(one, PlugIn))
         return (*(path for image in self.images for path in image.sources), *plug_ins)
 
     def warn_of_unused(self, placeholders: Iterable[str]) -> None:
+        """Warn of each placeholder that was given a definition, but is not in the code."""
         for name in placeholders:
             message = f"{demangle(self.kernel)} has no function {name}, so its definition is unused"
             warnings.warn(message, OffbinWarning, stacklevel=3)
 
     def bindings_key(self) -> tuple[Any, ...]:
+        """Return a hashable key for the kernel and all that is bound, except the transform."""
         return (
             self.kernel,
             tuple(sorted((name, hashable(value)) for name, value in self.constants.items())),
@@ -86,6 +95,7 @@ def request(
     arguments: Mapping[int, Any] | None,
     transform: Transform | None,
 ) -> Request:
+    """Return the request for a choice and its bindings, or raise if they cannot be built."""
     sequences = {name: _sequence(given) for name, given in (functions or {}).items()}
     _refuse_failure(choice, sequences)
     if not all(type(index) is int for index in arguments or ()):
@@ -99,7 +109,7 @@ def request(
 
 
 def _on_any_device(choice: Resolution, images: Iterable[Image]) -> list[Image]:
-    """With the add-ons not taken, so that one set of constants suits every device."""
+    """Return the images and all their add-ons, so that one set of constants suits any device."""
     found = list(images)
     if choice.search_path is not None:
         for image in found:
@@ -114,7 +124,10 @@ def _sequence(given: Any) -> list[str | PlugIn]:
 
 
 def _definition(given: str | StrPath | Definition) -> str | PlugIn:
-    """Text is a function's name, unless it is `file.ll` or `file.bc`, with or without `:name`."""
+    """Return a definition as the name of a device function, or as a plug-in.
+
+    Text is a function's name, unless it is `file.ll` or `file.bc`, with or without `:name`.
+    """
     if isinstance(given, str):
         cuts = (given.partition(f"{suffix}:") for suffix in _IR_SUFFIXES)
         named = [Definition(path + cut[:-1], name) for path, cut, name in cuts if cut]
@@ -146,7 +159,7 @@ def _refuse_failure(choice: Resolution, placeholders: Mapping[str, object]) -> N
 
 
 def _exporting(choice: Resolution, name: str) -> dict[Image, None]:
-    """The image that exports a function, with all that it needs, unless one at hand does."""
+    """Return the image that exports a function, and all it needs; none if a chosen one does."""
     if choice.search_path is None or choice.main is None:
         return {}
     symbols = [symbol for symbol in choice.search_path.own.exports if answers_to(symbol, name)]

@@ -37,6 +37,7 @@ _WIDEST_ACCESS = 16  # in bytes; built code does not show what it assumes
 
 
 def _call(function: Any, *arguments: Any) -> Any:
+    """Call a function of the driver and return its results, or raise if it fails."""
     status, *results = function(*arguments)
     if status != driver.CUresult.CUDA_SUCCESS:
         raise OffbinError(f"{function.__name__} failed: {status.name}")
@@ -45,6 +46,7 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 @cache
 def devices() -> list[Device]:
+    """Return the CUDA devices; none if there is no driver."""
     try:
         _call(driver.cuInit, 0)
     except (OffbinError, RuntimeError, OSError):  # no driver, or no GPU
@@ -92,7 +94,10 @@ def _context(number: int) -> Any:
 
 
 def _activated(number: int) -> ExitStack:
-    """The caller's own context, such as PyTorch's, comes back afterwards."""
+    """Make the device's primary context current until the returned stack closes.
+
+    The caller's own context, such as PyTorch's, comes back afterwards.
+    """
     _call(driver.cuCtxPushCurrent, _context(number))
     stack = ExitStack()
     stack.callback(driver.cuCtxPopCurrent)
@@ -100,11 +105,13 @@ def _activated(number: int) -> ExitStack:
 
 
 def identity() -> object:
+    """Return the identity of NVIDIA's maths library, which is linked into the code."""
     library = libdevice()
     return library and toolchain.identity(library)
 
 
 def build(wanted: Request, device: Device) -> Built:
+    """Compile IR to PTX, or take PTX or a cubin as it is and ask the driver for its parameters."""
     main, number = wanted.images[0], ordinal(device)
     if main.code not in _READY or wanted.edits_ir or len(wanted.images) > 1:
         return Built(*build_from_ir(wanted, partial(to_ptx, wanted.kernel, _sm(number))))
@@ -125,6 +132,7 @@ def build(wanted: Request, device: Device) -> Built:
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
+    """Load the code, and return its launch function, which keeps it loaded while it lives."""
     number = ordinal(device)
     with _activated(number):
         module = _call(driver.cuModuleLoadData, built.code + b"\0")
@@ -172,7 +180,10 @@ def fenced_block(device: Device, least: int) -> Iterator[Block]:
 
 
 def _default_group(total: Size3) -> list[int]:
-    """A grid is short in y and z, so those take what room x leaves."""
+    """Return a work-group size that divides the range.
+
+    x is filled first. CUDA allows few groups in y and z, so those take all the room that is left.
+    """
     block: list[int] = []
     for size, limit in zip(total, (_DEFAULT_GROUP, _DEFAULT_GROUP, 64), strict=True):
         room = min(limit, _DEFAULT_GROUP // prod(block))

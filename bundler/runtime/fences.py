@@ -14,12 +14,14 @@ from typing import Any, NamedTuple
 from ...formats.base.errors import UsageError
 from ...formats.base.region import align
 
-WIDTH = 1 << 28  # of the unmapped addresses on each side
+WIDTH = 1 << 28  # the number of unmapped bytes on each side
 _PATTERN = b"\xa5"
 _NO_ACCESS = 0
 
 
 class Side(Enum):
+    """The end of a buffer that touches the unmapped memory."""
+
     START = auto()
     END = auto()
 
@@ -36,13 +38,13 @@ class Block(NamedTuple):
     size: int
     write: Callable[[bytes], object]
     read: Callable[[], bytes]
-    pointer: Callable[[int], Any]  # for an offset
-    alignment: int = 1  # of the offsets that it allows
+    pointer: Callable[[int], Any]  # returns the back end's pointer to an offset
+    alignment: int = 1  # `pointer` takes only multiples of this
 
 
 @contextmanager
 def host_block(least: int) -> Iterator[Block]:
-    """Give a block of at least this size in this process. Its pointers are addresses."""
+    """Lend a block of at least this size in this process. Its pointers are addresses."""
     size = align(least, mmap.PAGESIZE)
     with mmap.mmap(-1, size + 2 * WIDTH, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS) as memory:
         start = ctypes.addressof(ctypes.c_char.from_buffer(memory, WIDTH))

@@ -10,11 +10,12 @@ from ...formats.code.scalars import Contents
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
 from ..targets.device import Device
-from .arguments import Argument, Local, Size3
+from .arguments import Argument, Local
 from .backends import Built, host_architecture, ir_codes
 from .bindings import Request
 from .fences import Block, Placed, host_block
 from .pipeline import build_from_ir, refuse_undefined
+from .ranges import Size3
 
 if TYPE_CHECKING:
     from .backends import Launch
@@ -28,6 +29,7 @@ _flush_output = ctypes.CDLL(None).fflush  # for a kernel's printf
 
 @cache
 def devices() -> list[Device]:
+    """Return the one device of this back end, which is this machine's CPU."""
     triple, processor, features = machine.host_processor()
     wide = [name for name in ("avx2", "avx512f", "sve") if f"+{name}" in features.split(",")]
     return [
@@ -46,10 +48,12 @@ def devices() -> list[Device]:
 
 
 def identity() -> object:
+    """Return the processor's triple, name and features, which the code is tuned for."""
     return machine.host_processor()
 
 
 def build(wanted: Request, device: Device) -> Built:
+    """Bind the kernel, and compile it to object code for this CPU."""
     return Built(*build_from_ir(wanted, partial(_compile, wanted.kernel)))
 
 
@@ -66,11 +70,13 @@ def _compile(kernel: str, text: str) -> bytes:
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
+    """Load the object code into this process, and return its launch function."""
     address, library = machine.load_object(built.code, retarget.HOST_ENTRY)
     return partial(_launch, _ENTRY(address), library, built.bound.contents)
 
 
 def fenced_block(device: Device, least: int) -> AbstractContextManager[Block]:
+    """Lend a block of this process's memory between two fences."""
     return host_block(least)
 
 
@@ -90,7 +96,10 @@ def _launch(
 
 
 def _value(stack: ExitStack, argument: Argument, contents: Contents) -> Any:
-    """A buffer is used in place, unless it is read-only or less aligned than the code assumes."""
+    """Return the C value of an argument.
+
+    A buffer is used in place, unless it is read-only or less aligned than the code assumes.
+    """
     if isinstance(argument, bytes):
         return _aligned_copy(argument)
     if argument is None:

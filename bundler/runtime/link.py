@@ -36,9 +36,28 @@ def link(
     emit: str | None = None,
     freeze: bool = False,
 ) -> Image:
-    """One image for the chosen kernel, which needs no other. `emit` defaults to the input's form.
+    """Link a kernel with its add-ons and imports into one image, which needs no other.
 
-    A single SPIR-V image only gets new defaults for its constants, unless `freeze` is set.
+    Args:
+        choice: what `resolve` chose for the kernel and the device.
+        constants: values of specialization constants, by name.
+        functions: for each placeholder function, its definition: the name of a device function,
+            the path of an IR file, a `Definition`, or a list of these to call in turn.
+        arguments: numbers that become constants in the code, by the position of the kernel's
+            argument in the source.
+        transform: a function that edits the bound module, an llvmlite `ModuleRef`, or returns
+            another.
+        emit: "bitcode", "text" or "spirv". The default is the form of the main image.
+        freeze: make the constants of a single SPIR-V image final. Otherwise it only gets new
+            defaults. Code that goes through LLVM IR always has them frozen.
+
+    Returns:
+        The new image, which `wrap` takes.
+
+    Raises:
+        UsageError: the kernel does not run on the device, a binding does not suit it, or its
+            code is past the form that the binding needs.
+        OffbinError: the code is damaged, or LLVM cannot handle it.
     """
     wanted = request(choice, constants, functions, arguments, transform)
     main = wanted.images[0]
@@ -73,7 +92,10 @@ def _image(wanted: Request, code: bytes, defaults: bytes, symbols: Iterable[str]
 
 
 def _sets(wanted: Request, defaults: bytes) -> dict[str, dict[str, Any]]:
-    """The main image's, less what is now settled, and with what the others require and hold."""
+    """Return the property sets of the linked image.
+
+    They are the main image's, less what is now settled, plus the others' aspects and variables.
+    """
     main, *others = (image.properties for image in wanted.images)
     dropped = (*_SETTLED, *(() if defaults else _CONSTANT_SETS))
     sets: dict[str, dict[str, Any]] = {n: dict(v) for n, v in main.items() if n not in dropped}

@@ -1,42 +1,39 @@
 """Programs: a kernel built for a live device, cached by content, and ready to launch."""
 
-import hashlib
-import json
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import cache as once
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import UsageError, within
-from ...formats.code.scalars import Contents, Slot
-from ...formats.sycl import properties
-from ..ir.module import machine
-from ..model import Image
 from ..model.names import demangle
 from ..resolving.resolution import Resolution
-from ..system import cache, toolchain
 from ..targets.device import Device
-from . import fences
-from .arguments import Extent, Local, Signature, launch_range
+from . import fences, stored
+from .arguments import Local, Signature
 from .backends import Backend, Built, backend_of
 from .bindings import Functions, Request, Transform, request
 from .buffers import replace_read_only
-from .pipeline import Bound
+from .ranges import Extent, launch_range
 
 if TYPE_CHECKING:
     from .backends import Launch
 
 _MAX_IN_MEMORY = 256
-_DIGESTS: WeakKeyDictionary[Image, bytes] = WeakKeyDictionary()
 _recent: dict[Hashable, "tuple[Built, Program | None]"] = {}
 _recent_lock = threading.Lock()
 
 
 class Program:
-    """One kernel on one device, with its own constants, functions and device variables."""
+    """One kernel on one device, with its own constants, functions and device variables.
+
+    `load` makes programs. Threads may share one, and their launches then take turns.
+
+    Attributes:
+        kernel: the kernel's mangled name.
+        device: the live device that it runs on.
+        parameters: the kind and size of each parameter that the built code takes.
+    """
 
     def __init__(self, wanted: Request, built: Built, device: Device) -> None:
         self.kernel, self.device = wanted.kernel, device
@@ -60,11 +57,20 @@ class Program:
         return f"<Program {self._name} on {self.device.name}>"
 
     def launch(self, items: Extent, *arguments: Any, group: Extent | None = None) -> None:
-        """Run the kernel over `items` work-items, and wait. Writable buffers then hold the results.
+        """Run the kernel, and wait for it. Writable buffers then hold the results.
 
-        `arguments` are those of the source, or only those that the compiler kept. `group` is the
-        work-group size. Raises a UsageError if an argument or the range does not suit the kernel,
-        or if the kernel writes to a read-only buffer.
+        Args:
+            items: the number of work-items, as one to three sizes in SYCL's order.
+            *arguments: those of the source, or only those that the compiler kept. Each is a
+                number, the bytes of a structure, a buffer such as a numpy array, None for a null
+                pointer, or a `Local`.
+            group: the work-group size. The default is what the kernel requires, or else the back
+                end's choice.
+
+        Raises:
+            UsageError: an argument or the range does not suit the kernel, or the kernel writes
+                to a read-only buffer.
+            OffbinError: the driver reports a failure.
         """
         with within(self._name):
             bound = self._signature.bind(arguments)
@@ -110,7 +116,26 @@ def load(
     arguments: Mapping[int, Any] | None = None,
     transform: Transform | None = None,
 ) -> Program:
-    """Link and build the chosen images. A choice made for a profile runs on `host`."""
+    """Link and build a kernel for a live device, or take it from the cache.
+
+    Args:
+        choice: what `resolve` chose. A choice made for a profile runs on `host`.
+        constants: values of specialization constants, by name.
+        functions: for each placeholder function, its definition: the name of a device function,
+            the path of an IR file, a `Definition`, or a list of these to call in turn.
+        arguments: numbers that become constants in the code, by the position of the kernel's
+            argument in the source.
+        transform: a function that edits the bound module, an llvmlite `ModuleRef`, or returns
+            another. A build with a transform is never cached.
+
+    Returns:
+        The program, ready to launch.
+
+    Raises:
+        UsageError: the kernel does not run on the device, or a binding does not suit it.
+        UnsupportedError: the kernel uses something that the back end does not provide.
+        OffbinError: the code is damaged, or LLVM or the driver cannot build it.
+    """
     wanted = request(choice, constants, functions, arguments, transform)
     device = choice.device if choice.device.backend else Device.named("host")
     backend = backend_of(device.backend)
@@ -124,16 +149,14 @@ def load(
 
 
 def _cached(wanted: Request, backend: Backend, device: Device) -> tuple[Built, Program]:
-    """A program that has device variables shares its code, and nothing else."""
-    key = (device.name, device.source, tuple(map(_digest, wanted.images)), wanted.bindings_key())
+    """Return the built kernel and its program, from memory or from disk if they are there.
+
+    A kernel with device variables gets a new program each time, which shares only the code.
+    """
+    key = stored.key_for(wanted, device)
     built, program = _recent.get(key, (None, None))
     if built is None:
-        translator = toolchain.find("llvm-spirv")
-        tools = _own_version(), backend.identity(), translator and toolchain.identity(translator)
-        stored = cache.cached(
-            cache.key_of(tools, key), lambda: _dump(backend.build(wanted, device))
-        )
-        built = _restore(stored)
+        built = stored.built(key, wanted, backend, device)
     program = program or Program(wanted, built, device)
     with _recent_lock:
         _recent.pop(key, None)
@@ -141,35 +164,3 @@ def _cached(wanted: Request, backend: Backend, device: Device) -> tuple[Built, P
         if len(_recent) > _MAX_IN_MEMORY:
             del _recent[next(iter(_recent))]
     return built, program
-
-
-def _digest(image: Image) -> bytes:
-    if image not in _DIGESTS:
-        described = (image.target, image.compile_options, image.link_options, image.sycl_abi)
-        digest = hashlib.sha256(repr(described).encode() + properties.build(image.properties))
-        for chunk in image.payload.chunks():
-            digest.update(chunk)
-        _DIGESTS[image] = digest.digest()
-    return _DIGESTS[image]
-
-
-@once
-def _own_version() -> tuple[object, ...]:
-    """By the files, which also tell an edited copy from its release."""
-    bundler = Path(__file__).parents[1]
-    patterns = ("ir/**/*.py", "runtime/*.py", "model/*.py", "../formats/**/*.py")
-    states = (path.stat() for pattern in patterns for path in sorted(bundler.glob(pattern)))
-    return machine.VERSION, [(state.st_size, state.st_mtime_ns) for state in states]
-
-
-def _dump(built: Built) -> bytes:
-    return json.dumps(built.bound, default=bytes.hex).encode() + b"\n" + built.code
-
-
-def _restore(stored: bytes) -> Built:
-    line, _, code = stored.partition(b"\n")
-    parameters, emulated, fixed, has_state, absent, uses = json.loads(line)
-    values = {int(position): bytes.fromhex(data) for position, data in fixed.items()}
-    slots = [Slot(*slot) for slot in parameters]
-    contents = [Contents(tuple(Slot(*slot) for slot in types), *rest) for types, *rest in uses]
-    return Built(code, Bound(slots, bytes.fromhex(emulated), values, has_state, absent, contents))

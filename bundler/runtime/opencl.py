@@ -17,17 +17,18 @@ from ...formats.sycl import architectures
 from ..model import Image
 from ..model.names import demangle
 from ..targets.device import Device
-from .arguments import Argument, Local, Size3, distinct_buffers
+from .arguments import Argument, Local, distinct_buffers
 from .backends import Built, host_architecture, ordinal, probed
 from .bindings import Request
 from .fences import Block, Placed, host_block
 from .pipeline import Bound, build_from_ir, portable_code, refuse_undefined
+from .ranges import Size3
 from .ready import refuse_device_globals, set_constants
 
 if TYPE_CHECKING:
     from .backends import Launch
 
-# The driver may define these: built-ins that SPIR-V has no instruction for.
+# The prefixes of built-ins that SPIR-V has no instruction for, and that the driver may define.
 _BUILT_INS = ("__spirv_", "__builtin_", "intel_", "llvm.")
 _MARGIN = 1 << 16  # a multiple of any device's alignment for sub-buffers
 _INTEL = 0x8086
@@ -45,11 +46,15 @@ def _handles() -> list[Any]:
 
 @cache
 def devices() -> list[Device]:
+    """Return the devices of all OpenCL platforms; none if there is no driver."""
     return [_describe(f"opencl:{index}", handle) for index, handle in enumerate(_handles())]
 
 
 def _vendor_query(handle: Any, query: int, word: Any) -> tuple[int, ...]:
-    """pyopencl lacks Intel's queries, so they go to the loader that it has opened."""
+    """Return the answer to one of Intel's device queries, or nothing if the device lacks it.
+
+    pyopencl does not know these queries, so they go to the loader library that it has opened.
+    """
     ask = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo
     values, size = (word * 64)(), ctypes.c_size_t()
     device, room = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(ctypes.sizeof(values))
@@ -88,7 +93,7 @@ def _describe(name: str, handle: Any) -> Device:
 
 @cache
 def _context(number: int) -> Any:
-    """Kept here: Intel's runtime frees a context that only its queue refers to."""
+    """Return the device's context, and keep it: Intel's runtime frees one that only queues hold."""
     return cl.Context([_handles()[number]])
 
 
@@ -107,15 +112,17 @@ def _driver_errors() -> Iterator[None]:
 
 
 def _options(text: str) -> list[str]:
-    """The SYCL runtime takes this one for itself."""
+    """Return an image's build options, less `-ftarget-*`, which the SYCL runtime itself handles."""
     return [word for word in text.split() if not word.startswith("-ftarget-")]
 
 
 def identity() -> object:
+    """Return None, as the device's `source` already names the driver."""
     return None
 
 
 def build(wanted: Request, device: Device) -> Built:
+    """Bind the kernel as SPIR-V, and have the driver compile and link it into a binary."""
     main, kernel = wanted.images[0], wanted.kernel
     if wanted.edits_ir or any(image.code != "spirv" for image in wanted.images):
         code, bound = build_from_ir(wanted, partial(portable_code, kernel, "spirv"))
@@ -134,7 +141,11 @@ def build(wanted: Request, device: Device) -> Built:
 
 
 def _contents(wanted: Request, main: SpirvModule) -> list[Contents]:
-    """Unoptimized code shows them only as IR. The driver can run what cannot be translated."""
+    """Return what the kernel takes each of its buffers to hold.
+
+    Unoptimized SPIR-V hides that, so it is translated to IR and inlined. If the translation fails,
+    the driver may still run the code.
+    """
     found = main.contents(wanted.kernel)
     if any(contents.is_hidden for contents in found):
         with suppress(OffbinError):
@@ -143,7 +154,10 @@ def _contents(wanted: Request, main: SpirvModule) -> list[Contents]:
 
 
 def _refuse_unlinkable(modules: Sequence[SpirvModule]) -> None:
-    """A failed link says little, and leaves Intel's runtime to crash later."""
+    """Raise if the modules import a function that nothing defines.
+
+    A failed link in the driver says little, and leaves Intel's runtime to crash later.
+    """
     defined = {name for module in modules for name in module.exports()}
     missing = {name: None for module in modules for name in module.imports() if name not in defined}
     refuse_undefined([n for n in missing if not demangle(n).startswith(_BUILT_INS)], "opencl")
@@ -159,6 +173,7 @@ def _binary(codes: Sequence[bytes], main: Image, device: Device) -> bytes:
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
+    """Load the driver's binary, and return its launch function."""
     queue = _queue(ordinal(device))
     with _driver_errors():
         program = cl.Program(queue.context, [queue.device], [built.code]).build()
@@ -167,7 +182,10 @@ def load(built: Built, kernel: str, device: Device) -> "Launch":
 
 @contextmanager
 def fenced_block(device: Device, least: int) -> Iterator[Block]:
-    """A CPU that takes any pointer gets fences. Other devices get a margin, which shows writes."""
+    """Lend a block with fences on a CPU that takes any pointer, and else one with a margin.
+
+    A margin shows stray writes, but not stray reads.
+    """
     queue = _queue(ordinal(device))
     if device.has("cpu") and _takes_any_pointer(queue.device):
         with host_block(least) as block:

@@ -42,7 +42,10 @@ class Bound(NamedTuple):
 def build_from_ir(
     wanted: Request, finish: Callable[[str], _Result], loading: bool = True
 ) -> tuple[_Result, Bound]:
-    """Bind, give the user's transform its turn, and `finish` the text. LLVM runs in a worker."""
+    """Bind the kernel, apply the user's transform, and return what `finish` makes of the IR text.
+
+    LLVM and `finish` run in a worker. `loading` is False if the code is for a SYCL runtime.
+    """
 
     def bind_and_finish() -> tuple[_Result, Bound]:
         text, bound = _bind(wanted, loading)
@@ -86,7 +89,10 @@ def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
 
 
 def _contents(module: Module, kernel: str, text: str) -> list[Contents]:
-    """`text` is the module's. It is optimized only if that is the way to see a pointer's uses."""
+    """Return what the kernel takes each of its buffers to hold.
+
+    `text` is the module's text. It is optimized only if nothing else shows a pointer's uses.
+    """
     found = accesses.contents(module, bind.kernel_of(module, kernel))
     if not any(contents.is_hidden for contents in found):
         return found
@@ -101,7 +107,7 @@ def _inlined(kernel: str, text: str) -> Module:
 
 
 def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes]:
-    """The image as IR with its native constants frozen; and its buffer, if they are emulated."""
+    """Return the image as IR with its native constants frozen, and its buffer of emulated ones."""
     name = str(image.origin)
     if image.code in IR_CODES:
         module = bind.read([(name, image.payload.read())])
@@ -114,7 +120,7 @@ def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes
         return module, b""
     translator = toolchain.find("llvm-spirv") if image.code == "spirv" else None
     if translator is None:
-        hint = ", and llvm-spirv is not on PATH to translate it" * (image.code == "spirv")
+        hint = ", and llvm-spirv is not on PATH to translate it" if image.code == "spirv" else ""
         raise UsageError(f"{name}: is {image.code}, not LLVM IR{hint}")
     ready = set_constants(wanted, image, freeze=True)
     if loading:
@@ -129,7 +135,7 @@ def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes
 def _definitions(
     wanted: Request, main: Module
 ) -> tuple[dict[str, list[str]], list[tuple[str, Module]]]:
-    """Each placeholder's functions by name, and the plug-ins that define some of them."""
+    """Return the names of each placeholder's functions, and the plug-ins that define some."""
     definitions: dict[str, list[str]] = {}
     plug_ins: list[tuple[str, Module]] = []
     for placeholder, sequence in wanted.functions.items():
@@ -159,13 +165,19 @@ def _fixed_arguments(wanted: Request, parameters: list[Slot]) -> dict[int, bytes
 
 
 def portable_code(kernel: str, form: str, text: str) -> bytes:
-    """Inlined, for the module's own target. This runs LLVM, so it belongs in a worker."""
+    """Return the kernel, with its calls inlined, in the form `form` for the module's own target.
+
+    This runs LLVM, so it belongs in a worker.
+    """
     module = _inlined(kernel, text)
     return Emitter(module, form).emit(module.globals)
 
 
 def refuse_undefined(names: Sequence[str], backend: str) -> None:
-    """Before any code is generated: LLVM aborts on some, and drivers crash on others."""
+    """Raise an UnsupportedError if there are `names`, which the kernel uses and nothing defines.
+
+    This must come before code is generated: LLVM aborts on some, and drivers crash on others.
+    """
     if names:
         listed = ", ".join(map(demangle, names))
         raise UnsupportedError(

@@ -16,7 +16,7 @@ _NEWEST_SM = 90
 
 
 def to_ptx(kernel: str, sm: int, text: str) -> bytes:
-    """This runs LLVM, so it belongs in a worker."""
+    """Return the PTX for a kernel in IR text. This runs LLVM, so it belongs in a worker."""
     module = bind.read([("the bound module", text.encode())])
     retargeted = retarget.for_cuda(module, bind.kernel_of(module, kernel).key)
     processor = (TRIPLES["nvptx64"], f"sm_{min(sm, _NEWEST_SM)}", "+ptx78")
@@ -34,7 +34,7 @@ def to_ptx(kernel: str, sm: int, text: str) -> bytes:
 
 
 def libdevice() -> str | None:
-    """NVIDIA's maths library, from a CUDA toolkit."""
+    """Return the path of NVIDIA's maths library in a CUDA toolkit, or None."""
     beside = toolchain.installation_of("nvcc")
     roots = filter(
         None, [os.getenv("CUDA_HOME"), os.getenv("CUDA_PATH"), beside, "/usr/local/cuda"]

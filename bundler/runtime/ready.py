@@ -11,12 +11,15 @@ from .bindings import Request
 
 
 class Ready(NamedTuple):
+    """An image's code with its specialization constants set."""
+
     code: bytes
     defaults: bytes  # the values of all its constants, back to back
     emulated: bytes  # the same if the kernel reads them from a buffer, and else empty
 
 
 def set_constants(wanted: Request, image: Image, freeze: bool = False) -> Ready:
+    """Return the image's code with the wanted constants as defaults, or with `freeze`, final."""
     code = image.payload.read()
     with within(image.origin):
         module = SpirvModule(code) if image.code == "spirv" else None
@@ -30,15 +33,16 @@ def set_constants(wanted: Request, image: Image, freeze: bool = False) -> Ready:
 
 
 def refuse_device_globals(wanted: Request, modules: Sequence[SpirvModule]) -> None:
-    """The SYCL runtime gives each its memory. In IR that is done here, but SPIR-V is past that.
+    """Raise if the kernel uses a device_global whose memory the SYCL runtime would allocate.
 
-    The modules are those of `wanted.images`, or of some of them.
+    offbin gives such a variable its memory in IR, but cannot in SPIR-V. The modules are those of
+    `wanted.images`, or of some of them.
     """
     variables = (item for i in wanted.images for item in i.properties.device_globals.items())
     if unbacked := {name for name, variable in variables if not variable.image_scope}:
         for module in modules:
-            for name in unbacked.intersection(module.device_globals_used(wanted.kernel)):
+            if used := unbacked.intersection(module.device_globals_used(wanted.kernel)):
                 raise UnsupportedError(
-                    f"the device_global {demangle(name)} needs the SYCL runtime, "
+                    f"the device_global {demangle(min(used))} needs the SYCL runtime, "
                     "or an image of LLVM IR"
                 )

@@ -13,14 +13,17 @@ from typing import Any, NamedTuple
 from ...formats.base.errors import OffbinError
 from ..resolving.resolution import Resolution
 from ..system.isolate import CrashError, isolated
-from .arguments import Extent, Local
+from .arguments import Local
 from .fences import Side
 from .load import load
+from .ranges import Extent
 
 _PR_SET_PDEATHSIG = 1
 
 
 class Outcome(NamedTuple):
+    """The name of the device that ran a kernel, and the buffers that it left."""
+
     device: str
     buffers: "list[array[Any]]"
 

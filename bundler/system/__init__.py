@@ -1,1 +1,15 @@
-"""TODO map"""
+"""All dealings with the operating system: files, processes, threads and other programs.
+
+files       input files: mapped, read whole, or left on disk until they are copied
+mapping     mapped files that notice when they are overwritten
+spool       large intermediate bytes, kept in temporary files
+streams     reading pieces in blocks of one size, and comparing them
+output      writing pieces as files and folders
+publish     writing edited copies of inputs, or replacing the inputs
+staging     giving outputs their names, all or none
+signals     delaying a fatal signal until temporary files are gone
+cache       the disk cache, and the fingerprint of offbin's own source
+threads     work on all cores, in threads
+isolate     work in forked processes, where a crash is only an error
+toolchain   finding and running other programs
+"""

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from .files import read_file
 from .output import write_file
@@ -11,10 +12,12 @@ from .output import write_file
 DEFAULT_LIMIT = 1 << 30
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _SUFFIX = ".entry"
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_SOURCE_SUFFIXES = (".py", ".hpp", ".cpp")
 
 
 def key_of(*parts: object) -> str:
-    """Bytes count by their content, and all else by its `repr`."""
+    """Return a key for the parts. Bytes count by their content, and all else by its `repr`."""
     digest = hashlib.sha256()
     for part in parts:
         data = part if isinstance(part, bytes) else repr(part).encode()
@@ -23,12 +26,33 @@ def key_of(*parts: object) -> str:
     return digest.hexdigest()
 
 
+@cache
+def own_version() -> str:
+    """Return a fingerprint of offbin's library and headers, for the key of all that they build.
+
+    It goes by each file's size and time, so it also tells an edited copy from its release.
+    """
+    layers = (os.path.join(_PACKAGE, name) for name in ("bundler", "formats"))
+    return key_of("\n".join(sorted(state for layer in layers for state in _source_states(layer))))
+
+
+def _source_states(path: str) -> Iterator[str]:
+    for entry in os.scandir(path):
+        if entry.name.endswith(_SOURCE_SUFFIXES):
+            status = entry.stat()
+            yield f"{entry.path} {status.st_size} {status.st_mtime_ns}"
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _source_states(entry.path)
+
+
 def folder() -> str:
+    """Return the cache's folder, which need not exist yet."""
     base = os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return os.getenv("OFFBIN_CACHE") or os.path.join(base, "offbin", "built")
 
 
 def get(key: str) -> bytes | None:
+    """Return the content stored under `key`, or None if it is missing or damaged."""
     path = os.path.join(folder(), key + _SUFFIX)
     try:
         data = read_file(path)
@@ -43,7 +67,10 @@ def get(key: str) -> bytes | None:
 
 
 def put(key: str, content: bytes) -> None:
-    """A cache that cannot be written only costs time, so that is no error."""
+    """Store `content` under `key`, and remove the entries used longest ago if the cache is full.
+
+    A cache that cannot be written only costs time, so that is no error.
+    """
     with suppress(OSError):
         os.makedirs(folder(), mode=0o700, exist_ok=True)
         digest = hashlib.sha256(key.encode() + content).digest()
@@ -53,6 +80,7 @@ def put(key: str, content: bytes) -> None:
 
 
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
+    """Return the content stored under `key`, after storing what `make` returns if it is missing."""
     content = get(key)
     if content is None:
         put(key, content := make())

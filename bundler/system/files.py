@@ -31,7 +31,10 @@ def map_file(path: str) -> Region:
 
 
 def read_file(path: str) -> bytes:
-    """Half the system calls of `open(path).read()`, which tells on a table of thousands."""
+    """Return all the bytes of a file.
+
+    This takes half the system calls of `open(path).read()`, which matters for thousands of files.
+    """
     descriptor = os.open(path, READ_FLAGS)
     try:
         chunks = []
@@ -68,12 +71,15 @@ class WholeFile:
         return self.size
 
     def head(self, size: int) -> bytes:
+        """Return the first `size` bytes, at most `HEAD_SIZE`, without opening the file again."""
         return self._head[:size]
 
     def read(self) -> bytes:
+        """Return all the bytes."""
         return b"".join(self.chunks())
 
     def chunks(self) -> Iterator[bytes]:
+        """Yield the bytes in pieces, or raise a `FormatError` if the file has changed."""
         left = self.size
         with self.stamp.reopened() as descriptor:
             while left:

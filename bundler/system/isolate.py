@@ -54,7 +54,11 @@ def parallel(
     jobs: int | None = None,
     culprit: str = "LLVM",
 ) -> Iterator[_Result]:
-    """The results, in order. Workers inherit all state, and run little ahead of the reader."""
+    """Yield what `function` returns for each item, in order, from up to `jobs` forked workers.
+
+    Workers inherit all state, and run only a little ahead of the reader. If one dies, the
+    `CrashError` says that `culprit` crashed.
+    """
     if not hasattr(os, "fork"):
         raise UnsupportedError("this needs a system with fork(), such as Linux or macOS")
     jobs = max(1, min(jobs or cores(), len(items)))
@@ -67,6 +71,8 @@ def parallel(
 
 
 class _Worker:
+    """A forked process that works through its batches, and sends the results down a pipe."""
+
     def __init__(
         self,
         stack: ExitStack,
@@ -113,6 +119,7 @@ class _Worker:
             os._exit(0)
 
     def receive(self, culprit: str) -> list[_Result]:
+        """Return the results of the next batch, or raise the error that ended the worker."""
         try:
             message: list[_Result] | Exception = pickle.load(self._results)
         except (EOFError, pickle.UnpicklingError):
@@ -122,6 +129,7 @@ class _Worker:
         return message
 
     def _last_words(self, culprit: str) -> str:
+        """Return the line of a dead worker's log that names the cause, or else how it ended."""
         ending = self._stop()
         self._log.seek(0)
         lines = self._log.read(1 << 16).decode(errors="replace").strip().splitlines()
@@ -146,7 +154,7 @@ class _Worker:
 
 
 def _limit_memory(more: int) -> None:
-    """Only Linux says how much address space is in use."""
+    """Let this process take only `more` further bytes, where the system says how many it has."""
     import resource
 
     with suppress(OSError, ValueError), open("/proc/self/statm") as usage:

@@ -110,8 +110,8 @@ _holders: "WeakSet[MappedFile]" = WeakSet()
 class MappedFile(mmap.mmap, FileBuffer):
     """A read-only mapping of a whole file. `stamp` is None for a file that has no name.
 
-    The first ones hold a descriptor, and so outlive a file that is renamed or deleted. The others
-    hold none, and find their file by its name.
+    While descriptors are plentiful, a mapping holds one, and so outlives a file that is renamed or
+    deleted. Later mappings hold none, and find their file by its name.
     """
 
     _descriptor: int | None = None
@@ -176,7 +176,10 @@ class MappedFile(mmap.mmap, FileBuffer):
 
 
 def _may_hold_descriptors() -> bool:
-    """Each holder takes two, and together they take at most a quarter of the process's limit."""
+    """Return whether one more mapping may keep its file open.
+
+    Each takes two descriptors, and together they take at most a quarter of the process's limit.
+    """
     if not hasattr(os, "sysconf"):  # Windows maps files by handles, which are not scarce
         return True
     limit = os.sysconf("SC_OPEN_MAX")
@@ -184,8 +187,10 @@ def _may_hold_descriptors() -> bool:
 
 
 def _map_over(placeholder: mmap.mmap, descriptor: int) -> None:
-    """Put the file's pages in place of the placeholder's, as Python's own mapping keeps a
-    descriptor for as long as it lives (`trackfd=False` needs Python 3.13)."""
+    """Put the file's pages in place of the placeholder's.
+
+    Python's own mapping keeps a descriptor for as long as it lives (`trackfd=False` needs 3.13).
+    """
     import ctypes
 
     buffer = (ctypes.c_void_p * 16)()  # room for a Py_buffer, whose first field is the address

@@ -66,7 +66,7 @@ def write_outputs(
 
 
 def _is_stream(path: str) -> bool:
-    """A pipe or a device must stay what it is."""
+    """Return whether the path is a pipe or a device, which must be written to and not replaced."""
     return os.path.exists(path) and not os.path.isfile(path)
 
 
@@ -146,7 +146,10 @@ def write_programs(folder: str, scripts: Mapping[str, bytes]) -> None:
 def _write_each(
     folder: str, files: Iterable[tuple[str, Piece]], write: Callable[..., None]
 ) -> list[str]:
-    """Large files are unpacked and written on all cores, as neither holds Python's lock."""
+    """Write the files into `folder`, and return their names.
+
+    Large files are unpacked and written on all cores, as neither step holds Python's lock.
+    """
     names: list[str] = []
     lanes: dict[Hashable, list[tuple[str, Piece]]] = {}
     for name, content in files:
@@ -194,7 +197,7 @@ def _write(
     mode: int = 0o666,
     modified: int | None = None,
 ) -> None:
-    """Python's own file objects cost more than the writing, on thousands of small files."""
+    """Write the pieces to one file, by system calls: file objects are slow on many small files."""
     descriptor = os.open(path, flags, mode)
     try:
         if reserve and flags == _NEW:
@@ -221,14 +224,17 @@ def _write_piece(piece: Piece, descriptor: int) -> None:
 
 
 def _reserve(descriptor: int, size: int) -> None:
-    """Writes go faster, and ext4 does not flush the file when it is renamed over another."""
+    """Allocate a large file's space at once.
+
+    Writes then go faster, and ext4 does not flush the file when it is renamed over another.
+    """
     if size >= _RESERVE_FROM and hasattr(os, "posix_fallocate"):
         with suppress(OSError):  # a real lack of space fails the writes too
             os.posix_fallocate(descriptor, 0, size)
 
 
 def _copy_in_kernel(source: WholeFile, output: int) -> bool:
-    """False, with nothing written, where the system or the two file systems cannot."""
+    """Have the kernel copy the file. Return False, with nothing written, if it cannot."""
     if not hasattr(os, "copy_file_range"):
         return False
     left = source.size

@@ -16,17 +16,21 @@ Inode = tuple[int, int]
 
 
 class Result(NamedTuple):
-    path: str  # of the input
+    """The new content of one input file, with the check that it must pass once it is written."""
+
+    path: str  # the input's path
     pieces: Sequence[Piece]
     check: Callable[[str], None]  # raises if the file of this name is wrong
 
 
 def inode(path: str) -> Inode:
+    """Return the device and inode numbers, which all the hard links of a file share."""
     status = os.stat(path)
     return status.st_dev, status.st_ino
 
 
 def regular_files(folder: str) -> Iterator[str]:
+    """Yield the paths of all regular files under a folder, in order of name. Links are skipped."""
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.is_dir(follow_symlinks=False):
             yield from regular_files(entry.path)
@@ -35,7 +39,10 @@ def regular_files(folder: str) -> Iterator[str]:
 
 
 def check_output(path: str, output: str) -> None:
-    """Before the work, which may be long."""
+    """Raise a `UsageError` if the result for `path` could not be written as `output`.
+
+    This is called before the work, which may be long.
+    """
     if not os.path.isdir(os.path.dirname(os.path.realpath(output))):
         raise UsageError(f"{output}: its folder does not exist; make that first")
     if not os.path.isdir(path):
@@ -79,7 +86,7 @@ def as_folder(folder: str, results: Sequence[Result], output: str) -> None:
 
 
 def _copy_tree(source: str, target: str, copy: Callable[[str, str], None]) -> None:
-    """`shutil.copytree` would go on after a failure, and report all of them as one."""
+    """Copy a folder, each file by `copy`. Unlike `shutil.copytree`, stop at the first failure."""
     os.mkdir(target)
     for entry in list(os.scandir(source)):
         path = os.path.join(target, entry.name)
@@ -93,7 +100,10 @@ def _copy_tree(source: str, target: str, copy: Callable[[str, str], None]) -> No
 
 
 def _write(target: str, source: str, result: Result | None) -> None:
-    """A copy belongs to whoever makes it, so it is not set-user-ID."""
+    """Write the result, or a copy of `source`, with the source's permissions.
+
+    The new file belongs to whoever makes it, so it is never set-user-ID.
+    """
     status = os.stat(source)
     write_new(target, result.pieces if result else [WholeFile(source)])
     if result:
@@ -149,7 +159,7 @@ def _stage(staging: Staging, result: Result, names: Sequence[str]) -> None:
 
 
 def _copy_attributes(source: str, target: str) -> None:
-    """Access lists, capabilities and labels."""
+    """Copy the extended attributes: access lists, capabilities and labels."""
     try:
         names = os.listxattr(source) if hasattr(os, "listxattr") else []
     except OSError:  # the file system has none

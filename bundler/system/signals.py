@@ -14,11 +14,11 @@ ENDING = [
 
 
 class _Ended(BaseException):
-    """Unwinds the stack, after which the signal takes its default action."""
+    """The exception that unwinds the stack, after which the signal takes its default action."""
 
 
 class SignalGuard:
-    """Lets a block clean up before a signal ends the process, and lets it finish a step.
+    """A context that lets its block clean up, or finish a step, before a signal ends the process.
 
     Until `hold` is called, a signal interrupts the block. From then on it waits for the block's
     end. Either way it has the effect that the program had chosen for it. Python lets only the
@@ -66,7 +66,10 @@ class SignalGuard:
 
 
 def _handled_natively() -> Callable[[int], bool]:
-    """Python takes a handler that C code has installed for the default, and would lose it."""
+    """Return a test for whether C code has installed a handler for a signal.
+
+    Python reports such a handler as the default, and could not put it back.
+    """
     mask = 0
     with suppress(OSError), open("/proc/self/status", "rb", buffering=0) as status:
         mask = int(status.readall().partition(b"SigCgt:")[2].partition(b"\n")[0] or b"0", 16)

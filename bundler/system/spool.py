@@ -10,7 +10,10 @@ _IN_MEMORY = 1 << 20
 
 
 def spooled(chunks: Iterable[bytes | memoryview], in_memory: int = _IN_MEMORY) -> Region:
-    """The unnamed temporary file goes when the region does."""
+    """Return the chunks as one region: in memory if it is small, and else in a temporary file.
+
+    The file has no name, and goes when the region does.
+    """
     rest, head = iter(chunks), bytearray()
     for chunk in rest:
         head += chunk
@@ -30,7 +33,7 @@ def spooled(chunks: Iterable[bytes | memoryview], in_memory: int = _IN_MEMORY) -
 
 
 def spooled_each(parts: Iterable[Iterable[bytes | memoryview]]) -> list[Region]:
-    """All share one temporary file."""
+    """Return a region for each part, as `spooled` does. All share one temporary file."""
     ends = [0]
 
     def chunks() -> Iterator[bytes | memoryview]:

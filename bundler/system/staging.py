@@ -116,7 +116,10 @@ def all_or_nothing(write: Callable[[Staging], object]) -> None:
 
 
 def _set_aside(move: _Move) -> bool:
-    """Return whether there is an old file. A link leaves no moment without the name."""
+    """Keep the old file under its spare name, and return whether there is one.
+
+    A hard link is tried first, as it leaves no moment in which the file's own name is missing.
+    """
     try:
         os.link(move.final, move.aside, follow_symlinks=False)
     except FileNotFoundError:
@@ -129,7 +132,7 @@ def _set_aside(move: _Move) -> bool:
 
 
 def _remove(path: str) -> None:
-    """`shutil.rmtree` cannot empty the copy of a read-only folder."""
+    """Remove a file or a folder, even a read-only one, which `shutil.rmtree` cannot empty."""
     if os.path.islink(path) or not os.path.isdir(path):
         os.unlink(path)
         return

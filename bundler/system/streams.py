@@ -9,7 +9,7 @@ _CACHED = 1 << 18  # a block of this size is compared while it is still in the C
 
 
 def blocks(pieces: Iterable[Piece], size: int = _CACHED) -> Iterator[bytes]:
-    """All but the last have `size` bytes."""
+    """Yield the bytes of the pieces in blocks of `size`. The last block may be shorter."""
     rest = b""
     for piece in pieces:
         for chunk in chunks_of(piece):
@@ -24,4 +24,5 @@ def blocks(pieces: Iterable[Piece], size: int = _CACHED) -> Iterator[bytes]:
 
 
 def equal(one: Piece, other: Piece) -> bool:
+    """Return whether two pieces have the same bytes, without holding either in memory."""
     return all(a == b for a, b in zip_longest(blocks([one]), blocks([other])))

@@ -11,13 +11,17 @@ _MAX_THREADS, _AHEAD = 8, 4
 
 
 def cores() -> int:
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_order(
     function: Callable[[_Item], _Result], items: Iterable[_Item], at_most: int = _MAX_THREADS
 ) -> Iterator[_Result]:
-    """As `map`. The threads run only a few items ahead of the reader, and stop when it does."""
+    """Yield what `function` returns for each item, in order, from up to `at_most` threads.
+
+    The threads run only a few items ahead of the reader, and stop when it does.
+    """
     from concurrent.futures import Future, ThreadPoolExecutor
 
     workers = min(cores(), at_most)

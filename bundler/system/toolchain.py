@@ -1,4 +1,4 @@
-"""The one door to other programs."""
+"""Finding and running other programs. No other module starts one."""
 
 import os
 import re
@@ -39,17 +39,17 @@ def _run(command: Sequence[str], input: bytes) -> subprocess.CompletedProcess[by
 
 
 def run(command: Sequence[str], input: bytes = b"") -> bytes:
-    """What the program writes to its standard output."""
+    """Run a program, and return its standard output. Raises `ToolError` if it fails."""
     return _run(command, input).stdout
 
 
 def run_for_log(command: Sequence[str]) -> str:
-    """What the program writes to its standard error."""
+    """Run a program, and return its standard error. Raises `ToolError` if it fails."""
     return _run(command, b"").stderr.decode(errors="replace")
 
 
 def run_attached(command: Sequence[str], environment: Mapping[str, str] | None = None) -> int:
-    """With our own standard streams. Gives the exit status as a shell would."""
+    """Run a program on our own standard streams, and return its exit status as a shell would."""
     with subprocess.Popen(command, env={**os.environ, **(environment or {})}) as process:
         try:
             status = process.wait()
@@ -60,14 +60,17 @@ def run_attached(command: Sequence[str], environment: Mapping[str, str] | None =
 
 
 def identity(program: str) -> tuple[object, ...]:
-    """Changes when the program, or the configuration file of icpx, does."""
+    """Return a value for cache keys, which changes when the program or $ICPXCFG does."""
     path = os.path.realpath(shutil.which(program) or program)
     status = os.stat(path)
     return path, status.st_size, status.st_mtime_ns, os.getenv("ICPXCFG")
 
 
 def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
-    """With the arguments in each @file. One that is nested too deeply stays as it is."""
+    """Yield the arguments, with each @file replaced by the arguments in it.
+
+    An @file that is missing, or nested too deeply, stays as it is.
+    """
     for word in words:
         if word.startswith("@") and os.path.isfile(word[1:]) and depth < _MAX_RESPONSE_DEPTH:
             yield from expanded(_response_words(read_file(word[1:])), depth + 1)
@@ -76,7 +79,7 @@ def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
 
 
 def _response_words(content: bytes) -> list[str]:
-    """GNU and LLVM tools quote them as a shell does."""
+    """Return the arguments in a response file, which GNU and LLVM tools quote as a shell does."""
     try:
         return shlex.split("\n".join(text.lines(content)))
     except ValueError as error:
@@ -84,30 +87,30 @@ def _response_words(content: bytes) -> list[str]:
 
 
 def python_script(program: str, arguments: str = '"$@"') -> str:
-    """A shell script that runs `program` in this Python."""
+    """Return a shell script that runs the code `program` in this Python."""
     # -P keeps a folder called offbin in the build's directory from being imported.
     return f"#!/bin/sh\nexec {shlex.join([sys.executable, '-P', '-c', program])} {arguments}\n"
 
 
 def installation_of(program: str) -> str | None:
-    """The folder above the `bin` that holds a program on PATH."""
+    """Return the folder above the `bin` that holds a program on PATH, or None."""
     path = shutil.which(program)
     return path and os.path.dirname(os.path.dirname(os.path.realpath(path)))
 
 
 def dpcpp_path(relative: str) -> str | None:
-    """A file or folder of the DPC++ installation whose `icpx` is on PATH, if it has it."""
+    """Return a path in the DPC++ installation whose `icpx` is on PATH, or None if it is absent."""
     root = installation_of("icpx")
     return path if root and os.path.exists(path := os.path.join(root, relative)) else None
 
 
 def find(name: str) -> str | None:
-    """DPC++ keeps its LLVM tools off PATH."""
+    """Return the path of an LLVM tool, or None. DPC++'s own, which are off PATH, come first."""
     return dpcpp_path(f"bin/compiler/{name}") or shutil.which(name)
 
 
 def libsycl_versions() -> dict[str, int]:
-    """The major version of libsycl for each SYCL compiler on PATH, as its own header states it."""
+    """Return the major version of libsycl for each SYCL compiler on PATH, from its own header."""
     versions = {}
     for compiler in filter(None, map(shutil.which, _SYCL_COMPILERS)):
         command = [compiler, "-fsycl", "-fsycl-device-only", "-E", "-x", "c++", "-", "-o", "-"]

@@ -19,15 +19,29 @@ if TYPE_CHECKING:
 SETTINGS = "OFFBIN_CC"  # the environment variable that tells the stand-in about this run
 TOOL = "sycl-post-link"
 _NO_LINK = frozenset(("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-fsycl-device-only"))
-# These link the device code into an object, by default of this name, and not into a program.
+# The options that link device code into an object, with that object's default name.
 _PARTIAL_LINKS = {"-fsycl-link": "a.o", "-r": "a.out"}
-# Past the driver, which takes a precompiled header only from the first -include.
+# -Xclang hides this from the driver, which takes a precompiled header only from the first -include.
 _MARK_OPTIONS = ("-Xclang", "-include", "-Xclang", os.path.join(INCLUDE, "offbin", "mark.hpp"))
-_MAX_NAMED = 3
 
 
 def cc(command: Sequence[str]) -> int:
-    """Run a compile or link command, and give its exit status."""
+    """Run a SYCL compile or link command, so that its conditional calls become add-on images.
+
+    The compiler prints to this process's own streams. A command without `-fsycl` runs unchanged.
+
+    Args:
+        command: the compiler and its arguments, such as `["icpx", "-fsycl", "a.cpp"]`.
+
+    Returns:
+        The compiler's exit status.
+
+    Raises:
+        UsageError: the command uses the new offload driver, or would link add-on images without
+            the selector.
+        OffbinError: the selector cannot be compiled, or cannot be put into the output object.
+        OSError: the compiler cannot be started.
+    """
     compiler, *given = command
     arguments = list(toolchain.expanded(given))
     options = {argument.partition("=")[0] for argument in arguments}
@@ -73,7 +87,10 @@ def _objects(arguments: Sequence[str]) -> list["LinkedObject"]:
 def _refuse_add_ons_without_selector(
     objects: Sequence["LinkedObject"], arguments: Sequence[str]
 ) -> None:
-    """Only a SYCL compiler can make the selector, unless the command brings its own."""
+    """Raise if a link without SYCL has add-on images, and nothing brings their selector.
+
+    Only a SYCL compiler can make the selector.
+    """
     if any(WRAP_OPTIONS[0] in argument for argument in arguments):
         return
     for found in objects:
@@ -86,9 +103,10 @@ def _refuse_add_ons_without_selector(
 
 def _warn_of_stock_headers(objects: Sequence["LinkedObject"]) -> None:
     if names := [found.name for found in objects if found.has_stock_headers]:
-        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+        from ...model.names import some  # a compile command does not pay for the model
+
         warnings.warn(
-            f"{', '.join(names[:_MAX_NAMED])}{more}: compiled without `offbin cc`, so "
+            f"{some(names)}: compiled without `offbin cc`, so "
             "if_architecture_is_lt, _le, _gt, _ge and _between there take `otherwise` on every "
             "device; put `offbin cc` before the compile command too",
             OffbinWarning,
@@ -97,7 +115,7 @@ def _warn_of_stock_headers(objects: Sequence["LinkedObject"]) -> None:
 
 
 def _output(arguments: Sequence[str]) -> str | None:
-    """The last name that the command gives its output."""
+    """Return the last name that the command gives its output, or None."""
     output = None
     for before, argument in pairwise(["", *arguments]):
         if before in ("-o", "--output"):
@@ -110,7 +128,10 @@ def _output(arguments: Sequence[str]) -> str | None:
 def _finish_object(
     compiler: str, arguments: Sequence[str], linker_options: str, output: str
 ) -> None:
-    """If this fails the object goes, or a build system would take it for finished."""
+    """Merge the selector into the object that a partial link wrote.
+
+    If that fails the object is removed, or a build system would take it for finished.
+    """
     if os.path.exists(output) and not os.path.isfile(output):  # such as /dev/null
         return
     try:
@@ -122,7 +143,10 @@ def _finish_object(
 
 
 def _past_the_driver(arguments: Sequence[str], wrapped: Container[str]) -> Iterator[str]:
-    """The driver would take an object's finished images for IR to link, and crash on them."""
+    """Yield the arguments, with `-Xlinker` before each object that is in `wrapped`.
+
+    The driver would take an object's finished images for IR to link, and crash on them.
+    """
     for before, argument in pairwise(["", *arguments]):
         if argument in wrapped and not argument.endswith(".a") and before not in ("-o", "-Xlinker"):
             yield "-Xlinker"
@@ -132,7 +156,7 @@ def _past_the_driver(arguments: Sequence[str], wrapped: Container[str]) -> Itera
 def _install_stand_in(
     folder: str, compiler: str, arguments: Sequence[str], linker_options: str
 ) -> dict[str, str]:
-    """Write the stand-in and its settings. Gives the environment in which the compiler runs it."""
+    """Write the stand-in and its settings, and return the environment in which it is found."""
     program = "from offbin.cli.dropin.post_link import main; main()"
     with open(os.path.join(folder, TOOL), "x", opener=lambda p, f: os.open(p, f, 0o700)) as file:
         file.write(toolchain.python_script(program))

@@ -31,13 +31,15 @@ _OWN_SETS = (set_names.ADD_ON_IMAGES, set_names.ADD_ON_IMAGE)
 
 
 class _Job(NamedTuple):
+    """One run of sycl-post-link. `stem` starts the names of its files."""
+
     part: Part
     flags: Sequence[str]
     stem: str
 
 
 def lower(tool: str, flags: Sequence[str], output: str, ir: str) -> bool:
-    """Write the table that `output` names. True if it has add-on images."""
+    """Write the file table that `output` names, and return whether it has add-on images."""
     *targets, table = output.split(",")
     loaded = inputs.load(ir, [], None)
     abi, device = inputs.recorded_abi(loaded.module), _device(targets, loaded.module)
@@ -67,7 +69,10 @@ def lower(tool: str, flags: Sequence[str], output: str, ir: str) -> bool:
 
 
 def _device(targets: Sequence[str], module: Module) -> Device | None:
-    """None for a JIT target. NVIDIA and AMD targets name their device only in the IR."""
+    """Return the device that the code is compiled for, or None for a JIT target.
+
+    NVIDIA and AMD targets name their device only in the IR.
+    """
     triple = module.triple
     if triple.startswith("spir64-"):
         return None
@@ -85,7 +90,7 @@ def _device(targets: Sequence[str], module: Module) -> Device | None:
 
 def _refuse_collisions(plan: Plan) -> None:
     for site in plan.sites_in(plan.sites):
-        for leaf in collisions(site.condition):
+        if leaf := next(iter(collisions(site.condition)), None):
             raise UnsupportedError(
                 f"a condition cannot tell {' from '.join(leaf.names)}, whose 32-bit values "
                 "collide; compile its source with `offbin cc` too, which keeps all 64 bits"
@@ -93,7 +98,7 @@ def _refuse_collisions(plan: Plan) -> None:
 
 
 def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
-    """One for each image that conditional calls touch, and one for all the other entry points.
+    """Yield a job for each image that conditional calls touch, and one for all other entry points.
 
     An image with a variable of image scope has its own too, as the tool would copy the variable.
     """
@@ -116,7 +121,10 @@ def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
 
 
 def _amend(row: dict[str, str], part: Part, builder: PropertyBuilder) -> None:
-    """The tool may add images of its own, such as device libraries; those stay as they are."""
+    """Add the add-on sets to a finished image's files, and remove its local names from them.
+
+    The tool may add images of its own, such as device libraries; those stay as they are.
+    """
     listed = file_table.parse_symbols(read_file(row["Symbols"]))
     if {entry.name for entry in part.entries}.isdisjoint(listed):
         return
@@ -124,7 +132,8 @@ def _amend(row: dict[str, str], part: Part, builder: PropertyBuilder) -> None:
     if part.add_ons or part.role:
         own = builder.build(part, {}, None)
         sets |= {name: own[name] for name in _OWN_SETS if name in own}
-        if imports := [name for name in own.get(set_names.IMPORTS, ()) if name[:2] != "__"]:
+        imported = own.get(set_names.IMPORTS, ())
+        if imports := [name for name in imported if not name.startswith("__")]:
             sets.setdefault(set_names.IMPORTS, {}).update(dict.fromkeys(imports, 1))
     # The tool takes actions and copied SYCL_EXTERNAL functions for entry points too.
     local = {entity.name for entity in part.entities.values() if entity.is_local}

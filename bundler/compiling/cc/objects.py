@@ -25,11 +25,11 @@ _STATIC = frozenset(("-static", "-Bstatic"))
 class LinkedObject(NamedTuple):
     """An object with device code."""
 
-    path: str  # its own, or its archive's
+    path: str  # the object's path, or its archive's
     name: str  # as a linker would print it
-    has_add_ons: bool  # finished ones, from `offbin wrap` or an earlier device link
+    has_add_ons: bool  # finished add-on images, from `offbin wrap` or an earlier device link
     has_selector: bool
-    # Its device code was compiled with DPC++'s own conditionals, which leave no trace there.
+    # Whether it was compiled with DPC++'s own conditionals, which leave no trace in device code.
     has_stock_headers: bool
 
 
@@ -47,7 +47,7 @@ def linked_objects(arguments: Sequence[str]) -> Iterator[LinkedObject]:
 
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
-    """The objects and archives that are named outright, or that -l may name."""
+    """Yield the objects and archives that are named outright, or that -l may name."""
     given = (w for a in arguments for w in (a.split(",") if a.startswith("-Wl,") else [a]))
     words = [word + next(given, "") if word in ("-L", "-l", "-o") else word for word in given]
     folders = [word[2:] for word in words if word.startswith("-L")]

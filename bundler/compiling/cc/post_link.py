@@ -15,6 +15,7 @@ _CALLER = b"call_if_on_device_conditionally"
 
 
 def post_link(arguments: Sequence[str]) -> int:
+    """Do one run of sycl-post-link, and return its exit status."""
     compiler, options, linker_options, search_path = json.loads(read_file(os.environ[SETTINGS]))
     os.environ["COMPILER_PATH"] = search_path
     tool = os.fsdecode(toolchain.run([compiler, f"-print-prog-name={TOOL}"])).strip()

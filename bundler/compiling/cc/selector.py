@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
 from ....formats.base.errors import UnsupportedError
 from ...system import cache, toolchain
@@ -30,11 +29,13 @@ _FLAGS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-builtin", "
 
 
 def link_selector(compiler: str, arguments: Sequence[str], linker_options: str) -> None:
-    """Fill the response file `linker_options`, which the link reads and which starts out empty."""
+    """Compile the selector, and write the options that link it into the file `linker_options`.
+
+    That is a response file, which starts out empty and which the link command already names.
+    """
     options = _abi_options(arguments)
     path = os.path.join(os.path.dirname(linker_options), "selector.o")
-    sources = [source.read_bytes() for source in sorted(Path(INCLUDE).rglob("*.[ch]pp"))]
-    key = cache.key_of("selector", toolchain.identity(compiler), _FLAGS, options, *sources)
+    key = cache.key_of("selector", cache.own_version(), toolchain.identity(compiler), options)
     scratch = f"{path}.{os.getpid()}.o"
     write_file(path, [cache.cached(key, lambda: _compile(compiler, options, scratch))])
     write_file(linker_options, [os.fsencode(shlex.join([*WRAP_OPTIONS, path]))])
@@ -59,7 +60,10 @@ def _abi_options(arguments: Sequence[str]) -> list[str]:
 
 
 def _compile(compiler: str, options: Sequence[str], output: str) -> bytes:
-    """As plain C++: with -fsycl the object would hold an empty device module too."""
+    """Return the selector's object code.
+
+    It is compiled as plain C++: with -fsycl the object would hold an empty device module too.
+    """
     libsycl = os.fsdecode(toolchain.run([compiler, "-print-file-name=libsycl.so"])).strip()
     headers = os.path.join(os.path.dirname(libsycl), os.pardir, "include")
     flags = [*_FLAGS, *options, "-isystem", INCLUDE, "-isystem", headers]

@@ -1,21 +1,27 @@
-"""The one door to llvmlite and to IR text. Passes see entities, calls, types and metadata.
+"""The only code that uses llvmlite or reads IR text. Passes see entities, calls and types.
 
 LLVM parses, verifies and prints a module once. The printed text is regular, so it is indexed by
 top-level entity, and a part is the text of the entities that it needs. Copying a module in LLVM
 costs its whole size for each part; this costs only the part's.
 
-tokens      the lexical rules
-entities    functions, variables and aliases; `calls` looks inside functions
-index       a module: entities by name, attributes and metadata
-part        a selection of entities, as text
-types       sizes, offsets and constant bytes
-generate    new functions and instructions
-rewrite     the edits of late binding
-accesses    the types that a kernel reads and writes through its pointers
-retarget    SPIR as host or NVPTX code, after the edits of `preparation`
-builtins    what a SPIR device provides; `float_builtins` and `integer_builtins` have the formulas
-expressions scalar instructions, written as Python expressions
-constructor the code that registers a HIP, CUDA or OpenMP container
-machine     optimizing, code generation and the JIT
-llvm        parsing, linking and writing; `dialect` keeps the result readable by LLVM 21
+tokens            the lexical rules
+entities          functions, variables and aliases
+calls             the call instructions inside a function
+index             a module: entities by name, attributes and metadata
+part              a selection of entities, as text
+types             sizes, offsets and constant bytes
+generate          new functions and instructions
+rewrite           the edits of late binding
+accesses          the types that a kernel reads and writes through its pointers
+retarget          SPIR as host or NVPTX code
+preparation       the edits that come before retargeting
+work_items        defining a module's built-ins, and the queries of a work-item
+builtins          the maths and atomics that a SPIR device provides
+float_builtins    the formulas of the floating-point built-ins
+integer_builtins  the formulas of the integer built-ins
+expressions       scalar instructions, written as Python expressions
+constructor       the code that registers a HIP, CUDA or OpenMP container
+machine           optimizing, code generation and the JIT
+llvm              parsing, linking and writing
+dialect           keeping what is written readable by LLVM 21
 """

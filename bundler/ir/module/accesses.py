@@ -21,7 +21,7 @@ _ALIGNMENT = re.compile(r"\balign (\d+)")
 _LEAF = re.compile(rf"%{NAME}|\b(?:i\d+|half|float|double|ptr)\b")
 _SAME_POINTER = ("addrspacecast", "bitcast", "phi", "select", "freeze")
 _ESCAPES = ("ptrtoint", "insertvalue", "insertelement")
-# These move floats as integers too.
+# The atomics that move floats as integers too, and so do not show a buffer's type.
 _UNTYPED_ATOMICS = ("AtomicLoad", "AtomicStore", "AtomicExchange", "AtomicCompareExchange")
 
 
@@ -77,6 +77,7 @@ class _Trace:
         self._code = code
 
     def follow(self, kernel: Function, pointer: str) -> None:
+        """Gather the evidence from each use of a kernel's pointer, in its callees too."""
         pending, seen = [(kernel, pointer)], set()
         while pending:
             function, value = pending.pop()

@@ -36,7 +36,7 @@ _ATOMICS = (
 
 
 def base_name(symbol: str) -> str:
-    """`exp` for `_Z15__spirv_ocl_expf`, `_Z3expf` and `llvm.exp.f32`."""
+    """Return a built-in's plain name: `exp` for `_Z15__spirv_ocl_expf` or `llvm.exp.f32`."""
     match = _NAME.match(symbol)
     name = symbol if not match else match[3] or match[2][: int(match[1])]
     name = name.removeprefix("__spirv_").removeprefix("ocl_")
@@ -64,7 +64,10 @@ def define(declared: Function, name: str, library: Callable[[str], str]) -> list
 
 
 def _atomic(operation: str, declared: Function) -> list[str]:
-    """The operands are the pointer, a scope and one or two orders, then the values."""
+    """Return the body of an atomic built-in, or nothing if it is not known.
+
+    The operands are the pointer, a scope and one or two orders, then the values.
+    """
     types, kind = declared.parameter_types, declared.return_type
     place = f"{types[0]} %p0"
     value_type = types[-1] if kind == "void" else kind
@@ -86,7 +89,10 @@ def _atomic(operation: str, declared: Function) -> list[str]:
 
 
 def _computation(base: str, declared: Function, body: Body) -> list[str]:
-    """A second result is stored through the last parameter, or, by intrinsics, returned too."""
+    """Return the body of a maths built-in, or nothing if it has no formula.
+
+    A second result is stored through the last parameter; an intrinsic returns it with the first.
+    """
     kind = declared.return_type
     parameters = [Value(body, t, f"%p{i}") for i, t in enumerate(declared.parameter_types)]
     pointer = parameters.pop() if parameters and parameters[-1].type.startswith("ptr") else None

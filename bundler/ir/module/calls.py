@@ -23,12 +23,15 @@ _MAX_STEPS = 32
 
 
 class Operand(NamedTuple):
+    """An argument or a parameter: its type, its value or name, and the attributes between them."""
+
     type: str
     value: str
     attributes: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> "Operand":
+        """Return the operand that text such as `ptr align 4 %p` states."""
         type_text, rest = tokens.leading_type(tokens.words(text))
         for index, word in enumerate(rest):
             if _VALUE_START.match(word) and rest[index - 1 : index] != ["align"]:
@@ -40,10 +43,12 @@ class Operand(NamedTuple):
 
     @property
     def integer(self) -> int | None:
+        """The value as a number, or None if it is no integer constant."""
         return int(self.value) if self.value.removeprefix("-").isdigit() else None
 
     @property
     def is_null(self) -> bool:
+        """Whether the value is the null pointer."""
         return self.value == "null"
 
     @property
@@ -53,6 +58,8 @@ class Operand(NamedTuple):
 
 
 class Call(NamedTuple):
+    """One call instruction. `callee` is the key of a function, or the name of a local pointer."""
+
     line: int  # its offset in the function's text
     result: str | None
     return_type: str
@@ -82,22 +89,27 @@ def _calls(function: Function, wanted: Container[str] | None) -> Iterator[Call]:
 
 
 def calls_to(function: Function, callees: Container[str]) -> list[Call]:
+    """Return the function's calls of the functions with these keys."""
     return list(_calls(function, callees))
 
 
 def indirect_calls(function: Function) -> list[Call]:
+    """Return the function's calls through pointers."""
     return list(_calls(function, None))
 
 
 def global_behind(function: Function, operand: Operand) -> str | None:
-    """The global that a pointer is known to be: through casts, and a slot stored to once."""
+    """Return the key of the global that a pointer is known to point into, or None.
+
+    The pointer is followed through casts, and through local variables that are stored to once.
+    """
     value = operand.value
     for _ in range(_MAX_STEPS):
         if not value.startswith("%"):
             return next(iter(tokens.globals_in(value)), None)
         opcode, operands = _definition(function, value)
         if opcode in _PASSES_POINTER:
-            source = operands[opcode == "getelementptr"].rpartition(" to ")
+            source = operands[1 if opcode == "getelementptr" else 0].rpartition(" to ")
             value = Operand.parse(source[0] or source[2]).value
         elif opcode == "load" and (stored := _only_store(function, Operand.parse(operands[1]))):
             value = stored
@@ -113,7 +125,7 @@ def _definition(function: Function, local: str) -> tuple[str, list[str]]:
 
 
 def _slot(function: Function, pointer: Operand) -> str:
-    """At -O0 a local variable is reached through a cast to the generic address space."""
+    """Return the local variable behind a pointer, which at -O0 is cast to the generic space."""
     opcode, operands = _definition(function, pointer.value)
     cast = opcode == "addrspacecast"
     return Operand.parse(operands[0].rpartition(" to ")[0]).value if cast else pointer.value

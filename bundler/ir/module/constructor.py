@@ -20,7 +20,7 @@ attributes #0 = { nounwind optsize "no-jump-tables"="true" "branch-target-enforc
 !0 = !{i32 8, !"cf-protection-branch", i32 1}
 """
 
-# Both unregister through atexit, which runs before the runtime's own handlers tear it down.
+# Both templates unregister through atexit, which runs before the runtime tears itself down.
 _OPENMP = """
 @{record} = external hidden global i8
 declare void @__tgt_register_lib(ptr)
@@ -38,7 +38,7 @@ define void @.omp_offloading.descriptor_reg() #0 {{
 }}
 """
 
-# The last two are weak, as CUDA 12 dropped them.
+# RegisterSurface and RegisterTexture are weak, as CUDA 12 dropped them.
 _FATBIN = """
 @{record} = external hidden global i8
 @{handle} = external hidden global ptr, align 8
@@ -113,6 +113,7 @@ done:
 
 
 def object_code(runtime: Runtime, triple: str) -> bytes:
+    """Return an object file for `triple` with the functions that register with this runtime."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(triple)

@@ -1,4 +1,4 @@
-"""llvmlite is LLVM 22, and Intel's tools are LLVM 21. What is written must suit both.
+"""Writing IR that suits both llvmlite, which is LLVM 22, and Intel's tools, which are LLVM 21.
 
 A module's text is rewritten to LLVM 21's form once, as it is read. LLVM 22 would bring intrinsics
 up to date again while assembling it, so they pass under another prefix, of the same length, which
@@ -25,11 +25,12 @@ _SIZE_AFTER = {
     "  tail call void ": "i64 -1, ",
 }
 _NEWER_ATTRIBUTES = re.compile(rf", target_mem\d: \w+| nocreateundeforpoison|({STRING})")
-# These moved their alignment from an operand to an attribute.
+# In LLVM 22, these intrinsics take their alignment as an attribute instead of an operand.
 _CHANGED_INTRINSICS = re.compile(r"\ndeclare [^@\n]*@(llvm\.masked\.(?:load|store|gather|scatter))")
 
 
 def downgrade(text: str) -> str:
+    """Return a module's text in LLVM 21's form, or raise if it has none."""
     if "@llvm.masked." in text and (changed := _CHANGED_INTRINSICS.search(text)):
         raise UnsupportedError(f"uses {changed[1]}, which cannot be written for LLVM 21")
 
@@ -43,7 +44,7 @@ def downgrade(text: str) -> str:
 
 
 def disguise_for(names: Iterable[str]) -> str:
-    """A prefix that none of the module's own names holds."""
+    """Return a prefix to stand in for `llvm.`, which none of the module's own names holds."""
     taken = "\n".join(names)
     for disguise in _DISGUISES:
         if disguise not in taken:
@@ -52,6 +53,7 @@ def disguise_for(names: Iterable[str]) -> str:
 
 
 def hide(function: str, disguise: str) -> str:
+    """Return a function's text with `disguise` as the prefix of its intrinsics."""
     old, new = f"@{_INTRINSIC}", f"@{disguise}"
     if not disguise or old not in function:
         return function
@@ -63,16 +65,20 @@ def hide(function: str, disguise: str) -> str:
 
 
 def basic_types(nodes: Mapping[str, str]) -> set[str]:
+    """Return the keys of the `DIBasicType` nodes, whose records are longer in LLVM 22."""
     return {key for key, line in nodes.items() if line.startswith(" = !DIBasicType(", len(key))}
 
 
 def list_newer_records(nodes: Iterable[str]) -> str:
-    """As the first named list, it brings these nodes to the front, where `restore` looks."""
+    """Return a line of named metadata that lists the nodes whose records `restore` must shorten.
+
+    As the first such list, it brings them to the front of the bitcode, where `restore` looks.
+    """
     return f"{_NEWER_RECORDS}!{{{', '.join(nodes)}}}"
 
 
 def restore(assembled: bytes, disguise: str, text: str) -> bytes:
-    """`assembled` is the bitcode of `text`."""
+    """Return `assembled`, the bitcode of `text`, with its true names and LLVM 21's records."""
     names = bitcode.string_table_block(Region(assembled)).data
     result = bytearray(assembled)
     restored = names.read().replace(disguise.encode(), _INTRINSIC.encode())

@@ -22,7 +22,10 @@ _ATTACHMENT = re.compile(rf" !([-\w.$]+) (!\d+)| (#\d+)|{STRING}")
 
 
 class Global:
-    """`key` is the name as IR writes it, and `order` its place in the module."""
+    """A top-level entity of a module, held as its text.
+
+    `key` is the name as IR writes it, `head` the first line, and `order` the place in the module.
+    """
 
     __slots__ = ("_marks", "_references", "head", "key", "order", "text")
 
@@ -36,6 +39,7 @@ class Global:
 
     @property
     def name(self) -> str:
+        """The symbol's name, without the `@`, quotes and escapes of its key."""
         return tokens.name_of(self.key)
 
     @property
@@ -60,28 +64,33 @@ class Global:
 
     @property
     def _start(self) -> int:
-        """Where the linkage is written."""
+        """The offset in the text at which the linkage is written."""
         return len(self.key) + len(" = ")
 
     @property
     def linkage(self) -> str:
+        """The linkage as it is written, or "" for the default, which is external."""
         word = self.head[self._start :].partition(" ")[0]
         return word if word in _LINKAGES else ""
 
     @property
     def is_definition(self) -> bool:
+        """Whether the module defines the entity, and does not only declare it."""
         return self.linkage not in ("external", "extern_weak")
 
     @property
     def is_local(self) -> bool:
+        """Whether other modules cannot see the entity."""
         return self.linkage in _LOCAL
 
     @property
     def is_discardable(self) -> bool:
+        """Whether the entity may be dropped when nothing in its module uses it."""
         return self.linkage in _DISCARDABLE
 
     @property
     def comdat(self) -> str | None:
+        """The key of the entity's comdat, or None."""
         for match in _COMDAT.finditer(self.head):
             if not match[1]:
                 return match[0].partition("(")[2][:-1] or "$" + self.key[1:]
@@ -91,7 +100,7 @@ class Global:
         return type(self)(key or self.key, text, self.order)
 
     def with_linkage(self, linkage: str) -> Self:
-        """The empty linkage is external. The entity leaves its comdat."""
+        """Return the entity with this linkage, where "" is external, and outside any comdat."""
         start, head = self._start, self.head
         end = _VISIBILITY.match(head, start).end()  # type: ignore[union-attr]
         rest = _COMDAT.sub(r"\1", head[end:]) if " comdat" in head else head[end:]
@@ -99,20 +108,25 @@ class Global:
         return self._edited(head[:start] + prefix + rest + self.text[len(head) :])
 
     def renamed(self, keys: Mapping[str, str]) -> Self:
+        """Return the entity with each old key in `keys`, its own too, replaced by the new one."""
         if self.references.isdisjoint(keys):
             return self
         return self._edited(tokens.rename(self.text, keys), keys.get(self.key, ""))
 
 
 class Alias(Global):
+    """An alias or an ifunc: another name for an entity."""
+
     __slots__ = ()
 
 
 class Variable(Global):
+    """A global variable or constant."""
+
     __slots__ = ()
 
     def _fields(self) -> tuple[list[str], str, str, list[str]]:
-        """The words up to `global` or `constant`; the type; the initializer; the rest."""
+        """Return the words up to `global` or `constant`, the type, the initializer and the rest."""
         first, *rest = tokens.items(self.head[self._start :])
         parts = tokens.words(first)
         end = next(i for i, word in enumerate(parts) if word in ("global", "constant")) + 1
@@ -121,23 +135,30 @@ class Variable(Global):
 
     @property
     def is_constant(self) -> bool:
+        """Whether the variable is never written to."""
         return self._fields()[0][-1] == "constant"
 
     @property
     def type(self) -> str:
+        """The type of the variable's content."""
         return self._fields()[1]
 
     @property
     def initializer(self) -> str:
+        """The text of the initial value, or "" for a declaration."""
         return self._fields()[2]
 
     def declaration(self) -> "Variable":
+        """Return an external declaration of the variable."""
         prefix, type_text, _, rest = self.with_linkage("external")._fields()
         alignment = [" ".join(item.split()[:2]) for item in rest if item.startswith("align ")]
         return self._edited(", ".join([f"{self.key} = {' '.join(prefix)} {type_text}", *alignment]))
 
     def without_elements(self, keys: frozenset[str]) -> "Variable | None":
-        """An array such as `llvm.compiler.used`, less the elements that name one of `keys`."""
+        """Return an array such as `llvm.compiler.used` without the elements that name `keys`.
+
+        The result is None if no element is left.
+        """
         prefix, type_text, value, rest = self._fields()
         kept = [i for i in tokens.items(value[1:-1]) if keys.isdisjoint(tokens.globals_in(i))]
         if not kept or not value.startswith("["):
@@ -147,10 +168,13 @@ class Variable(Global):
 
 
 class Function(Global):
+    """A function's definition or declaration."""
+
     __slots__ = ()
 
     @classmethod
     def parse(cls, text: str, order: int) -> "Function":
+        """Return the function that `text` defines or declares."""
         return cls(_FUNCTION_NAME.match(text)[1], text, order)  # type: ignore[index]
 
     @property
@@ -167,30 +191,33 @@ class Function(Global):
 
     @property
     def convention(self) -> str:
-        """Empty for the C convention."""
+        """The calling convention, or "" for that of C."""
         before = self.head[: self._name_at].split()
         return next((w for w in before if w.endswith(_CONVENTIONS) and w[0].isalpha()), "")
 
     @property
     def is_kernel(self) -> bool:
+        """Whether the function has the calling convention of a SPIR, PTX or AMDGPU kernel."""
         return not _KERNELS.isdisjoint(self.head[: self._name_at].split())
 
     @property
     def return_type(self) -> str:
+        """The type of the result, without attributes."""
         return tokens.trailing_type(tokens.words(self.head[: self._name_at]))
 
     @property
     def parameters(self) -> list[str]:
-        """Each with its type, attributes and name."""
+        """The text of each parameter, with its type, attributes and name."""
         start = self._name_at + len(self.key)
         return tokens.items(self.head[start + 1 : tokens.closing(self.head, start)])
 
     @property
     def parameter_types(self) -> tuple[str, ...]:
+        """The type of each parameter, without attributes."""
         return tuple(tokens.leading_type(tokens.words(p))[0] for p in self.parameters)
 
     def parameter_with(self, attribute: str) -> int | None:
-        """The first parameter that has the attribute, such as `sret` or a string attribute."""
+        """Return the index of the first parameter with an attribute such as `sret`, or None."""
         for index, parameter in enumerate(self.parameters):
             names = (word.partition("(")[0].partition("=")[0] for word in tokens.words(parameter))
             if any(name.strip('"') == attribute for name in names):
@@ -198,13 +225,14 @@ class Function(Global):
         return None
 
     def declaration(self) -> "Function":
+        """Return an external declaration of the function."""
         plain = self.with_linkage("")
         before = plain.head[plain._start : plain._name_at]
         group = self.marks.get("#", "")
         return self._edited(f"declare {before}{self.key}({', '.join(self.parameters)}) {group}")
 
     def with_body_lines(self, lines: Mapping[int, list[str]]) -> "Function":
-        """Replace lines, given by the offset at which they start."""
+        """Return the function with some lines replaced, each given by its offset in the text."""
         pieces, position = [], 0
         for start in sorted(lines):
             pieces += [self.text[position:start], *(f"  {line}\n" for line in lines[start])]

@@ -52,10 +52,12 @@ class Value:
 
     @property
     def is_float(self) -> bool:
+        """Whether the type is half, float or double."""
         return self.type in FLOAT_BITS
 
     @property
     def bits(self) -> int:
+        """The width of the type."""
         return FLOAT_BITS.get(self.type) or int(self.type[1:])
 
     @property
@@ -78,6 +80,7 @@ class Value:
         return self.body.add(kind, f"{opcode} {self}, {self.like(other).name}")
 
     def cast(self, opcode: str, kind: str) -> "Value":
+        """Append a cast such as `zext` to the type `kind`, unless the value has that type."""
         return self if kind == self.type else self.body.add(kind, f"{opcode} {self} to {kind}")
 
     def to(self, kind: str, signed: bool = True) -> "Value":
@@ -131,7 +134,10 @@ def intrinsic(name: str, first: Value, *others: Term) -> Value:
 
 
 def library(name: str, *operands: Value) -> Value:
-    """Call the device's maths library by C's name for double. Halves are computed as floats."""
+    """Call the device's maths library, by the function's name for double in C.
+
+    Halves are computed as floats.
+    """
     first, body = operands[0], operands[0].body
     wide = [value.to("float") if value.type == "half" else value for value in operands]
     kind = "i32" if name == "ilogb" else wide[0].type

@@ -13,14 +13,14 @@ from .expressions import Value, choose, intrinsic, library
 
 Formula = Callable[..., Value | tuple[Value, Value]]
 
-# These come from a maths library, under C's names.
+# The functions that come from a maths library, under C's names.
 _UNARY = """
     exp exp2 exp10 expm1 log log2 log10 log1p logb ilogb sin cos tan asin acos atan sinh cosh tanh
     asinh acosh atanh cbrt erf erfc tgamma lgamma
 """
 _BINARY = "atan2 pow hypot fmod remainder fdim"
 LIBRARY = frozenset([*_UNARY.split(), *_BINARY.split(), "ldexp"])
-# Every processor has these, as LLVM intrinsics.
+# The functions that every processor has, as LLVM intrinsics of the same name.
 SAME_NAME = ("sqrt", "fabs", "floor", "ceil", "trunc", "round", "rint")
 _COMPARISONS = {
     "FOrdEqual": "oeq",
@@ -80,7 +80,7 @@ def _cospi(x: Value) -> Value:
 
 
 def _powr(x: Value, y: Value) -> Value:
-    """Unlike pow, it is undefined wherever exp(y * log(x)) is."""
+    """Return pow(x, y), or NaN wherever exp(y * log(x)) is undefined."""
     return choose(_is_nan(y * library("log", x)), nan, library("pow", abs(x), y))
 
 
@@ -136,7 +136,7 @@ def _remquo(x: Value, y: Value) -> tuple[Value, Value]:
 
 
 def _lgamma_r(x: Value) -> tuple[Value, Value]:
-    """The sign of the gamma function alternates between its poles, where it is given as 0."""
+    """Return lgamma(x) and the sign of gamma(x), which flips at each pole and is 0 there."""
     is_pole = (x <= 0) & intrinsic("floor", x).equals(x)
     sign = choose(is_pole, 0, choose((x < 0) & (_half_turns(x) < 0), -1, x.like(1)))
     return library("lgamma", x), sign.to("i32")
@@ -197,7 +197,7 @@ def _dot(p: list[Value], q: list[Value]) -> list[Value]:
 
 
 def _length(p: list[Value]) -> list[Value]:
-    """The sum of the squares could overflow where the length does not."""
+    """Return a vector's length by `hypot`, as the sum of the squares could overflow."""
     return [reduce(partial(library, "hypot"), map(abs, p))]
 
 

@@ -21,10 +21,12 @@ _SPEC_CONSTANT_LETTERS = {
 
 
 def key_of(name: str) -> str:
+    """Return a symbol's name as IR writes it, for passes, which may not import `tokens`."""
     return tokens.key_of(name)
 
 
 def literal(kind: str, data: bytes) -> str:
+    """Return the IR constant of the scalar type `kind` that has these bytes."""
     bits = int.from_bytes(data, "little", signed=True)
     if kind == "i1":
         return "true" if bits else "false"
@@ -32,7 +34,10 @@ def literal(kind: str, data: bytes) -> str:
 
 
 def function(name: str, head: str, parameters: Sequence[str], body: Sequence[str]) -> Function:
-    """`head` is all that stands between `define` and the name. The parameters are %p0, %p1, ..."""
+    """Return a new definition, whose parameters have these types and are named %p0, %p1, ...
+
+    `head` is all that stands between `define` and the name.
+    """
     listed = ", ".join(f"{kind} %p{index}" for index, kind in enumerate(parameters))
     lines = "".join(f"{line}\n" if line.endswith(":") else f"  {line}\n" for line in body)
     return Function.parse(f"define {head} {tokens.key_of(name)}({listed}) {{\n{lines}}}", NEW)
@@ -51,7 +56,7 @@ def forwarder(
     attributes: Mapping[str, str],
     empty: bool = False,
 ) -> Function:
-    """`void name(closure)`, which calls `action` with the closure, or does nothing if `empty`."""
+    """Return `void name(closure)`, which calls `action`, or does nothing if `empty`."""
     body = []
     if not empty:
         argument = ""
@@ -74,16 +79,18 @@ def _convention(action: Function) -> str:
 
 
 def forwarder_declaration(name: str, closure_type: str, action: Function) -> Function:
+    """Return the declaration of the function that `forwarder` defines."""
     text = f"declare {_convention(action)} void {key_of(name)}({closure_type}) convergent nounwind"
     return Function.parse(text, NEW)
 
 
 def call_instead(old: Call, callee: Function, argument: Operand) -> list[str]:
+    """Return the lines that replace the call `old` by a call of `callee` with one argument."""
     return [f"call {callee.convention} void {callee.key}({argument}){old.debug}"]
 
 
 def spec_constant_declaration(scalar: Shape) -> Function | None:
-    """SPIR-V's `__spirv_SpecConstant` for the type, if it has one."""
+    """Return the declaration of `__spirv_SpecConstant` for a type, or None if SPIR-V has none."""
     kind = _stored_type(scalar)
     letter = _SPEC_CONSTANT_LETTERS.get(kind)
     text = f"declare spir_func {kind} @_Z20__spirv_SpecConstanti{letter}(i32, {kind})"
@@ -95,7 +102,11 @@ def _stored_type(scalar: Shape) -> str:
 
 
 def _deliver(old: Call, value: str, kind: str, offset: int, alignment: int) -> list[str]:
-    """Hand `%value`'s instruction, given without its result, to the user of the old call."""
+    """Return the lines that compute `value` and hand it over as the old call did.
+
+    `value` is an instruction without its `%result =`. It becomes the call's result, or is stored
+    at `offset` in the structure that the call filled.
+    """
     temporary = f"%spec.{old.line}.{offset}"
     if old.result and old.return_type != "i1":
         return [f"{old.result} = {value}"]
@@ -112,7 +123,10 @@ def _deliver(old: Call, value: str, kind: str, offset: int, alignment: int) -> l
 def native_constant(
     old: Call, whole: Shape, leaves: Sequence[tuple[int, int, Shape, Function]], default: bytes
 ) -> list[str]:
-    """`leaves` has each scalar's id, offset, shape and getter."""
+    """Return the lines that replace the call `old` by reads of SPIR-V's own constants.
+
+    `leaves` has each scalar's id, offset, shape and getter.
+    """
     lines = []
     for spec_id, offset, scalar, getter in leaves:
         kind = _stored_type(scalar)
@@ -124,6 +138,7 @@ def native_constant(
 
 
 def emulated_constant(old: Call, whole: Shape, buffer: Operand, offset: int) -> list[str]:
+    """Return the lines that replace the call `old` by a load from the buffer of constants."""
     place, kind = f"%spec.{old.line}.at", _stored_type(whole)
     load = f"load {kind}, {buffer.type} {place}, align {whole.alignment}{old.debug}"
     return [
@@ -133,6 +148,6 @@ def emulated_constant(old: Call, whole: Shape, buffer: Operand, offset: int) -> 
 
 
 def constant_types(shapes: Mapping[str, Shape]) -> dict[str, list[str]]:
-    """An emulated constant's descriptor has only its size, so its type is noted in the IR."""
+    """Return named metadata with each emulated constant's type, which its descriptor lacks."""
     nodes = [f"!{tokens.quote(name)}, {shape.type} poison" for name, shape in shapes.items()]
     return {CONSTANT_TYPES: nodes}

@@ -17,6 +17,8 @@ _MAX_NODE_DEPTH = 8
 
 
 class Module:
+    """A module's entities, types, comdats, attribute groups and metadata, each by its key."""
+
     def __init__(self, text: str) -> None:
         self.header: list[str] = []
         self.globals: dict[str, Global] = {}
@@ -68,20 +70,24 @@ class Module:
         return decode_name(tokens.unescape(line[len(prefix) :]))
 
     def put(self, entity: Global) -> None:
+        """Add an entity, or replace the one that has its key."""
         self.globals[entity.key] = entity
 
     def rename(self, keys: Mapping[str, str]) -> None:
+        """Replace each old key in `keys` by the new one, in all functions and variables."""
         renamed = [entity.renamed(keys) for entity in self.globals.values()]
         self.globals = {entity.key: entity for entity in renamed}
 
     def functions(self) -> Iterator[Function]:
+        """Yield the functions, defined or declared."""
         return (entity for entity in self.globals.values() if isinstance(entity, Function))
 
     def variables(self) -> Iterator[Variable]:
+        """Yield the global variables, defined or declared."""
         return (entity for entity in self.globals.values() if isinstance(entity, Variable))
 
     def attributes(self, entity: Global) -> Mapping[str, str]:
-        """Its string attributes; one without a value has ""."""
+        """Return an entity's string attributes by name. An attribute without a value has ""."""
         group = entity.marks.get("#", "")
         if group not in self._attributes:
             self._attributes[group] = {
@@ -91,12 +97,12 @@ class Module:
         return self._attributes[group]
 
     def metadata(self, entity: Global, kind: str) -> Any:
-        """The value of an attached node, or None."""
+        """Return the value of the entity's metadata node of this kind, or None."""
         node = entity.marks.get(kind)
         return node and self.value(node)
 
     def value(self, node: str, depth: int = 0) -> Any:
-        """A plain node as nested tuples of numbers and text. Anything else in it is None."""
+        """Return a plain node as nested tuples of numbers and text, with None for anything else."""
         if node not in self._values:
             if depth > _MAX_NODE_DEPTH:
                 raise UnsupportedError(f"metadata {node} is cyclic, or nested too deeply")
@@ -104,6 +110,7 @@ class Module:
         return self._values[node]
 
     def operands(self, node: str) -> list[str]:
+        """Return the text of each operand of a plain node; nothing for a node such as `!DIFile`."""
         body = self.nodes[node].partition(" = ")[2].removeprefix("distinct ")
         return tokens.items(body[2:-1]) if body.startswith("!{") else []
 

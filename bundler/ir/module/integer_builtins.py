@@ -13,16 +13,17 @@ def _count_zeros(name: str, x: Value) -> Value:
 
 
 def bitselect(x: Value, y: Value, mask: Value) -> Value:
-    """Take the bits of `y` where those of the mask are set, and else those of `x`. Floats too."""
+    """Return the bits of `y` where the mask's are set, and else those of `x`, for floats too."""
     first, second = x.as_integer(), y.as_integer()
     return (first ^ ((first ^ second) & mask.as_integer())).cast("bitcast", x.type)
 
 
 def _with_sign(sign: str) -> dict[tuple[str, int], Formula]:
+    """Return the formulas of the signed (`s`) or the unsigned (`u`) forms."""
     least, most = partial(intrinsic, f"{sign}min"), partial(intrinsic, f"{sign}max")
 
     def wide(x: Value) -> Value:
-        """Twice the bits hold any product, plus a third operand."""
+        """Extend to twice the bits, which hold any product plus a third operand."""
         return x.to(f"i{x.bits * 2}", signed=sign == "s")
 
     def mul_hi(x: Value, y: Value) -> Value:

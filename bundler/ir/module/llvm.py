@@ -1,4 +1,7 @@
-"""llvmlite. LLVM aborts on some input, so call these through `isolate` unless they say not."""
+"""Parsing, verifying, linking and writing modules with llvmlite.
+
+LLVM aborts on some input, so call these functions through `isolate`, except `transformed`.
+"""
 
 import re
 import weakref
@@ -19,22 +22,28 @@ _retired_contexts: list[Any] = []
 
 
 class Source(NamedTuple):
+    """A module's name for messages, and a function that returns its bitcode or text."""
+
     name: str
     read: Callable[[], bytes]
 
 
 class Linked(NamedTuple):
+    """The text of a linked module, and the names of the functions that libraries gave it."""
+
     text: str
-    from_libraries: frozenset[str]  # the functions that they gave
+    from_libraries: frozenset[str]
 
 
 @cache
 def set_up() -> None:
+    """Set the options of LLVM that must hold before anything is parsed."""
     # Otherwise a module with debug information is verified while it is parsed, and fatally.
     llvm.set_option("offbin", "-disable-auto-upgrade-debug-info")
 
 
 def first_line(error: RuntimeError) -> str:
+    """Return the cause in one of LLVM's errors, as one line."""
     lines = str(error).removeprefix("LLVM IR parsing error\n").strip().splitlines() or ["no reason"]
     if lines[0] == "LLVM bitcode parsing error":
         return f"damaged bitcode: {' '.join(lines[1:2])}"
@@ -42,6 +51,7 @@ def first_line(error: RuntimeError) -> str:
 
 
 def parse(source: Source, context: Any) -> Any:
+    """Return the llvmlite module of a source, unverified, or raise a FormatError."""
     data = source.read()
     with within(source.name):
         try:
@@ -59,6 +69,7 @@ def parse(source: Source, context: Any) -> Any:
 
 
 def verify_module(module: Any, name: str) -> None:
+    """Raise a FormatError that starts with `name` if a parsed module is invalid."""
     try:
         module.verify()
     except (RuntimeError, UnicodeError) as error:
@@ -73,6 +84,7 @@ def _link(module: Any, other: Any, name: str) -> None:
 
 
 def verify(sources: Sequence[Source]) -> None:
+    """Raise a FormatError if one of the sources is damaged or invalid."""
     set_up()
     for source in sources:
         with llvm.create_context() as context, parse(source, context) as module:
@@ -85,7 +97,7 @@ def link(
     is_wanted: Callable[[str], bool],
     spir_only: bool,
 ) -> Linked:
-    """The sources as one module, with what they need from the libraries, taken in order.
+    """Link the sources into one module, with what they need from the libraries, taken in order.
 
     The result means nothing unless `verify` passes too, which can run at the same time.
 
@@ -114,6 +126,8 @@ def link(
 def link_libraries(
     module: Any, libraries: Sequence[Source], is_wanted: Callable[[str], bool], context: Any
 ) -> frozenset[str]:
+    """Link in the wanted functions that the module declares, and return all new names."""
+
     def names(declared: bool) -> set[str]:
         return {f.name for f in module.functions if f.is_declaration == declared}
 
@@ -145,7 +159,7 @@ def link_libraries(
 
 
 def assemble(text: str, disguise: str) -> bytes:
-    """Bitcode that LLVM 21 reads, from text whose intrinsics are disguised."""
+    """Return bitcode that LLVM 21 reads, from text whose intrinsics are disguised."""
     set_up()
     # In a shared context, a type that is parsed again would be renamed.
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
@@ -153,6 +167,7 @@ def assemble(text: str, disguise: str) -> bytes:
 
 
 def target_of(triple: str) -> Any:
+    """Return LLVM's target for a triple, ready to generate code."""
     if triple == llvm.get_process_triple():  # setting up all takes a millisecond of each load
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -170,6 +185,7 @@ def _spirv_target(extensions: str) -> Any:
 
 
 def to_spirv(text: str, extensions: Sequence[str]) -> bytes:
+    """Return SPIR-V from LLVM's own back end, which may use these extensions."""
     set_up()
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple = SPIRV_TRIPLE

@@ -26,7 +26,7 @@ if hasattr(os, "register_at_fork"):
 
 @cache
 def host_processor() -> tuple[str, str, str]:
-    """Its triple, name and features."""
+    """Return the triple, name and features of this machine's processor."""
     return (
         llvm.get_process_triple(),
         llvm.get_host_cpu_name(),
@@ -38,7 +38,7 @@ class Compiler:
     """One module on its way to machine code. Only `keep` stays visible."""
 
     def __init__(self, source: Source, keep: str, processor: tuple[str, str, str] | None) -> None:
-        """Without a `processor`, the module keeps its own target."""
+        """Parse a module for a processor's triple, name and features; None keeps its target."""
         set_up()
         self._context = llvm.create_context()
         self._module, self._keep = parse(source, self._context), keep
@@ -52,7 +52,7 @@ class Compiler:
         verify_module(self._module, source.name)
 
     def add_library(self, source: Source) -> None:
-        """Only the functions that the module needs are taken."""
+        """Link in the functions of a library that the module needs."""
         library = parse(source, self._context)
         library.triple, library.data_layout = self._module.triple, self._module.data_layout
         for function in library.functions:
@@ -61,6 +61,7 @@ class Compiler:
         self._module.link_in(library)
 
     def optimize(self) -> None:
+        """Inline and optimize: fully for a processor, and else only as far as SPIR-V allows."""
         for function in self._module.functions:
             if not function.is_declaration and function.name != self._keep:
                 function.linkage = "internal"
@@ -74,7 +75,7 @@ class Compiler:
         passes.run(self._module, builder)
 
     def undefined(self, provided: Container[str] = ()) -> list[str]:
-        """Less the intrinsics that the processor has."""
+        """Return what the module only declares, less `provided` and the processor's intrinsics."""
         own = "llvm.nvvm." if self._module.triple.startswith("nvptx") else None
         foreign = tuple(prefix for prefix in _TARGET_INTRINSICS if prefix != own)
         values = [*self._module.functions, *self._module.global_variables]
@@ -82,17 +83,20 @@ class Compiler:
         return [name for name in names if name.startswith(foreign) or not name.startswith("llvm.")]
 
     def text(self) -> str:
+        """Return the module as IR text, in LLVM 21's form."""
         return dialect.downgrade(str(self._module))
 
     def object_code(self) -> bytes:
+        """Return the module as an object file."""
         return bytes(self._machine.emit_object(self._module))
 
     def assembly(self) -> bytes:
+        """Return the module as assembly text, which for NVPTX is PTX."""
         return str(self._machine.emit_assembly(self._module)).encode()
 
 
 def _portable_passes() -> Any:
-    """The whole pipeline makes types and intrinsics that SPIR-V lacks; the driver does the rest."""
+    """Return the few passes whose results SPIR-V can express. The driver does the rest."""
     passes = llvm.create_new_module_pass_manager()
     for name in ("always_inliner", "sroa", "sccp", "simplify_cfg", "dead_code_elimination"):
         getattr(passes, f"add_{name}_pass")()
@@ -111,7 +115,10 @@ _libraries = count()
 
 
 def load_object(code: bytes, symbol: str) -> tuple[int, object]:
-    """The symbol's address, and what keeps the code in memory. Each load has its own variables."""
+    """Load object code, and return the symbol's address and an object that keeps it loaded.
+
+    Each load has its own variables.
+    """
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     try:
         library = builder.export_symbol(symbol).link(_jit(), f"offbin{next(_libraries)}")

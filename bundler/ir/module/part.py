@@ -14,7 +14,10 @@ _ORDER = attrgetter("order")
 
 
 class Printer:
-    """Remembers what parts have in common, so that each costs only its own size."""
+    """The printer of one module's parts.
+
+    It remembers what parts have in common, so that each costs only its own size.
+    """
 
     def __init__(self, module: Module) -> None:
         self._module = module
@@ -50,7 +53,10 @@ class Printer:
                 self._lists.setdefault(name, []).append(node)
 
     def _take_variables(self, unit: str) -> tuple[str, frozenset[str]]:
-        """A unit's line with room for a shorter list of global variables, and the whole list."""
+        """Return a compile unit's line without its variables or its `)`, and those variables.
+
+        Each part then lists only the variables that it has.
+        """
         fields = self._fields(unit)
         listed = fields.pop("globals", None)
         if imports := fields.get("imports"):
@@ -65,12 +71,15 @@ class Printer:
         return {name: value for name, _, value in (item.partition(": ") for item in items)}
 
     def _import_is_alive(self, node: str) -> bool:
-        """`using ::wcscat;` and its like, for functions with no code, are most of a unit."""
+        """Return whether to keep an imported entity in a compile unit.
+
+        Imported functions, as from `using ::wcscat;`, have no code, and are most of a unit.
+        """
         entity = self._module.nodes.get(self._fields(node).get("entity", ""), "")
         return not entity.partition(" = ")[2].startswith("!DISubprogram(")
 
     def _named(self, line: str, key: str) -> list[str]:
-        """What the line that defines `key` names."""
+        """Return the nodes, types and globals that are named in the line that defines `key`."""
         named = tokens.entities_in(line, len(key))
         if "@" in line:
             self._named_globals.update(token for token in named if token[0] == "@")
@@ -114,7 +123,10 @@ class Printer:
         hide: str = "",
         more: Mapping[str, Sequence[str]] | None = None,
     ) -> str:
-        """With `hide`, intrinsics take that prefix; see `dialect`. `more` has new named lists."""
+        """Return the text of a module with these entities, and all that they refer to.
+
+        With `hide`, intrinsics take that prefix; see `dialect`. `more` has new named metadata.
+        """
         module = self._module
         ordered = sorted(entities.values(), key=_ORDER)
         used = set[str]().union(*[entity.references for entity in ordered])
@@ -155,7 +167,7 @@ class Printer:
                 for entity in ordered
             ],
             *[module.groups[key] for key in sorted(module.groups.keys() & used)],
-            *[dialect.list_newer_records(newer)] * bool(hide and newer),
+            *([dialect.list_newer_records(newer)] if hide and newer else []),
             *[f"!{name} = !{{{', '.join(listed)}}}" for name, listed in lists.items()],
             *node_lines,
             *self._unit_lines(units, used, extra),
@@ -171,18 +183,21 @@ class Printer:
 
 
 class _NewNodes:
+    """The metadata nodes that one part adds, numbered after the module's own."""
+
     def __init__(self, first: int) -> None:
         self._first = first
         self.lines: list[str] = []
 
     def add(self, operands: list[str]) -> str:
+        """Add a node with these operands, and return its key."""
         key = f"!{self._first + len(self.lines)}"
         self.lines.append(f"{key} = !{{{', '.join(operands)}}}")
         return key
 
 
 def registered_kernels(module: Module) -> list[str]:
-    """The nodes that pair a registered name with a kernel's."""
+    """Return the keys of the nodes that pair a registered name with a kernel's."""
     pairs = [
         pair for node in module.lists.get(REGISTERED_KERNELS, ()) for pair in module.operands(node)
     ]

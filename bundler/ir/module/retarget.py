@@ -1,7 +1,6 @@
 """SPIR code as code for the host or for NVIDIA GPUs: conventions, address spaces and work-items."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
 
 from . import builtins, preparation, tokens
 from .calls import Operand
@@ -11,38 +10,21 @@ from .generate import NEW, function
 from .index import Module
 from .part import Printer
 from .rewrite import by_value_type
-from .tokens import NAME, STRING
+from .tokens import STRING
+from .work_items import Queries, provide
 
 HOST_ENTRY = "offbin_launch"
 HOST_FUNCTIONS = frozenset(
-    # The optimizer turns some calls of the others into the first few.
+    # The optimizer makes `puts` and `putchar` of `printf`, and `sincos` of `sin` and `cos`.
     ["puts", "putchar", "printf", "sincos", "sincosf"]
     + [name + suffix for name in LIBRARY for suffix in ("", "f")]
 )
 CUDA_LOCAL_MEMORY = "offbin_local_memory"
 
-_BUILT_IN = "@__spirv_BuiltIn"
-_LOAD = re.compile(
-    rf"^  (%{NAME}) = load (i64|i32|<3 x i64>), ([^\n]*{_BUILT_IN}(\w+)[^\n]*)", re.M
-)
-_OFFSET = re.compile(r"getelementptr [^(]*\((i8)?.*, i\d+ (\d+)\)")
 _CONVENTION = re.compile(rf"(?<= )(?:spir_func|spir_kernel|ptx_kernel|amdgpu_kernel) |({STRING})")
 _SPACE = re.compile(rf" addrspace\(([24])\)|({STRING})")
 _CAST = re.compile(rf"addrspacecast (?=\(?ptr )|{STRING}")
-_PER_AXIS = re.compile(r"(?:(%\w)|(\.)D)\b")
-_OPENCL_QUERIES = {
-    "get_global_id": "GlobalInvocationId",
-    "get_global_size": "GlobalSize",
-    "get_global_offset": "GlobalOffset",
-    "get_local_id": "LocalInvocationId",
-    "get_local_size": "WorkgroupSize",
-    "get_group_id": "WorkgroupId",
-    "get_num_groups": "NumWorkgroups",
-}
-# A query is a number, "operation query query", or, from the back end, the instructions for one
-# dimension D that leave it in %r.
-_Queries = Mapping[str, int | str | Sequence[str]]
-_HOST_QUERIES: _Queries = {
+_HOST_QUERIES: Queries = {
     **{
         name: [f"%r = load i64, ptr @offbin.{name}.D"]
         for name in ("GlobalInvocationId", "GlobalSize", "WorkgroupSize")
@@ -55,7 +37,7 @@ _HOST_QUERIES: _Queries = {
     "SubgroupMaxSize": 1,
     "SubgroupLocalInvocationId": 0,
 }
-_CUDA_QUERIES: _Queries = {
+_CUDA_QUERIES: Queries = {
     **{
         name: [f"%n = call i32 @llvm.nvvm.read.ptx.sreg.{register}()", "%r = zext i32 %n to i64"]
         for name, register in (
@@ -89,12 +71,13 @@ _CUDA_FUNCTIONS = {
 
 
 def for_host(module: Module, kernel: str) -> str:
-    """HOST_ENTRY(arguments, sizes) runs the kernel over a range, one work-item after another.
+    """Return the module as text for the host, with HOST_ENTRY(arguments, sizes) as its entry.
 
-    The address spaces may stay: the CPU back ends treat them all as one.
+    That function runs the kernel over a range, one work-item after another. The address spaces may
+    stay: the CPU back ends treat them all as one.
     """
     preparation.hide_definitions(module, kernel)
-    _provide(module, _HOST_QUERIES, {"MemoryBarrier": ["ret void"]}, lambda name: name)
+    provide(module, _HOST_QUERIES, {"MemoryBarrier": ["ret void"]}, lambda name: name)
     preparation.define_half_rounding(module)
     entry = module.globals[preparation.KERNEL]
     assert isinstance(entry, Function)
@@ -113,10 +96,13 @@ def _is_printf(declared: Function) -> bool:
 
 
 def for_cuda(module: Module, kernel: str) -> str:
-    """NVPTX has its generic address space at 0, and SPIR at 4; constants go to global memory."""
+    """Return the module as text for NVPTX.
+
+    NVPTX has its generic address space at 0, and SPIR at 4. Constants go to global memory.
+    """
     preparation.hide_definitions(module, kernel)
     preparation.call_for_remainders(module)
-    _provide(module, _CUDA_QUERIES, _CUDA_FUNCTIONS, lambda name: f"__nv_{name}")
+    provide(module, _CUDA_QUERIES, _CUDA_FUNCTIONS, lambda name: f"__nv_{name}")
     inner = module.globals[preparation.KERNEL]
     assert isinstance(inner, Function)
     key = f"@{CUDA_LOCAL_MEMORY}"
@@ -131,7 +117,7 @@ def for_cuda(module: Module, kernel: str) -> str:
 
 
 def _cast(match: re.Match[str]) -> str:
-    """Between address spaces that have become one, it is a bitcast."""
+    """Return `bitcast` for an `addrspacecast` between address spaces that have become one."""
     if match[0][0] == '"':
         return match[0]
     text, start = match.string, match.end()
@@ -142,7 +128,10 @@ def _cast(match: re.Match[str]) -> str:
 
 
 def _cuda_entry(name: str, kernel: Function) -> Function:
-    """A pointer to local memory arrives as an offset into the launch's shared memory."""
+    """Return the entry function that calls the kernel.
+
+    A pointer to local memory arrives as an offset into the launch's shared memory.
+    """
     body, parameters, arguments = [], [], []
     for index, parameter in enumerate(map(Operand.parse, kernel.parameters)):
         kind = parameter.type
@@ -160,93 +149,6 @@ def _cuda_entry(name: str, kernel: Function) -> Function:
 
 def _printed(module: Module) -> str:
     return Printer(module).text(module.globals)
-
-
-def _provide(
-    module: Module,
-    queries: _Queries,
-    own: Mapping[str, Sequence[str]],
-    library: Callable[[str], str],
-) -> None:
-    """Define the built-ins that are known. The others stay undefined, and are refused by name."""
-    preparation.decide_address_casts(module)
-    for name, rule in queries.items():
-        module.put(_query(name, rule))
-    names: dict[str, str] = {}
-    for declared in list(module.functions()):
-        if declared.is_definition:
-            if _BUILT_IN in declared.text:
-                module.put(_without_built_in_variables(declared, queries))
-            continue
-        base, name = builtins.base_name(declared.name), f"offbin.builtin.{len(names)}"
-        body = own.get(base) or _query_call(declared, base, queries)
-        head = f"internal {declared.return_type}"
-        made = [function(name, head, declared.parameter_types, body)] if body else []
-        if made := made or builtins.define(declared, name, library):
-            names[declared.key] = made[0].key
-            del module.globals[declared.key]
-            for new in made:
-                module.globals.setdefault(new.key, new)
-    module.rename(names)
-
-
-def _query(name: str, rule: int | str | Sequence[str]) -> Function:
-    """`i64 offbin.<name>(i32 dimension)`."""
-    if isinstance(rule, int):
-        body = [f"ret i64 {rule}"]
-    elif isinstance(rule, str):
-        operation, *operands = rule.split()
-        body = [
-            f"%o{i} = call i64 @offbin.{operand}(i32 %p0)" for i, operand in enumerate(operands)
-        ]
-        body += [f"%r = {operation} i64 %o0, %o1", "ret i64 %r"]
-    else:
-        body = ["switch i32 %p0, label %x [ i32 1, label %y i32 2, label %z ]"]
-        for axis in "xyz":
-            # Each block has its own names.
-            lines = (_PER_AXIS.sub(rf"\1\2{axis}", line) for line in rule)
-            body += [f"{axis}:", *lines, f"ret i64 %r{axis}"]
-    return function(f"offbin.{name}", "internal i64", ["i32"], body)
-
-
-def _read_query(result: str, kind: str, name: str, dimension: int | str, prefix: str) -> list[str]:
-    call = f"call i64 @offbin.{name}(i32 {dimension})"
-    if kind == "i64":
-        return [f"{result} = {call}"]
-    if kind == "i32":
-        return [f"{prefix} = {call}", f"{result} = trunc i64 {prefix} to i32"]
-    lines, vector = [], "poison"
-    for axis in range(3):
-        target = result if axis == 2 else f"{prefix}.v{axis}"
-        lines += _read_query(f"{prefix}.{axis}", "i64", name, axis, "")
-        lines.append(f"{target} = insertelement {kind} {vector}, i64 {prefix}.{axis}, i32 {axis}")
-        vector = target
-    return lines
-
-
-def _without_built_in_variables(user: Function, queries: _Queries) -> Function:
-    lines = {}
-    for match in _LOAD.finditer(user.text):
-        result, kind, operands, name = match.groups()
-        offset = _OFFSET.search(Operand.parse(tokens.items(operands)[0]).value)
-        dimension = 0 if not offset else int(offset[2]) // (8 if offset[1] else 1)
-        if name in queries:
-            lines[match.start()] = _read_query(
-                result, kind, name, dimension, f"%query.{match.start()}"
-            )
-    return user.with_body_lines(lines)
-
-
-def _query_call(declared: Function, base: str, queries: _Queries) -> list[str]:
-    """The function forms: `__spirv_BuiltInX(dimension)`, `__spirv_X_y()` and OpenCL C's."""
-    name, _, axis = _OPENCL_QUERIES.get(base, base.removeprefix("BuiltIn")).partition("_")
-    if name not in queries:
-        return []
-    kind, types = declared.return_type, declared.parameter_types
-    if kind not in ("i32", "i64") or types not in ((), ("i32",)):
-        return []
-    dimension = "%p0" if types else {"y": 1, "z": 2}.get(axis, 0)
-    return [*_read_query("%r", kind, name, dimension, "%wide"), f"ret {kind} %r"]
 
 
 def _host_entry(kernel: Function) -> Function:

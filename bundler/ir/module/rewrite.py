@@ -27,12 +27,14 @@ _VENDOR_DEFAULTS = "sycl.specialization-constants-default-values"
 
 
 def scalar_slot(shape: Shape) -> Slot:
+    """Return the kind and size of a value of this shape. A pointer counts as an integer."""
     if shape.members is not None:
         return Slot(STRUCT, shape.size)
     return Slot(INTEGER if shape.type.startswith(("i", "ptr")) else FLOAT, shape.size)
 
 
 def parameter_slots(kernel: Function, types: Types) -> list[Slot]:
+    """Return the kind and size of each parameter. A pointer's size is its stated alignment."""
     slots = []
     for parameter in map(Operand.parse, kernel.parameters):
         if copied := by_value_type(parameter):
@@ -47,11 +49,15 @@ def parameter_slots(kernel: Function, types: Types) -> list[Slot]:
 
 
 def by_value_type(parameter: Operand) -> str | None:
+    """Return the type that a `byval` pointer copies, or None for any other parameter."""
     return next((word[6:-1] for word in parameter.attributes if word.startswith("byval(")), None)
 
 
 def constant_getter(name: str, old: Function, values: Mapping[int, bytes]) -> Function:
-    """In place of `__spirv_SpecConstant(id, default)`: the value with that id, else the default."""
+    """Return a function to replace `__spirv_SpecConstant(id, default)`.
+
+    It returns the value with that id, or else the default.
+    """
     kind, body, result = old.return_type, [], "%p1"
     for spec_id, data in values.items():
         body += [
@@ -64,7 +70,7 @@ def constant_getter(name: str, old: Function, values: Mapping[int, bytes]) -> Fu
 
 
 def composite_builder(name: str, old: Function) -> Function:
-    """In place of `__spirv_SpecConstantComposite(members...)`."""
+    """Return a function to replace `__spirv_SpecConstantComposite(members...)`."""
     kind, body, result = old.return_type, [], "poison"
     vector = kind.startswith("<") and not kind.startswith("<{")
     for index, member in enumerate(old.parameter_types):
@@ -76,7 +82,7 @@ def composite_builder(name: str, old: Function) -> Function:
 
 
 def emulated_constant_types(module: Module) -> dict[str, str]:
-    """By name, as `split` or sycl-post-link noted them."""
+    """Return each emulated constant's type by its name, as `split` or sycl-post-link noted it."""
 
     def type_in(operand: str) -> str:
         return tokens.leading_type(tokens.words(operand))[0]
@@ -93,11 +99,12 @@ def emulated_constant_types(module: Module) -> dict[str, str]:
 
 
 def signature(of: Function) -> str:
+    """Return a function's type as text, for messages."""
     return f"{of.return_type} ({', '.join(_passed(of))})"
 
 
 def _passed(of: Function) -> list[str]:
-    """The parameter types, with the attributes that are part of the calling convention."""
+    """Return the parameter types, with the attributes that are part of the calling convention."""
     kept = []
     for parameter in of.parameters:
         kind, words = tokens.leading_type(tokens.words(parameter))
@@ -106,7 +113,10 @@ def _passed(of: Function) -> list[str]:
 
 
 def same_signature(a: Function, b: Function, types: Types) -> bool:
-    """The linker may name one structure differently in two modules, so those count by size."""
+    """Return whether one function can be called in place of the other.
+
+    The linker may name one structure differently in two modules, so structures count by size.
+    """
 
     def form(of: Function) -> list[object]:
         words = (word for parameter in _passed(of) for word in tokens.words(parameter))
@@ -119,7 +129,7 @@ def same_signature(a: Function, b: Function, types: Types) -> bool:
 
 
 def call_sequence(name: str, like: Function, callees: Sequence[Function]) -> Function:
-    """A function of `like`'s type that passes its arguments to each callee in turn."""
+    """Return a function of `like`'s type that passes its arguments to each callee in turn."""
     kind, body = like.return_type, []
     for callee in callees:
         arguments = ", ".join(f"{p} %p{index}" for index, p in enumerate(_passed(callee)))
@@ -130,7 +140,7 @@ def call_sequence(name: str, like: Function, callees: Sequence[Function]) -> Fun
 
 
 def redirected(call: Call, callee: Function) -> list[str]:
-    """What the compiler inferred from the old callee is left out."""
+    """Return the lines that make a call go to `callee`, less what was inferred from the old one."""
     arguments = ", ".join(
         f"{p} {a.value}" for p, a in zip(_passed(callee), call.arguments, strict=True)
     )
@@ -140,7 +150,7 @@ def redirected(call: Call, callee: Function) -> list[str]:
 
 
 def with_constant_parameter(module: Module, kernel: Function, index: int, data: bytes) -> Function:
-    """The parameter stays, but its uses become the constant."""
+    """Return the kernel with a constant for each use of one parameter. The parameter stays."""
     parameter = Operand.parse(kernel.parameters[index])
     if parameter.value in module.types:
         raise UnsupportedError(f"{parameter.value} names both an argument and a type")
@@ -152,7 +162,10 @@ def with_constant_parameter(module: Module, kernel: Function, index: int, data: 
 
 
 def with_storage(variable: Variable, size: int, types: Types) -> list[Variable]:
-    """A device_global starts with a pointer, which the SYCL runtime would set to new memory."""
+    """Return a new variable of `size` bytes, and the device_global changed to point at it.
+
+    A device_global starts with a pointer, which the SYCL runtime would set to new memory.
+    """
     backing = tokens.key_of(f"{variable.name}_storage")
     shape = types.shape(variable.type)
     data = types.constant_bytes(shape, variable.initializer)
@@ -181,11 +194,15 @@ def _drop_from_groups(module: Module, attributes: re.Pattern[str]) -> None:
 
 
 def allow_inlining(module: Module) -> None:
+    """Remove the attributes, such as `noinline` and `optnone`, that hold the optimizer back."""
     _drop_from_groups(module, _BARRIERS_TO_INLINING)
 
 
 def forget_inferences(module: Module) -> None:
-    """What the compiler concluded from a default body, about its callers too, no longer holds."""
+    """Remove the attributes that the compiler inferred from the bodies of functions.
+
+    Once a default body is replaced, they may be wrong for it and for all its callers.
+    """
     _drop_from_groups(module, _INFERRED)
     for old in list(module.functions()):
         if old.is_definition:
@@ -193,5 +210,5 @@ def forget_inferences(module: Module) -> None:
 
 
 def adopt_target(module: Module, model: Module) -> None:
-    """A plug-in is often written for no target in particular."""
+    """Give a plug-in the triple and data layout of `model`, as it is often written for none."""
     module.header = [line for line in model.header if line.startswith("target ")]

@@ -22,48 +22,53 @@ _CLOSING = frozenset(")]}>")
 
 
 def references(text: str) -> list[str]:
-    """Each token that may name an entity, with its sigil. Locals and strings are among them."""
+    """Return each token that may name an entity, with its sigil; locals and strings too."""
     return _REFERENCE.findall(text)
 
 
 def entities_in(line: str, start: int) -> list[str]:
-    """The metadata nodes, types and globals that a line without locals names."""
+    """Return the metadata nodes, types and globals that a line without locals names."""
     return list(filter(None, _ENTITY.findall(line, start)))
 
 
 def globals_in(text: str) -> list[str]:
+    """Return the key of each global that the text names."""
     return [token for token in _GLOBAL.findall(text) if token[0] == "@"]
 
 
 def map_globals(text: str, replacement: Callable[[str], str]) -> str:
+    """Return the text with each global's key replaced by what `replacement` returns for it."""
     return _GLOBAL.sub(lambda m: replacement(m[0]) if m[0][0] == "@" else m[0], text)
 
 
 def rename(text: str, names: Mapping[str, str]) -> str:
+    """Return the text with each old key in `names` replaced by the new one."""
     return map_globals(text, lambda key: names.get(key, key))
 
 
 def unescape(literal: str) -> bytes:
-    """The bytes of a string, given with its quotes."""
+    """Return the bytes of a string, which is given with its quotes."""
     return ir_text.unescape(encode_name(literal[1:-1]))
 
 
 def quote(text: str) -> str:
+    """Return the text as an IR string, with its quotes."""
     safe = re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], encode_name(text))
     return f'"{safe.decode()}"'
 
 
 def name_of(key: str) -> str:
-    """The symbol that `@name` or `@"name"` stands for."""
+    """Return the symbol that `@name` or `@"name"` stands for."""
     return decode_name(unescape(key[1:])) if key[1] == '"' else key[1:]
 
 
 def key_of(name: str) -> str:
+    """Return a symbol's name as IR writes it: `@name`, or `@"name"` if it needs quotes."""
     return "@" + (name if _BARE.fullmatch(name) else quote(name))
 
 
 def closing(text: str, start: int) -> int:
-    """Where the bracket that opens at `start` closes."""
+    """Return the offset of the bracket that closes the one at `start`."""
     depth = 0
     for match in _BRACKET.finditer(text, start):
         depth += (match[0] in _OPENING) - (match[0] in _CLOSING)
@@ -84,20 +89,21 @@ def _split(text: str, separator: str) -> Iterator[str]:
 
 
 def items(text: str) -> list[str]:
-    """Cut at the commas outside brackets and strings."""
+    """Split the text at the commas outside brackets and strings."""
     return list(filter(None, map(str.strip, _split(text, ","))))
 
 
 def words(text: str) -> list[str]:
-    """Cut at the spaces outside brackets and strings."""
+    """Split the text at the spaces outside brackets and strings."""
     return list(filter(None, _split(text, " ")))
 
 
 def leading_type(parts: list[str]) -> tuple[str, list[str]]:
-    """The type that some words start with, and the other words."""
+    """Return the type that the words start with, and the other words."""
     length = 2 if parts[0] == "ptr" and "".join(parts[1:2]).startswith("addrspace(") else 1
     return " ".join(parts[:length]), parts[length:]
 
 
 def trailing_type(parts: list[str]) -> str:
+    """Return the type that the words end with."""
     return " ".join(parts[-2:]) if parts[-1].startswith("addrspace(") else parts[-1]

@@ -17,6 +17,8 @@ _MAX_SIZE = 1 << 24
 
 
 class Shape(NamedTuple):
+    """The layout of a type in memory."""
+
     type: str
     size: int  # with its tail padding
     alignment: int
@@ -24,6 +26,8 @@ class Shape(NamedTuple):
 
 
 class Types:
+    """The layouts of one module's types, worked out as they are asked for."""
+
     def __init__(self, module: Module) -> None:
         self._named = module.types
         self._specs = {
@@ -33,6 +37,7 @@ class Types:
         self._shapes: dict[str, Shape] = {}
 
     def shape(self, text: str, depth: int = 0) -> Shape:
+        """Return the layout of a type, given as IR text."""
         if text not in self._shapes:
             if depth > _MAX_DEPTH:
                 raise UnsupportedError(f"the type {text} is nested more than {_MAX_DEPTH} deep")
@@ -74,7 +79,7 @@ class Types:
         return Shape(text, align((bits + 7) // 8, alignment), alignment)
 
     def constant_bytes(self, shape: Shape, value: str) -> bytes:
-        """The constant as it lies in memory. What is undefined is zero."""
+        """Return a constant as it lies in memory, with zeros for what is undefined."""
         if value in ("zeroinitializer", "undef", "poison", "null"):
             return bytes(shape.size)
         if value.startswith('c"'):
@@ -121,7 +126,10 @@ def _scalar_bytes(shape: Shape, value: str) -> bytes:
 
 
 def scalars(shape: Shape, base: int = 0) -> Iterator[tuple[int, Shape | int]]:
-    """By offset, depth first: each scalar, and the size of each aggregate's tail padding."""
+    """Yield the offset and shape of each scalar, depth first.
+
+    The tail padding of an aggregate comes as its offset and its size.
+    """
     if shape.members is None:
         yield base, shape
         return

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import offbin
-from offbin.bundler.runtime.arguments import distinct_buffers, launch_range
+from offbin.bundler.runtime.arguments import distinct_buffers
+from offbin.bundler.runtime.ranges import launch_range
 from support.loading import dynamic, images, ints, load, output
 from support.samples import image
 

@@ -3,6 +3,7 @@ import pytest
 
 import offbin
 from offbin.bundler.runtime import backends
+from offbin.bundler.targets.device import BACKENDS
 from support import FIXTURES
 from support.conditional import DEVICES
 from support.loading import SPECCONST, choose, images, load, output
@@ -87,14 +88,19 @@ def test_opencl_c_built_ins_and_half():
     assert output(load(fat), 4, kind=np.float16) == [1, 2, 4, 8]
 
 
+def test_each_name_of_a_live_device_has_a_back_end():
+    assert tuple(backends._BACKENDS) == BACKENDS
+
+
 def test_missing_device_and_missing_package(monkeypatch):
     with pytest.raises(offbin.UsageError, match="there is no device host:1; host has host"):
         offbin.Device.named("host:1")
 
-    def missing(name, package):
+    def missing():
         raise ModuleNotFoundError(name="pyopencl")
 
-    monkeypatch.setattr(backends, "import_module", missing)
+    for name in BACKENDS:
+        monkeypatch.setitem(backends._BACKENDS, name, missing)
     with pytest.raises(offbin.UnsupportedError, match=r"needs the package pyopencl.*\[opencl\]"):
         offbin.Device.named("opencl:0")
     assert offbin.live_devices() == []

@@ -10,6 +10,7 @@ import pytest
 
 import offbin
 from offbin.bundler.runtime import host
+from offbin.bundler.system import cache
 from support import FIXTURES, ROOT
 from support.loading import NEGATE, choose, dynamic, images, load, output
 
@@ -55,7 +56,7 @@ def test_edited_plug_in_is_built_again(tmp_path):
 
 def test_processor_and_tools_are_in_the_key(builds, monkeypatch):
     paint()
-    for owner, name in [(host, "identity"), (loader, "_own_version")]:
+    for owner, name in [(host, "identity"), (cache, "own_version")]:
         loader._recent.clear()
         monkeypatch.setattr(owner, name, lambda: "another")
         paint()

@@ -100,3 +100,28 @@ def test_concurrent_users_see_whole_entries(monkeypatch):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(use, range(200)))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "bundler/ir/module/llvm.py",
+        "bundler/resolving/linking.py",
+        "bundler/compiling/compile_command.py",
+        "bundler/compiling/include/offbin/selector/pairs.hpp",
+        "bundler/compiling/include/offbin/selector.cpp",
+        "formats/sycl/values.py",
+    ],
+)
+def test_own_version_follows_each_source_that_shapes_a_build(source, tmp_path, monkeypatch):
+    assert os.path.isfile(os.path.join(cache._PACKAGE, source))
+    monkeypatch.setattr(cache, "_PACKAGE", str(tmp_path))
+    for name in ("bundler/__pycache__", "formats", os.path.dirname(source)):
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+    (tmp_path / source).write_text("old")
+    version = cache.own_version.__wrapped__
+    before = version()
+    (tmp_path / "bundler/__pycache__/model.pyc").write_text("compiled")
+    assert version() == before
+    (tmp_path / source).write_text("edited")
+    assert version() != before
