@@ -4,8 +4,10 @@ import fcntl
 import hashlib
 import json
 
+from offbin.bundler.compiling.cc.selector import INCLUDE
+
 from . import FIXTURES
-from .toolchains import Dpcpp
+from .toolchains import Dpcpp, find
 
 CORPUS, OWN = FIXTURES / "conditional", FIXTURES / "cc"
 EXPECTED = json.loads((CORPUS / "expected.json").read_text())
@@ -52,3 +54,12 @@ class Workshop(Dpcpp):
         assert result.returncode
         assert "Traceback" not in result.stderr
         return result.stderr
+
+
+def host_only(shop, runtime, source):
+    """Return the shared object of a source, compiled by g++ with the runtime's headers."""
+
+    def make(*arguments):
+        runtime.run(find("g++"), "-w", "-fPIC", *arguments)
+
+    return shop.once(source, f"-I{runtime.prefix}/include", f"-I{INCLUDE}", make=make)
