@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo quick test lint bench
 
 install: $(VENV)/.installed
 
@@ -29,6 +29,10 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest -n auto --dist worksteal
+
+# The tests that need no toolchain.
+quick: install
+	$(BIN)/python -m pytest -n auto --dist worksteal --ignore tests/interop
 
 # mypy and import-linter name a package after its folder, hence the link.
 lint: install

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from .bundler.compiling.compile import CompileError as CompileError
     from .bundler.compiling.compile import compile as compile
     from .bundler.containers.loose.sidecars import read_properties as read_properties
+    from .bundler.editing.apply import EditedFile as EditedFile
+    from .bundler.editing.apply import Outcome as Outcome
+    from .bundler.editing.apply import Uncovered as Uncovered
     from .bundler.editing.compress import compress as compress
     from .bundler.editing.compress import decompress as decompress
     from .bundler.editing.edit import edit as edit
@@ -22,8 +25,11 @@ if TYPE_CHECKING:
     from .bundler.ir.split import split as split
     from .bundler.model import Container as Container
     from .bundler.model import FatBinary as FatBinary
+    from .bundler.model import File as File
     from .bundler.model import Image as Image
     from .bundler.model import Origin as Origin
+    from .bundler.model import Packaging as Packaging
+    from .bundler.model import State as State
     from .bundler.model.filters import select as select
     from .bundler.model.kernels import Kernel as Kernel
     from .bundler.model.kernels import kernels as kernels
@@ -32,12 +38,28 @@ if TYPE_CHECKING:
     from .bundler.packaging.extract import extract as extract
     from .bundler.packaging.wrap import wrap as wrap
     from .bundler.reading.scan import open as open
+    from .bundler.reports.check import Check as Check
+    from .bundler.reports.check import Finding as Finding
     from .bundler.reports.check import check as check
+    from .bundler.reports.diff import Change as Change
+    from .bundler.reports.diff import Difference as Difference
     from .bundler.reports.diff import diff as diff
     from .bundler.reports.report import report as report
+    from .bundler.reports.size import Duplicate as Duplicate
+    from .bundler.reports.size import FileSize as FileSize
+    from .bundler.reports.size import Share as Share
+    from .bundler.reports.size import Size as Size
     from .bundler.reports.size import size as size
+    from .bundler.reports.verify import Fault as Fault
+    from .bundler.reports.verify import Verification as Verification
     from .bundler.reports.verify import verify as verify
+    from .bundler.resolving.problem import Cause as Cause
+    from .bundler.resolving.problem import Problem as Problem
+    from .bundler.resolving.resolution import AddOn as AddOn
+    from .bundler.resolving.resolution import Import as Import
+    from .bundler.resolving.resolution import Rejection as Rejection
     from .bundler.resolving.resolution import Resolution as Resolution
+    from .bundler.resolving.resolution import StockRuntime as StockRuntime
     from .bundler.resolving.resolve import resolve as resolve
     from .bundler.resolving.resolve import resolve_all as resolve_all
     from .bundler.runtime.arguments import Local as Local
@@ -47,6 +69,9 @@ if TYPE_CHECKING:
     from .bundler.runtime.load import Program as Program
     from .bundler.runtime.load import load as load
     from .bundler.targets.device import Device as Device
+    from .bundler.targets.target import Kind as Kind
+    from .bundler.targets.target import Target as Target
+    from .bundler.targets.target import Vendor as Vendor
     from .formats.base.errors import FormatError as FormatError
     from .formats.base.errors import OffbinError as OffbinError
     from .formats.base.errors import OffbinWarning as OffbinWarning
@@ -59,43 +84,55 @@ if TYPE_CHECKING:
     from .formats.sycl.conditions import Not as Not
     from .formats.sycl.conditions import Or as Or
     from .formats.sycl.conditions import parse_condition as parse_condition
+    from .formats.sycl.known import AddOnRole as AddOnRole
+    from .formats.sycl.known import ConditionalAspects as ConditionalAspects
+    from .formats.sycl.known import Leaf as Leaf
+    from .formats.sycl.known import Requirements as Requirements
+    from .formats.sycl.known import SpecConstant as SpecConstant
     from .formats.sycl.properties import ByteArray as ByteArray
     from .formats.sycl.sets import PropertySets as PropertySets
+    from .formats.sycl.values import DeviceGlobal as DeviceGlobal
+    from .formats.sycl.values import RemovedArguments as RemovedArguments
 
 _PUBLIC = {
     "bundler.compiling.cc.launcher": "cc",
-    "bundler.targets.device": "Device",
+    "bundler.compiling.compile": "Compiled CompileError compile",
+    "bundler.containers.loose.sidecars": "read_properties",
+    "bundler.editing.apply": "EditedFile Outcome Uncovered",
     "bundler.editing.compress": "compress decompress",
     "bundler.editing.edit": "edit",
     "bundler.editing.prune": "prune",
-    "bundler.packaging.extract": "extract",
-    "bundler.model.filters": "select",
     "bundler.ir.groups": "EntryPoint",
     "bundler.ir.split": "split",
+    "bundler.model": "Container FatBinary File Image Origin Packaging State",
+    "bundler.model.filters": "select",
     "bundler.model.kernels": "Kernel kernels",
-    "bundler.model": "Container FatBinary Image Origin",
     "bundler.model.names": "demangle",
     "bundler.model.payload": "Payload",
-    "bundler.reports.check": "check",
-    "bundler.reports.diff": "diff",
+    "bundler.packaging.extract": "extract",
+    "bundler.packaging.wrap": "wrap",
+    "bundler.reading.scan": "open",
+    "bundler.reports.check": "Check Finding check",
+    "bundler.reports.diff": "Change Difference diff",
     "bundler.reports.report": "report",
-    "bundler.reports.size": "size",
-    "bundler.reports.verify": "verify",
-    "bundler.resolving.resolution": "Resolution",
+    "bundler.reports.size": "Duplicate FileSize Share Size size",
+    "bundler.reports.verify": "Fault Verification verify",
+    "bundler.resolving.problem": "Cause Problem",
+    "bundler.resolving.resolution": "AddOn Import Rejection Resolution StockRuntime",
     "bundler.resolving.resolve": "resolve resolve_all",
     "bundler.runtime.arguments": "Local",
     "bundler.runtime.backends": "live_devices",
     "bundler.runtime.bindings": "Definition",
-    "bundler.compiling.compile": "Compiled CompileError compile",
     "bundler.runtime.link": "link",
     "bundler.runtime.load": "Program load",
-    "bundler.reading.scan": "open",
-    "bundler.containers.loose.sidecars": "read_properties",
-    "bundler.packaging.wrap": "wrap",
+    "bundler.targets.device": "Device",
+    "bundler.targets.target": "Kind Target Vendor",
     "formats.base.errors": "FormatError OffbinError OffbinWarning UnsupportedError UsageError",
     "formats.sycl.conditions": "And ArchIs Condition Has Not Or parse_condition",
+    "formats.sycl.known": "AddOnRole ConditionalAspects Leaf Requirements SpecConstant",
     "formats.sycl.properties": "ByteArray",
     "formats.sycl.sets": "PropertySets",
+    "formats.sycl.values": "DeviceGlobal RemovedArguments",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_MODULE_OF)

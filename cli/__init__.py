@@ -1,10 +1,9 @@
-"""The commands. Each module declares its options, calls the library, and renders the answer.
+"""The commands. Each declares its options, calls the library, and renders the answer.
 
-A command has the module of its name, and `main` lists them. The others are:
-
-main, about, process                     the entry point; no command; how a program starts and ends
-options, binding_options, edit_options   the options that commands share
-values                                   the numbers, buffers and ranges that options spell
-terminal, property_text, outcome         printing: in general; property sets; a changed file
-dropin/                                  the stand-ins for the native tools
+main, about   the entry point, which lists the commands; what runs when none is named
+commands/     one module a command
+dropin/       the stand-ins for the native tools
+options/      the options that commands share
+render/       printing
+process       how a program starts and ends
 """

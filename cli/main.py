@@ -36,10 +36,12 @@ ERROR = 2
 
 
 def main() -> None:
+    """Run the command line of this process, and exit."""
     finish(lambda: run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:
+    """Run one command line, and return its exit status."""
     import typer
 
     from ..formats.base.errors import OffbinError

@@ -16,35 +16,64 @@ from .plan import new_content
 
 
 class EditedFile(NamedTuple):
+    """What became of one file.
+
+    Attributes:
+        path: the input's path.
+        old_size: its size in bytes before.
+        new_size: its size afterwards.
+        kept: the number of images that it still has.
+        removed: the number that it lost.
+        changed: whether any byte differs.
+    """
+
     path: str
     old_size: int
     new_size: int
-    kept: int  # images
+    kept: int
     removed: int
     changed: bool
 
 
 class Uncovered(NamedTuple):
-    """The kernels or variables of one file that have no code for one device."""
+    """The kernels or variables of one file that have no code for one device.
+
+    Attributes:
+        file: the file's name.
+        device: the device's name.
+        names: the mangled names.
+    """
 
     file: str
     device: str
-    names: tuple[str, ...]  # mangled
+    names: tuple[str, ...]
 
 
 class Outcome(NamedTuple):
+    """The result of `prune`, `compress`, `decompress` or `edit`.
+
+    Attributes:
+        path: the input.
+        output: where the result was written; None after a dry run.
+        files: what became of the file; of a folder, those files that have device code.
+        notes: what was not moved, not changed or not read, and why.
+        uncovered: from `prune`, what has no code for one of the devices.
+    """
+
     path: str
-    output: str | None  # None after a dry run
-    files: tuple[EditedFile, ...]  # of a folder, only those with device code
-    notes: tuple[str, ...]  # what was not moved, not changed or not read, and why
-    uncovered: tuple[Uncovered, ...] = ()  # from `prune`
+    output: str | None
+    files: tuple[EditedFile, ...]
+    notes: tuple[str, ...]
+    uncovered: tuple[Uncovered, ...] = ()
 
     @property
     def old_size(self) -> int:
+        """The bytes of all `files` before."""
         return sum(one.old_size for one in self.files)
 
     @property
     def new_size(self) -> int:
+        """The bytes of all `files` afterwards."""
         return sum(one.new_size for one in self.files)
 
 
@@ -58,9 +87,10 @@ def apply(
     allow_empty: bool = False,
     spare_emptied: bool = False,
 ) -> Outcome:
-    """`decide` is called once, with all that `offbin.open` finds at `path`.
+    """Open `path`, ask `decide` once for the changes, and write the result.
 
-    With `spare_emptied`, a file that would lose all its code stays whole, if another keeps some.
+    With `spare_emptied`, a file that would lose all its code stays whole if another keeps some,
+    and so does a container that cannot be changed safely.
     """
     path, output = os.fspath(path), None if output is None else os.fspath(output)
     _check_request(path, output, in_place, dry_run)
@@ -76,7 +106,7 @@ def apply(
     notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
     files = _own_files(fat.root, changes, notes)
     libraries = [library for file in files for library in file.libraries() if library.images()]
-    changes = _without_lone_witnesses(libraries, changes)
+    changes = _without_lone_witnesses(libraries, changes, allow_empty)
     if not allow_empty:
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
     if spare_emptied:
@@ -113,7 +143,7 @@ def _check_request(path: str, output: str | None, in_place: bool, dry_run: bool)
 
 
 def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
-    """Each file of a folder once, whatever its names; and none that a link leads out to."""
+    """Return each file of a folder once, whatever its names, and none outside the folder."""
     if root.packaging is not Packaging.FOLDER:
         return [root]
     own: dict[publish.Inode, File] = {}
@@ -127,13 +157,19 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     return list(own.values())
 
 
-def _without_lone_witnesses(libraries: Sequence[File], changes: Changes) -> Changes:
-    removed = dict(changes.images)
-    for library in libraries if changes.witnesses else ():
-        kept = {image.index for image in library.images() if changes.result(image)}
-        if kept <= changes.witnesses:
-            removed |= dict.fromkeys(kept)
-    return changes._replace(images=removed)
+def _without_lone_witnesses(
+    libraries: Sequence[File], changes: Changes, allow_empty: bool
+) -> Changes:
+    """Return `changes` with the libraries emptied that would keep nothing but witnesses.
+
+    Beside a library that keeps real code, an emptied one would pass `check`. So it stays whole, or
+    with `allow_empty` keeps its witnesses.
+    """
+    kept = [{i.index for i in one.images() if changes.result(i)} for one in libraries]
+    lone = [indices for indices in kept if indices <= changes.witnesses]
+    if allow_empty and len(lone) < len(kept):
+        return changes
+    return changes._replace(images={**changes.images, **{n: None for own in lone for n in own}})
 
 
 def _without_emptying(
@@ -158,7 +194,7 @@ def _without_emptying(
 
 
 def _lost_kinds(library: File, changes: Changes) -> Iterator[str]:
-    """A file that mixes SYCL, CUDA and HIP can lose one of them, and not be empty."""
+    """Yield a note for each of SYCL, CUDA and HIP that a file loses while it keeps another."""
     images = library.images()
     kept = {image.kind for image in images if changes.result(image)}
     for kind in sorted({image.kind for image in images} - kept) if kept else ():

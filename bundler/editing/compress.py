@@ -21,7 +21,24 @@ def compress(
     dry_run: bool = False,
     pin: bool = False,
 ) -> Outcome:
-    """`runtimes` has the oldest that must read the result, such as {"rocm": "6.4"}."""
+    """Compress a file's device code, in a form that its runtime reads.
+
+    Args:
+        path: a file, archive, wheel or folder.
+        output: where to write the result. Give this, `in_place` or `dry_run`.
+        level: the zstd level, 1 to 22. With it, compressed code is compressed again.
+        runtimes: the oldest release of each that must read the result, as {"rocm": "6.4"}.
+        in_place: replace the input.
+        dry_run: work out the exact sizes, and write nothing.
+        pin: move and shorten no container.
+
+    Returns:
+        The sizes of each file, and what was left as it is.
+
+    Raises:
+        UsageError: neither the file nor `runtimes` shows that its runtime can decompress.
+        UnsupportedError: the change cannot be made safely. Nothing is written.
+    """
     if level is not None and level not in _LEVELS:
         raise UsageError(f"the level must be from {_LEVELS[0]} to {_LEVELS[-1]}, not {level}")
     changes = Changes(compress=True, level=level, runtimes=versions(runtimes or {}), pin=pin)
@@ -31,6 +48,20 @@ def compress(
 def decompress(
     path: StrPath, output: StrPath | None = None, *, in_place: bool = False, dry_run: bool = False
 ) -> Outcome:
-    """Store every image plainly."""
+    """Store all of a file's device code plainly.
+
+    Args:
+        path: a file, archive, wheel or folder.
+        output: where to write the result. Give this, `in_place` or `dry_run`.
+        in_place: replace the input.
+        dry_run: work out the exact sizes, and write nothing.
+
+    Returns:
+        The sizes of each file, and what was left as it is.
+
+    Raises:
+        UsageError: the file holds no images.
+        UnsupportedError: the change cannot be made safely. Nothing is written.
+    """
     changes = Changes(compress=False)
     return apply(path, lambda _: changes, output, in_place=in_place, dry_run=dry_run)

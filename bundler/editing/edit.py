@@ -1,19 +1,18 @@
 """Replacing and removing images, and changing their properties and constants."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace as replaced
 from typing import Any
 
 from ...formats.base.errors import UsageError, within
-from ...formats.base.region import Region
+from ...formats.sycl.set_names import PARAM_OPT
 from ..model import FatBinary, Image
 from ..model.changes import Changes
 from ..model.filters import any_of, select_some
-from ..model.payload import Payload
-from ..system.files import StrPath, map_file
-from . import edit_checks, edit_values
+from ..model.names import some
+from ..system.files import StrPath
+from . import edit_checks, edit_values, replacement
 from .apply import Outcome, apply
+from .replacement import Replacement
 
 _LISTED = 5
 
@@ -35,10 +34,30 @@ def edit(
     allow_empty: bool = False,
     pin: bool = False,
 ) -> Outcome:
-    """Edit the images that pass the filters, which are those of `select`.
+    """Replace, remove or change the images that pass the filters.
 
-    `replace` is new code for one image. `properties` and `unset` name a property as `SET/NAME`.
-    `constants` has new defaults of specialization constants, in the forms that `load` takes.
+    Args:
+        path: a file, archive, wheel or folder.
+        output: where to write the result. Give this, `in_place` or `dry_run`.
+        index: a filter, as for `select`.
+        target: likewise.
+        kernel: likewise.
+        replace: new code for one image. A `.prop` file beside it gives its properties.
+        remove: remove the images.
+        properties: values to set, each by `SET/NAME`.
+        unset: properties to remove, as `SET/NAME`, or whole sets.
+        constants: new defaults of specialization constants, in the forms that `load` takes.
+        in_place: replace the input.
+        dry_run: work out the exact sizes, and write nothing.
+        allow_empty: let a file lose all its device code.
+        pin: move and shorten no container.
+
+    Returns:
+        The sizes of each file, and what the user should know.
+
+    Raises:
+        UsageError: the filters match nothing, or the edit would break the program.
+        UnsupportedError: the change cannot be made safely. Nothing is written.
     """
     unset = [unset] if isinstance(unset, str) else list(unset)
     alters = replace is not None or properties or unset or constants
@@ -48,7 +67,7 @@ def edit(
         raise UsageError("name an edit: --replace, --remove, --set, --unset or --constant")
     numbers = None if index is None else [index] if isinstance(index, int) else list(index)
     kernels = any_of(kernel, "kernel")
-    code = None if replace is None else _payload(replace)
+    code = None if replace is None else Replacement.read(replace)
     notes: list[str] = []
 
     def decide(fat: FatBinary) -> Changes:
@@ -58,9 +77,12 @@ def edit(
             if remove and kernels and numbers is None:
                 edit_checks.only_these_kernels(chosen, kernels)
             if not remove:
-                new = edit_values.with_properties(chosen, properties or {}, unset)
+                new = [code.put_into(_only(chosen))] if code else chosen
+                new = edit_values.with_properties(new, properties or {}, unset)
                 if code:
-                    new = [_with_code(chosen, new[0], code)]
+                    is_given = edit_values.names_set(properties or {}, PARAM_OPT)
+                    with within(f"{code.payload.origin} cannot replace image {chosen[0].index}"):
+                        replacement.check(chosen[0], new[0], is_given or bool(code.properties))
                 if constants:
                     new = edit_values.with_constants(fat, new, constants)
                 results = dict(zip(chosen, new, strict=True))
@@ -74,20 +96,11 @@ def edit(
     return outcome._replace(notes=(*outcome.notes, *notes))
 
 
-def _payload(code: StrPath | bytes) -> Payload:
-    if isinstance(code, bytes):
-        return Payload.of_file(Region(code), "the replacement")
-    return Payload.of_file(map_file(os.fspath(code)), code)
-
-
-def _with_code(chosen: Sequence[Image], image: Image, code: Payload) -> Image:
+def _only(chosen: Sequence[Image]) -> Image:
     if len(chosen) > 1:
-        listed = ", ".join(str(one.index) for one in chosen[:_LISTED])
+        listed = some((str(one.index) for one in chosen), _LISTED)
         raise UsageError(
-            f"--replace takes one image, and {len(chosen)} pass the filters "
-            f"({listed}{', ...' * (len(chosen) > _LISTED)}); choose one with --image"
+            f"--replace takes one image, and {len(chosen)} pass the filters ({listed}); "
+            "choose one with --image"
         )
-    result = replaced(image, payload=code)
-    with within(f"{code.origin} cannot replace image {image.index}"):
-        edit_checks.replacement(chosen[0], result)
-    return result
+    return chosen[0]

@@ -1,19 +1,13 @@
 """The edits that would leave a program that cannot run, and are refused."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ...formats.base.errors import UsageError
-from ...formats.base.region import Region
-from ...formats.code import kinds
-from ...formats.code.scalars import BUFFER, LOCAL
-from ...formats.code.spirv_module import SpirvModule
 from ..model import FatBinary, Image
 from ..model.filters import matching_kernels
 from ..model.names import demangle, some_names
 from ..resolving.index import SearchPath
-from ..targets.target import Kind, family_of
-
-_INTEL_GPU = {kinds.INTEL_GPU, kinds.INTEL_GPUS}
+from ..targets.target import Kind
 
 
 def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> None:
@@ -24,63 +18,6 @@ def only_these_kernels(removed: Sequence[Image], patterns: Sequence[str]) -> Non
             raise UsageError(
                 f"image {image.index} also holds {some_names(others)}; "
                 f"give --image {image.index} to remove them all"
-            )
-
-
-def replacement(old: Image, new: Image) -> None:
-    data, before = new.payload.region(), old.payload.region()
-    kind, expected = kinds.identify(data.head(kinds.HEAD_SIZE)), old.code_type
-    if not data:
-        raise UsageError("it is empty")
-    if expected is not kinds.UNKNOWN and kind is not expected and {kind, expected} != _INTEL_GPU:
-        raise UsageError(f"it is {_kind(kind)}, not {_kind(expected)}")
-    triples = kinds.triple(kind, data), kinds.triple(expected, before)
-    if triples[1] and family_of(triples[0]) != family_of(triples[1]):
-        raise UsageError(f"it is for {triples[0] or 'no target'}, not {triples[1]}")
-    have, need = kinds.processors(kind, data), kinds.processors(expected, before)
-    if not set(need) <= set(have):
-        raise UsageError(f"it is for {', '.join(have) or 'no processor'}, not {', '.join(need)}")
-    if read_kernels := kinds.kernel_reader(kind):
-        _require("the kernel", old.kernels, read_kernels(data))
-    if kind is expected is kinds.SPIRV:
-        _same_interface(old, new, before, data)
-
-
-def _kind(kind: kinds.Code) -> str:
-    if kind is kinds.UNKNOWN:
-        return "no known device code"
-    return kind.name + (f" for {kind.target}" if kind.target else "")
-
-
-def _require(what: str, needed: Iterable[str], present: Iterable[str]) -> None:
-    have = set(present)
-    if missing := [name for name in needed if name not in have]:
-        raise UsageError(f"it lacks {what}{'s' * (len(missing) > 1)} {some_names(missing)}")
-
-
-def _same_interface(old: Image, new: Image, before: Region, data: Region) -> None:
-    """The host code and the properties stay, and both rely on these."""
-    was, module = SpirvModule(before.read()), SpirvModule(data.read())
-    exported = set(was.exports())
-    offered = old.entries if new.properties.provided_virtual_sets else new.properties.exports
-    _require("the function", [name for name in offered if name in exported], module.exports())
-    types, old_types = module.constant_types(), was.constant_types()
-    for constant in new.properties.spec_constants.values():
-        for leaf in constant.leaves:
-            if leaf.id in old_types and types.get(leaf.id) != old_types[leaf.id]:
-                raise UsageError(
-                    f"it lacks the specialization constant {demangle(constant.name)}, "
-                    f"which has {old_types[leaf.id]} with the id {leaf.id}"
-                )
-    masks = old.properties.removed_arguments, new.properties.removed_arguments
-    for kernel in old.kernels:
-        signatures = [
-            [(s.kind, None if s.kind in (BUFFER, LOCAL) else s.size) for s in m.parameters(kernel)]
-            for m in (was, module)
-        ]
-        if signatures[0] != signatures[1] and masks[0].get(kernel) == masks[1].get(kernel):
-            raise UsageError(
-                f"its {demangle(kernel)} takes other arguments than the host code passes"
             )
 
 
@@ -115,7 +52,7 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
 
 
 def _virtual_functions_stay(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
-    """The runtime links every image of a set, so one of several is no less needed."""
+    """Refuse to lose virtual functions that are in use. The runtime links all images of a set."""
     users = {
         (name, image.built_for): image
         for image in kept
@@ -132,7 +69,7 @@ def _virtual_functions_stay(results: Mapping[Image, Image | None], kept: Sequenc
 
 
 def _constants_stay_settable(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
-    """An image with frozen constants is right only while its twin serves the other values."""
+    """Refuse to leave an image with frozen constants without the twin that serves other values."""
     frozen = {
         (kernel, image.built_for): image
         for image in kept
@@ -151,6 +88,7 @@ def _constants_stay_settable(results: Mapping[Image, Image | None], kept: Sequen
 def _whole_pairs(
     program: SearchPath, images: Sequence[Image], results: Mapping[Image, Image | None]
 ) -> None:
+    """Refuse to lose half of an add-on pair, or a pair that a kept image calls."""
     for image in images:
         role = image.properties.add_on
         for pair_id in [*image.properties.add_ons, *([role.id] if role else [])]:

@@ -1,7 +1,7 @@
 """Images with other properties, or with other defaults of their specialization constants."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,7 @@ Given = Value | bytes
 def with_properties(
     images: Sequence[Image], assigned: Mapping[str, Given], unset: Sequence[str]
 ) -> list[Image]:
+    """Return the images with properties set and removed, each named as `SET/NAME`."""
     if not (assigned or unset):
         return list(images)
     for image in images:
@@ -49,6 +50,11 @@ def with_properties(
     return [_with_sets(image, sets) for image, sets in zip(images, contents, strict=True)]
 
 
+def names_set(paths: Iterable[str], name: str) -> bool:
+    """Return whether one of the paths, each `SET/NAME`, leads into the known set `name`."""
+    return any(full.startswith(f"{name}/") for path in paths for full in (path, f"SYCL/{path}"))
+
+
 def _raw(image: Image) -> RawSets:
     return {name: dict(own) for name, own in image.properties.items()}
 
@@ -62,7 +68,10 @@ def _with_sets(image: Image, sets: RawSets) -> Image:
 
 
 def _split(path: str, present: list[str]) -> tuple[str, str]:
-    """A set and a key, or "" for the whole set. Both may hold "/", and `SYCL/` may be left out."""
+    """Return the set and the key of `SET/NAME`; the key is "" for a whole set.
+
+    Both may hold "/", and `SYCL/` may be left out.
+    """
     known = sorted({*present, *set_names.ALL}, key=len, reverse=True)
     for full in (path, f"SYCL/{path}"):
         for name in known:
@@ -80,7 +89,7 @@ def _split(path: str, present: list[str]) -> tuple[str, str]:
 
 
 def _stored_key(own: Mapping[str, Value], key: str) -> str:
-    """`props` prints names demangled."""
+    """Return the key as it is stored, since `props` prints names demangled."""
     matches = [key] if key in own else [stored for stored in own if demangle(stored) == key]
     if len(matches) > 1:
         raise UsageError(f"{key} is ambiguous; choose one of {', '.join(matches)}")
@@ -110,7 +119,7 @@ def _value(name: str, key: str, given: Given, abi: int | None) -> Value:
 
 
 def _parsed(name: str, key: str, text: str) -> Given:
-    """A str comes back where the property has a readable form."""
+    """Return the value that a text spells, or the text itself if that is a readable form."""
     codec = values.codec_of(name, key)
     with within(f"[{name}] {key}"):
         if re.match(r"[12]\|", text):
@@ -132,6 +141,7 @@ def _parsed(name: str, key: str, text: str) -> Given:
 def with_constants(
     fat: FatBinary, images: Sequence[Image], given: Mapping[str, Any]
 ) -> list[Image]:
+    """Return the images with other defaults for specialization constants, given by name."""
     wanted = constants.by_symbol(images, given)
     holders = {image for image in images if wanted.keys() & image.properties.spec_constants}
     kernels = {kernel for image in holders for kernel in image.kernels}
@@ -146,7 +156,7 @@ def with_constants(
 
 
 def _layouts(fat: FatBinary, wanted: Mapping[str, Any]) -> dict[str, constants.Leaves]:
-    """Native code does not show a constant's type, but SPIR-V of the same program does."""
+    """Return the constants' types from the file's SPIR-V, as native code does not show them."""
     layouts: dict[str, constants.Leaves] = {}
     for image in fat.images:
         own = image.properties.spec_constants

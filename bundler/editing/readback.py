@@ -10,7 +10,7 @@ from ..system.streams import equal
 
 
 def check(path: str, expected: Sequence[Image], unopened: int) -> None:
-    """The file holds these images, in order, and no more than `unopened` unreadable containers."""
+    """Raise unless the file has these images in order, and at most `unopened` unread containers."""
     try:
         fat = scan.open(path)
         if len(fat.unopened) > unopened:
@@ -48,7 +48,7 @@ def _sets(image: Image) -> dict[str, object]:
 
 
 def _stored_alike(one: Payload, other: Payload, streams: dict[Hashable, bool]) -> bool:
-    """This spares unpacking. A stream that several images share is compared once."""
+    """Return whether two compressed payloads are stored alike, which spares unpacking them."""
     if not one.compression or one.compression != other.compression:
         return False
     if (len(one.stored), one.size) != (len(other.stored), other.size):

@@ -83,7 +83,7 @@ def _member(old: zipfile.ZipInfo, pieces: Sequence[Piece]) -> tuple[codec.Member
 
 
 def _deflated(parts: Iterator[bytes]) -> Iterator[bytes]:
-    """Parts that end on a byte boundary join to one stream, so each can have a core."""
+    """Yield one deflate stream. Each part ends on a byte boundary, so each can have a core."""
 
     def deflate(part: bytes, ending: int = zlib.Z_SYNC_FLUSH) -> bytes:
         packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)

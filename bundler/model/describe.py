@@ -11,7 +11,7 @@ from ...formats.sycl.sets import PropertySets
 
 
 def describe(properties: PropertySets, skip: Container[str] = ()) -> dict[str, dict[str, Any]]:
-    """Fit for JSON. What is unknown stays a number, or becomes its bit count and bytes in hex."""
+    """Return the decoded sets as values for JSON. Unknown bytes become a bit count and hex."""
     described = {}
     for name in (name for name in properties if name not in skip):
         values = properties.decoded(name)
@@ -37,7 +37,7 @@ def _constant(constant: SpecConstant) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Any decoded value as lists, dictionaries, text and numbers."""
+    """Return a decoded value as lists, dictionaries, text and numbers."""
     if isinstance(value, int | str | None):
         return value
     if isinstance(value, bytes):

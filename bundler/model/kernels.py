@@ -10,16 +10,35 @@ from .survey import read_kernels
 
 
 class Kernel(NamedTuple):
+    """A kernel, and the images that hold it.
+
+    Attributes:
+        name: the mangled name.
+        images: its images, in order.
+    """
+
     name: str
     images: tuple[Image, ...]
 
     @property
     def demangled(self) -> str:
+        """The source name."""
         return demangle(self.name)
 
 
 def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) -> list[Kernel]:
-    """Each kernel that matches the globs, in order of mangled name, with its images."""
+    """List the kernels of some images.
+
+    Args:
+        images: the images to look in.
+        kernel: names, plain last names or globs, of which a kernel must match one. None for all.
+
+    Returns:
+        Each kernel with its images, in order of mangled name.
+
+    Raises:
+        FormatError: the code of an image is damaged.
+    """
     images = list(images)
     read_kernels(images)
     holders: dict[str, list[Image]] = {}
@@ -33,7 +52,7 @@ def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) 
 
 
 def needs(kernel: Kernel, aspect: str) -> bool:
-    """Whether one of its images requires the aspect, always or under some condition."""
+    """Return whether one of its images requires the aspect, always or under some condition."""
     wanted = [image.properties.requirements for image in kernel.images]
     return any(
         aspect in one.aspects or any(aspect in c.aspects for c in one.conditional) for one in wanted

@@ -10,7 +10,14 @@ _MAX_LENGTH = 16384
 
 @lru_cache(maxsize=1 << 16)
 def demangle(name: str) -> str:
-    """The source name of a kernel, function or constant; any other name comes back unchanged."""
+    """Return the source name of a kernel, function or constant.
+
+    Args:
+        name: the name as it is stored.
+
+    Returns:
+        The source name; or `name` itself if it is not mangled, or is past the limits.
+    """
     # Names with internal linkage carry a prefix that is random for each compilation.
     mangled = name if name.startswith("_Z") else re.sub("^(uid)?[0-9a-f]{1,16}___", "", name)
     if not (mangled.startswith("_Z") and mangled.isascii() and len(mangled) <= _MAX_LENGTH):
@@ -36,14 +43,14 @@ def some_names(symbols: Iterable[str], limit: int = 3) -> str:
 
 
 def answers_to(symbol: str, name: str) -> bool:
-    """Whether `name` is its source name, with or without its parameters and its namespaces."""
+    """Return whether `name` is the symbol's, with or without its parameters and namespaces."""
     full = demangle(symbol)
     bare = full.rpartition("(")[0] if full.endswith(")") else full
     return name in (symbol, full, bare) or bare.endswith(f"::{name}")
 
 
 def family(source_name: str) -> str:
-    """A template's name without its arguments, its parameters and its return type."""
+    """Return a template's name without its arguments, its parameters and its return type."""
     kept, depth = [], 0
     for piece in re.split(r"([<>()])", source_name.replace("(anonymous namespace)", "{anonymous}")):
         depth -= piece in (">", ")")

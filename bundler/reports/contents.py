@@ -16,6 +16,8 @@ _SIZE_STEP = 64  # a mark of another length changes an image's size a little
 
 
 class Contents(NamedTuple):
+    """The size and digest of one image's code, and of each kernel in it."""
+
     size: int
     digest: bytes
     kernels: tuple[str, ...]
@@ -23,7 +25,7 @@ class Contents(NamedTuple):
 
 
 def contents_of(images: Sequence[Image], checksums: bool = True) -> dict[Image, Contents]:
-    """Without `checksums`, digests serve only to compare these images with each other."""
+    """Read each image's code. Without `checksums`, the digests compare only among these images."""
     sizes = Counter(image.payload.size for image in images)
     found = survey(images, lambda i: _read(i, checksums, checksums or sizes[i.payload.size] > 1))
     return dict(zip(images, found, strict=True))
@@ -49,9 +51,9 @@ def _checksum(body: Region, kind: kinds.Code) -> int:
 def comparable_contents(
     old: Sequence[Image], new: Sequence[Image]
 ) -> tuple[dict[Image, Contents], dict[Image, Contents]]:
-    """Images that differ only in the marks of their builds get one digest.
+    """Read two files' code, so that images which differ only in build marks get one digest.
 
-    That takes a second reading, so only those get it that lack a twin, but have a likely one.
+    That takes a second reading, so only images that lack a twin but have a likely one get it.
     """
     sides = contents_of(old), contents_of(new)
     twins = {c.digest for c in sides[0].values()} & {c.digest for c in sides[1].values()}

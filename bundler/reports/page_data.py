@@ -34,6 +34,7 @@ class _Pool:
 def page_data(
     fat: FatBinary, devices: Sequence[Device], libraries: Sequence[FatBinary]
 ) -> dict[str, Any]:
+    """Return all that the report's page shows, as values that JSON can hold."""
     fat = _numbered(fat)
     sizes, sets = size(fat), _Pool()
     # This also has the kernels whose device link never ran.
@@ -60,7 +61,7 @@ def page_data(
 
 
 def _numbered(fat: FatBinary) -> FatBinary:
-    """Images that were not read from one file, such as those of `split`, may share a number."""
+    """Return the file with each image numbered by its position, as those of `split` are not."""
     if all(image.index == position for position, image in enumerate(fat.images)):
         return fat
     numbers = count()
@@ -113,7 +114,7 @@ def _kernel(name: str, images: Sequence[Image], share: Share) -> dict[str, Any]:
 def _device(
     fat: FatBinary, device: Device, libraries: Sequence[FatBinary], has_kernels: bool
 ) -> dict[str, Any]:
-    """`kernels` has the position of each kernel's verdict."""
+    """Return the verdicts for one device; `kernels` has the position of each kernel's verdict."""
     answers = resolve_all(fat, device, libraries=libraries) if has_kernels else []
     verdicts, own = _Pool(), set(fat.images)
     positions = [verdicts.position(_verdict(answer, own)) for answer in answers]
@@ -161,7 +162,7 @@ def _without_empty(**fields: Any) -> dict[str, Any]:
 
 
 def _exact(value: Any) -> Any:
-    """A browser would round a 64-bit number, so that becomes text."""
+    """Return the value with large numbers as text, since a browser would round them."""
     if isinstance(value, dict):
         return {key: _exact(item) for key, item in value.items()}
     if isinstance(value, list):

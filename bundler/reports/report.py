@@ -25,7 +25,21 @@ def report(
     devices: Device | str | Iterable[Device | str] = (),
     libraries: Sequence[FatBinary] = (),
 ) -> dict[str, Any]:
-    """Write the page, unless `output` is None, and return its data."""
+    """Write one HTML page with a file's sizes, kernels, properties and verdicts.
+
+    Args:
+        fat: the opened file, folder or wheel.
+        output: where to write the page. With None, nothing is written.
+        devices: the devices to give verdicts for, as `Device` values or by name.
+        libraries: the files that it is loaded with.
+
+    Returns:
+        The page's data.
+
+    Raises:
+        UsageError: a device is not known, or `output` would replace an input.
+        FormatError: an image is damaged.
+    """
     data = page_data(fat, Device.each(devices), libraries)
     if output is not None:
         files = (fat, *libraries)
@@ -54,5 +68,5 @@ def _part(name: str) -> str:
 
 
 def _hash(text: str) -> str:
-    """The Content-Security-Policy admits our own script and style by this, and nothing else."""
+    """Return the hash by which the Content-Security-Policy admits our own script or style."""
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ...formats.base.region import Region
+from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ..model import FatBinary, File, Image, Packaging
 from ..model.names import demangle, family
@@ -15,17 +16,35 @@ RELOCATION_LIMIT = 1 << 31  # what a 32-bit displacement between code and data c
 
 
 class FileSize(NamedTuple):
-    """`host`, `device` and `overhead` add up to `total`."""
+    """Where the bytes of one file go. `host`, `device` and `overhead` add up to `total`.
+
+    Attributes:
+        file: its name.
+        total: its size in bytes.
+        host: all that is not device code or its containers.
+        device: the payloads as stored, and device code that could not be opened.
+        overhead: the containers' headers and padding.
+        span: the range of a linked file's addresses; None for any other file.
+    """
 
     file: str
     total: int
     host: int
-    device: int  # payloads as stored, and device code that could not be opened
-    overhead: int  # the containers' headers and padding
-    span: int | None  # of a linked file's addresses
+    device: int
+    overhead: int
+    span: int | None
 
 
 class Share(NamedTuple):
+    """The bytes of one target, image, kernel or family of kernels.
+
+    Attributes:
+        name: which one.
+        images: the number of images that it has bytes in.
+        stored: its bytes in the file.
+        unpacked: its bytes after decompression.
+    """
+
     name: str
     images: int
     stored: int
@@ -33,15 +52,32 @@ class Share(NamedTuple):
 
 
 class Duplicate(NamedTuple):
+    """Images that have the same code.
+
+    Attributes:
+        images: all the copies.
+        wasted: their stored bytes, beyond the first copy.
+    """
+
     images: tuple[Image, ...]
-    wasted: int  # stored bytes, beyond the first copy
+    wasted: int
 
 
 class Size(NamedTuple):
+    """The result of `size`. Each list of shares has the largest first.
+
+    Attributes:
+        files: the split of each file into host code, device code and overhead.
+        targets: the device code by target.
+        images: the same by image.
+        kernels: each kernel's own code, summed over its images, and one entry for the rest.
+        families: the same, with the instances of a template taken together.
+        duplicates: the images that are stored more than once.
+    """
+
     files: list[FileSize]
     targets: list[Share]
     images: list[Share]
-    # A kernel's own code, summed over its images. What no kernel owns is under OTHER.
     kernels: list[Share]
     families: list[Share]
     duplicates: list[Duplicate]
@@ -51,7 +87,18 @@ OTHER = "(shared code, data and metadata)"
 
 
 def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
-    """All lists have the largest first. `images` narrows all but `files`."""
+    """Work out where a file's bytes go.
+
+    Args:
+        fat: the opened file, folder or wheel.
+        images: the images to count, in all but `files`; all of them, if None.
+
+    Returns:
+        The sizes by file, target, image, kernel and family.
+
+    Raises:
+        FormatError: an image is damaged.
+    """
     chosen = list(fat.images if images is None else images)
     contents = contents_of(chosen, checksums=False)
     stored = _stored_once(chosen) | _stream_shares(fat.images)
@@ -69,11 +116,12 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
 
 
 def _target_of(image: Image) -> str:
-    return f"{image.kind} {image.built_for}" + " PTX" * (image.payload.stated_code == "ptx")
+    form = " PTX" if image.payload.stated_code == kinds.PTX.name else ""
+    return f"{image.kind} {image.built_for}{form}"
 
 
 def _stored_once(images: Iterable[Image]) -> dict[Image, int]:
-    """Images may point at the same bytes."""
+    """Return each image's stored size, counting bytes that images share for the first alone."""
     seen: set[Hashable] = set()
     sizes = {}
     for image in images:
@@ -88,7 +136,7 @@ def _stored_once(images: Iterable[Image]) -> dict[Image, int]:
 
 
 def _stream_shares(images: Iterable[Image]) -> dict[Image, int]:
-    """A compressed stream also holds its bundle's header and padding. Its images pay for those."""
+    """Share each compressed stream out among its images, with its header and padding."""
     lanes: dict[Hashable, list[Image]] = {}
     for image in images:
         if (packing := image.payload.packing) and packing.lane:
@@ -103,7 +151,7 @@ def _stream_shares(images: Iterable[Image]) -> dict[Image, int]:
 
 
 def _kernel_parts(contents: Contents, stored: int) -> list[tuple[str, int, int]]:
-    """An image with one kernel exists for it alone. Stored bytes are shared out in proportion."""
+    """Share an image's bytes out among its kernels. A kernel that is alone gets them all."""
     sizes = {name: size for name, (size, _) in contents.bodies.items()}
     if len(contents.kernels) == 1:
         sizes = {contents.kernels[0]: contents.size}

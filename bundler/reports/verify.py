@@ -9,39 +9,73 @@ from ...formats.base.errors import OffbinError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds, spirv
 from ...formats.code.spirv_module import SpirvModule
-from ..model import FatBinary, Image, State
+from ..model import FatBinary, File, Image, State
 from ..model.abi import abi_of_libsycl, libsycl_major
 from ..model.describe import describe
 from ..model.names import demangle, some_names
 from ..model.survey import survey
 from ..reading import hosts
 from ..resolving.index import SearchPath
-from ..targets.target import Kind
+from ..targets.target import SPIRV, Kind
 
+# The starts of the names of libraries that hold no device code.
+_SYSTEM_LIBRARIES = (
+    *("libc.", "libm.", "libdl.", "libgcc", "libstdc++", "libpthread", "ld-"),
+    *("libsycl", "libsvml", "libirng", "libimf", "libintlc", "libirc"),
+)
 _BROKEN = (State.DAMAGED, State.STRAY)
 
 
 class Fault(NamedTuple):
-    kind: str  # structure, hash, symbols, properties, constants, add-ons, imports, link or abi
+    """One thing that is wrong with a file.
+
+    Attributes:
+        kind: `structure`, `hash`, `symbols`, `properties`, `constants`, `add-ons`, `imports`,
+            `link` or `abi`.
+        message: the place and the cause.
+    """
+
+    kind: str
     message: str
 
 
 class Verification(NamedTuple):
+    """The result of `verify`.
+
+    Attributes:
+        faults: what is wrong; none if the file is sound.
+        notes: what could not be verified.
+        images: the number of images that were read.
+    """
+
     faults: list[Fault]
-    notes: list[str]  # what could not be verified
+    notes: list[str]
     images: int
 
     @property
     def ok(self) -> bool:
+        """Whether the file is sound."""
         return not self.faults
 
 
 def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verification:
-    """`libraries` are those that it is loaded with, which may export what it imports."""
+    """Read all of a file's device code, and check it against what its containers say.
+
+    Args:
+        fat: the opened file, folder or wheel.
+        libraries: the files that it is loaded with, which may export what it imports.
+
+    Returns:
+        The faults, and what could not be verified. Damage is a fault, and raises nothing.
+
+    Raises:
+        FormatError: a file has been overwritten since it was opened.
+    """
     faults = [
         Fault("structure", f"{c.origin}: {c.unopened}") for c in fat.unopened if c.state in _BROKEN
     ]
     notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.state not in _BROKEN]
+    faults += (fault for file in fat.root.leaves() for fault in _second_opinion(file))
     # Images that share a stream share its hash.
     hashed = set({image.payload.lane: image for image in fat.images}.values())
     results = survey(fat.images, lambda image: _of_image(image, image in hashed))
@@ -67,7 +101,20 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
     return Verification(list(dict.fromkeys(faults)), notes, len(fat.images))
 
 
+def _second_opinion(file: File) -> list[Fault]:
+    """Return where an independent reader of ELF disagrees with the one that found the images."""
+    if not (file.host and file.host.elf):
+        return []
+    from ...formats.elf.cross_check import disagreements
+
+    sections = {container.origin.section for container in file.containers}
+    sections.update(image.origin.section for image in file.images())
+    found = disagreements(file.host.elf, sections)
+    return [Fault("structure", f"{file.origin}: {text}") for text in found]
+
+
 def _of_image(image: Image, check_hash: bool) -> list[Fault]:
+    """Return the faults of one image. `check_hash` is for one image of each compressed stream."""
     faults: list[Fault] = []
 
     def attempt(kind: str, step: Callable[[], object]) -> bool:
@@ -109,10 +156,10 @@ def _of_code(image: Image, data: Region, listed: Sequence[str]) -> Iterator[Faul
     expected = image.parsed_target.family
     if (
         kind is kinds.UNKNOWN
-        and image.payload.stated_code != "lto"
+        and image.payload.stated_code != kinds.LTO.name
         and not image.before_link
         and image.kind == Kind.SYCL
-        and expected == "spir64"
+        and expected == SPIRV
     ):
         yield Fault("structure", f"{image.origin}: is for spir64, but is no SPIR-V")
     with within(image.origin):
@@ -192,23 +239,9 @@ def _imports(file: FatBinary, exported: set[tuple[str, str]]) -> Iterator[Fault]
 
 
 def _may_import(file: FatBinary) -> bool:
+    """Return whether the file may be loaded with a library that exports device functions."""
     needed = hosts.needed(file)
-    system = (
-        "libsycl",
-        "libc.",
-        "libm.",
-        "libdl.",
-        "libgcc",
-        "libstdc++",
-        "libpthread",
-        "ld-",
-        "libsvml",
-        "libirng",
-        "libimf",
-        "libintlc",
-        "libirc",
-    )
-    return needed is None or any(not name.startswith(system) for name in needed)
+    return needed is None or any(not name.startswith(_SYSTEM_LIBRARIES) for name in needed)
 
 
 def _unlinked(file: FatBinary) -> Iterator[Fault]:

@@ -1,6 +1,5 @@
 """The kernels and variables that must have code for a device, and the images that show a lack."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,8 +12,6 @@ from ..targets.device import Device
 from ..targets.target import HOST_CPU, Kind
 from . import native
 from .index import SearchPath
-
-_GENERATED = re.compile(r"^(__|[.$]|_ZL)|_INTERNAL_")  # by the compiler, or by a header
 
 
 class Witness(NamedTuple):
@@ -48,6 +45,8 @@ def units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
 
 def definitions(unit: Sequence[Image]) -> list[str] | None:
     """Return a unit's variables and functions; None if it may have some that cannot be named."""
+    from ...formats.code.interface import is_generated
+
     image = _most_readable(unit)
     data = image.payload.region()
     if image.code == "ptx" and all(data.find(w) < 0 for w in (b".func", b".global", b".const")):
@@ -58,7 +57,7 @@ def definitions(unit: Sequence[Image]) -> list[str] | None:
         return [
             symbol.name
             for symbol in SymbolTable(data).defined()
-            if symbol.type in (elf.STT_OBJECT, elf.STT_FUNC) and not _GENERATED.search(symbol.name)
+            if symbol.type in (elf.STT_OBJECT, elf.STT_FUNC) and not is_generated(symbol.name)
         ]
 
 

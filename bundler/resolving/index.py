@@ -118,13 +118,34 @@ def _index_of(fat: FatBinary) -> FileIndex:
 
 def with_add_ons(fat: FatBinary, images: Iterable[Image]) -> list[Image]:
     """Return the images, and both halves of every pair that they reach, in file order."""
+    return _closure(images, lambda image: _halves(fat, image))
+
+
+def with_dependencies(fat: FatBinary, images: Iterable[Image]) -> list[Image]:
+    """Return the images, and all of the file that a runtime may link them with, in file order."""
+    index = _index_of(fat)
+
+    def needed(user: Image) -> list[Image]:
+        sets, family = user.properties, user.parsed_target.family
+        found = [image for symbol in sets.imports for image in index.exports.get(symbol, ())]
+        found += [i for name in sets.used_virtual_sets for i in index.virtual_sets.get(name, ())]
+        return [*_halves(fat, user), *(i for i in found if i.parsed_target.family == family)]
+
+    return _closure(images, needed)
+
+
+def _halves(fat: FatBinary, caller: Image) -> list[Image]:
+    pairs = (_index_of(fat).pair(caller, pair_id) for pair_id in caller.properties.add_ons)
+    return [half for pair in pairs for half in pair.values()]
+
+
+def _closure(images: Iterable[Image], needed: Callable[[Image], list[Image]]) -> list[Image]:
     reached = list(images)
     seen = set(reached)
-    for caller in reached:
-        for pair_id in caller.properties.add_ons:
-            halves = set(_index_of(fat).pair(caller, pair_id).values()) - seen
-            seen |= halves
-            reached += halves
+    for image in reached:
+        new = set(needed(image)) - seen
+        seen |= new
+        reached += new
     return sorted(reached, key=lambda image: image.index)
 
 

@@ -69,7 +69,7 @@ def command(
 
 
 def _assignment(text: str) -> tuple[str, str]:
-    """A value may be empty, and may stand as `props` prints it, with spaces around the sign."""
+    """Split `SET/NAME=VALUE`. The value may be empty, and the sign may have spaces around it."""
     name, equals, value = text.partition("=")
     if not equals:
         raise UsageError(f"expected SET/NAME=VALUE, found {text!r}")

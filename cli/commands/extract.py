@@ -2,7 +2,7 @@
 
 from ...bundler.packaging.extract import extract
 from ...bundler.reading import scan
-from ...bundler.resolving.index import with_add_ons
+from ...bundler.resolving.index import with_dependencies
 from ..options.common import (
     File,
     ImageFilter,
@@ -30,7 +30,7 @@ def command(
     fat = scan.open(file)
     images = chosen_images(fat, image, target, kernel)
     if kernel and not image:
-        images = with_add_ons(fat, images)
+        images = with_dependencies(fat, images)
     table = extract(images, output)
     if json:
         terminal.print_json(table=table, images=[one.index for one in images])

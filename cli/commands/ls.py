@@ -33,14 +33,16 @@ def command(
         terminal.print_json(images=images, unopened=unopened)
     elif not images:
         if not unopened:
-            terminal.report("no images" + " pass the filters" * bool(image or target or kernel))
+            terminal.report(
+                "no images pass the filters" if image or target or kernel else "no images"
+            )
     else:
         size = terminal.rounded_size if terminal.on_terminal() else str
         rows = (
             (
                 str(one["index"]),
                 one["kind"],
-                (one["target"] or "-") + f" ({one['form']})" * bool(one["form"]),
+                (one["target"] or "-") + (f" ({one['form']})" if one["form"] else ""),
                 size(one["size"]),
                 size(one["stored_size"]),
                 one["compression"] or "-",
@@ -54,6 +56,7 @@ def command(
 
 
 def summary(image: Image) -> dict[str, Any]:
+    """Return the JSON object that `ls` gives for an image."""
     return {
         "file": image.origin.file,
         "index": image.index,

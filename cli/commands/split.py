@@ -76,7 +76,6 @@ def command(
     if json:
         terminal.print_json(table=table, images=list(range(count)))
     else:
-        hint = " of LLVM IR; the stock runtime needs --emit spirv" * (
-            emit != "spirv" and images.is_spir
-        )
+        needs_spirv = emit != "spirv" and images.is_spir
+        hint = " of LLVM IR; the stock runtime needs --emit spirv" if needs_spirv else ""
         terminal.print_lines([terminal.safe(f"{table}: {terminal.count(count, 'image')}{hint}")])

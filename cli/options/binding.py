@@ -38,6 +38,7 @@ Specialized = Annotated[
 
 
 def choose(file: str, device: str, kernel: str | None, libraries: list[str] | None) -> Resolution:
+    """Open the file and its libraries, and resolve one kernel for the device."""
     opened, fat = open_all(libraries), scan.open(file)
     read_kernels(image for one in (fat, *opened) for image in one.images)
     return resolve(fat, Device.named(device), kernel, libraries=opened)
@@ -46,6 +47,7 @@ def choose(file: str, device: str, kernel: str | None, libraries: list[str] | No
 def bindings(
     constants: list[str] | None, functions: list[str] | None, specialized: list[str] | None
 ) -> dict[str, Any]:
+    """Return the late-binding options as keyword arguments for `link` and `load`."""
     sequences: dict[str, list[str]] = {}
     for name, definition in map(assignment, functions or ()):
         sequences.setdefault(name, []).append(definition)

@@ -59,19 +59,21 @@ survey.progress.set(progress)
 
 
 def named_devices(lists: Iterable[str]) -> "list[Device]":
+    """Return the devices of an option that may be repeated and may list several."""
     from ...bundler.targets.device import Device
 
     return [Device.named(name.strip()) for text in lists for name in text.split(",")]
 
 
 def open_all(paths: Iterable[str] | None) -> list[FatBinary]:
+    """Open each of the paths."""
     return [scan.open(path) for path in paths or ()]
 
 
 def read_each(
     paths: Iterable[str], read: Callable[[FatBinary], _Result]
 ) -> tuple[list[_Result], int]:
-    """The results and the exit status. One bad file is reported, and the others are still read."""
+    """Return what `read` gives for each file, and the exit status. A bad file stops no other."""
     results, status = [], 0
     for path in paths:
         try:
@@ -87,7 +89,7 @@ def read_each(
 
 
 def report_unopened(fat: FatBinary) -> int:
-    """Device code that was seen but not read. The status is 2 if that is because of damage."""
+    """Report device code that was seen but not read. Return 2 if that is damage, else 0."""
     for container in fat.unopened:
         kind = "error" if container.state is State.DAMAGED else "warning"
         report(f"{kind}: {container.origin}: {container.unopened}")
@@ -97,7 +99,7 @@ def report_unopened(fat: FatBinary) -> int:
 def chosen_images(
     fat: FatBinary, index: list[int] | None, target: list[str] | None, kernel: list[str] | None
 ) -> list[Image]:
-    """For the commands that have nothing to do without an image."""
+    """Return the images that pass the filters, and raise if there are none."""
     for container in fat.unopened:
         if container.state is State.DAMAGED or not fat.images:
             raise FormatError(f"{container.origin}: {container.unopened}")

@@ -28,5 +28,6 @@ Runtimes = Annotated[
 
 
 def named_runtimes(lists: Iterable[str] | None) -> dict[str, str]:
+    """Return the version that `--runtime` gives for each name."""
     pairs = (item.strip().partition("=") for text in lists or () for item in text.split(","))
     return {name: version for name, _, version in pairs}

@@ -13,6 +13,7 @@ _FORMATS = dict(zip(_TYPES, "bBhHiIqQfd", strict=True))
 
 
 def assignment(text: str) -> tuple[str, str]:
+    """Split `NAME=VALUE`."""
     name, equals, value = text.partition("=")
     if not (name and equals and value):
         raise UsageError(f"expected NAME=VALUE, found {text!r}")
@@ -20,7 +21,7 @@ def assignment(text: str) -> tuple[str, str]:
 
 
 def constant_values(assignments: list[str] | None) -> dict[str, Any]:
-    """`tile=16` is a scalar, and `shape=4,4` the scalars of a structure."""
+    """Parse `--constant`: `tile=16` is a scalar, and `shape=4,4` the scalars of a structure."""
     values = {
         name: [scalar(item) for item in text.split(",")]
         for name, text in map(assignment, assignments or ())
@@ -29,7 +30,7 @@ def constant_values(assignments: list[str] | None) -> dict[str, Any]:
 
 
 def scalar(text: str) -> Any:
-    """`7`, `0.5` or `true`; with a type, `i32:7`; or bytes, as `hex:0a0b`."""
+    """Parse `7`, `0.5` or `true`; a number with a type, as `i32:7`; or bytes, as `hex:0a0b`."""
     kind, _, digits = text.strip().rpartition(":")
     try:
         if kind == "hex":
@@ -56,12 +57,14 @@ def _number(text: str) -> float:
 
 
 def extent(text: str) -> list[int]:
+    """Parse a range, such as `64` or `8,8`."""
     if not re.fullmatch(r"\d{1,18}([,x]\d{1,18})*", text):
         raise UsageError(f"{text!r} is no range, such as 64 or 8,8")
     return list(map(int, re.split("[,x]", text)))
 
 
 def argument(text: str) -> Any:
+    """Parse a kernel's argument: a scalar, a buffer such as `f32[4]=1,2`, or `local[N]`."""
     from ...bundler.runtime.arguments import Local
 
     match = re.fullmatch(r"(\w+)\[(\d{0,18})\](?:=(.+))?", text)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 
 def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> None:
+    """Print each file's sizes and the notes. With `shrinking`, explain a file that did not."""
     if json:
         terminal.print_json(
             path=outcome.path,

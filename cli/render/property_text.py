@@ -21,6 +21,7 @@ _SYMBOL_LISTS = (
 
 
 def requirements_text(needs: Requirements) -> str:
+    """Return an image's requirements as one short line."""
     parts = list(needs.aspects)
     if needs.sub_group_size is not None:
         parts.append(f"sub-group {needs.sub_group_size}")
@@ -35,6 +36,7 @@ def requirements_text(needs: Requirements) -> str:
 
 
 def property_lines(properties: PropertySets, mangled: bool, indent: str = "") -> Iterator[str]:
+    """Yield the lines that `props` prints for an image."""
     for name in properties:
         yield indent + styled(safe(f"[{name}]"), BOLD)
         for key, value in properties.decoded(name).items():
@@ -63,7 +65,7 @@ def _constant_lines(label: str, constant: SpecConstant) -> Iterator[str]:
 
 
 def _scalar(data: bytes) -> str:
-    """The sets do not record types, so bits that are no small number are shown in hex."""
+    """Return a constant's value; in hex unless it is a small number, as no type is recorded."""
     if len(data) > 8:
         return data.hex(" ", -4)
     number = int.from_bytes(data, "little")

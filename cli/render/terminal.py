@@ -18,27 +18,31 @@ _Item = TypeVar("_Item")
 
 
 def on_terminal() -> bool:
+    """Return whether standard output is a terminal."""
     return sys.stdout.isatty()
 
 
 def safe(text: str) -> str:
-    """Control characters, which a terminal would obey, and undecodable bytes become escapes."""
+    """Return the text with control characters and undecodable bytes escaped."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def styled(text: str, style: str) -> str:
+    """Return the text in a style, if the output shows styles."""
     return f"\x1b[{style}m{text}\x1b[0m" if on_terminal() and not os.getenv("NO_COLOR") else text
 
 
 def print_lines(lines: Iterable[str]) -> None:
+    """Print each line to standard output."""
     text = "".join([f"{line}\n" for line in lines])
     encoding = sys.stdout.encoding
     sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def print_json(**document: Any) -> None:
+    """Print one JSON object, with the schema's version."""
     import json
 
     # Indenting is for eyes, and takes json off its fast path.
@@ -49,7 +53,7 @@ def print_json(**document: Any) -> None:
 def print_table(
     titles: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()
 ) -> None:
-    """In a pipe: no titles, and one tab between cells."""
+    """Print aligned columns on a terminal; in a pipe, no titles and a tab between cells."""
     cells = [list(map(safe, row)) for row in rows]
     if not on_terminal():
         print_lines(map("\t".join, cells))
@@ -64,6 +68,7 @@ def print_table(
 
 
 def rounded_size(size: int) -> str:
+    """Return a number of bytes for people, such as `35.2 kB`."""
     for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if size >= scale:
             return f"{size / scale:.1f} {unit}"
@@ -71,11 +76,12 @@ def rounded_size(size: int) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "2 images"."""
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
-    """On a terminal, a bar appears if the items take long."""
+    """Yield the items, and show a bar on a terminal if they take long."""
     remaining, started = iter(items), time.monotonic()
     for done, item in enumerate(remaining, 1):
         yield item
@@ -88,6 +94,7 @@ def progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
 
 
 def report(message: str) -> None:
+    """Print one line to standard error."""
     print(f"offbin: {safe(message)}", file=sys.stderr, flush=True)
 
 
@@ -100,6 +107,7 @@ def reporting_warnings(say: Callable[[str], None] = report) -> Iterator[None]:
 
 
 def report_error(error: Exception) -> None:
+    """Print an error as one line to standard error."""
     if isinstance(error, OSError) and error.strerror:
         report(f"error: {error.filename or 'output'}: {error.strerror}")
     else:

@@ -49,8 +49,13 @@ def fatbin_records(file: ElfFile, runtime: Runtime) -> Iterator[tuple[int, list[
 
 
 def _fatbin_slots(file: ElfFile, runtime: Runtime, is_read_by_stub: bool) -> Slots:
-    """A record counts only if something takes its address, as the call that registers it must."""
+    """Return the slots of CUDA or HIP records.
+
+    A record registers only if the file can reach the runtime, and something takes the record's
+    address, as that call must.
+    """
     slots = Slots(set(), set(), set())
+    can_register = _reaches_runtime(file, runtime)
     for index, offsets in fatbin_records(file, runtime):
         users = references(file, index, {*offsets, *(offset + _DATA for offset in offsets)})
         taken = {user.offset for user in users if user.kind != "load"}
@@ -58,11 +63,24 @@ def _fatbin_slots(file: ElfFile, runtime: Runtime, is_read_by_stub: bool) -> Slo
         for offset in offsets:
             slot, is_read = section_address(file, index) + offset + _DATA, offset + _DATA in read
             slots.known.add(slot)
-            if offset in taken or (is_read and is_read_by_stub):
+            if can_register and (offset in taken or (is_read and is_read_by_stub)):
                 slots.registering.add(slot)
             if is_read and not is_read_by_stub:
                 slots.read.add(slot)
     return slots
+
+
+def _reaches_runtime(file: ElfFile, runtime: Runtime) -> bool:
+    """Return whether the file names the runtime's functions, or has that of CUDA built in."""
+    signs = {".dynstr": f"__{runtime.name}Register", ".strtab": f"__{runtime.name}Register"}
+    if runtime is CUDA:
+        signs[".rodata"] = "libcuda.so"  # by this name, a static runtime opens the driver
+    return any(
+        section.data.find(sign.encode()) >= 0
+        for name, sign in signs.items()
+        for section in file.sections
+        if section.name == name
+    )
 
 
 def _add_sycl_slots(file: ElfFile, slots: Slots) -> None:

@@ -251,3 +251,12 @@ def test_a_kernel_that_only_another_target_has_stays_visible(tmp_path):
     offbin.prune(tmp_path / "in.fatbin", "sm_80", tmp_path / "out")
     assert [one.target for one in offbin.open(tmp_path / "out").images] == ["sm_80", "sm_90"]
     assert failures(tmp_path / "out", "sm_80") == {("kernel", "sm_80", "new")}
+
+
+def test_a_library_without_code_still_fails_beside_a_good_one(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("plain.fatbin", "named.fatbin"):
+        (folder / name).write_bytes((FIXTURES / "cuda" / name).read_bytes())
+    before = failures(folder, "sm_75")
+    offbin.prune(folder, "sm_75", tmp_path / "out", allow_empty=True)
+    assert failures(tmp_path / "out", "sm_75") == before != set()

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import struct
 
 import pytest
 
@@ -82,3 +83,12 @@ def test_layout_against_the_needed_runtime(tmp_path):
     data = (SYCL / "vadd.exe").read_bytes().replace(b"libsycl.so.8", b"libsycl.so.9")
     (tmp_path / "app").write_bytes(data)
     assert "layout of libsycl.so.8 but needs libsycl.so.9" in only_fault(tmp_path / "app")
+
+
+def test_a_second_reader_notices_what_ours_never_looks_at():
+    data = bytearray((FIXTURES / "cuda/two_tus.so").read_bytes())
+    (dynamic,) = offbin.open(data).root.host.named(".dynamic")
+    assert struct.unpack_from("<Q", data, dynamic.data.start) == (1,)  # DT_NEEDED
+    struct.pack_into("<Q", data, dynamic.data.start + 8, 1 << 40)
+    (fault,) = offbin.verify(offbin.open(data)).faults
+    assert (fault.kind, "pyelftools" in fault.message) == ("structure", True)

@@ -51,8 +51,10 @@ def test_choice(device, targets, expected):
 
 
 def test_gfx117_has_a_generic_processor_of_its_own():
-    assert taken("gfx1170", "gfx11-generic", "gfx11-7-generic") == "gfx11-7-generic"
-    assert taken("gfx1170", "gfx11-generic") is None
+    def verdict(target):
+        return offbin.resolve(offbin.FatBinary.of([native_image(target, "k")]), "gfx1170").ok
+
+    assert (verdict("gfx11-7-generic"), verdict("gfx11-generic")) == (None, False)
 
 
 def test_an_open_feature_must_be_covered_both_ways():
