@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from ...formats.base.errors import FormatError, UsageError, within
 from ...formats.base.pieces import Piece
-from ...formats.sycl import file_table, properties
+from ...formats.sycl import file_table, properties, symbol_list
 from ..containers.loose import sidecars, table
 from ..model import Image
 from ..system.files import StrPath, read_file
@@ -99,7 +99,7 @@ def _contents(image: Image) -> dict[str, tuple[str, Piece]]:
         contents = {
             "Code": code,
             "Properties": (sidecars.PROPERTIES, properties.build(sets)),
-            "Symbols": (sidecars.SYMBOLS, file_table.build_symbols(entries)),
+            "Symbols": (sidecars.SYMBOLS, symbol_list.build(entries)),
         }
     if manifest := image.fields.get("manifest"):
         contents["Manifest"] = (".manifest", manifest)

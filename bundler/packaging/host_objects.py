@@ -17,7 +17,8 @@ from ...formats.elf.machines import Machine
 from ...formats.hosts import archive
 from ...formats.offload import openmp
 from ...formats.offload.entries import LONG_ENTRY
-from ...formats.offload.registration import CUDA, HIP, OPENMP, Needs, Runtime
+from ...formats.offload.registration import Needs
+from ...formats.offload.runtimes import CUDA, HIP, OPENMP, Runtime
 from ..model import Image
 from ..model.names import demangle
 from ..reading.members import of_archive

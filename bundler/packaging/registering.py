@@ -12,7 +12,7 @@ from ...formats.base.pieces import Piece
 from ...formats.base.region import Region
 from ...formats.elf import structs as elf
 from ...formats.offload import openmp, registration
-from ...formats.offload.registration import CUDA, HIP, OPENMP, Runtime
+from ...formats.offload.runtimes import CUDA, HIP, OPENMP, Runtime
 from ..containers import Settings
 from ..model import Image
 from ..system.isolate import isolated

@@ -12,7 +12,7 @@ TABLES = ".data.rel.ro"  # the section for records that hold pointers
 
 
 class Block:
-    """The content of one output section."""
+    """The content of one output section, and the pointers in it that need relocations."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -21,7 +21,7 @@ class Block:
         self.size = 0
 
     def add(self, piece: Piece, alignment: int = WORD) -> int:
-        """Append `piece` and give its offset."""
+        """Append `piece` at the next multiple of `alignment`, and return its offset."""
         if gap := -self.size % alignment:
             self.pieces.append(bytes(gap))
         start = self.size + gap
@@ -36,7 +36,12 @@ class Block:
         pointers: Mapping[str, tuple[str | Sequence[str], Sequence[int | None]]],
         **columns: Iterable[int] | int,
     ) -> int:
-        """A pointer column is its target block, one or one a record, and offsets; None is null."""
+        """Append `count` records, and return the offset of the first.
+
+        `columns` gives the plain fields, as for `RawLayout.build_table`. `pointers` gives two
+        things for each pointer field: the name of the block that it leads into, once or for each
+        record, and each record's offset in that block. An offset of None is a null pointer.
+        """
         start = self.add(layout.build_table(count, **columns))
         for field, (targets, offsets) in pointers.items():
             slots = range(start + layout.offsets[field], self.size, layout.size)

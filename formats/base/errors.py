@@ -4,10 +4,20 @@ from types import TracebackType
 
 
 class OffbinError(Exception):
-    """Root of everything that offbin raises on purpose."""
+    """The base of every error that offbin raises on purpose.
+
+    Its message is one line: the places, outermost first, then the cause.
+    """
 
     def at(self, place: object) -> "OffbinError":
-        """Put `place` in front of the message, unless it stands there."""
+        """Put a place in front of the message, unless the message starts with it.
+
+        Args:
+            place: a file, a section or anything else that prints as a place.
+
+        Returns:
+            This error, so that `raise error.at(place)` works.
+        """
         if not str(self).startswith(f"{place}: "):
             self.args = (f"{place}: {self}",)
         return self
@@ -30,7 +40,10 @@ class OffbinWarning(UserWarning):
 
 
 class within:  # noqa: N801 - reads as a statement, like contextlib.suppress
-    """Name `place` in any error that the block raises. It is only formatted on failure."""
+    """A context manager that puts `place` in front of any `OffbinError` from its block.
+
+    `place` is only formatted on failure.
+    """
 
     __slots__ = ("place",)
 
@@ -46,7 +59,7 @@ class within:  # noqa: N801 - reads as a statement, like contextlib.suppress
 
 
 def suggestion(word: str, known: "list[str]") -> str:
-    """The end of a message about an unknown name."""
+    """Return "; did you mean X?" for the known name closest to `word`, or "" if none is close."""
     from difflib import get_close_matches
 
     close = get_close_matches(word, known, n=1)

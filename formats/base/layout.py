@@ -47,24 +47,27 @@ class RawLayout:
         self.unpack_from = self._struct.unpack_from
 
     def count(self, size: int) -> int:
-        """How many records make `size` bytes."""
+        """Return how many records fill `size` bytes, or raise `FormatError` if some are left."""
         if size < 0 or size % self.size:
             raise FormatError(f"{size} bytes are no whole number of {self.name} records")
         return size // self.size
 
     def column(self, data: Region, name: str, unsigned: bool = False) -> Sequence[int]:
-        """One integer field of every record of a table, without decoding the others."""
+        """Return one integer field of every record of a table, without decoding the others."""
         self.count(len(data))
         code: Any = self._codes[name].upper() if unsigned else self._codes[name]
         width = struct.calcsize(code)
         return data.view().cast(code)[self.offsets[name] // width :: self.size // width]
 
     def build(self, **fields: int | bytes) -> bytes:
-        """One record. Fields that are left out are zero."""
+        """Return one record. Fields that are left out are zero."""
         return self.build_table(1, **fields)
 
     def build_table(self, count: int, **columns: Iterable[int] | int | bytes) -> bytes:
-        """`count` records. A column is one value for all, or one for each; the others are zero."""
+        """Return `count` records.
+
+        A column is one value for all records, or one for each. Fields that are left out are zero.
+        """
         values = [
             columns.pop(name, b"" if code.endswith("s") else 0)
             for name, code in self._codes.items()
@@ -75,7 +78,11 @@ class RawLayout:
         return b"".join(map(self._struct.pack, *filled))
 
     def pattern(self, nonzero: str, **fixed: int) -> re.Pattern[bytes]:
-        """Matches the records with these values, a `nonzero` field, and zeros as padding."""
+        """Return a pattern that finds records by their shape.
+
+        It matches where the fields in `fixed` have those values, the field named `nonzero` is not
+        zero, and the padding is zero.
+        """
         parts = [b"\\x%02x" % byte for byte in self.build(**fixed)]
         for name, offset in self.offsets.items():
             if name not in fixed:

@@ -21,16 +21,17 @@ class Allowance:
         self._complaint = complaint
 
     def spend(self, size: int) -> None:
+        """Count `size` more bytes, and raise `UnsupportedError` if that passes the limit."""
         self.spent += size
         if self.spent > self._limit:
             raise UnsupportedError(f"{self._complaint} more than the limit of {self._limit} bytes")
 
 
 def sharing(size: int, what: str) -> Allowance:
-    """For all that the records in `size` bytes point at."""
+    """Return the allowance for all that the records in `size` bytes point at."""
     return Allowance(SHARING_FLOOR + SHARING * size, f"{what} overlap, and add up to")
 
 
 def packing(size: int) -> Allowance:
-    """For all that `size` bytes unpack to."""
+    """Return the allowance for all that `size` compressed bytes unpack to."""
     return Allowance(PACKING_FLOOR + PACKING * size, f"{size} bytes unpack to")

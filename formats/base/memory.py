@@ -17,15 +17,25 @@ _KEPT_STRINGS = 1024
 
 
 class Mapping(NamedTuple):
+    """Bytes of a file, and the address at which they are loaded."""
+
     address: int
     data: Region
 
 
 class Memory:
+    """The loaded parts of a file, read by address.
+
+    A read outside them raises `FormatError`, which names the thing read by the argument `what`.
+    """
+
     def __init__(
         self, mappings: Iterable[Mapping], read_pointers: Callable[[], dict[int, int]]
     ) -> None:
-        """`read_pointers` gives each relocated word by address; it runs at most once."""
+        """Take the loaded parts, and a function that returns each relocated word by address.
+
+        That function runs at most once, when the first record is read.
+        """
         self._mappings = sorted((m for m in mappings if m.data), key=lambda m: m.address)
         self._addresses = [mapping.address for mapping in self._mappings]
         self._read_pointers = read_pointers
@@ -47,6 +57,7 @@ class Memory:
         return mapping if address + size <= mapping.address + mapping.data.size else None
 
     def holds(self, address: int, size: int) -> bool:
+        """Tell whether these bytes lie within one loaded part. Address 0 never does."""
         return address != 0 and self._find(address, size) is not None
 
     def _require(self, address: int, size: int, what: str) -> Mapping:
@@ -56,7 +67,7 @@ class Memory:
         return mapping
 
     def region(self, address: int, size: int, what: str) -> Region:
-        """Bytes as stored, with no relocation applied."""
+        """Return the bytes at an address as they are stored, with no relocation applied."""
         if size == 0:
             return Region(b"")
         base, data = self._last_region
@@ -66,6 +77,7 @@ class Memory:
         return Region(data.buffer, data.start + address - base, size)
 
     def string(self, address: int, what: str) -> str:
+        """Return the NUL-terminated string at an address."""
         text = self._strings.get(address)
         if text is None:
             base, data = self._last_strings
@@ -78,7 +90,7 @@ class Memory:
         return text
 
     def table(self, layout: Layout[Record], begin: int, end: int) -> list[Record]:
-        """The records from `begin` up to `end`, relocated."""
+        """Return the records from `begin` up to `end`, with their pointers relocated."""
         layout.count(end - begin)
         if begin == end:
             return []
@@ -88,11 +100,12 @@ class Memory:
         return layout.parse_table(words.tobytes())
 
     def record(self, layout: Layout[Record], address: int) -> Record:
+        """Return the record at an address, with its pointers relocated."""
         return self.table(layout, address, address + layout.size)[0]
 
 
 def search(pattern: re.Pattern[bytes], areas: Iterable[Mapping]) -> Iterator[tuple[int, Region]]:
-    """The address and the stored bytes of each match that starts on a word boundary."""
+    """Yield the address and the stored bytes of each match that starts on a word boundary."""
     for base, data in areas:
         position, end = data.start, data.start + data.size
         while match := pattern.search(data.buffer, position, end):

@@ -9,25 +9,28 @@ class Span(Protocol):
 
     @property
     def size(self) -> int:
-        """About its length, at no cost."""
+        """The approximate length. Unlike `len`, it never has to unpack anything."""
 
     @property
     def lane(self) -> Hashable:
-        """None if its bytes are only copied. Else equal for spans that share a packed stream."""
+        """A key that is equal for spans which share a packed stream; None for plain copies."""
 
     def __len__(self) -> int: ...
 
-    def chunks(self) -> Iterator[bytes | memoryview]: ...
+    def chunks(self) -> Iterator[bytes | memoryview]:
+        """Yield the bytes, part by part."""
 
 
 Piece = bytes | Span
 
 
 def chunks_of(piece: Piece) -> Iterable[bytes | memoryview]:
+    """Return the bytes of either kind of piece, part by part."""
     return [piece] if isinstance(piece, bytes) else piece.chunks()
 
 
 def total_size(pieces: Iterable[Piece]) -> int:
+    """Return the exact length of the pieces together."""
     return sum(map(len, pieces))
 
 

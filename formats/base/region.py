@@ -11,15 +11,17 @@ CHUNK = 4 << 20
 
 
 def decode_name(raw: bytes) -> str:
-    """Names are bytes in every format; those that are not UTF-8 still survive a round trip."""
+    """Return a stored name as text. Bytes that are not UTF-8 survive `encode_name`."""
     return raw.decode("utf-8", "surrogateescape")
 
 
 def encode_name(name: str) -> bytes:
+    """Return the bytes of a name, exactly as `decode_name` took them."""
     return name.encode("utf-8", "surrogateescape")
 
 
 def align(offset: int, alignment: int) -> int:
+    """Return `offset`, rounded up to a multiple of `alignment`."""
     return offset + -offset % alignment
 
 
@@ -69,6 +71,7 @@ class Region:
             self.buffer.check()
 
     def slice(self, offset: int, size: int, what: str) -> "Region":
+        """Return a part of the region, or raise a `FormatError` that names it as `what`."""
         if offset < 0 or size < 0 or offset + size > self.size:
             raise FormatError(
                 f"{what} at {offset:#x} ({size} bytes) does not fit in the {self.size} bytes "
@@ -77,28 +80,30 @@ class Region:
         return Region(self.buffer, self.start + offset, size)
 
     def view(self) -> memoryview:
+        """Return the bytes without a copy, after checking that the file is unchanged."""
         if isinstance(buffer := self.buffer, FileBuffer):  # as `check`, which is a call more
             buffer.check()
         return memoryview(buffer)[self.start : self.start + self.size]
 
     def read(self) -> bytes:
+        """Return a copy of the bytes."""
         return self.buffer[self.start : self.start + self.size]
 
     def head(self, size: int) -> bytes:
-        """Up to `size` leading bytes."""
+        """Return the first `size` bytes, or all if there are fewer."""
         return self.buffer[self.start : self.start + min(size, self.size)]
 
     def find(self, needle: bytes, offset: int = 0) -> int:
-        """Where `needle` next occurs, or -1."""
+        """Return the first place of `needle` from `offset` on, or -1."""
         found = self.buffer.find(needle, self.start + offset, self.start + self.size)
         return found if found < 0 else found - self.start
 
     def stream(self) -> BinaryIO:
-        """As a file, for the libraries that want one."""
+        """Return the region as a readable file, for the libraries that want one."""
         return io.BufferedReader(_Stream(self))
 
     def string(self, offset: int, what: str) -> str:
-        """The NUL-terminated string at `offset`."""
+        """Return the NUL-terminated string at `offset`. `what` names it in an error."""
         begin = self.start + offset
         end = self.buffer.find(b"\0", begin, self.start + self.size) if offset < self.size else -1
         if end < 0:
@@ -112,7 +117,11 @@ class Region:
         return self.views()
 
     def views(self) -> Iterator[memoryview]:
-        """Yield the bytes without a copy. Only a system call can safely read those of a file."""
+        """Yield the bytes, piece by piece, without a copy.
+
+        If the file may shrink meanwhile, pass them only to system calls: those fail with an error,
+        where any other read would crash the process.
+        """
         view = self.view()
         for offset in range(0, self.size, CHUNK):
             chunk = view[offset : offset + CHUNK]

@@ -4,7 +4,10 @@ from .errors import FormatError
 
 
 def lines(data: bytes) -> list[str]:
-    """The lines, without a byte-order mark or their ends. Blank ones stay, to keep the numbers."""
+    """Return the lines, without a byte-order mark or line ends.
+
+    Blank lines stay, so that line numbers are right.
+    """
     if b"\0" in data:
         raise FormatError("holds NUL bytes, so it is no UTF-8 text; save it as UTF-8")
     text = data.decode("utf-8", "surrogateescape").removeprefix("\ufeff")

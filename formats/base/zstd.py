@@ -1,4 +1,4 @@
-"""Zstandard frames that state their content size, which the SYCL runtime insists on."""
+"""Zstandard frames (RFC 8878) that state their content size, which the SYCL runtime insists on."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -14,6 +14,7 @@ _BLOCK_HEADER, _RLE_BLOCK, _CHECKSUM = 3, 1, 4
 
 
 def content_size(head: bytes) -> int:
+    """Return the unpacked size that a frame states in its first `MAX_HEADER` bytes."""
     import zstandard
 
     try:
@@ -30,7 +31,7 @@ def content_size(head: bytes) -> int:
 
 
 def stream_size(data: Region) -> int:
-    """Of the frames at the start of `data`, by their block headers (RFC 8878, 3.1.1.2)."""
+    """Return the size of the frames that start `data`, by their block headers (3.1.1.2)."""
     import zstandard
 
     position = 0
@@ -52,11 +53,12 @@ def stream_size(data: Region) -> int:
                 raise FormatError("damaged zstd data: an empty block")
             last, kind, size = bits & 1, bits >> 1 & 3, bits >> 3
             position += _BLOCK_HEADER + (1 if kind == _RLE_BLOCK else size)
-        position += _CHECKSUM * has_checksum
+        if has_checksum:
+            position += _CHECKSUM
 
 
 def reader(stream: Region) -> Callable[[int], bytes]:
-    """A function that gives the next bytes of the content, and touches no more input than that."""
+    """Return a function that unpacks up to so many more bytes, reading only the input it needs."""
     import zstandard
 
     source = zstandard.ZstdDecompressor().stream_reader(stream.view(), read_across_frames=True)
@@ -75,7 +77,7 @@ def reader(stream: Region) -> Callable[[int], bytes]:
 
 
 class _Reader:
-    """The `read` that zstandard pulls its input through."""
+    """The file-like object through which zstandard pulls its input."""
 
     def __init__(self, chunks: Iterable[bytes | memoryview]) -> None:
         self._chunks = iter(chunks)
@@ -87,7 +89,7 @@ class _Reader:
 def decompress(
     chunks: Iterable[bytes | memoryview], size: int, piece: int = PIECE
 ) -> Iterator[bytes]:
-    """The content, which must be `size` bytes, in pieces of at most `piece` bytes."""
+    """Yield the content in parts of at most `piece` bytes. It must be `size` bytes in all."""
     import zstandard
 
     source = _Reader(chunks)
@@ -107,7 +109,7 @@ def decompress(
 def compress(
     chunks: Iterable[bytes | memoryview], size: int, level: int, long_distance: bool = False
 ) -> Iterator[bytes]:
-    """One frame. Its bytes do not depend on the number of cores.
+    """Yield one frame for the `size` bytes of `chunks`, the same on any number of cores.
 
     `long_distance` finds repeats up to 128 MiB apart, as between builds for similar processors.
     """

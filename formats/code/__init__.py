@@ -1,1 +1,18 @@
-"""TODO map"""
+"""The code inside an image: telling its kinds apart, and reading each.
+
+kinds            what kind some bytes are, and the table of readers for each kind
+kernel_code      the bytes of each kernel's own function
+interface        the arguments and variables that CUDA and HIP host code relies on
+build_marks      the numbers in names that change with each build
+scalars          the types of kernel parameters and constants
+evidence         what a kernel's uses of a pointer show of its buffer
+
+spirv            SPIR-V's instructions and kernel names
+spirv_module     SPIR-V decoded far enough to launch kernels and to set constants
+spirv_accesses   following a SPIR-V kernel's pointers, to gather `evidence`
+ptx, cubin       NVIDIA's text and machine code
+fatbin           a CUDA fatbin that is itself one image
+amdgpu           AMD's code objects and assembly
+intel_gpu        Intel's ahead-of-time GPU images
+cpu_image        images for a CPU, of OpenMP and of OpenCL
+"""

@@ -17,19 +17,20 @@ _MARKS = [
     (rb"uid", rb"[0-9a-f]{16}(?=___)"),  # DPC++: random
 ]
 _PATTERNS = [(re.compile(before + number), before) for before, number in _MARKS]
+_MANGLED = 3  # so many of the first marks stand within mangled names, whose lengths must stay
 _STARTS = [before.decode() for before, _ in _MARKS]
-# Their order and content follow from the hashes of the names.
+# The sections whose order and content follow from the hashes of the names.
 _OF_NAMES = (elf.SHT_HASH, elf.SHT_GNU_HASH, elf.SHT_DYNSYM, elf.SHT_SYMTAB, elf.SHT_STRTAB)
 
 
 def unmarked_name(name: str) -> str:
-    """It demangles as the name does."""
+    """Return the name with each mark set to zero. A mangled name still demangles."""
     if not any(start in name for start in _STARTS):
         return name
     text = name.encode(errors="surrogateescape")
-    for pattern, _ in _PATTERNS[:3]:  # within a mangled name, whose lengths must stay
+    for pattern, _ in _PATTERNS[:_MANGLED]:
         text = pattern.sub(lambda found: found[0][:-8] + b"0" * 8, text)
-    return _unmarked(text, 3).decode(errors="surrogateescape")
+    return _unmarked(text, _MANGLED).decode(errors="surrogateescape")
 
 
 def _unmarked(data: bytes, first: int = 0) -> bytes:
@@ -39,7 +40,7 @@ def _unmarked(data: bytes, first: int = 0) -> bytes:
 
 
 def unmarked_code(data: Region) -> Iterator[bytes]:
-    """Bytes that are equal for two images if only their marks differ."""
+    """Yield bytes that are equal for two images if only their marks differ."""
     if data.head(len(elf.MAGIC)) != elf.MAGIC or not _has_hashed_marks(data):
         yield _unmarked(data.read())
         return

@@ -1,4 +1,8 @@
-"""Images for a CPU: OpenMP's ordinary ELF files, and those of Intel's `opencl-aot`."""
+"""Images for a CPU: OpenMP's ordinary ELF files, and those of Intel's `opencl-aot`.
+
+LLVM names OpenMP's kernels in llvm/lib/Frontend/OpenMP/OMPIRBuilder.cpp. Intel's layout is taken
+from samples.
+"""
 
 from ..base.errors import FormatError
 from ..base.region import Region
@@ -18,7 +22,7 @@ def triple(code: Region) -> str:
 
 
 def openmp_kernels(code: Region) -> list[str]:
-    """The local functions with this prefix are the outlined parts of a kernel."""
+    """Return an OpenMP image's kernels. Local functions with their prefix are only their parts."""
     return [
         name
         for name, type_, is_local, _ in SymbolTable(code).defined()
@@ -27,7 +31,7 @@ def openmp_kernels(code: Region) -> list[str]:
 
 
 def opencl_kernels(code: Region) -> list[str]:
-    """The machine code does not tell kernels from other functions; the IR beside it does."""
+    """Return an OpenCL image's kernels, from its embedded IR; the machine code marks none."""
     module = SectionTable(code).named(".ocl.ir")
     if not module or module.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
         raise FormatError("the OpenCL CPU image has no bitcode in a section .ocl.ir")

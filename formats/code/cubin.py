@@ -14,23 +14,24 @@ _COMPAT_ACCELERATORS = b"\x02\x09\x01"
 
 
 def kernels(code: Region) -> list[str]:
+    """Return the functions that are marked as entry points."""
     return [s.name for s in SymbolTable(code).defined(_STO_CUDA_ENTRY, functions=True)]
 
 
 def sm(code: Region) -> int:
-    """From the file's header alone."""
+    """Return the number of the architecture, such as 90. Only the file's header is read."""
     header = parse_header(code)
     shift = 8 if header.ei_abiversion >= _ELFABIVERSION_CUDA_V2 else 0
     return header.e_flags >> shift & 0xFF
 
 
 def version(code: Region) -> tuple[int, int]:
-    """As a fatbin entry states it."""
+    """Return the version of the code, as a fatbin entry states it."""
     return 1, parse_header(code).ei_abiversion
 
 
 def toolkit(code: Region) -> tuple[int, int]:
-    """The CUDA release that made it, or zeros."""
+    """Return the CUDA release that made the image, or zeros if it does not say."""
     header = parse_header(code)
     if header.ei_abiversion < _ELFABIVERSION_CUDA_V2:
         return divmod(header.e_version, 10) if header.e_version < 1000 else (0, 0)
@@ -40,18 +41,18 @@ def toolkit(code: Region) -> tuple[int, int]:
 
 
 def compatibility(code: Region) -> bytes:
-    """The section `.nv.compat`."""
+    """Return the content of the section `.nv.compat`, or no bytes if there is none."""
     section = SectionTable(code).of_type(_SHT_CUDA_COMPAT)
     return section.read() if section else b""
 
 
 def processor(code: Region) -> str:
-    """Such as `sm_90a`."""
+    """Return the processor with its suffix, such as `sm_90a`."""
     name, header = f"sm_{sm(code)}", parse_header(code)
     if header.ei_abiversion < _ELFABIVERSION_CUDA_V2:
-        return name + "a" * bool(header.e_flags & _EF_CUDA_ACCELERATORS_V1)
+        return name + "a" if header.e_flags & _EF_CUDA_ACCELERATORS_V1 else name
     if header.e_flags & _EF_CUDA_ACCELERATORS or compatibility(code)[:3] == _COMPAT_ACCELERATORS:
         return name + "a"
     # Only the recorded command line of ptxas tells code for a family from plain code.
     tools = SectionTable(code).named(".note.nv.tkinfo")
-    return name + "f" * bool(tools and re.search(rb"-arch[ =]sm_\d+f", tools.read()))
+    return name + "f" if tools and re.search(rb"-arch[ =]sm_\d+f", tools.read()) else name

@@ -12,10 +12,10 @@ _BYTE = Slot(INTEGER, 1)
 
 
 class Evidence:
-    """The uses of one pointer. Each comes with its leaves: the numbers that its type is made of."""
+    """The uses of one pointer. Each is given with the scalars, or leaves, of the type it uses."""
 
     def __init__(self, alignment: int) -> None:
-        self.escapes = False  # into memory, where it cannot be followed
+        self.escapes = False  # the pointer is stored, and cannot be followed further
         self._alignment = alignment
         self._stepped: set[Slot] = set()
         self._accessed: set[Slot] = set()
@@ -39,10 +39,12 @@ class Evidence:
             is_several = alignment is not None and alignment < size
             if leaf.kind == FLOAT or not (is_copy or is_several or constant == 0):
                 self._accessed.add(leaf)
-                if constant and size >= 4 and abs(constant) >> size * 8 - 4:  # a float's bits?
+                # An integer constant that uses its top four bits may be the bits of a float.
+                if constant and size >= 4 and abs(constant) >> size * 8 - 4:
                     self._accessed |= {Slot(FLOAT, size), Slot(FLOAT, 4)}
 
     def contents(self) -> Contents:
+        """Return the types and the alignment that the uses so far show."""
         has_floats = any(leaf.kind == FLOAT for leaf in self._accessed)
         stepped = {leaf for leaf in self._stepped if leaf.kind == FLOAT or not has_floats}
         types = tuple(sorted(self._accessed | stepped))

@@ -1,4 +1,4 @@
-"""A CUDA fatbin that is itself one image, as in SYCL programs."""
+"""A CUDA fatbin that is itself one image, as in SYCL programs. `cuda_fatbin` has its layout."""
 
 from ..base import limits
 from ..base.region import Region
@@ -20,5 +20,6 @@ def kernels(data: Region) -> list[str]:
 
 
 def processors(data: Region) -> list[str]:
+    """Return the processors of all its entries, each once."""
     found = (entry.header.processor for fatbin in parse_all(data) for entry in fatbin.entries)
     return list(dict.fromkeys(found))

@@ -85,13 +85,14 @@ _EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
 
 
 def kernels(code: Region) -> list[str]:
+    """Return the kernels of an image, or of all images in an archive, each once."""
     binaries = [data for _, data in _binaries(code)] if _is_archive(code) else [code]
     names = dict.fromkeys(name for binary in binaries for name in _kernels(binary))
     return [name for name in names if name != _EXTERNAL_FUNCTIONS]
 
 
 def processors(code: Region) -> list[str]:
-    """The GPUs, such as `intel_gpu_pvc`. Single images from older compilers name none."""
+    """Return the GPUs, such as `intel_gpu_pvc`. Single images from older compilers name none."""
     from ..sycl.architectures import canonical
 
     names = [name for name, _ in _binaries(code)] if _is_archive(code) else _ip_versions(code)
@@ -103,7 +104,7 @@ def _is_archive(code: Region) -> bool:
 
 
 def _binaries(code: Region) -> Iterator[tuple[str, Region]]:
-    """A member's name is the width of a pointer, then the GPU."""
+    """Yield each image of an archive with its GPU. Members are named `<pointer bits>.<GPU>`."""
     for name, data in archive.parse(code):
         if data is not None and name.startswith(("32.", "64.")):
             yield name[3:], data

@@ -13,7 +13,7 @@ _MARKS = frozenset((spirv.OP_ENTRY_POINT, _OP_FUNCTION, _OP_FUNCTION_END))
 
 
 def bodies(code: Code, data: Region, kernels: Container[str]) -> dict[str, Region]:
-    """Those that can be told apart in this kind of code; perhaps none."""
+    """Return the code of these kernels, by name, as far as this kind of code shows it."""
     if code.name == "elf" and elf.EHDR.parse(data).e_type <= elf.ET_DYN:
         return SymbolTable(data).functions(kernels)
     read = {"spirv": _of_spirv, "ptx": ptx.bodies}.get(code.name)

@@ -16,6 +16,8 @@ _HOST_SECTIONS = r"^(__CLANG_OFFLOAD_BUNDLE__|\.tgtimg)|fatbin$|offload(ing)?(_e
 
 
 class Code(NamedTuple):
+    """A kind of device code, with the suffix of its files."""
+
     name: str
     suffix: str
     target: str = ""  # the SYCL target, where the kind of code settles it
@@ -36,7 +38,7 @@ INTEL_GPUS = Code("archive", ".ar", "spir64_gen")
 INTEL_CPU = Code("elf", ".elf", "spir64_x86_64")
 HOST_ELF = Code("elf", ".elf")
 TEXTS = (IR_TEXT, PTX, AMDGPU_ASSEMBLY)
-# What a container can state in place of the bytes being looked at.
+# The kinds that a container can state, so that a packed payload need not be looked at.
 BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO, "amdgpu": AMDGPU}
 
 _BY_MAGIC = {b"\x03\x02\x23\x07": SPIRV, b"BC\xc0\xde": BITCODE}
@@ -55,7 +57,10 @@ TRIPLES = {"nvptx64": "nvptx64-nvidia-cuda", "amdgcn": "amdgcn-amd-amdhsa"}
 
 
 def identify(head: bytes) -> Code:
-    """Judge by the first HEAD_SIZE bytes. A host ELF file is `elf` with no target."""
+    """Return the kind of code that starts with these `HEAD_SIZE` bytes, or `UNKNOWN`.
+
+    An ELF file for a host machine is `HOST_ELF`, which has no target.
+    """
     if code := _BY_MAGIC.get(head[:4]):
         return code
     if head.startswith(elf.MAGIC) and len(head) >= elf.EHDR.size:
@@ -70,7 +75,10 @@ def identify(head: bytes) -> Code:
 
 
 def check_machine(head: bytes) -> None:
-    """An ELF header's machine tells a host file from an image, so its OS ABI has to agree."""
+    """Refuse an ELF header whose machine and OS ABI disagree.
+
+    The machine alone tells a host file from an image, so damage to it must not go unseen.
+    """
     if head.startswith(elf.MAGIC + bytes([elf.ELFCLASS64, elf.ELFDATA2LSB])):
         header = elf.EHDR.parse(Region(head))
         machine, abi = header.e_machine, header.ei_osabi
@@ -98,6 +106,7 @@ def check_intel_image(data: Region) -> None:
 
 
 def is_module(data: Region) -> bool:
+    """Tell whether the bytes start as SPIR-V or bitcode."""
     return data.head(4) in _BY_MAGIC
 
 
@@ -114,7 +123,10 @@ def triple(code: Code, data: Region) -> str:
 
 
 def processors(code: Code, data: Region) -> tuple[str, ...]:
-    """Such as `sm_90a`, `gfx90a:xnack+` or `intel_gpu_pvc`. A fatbin or archive has several."""
+    """Return the processors that the code names, such as `sm_90a` or `gfx90a:xnack+`.
+
+    A fatbin or an archive may name several.
+    """
     if code not in _READERS:
         return ()
     found = _READERS[code]().processors(data)
@@ -122,7 +134,7 @@ def processors(code: Code, data: Region) -> tuple[str, ...]:
 
 
 def modules(data: Region) -> Iterator[Region]:
-    """`ld -r` joins the sections of several objects, so that modules stand in a row."""
+    """Yield each SPIR-V or bitcode module of a section. `ld -r` puts several in a row."""
     while True:
         size, kind = len(data), _BY_MAGIC.get(data.head(4))
         end = data.start + size

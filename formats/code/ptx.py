@@ -11,7 +11,7 @@ _LOOK_BACK = 4096
 
 
 def _directives(code: Region, name: bytes, operands: bytes) -> Iterator[re.Match[bytes]]:
-    """Those outside comments, strings and declarations of what another module defines."""
+    """Yield the directives with this name that are not in comments, strings or `.extern` lines."""
     text = code.read()
     if b"*" in text and b"/*" in text:  # compilers write none, so most text needs no such pass
         text = re.sub(_COMMENT_OR_STRING, b" ", text, flags=re.DOTALL)
@@ -23,11 +23,12 @@ def _directives(code: Region, name: bytes, operands: bytes) -> Iterator[re.Match
 
 
 def kernels(code: Region) -> list[str]:
+    """Return the names of the `.entry` directives, each once."""
     return list(dict.fromkeys(decode_name(match[1]) for match in _entries(code)))
 
 
 def bodies(code: Region) -> dict[str, Region]:
-    """Each kernel, up to the brace in the first column that ends it."""
+    """Return each kernel's text, up to the brace in the first column that ends it."""
     found = {}
     entries = list(_entries(code))
     for match, following in zip(entries, [*entries[1:], None], strict=False):
@@ -43,13 +44,15 @@ def _entries(code: Region) -> Iterator[re.Match[bytes]]:
 
 
 def processor(code: Region) -> str:
-    """Such as `sm_90a`. The directive also lists options, in any order."""
-    for match in _directives(code, b".target", rb"\s+(?:\w+\s*,\s*){0,8}(?:sm|compute)_(\d+[af]?)"):
-        return f"sm_{match[1].decode()}"
-    return ""
+    """Return the processor that `.target` names among its options, such as `sm_90a`, or ""."""
+    operands = rb"\s+(?:\w+\s*,\s*){0,8}(?:sm|compute)_(\d+[af]?)"
+    match = next(_directives(code, b".target", operands), None)
+    return f"sm_{match[1].decode()}" if match else ""
 
 
 def version(code: Region) -> tuple[int, int]:
-    for match in _directives(code, b".version", rb"\s+(\d{1,4})\.(\d{1,4})"):
-        return int(match[1]), int(match[2])
-    raise FormatError("the PTX has no .version directive")
+    """Return the major and minor version of the ISA, or raise `FormatError` if none is stated."""
+    match = next(_directives(code, b".version", rb"\s+(\d{1,4})\.(\d{1,4})"), None)
+    if match is None:
+        raise FormatError("the PTX has no .version directive")
+    return int(match[1]), int(match[2])

@@ -6,7 +6,10 @@ INTEGER, FLOAT, BUFFER, LOCAL, STRUCT, UNTYPED = "integer", "float", "buffer", "
 
 
 class Slot(NamedTuple):
-    """`size` is None where the code does not show it. For a buffer it is the element's."""
+    """The type of a parameter or a scalar: one of the kinds above, and a size in bytes.
+
+    For a buffer, `size` is that of an element. It is None where the code does not show it.
+    """
 
     kind: str
     size: int | None

@@ -44,9 +44,9 @@ _WORD = 4
 def instructions(
     module: Region, only: Container[int] | None = None
 ) -> Iterator[tuple[int, Region]]:
-    """Each instruction's opcode and operands, up to the end or to the next module.
+    """Yield each instruction's opcode and operands, up to the end or to the next module.
 
-    Those that are not in `only` are checked, and skipped at a tenth of the cost.
+    With `only`, other opcodes are checked and skipped, at a tenth of the cost.
     """
     module.slice(0, HEADER.size, HEADER.name)  # raises if the header is cut short
     words = module.slice(0, len(module) - len(module) % _WORD, "SPIR-V")
@@ -66,11 +66,12 @@ def instructions(
 
 
 def size(data: Region) -> int:
-    """Of the first module."""
+    """Return the size of the first module in `data`."""
     return HEADER.size + sum(_WORD + len(operands) for _, operands in instructions(data))
 
 
 def kernels(module: Region) -> list[str]:
+    """Return the names of the entry points. Only the start of the module is read."""
     names = []
     for opcode, operands in instructions(module):
         if opcode == OP_ENTRY_POINT:

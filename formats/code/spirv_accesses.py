@@ -1,4 +1,4 @@
-"""What a SPIR-V kernel takes its buffers to hold.
+"""What a SPIR-V kernel takes its buffers to hold. Opcodes are those of the SPIR-V specification.
 
 A parameter's own type is only the translator's guess, so the pointer's uses are followed.
 """
@@ -10,14 +10,8 @@ from .scalars import FLOAT, INTEGER, Contents, Slot
 
 Instruction = tuple[int, Sequence[int]]
 
-_TYPE_INT, _TYPE_FLOAT, _TYPE_VECTOR, _TYPE_ARRAY, _TYPE_STRUCT, _TYPE_POINTER = (
-    21,
-    22,
-    23,
-    28,
-    30,
-    32,
-)
+_TYPE_INT, _TYPE_FLOAT, _TYPE_VECTOR = 21, 22, 23
+_TYPE_ARRAY, _TYPE_STRUCT, _TYPE_POINTER = 28, 30, 32
 _CONSTANT, _CONSTANT_NULL, _FUNCTION, _PARAMETER, _CALL, _LOAD, _STORE = 43, 46, 54, 55, 57, 61, 62
 _ACCESS_CHAINS = (65, 66, 67, 70)
 _ATOMIC_ARITHMETIC = (*range(232, 243), 5614, 5615, 6035)

@@ -1,4 +1,7 @@
-"""A SPIR-V module decoded far enough to launch its kernels and to set its constants."""
+"""A SPIR-V module decoded far enough to launch its kernels and to set its constants.
+
+Opcodes and decorations are those of section 3 ("Binary Form") of the SPIR-V specification.
+"""
 
 from array import array
 from collections.abc import Mapping
@@ -45,6 +48,8 @@ _POINTER_SIZE = 8
 
 
 class SpirvModule:
+    """A module's instructions, indexed by type and by decoration."""
+
     def __init__(self, data: bytes) -> None:
         self._header = data[: spirv.HEADER.size]
         self._code = [
@@ -68,7 +73,7 @@ class SpirvModule:
 
     @cached_property
     def _signatures(self) -> dict[int, list[tuple[int, bool]]]:
-        """By function: the type of each parameter, and whether it is passed by value."""
+        """Each function's parameters: the type, and whether it is passed by value."""
         by_value = {
             w[0]
             for op, w in self._code
@@ -89,7 +94,7 @@ class SpirvModule:
         return Slot(kind, self._measure(type_id, 0)[0])
 
     def _measure(self, type_id: int, depth: int) -> tuple[int, int]:
-        """The size and the alignment, by OpenCL C's rules."""
+        """Return a type's size and alignment, by OpenCL C's rules."""
         if type_id not in self._measured:
             self._measured[type_id] = self._measure_anew(type_id, depth)
         return self._measured[type_id]
@@ -116,6 +121,7 @@ class SpirvModule:
         return (1, 1) if op == _TYPE_BOOL else (_POINTER_SIZE, _POINTER_SIZE)
 
     def parameters(self, kernel: str) -> list[Slot]:
+        """Return the types of a kernel's parameters."""
         if (function := self._entry_points.get(kernel)) is None:
             raise FormatError(f"the SPIR-V has no entry point {kernel}")
         return [self._parameter(*one) for one in self._signatures.get(function, ())]
@@ -140,12 +146,15 @@ class SpirvModule:
         )
 
     def constant_types(self) -> dict[int, Slot]:
-        """By SpecId."""
+        """Return the type of each scalar specialization constant, by SpecId."""
         scalars = (w for op, w in self._code if op in _SPEC_SCALARS)
         return {self._spec_ids[w[1]]: self._slot(w[0]) for w in scalars if w[1] in self._spec_ids}
 
     def with_constants(self, values: Mapping[int, bytes], freeze: bool = False) -> bytes:
-        """New defaults by SpecId. Frozen, every constant becomes an ordinary one."""
+        """Return the module with new defaults for its constants, given by SpecId.
+
+        With `freeze`, the constants become ordinary ones, but for those that the driver computes.
+        """
         pieces = [self._header]
         computed: set[int] = set()  # the driver works these out, and so all that holds them
         for op, words in self._code:
@@ -172,20 +181,21 @@ class SpirvModule:
         return {target: (_string(words[:-1]), words[-1]) for target, words in marked}
 
     def exports(self) -> list[str]:
+        """Return the functions and variables that the module defines for others."""
         return [name for name, kind in self._linked().values() if kind != _IMPORT]
 
     def imports(self) -> list[str]:
-        """The functions and variables that it uses, and leaves to others to define."""
+        """Return the functions and variables that the module uses and leaves to others."""
         used = self._reached(None)
         return [name for t, (name, kind) in self._linked().items() if kind == _IMPORT and t in used]
 
     def has_variables(self) -> bool:
-        """Whether it has writable memory of its own that outlives a launch."""
+        """Tell whether the module has writable memory of its own that outlives a launch."""
         outliving = (w[1] for op, w in self._code if op == _VARIABLE and w[2] == _CROSS_WORKGROUP)
         return any((target, _READ_ONLY) not in self._decorations for target in outliving)
 
     def _reached(self, function: int | None) -> set[int]:
-        """The ids that it uses, however indirectly; with None, that any function does."""
+        """Return the ids that a function uses, however indirectly; with None, that any does."""
         uses: dict[int, set[int]] = {}
         owner = 0
         for op, words in self._code:
@@ -201,7 +211,10 @@ class SpirvModule:
         return reached
 
     def device_globals_used(self, kernel: str) -> list[str]:
-        """The unique names of those that the kernel reaches, or any function if it is elsewhere."""
+        """Return the unique names of the device globals that a kernel reaches.
+
+        For a kernel of another module, return those that any function here reaches.
+        """
         reached = self._reached(self._entry_points.get(kernel))
         marked = ((t, w) for (t, kind), w in self._decorations.items() if kind in _HOST_ACCESS)
         return [_string(words[1:]) for target, words in marked if target in reached]

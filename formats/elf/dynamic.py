@@ -1,4 +1,4 @@
-"""The libraries that a linked file asks the loader for."""
+"""The libraries that a linked file asks the loader for (the gABI's "Dynamic Section")."""
 
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
@@ -8,6 +8,7 @@ from ..base.region import Region
 
 
 def needed_libraries(data: Region) -> list[str]:
+    """Return the names in the file's `DT_NEEDED` entries."""
     try:
         file = ELFFile(data.stream())
         return [

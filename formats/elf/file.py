@@ -1,4 +1,4 @@
-"""An ELF file's headers, sections and segments.
+"""An ELF file's header, sections and segments (the gABI's chapters 4 and 5).
 
 pyelftools takes longer to import than a whole listing may take, so these tables are read here.
 """
@@ -16,12 +16,15 @@ from . import structs as elf
 
 
 class Section(NamedTuple):
+    """A section with its name looked up and its bytes found."""
+
     name: str
     header: elf.SectionHeader
     data: Region  # empty where the section takes no room in the file
 
 
 def parse_header(data: Region) -> elf.FileHeader:
+    """Return the file's header, or raise `UnsupportedError` unless it is 64-bit little-endian."""
     header = elf.EHDR.parse(data)
     if (header.ei_class, header.ei_data) != (elf.ELFCLASS64, elf.ELFDATA2LSB):
         raise UnsupportedError("ELF header: only 64-bit little-endian files are supported")
@@ -131,6 +134,8 @@ def _table(data: Region, layout: RawLayout, offset: int, count: int, entry_size:
 
 
 class ElfFile:
+    """An object, executable or shared library, with all its headers read and checked."""
+
     def __init__(self, data: Region) -> None:
         self.data = data
         self.header = header = parse_header(data)
@@ -150,11 +155,15 @@ class ElfFile:
 
     @property
     def is_object(self) -> bool:
+        """Whether the file is relocatable, and so has no addresses yet."""
         return self.header.e_type == elf.ET_REL
 
     @property
     def is_debug_only(self) -> bool:
-        """A split-off debug file keeps the headers of all that is loaded, but only the notes."""
+        """Whether the file is split-off debug information.
+
+        Such a file keeps the headers of all loaded sections, but the bytes of only the notes.
+        """
         loaded = [s.header.sh_type for s in self.sections if s.header.sh_flags & elf.SHF_ALLOC]
         emptied = len(loaded) - loaded.count(elf.SHT_NOTE)
         return not self.is_object and 1 < emptied == loaded.count(elf.SHT_NOBITS)
@@ -176,7 +185,7 @@ class ElfFile:
         return table.sections()
 
     def _check_count(self, count: int, names: Region) -> None:
-        """The table usually ends the file, so a count that is too low leaves headers after it."""
+        """Refuse a count of sections that is too low, which leaves headers after the table."""
         start = self.header.e_shoff
         end = start + count * elf.SHDR.size
         if end < len(self.data) and (len(self.data) - end) % elf.SHDR.size == 0:
@@ -185,11 +194,13 @@ class ElfFile:
                 raise FormatError(f"ELF header: {count} sections, but their table has more")
 
     def section(self, index: int, what: str) -> Section:
+        """Return the section whose index `what` gave, or raise `FormatError` if there is none."""
         if index >= len(self.sections):
             raise FormatError(f"{what} names section {index} of {len(self.sections)}")
         return self.sections[index]
 
     def segment_data(self, segment: elf.Segment) -> Region:
+        """Return the bytes that a segment takes from the file."""
         return self.data.slice(segment.p_offset, segment.p_filesz, "segment")
 
     @cached_property
@@ -198,7 +209,10 @@ class ElfFile:
         return [section.data.start for section in sections], sections
 
     def locate(self, region: Region) -> tuple[str, int]:
-        """The section that `region` starts in and the offset there; else "" and the file offset."""
+        """Return the name of the section in which `region` starts, and the offset there.
+
+        Outside all sections, return "" and the offset in the file.
+        """
         starts, sections = self._by_position
         index = bisect_right(starts, region.start) - 1
         if index >= 0 and region.start - starts[index] < sections[index].data.size:

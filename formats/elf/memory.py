@@ -1,4 +1,4 @@
-"""Addresses and relocated pointers of objects and linked files alike."""
+"""Addresses and relocated pointers of objects and linked files alike (the gABI's "Relocation")."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,6 +16,7 @@ SECTION_SHIFT = 40
 
 
 def memory_of(file: ElfFile) -> Memory:
+    """Return the file's loaded data, to be read by address."""
     if file.is_object:
         mappings = [m for _, m in loaded_sections(file)]
         return Memory(mappings, partial(_object_pointers, file))
@@ -28,17 +29,19 @@ def memory_of(file: ElfFile) -> Memory:
 
 
 def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:
+    """Yield each section that is loaded and has bytes, with its place in memory."""
     for index, section in enumerate(file.sections):
         if section.header.sh_flags & elf.SHF_ALLOC and section.data:
             yield section, Mapping(section_address(file, index), section.data)
 
 
 def section_address(file: ElfFile, index: int) -> int:
+    """Return a section's address. In an object, that is its index shifted by `SECTION_SHIFT`."""
     return index << SECTION_SHIFT if file.is_object else file.sections[index].header.sh_addr
 
 
 def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:
-    """The data that can hold pointers, less the sections whose name starts with `skip_prefix`."""
+    """Return the data that can hold pointers, but for sections that start with `skip_prefix`."""
     # Position-independent files keep pointers where the loader can write.
     movable = file.header.e_type == elf.ET_DYN and not _has_text_relocations(file)
     if not file.sections:
@@ -54,7 +57,10 @@ def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:
 
 
 def _has_text_relocations(file: ElfFile) -> bool:
-    """As after `icpx -fsycl -pie` without -fPIC, whose descriptors are then in `.rodata`."""
+    """Tell whether the loader also relocates read-only data.
+
+    That is so after `icpx -fsycl -pie` without -fPIC, whose descriptors are then in `.rodata`.
+    """
     return any(
         tag == elf.DT_TEXTREL or (tag == elf.DT_FLAGS and value & elf.DF_TEXTREL)
         for _, tag, value in dynamic_entries(file)
@@ -78,7 +84,7 @@ def _machine(file: ElfFile) -> Machine:
 
 
 def dynamic_entries(file: ElfFile) -> Iterator[tuple[int, int, int]]:
-    """The file offset, the tag and the value of each."""
+    """Yield the file offset, the tag and the value of each entry of the dynamic segment."""
     for segment in file.segments:
         if segment.p_type == elf.PT_DYNAMIC:
             entries = elf.DYN.parse_table(file.segment_data(segment).view())
@@ -89,7 +95,10 @@ def dynamic_entries(file: ElfFile) -> Iterator[tuple[int, int, int]]:
 
 
 def _dynamic_pointers(file: ElfFile, stored: Memory) -> dict[int, int]:
-    """lld leaves zeros in place of these. RELR and fixed-address files need nothing."""
+    """Return the targets of a linked file's relative RELA relocations, by address.
+
+    lld stores zeros in those words. RELR and fixed-address files store the targets themselves.
+    """
     tags = {tag: value for _, tag, value in dynamic_entries(file)}
     table = stored.region(tags.get(elf.DT_RELA, 0), tags.get(elf.DT_RELASZ, 0), "DT_RELA")
     # Read as unsigned: an addend here is an address.

@@ -1,4 +1,7 @@
-"""Finding, adding and removing sections of an existing file. No section changes its index."""
+"""Finding, adding and removing sections of an existing file (the gABI's "Sections").
+
+No section changes its index.
+"""
 
 from collections.abc import Sequence
 
@@ -13,7 +16,10 @@ _MAX_FILE_ALIGNMENT = 4096
 
 
 def with_prefix(data: Region, prefix: str) -> list[tuple[str, Region]]:
-    """The sections so named. The others are not decoded, which tells in a large archive."""
+    """Return the name and the bytes of each section whose name starts with `prefix`.
+
+    The other sections are not decoded, which saves much time in a large archive.
+    """
     header = parse_header(data)
     if not header.e_shoff:
         ElfFile(data)  # raises unless it is a sound linked file, which needs no sections
@@ -22,9 +28,10 @@ def with_prefix(data: Region, prefix: str) -> list[tuple[str, Region]]:
 
 
 def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]) -> list[Piece]:
-    """Without the unloaded sections whose names start with `removed`, and with those `added`.
+    """Return the file with some sections that are not loaded removed, and others added.
 
-    Each of these has its name, its content, and whether the linker is to drop it.
+    Those whose names start with `removed` go. Each item of `added` is a name, a content, and
+    whether the linker is to drop the section.
     """
     file = ElfFile(data)
     if not file.sections:
@@ -64,7 +71,7 @@ def _header(**fields: int) -> dict[str, int]:
 
 
 def _kept(file: ElfFile, removed: str) -> tuple[list[dict[str, int]], dict[int, Piece]]:
-    """The headers, and by index the contents that get a new place.
+    """Return the headers that stay and, by index, the contents that get a new place.
 
     A removed section that others follow, or that a symbol names, as after `ld -r`, stays as an
     empty and nameless one.

@@ -1,8 +1,4 @@
-"""The symbols and single sections of a device image.
-
-A library holds thousands of images, of thousands of sections each, so only the table rows that
-are asked for are decoded. Unlike `ElfFile`, this also takes the vendors' own file types.
-"""
+"""The symbols of a device image (the gABI's "Symbol Table"), decoded only as they are asked for."""
 
 from collections.abc import Container, Iterator
 from itertools import compress, count
@@ -15,6 +11,8 @@ from .file import SectionTable
 
 
 class Symbol(NamedTuple):
+    """A defined symbol. `type` is an `STT_` value, and `row` its index in the table."""
+
     name: str
     type: int
     is_local: bool
@@ -34,7 +32,7 @@ class SymbolTable:
             self._names = sections.content(sections.header(index).sh_link)
 
     def functions(self, names: Container[str]) -> dict[str, Region]:
-        """The code of those with these names."""
+        """Return the code of each function that has one of these names."""
         wanted = [s for s in self.defined(functions=True) if s.name in names]
         if not wanted:
             return {}
@@ -51,7 +49,10 @@ class SymbolTable:
         return found
 
     def defined(self, other: int = 0, functions: bool = False) -> Iterator[Symbol]:
-        """The defined symbols; with `other`, those that have one of these bits in `st_other`."""
+        """Yield the defined symbols, or with `functions` only the functions.
+
+        With `other`, yield only those that have one of its bits in `st_other`.
+        """
         table, names = self._rows, self._names
         offsets, infos, others, sections = (
             elf.SYM.column(table, field) for field in ("st_name", "st_info", "st_other", "st_shndx")

@@ -1,4 +1,7 @@
-"""Relocatable objects: all offsets are settled first, then the pieces follow front to back."""
+"""Writing relocatable objects (the gABI's chapter 4).
+
+All offsets are settled first, then the pieces follow front to back.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,6 +25,8 @@ class Relocations(NamedTuple):
 
 
 class Section(NamedTuple):
+    """A section to write."""
+
     name: str
     flags: int
     alignment: int
@@ -43,6 +48,8 @@ _GLOBAL = (elf.STB_GLOBAL << 4, 0)
 
 
 class LocalSymbol(NamedTuple):
+    """A symbol that the object defines, at an offset of the section with that name."""
+
     name: str
     st_type: int
     section: str
@@ -51,7 +58,7 @@ class LocalSymbol(NamedTuple):
 
 
 class Call(NamedTuple):
-    """`function(section + offset)`, made by a small function called `name`."""
+    """The call `function(section + offset)`, made by a small function called `name`."""
 
     name: str
     function: str
@@ -60,6 +67,8 @@ class Call(NamedTuple):
 
 
 class ObjectWriter:
+    """A collector of sections and symbols, which `build` turns into an object."""
+
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.sections: list[Section] = []
@@ -76,12 +85,13 @@ class ObjectWriter:
         alignment: int = 16,
         sh_type: int = elf.SHT_PROGBITS,
     ) -> None:
+        """Add a loaded section, with a relocation for each of its pointers."""
         relocations = [Relocations(self.machine.absolute, *group) for group in pointers]
         flags |= elf.SHF_ALLOC
         self.sections.append(Section(name, flags, alignment, pieces, relocations, sh_type))
 
     def add_calls(self, at_start: Sequence[Call], at_exit: Sequence[Call], priority: int) -> None:
-        """Make these calls when the program or library is loaded, and unloaded."""
+        """Add code that makes these calls when the program or library is loaded, and unloaded."""
         machine, text = self.machine, ".text.startup"
         size = len(machine.tail_call)
         relocations = []
@@ -105,6 +115,7 @@ class ObjectWriter:
             self.add_data(f"{name}.{priority}", elf.SHF_WRITE, table, [functions], WORD, sh_type)
 
     def build(self) -> list[Piece]:
+        """Return the pieces of the object."""
         content = [_NULL, *self.sections, *self._notes()]
         strings = _StringTable()
         symtab_index = len(content)
@@ -134,7 +145,7 @@ class ObjectWriter:
     def _symbol_table(
         self, content: list[Section], strings: "_StringTable", strtab_index: int
     ) -> tuple[Section, dict[str, int]]:
-        """The table, and the symbol number of each name that a relocation can use."""
+        """Return the table, and the symbol number of each name that a relocation can use."""
         if len(content) * 2 >= elf.SHN_LORESERVE:
             raise UnsupportedError(f"{len(content)} sections are too many for one object")
         numbers = {section.name: index for index, section in enumerate(content)}
@@ -186,7 +197,7 @@ class ObjectWriter:
 
 
 def build_container(sections: Sequence[Section]) -> list[Piece]:
-    """A file of no type and for no machine, which only holds these sections."""
+    """Return an ELF file of no type and for no machine, which only holds these sections."""
     if len(sections) + 2 >= elf.SHN_LORESERVE:
         raise UnsupportedError(f"{len(sections)} sections are too many for one file")
     strings = _StringTable()
@@ -240,6 +251,7 @@ class _StringTable:
         self._size = 1
 
     def add(self, name: str) -> int:
+        """Append a name, and return its offset."""
         offset = self._size
         self.pieces.append(encode_name(name) + b"\0")
         self._size += len(self.pieces[-1])

@@ -1,1 +1,8 @@
-"""TODO map"""
+"""The files other than ELF that hold containers, or hold files that do.
+
+coff            the sections of COFF objects and PE files
+coff_sections   adding sections to a COFF object, and removing them
+archive         reading and building `ar` archives
+archive_edit    giving an archive's members other contents
+zip             checking and writing zip files, such as wheels
+"""

@@ -46,11 +46,14 @@ _SHORT_NAME, MAX_MEMBER_SIZE = 15, 10**10 - 1
 
 
 class Member(NamedTuple):
+    """A file in an archive."""
+
     name: str
     data: Region | None  # None in a thin archive, where the name is a path
 
 
 def parse(data: Region) -> Iterator[Member]:
+    """Yield the members of an ordinary or thin archive, without its index and its name table."""
     thin = data.head(len(MAGIC)) == THIN_MAGIC
     long_names, allowance = b"", limits.sharing(len(data), "the names of its members")
     offset = len(MAGIC)
@@ -88,7 +91,10 @@ def _member_name(name: bytes, body: Region, long_names: bytes, at: int) -> tuple
 
 
 def _check_index(name: bytes, index: Region, archive_size: int) -> None:
-    """An archive has no total size; only its symbol index shows a cut between two members."""
+    """Refuse an archive whose symbol index names a member past its end.
+
+    An archive states no total size, so nothing else shows a cut between two members.
+    """
     word = INDEX_WORDS[name]
     width = word.sizeof()
     count = word.parse(index.slice(0, width, "archive symbol index").read())
@@ -101,13 +107,15 @@ def _check_index(name: bytes, index: Region, archive_size: int) -> None:
 
 
 class NewMember(NamedTuple):
+    """A file to put into an archive."""
+
     name: str
     content: Piece
     symbols: Sequence[bytes] = ()  # for the index
 
 
 def build(members: Sequence[NewMember]) -> list[Piece]:
-    """A GNU archive with an index, and no dates or owners."""
+    """Return a GNU archive with an index, and no dates or owners."""
     if not members:
         return [MAGIC]
     long_names, places = bytearray(), dict[bytes, bytes]()
@@ -134,7 +142,7 @@ def _header(name: bytes, size: int, mode: bytes) -> bytes:
 
 
 def _index(members: Sequence[NewMember], offsets: Sequence[int]) -> bytes:
-    """`offsets` count from the end of the index."""
+    """Return the symbol index with its header. The members' `offsets` count from its end."""
     owners = [at for member, at in zip(members, offsets, strict=False) for _ in member.symbols]
     symbols = b"".join([name + b"\0" for member in members for name in member.symbols])
     if not owners:

@@ -1,4 +1,7 @@
-"""Giving members of an `ar` archive other contents. All else keeps its bytes."""
+"""Giving members of an `ar` archive other contents. All else keeps its bytes.
+
+The format is that of binutils' include/aout/ar.h.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -11,7 +14,11 @@ from .archive import HEADER, INDEX_WORDS, MAGIC, MAX_MEMBER_SIZE
 
 
 def replace(data: Region, contents: Sequence[tuple[Region, Sequence[Piece]]]) -> list[Piece]:
-    """`contents` has old and new, in file order. The members must define the same symbols."""
+    """Return the archive with some members replaced, and its index adjusted.
+
+    `contents` pairs each old content with its new one, in file order. A new content must define the
+    same symbols as the old.
+    """
     first = HEADER.parse(data, len(MAGIC))
     if first.ar_name.startswith((b"#1/", b"__.SYMDEF")):
         raise UnsupportedError(
@@ -42,7 +49,7 @@ def replace(data: Region, contents: Sequence[tuple[Region, Sequence[Piece]]]) ->
 
 
 def _moved_index(index: Region, width: int, starts: list[int], growths: list[int]) -> list[Piece]:
-    """A count, the offset of each symbol's member, and the names."""
+    """Return the index with new offsets. It holds a count, each symbol's member, and the names."""
     end = width * (1 + int.from_bytes(index.head(width), "big"))
     table = index.slice(0, end, "archive symbol index").read()
     shifts = list(accumulate(growths, initial=0))

@@ -127,13 +127,15 @@ BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
 class Section(NamedTuple):
+    """A section. `loaded` is false if the linker is to drop it."""
+
     name: str  # cut to eight bytes in a linked file
     data: Region
     loaded: bool
 
 
 def pe_header_offset(data: Region) -> int | None:
-    """None for other files that happen to start with MZ."""
+    """Return the offset of a PE file's COFF header, or None if the file is no PE file."""
     if data.head(len(DOS_MAGIC)) != DOS_MAGIC or len(data) < DOS_HEADER.size:
         return None
     start = DOS_HEADER.parse(data).e_lfanew
@@ -151,6 +153,7 @@ def header_layout(data: Region) -> tuple[Layout[FileHeader | BigHeader], int]:
 
 
 def sections(data: Region) -> list[Section]:
+    """Return the sections of an object or a PE file."""
     start = pe_header_offset(data)
     layout, symbol_size = header_layout(data)
     header = layout.parse(data, start or 0)
@@ -179,7 +182,7 @@ def sections(data: Region) -> list[Section]:
 
 
 def _check_optional_header(data: Region, offset: int, size: int) -> None:
-    """Its size is all that says where the section table is."""
+    """Refuse a wrong size of the optional header, which alone locates the section table."""
     magic, directories = PE32_PLUS_HEADER.parse(data, offset)
     expected = PE32_PLUS_HEADER.size + directories * _DIRECTORY_SIZE
     if magic == _PE32_PLUS and size not in (expected, _USUAL_OPTIONAL_SIZE):
@@ -187,7 +190,7 @@ def _check_optional_header(data: Region, offset: int, size: int) -> None:
 
 
 def _check_count(data: Region, end: int, found: list[Section]) -> None:
-    """A count that is too low leaves a header between the table's `end` and the first content."""
+    """Refuse a count of sections that is too low, which leaves a header at the table's `end`."""
     first = min((s.data.start - data.start for s in found if s.data), default=len(data))
     if end + SECTION_HEADER.size <= first:
         after = SECTION_HEADER.parse(data, end)
@@ -197,7 +200,10 @@ def _check_count(data: Region, end: int, found: list[Section]) -> None:
 
 
 def _name(short: bytes, data: Region, strings: int) -> str:
-    """A long name is `/` and its decimal offset in the string table, or `//` and base64."""
+    """Return a section's full name.
+
+    A long name is stored as `/` and its decimal offset in the string table, or as `//` and base64.
+    """
     if short.startswith(b"//") and all(byte in BASE64 for byte in short[2:]):
         offset = sum(BASE64.index(byte) << 6 * i for i, byte in enumerate(reversed(short[2:])))
     elif short.startswith(b"/") and short[1:].isdigit():

@@ -13,7 +13,10 @@ _MAX_SECTIONS, _MAX_DECIMAL_OFFSET = 0xFEFF, 9_999_999
 
 
 def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]) -> list[Piece]:
-    """As `elf.sections.rewrite`. A removed section always stays as an empty and nameless one."""
+    """Return the object with sections removed and added, as `elf.sections.rewrite` does.
+
+    A removed section always stays as an empty and nameless one.
+    """
     layout, symbol_size = coff.header_layout(data)
     header, sections = layout.parse(data), coff.sections(data)
     count = len(sections) + len(added)
@@ -28,7 +31,8 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
     cuts = []
     for row, section in zip(rows, sections, strict=True):
         if section.name.startswith(removed) and not section.loaded:
-            cuts += [(row["PointerToRawData"], len(section.data))] if section.data else []
+            if section.data:
+                cuts.append((row["PointerToRawData"], len(section.data)))
             row.clear()
             row["Characteristics"] = _READABLE | coff.LNK_REMOVE
     body: list[Piece] = []
@@ -53,7 +57,7 @@ def rewrite(data: Region, removed: str, added: Sequence[tuple[str, Piece, bool]]
                 "Name": _long_name(coff.STRING_TABLE.size + len(strings)),
                 "SizeOfRawData": len(content),
                 "PointerToRawData": position if len(content) else 0,
-                "Characteristics": _READABLE | coff.LNK_REMOVE * excluded,
+                "Characteristics": _READABLE | (coff.LNK_REMOVE if excluded else 0),
             }
         )
         strings += encode_name(name) + b"\0"

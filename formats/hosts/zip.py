@@ -110,12 +110,17 @@ _WIDE_FROM = _FULL32
 
 
 class Member(NamedTuple):
+    """A member to write, with its data already compressed."""
+
     entry: ZipInfo  # with the method, sizes and CRC of `stored`
     stored: Piece
 
 
 def check_directory(data: Region, entries: Sequence[ZipInfo], comment: bytes) -> None:
-    """What `zipfile` leaves unchecked, of a file that starts with a member."""
+    """Refuse the damage and the methods that `zipfile` lets pass.
+
+    The file must start with a member, as a wheel does.
+    """
     end = END.parse(data, max(len(data) - len(comment) - END.size, 0))
     if end.signature == _END and end.entries not in (len(entries) & _FULL16, _FULL16):
         raise FormatError(f"damaged zip file: it lists {len(entries)} of {end.entries} members")
@@ -132,12 +137,14 @@ def check_directory(data: Region, entries: Sequence[ZipInfo], comment: bytes) ->
 
 
 def stored(data: Region, entry: ZipInfo) -> Region:
+    """Return a member's data as it is stored, without unpacking it."""
     header = LOCAL.parse(data, entry.header_offset)
     start = entry.header_offset + LOCAL.size + header.name_length + header.extra_length
     return data.slice(start, entry.compress_size, "zip member")
 
 
 def build(members: Sequence[Member], comment: bytes = b"") -> list[Piece]:
+    """Return a zip file of these members, with zip64 records where they are needed."""
     pieces: list[Piece] = []
     directory, offset = bytearray(), 0
     for entry, content in members:
@@ -162,11 +169,12 @@ def _headers(entry: ZipInfo, offset: int) -> tuple[bytes, bytes]:
     wide = max(numbers) >= _WIDE_FROM
     local_extra = extra = _without_zip64(entry.extra)
     if wide:
-        local_extra, extra = _zip64(numbers[:2]) + extra, _zip64(numbers) + extra
+        local_extra = _zip64((entry.file_size, entry.compress_size)) + extra
+        extra = _zip64(numbers) + extra
     size, compressed_size, offset = (_FULL32,) * 3 if wide else numbers
     year, month, day, hour, minute, second = entry.date_time
     shared = {
-        "version_needed": max(entry.extract_version, _ZIP64_VERSION * wide),
+        "version_needed": max(entry.extract_version, _ZIP64_VERSION if wide else 0),
         "flags": entry.flag_bits & ~_DESCRIPTOR_FLAG,
         "method": entry.compress_type,
         "time": hour << 11 | minute << 5 | second // 2,

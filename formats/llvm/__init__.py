@@ -1,1 +1,8 @@
-"""TODO map"""
+"""LLVM bitcode and IR text, read without loading LLVM.
+
+bitstream       the blocks and records that bitcode is made of
+bitcode         a module's triple, processor, kernels and embedded data
+ir_text         the triple, processor and kernels of printed IR, and its escapes
+definitions     the symbols that a module or an ELF file defines, for an archive's index
+debug_records   making LLVM 22's debug records readable by LLVM 21
+"""

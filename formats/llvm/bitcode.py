@@ -1,4 +1,4 @@
-"""The triple, kernels and embedded data of an LLVM bitcode module (llvm/Bitcode/LLVMBitCodes.h).
+"""The triple, processor, kernels and data of an LLVM bitcode module (llvm/Bitcode/LLVMBitCodes.h).
 
 Listing needs a few module-level records. Reading them here works for bitcode of any LLVM from 5
 on, skips the function bodies, and cannot crash the process as LLVM's reader does on damage.
@@ -26,42 +26,45 @@ _TARGET_CPU = rb"\x04target-cpu\0([\w-]+)\0"  # kind 4 is a string with a value
 
 
 class Variable(NamedTuple):
+    """A global variable in a named section."""
+
     name: str
     section: str
     data: Region | None  # None if its value is no array of bytes
 
 
-def _blocks(module: Region) -> Iterator[bitstream.Block]:
+def blocks_of(module: Region) -> Iterator[bitstream.Block]:
+    """Yield the outermost blocks of the first module in the bytes."""
     return bitstream.top_level(module.slice(len(MAGIC), len(module) - len(MAGIC), "bitcode"))
 
 
 def size(data: Region) -> int:
-    """Of the first module, with the zeros that pad it."""
-    end = max((b.data.start + b.data.size - data.start for b in _blocks(data)), default=len(data))
+    """Return the size of the first module in `data`, with the zeros that pad it."""
+    end = max((b.data.start + b.data.size - data.start for b in blocks_of(data)), default=len(data))
     padding = data.slice(end, len(data) - end, "bitcode").head(64)
     return end + len(padding) - len(padding.lstrip(b"\0"))
 
 
 def _block(module: Region, block_id: int, what: str) -> bitstream.Block:
-    for block in _blocks(module):
+    for block in blocks_of(module):
         if block.id == block_id:
             return block
     raise FormatError(f"bitcode has no {what}: truncated or damaged")
 
 
 def module_block(module: Region) -> bitstream.Block:
+    """Return the block that holds the module itself."""
     return _block(module, _MODULE_BLOCK, "module")
 
 
 def string_table_block(module: Region) -> bitstream.Block:
+    """Return the block that holds the names of the module's symbols."""
     return _block(module, _STRTAB_BLOCK, "string table")
 
 
 def string_table(module: Region) -> Region:
-    for record in bitstream.Reader(string_table_block(module)).records():
-        if record.blob is not None:
-            return record.blob
-    raise FormatError("the bitcode string table is damaged")
+    """Return the names of the module's symbols, which records give by offset and size."""
+    return bitstream.blob(string_table_block(module))
 
 
 def _bytes(record: bitstream.Record) -> bytes:
@@ -69,6 +72,7 @@ def _bytes(record: bitstream.Record) -> bytes:
 
 
 def triple(module: Region) -> str:
+    """Return the module's triple, or ""."""
     for record in bitstream.Reader(module_block(module)).records():
         if record.code == _MODULE_CODE_TRIPLE:
             return decode_name(_bytes(record))
@@ -76,6 +80,7 @@ def triple(module: Region) -> str:
 
 
 def processor(module: Region) -> str:
+    """Return the first `target-cpu` among the module's attribute groups, or ""."""
     for item in bitstream.Reader(module_block(module)):
         if isinstance(item, bitstream.Block) and item.id == _PARAMATTR_GROUP_BLOCK:
             for group in bitstream.Reader(item).records():
@@ -87,6 +92,7 @@ def processor(module: Region) -> str:
 
 
 def kernels(module: Region) -> list[str]:
+    """Return the functions that the module defines with a kernel's calling convention."""
     names = string_table(module)
     found, allowance = [], limits.sharing(len(module), "its names")
     for record in bitstream.Reader(module_block(module)).records():
@@ -102,7 +108,10 @@ def kernels(module: Region) -> list[str]:
 
 
 def variables_in(module: Region, prefixes: tuple[str, ...]) -> list[Variable]:
-    """Those defined in sections with such names. A module with no such section costs little."""
+    """Return the variables that are defined in sections whose names have one of these prefixes.
+
+    A module with no such section costs little.
+    """
     sections: list[str] = []
     wanted: list[list[int]] = []
     blocks: dict[int, bitstream.Block] = {}
@@ -147,7 +156,7 @@ def variables_in(module: Region, prefixes: tuple[str, ...]) -> list[Variable]:
 
 
 def _byte_constants(blocks: dict[int, bitstream.Block], first_id: int) -> dict[int, Region]:
-    """By value id. Constants are numbered after the global values."""
+    """Return the constant arrays of bytes, by value id. Their ids follow the global values'."""
     if not blocks.keys() >= {bitstream.BLOCKINFO_BLOCK, _CONSTANTS_BLOCK}:
         raise FormatError("bitcode has no constants: truncated or damaged")
     inherited = bitstream.shared_abbreviations(blocks[bitstream.BLOCKINFO_BLOCK], _CONSTANTS_BLOCK)

@@ -35,18 +35,24 @@ _Abbreviation = list[tuple[int, int]]
 
 
 class Block(NamedTuple):
+    """A block that is not yet read. `width` is the number of bits in its abbreviation ids."""
+
     id: int
     width: int
     data: Region
 
 
 class Record(NamedTuple):
+    """A record of a block, with any abbreviation expanded."""
+
     code: int
     operands: list[int]
     blob: Region | None = None
 
 
 class _Cursor:
+    """A position in a stream of bits. Each method reads one thing, and moves past it."""
+
     bytes_as_blob = False
 
     def __init__(self, data: Region) -> None:
@@ -56,6 +62,7 @@ class _Cursor:
         self.end = len(data) * 8
 
     def fixed(self, width: int) -> int:
+        """Read a number of `width` bits."""
         start = self.position
         self.position = stop = start + width
         if stop > self.end:
@@ -64,6 +71,7 @@ class _Cursor:
         return (word >> (start & 7)) & ((1 << width) - 1)
 
     def vbr(self, width: int) -> int:
+        """Read a number in chunks of `width` bits, where the top bit says that more follow."""
         more = 1 << (width - 1)
         value = shift = 0
         while (chunk := self.fixed(width)) & more:
@@ -74,7 +82,7 @@ class _Cursor:
         return value | chunk << shift
 
     def vbr6_array(self) -> list[int]:
-        """A count and that many values. Most operands are these, so the loop is written out."""
+        """Read a count and that many values. Most operands are these, so `vbr` is inlined."""
         values: list[int] = []
         left, value, shift = self.vbr(6), 0, 0
         while left:
@@ -94,27 +102,30 @@ class _Cursor:
         return values
 
     def aligned(self) -> int:
-        """Move to a 32-bit boundary, and give its byte offset."""
+        """Move to a 32-bit boundary, and return its byte offset."""
         self.position += -self.position % 32
         return self.position // 8
 
     def take(self, size: int, what: str) -> Region:
+        """Read `size` bytes that are padded to 32-bit boundaries on both sides."""
         region = self.data.slice(self.aligned(), size, what)
         self.position += size * 8
         self.aligned()
         return region
 
     def byte_array(self) -> Region:
-        """A count and that many bytes, which can be a whole device image, at any bit position."""
+        """Read a count and that many bytes, perhaps a whole device image, at any bit position."""
         size = self.vbr(6)
         return Region(self.fixed(8 * size).to_bytes(size, "little"))
 
     def block(self) -> Block:
+        """Read an inner block's header, and skip its content."""
         block_id, width = self.vbr(8), self.vbr(4)
         self.aligned()
         return Block(block_id, width, self.take(self.fixed(32) * 4, "bitcode block"))
 
     def abbreviation(self) -> _Abbreviation:
+        """Read the definition of an abbreviation, as the kind and the width of each operand."""
         operands = []
         if (count := self.vbr(5)) > _MAX_OPERANDS:
             raise UnsupportedError(f"a bitcode abbreviation has more than {_MAX_OPERANDS} operands")
@@ -130,6 +141,7 @@ class _Cursor:
         return operands
 
     def scalar(self, kind: int, width: int) -> int:
+        """Read one operand of an abbreviated record."""
         if kind == _FIXED:
             return self.fixed(width)
         if kind == _VBR:
@@ -139,6 +151,7 @@ class _Cursor:
         raise FormatError("bitcode holds a damaged array abbreviation")
 
     def record(self, abbreviation: _Abbreviation) -> Record:
+        """Read a record that uses this abbreviation."""
         values: list[int] = []
         blob = None
         operands = iter(abbreviation)
@@ -163,7 +176,7 @@ class _Cursor:
 
 
 def top_level(stream: Region) -> Iterator[Block]:
-    """The outermost blocks of a stream, given without its magic, up to whatever follows them."""
+    """Yield the outermost blocks of a stream, given without its magic, until other bytes follow."""
     offset = 0
     while offset + _BLOCK_HEADER.size <= len(stream):
         bits, words = _BLOCK_HEADER.parse(stream, offset)
@@ -175,7 +188,7 @@ def top_level(stream: Region) -> Iterator[Block]:
 
 
 class Reader(_Cursor):
-    """A block's records and inner blocks. `position` counts bits.
+    """An iterator over a block's records and inner blocks. `position` counts bits.
 
     `inherited` comes from `shared_abbreviations`. With `bytes_as_blob`, an array of bytes is the
     record's blob and not among its operands.
@@ -208,11 +221,20 @@ class Reader(_Cursor):
                 raise FormatError(f"bitcode block {self._block.id} uses an undefined abbreviation")
 
     def records(self) -> Iterator[Record]:
+        """Yield the block's own records, and skip its inner blocks."""
         return (item for item in self if isinstance(item, Record))
 
 
+def blob(block: Block) -> Region:
+    """Return the bytes of a block that holds one blob, such as the string table."""
+    for record in Reader(block).records():
+        if record.blob is not None:
+            return record.blob
+    raise FormatError(f"bitcode block {block.id} holds no table: damaged")
+
+
 def shared_abbreviations(block_info: Block, block_id: int) -> list[_Abbreviation]:
-    """Those that a BLOCKINFO block defines for all blocks of one id."""
+    """Return the abbreviations that a BLOCKINFO block defines for all blocks of one id."""
     reader = Reader(block_info)
     starts = [
         (record.operands, len(reader.abbreviations))

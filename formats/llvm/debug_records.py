@@ -1,4 +1,4 @@
-"""Making LLVM 22's debug records in bitcode readable by LLVM 21.
+"""Making LLVM 22's debug records readable by LLVM 21 (llvm/lib/Bitcode/Reader/MetadataLoader.cpp).
 
 LLVM 22 appends an operand to two kinds of record, and LLVM 21 refuses what is too long. The last
 operand, a six-bit zero, is dropped, and the operand count is padded by six bits. No offset moves.
@@ -17,7 +17,7 @@ _CHUNK, _MORE = 6, 32
 
 
 def shorten(module: Region, output: bytearray, count: int) -> None:
-    """Edit the first `count` such records in `output`, a copy of `module`, at module level."""
+    """Shorten the first `count` such records at module level, in `output`, a copy of `module`."""
     items = Reader(bitcode.module_block(module))
     block = next((i for i in items if isinstance(i, Block) and i.id == _METADATA_BLOCK), None)
     if block is None:
@@ -31,7 +31,7 @@ def shorten(module: Region, output: bytearray, count: int) -> None:
 
 
 def _drop_last(data: bytearray, start: int, end: int, count: int) -> None:
-    """The bits from `start` to `end` are a record's operand count and its operands."""
+    """Drop the last operand of the record whose count and operands are these bits."""
     span = slice(start >> 3, (end + 7) >> 3)
     word, shift, width = int.from_bytes(data[span], "little"), start & 7, end - start
     old = word >> shift & ((1 << width) - 1)

@@ -56,7 +56,7 @@ _SPIR_CONSTANT_SPACE = 2
 
 
 def defined(data: Region) -> list[bytes]:
-    """Nothing for other kinds of file."""
+    """Return the global symbols that an ELF file or bitcode defines; none for any other file."""
     head = data.head(len(elf.MAGIC))
     if head == bitcode.MAGIC:
         names = _from_table(data)
@@ -83,11 +83,10 @@ def _of_elf(data: Region) -> list[bytes]:
 
 
 def _from_table(module: Region) -> list[bytes] | None:
-    stream = module.slice(len(bitcode.MAGIC), len(module) - len(bitcode.MAGIC), "bitcode")
-    blocks = {block.id: block for block in bitstream.top_level(stream)}
+    blocks = {block.id: block for block in bitcode.blocks_of(module)}
     if _SYMTAB_BLOCK not in blocks or _STRTAB_BLOCK not in blocks:
         return None
-    table, names = _blob(blocks[_SYMTAB_BLOCK]), _blob(blocks[_STRTAB_BLOCK])
+    table, names = bitstream.blob(blocks[_SYMTAB_BLOCK]), bitstream.blob(blocks[_STRTAB_BLOCK])
     version, offset, count = _SYMTAB.parse(table)
     if version not in _SYMTAB_VERSIONS:
         return None
@@ -100,15 +99,12 @@ def _from_table(module: Region) -> list[bytes] | None:
     ]
 
 
-def _blob(block: bitstream.Block) -> Region:
-    for record in bitstream.Reader(block).records():
-        if record.blob is not None:
-            return record.blob
-    raise FormatError(f"bitcode block {block.id} is damaged")
-
-
 def from_records(module: Region, spir_constants: bool = True) -> list[bytes]:
-    """Of bitcode. Only the records show which variables are in SPIR's constant address space."""
+    """Return the global symbols that bitcode defines, from its records and not its flat table.
+
+    Without `spir_constants`, the variables in SPIR's constant address space are left out. Only the
+    records show which those are.
+    """
     strings, allowance = bitcode.string_table(module), limits.sharing(len(module), "its names")
     found: dict[int, list[bytes]] = {_FUNCTION: [], _GLOBALVAR: [], _ALIAS: []}
     for code, operands, _ in bitstream.Reader(bitcode.module_block(module)).records():

@@ -12,16 +12,19 @@ _ANNOTATION = _NAME + rb', !"kernel", i32 1\b'
 
 
 def triple(code: Region) -> str:
+    """Return the module's triple, or ""."""
     match = re.search(rb'(?m)^[ \t]*target triple = "([^"\n]*)"', code.view())
     return decode_name(match[1]) if match else ""
 
 
 def processor(code: Region) -> str:
+    """Return the first `target-cpu` attribute, or ""."""
     match = re.search(rb'"target-cpu"="([\w-]+)"', code.view())
     return decode_name(match[1]) if match else ""
 
 
 def kernels(code: Region) -> list[str]:
+    """Return the defined functions that are kernels by calling convention, metadata or name."""
     annotated = set(re.findall(_ANNOTATION, code.view()))
     return [
         decode_name(unescape(name.strip(b'"')))

@@ -48,13 +48,19 @@ ENTRY = Layout(
 
 
 class Entry(NamedTuple):
+    """An entry's ID, and the place of its content in the bundle."""
+
     id: str
     offset: int
     size: int
 
 
 def parse(take: Callable[[int, int, str], Region], size: int) -> tuple[list[Entry], int]:
-    """The entries, and where the bundle ends. `take` slices the `size` bytes, front to back."""
+    """Return the entries of a binary bundle, and the offset at which it ends.
+
+    `take` slices the `size` bytes present, as `Region.slice` does. It is asked only front to back,
+    so the bytes may be unpacked as they are needed.
+    """
     count = HEADER.parse(take(0, HEADER.size, HEADER.name)).NumberOfBundles
     if not 0 < count <= _MAX_ENTRIES:
         raise FormatError(f"the bundle claims {count} entries: damaged")
@@ -77,6 +83,7 @@ def parse(take: Callable[[int, int, str], Region], size: int) -> tuple[list[Entr
 
 
 def build(entries: Sequence[tuple[str, Piece]], alignment: int = 1) -> list[Piece]:
+    """Return a binary bundle of these IDs and contents, each at a multiple of `alignment`."""
     ids = [encode_name(name) for name, _ in entries]
     position = HEADER.size + sum(ENTRY.size + len(name) for name in ids)
     table = [HEADER.build(Magic=MAGIC, NumberOfBundles=len(entries))]
@@ -97,19 +104,19 @@ def _markers(comment: str) -> tuple[bytes, bytes]:
 
 
 def comment_of(head: bytes) -> str | None:
-    """What starts a comment in the text bundle that has these first bytes."""
+    """Return what starts a comment in a text bundle with these first bytes; None if it is none."""
     found = re.match(TEXT_START, head)
     return found[1].decode() if found else None
 
 
 def parse_text(data: Region, comment: str) -> list[Entry]:
-    """Text has no sizes: an entry ends at the marker that repeats its ID."""
+    """Return the entries of a text bundle. Each ends at the marker that repeats its ID."""
     opening, closing = _markers(comment)
     entries, position, done = [], 0, 0
     # An editor may have dropped the empty first line.
     at_top = data.head(len(opening) - 1) == opening[1:]
     while at_top or (position := data.find(opening, position)) >= 0:
-        first = position + len(opening) - at_top
+        first = len(opening) - 1 if at_top else position + len(opening)
         at_top = False
         check_outside(data.slice(done, max(position - done, 0), "bundle"))
         start = data.find(b"\n", first) + 1
@@ -127,7 +134,7 @@ def parse_text(data: Region, comment: str) -> list[Entry]:
 
 
 def check_outside(text: Region) -> None:
-    """Any text may stand outside the entries, but for the end of one."""
+    """Refuse text outside the entries that holds an end marker, as its start must be damaged."""
     at = 0
     while (at := text.find(_TEXT_END, at + 1)) >= 3:
         if text.slice(at - 3, 3, "marker").read().endswith((b"\n;", b"\n#", b"\n//")):
@@ -135,6 +142,7 @@ def check_outside(text: Region) -> None:
 
 
 def build_text(entries: Sequence[tuple[str, Piece]], comment: str) -> list[Piece]:
+    """Return a text bundle of these IDs and contents. Its markers start with `comment`."""
     opening, closing = _markers(comment)
     pieces: list[Piece] = []
     for name, content in entries:

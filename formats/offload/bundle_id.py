@@ -17,6 +17,8 @@ _SAME_ARCH = {"amd64": "x86_64", "arm64": "aarch64", "ppc64le": "powerpc64le"}
 
 
 class EntryId(NamedTuple):
+    """An entry's ID as it is written, and its parts."""
+
     text: str
     kind: str
     triple: str  # without empty fields at its end
@@ -24,24 +26,28 @@ class EntryId(NamedTuple):
 
     @property
     def is_host(self) -> bool:
+        """Whether the entry is the host's part."""
         return self.kind == "host"
 
     @property
     def runtime(self) -> str:
-        """The kind, under one name for all that HIP has had."""
+        """The kind, with `hip` for every name that HIP's kind has had."""
         return "hip" if self.kind in _HIP_KINDS else self.kind
 
     @property
     def processor(self) -> str:
+        """The processor without its features, or ""."""
         return self.target_id.partition(":")[0]
 
     @property
     def features(self) -> set[str]:
+        """The features that the ID fixes, such as `xnack+`."""
         return set(self.target_id.split(":")[1:])
 
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> EntryId:
+    """Split an ID into its parts. Any text is taken."""
     name, colon, features = text.partition(":")
     kind, *fields = name.split("-")
     # A short triple ends where a processor's name starts.
@@ -52,7 +58,7 @@ def parse(text: str) -> EntryId:
 
 
 def build(kind: str, triple: str, target_id: str) -> str:
-    """As LLVM 22 spells it. AMD's runtime wants the environment empty, not `unknown`."""
+    """Return an ID as LLVM 22 spells it. For AMD's runtime the environment stays empty."""
     fields = [field or "unknown" for field in _fields(triple)]
     if fields[2] == "amdhsa":
         fields[3] = ""
@@ -75,7 +81,10 @@ def _platform(triple: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1024)
 def serves(entry: EntryId, request: EntryId, hip_is_openmp: bool = False) -> bool:
-    """An entry that does not name a feature runs with it on or off."""
+    """Tell whether an entry's code can serve a request.
+
+    An entry that does not name a feature runs with it on or off.
+    """
     kinds = {entry.runtime, request.runtime}
     return (
         (len(kinds) == 1 or (hip_is_openmp and kinds == {"hip", "openmp"}))
@@ -86,7 +95,10 @@ def serves(entry: EntryId, request: EntryId, hip_is_openmp: bool = False) -> boo
 
 
 def conflict(ids: Iterable[EntryId]) -> tuple[EntryId, EntryId] | None:
-    """Two for one processor that name different features, so that both might fit a device."""
+    """Return two IDs that might both fit one device, or None.
+
+    Those are IDs for one processor that name different features.
+    """
     first: dict[tuple[str, ...], EntryId] = {}
     for one in sorted(ids, key=lambda one: one.target_id):
         other = first.setdefault((one.runtime, one.processor, *_platform(one.triple)), one)

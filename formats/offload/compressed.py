@@ -61,6 +61,8 @@ HEADERS: dict[int, Layout[FirstHeader | SizedHeader]] = {
 
 
 class Compressed(NamedTuple):
+    """A compressed bundle that is not yet unpacked."""
+
     version: int
     method: str
     size: int  # of the content
@@ -70,7 +72,7 @@ class Compressed(NamedTuple):
 
 
 def parse(data: Region) -> Compressed:
-    """The one at the start of `data`."""
+    """Return the compressed bundle at the start of `data`."""
     _, version, method = _COMMON.parse(data)
     if version not in HEADERS:
         raise UnsupportedError(f"compressed bundle version {version} is not one of 1 to 3")
@@ -95,6 +97,7 @@ def parse(data: Region) -> Compressed:
 def build_header(
     version: int, stream_size: int, size: int, digest: bytes, method: str = "zstd"
 ) -> bytes:
+    """Return the header for a stream of `stream_size` bytes that unpacks to `size` bytes."""
     layout = HEADERS[version]
     if not fits(version, max(size, layout.size + stream_size)):
         raise UnsupportedError(f"version {version} of the compressed bundle holds less than 4 GiB")
@@ -111,6 +114,7 @@ def build_header(
 def compress(
     chunks: Iterable[bytes | memoryview], size: int, method: str, level: int
 ) -> Iterator[bytes]:
+    """Yield the stream for the `size` bytes of `chunks`. `method` is one of `METHODS`."""
     if method == "zstd":
         yield from zstd.compress(chunks, size, level, long_distance=True)
         return
@@ -122,15 +126,17 @@ def compress(
 
 
 def fits(version: int, size: int) -> bool:
+    """Tell whether a version's header can state this size."""
     return version >= 3 or size < 1 << 32
 
 
 def reader(bundle: Compressed) -> Callable[[int], bytes]:
-    """A function that gives up to so many of the content's next bytes; none at its end."""
+    """Return a function that unpacks up to so many more bytes, and gives none at the end."""
     return zstd.reader(bundle.stream) if bundle.method == "zstd" else _Inflater(bundle.stream).read
 
 
 def content(bundle: Compressed) -> Iterator[bytes]:
+    """Yield the whole content, and raise `FormatError` unless it has the size stated."""
     read, left = reader(bundle), bundle.size
     while left and (chunk := read(min(left, _DRAIN))):
         left -= len(chunk)
@@ -140,10 +146,12 @@ def content(bundle: Compressed) -> Iterator[bytes]:
 
 
 def wrong_size(bundle: Compressed) -> FormatError:
+    """Return the error for a stream that does not unpack to the size stated."""
     return FormatError(f"damaged {bundle.method} data: it is not the {bundle.size} bytes stated")
 
 
 def digest(chunks: Iterable[bytes | memoryview]) -> bytes:
+    """Return the hash that the header holds for this content."""
     from hashlib import md5
 
     state = md5(usedforsecurity=False)
@@ -160,6 +168,7 @@ class _Inflater:
         self.position = 0
 
     def read(self, size: int) -> bytes:
+        """Return up to `size` more bytes of the content; none at its end."""
         import zlib
 
         while not self._state.eof:
@@ -178,7 +187,7 @@ class _Inflater:
 
 
 def _zlib_size(data: Region, limit: int) -> int:
-    """Only inflating it shows where a zlib stream ends."""
+    """Return the size of the zlib stream that starts `data`, which only inflating it shows."""
     inflater = _Inflater(data)
     while chunk := inflater.read(_DRAIN):
         limit -= len(chunk)

@@ -1,7 +1,7 @@
 """CUDA fatbins. NVIDIA does not document them: the names are ours, and cuobjdump is the judge."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
@@ -9,8 +9,7 @@ from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
 from ..base import limits, zstd
 from ..base.errors import FormatError, UnsupportedError
 from ..base.layout import Layout
-from ..base.pieces import Piece, total_size
-from ..base.region import CHUNK, Region, align
+from ..base.region import CHUNK, Region
 
 MAGIC = b"\x50\xed\x55\xba"
 VERSION = 1
@@ -88,7 +87,6 @@ class StringRecord(NamedTuple):
 
 STRING = Layout("fatbin entry options", StringRecord, Struct("offset" / Int32ul, "size" / Int32ul))
 
-_ENTRY_VERSION = 0x101
 _SIGNATURE = HEADER.build(magic=MAGIC, version=VERSION, header_size=HEADER.size)[
     : HEADER.offsets["size"]
 ]
@@ -104,17 +102,19 @@ class Header(NamedTuple):
     code_version: tuple[int, int]
     flags: int
     identifier: bytes = b""
-    # With the byte after them: a NUL after text, but in a cubin's attributes the last of the data.
+    # This includes the byte past the stated size: a NUL after text, or for a cubin more data.
     options: bytes = b""
     key: int = 0  # not zero where the code is scrambled
     unpacked_size: int = 0  # zero if it is not compressed
 
     @property
     def processor(self) -> str:
+        """The processor with its suffix, such as `sm_90a`."""
         return f"sm_{self.sm}" + "".join(s for s, bit in SUFFIX_FLAGS.items() if self.flags & bit)
 
     @property
     def compression(self) -> str | None:
+        """`lz4` or `zstd`; None if the code is plain or its method is unknown."""
         named = (name for name, bit in COMPRESSION_FLAGS.items() if self.flags & bit)
         return next(named, None) if self.unpacked_size else None
 
@@ -126,21 +126,27 @@ class Header(NamedTuple):
         )
 
     def stored_as(self, compression: str | None, unpacked_size: int = 0) -> "Header":
+        """Return the header of the same code with another compression, or with none."""
         flags = self.flags & ~(FLAG_LZ4 | FLAG_ZSTD) | COMPRESSION_FLAGS.get(compression or "", 0)
         return self._replace(flags=flags, unpacked_size=unpacked_size)
 
 
 class Entry(NamedTuple):
+    """An entry's header, and its code as it is stored."""
+
     header: Header
     stored: Region
 
 
 class Fatbin(NamedTuple):
+    """A fatbin's bytes, and the entries in them."""
+
     stored: Region
     entries: list[Entry]
 
 
 def parse(data: Region, offset: int = 0) -> Fatbin:
+    """Return the fatbin at `offset`."""
     header = HEADER.parse(data, offset)
     if header.magic != MAGIC or header.header_size < HEADER.size:
         raise FormatError(f"no fatbin header at {offset:#x}: damaged")
@@ -158,7 +164,7 @@ def parse(data: Region, offset: int = 0) -> Fatbin:
 
 
 def parse_all(data: Region) -> Iterator[Fatbin]:
-    """The fatbins of a file or section. Zeros may lie between them."""
+    """Yield the fatbins of a file or section. Zeros may lie between them."""
     view, offset = data.view(), 0
     while match := _NOT_ZERO.search(view, offset):
         fatbin = parse(data, match.start())
@@ -169,7 +175,7 @@ def parse_all(data: Region) -> Iterator[Fatbin]:
 
 
 def search(data: Region) -> Iterator[Fatbin]:
-    """The fatbins among other data, where only a sound chain of entries tells them from chance."""
+    """Yield the fatbins among other data. A magic number counts only if sound entries follow."""
     offset, allowance = 0, limits.sharing(len(data), "its fatbins")
     while (offset := data.find(_SIGNATURE, offset)) >= 0:
         try:
@@ -186,7 +192,7 @@ def search(data: Region) -> Iterator[Fatbin]:
 
 
 def whole_entries(fatbin: Region) -> Iterator[tuple[Header, Region]]:
-    """Each entry with all its bytes: record, strings, code and padding."""
+    """Yield each entry's header and all its bytes: record, strings, code and padding."""
     start = HEADER.parse(fatbin).header_size
     while start < len(fatbin):
         entry, end = _entry(fatbin, start)
@@ -195,7 +201,7 @@ def whole_entries(fatbin: Region) -> Iterator[tuple[Header, Region]]:
 
 
 def _entry(fatbin: Region, offset: int) -> tuple[Entry, int]:
-    """With the offset of the next."""
+    """Return the entry at `offset`, and the offset of the next."""
     record = ENTRY.parse(fatbin, offset)
     if record.header_size < ENTRY.size or not record.kind:
         raise FormatError("the header is damaged")
@@ -205,7 +211,8 @@ def _entry(fatbin: Region, offset: int) -> tuple[Entry, int]:
     options = b""
     if record.options_offset:
         place = STRING.parse(head, record.options_offset)
-        size = place.size + (place.offset + place.size < len(head))
+        has_last_byte = place.offset + place.size < len(head)
+        size = place.size + 1 if has_last_byte else place.size
         options = head.slice(place.offset, size, "options").read().ljust(place.size + 1, b"\0")
     if record.compressed_size:
         stored = stored.slice(0, record.compressed_size, "compressed code")
@@ -228,7 +235,7 @@ def _entry(fatbin: Region, offset: int) -> tuple[Entry, int]:
 
 
 def unpack(entry: Entry) -> Iterator[bytes]:
-    """The code of a compressed entry. PTX ends at its first NUL."""
+    """Yield the code of a compressed entry. PTX ends at its first NUL."""
     header, stored = entry
     if header.compression == "lz4":
         chunks = iter([_lz4_decompress(stored, header.unpacked_size)])
@@ -254,69 +261,3 @@ def _lz4_decompress(stored: Region, size: int) -> bytes:
     if len(content) != size:
         raise FormatError(f"damaged LZ4 data: {size} bytes expected, {len(content)} found")
     return content
-
-
-def lz4_compress(content: bytes) -> bytes:
-    import lz4.block
-
-    return bytes(lz4.block.compress(content, store_size=False))
-
-
-def build(entries: Sequence[tuple[Header, Piece]]) -> list[Piece]:
-    """One fatbin. Each piece is code as it is stored; plain PTX gets its NUL here."""
-    pieces = [piece for header, stored in entries for piece in build_entry(header, stored)]
-    size = total_size(pieces)
-    return [HEADER.build(magic=MAGIC, version=VERSION, header_size=HEADER.size, size=size), *pieces]
-
-
-def rebuild(fatbin: Region, entries: Sequence[Piece]) -> list[Piece]:
-    """`fatbin` with other entries, or itself if they are the ones that it has."""
-    header, size = HEADER.parse(fatbin), total_size(entries)
-    if size == header.size and all(
-        isinstance(piece, Region) and piece.buffer is fatbin.buffer for piece in entries
-    ):
-        return [fatbin]
-    rest = fatbin.slice(HEADER.size, header.header_size - HEADER.size, HEADER.name).read()
-    return [HEADER.pack(*header._replace(size=size)) + rest, *entries]
-
-
-def _padded(string: bytes) -> bytes:
-    return string.ljust(align(len(string), ALIGNMENT), b"\0")
-
-
-def build_entry(header: Header, stored: Piece, before: Region | None = None) -> list[Piece]:
-    """From `before`, the same entry in another form, it takes all but the sizes and flags."""
-    size = len(stored)
-    if header.unpacked_size and size >> 32:
-        raise UnsupportedError("a compressed fatbin entry holds less than 4 GiB")
-    terminated = header.kind == KIND_PTX and not (header.unpacked_size or header.key)
-    padded_size = align(size + terminated, ALIGNMENT)
-    form = {
-        "padded_size": padded_size,
-        "compressed_size": size if header.unpacked_size else 0,
-        "flags": header.flags,
-        "unpacked_size": header.unpacked_size,
-    }
-    if before:
-        old = ENTRY.parse(before)
-        strings = before.slice(ENTRY.size, old.header_size - ENTRY.size, "header").read()
-        return [ENTRY.pack(*old._replace(**form)) + strings, stored, bytes(padded_size - size)]
-    strings = _padded(header.identifier + b"\0") if header.identifier else b""
-    options_offset = ENTRY.size + len(strings) if header.options else 0
-    if header.options:
-        strings += STRING.build(offset=options_offset + STRING.size, size=len(header.options) - 1)
-        strings += _padded(header.options)
-    record = ENTRY.build(
-        kind=header.kind,
-        version=_ENTRY_VERSION,
-        header_size=ENTRY.size + len(strings),
-        options_offset=options_offset,
-        code_major=header.code_version[0],
-        code_minor=header.code_version[1],
-        sm=header.sm,
-        identifier_offset=ENTRY.size if header.identifier else 0,
-        identifier_size=len(header.identifier),
-        key=header.key,
-        **form,
-    )
-    return [record + strings, stored, bytes(padded_size - size)]

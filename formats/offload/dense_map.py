@@ -14,7 +14,10 @@ _BUCKETS, _MAX_KEYS, _MAX_LENGTH = 64, 47, 32
 
 
 def iteration_order(keys: Sequence[str]) -> list[str]:
-    """Of distinct keys, as inserted. Unusually many or long keys keep their order."""
+    """Return distinct keys, given in order of insertion, in the order that the map yields them.
+
+    Unusually many or long keys keep their order.
+    """
     encoded = list(map(encode_name, keys))
     if len(keys) > _MAX_KEYS or any(len(key) > _MAX_LENGTH for key in encoded):
         return list(keys)
@@ -28,7 +31,7 @@ def iteration_order(keys: Sequence[str]) -> list[str]:
 
 
 def _hash(key: bytes) -> int:
-    """A variant of CityHash, which has one rule for each range of lengths."""
+    """Return LLVM's hash: a variant of CityHash, with one rule for each range of lengths."""
     size = len(key)
     if size == 0:
         return _K2 ^ _SEED

@@ -21,32 +21,39 @@ _SPACE = " \t\r\v\f"
 
 
 class Node(NamedTuple):
+    """A node of the tree: its name, its keys with their values, and its children."""
+
     name: str
     values: list[tuple[str, str]]
     children: list["Node"]
 
     def get(self, key: str) -> str | None:
+        """Return the first value of a key, or None."""
         return next((value for name, value in self.values if name == key), None)
 
     def child(self, name: str) -> "Node | None":
+        """Return the first child with this name, or None."""
         return next((child for child in self.children if child.name == name), None)
 
     def listed(self, name: str) -> list["Node"]:
-        """A list is a node whose children are its items."""
+        """Return the items of a list, which are the children of the child with this name."""
         child = self.child(name)
         return child.children if child else []
 
     def walk(self) -> Iterator["Node"]:
+        """Yield this node and all below it, in the order of the text."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     def holders(self) -> list["Node"]:
-        """The nodes that have a blob."""
+        """Return the nodes that have a blob, in the order of the text."""
         return [node for node in self.walk() if node.child(BINARY)]
 
 
 class Hcf(NamedTuple):
+    """A container: its tree, the text of the tree, and its blobs."""
+
     root: Node
     text: str
     marker: str
@@ -65,11 +72,12 @@ def _markers(data: Region) -> Iterator[tuple[int, str]]:
 
 
 def has_marker(data: Region) -> bool:
+    """Tell whether the bytes hold the marker that ends a container's text."""
     return any(_markers(data))
 
 
 def parse(data: Region) -> Hcf:
-    """There is no total size: it ends with its last blob."""
+    """Return the container that starts `data`. It states no size, and ends with its last blob."""
     end, marker = next(_markers(data), (0, ""))
     if not marker:
         raise FormatError("the HCF has no appendix marker: truncated or damaged")
@@ -91,7 +99,10 @@ def _blob(holder: Node, appendix: Region) -> Region:
 
 
 def find(data: Region) -> Iterator[Hcf]:
-    """Among a program's constants. A marker with no text before it is the runtime's own string."""
+    """Yield the containers among a program's constants.
+
+    A marker with no text before it is the runtime's own string, and is skipped.
+    """
     done = 0
     for end, marker in _markers(data):
         if end < done:
@@ -107,6 +118,7 @@ def find(data: Region) -> Iterator[Hcf]:
 
 
 def parse_text(text: str) -> Node:
+    """Return the root of the tree that the text describes."""
     path = [Node("root", [], [])]
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.strip(_SPACE)
@@ -130,6 +142,7 @@ def parse_text(text: str) -> Node:
 
 
 def build_text(root: Node) -> str:
+    """Return the text of a tree, or raise `UnsupportedError` if it would not read back."""
     text = "".join(f"{line}\n" for line in _lines(root))
     if "\0" in text or _MARKER_END.decode() in text or parse_text(text) != root:
         raise UnsupportedError("HCF cannot hold a name with a line break, a NUL or outer spaces")
@@ -145,7 +158,7 @@ def _lines(node: Node) -> Iterator[str]:
 
 
 def place_blobs(root: Node, sizes: list[int]) -> None:
-    """Lay out the blobs of `root.holders()` in a row."""
+    """Set the start and the size in each of `root.holders()`, so that the blobs stand in a row."""
     start = 0
     for holder, size in zip(root.holders(), sizes, strict=True):
         (holder.child(BINARY) or holder).values[:] = [("start", str(start)), ("size", str(size))]

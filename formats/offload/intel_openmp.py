@@ -17,6 +17,8 @@ _VERSION, _IMAGE_COUNT, _IMAGE_AUX = 1, 2, 3
 
 
 class Part(NamedTuple):
+    """One image of the file, with the options that the runtime builds it with."""
+
     payload: Piece
     is_spirv: bool
     compile_options: str
@@ -25,12 +27,14 @@ class Part(NamedTuple):
 
 
 def build(parts: Sequence[Part]) -> list[Piece]:
+    """Return the ELF file, with a section for each part and the notes that describe them."""
     notes = [_note(_OWNER, _VERSION, "1.0")]
     sections, module = [], -1
     for number, part in enumerate(parts):
         about = [str(number), f"{part.is_spirv:d}", part.compile_options, part.link_options]
         notes.append(_note(_OWNER, _IMAGE_AUX, "\0".join(about)))
-        module += not part.piece
+        if part.piece in (None, 0):
+            module += 1
         name = f"__openmp_offload_spirv_{module}" + ("" if part.piece is None else f"_{part.piece}")
         sections.append(Section(name, 0, 4, [part.payload]))
     notes.append(_note(_OWNER, _IMAGE_COUNT, str(len(parts))))

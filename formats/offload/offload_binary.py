@@ -104,6 +104,8 @@ _MAX_SHARING = 64
 
 
 class Entry(NamedTuple):
+    """One image, with its kinds and its keys."""
+
     image_kind: int
     offload_kind: int
     flags: int
@@ -112,13 +114,15 @@ class Entry(NamedTuple):
 
 
 class Binary(NamedTuple):
+    """One binary's entries, and all its bytes."""
+
     version: int
     entries: list[Entry]
     stored: Region
 
 
 def parse(data: Region) -> Iterator[Binary]:
-    """Each binary of a row. Linkers may put zeros between them."""
+    """Yield each binary of a row. Linkers may put zeros between them."""
     position, end = data.start, data.start + data.size
     while match := _NOT_ZERO.search(data.buffer, position, end):
         offset = match.start() - data.start
@@ -176,7 +180,7 @@ def build(
     strings: Mapping[str, str],
     flags: int = 0,
 ) -> list[Piece]:
-    """One binary of version 1, which every release reads, in the same bytes as LLVM's."""
+    """Return one binary of version 1, which every release reads, in the same bytes as LLVM's."""
     pairs = [(encode_name(key), encode_name(value)) for key, value in strings.items()]
     table, offsets = _string_table({text for pair in pairs for text in pair})
     pairs_at = HEADER.size + ENTRY.size
@@ -193,7 +197,10 @@ def build(
 
 
 def _string_table(texts: set[bytes]) -> tuple[bytes, dict[bytes, int]]:
-    """Sorted from their ends, so that each follows any string that it is the tail of."""
+    """Return the table and each string's offset. A string that ends another shares its bytes.
+
+    Sorted from their ends, each follows any string that it is the tail of.
+    """
     table, offsets = bytearray(1), {b"": 0}
     for text in sorted(texts - {b""}, key=lambda text: text[::-1], reverse=True):
         if b"\0" in text:

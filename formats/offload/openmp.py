@@ -67,6 +67,8 @@ _MAGICS = (elf.MAGIC, bitcode.MAGIC, offload_binary.MAGIC)
 
 
 class Descriptor(NamedTuple):
+    """A descriptor that was found, with the code of its images."""
+
     address: int
     table: int  # the address of its images' records
     stored: Region
@@ -74,7 +76,11 @@ class Descriptor(NamedTuple):
 
 
 def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
-    """Stripped files name no descriptor; each of its images repeats its range of entries."""
+    """Yield the descriptors in these areas of a program's memory.
+
+    Stripped files name none, so they are told by their shape: each image repeats its descriptor's
+    range of entries.
+    """
     for address, stored in search(DESCRIPTOR.pattern("NumDeviceImages"), areas):
         count, images, *entries = memory.record(DESCRIPTOR, address)
         if count < 0 or entries[0] > entries[1] or not memory.holds(images, IMAGE.size):

@@ -8,10 +8,7 @@ their own, and need only symbols for the container and its handle.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from construct import Int32ul, Int64ul, Struct
-
 from ..base.block import TABLES, Block
-from ..base.layout import Layout
 from ..base.memory import WORD
 from ..base.pieces import Piece, Pointers, total_size
 from ..base.region import Region
@@ -20,42 +17,13 @@ from ..elf.file import ElfFile
 from ..elf.machines import Machine
 from ..elf.writer import HIDDEN, WEAK, LocalSymbol, ObjectWriter, Relocations, Section
 from . import openmp
+from .runtimes import FATBIN_RECORD, OPENMP, Runtime
 
-
-class FatbinRecord(NamedTuple):
-    """What a program hands to the CUDA or HIP runtime. `data` points at the container."""
-
-    magic: int
-    version: int
-    data: int
-    prelinked: int
-
-
-FATBIN_RECORD = Layout(
-    "fat binary record",
-    FatbinRecord,
-    Struct("magic" / Int32ul, "version" / Int32ul, "data" / Int64ul, "prelinked" / Int64ul),
-)
 HANDLE = ".data"  # a word for what the runtime returns
 _TEXT = ".text.startup"
 # Linkers name this function when they miss the entries, so its name gives the remedy.
 _NEEDS_ENTRIES = "needs_offload_entries.else_give_wrap_the_host_objects"
 _PRIORITY = 101  # the first that is not the C library's
-
-
-class Runtime(NamedTuple):
-    name: str
-    code_section: str
-    record_section: str  # starts with what the runtime is handed
-    alignment: int
-    magic: int = 0
-    entry_kind: int = 0
-
-
-# HIP maps code objects in place, at the page boundaries that the bundle keeps.
-HIP = Runtime("hip", ".hip_fatbin", ".hipFatBinSegment", 4096, 0x48495046, 4)
-CUDA = Runtime("cuda", ".nv_fatbin", ".nvFatBinSegment", WORD, 0x466243B1, 2)
-OPENMP = Runtime("openmp", ".llvm.offloading", TABLES, 16, entry_kind=1)
 
 
 class Needs(NamedTuple):
@@ -69,17 +37,20 @@ class Needs(NamedTuple):
 
 
 class Place(NamedTuple):
+    """The place of an image in the block with this name."""
+
     block: str
     start: int
     size: int
 
 
 def bounds(section: str) -> tuple[str, str]:
+    """Return the symbols by which the linker marks the start and the end of a section."""
     return f"__start_{section}", f"__stop_{section}"
 
 
 def openmp_tables(images: Sequence[Place], entry_section: str) -> Block:
-    """The descriptor, then its images."""
+    """Return a block with an OpenMP descriptor, followed by the records of its images."""
     tables, (begin, end) = Block(TABLES), bounds(entry_section)
     tables.add_table(
         openmp.DESCRIPTOR,
@@ -106,6 +77,7 @@ def openmp_tables(images: Sequence[Place], entry_section: str) -> Block:
 
 
 def fatbin_record(runtime: Runtime) -> Block:
+    """Return a block with the record that points the CUDA or HIP runtime at its container."""
     block = Block(runtime.record_section)
     data = {"data": (runtime.code_section, [0])}
     block.add_table(FATBIN_RECORD, 1, data, magic=runtime.magic, version=1)

@@ -8,6 +8,7 @@ set_names, values        the known sets, and each key's encoding (sycl/doc/desig
 sets, known              all the sets of an image, and typed views of them
 conditions, logic        the conditions of add-on images (sycl/doc/design/DeviceIf.md)
 aspects, architectures   the enumerations (aspects.def, device_architecture.def)
-file_table               file tables and symbol lists (llvm/lib/Support/SimpleTable.cpp)
+file_table               file tables (llvm/lib/Support/SimpleTable.cpp)
+symbol_list              the .sym files that file tables name
 syclbin                  device code for loading at run time (sycl/doc/design/SYCLBINDesign.md)
 """

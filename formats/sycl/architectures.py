@@ -1,4 +1,7 @@
-"""`sycl::ext::oneapi::experimental::architecture`: names and 64-bit values."""
+"""The names and 64-bit values of `sycl::ext::oneapi::experimental::architecture`.
+
+They are defined in sycl/include/sycl/ext/oneapi/experimental/device_architecture.def.
+"""
 
 UNKNOWN = "unknown"
 
@@ -76,5 +79,5 @@ def of_x86_cpu(ip_version: int) -> str:
 
 
 def with_low_word(word: int) -> tuple[str, ...]:
-    """The architectures that a 32-bit condition word stands for. Two words stand for several."""
+    """Return the architectures that a 32-bit condition word stands for. It may be several."""
     return tuple(name for name, value in VALUES.items() if value & 0xFFFFFFFF == word & 0xFFFFFFFF)

@@ -1,4 +1,7 @@
-"""`sycl::aspect` numbers. Those from 25 up differ between the SYCL ABIs."""
+"""The numbers of `sycl::aspect` (sycl/include/sycl/info/aspects.def).
+
+From 25 up, they differ between the SYCL ABIs.
+"""
 
 from ..base.errors import FormatError, UnsupportedError, suggestion
 
@@ -74,13 +77,16 @@ _UNNAMED = "aspect_"
 
 
 def name_of(number: int, abi: int | None) -> str:
-    """`aspect_<number>` if it has no name, or if that depends on an ABI which is not known."""
+    """Return an aspect's name.
+
+    That is `aspect_<number>` if it has none, or if the name depends on an ABI that is not known.
+    """
     names = {table.get(number) for key, table in _NAMES.items() if abi in (key, None)}
     return (names.pop() if len(names) == 1 else None) or f"{_UNNAMED}{number}"
 
 
 def meanings(name: str) -> dict[int, str]:
-    """What an unnamed aspect would be in each ABI."""
+    """Return, by ABI, the name that a name of the form `aspect_<number>` would have."""
     number = _unnamed_number(name)
     return {abi: names[number] for abi, names in _NAMES.items() if number in names}
 
@@ -92,16 +98,19 @@ def _unnamed_number(name: str) -> int:
 
 
 def is_aspect(name: str) -> bool:
+    """Tell whether a name is an aspect of any ABI, or has the form `aspect_<number>`."""
     return name in KNOWN or _unnamed_number(name) >= 0
 
 
 def checked(name: str) -> str:
+    """Return the name, or raise `FormatError` if it is no aspect."""
     if not is_aspect(name):
         raise FormatError(f"unknown aspect {name!r}{suggestion(name, sorted(KNOWN))}")
     return name
 
 
 def number_of(name: str, abi: int) -> int:
+    """Return an aspect's number, or raise `UnsupportedError` if this ABI lacks the aspect."""
     number = _NUMBERS[abi].get(checked(name), _unnamed_number(name))
     if number < 0:
         raise UnsupportedError(f"SYCL ABI {abi} has no aspect {name}")
@@ -109,6 +118,7 @@ def number_of(name: str, abi: int) -> int:
 
 
 def renumber(number: int, old_abi: int, new_abi: int) -> int:
+    """Return the number that an aspect of one ABI has in another."""
     if number not in _NAMES[old_abi]:
         raise UnsupportedError(
             f"aspect {number} of SYCL ABI {old_abi} is unknown, so it has no number in {new_abi}"

@@ -1,4 +1,7 @@
-"""Building descriptors: blocks of data, and the pointers between them. It knows no ELF."""
+"""Building descriptors (sycl/source/detail/compiler.hpp) as blocks of data with pointers.
+
+`wrapper` and `wrapper_ir` turn the blocks into a file.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain, pairwise
@@ -18,6 +21,8 @@ PAYLOAD_ALIGNMENT = 16
 
 
 class DeviceImage(NamedTuple):
+    """All that a descriptor says about one image."""
+
     target: str
     payload: Piece
     size: int  # after decompression
@@ -30,6 +35,8 @@ class DeviceImage(NamedTuple):
 
 
 class Built(NamedTuple):
+    """The blocks that hold some descriptors and all that they point at."""
+
     payloads: list[Block]
     payload_index: Block
     constants: Block
@@ -38,7 +45,7 @@ class Built(NamedTuple):
 
 
 def build(groups: Sequence[Sequence[DeviceImage]], abi: int) -> Built:
-    """One descriptor for each group of images, or more where its count field would overflow."""
+    """Build a descriptor for each group of images, or several where its count would overflow."""
     images = list(chain.from_iterable(groups))
     constants, tables = Block(CONSTANTS), Block(TABLES)
     payloads, sections, starts = _add_payloads(images)
@@ -88,13 +95,13 @@ _Ranges = tuple[list[int | None], list[int | None]]
 
 
 def _ranges(start: int, layout: RawLayout, counts: Iterable[int]) -> _Ranges:
-    """The begins and ends of consecutive runs of records; both are null for an empty run."""
+    """Return the begins and ends of consecutive runs of records; both null for an empty run."""
     runs = list(pairwise(accumulate(map(layout.size.__mul__, counts), initial=start)))
     return [a if a != b else None for a, b in runs], [b if a != b else None for a, b in runs]
 
 
 def _add_payloads(images: list[DeviceImage]) -> tuple[list[Block], list[str], list[int]]:
-    """A block for each target; then each image's block name and offset."""
+    """Return a block for each target, then each image's block name and offset."""
     targets = dict.fromkeys(image.target for image in images)
     blocks = {target: Block(f"{sycl.BUNDLE_PREFIX}sycl-{target}") for target in targets}
     starts = [blocks[image.target].add(image.payload, PAYLOAD_ALIGNMENT) for image in images]
@@ -150,7 +157,7 @@ def _add_property_sets(tables: Block, constants: Block, images: list[DeviceImage
 
 
 def _add_value(constants: Block, value: Value) -> tuple[int, int | None, int]:
-    """A property's Type, ValAddr and ValSize."""
+    """Store a property's bytes, if it has any, and return its Type, ValAddr and ValSize."""
     kind, stored, size = stored_value(value)
     return kind, None if stored is None else constants.add(stored), size
 

@@ -1,4 +1,8 @@
-"""Conditions on a device, as 32-bit words in prefix order and as text."""
+"""Conditions on a device, as text and as 32-bit words in prefix order (design/DeviceIf.md).
+
+`Condition` is the union of the five classes here. `str` of one gives the text that
+`parse_condition` reads.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,32 +29,62 @@ class _Node:
 
 @dataclass(frozen=True)
 class Has(_Node):
+    """The condition that a device has an aspect.
+
+    Attributes:
+        aspect: its name, such as `fp64`; `aspect_<number>` where the name is not known.
+    """
+
     aspect: str
 
 
 @dataclass(frozen=True)
 class ArchIs(_Node):
-    """`name` is an architecture, several joined by "/" that one word stands for, or a bare word."""
+    """The condition that a device is of an architecture.
+
+    Attributes:
+        name: its full name, such as `intel_gpu_pvc`. Where a stored word stands for several
+            architectures, their names joined by "/"; where for none, the word in hexadecimal.
+    """
 
     name: str
 
     @property
     def names(self) -> list[str]:
+        """The architectures that satisfy the condition."""
         return self.name.split("/")
 
 
 @dataclass(frozen=True)
 class Not(_Node):
+    """The condition that another does not hold.
+
+    Attributes:
+        term: the condition that is negated.
+    """
+
     term: "Condition"
 
 
 @dataclass(frozen=True)
 class And(_Node):
+    """The condition that all of several hold.
+
+    Attributes:
+        terms: the conditions, in the order in which they were written.
+    """
+
     terms: tuple["Condition", ...]
 
 
 @dataclass(frozen=True)
 class Or(_Node):
+    """The condition that at least one of several holds.
+
+    Attributes:
+        terms: the conditions, in the order in which they were written.
+    """
+
     terms: tuple["Condition", ...]
 
 
@@ -58,7 +92,7 @@ Condition = Has | ArchIs | Not | And | Or
 
 
 def join(kind: type[And] | type[Or], terms: Iterable[Condition]) -> Condition:
-    """`a and (b and c)` becomes one And of three terms."""
+    """Return the `And` or the `Or` of the terms, flat: `a and (b and c)` gets three terms."""
     flat: list[Condition] = []
     for term in terms:
         flat += term.terms if isinstance(term, And | Or) and type(term) is kind else [term]
@@ -66,6 +100,7 @@ def join(kind: type[And] | type[Or], terms: Iterable[Condition]) -> Condition:
 
 
 def leaves(condition: Condition) -> Iterator[Has | ArchIs]:
+    """Yield each test of an aspect or an architecture, from left to right."""
     if isinstance(condition, Has | ArchIs):
         yield condition
     else:
@@ -100,7 +135,10 @@ def _signed(value: int) -> int:
 
 
 def _operations(words: Sequence[int]) -> Iterator[tuple[int, Sequence[int]]]:
-    """Each operator with its operand words. Operands may be negative too, so position decides."""
+    """Yield each operator with its operand words.
+
+    Operands may be negative too, so only a word's position tells which it is.
+    """
     _check_length(len(words))
     position, missing = 0, 1
     while missing and position < len(words):
@@ -120,6 +158,7 @@ def _operations(words: Sequence[int]) -> Iterator[tuple[int, Sequence[int]]]:
 
 
 def from_words(words: Sequence[int], abi: int | None) -> Condition:
+    """Return the condition that signed words stand for, with the aspect numbers of `abi`."""
     stack: list[tuple[Condition, int]] = []  # each with its depth
     for operator, operands in reversed(list(_operations(words))):
         if operator == NOT:
@@ -127,7 +166,8 @@ def from_words(words: Sequence[int], abi: int | None) -> Condition:
             stack.append((Not(term), depth + 1))
         elif operator in (AND, OR):
             kind, pair = And if operator == AND else Or, (stack.pop(), stack.pop())
-            depth = max(depth + (type(term) is not kind) for term, depth in pair)
+            # A term of the same kind is flattened into this one, and so adds no level.
+            depth = max(depth if type(term) is kind else depth + 1 for term, depth in pair)
             stack.append((join(kind, [term for term, _ in pair]), depth))
         else:
             stack.append((leaf(operator, operands, abi), 0))
@@ -136,6 +176,7 @@ def from_words(words: Sequence[int], abi: int | None) -> Condition:
 
 
 def leaf(operator: int, operands: Sequence[int], abi: int | None) -> Has | ArchIs:
+    """Return the test that an aspect's or an architecture's operator and operands stand for."""
     low = operands[-1] & _MASK
     if operator == ASPECT:
         return Has(aspects.name_of(low, abi))
@@ -147,6 +188,7 @@ def leaf(operator: int, operands: Sequence[int], abi: int | None) -> Has | ArchI
 
 
 def to_words(condition: Condition, abi: int) -> list[int]:
+    """Return the signed words of a condition, with the aspect numbers of `abi`."""
     if isinstance(condition, Has):
         return [ASPECT, _signed(aspects.number_of(condition.aspect, abi))]
     if isinstance(condition, ArchIs):
@@ -163,6 +205,7 @@ def to_words(condition: Condition, abi: int) -> list[int]:
 
 
 def renumber(words: Sequence[int], old_abi: int, new_abi: int) -> list[int]:
+    """Return the words of a condition with the aspect numbers of another ABI."""
     result = []
     for operator, operands in _operations(words):
         if operator == ASPECT:
@@ -172,7 +215,19 @@ def renumber(words: Sequence[int], old_abi: int, new_abi: int) -> list[int]:
 
 
 def parse_condition(text: str) -> Condition:
-    """Aspect and architecture names, joined by `not`, `and`, `or` and parentheses."""
+    """Parse the text of a condition, such as `fp64 and not (cpu or intel_gpu_pvc)`.
+
+    Args:
+        text: names of aspects and architectures, joined by `not`, `and`, `or` and parentheses.
+            `not` binds most tightly and `or` least. Short names such as `pvc` are taken too.
+
+    Returns:
+        A `Has`, `ArchIs`, `Not`, `And` or `Or`.
+
+    Raises:
+        FormatError: the text is malformed, or a name is unknown.
+        UnsupportedError: the condition is too long, or nested too deeply.
+    """
     tokens = re.findall(r"[\w/]+|\S", text)[::-1]
     _check_length(len(tokens) * 3)
     try:

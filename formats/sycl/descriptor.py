@@ -1,4 +1,4 @@
-"""Finding descriptors in a program's memory, and reading their images."""
+"""Finding descriptors in a program's memory, and reading their images (detail/compiler.hpp)."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -9,13 +9,14 @@ from ..base.errors import FormatError, UnsupportedError, within
 from ..base.layout import Layout
 from ..base.memory import Mapping, Memory, search
 from ..base.region import Region
-from ..offload.entries import LONG_ENTRY, SHORT_ENTRY, LongEntry, ShortEntry
 from . import structs as sycl
 from .properties import ByteArray, CString, Value
 from .structs import ImageRecord
 
 
 class Descriptor(NamedTuple):
+    """A descriptor that was found, with the records of its images."""
+
     address: int
     stored: Region
     abi: int
@@ -24,7 +25,10 @@ class Descriptor(NamedTuple):
 
 
 def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
-    """Stripped files name no descriptor, so they are told by their shape and what they point at."""
+    """Yield the descriptors in these areas of a program's memory.
+
+    Stripped files name none, so they are told by their shape and by what they point at.
+    """
     shape = sycl.DESCRIPTOR.pattern(
         "NumDeviceBinaries", Version=sycl.DESCRIPTOR_VERSION, HostEntriesBegin=0, HostEntriesEnd=0
     )
@@ -63,11 +67,12 @@ def _read(
 
 
 def payload(memory: Memory, image: ImageRecord) -> Region:
+    """Return an image's code as it is stored."""
     return memory.region(image.BinaryStart, image.BinaryEnd - image.BinaryStart, "payload")
 
 
 def strings(memory: Memory, image: ImageRecord) -> tuple[str, str, str]:
-    """The target, the compile options and the link options. The runtime allows null options."""
+    """Return an image's target, compile options and link options. Null options are ""."""
     compile_options, link_options = image.CompileOptions, image.LinkOptions
     return (
         memory.string(image.DeviceTargetSpec, "target"),
@@ -77,6 +82,7 @@ def strings(memory: Memory, image: ImageRecord) -> tuple[str, str, str]:
 
 
 def manifest(memory: Memory, image: ImageRecord) -> bytes:
+    """Return an image's manifest, which only ABI 8 has room for, or no bytes."""
     if not isinstance(image, sycl.ImageOfAbi8):
         return b""
     begin, end = image.ManifestStart, image.ManifestEnd
@@ -84,6 +90,9 @@ def manifest(memory: Memory, image: ImageRecord) -> bytes:
 
 
 def entry_names(memory: Memory, image: ImageRecord) -> list[str]:
+    """Return the names in an image's table of entries, which has either layout."""
+    from ..offload.entries import LONG_ENTRY, SHORT_ENTRY, LongEntry, ShortEntry
+
     begin, end = image.EntriesBegin, image.EntriesEnd
     layout: Layout[ShortEntry | LongEntry] = SHORT_ENTRY
     if end - begin >= LONG_ENTRY.size:
@@ -94,7 +103,7 @@ def entry_names(memory: Memory, image: ImageRecord) -> list[str]:
 
 
 def property_sets(memory: Memory, image: ImageRecord) -> dict[str, Callable[[], dict[str, Value]]]:
-    """Each set's name, and what reads it. Most jobs need one or two of the sets."""
+    """Return a function that reads each set, by the set's name. Most jobs need one or two sets."""
     sets: dict[str, Callable[[], dict[str, Value]]] = {}
     table = memory.table(sycl.PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
     for name_address, begin, end in table:
@@ -128,7 +137,7 @@ def _value(memory: Memory, record: sycl.PropertyRecord) -> Value:
 def check_payload_index(
     memory: Memory, sections: list[Mapping], descriptors: list[Descriptor]
 ) -> None:
-    """Every payload that the linker kept must belong to an image, or damage has hidden one."""
+    """Refuse a file whose `.tgtimg` lists a payload of no image, as damage has hidden one."""
     sizes: dict[int, set[int | None]] = {}
     for descriptor in descriptors:
         for image in descriptor.images:

@@ -1,24 +1,29 @@
-"""File tables (llvm/Support/SimpleTable.h in intel/llvm), and symbol lists (.sym)."""
+"""File tables, which list the files of each image (llvm/Support/SimpleTable.h in intel/llvm)."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..base import text
-from ..base.errors import FormatError, UnsupportedError
+from ..base.errors import FormatError
 from ..base.region import encode_name
 
 
 class Row(NamedTuple):
+    """A row's line number in the file, and its cells by column name."""
+
     line: int
     cells: dict[str, str]
 
 
 class Table(NamedTuple):
+    """A file table with named columns."""
+
     columns: list[str]
     rows: list[Row]
 
 
 def parse(data: bytes) -> Table:
+    """Return the table in a file. Blank lines and the spaces around cells are dropped."""
     lines = [(n, line.strip()) for n, line in enumerate(text.lines(data), 1) if line.strip()]
     number, title = lines[0] if lines else (1, "")
     if not (title.startswith("[") and title.endswith("]")):
@@ -36,6 +41,7 @@ def parse(data: bytes) -> Table:
 
 
 def build(columns: Sequence[str], rows: Iterable[Mapping[str, str]]) -> bytes:
+    """Return the file of a table with these columns."""
     return Grid(list(columns), [[row[name] for name in columns] for row in rows]).build()
 
 
@@ -48,6 +54,7 @@ class Grid(NamedTuple):
 
     @classmethod
     def parse(cls, data: bytes) -> "Grid":
+        """Return the table in a file. An empty file has no columns."""
         lines = [(number, line) for number, line in enumerate(text.lines(data), 1) if line]
         if not lines:
             return cls([], [], titled=False)
@@ -61,25 +68,13 @@ class Grid(NamedTuple):
         else:
             columns = list(map(str, range(first.count("|") + 1)))
         rows = []
-        for number, line in lines[titled:]:
+        for number, line in lines[1:] if titled else lines:
             rows.append(cells := line.split("|"))
             if len(cells) != len(columns):
                 raise FormatError(f"line {number}: {len(cells)} cells for {len(columns)} columns")
         return cls(columns, rows, titled)
 
     def build(self, titles: bool = True) -> bytes:
+        """Return the table's file, with or without the line of titles."""
         title = [f"[{'|'.join(self.columns)}]"] if titles else []
         return encode_name("\n".join([*title, *map("|".join, self.rows), ""]))
-
-
-def parse_symbols(data: bytes) -> list[str]:
-    return list(filter(None, map(str.strip, text.lines(data))))
-
-
-def build_symbols(names: Sequence[str]) -> bytes:
-    data = encode_name("\n".join([*names, ""]))
-    if parse_symbols(data) != list(names):
-        raise UnsupportedError(
-            "a .sym file cannot hold a name that is empty, breaks the line or has outer spaces"
-        )
-    return data

@@ -1,53 +1,96 @@
-"""Typed views that take several properties to fill."""
+"""Typed views that take several properties to fill (sycl/doc/design/PropertySets.md)."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..base.errors import FormatError
 from . import set_names as sets
 from .conditions import Condition
 
+if TYPE_CHECKING:
+    from .values import LeafRecord
+
 PADDING_ID = 0xFFFFFFFF
 
 
 class ConditionalAspects(NamedTuple):
+    """Aspects that an image needs only on some devices.
+
+    Attributes:
+        condition: the devices on which it needs them.
+        aspects: their names.
+    """
+
     condition: Condition
     aspects: tuple[str, ...]
 
 
 class Requirements(NamedTuple):
-    """What a device must offer to run an image."""
+    """What a device must offer to run an image.
+
+    Attributes:
+        aspects: the names of the aspects that it must have.
+        sub_group_size: the sub-group size that it must support, or None.
+        work_group_size: the required size, in the order of the source's attribute; or empty.
+        compile_target: the architecture or target that the image was compiled for, or None.
+        joint_matrix: the matrix types and multiplications that it must support, as stored.
+        conditional: the aspects that are needed only where a condition holds.
+    """
 
     aspects: tuple[str, ...] = ()
     sub_group_size: int | None = None
-    work_group_size: tuple[int, ...] = ()  # in the order of the source attribute
+    work_group_size: tuple[int, ...] = ()
     compile_target: str | None = None
     joint_matrix: tuple[str, ...] = ()
     conditional: tuple[ConditionalAspects, ...] = ()
 
 
 class Leaf(NamedTuple):
-    """One scalar of a specialization constant, or all of an emulated one."""
+    """One scalar of a specialization constant, or all of an emulated one.
+
+    Attributes:
+        id: its SpecId in the code.
+        offset: its place within the constant, in bytes.
+        size: its size in bytes.
+    """
 
     id: int
-    offset: int  # within the constant
+    offset: int
     size: int
 
 
 class SpecConstant(NamedTuple):
+    """A specialization constant of an image.
+
+    Attributes:
+        name: its unique name, as the compiler wrote it.
+        offset: its place among the defaults, and in the buffer of an image that emulates it.
+        size: its size in bytes, with padding.
+        leaves: its scalars.
+        default: the bytes of its default value, or None if the image states none.
+    """
+
     name: str
-    offset: int  # among the defaults, which is also its place in the buffer of an emulated image
+    offset: int
     size: int
     leaves: tuple[Leaf, ...]
     default: bytes | None
 
 
 class AddOnRole(NamedTuple):
+    """The part that an add-on image plays.
+
+    Attributes:
+        id: the name of its pair, by which other images ask for it.
+        real: True for the image with the real code; False for the stub that stands in for it.
+    """
+
     id: str
     real: bool
 
 
 def requirements(values: Mapping[str, Any]) -> Requirements:
+    """Return the requirements that the decoded values of their set state."""
     size = values.get("reqd_work_group_size_uint64_t") or values.get("reqd_work_group_size", ())
     matrices = f"{values.get('joint_matrix', '')};{values.get('joint_matrix_mad', '')}"
     return Requirements(
@@ -74,9 +117,12 @@ def _conditional_aspects(values: Mapping[str, Any]) -> tuple[ConditionalAspects,
 
 
 def spec_constants(
-    descriptors: Mapping[str, Any], defaults: Mapping[str, bytes]
+    descriptors: Mapping[str, Sequence["LeafRecord"]], defaults: Mapping[str, bytes]
 ) -> dict[str, SpecConstant]:
-    """The defaults lie back to back, in the order of the constants."""
+    """Return the constants by name, from their two decoded sets.
+
+    The defaults lie back to back, in the order of the constants.
+    """
     constants = {}
     blob = defaults.get("all")
     offset = 0
@@ -94,6 +140,7 @@ def spec_constants(
 
 
 def add_on_role(values: Mapping[str, bool]) -> AddOnRole | None:
+    """Return the role that the decoded set of an add-on image states, or None if it is empty."""
     if len(values) > 1:
         raise FormatError(f"[{sets.ADD_ON_IMAGE}] must name one id, not {len(values)}")
     return AddOnRole(*next(iter(values.items()))) if values else None

@@ -10,7 +10,7 @@ _MAX_ASPECTS = 16
 
 
 def assume(condition: Condition, known: Callable[[Has | ArchIs], bool | None]) -> Condition | bool:
-    """What is left of the condition, given the leaves that `known` decides."""
+    """Return what is left of a condition once `known` has decided the leaves that it can."""
     if isinstance(condition, Has | ArchIs):
         value = known(condition)
         return condition if value is None else value
@@ -26,7 +26,7 @@ def assume(condition: Condition, known: Callable[[Has | ArchIs], bool | None]) -
 
 
 def evaluate(condition: Condition, known: Callable[[Has | ArchIs], bool | None]) -> bool | None:
-    """None where the result hangs on a leaf that `known` does not decide."""
+    """Tell whether a condition holds; None if that hangs on a leaf that `known` leaves open."""
     left = assume(condition, known)
     result = left if isinstance(left, bool) else meaning(left)
     return result if isinstance(result, bool) else None
@@ -42,7 +42,10 @@ def _on_architecture(condition: Condition, name: str | None) -> Condition | bool
 
 @lru_cache(maxsize=4096)
 def meaning(condition: Condition | bool) -> Hashable:
-    """Equal for conditions that hold on the same devices: a reduced decision diagram."""
+    """Return a value that is equal for conditions that hold on the same devices.
+
+    It is a reduced decision diagram, or a bool if the condition holds always or never.
+    """
     if isinstance(condition, bool):
         return condition
     atoms = set(leaves(condition))
@@ -61,11 +64,11 @@ def meaning(condition: Condition | bool) -> Hashable:
 
 
 def implies(condition: Condition, aspect: str) -> bool:
-    """Whether every device that satisfies the condition has the aspect."""
+    """Tell whether every device that satisfies the condition has the aspect."""
     return meaning(_with_aspect(condition, aspect, False)) is False
 
 
 def collisions(condition: Condition) -> list[ArchIs]:
-    """Its tests of a 32-bit value that several architectures share."""
+    """Return the condition's tests of a 32-bit value that several architectures share."""
     distinct = dict.fromkeys(leaves(condition))
     return [leaf for leaf in distinct if isinstance(leaf, ArchIs) and len(leaf.names) > 1]

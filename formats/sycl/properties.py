@@ -1,33 +1,60 @@
-"""Property sets as stored, and their text form, the .prop file."""
+"""Property sets as stored, and their text form, the .prop file (llvm/Support/PropertySetIO.h)."""
 
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from construct import Int64ul, Struct
+
 from ..base import text
 from ..base.errors import FormatError, OffbinError, UnsupportedError
+from ..base.layout import RawLayout
 from ..base.region import encode_name
 from . import set_names
-from .structs import BYTE_ARRAY_HEAD
 
+BYTE_ARRAY_HEAD = RawLayout("byte array", Struct("bits" / Int64ul))
 _HEAD = BYTE_ARRAY_HEAD.size
 _KNOWN_SETS = {name.lower(): name for name in set_names.ALL}
 _SETS_OF_BARE_KEYS = set_names.ALL - {set_names.REGISTERED_KERNELS}
 
 
 class ByteArray(NamedTuple):
-    """Bytes whose length counts in bits; in a bit mask it is the number of flags."""
+    """The raw value of a property that is an array of bytes.
+
+    Attributes:
+        data: the bytes.
+        bits: their length in bits. In a bit mask, this is the number of flags.
+    """
 
     data: bytes
     bits: int
 
     @classmethod
     def of(cls, data: bytes) -> "ByteArray":
+        """Make an array of whole bytes.
+
+        Args:
+            data: the bytes.
+
+        Returns:
+            The array, with eight bits for each byte.
+        """
         return cls(data, len(data) * 8)
 
     @classmethod
     def parse(cls, stored: bytes) -> "ByteArray":
+        """Read an array in its stored form.
+
+        Args:
+            stored: the length in bits as eight bytes, then the data. Further bytes are ignored.
+
+        Returns:
+            The array.
+
+        Raises:
+            FormatError: there are fewer bytes than the length needs.
+        """
         if len(stored) < _HEAD:
             raise FormatError(f"a byte array of {len(stored)} bytes lacks its {_HEAD}-byte length")
         (bits,) = BYTE_ARRAY_HEAD.unpack_from(stored)
@@ -39,6 +66,14 @@ class ByteArray(NamedTuple):
         return cls(stored[_HEAD:end], bits)
 
     def build(self) -> bytes:
+        """Write the array in its stored form.
+
+        Returns:
+            The length in bits as eight bytes, then the data.
+
+        Raises:
+            FormatError: `bits` does not match the length of `data`.
+        """
         if len(self.data) != (self.bits + 7) // 8:
             raise FormatError(f"a byte array of {self.bits} bits has {len(self.data)} bytes")
         return BYTE_ARRAY_HEAD.pack(self.bits) + self.data
@@ -57,7 +92,7 @@ RawSets = dict[str, dict[str, Value]]
 
 
 def decode_base64(digits: str) -> bytes:
-    """LLVM's variant: no padding, and the least significant bits come first."""
+    """Decode LLVM's variant of base64: no padding, and the least significant bits first."""
     try:
         data = a2b_base64("A" * (-len(digits) % 4) + digits[::-1], strict_mode=True)
     except ValueError:
@@ -66,6 +101,7 @@ def decode_base64(digits: str) -> bytes:
 
 
 def encode_base64(data: bytes) -> str:
+    """Encode bytes in LLVM's variant of base64."""
     digits = b2a_base64(bytes(-len(data) % 3) + data[::-1], newline=False)
     return digits[::-1][: (len(data) * 8 + 5) // 6].decode()
 
@@ -95,7 +131,7 @@ def parse(data: bytes) -> RawSets:
 
 @lru_cache(maxsize=1024)  # the images of one program share most of their lines
 def _parse_line(line: str) -> tuple[str, Value] | str | None:
-    """A property, a set's name, or None for a blank line."""
+    """Return a key with its value, or a set's name, or None for a blank line."""
     bare = line.strip()
     if not bare:
         return None
@@ -115,7 +151,10 @@ def _parse_line(line: str) -> tuple[str, Value] | str | None:
 
 
 def _set_name(name: str) -> str:
-    """The runtime ignores a set whose name is nearly right, and with it all that it requires."""
+    """Return a set's name, and refuse one that is nearly that of a known set.
+
+    The runtime would ignore such a set, and with it all that it requires.
+    """
     known = _KNOWN_SETS.get(" ".join(name.lower().split()), name)
     if known != name:
         raise FormatError(f"the runtime would ignore the set [{name}]; write [{known}]")
@@ -123,6 +162,7 @@ def _set_name(name: str) -> str:
 
 
 def parse_value(value: str) -> Value:
+    """Return the value that `1|number` or `2|base64` stands for."""
     kind, digits = value[0], value[2:]
     if kind == "2":
         return ByteArray.parse(decode_base64(digits))
@@ -132,12 +172,14 @@ def parse_value(value: str) -> Value:
 
 
 def parse_uint(digits: str, bits: int) -> int:
+    """Return a decimal number, or raise `FormatError` unless it is one that fits in `bits`."""
     if not (digits.isascii() and digits.isdigit() and len(digits) <= 20) or int(digits) >> bits:
         raise FormatError(f"{digits[:60]!r} is no unsigned {bits}-bit number")
     return int(digits)
 
 
 def build(sets: Mapping[str, Mapping[str, Value]]) -> bytes:
+    """Return the .prop file of these sets."""
     lines = []
     for name, values in sets.items():
         lines.append(f"[{name}]\n")

@@ -1,4 +1,4 @@
-"""The names of the known property sets."""
+"""The names of the known property sets (llvm/include/llvm/Support/PropertySetIO.h)."""
 
 ADD_ON_IMAGE = "SYCL/add on image"
 ADD_ON_IMAGES = "SYCL/add on images"

@@ -22,10 +22,24 @@ _Sets = Mapping[str, _Values | Callable[[], _Values]]
 
 
 class PropertySets(Mapping[str, Mapping[str, Value]]):
-    """Maps a set's name to its raw values. They are read when first asked for.
+    """The property sets of an image: a mapping from each set's name to its raw values, by key.
 
-    `abi` is the SYCL ABI whose aspect numbers the values use, if that is known. In a mapping given
-    by hand, an int is a uint32, bytes are a byte array, and a str is a value's readable form.
+    A set is read when it is first asked for, so a lookup, or any of the typed views, may raise
+    `FormatError`. A view of a set that the image lacks is empty.
+
+    Args:
+        sets: the values by set and key, or a function that returns them. An int is a uint32, bytes
+            are a byte array, and a str is a value's readable form, such as "fp64, atomic64".
+        abi: the SYCL ABI whose aspect numbers the values use, or None if that is not known.
+        origin: what errors name as the place of the sets.
+
+    Attributes:
+        abi: as given.
+        origin: as given.
+
+    Raises:
+        FormatError: a number does not fit in 32 bits without a sign.
+        TypeError: a value is of another type.
     """
 
     def __init__(
@@ -74,11 +88,28 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         return {name: self._values(name) for name in self._sets}
 
     def assuming(self, abi: int) -> PropertySets:
-        """The same sets, read with the aspect numbers of `abi` unless their own is known."""
+        """Return the same sets, read with the aspect numbers of `abi` unless their own is known.
+
+        Args:
+            abi: a SYCL ABI, 8 or 9.
+
+        Returns:
+            These sets if they have an ABI, and otherwise a copy that has this one.
+        """
         return self if self.abi else PropertySets(self._source, abi, self.origin)
 
     def decoded(self, name: str) -> dict[str, Any]:
-        """One set with each known value decoded; empty if the image lacks the set."""
+        """Return one set with each known value decoded.
+
+        Args:
+            name: the set's name, such as `SYCL/device requirements`.
+
+        Returns:
+            The values by key, with unknown ones left raw. It is empty if the image lacks the set.
+
+        Raises:
+            FormatError: a known value is malformed.
+        """
         if name not in self._sets:
             return {}
         from .values import decode
@@ -88,7 +119,18 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
             return {key: decode(name, key, value, self.abi) for key, value in values.items()}
 
     def decoded_one(self, name: str, key: str) -> Any:
-        """One property, or None."""
+        """Return one property, decoded if it is known.
+
+        Args:
+            name: the set's name.
+            key: the property's name.
+
+        Returns:
+            The value, or None if the image lacks it.
+
+        Raises:
+            FormatError: the value is malformed.
+        """
         if key not in self._values(name):
             return None
         from .values import decode
@@ -97,7 +139,18 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
             return decode(name, key, self._values(name)[key], self.abi)
 
     def encoded(self, abi: int) -> Mapping[str, Mapping[str, Value]]:
-        """The sets as `abi` stores them: readable values encoded, and aspects renumbered."""
+        """Return the sets as an ABI stores them: readable values encoded, and aspects renumbered.
+
+        Args:
+            abi: a SYCL ABI, 8 or 9.
+
+        Returns:
+            The raw values by set and key.
+
+        Raises:
+            FormatError: a readable value, a requirement or an add-on's property is malformed.
+            UnsupportedError: an aspect has no number in that ABI.
+        """
         sets = self._all()
         # What decides on loading is decoded first, so that it is never written malformed.
         _ = self.requirements, self.add_on, self.add_ons
@@ -119,19 +172,21 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @cached_property
     def requirements(self) -> Requirements:
+        """What a device must offer to run the image."""
         values = tuple(self._values(names.REQUIREMENTS).items())
         with within(self.origin):
             return _requirements(values, self.abi)
 
     @cached_property
     def spec_constants(self) -> Mapping[str, SpecConstant]:
+        """The specialization constants, by unique name."""
         from .known import spec_constants
 
         return self._view(spec_constants, names.SPEC_CONSTANTS, names.SPEC_DEFAULTS)
 
     @cached_property
     def add_on(self) -> AddOnRole | None:
-        """Which half of which pair this image is, if it is an add-on."""
+        """The image's part in a pair of add-ons, or None if it is no add-on."""
         if names.ADD_ON_IMAGE not in self._sets:
             return None
         from .known import add_on_role
@@ -140,7 +195,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @cached_property
     def add_ons(self) -> Mapping[str, Condition]:
-        """The pairs that this image calls into, by id."""
+        """For each pair of add-ons that the image calls, by id: when the real one is chosen."""
         return self.decoded(names.ADD_ON_IMAGES)
 
     @cached_property
@@ -151,22 +206,27 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @property
     def removed_arguments(self) -> Mapping[str, RemovedArguments]:
+        """The arguments that the compiler removed as unused, by kernel."""
         return self.decoded(names.PARAM_OPT)
 
     @property
     def device_globals(self) -> Mapping[str, DeviceGlobal]:
+        """The `device_global` variables, by unique name."""
         return self.decoded(names.DEVICE_GLOBALS)
 
     @property
     def registered_kernels(self) -> Mapping[str, str]:
+        """The mangled names of kernels, by the names under which the source registered them."""
         return self.decoded(names.REGISTERED_KERNELS)
 
     @property
     def imports(self) -> tuple[str, ...]:
+        """The symbols that the image needs from other images."""
         return tuple(self._values(names.IMPORTS))
 
     @property
     def exports(self) -> tuple[str, ...]:
+        """The symbols that the image offers to other images."""
         return tuple(self._values(names.EXPORTS))
 
     @property
@@ -190,6 +250,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @property
     def is_esimd(self) -> bool:
+        """Whether the image holds explicit SIMD code."""
         return self._values(names.MISC).get("isEsimdImage") in (1, "1")
 
 

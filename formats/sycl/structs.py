@@ -1,10 +1,10 @@
-"""The records that a program hands to `__sycl_register_lib`."""
+"""The records that a program hands to `__sycl_register_lib` (sycl/source/detail/compiler.hpp)."""
 
 from typing import NamedTuple
 
 from construct import Int8ul, Int16ul, Int32ul, Int64ul, Padding, Struct
 
-from ..base.layout import Layout, RawLayout
+from ..base.layout import Layout
 
 Pointer = Int64ul
 
@@ -146,7 +146,6 @@ PROPERTY = Layout(
         "Name" / Pointer, "ValAddr" / Pointer, "Type" / Int32ul, Padding(4), "ValSize" / Int64ul
     ),
 )
-BYTE_ARRAY_HEAD = RawLayout("byte array", Struct("bits" / Int64ul))
 
 
 class PayloadRecord(NamedTuple):

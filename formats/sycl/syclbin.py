@@ -98,25 +98,30 @@ METADATA_SIZE = Layout("metadata size", Number, Struct("value" / Int64ul))
 
 
 class Image(NamedTuple):
+    """An IR module or a native image, with the property sets that describe it."""
+
     native: bool
     metadata: RawSets
     code: Span  # a Region, when read
 
 
 class Module(NamedTuple):
-    """The same kernels, for any number of targets."""
+    """An abstract module: the same kernels, for any number of targets."""
 
     metadata: RawSets
     images: list[Image]
 
 
 class Syclbin(NamedTuple):
+    """A whole file, of either version."""
+
     version: int
     metadata: RawSets
     modules: list[Module]
 
 
 def parse(binary: offload_binary.Binary) -> Syclbin:
+    """Return the SYCLBIN that an offload binary holds."""
     first = binary.entries[0].image
     if first.head(len(MAGIC)) != MAGIC:
         return _version_2(binary.entries)
@@ -202,7 +207,7 @@ def _version_2(entries: Sequence[offload_binary.Entry]) -> Syclbin:
 
 
 def _image(entry: offload_binary.Entry) -> Image:
-    """The entry's strings repeat its metadata, and stand in for any that is missing."""
+    """Return the image in an entry of version 2. The entry's strings fill in missing metadata."""
     (size,) = METADATA_SIZE.parse(entry.image)
     metadata = _sets(entry.image.slice(METADATA_SIZE.size, size, "image metadata"))
     native, strings = entry.strings["role"] == "native", entry.strings
@@ -217,11 +222,12 @@ def _image(entry: offload_binary.Entry) -> Image:
 
 
 def text_value(text: str) -> properties.ByteArray:
+    """Return text as the value of a metadata property."""
     return properties.ByteArray.of(encode_name(text))
 
 
 def build(metadata: RawSets, modules: Sequence[Module]) -> list[Piece]:
-    """Version 1, which every runtime reads."""
+    """Return a SYCLBIN of version 1, which every runtime reads, in its offload binary."""
     irs, natives = (
         [[image for image in module.images if image.native == native] for module in modules]
         for native in (False, True)
@@ -245,6 +251,6 @@ def build(metadata: RawSets, modules: Sequence[Module]) -> list[Piece]:
 
 
 def _spans(items: Iterable[Sized]) -> list[tuple[int, int]]:
-    """The offset and the size of each, when they stand in a row."""
+    """Return the offset and the size of each item, when they stand in a row."""
     sizes = list(map(len, items))
     return list(zip(accumulate(sizes, initial=0), sizes, strict=False))

@@ -1,4 +1,7 @@
-"""How each known property is encoded: one codec a key, for its stored and its readable form."""
+"""How each known property is encoded (sycl/doc/design/PropertySets.md).
+
+Each key has one codec, for its stored and its readable form.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -59,6 +62,8 @@ DEVICE_GLOBAL = Layout(
 
 
 class Codec(NamedTuple):
+    """The conversions of one kind of value. The numbers that they also take are SYCL ABIs."""
+
     decode: Callable[[Value, int | None], Any]
     parse: Callable[[str], Any] | None = None  # from the readable form, where there is one
     encode: Callable[[Any, int], Value] | None = None
@@ -66,11 +71,25 @@ class Codec(NamedTuple):
 
 
 class RemovedArguments(NamedTuple):
+    """The arguments of a kernel that the compiler removed as unused.
+
+    Attributes:
+        arguments: how many the kernel had.
+        removed: the positions of those that are gone, from 0.
+    """
+
     arguments: int
     removed: tuple[int, ...]
 
 
 class DeviceGlobal(NamedTuple):
+    """A `device_global` variable of an image.
+
+    Attributes:
+        size: the size of its value, in bytes.
+        image_scope: whether the value lies in the image itself, and not behind a pointer.
+    """
+
     size: int
     image_scope: bool
 
@@ -90,10 +109,12 @@ def _numbers(layout: Layout[Number], value: Value) -> tuple[int, ...]:
 
 
 def pack(layout: Layout[Number], numbers: Iterable[int]) -> ByteArray:
+    """Return a byte array of numbers in this layout."""
     return ByteArray.of(b"".join(map(layout.pack, numbers)))
 
 
 def pack_condition(condition: conditions.Condition, abi: int) -> ByteArray:
+    """Return a condition as a byte array, with the aspect numbers of `abi`."""
     return pack(CONDITION_WORD, conditions.to_words(condition, abi))
 
 
@@ -104,7 +125,7 @@ def _one(records: Sequence[_Item]) -> _Item:
 
 
 def _number(value: Value, _abi: int | None) -> int:
-    """PropertySets.md calls some of these byte arrays, and older compilers wrote them so."""
+    """Return a uint32. Older compilers wrote some as byte arrays, as PropertySets.md says."""
     return value if isinstance(value, int) else _one(_numbers(UINT32, value))
 
 
@@ -244,6 +265,7 @@ _CODECS: dict[str, dict[str, Codec]] = {
 
 
 def codec_of(name: str, key: str) -> Codec | None:
+    """Return the codec for a key of the set with this name, or None if the key is unknown."""
     codecs = _CODECS.get(name, {})
     return (
         codecs.get(key)
@@ -254,7 +276,7 @@ def codec_of(name: str, key: str) -> Codec | None:
 
 
 def decode(name: str, key: str, value: Value, abi: int | None) -> Any:
-    """The meaning of a known property; any other comes back as it is."""
+    """Return the meaning of a known property. Any other comes back as it is."""
     codec = codec_of(name, key)
     with within(f"[{name}] {key}"):
         if not isinstance(value, str):
@@ -265,7 +287,7 @@ def decode(name: str, key: str, value: Value, abi: int | None) -> Any:
 
 
 def encode(name: str, key: str, value: Value, abi: int | None, new_abi: int) -> Value:
-    """The value as `new_abi` stores it. Numbers whose ABI is not known are taken as they are."""
+    """Return a value as `new_abi` stores it. If `abi` is None, aspect numbers stay as they are."""
     codec = codec_of(name, key)
     if isinstance(value, str):
         meaning = decode(name, key, value, abi)

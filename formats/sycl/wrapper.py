@@ -1,4 +1,7 @@
-"""The wrapper object: descriptors in an ELF object that registers them when it is loaded."""
+"""The wrapper object: descriptors in an ELF object that registers them when it is loaded.
+
+It does the job of clang/tools/clang-offload-wrapper/ClangOffloadWrapper.cpp.
+"""
 
 from ..base.block import TABLES
 from ..base.pieces import Piece
@@ -13,6 +16,7 @@ PRIORITY = 1
 
 
 def build(built: Built, machine: Machine) -> list[Piece]:
+    """Return the pieces of the object."""
     writer = ObjectWriter(machine)
     for block, flags in (
         *((payloads, 0) for payloads in built.payloads),

@@ -1,7 +1,8 @@
-"""The wrapper as LLVM IR text, for a driver that insists on compiling it. A block is a global.
+"""The wrapper as LLVM IR text (llvm/docs/LangRef.rst), for a driver that insists on compiling it.
 
-The module holds the payloads themselves, so it outlives its inputs. LLVM's lexer takes any byte in
-a string but a quote and a backslash, so they stay at their size and are never held in memory.
+Each block becomes a global. The module holds the payloads themselves, so it outlives its inputs.
+LLVM's lexer takes any byte in a string but a quote and a backslash, so the payloads hardly grow,
+and are never held in memory.
 """
 
 import re
@@ -20,6 +21,8 @@ from .wrapper import PRIORITY
 
 
 class Descriptor(NamedTuple):
+    """The place of a descriptor in a block, and the symbol that names it."""
+
     name: str
     block: Block
     offset: int
@@ -35,7 +38,12 @@ def build(
     register: bool,
     export: bool,
 ) -> list[Piece]:
-    """Pointers name a block, the nearest one before their own, or else a symbol of the linker's."""
+    """Return the text of the module.
+
+    With `register`, it registers the descriptors when it is loaded; with `export`, their symbols
+    are visible to other objects. A pointer leads into the latest block of its target's name, up to
+    its own. If there is none, the name is that of a symbol which the linker defines.
+    """
     pieces: list[Piece] = [f"; offload wrapper\ntarget triple = {_quoted(triple)}\n".encode()]
     globals_: dict[str, str] = {}
     lines, kept = [], []
@@ -47,7 +55,7 @@ def build(
                 lines.append(f"{globals_[target]} = external hidden constant i8")
         pieces.append(f"{name} = internal constant ".encode())
         pieces += [_words(block, globals_)] if block.pointers else _bytes(block)
-        # The compiler knows best where these two go, which depends on -fPIC.
+        # Constants and tables name no section: the right one depends on -fPIC.
         section = "" if block.name in (CONSTANTS, TABLES) else f", section {_quoted(block.name)}"
         # The linker joins an empty block to a table of the program's, which must get no gap.
         pieces.append(f"{section}, align {PAYLOAD_ALIGNMENT if block.size else WORD}\n".encode())
@@ -89,7 +97,7 @@ def _calls(descriptors: Sequence[Descriptor], when: str, suffix: str, call: str)
 
 
 def _words(block: Block, globals_: dict[str, str]) -> bytes:
-    """Records with pointers in them are made of whole words."""
+    """Return the type and value of a block with pointers, which is made of whole words."""
     data = b"".join(piece for piece in block.pieces if isinstance(piece, bytes))
     values = struct.unpack(f"<{block.size // WORD}q", data)
     texts = {value: f"ptr inttoptr (i64 {value} to ptr)" for value in set(values)} | {0: "ptr null"}
@@ -102,7 +110,10 @@ def _words(block: Block, globals_: dict[str, str]) -> bytes:
 
 
 def _bytes(block: Block) -> list[Piece]:
-    """An array for each payload, so that the compiler copies one at a time."""
+    """Return the type and value of a block without pointers.
+
+    Each payload is an array of its own, so that the compiler copies one at a time.
+    """
     parts: list[Piece] = []
     for in_memory, run in groupby(block.pieces, lambda piece: isinstance(piece, bytes)):
         same = list(run)

@@ -43,7 +43,14 @@ def targets():
         offload_binary,
         openmp,
     )
-    from offbin.formats.sycl import conditions, descriptor, file_table, properties, syclbin
+    from offbin.formats.sycl import (
+        conditions,
+        descriptor,
+        file_table,
+        properties,
+        syclbin,
+        symbol_list,
+    )
 
     def device_code(kind):
         def read(data):
@@ -129,7 +136,7 @@ def targets():
         "elf_relocations": uses,
         "elf_sections": lambda d: (sections.with_prefix(d, "__"), sections.rewrite(d, "__", [])),
         "fatbin": fatbins,
-        "file_table": lambda d: (file_table.parse(d.read()), file_table.parse_symbols(d.read())),
+        "file_table": lambda d: (file_table.parse(d.read()), symbol_list.parse(d.read())),
         "hcf": lambda d: (hcf.parse(d), list(hcf.find(d))),
         "modules": lambda d: list(kinds.modules(d)),
         "offload_binary": lambda d: list(offload_binary.parse(d)),

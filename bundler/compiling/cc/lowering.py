@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ....formats.base.errors import OffbinWarning, UnsupportedError, UsageError
-from ....formats.sycl import architectures, file_table, properties, set_names
+from ....formats.sycl import architectures, file_table, properties, set_names, symbol_list
 from ....formats.sycl.logic import collisions
 from ...ir import checks, inputs
 from ...ir.emit import Emitter
@@ -125,7 +125,7 @@ def _amend(row: dict[str, str], part: Part, builder: PropertyBuilder) -> None:
 
     The tool may add images of its own, such as device libraries; those stay as they are.
     """
-    listed = file_table.parse_symbols(read_file(row["Symbols"]))
+    listed = symbol_list.parse(read_file(row["Symbols"]))
     if {entry.name for entry in part.entries}.isdisjoint(listed):
         return
     sets = properties.parse(read_file(row["Properties"]))
@@ -139,5 +139,5 @@ def _amend(row: dict[str, str], part: Part, builder: PropertyBuilder) -> None:
     local = {entity.name for entity in part.entities.values() if entity.is_local}
     if exports := sets.get(set_names.EXPORTS):
         sets[set_names.EXPORTS] = {name: v for name, v in exports.items() if name not in local}
-    write_file(row["Symbols"], [file_table.build_symbols([n for n in listed if n not in local])])
+    write_file(row["Symbols"], [symbol_list.build([n for n in listed if n not in local])])
     write_file(row["Properties"], [properties.build(sets)])

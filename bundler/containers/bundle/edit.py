@@ -10,7 +10,7 @@ from ....formats.base.pieces import Piece, total_size
 from ....formats.base.region import Region
 from ....formats.elf.rewrite.edits import Edit
 from ....formats.offload import bundle, bundle_id, compressed
-from ....formats.offload.registration import HIP
+from ....formats.offload.runtimes import HIP
 from ...model import Container, Host
 from ...model.changes import Changes
 from ...model.compress import compress_bundle

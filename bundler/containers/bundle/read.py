@@ -8,7 +8,7 @@ from ....formats.base.pieces import Piece, total_size
 from ....formats.code import kinds
 from ....formats.elf import structs as elf
 from ....formats.offload import bundle, bundle_id, compressed
-from ....formats.offload.registration import FATBIN_RECORD
+from ....formats.offload.runtimes import FATBIN_RECORD
 from ...model import Container, Host, Image, Origin
 from ...model.payload import Payload
 from ...targets.target import Kind

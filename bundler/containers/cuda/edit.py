@@ -10,7 +10,8 @@ from ....formats.base.pieces import Piece
 from ....formats.base.region import Region
 from ....formats.elf.rewrite.edits import Edit
 from ....formats.offload import cuda_fatbin as fatbin
-from ....formats.offload.registration import CUDA
+from ....formats.offload import cuda_fatbin_writer as fatbin_writer
+from ....formats.offload.runtimes import CUDA
 from ...model import Container, Host, Image
 from ...model.changes import Changes
 from ...model.payload import Payload
@@ -53,7 +54,7 @@ def _items(
     items = []
     for stored, entries in kept.items():
         pieces = [piece for _ in entries for piece in next(built)]
-        items.append(packing.Item(stored, fatbin.rebuild(stored, pieces)))
+        items.append(packing.Item(stored, fatbin_writer.rebuild(stored, pieces)))
     return items
 
 
@@ -101,7 +102,7 @@ def _built(entries: Sequence[_Entry], best: str | None, changes: Changes) -> lis
 
 
 def _plain(entry: _Entry) -> list[Piece]:
-    return fatbin.build_entry(
+    return fatbin_writer.build_entry(
         entry.header.stored_as(None), entry.payload.unpacked(), entry.verbatim
     )
 
@@ -113,7 +114,9 @@ def _compressed(entry: _Entry, compression: str, level: int | None) -> list[Piec
     if compression == "zstd":
         stored = spooled(zstd.compress(content.chunks(), size, level or cuda_writer.LEVEL))
     elif size < fatbin.LZ4_MAX_SIZE:
-        stored = Region(fatbin.lz4_compress(content.read()))
+        stored = Region(fatbin_writer.lz4_compress(content.read()))
     if not (size and stored) or len(stored) >> 32:
         return []
-    return fatbin.build_entry(entry.header.stored_as(compression, size), stored, entry.verbatim)
+    return fatbin_writer.build_entry(
+        entry.header.stored_as(compression, size), stored, entry.verbatim
+    )

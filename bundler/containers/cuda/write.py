@@ -13,6 +13,7 @@ from ....formats.base.pieces import Piece
 from ....formats.base.region import Region, encode_name
 from ....formats.code import cubin, kinds, ptx
 from ....formats.offload import cuda_fatbin as fatbin
+from ....formats.offload import cuda_fatbin_writer as fatbin_writer
 from ...model import Image, identify
 from ...model.payload import Packing, Payload
 from ...targets import nvidia
@@ -30,7 +31,9 @@ def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
     modules = _modules(images)
     if len(modules) > 1:
         _warn(f"the images make {len(modules)} fatbins in a row; cuModuleLoad reads only the first")
-    return [p for module in modules for p in fatbin.build([entries[image] for image in module])]
+    return [
+        p for module in modules for p in fatbin_writer.build([entries[image] for image in module])
+    ]
 
 
 def _warn(message: str) -> None:
@@ -203,4 +206,4 @@ class _Lz4Block:
         return self.size
 
     def chunks(self) -> Iterator[bytes]:
-        yield fatbin.lz4_compress(self._content.read())
+        yield fatbin_writer.lz4_compress(self._content.read())

@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from ....formats.base.errors import within
-from ....formats.sycl import file_table, properties
+from ....formats.sycl import properties, symbol_list
 from ....formats.sycl.sets import PropertySets
 from ...system.files import StrPath, WholeFile, read_file
 
@@ -21,7 +21,7 @@ def read_properties(path: StrPath, sycl_abi: int | None = None) -> PropertySets:
 
 def read_symbols(path: str) -> list[str]:
     with within(path):
-        return file_table.parse_symbols(read_file(path))
+        return symbol_list.parse(read_file(path))
 
 
 def beside(path: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import memory_of, section_address
 from ....formats.elf.rewrite.edits import Content, Edit, Move, Place
 from ....formats.elf.rewrite.patches import Zeros
-from ....formats.offload.registration import FATBIN_RECORD, Runtime
+from ....formats.offload.runtimes import FATBIN_RECORD, Runtime
 from ...model import Container, Host
 from .records import fatbin_records
 

@@ -8,7 +8,7 @@ from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas, section_address
 from ....formats.elf.rewrite.references import references
 from ....formats.offload import openmp
-from ....formats.offload.registration import CUDA, FATBIN_RECORD, HIP, OPENMP, Runtime
+from ....formats.offload.runtimes import CUDA, FATBIN_RECORD, HIP, OPENMP, Runtime
 from ....formats.sycl import descriptor
 from ....formats.sycl import structs as sycl
 from .. import DEVICE_SECTIONS

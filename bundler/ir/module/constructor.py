@@ -4,7 +4,8 @@ import llvmlite.binding as llvm
 
 from ....formats.offload import openmp
 from ....formats.offload.entries import LONG_ENTRY
-from ....formats.offload.registration import CUDA, HANDLE, OPENMP, Runtime, bounds
+from ....formats.offload.registration import HANDLE, bounds
+from ....formats.offload.runtimes import CUDA, OPENMP, Runtime
 
 # The flags of an entry that is no kernel: its type in the low bits, then its qualities.
 _TYPE_MASK, _EXTERN_BIT, _CONSTANT_BIT, _NORMALIZED_BIT = 7, 3, 4, 5

@@ -58,7 +58,7 @@ def _hits(
         if slot >= end or not -size < number < size:
             return
         if number and not addresses.isdisjoint(
-            targets := (table + number, slot + number, number * is_fixed)
+            targets := (table + number, slot + number, number if is_fixed else 0)
         ):
             yield from ((slot, target) for target in addresses.intersection(targets))
             end = slot + _REACH

@@ -8,7 +8,7 @@ from ...base.pieces import Piece
 
 
 class Place(NamedTuple):
-    """An offset in the new content of the section of this index."""
+    """An offset in the new content of the section with this index."""
 
     section: int
     offset: int
@@ -24,6 +24,8 @@ class Move(NamedTuple):
 
 
 class Content(NamedTuple):
+    """The new content of a section."""
+
     pieces: Sequence[Piece]
     alignment: int
     moves: Sequence[Move] = ()
@@ -32,6 +34,8 @@ class Content(NamedTuple):
 
 @dataclass
 class Edit:
+    """All the changes to one file."""
+
     sections: dict[int, Content] = field(default_factory=dict)
     # By the address of the slot. A number is an address that does not move, or 0 for null.
     pointers: dict[int, Place | int] = field(default_factory=dict)

@@ -19,7 +19,7 @@ _Block = tuple[int, Sequence[Piece]]  # at this offset of the new file
 def lay_out(
     file: ElfFile, contents: Mapping[int, Content], placement: Placement | None, patches: Patches
 ) -> list[Piece]:
-    """An object has no `placement`."""
+    """Return the new file, with every part at its new offset. An object has no `placement`."""
     headers = [section.header for section in file.sections]
     addresses = placement.addresses if placement else {}
     for index, address in addresses.items():
@@ -64,7 +64,7 @@ def _resized(header: elf.SectionHeader, content: Content) -> elf.SectionHeader:
 
 
 class _Image:
-    """Each loadable segment at the first free offset that is congruent to its address."""
+    """The loadable segments, each at the first free offset that is congruent to its address."""
 
     def __init__(self, placement: Placement) -> None:
         self._placement = placement
@@ -85,16 +85,19 @@ class _Image:
         return load
 
     def offset(self, address: int, thread_local: bool = False) -> int:
+        """Return the new file offset of an address."""
         load = self._load(address, thread_local)
         return max(load.p_offset + address - load.p_vaddr, 0)
 
     def of_section(self, header: elf.SectionHeader) -> int:
+        """Return the new file offset of a loaded section."""
         if header.sh_flags & elf.SHF_TLS:
             return self.offset(header.sh_addr, thread_local=True)
         load = self._load(header.sh_addr)
         return min(self.offset(header.sh_addr), load.p_offset + load.p_filesz)
 
     def program_headers(self) -> bytes:
+        """Return the new table of program headers."""
         segments, loads, rows = self._placement.segments, iter(self._loads), []
         for segment in segments:
             if segment.p_type == elf.PT_LOAD:
@@ -109,14 +112,15 @@ class _Image:
         return b"".join(rows)
 
     def kept(self, file: ElfFile, patches: Patches) -> list[_Block]:
+        """Return the old bytes of the loadable segments that stay, each at its new offset."""
         cleared = [range(self._starts[0], self._starts[0] + elf.EHDR.size)]
         cleared += self._placement.cleared
-        return [
-            (self.offset(span.start), patches.pieces(span.start + shift, len(span)))
-            for load in loads_of(file.segments)
-            for shift in [load.p_offset - load.p_vaddr]
-            for span in remainder(load, cleared)
-        ]
+        blocks: list[_Block] = []
+        for load in loads_of(file.segments):
+            for span in remainder(load, cleared):
+                old_offset = load.p_offset + span.start - load.p_vaddr
+                blocks.append((self.offset(span.start), patches.pieces(old_offset, len(span))))
+        return blocks
 
 
 def _assemble(blocks: list[_Block]) -> list[Piece]:

@@ -28,7 +28,10 @@ def mentions(file: ElfFile) -> Mentions:
 
 
 def windows(areas: Iterable[Mapping], overlap: int) -> Iterator[tuple[int, bytes]]:
-    """Yield copies of a few megabytes, so that the pages of a large file do not stay resident."""
+    """Yield the address and a copy of each few megabytes, which overlap by `overlap` bytes.
+
+    Copies keep the pages of a large file from staying resident.
+    """
     for address, data in areas:
         for offset in range(0, len(data), CHUNK):
             size = min(CHUNK + overlap, len(data) - offset)

@@ -13,9 +13,10 @@ from .relocations import Symbol
 
 
 class Moved:
-    """A section with a new content or a new address.
+    """A section with a new content or a new address, and where its old offsets went.
 
-    The planner's moves count first. Pieces that are parts of the old content speak for themselves.
+    The planner's moves decide first. Otherwise, a piece of the new content that is a part of the
+    old one shows where those bytes are now.
     """
 
     def __init__(self, address: int, old: Region, content: Content) -> None:
@@ -26,7 +27,7 @@ class Moved:
         self._copies = sorted(_copies(old, content.pieces))
 
     def offset(self, old: int) -> int | None:
-        """None where nothing explains it.
+        """Return the new offset for an old one, or None if no move or copy covers it.
 
         The end of a range counts only at the end of the section: elsewhere it may as well be the
         start of something that is gone.
@@ -43,14 +44,17 @@ class Moved:
         return self.copied(old, 1)
 
     def copied(self, old: int, size: int) -> int | None:
-        """Where these very bytes are now."""
+        """Return the new offset of these old bytes, or None unless they were copied unchanged."""
         copy = _last_from(self._copies, old)
         if copy is None or old + size > _old_end(copy):
             return None
         return copy.new_offset + old - copy.old_offset
 
     def symbol(self, symbol: Symbol) -> tuple[int, int]:
-        """Its new offset and size. One whose content is gone stays, empty, at the start."""
+        """Return a symbol's new offset and size.
+
+        A symbol whose content is gone stays, empty, at the start of the section.
+        """
         old, end = symbol.offset, symbol.offset + symbol.size
         if symbol.is_section:
             return 0, 0
@@ -88,6 +92,7 @@ def _last_from(moves: Sequence[Move], old: int) -> Move | None:
 
 
 def offset_in(whole: Region, piece: Piece) -> int | None:
+    """Return the offset of `piece` in `whole`, or None unless it is a part of those very bytes."""
     if isinstance(piece, Region) and piece.buffer is whole.buffer and piece.size:
         offset = piece.start - whole.start
         return offset if 0 <= offset <= len(whole) - len(piece) else None
@@ -103,7 +108,7 @@ def _copies(old: Region, pieces: Iterable[Piece]) -> Iterator[Move]:
 
 
 def update_symbols(symbols: Iterable[Symbol], moved: Moved, base: int, patches: Patches) -> None:
-    """`base` is what their values count from."""
+    """Patch the values and sizes of a moved section's symbols. Values count from `base`."""
     for symbol in symbols:
         offset, size = moved.symbol(symbol)
         patches.put_record(symbol.position, elf.SYM, st_value=base + offset, st_size=size)

@@ -14,6 +14,8 @@ _NEAR = 4096
 
 
 class Zeros:
+    """A span of zeros that takes no memory."""
+
     lane = None
 
     def __init__(self, size: int) -> None:
@@ -29,22 +31,26 @@ class Zeros:
 
 
 class Patches:
+    """The changes to some bytes, by offset. Changes that overlap or disagree are refused."""
+
     def __init__(self, data: Region) -> None:
         self._data = data
         self._changes: dict[int, bytes] = {}
         self._offsets: list[int] | None = None
 
     def put(self, offset: int, content: bytes) -> None:
+        """Replace the bytes at `offset`."""
         self._data.slice(offset, len(content), "patch")
         if self._changes.setdefault(offset, content) != content:
             raise UnsupportedError(f"two changes disagree at file offset {offset:#x}")
         self._offsets = None
 
     def put_record(self, offset: int, layout: Layout[Record], **fields: int) -> None:
+        """Replace some fields of the record at `offset`."""
         self.put(offset, layout.pack(*layout.parse(self._data, offset)._replace(**fields)))
 
     def pieces(self, start: int, size: int) -> list[Piece]:
-        """A range of the file, with the changes that start in it."""
+        """Return a range of the bytes, with the changes that start in it."""
         offsets, end = self._sorted(), start + size
         pieces: list[Piece] = []
         run, position = bytearray(), start
@@ -71,7 +77,7 @@ class Patches:
 
 
 def overlay(pieces: list[Piece], changes: Mapping[int, bytes]) -> list[Piece]:
-    """New content with small changes, each of which lies within a piece that is in memory."""
+    """Return new content with small changes, by offset. None may lie in a payload."""
     offsets, position = sorted(changes), 0
     result: list[Piece] = []
     for piece in pieces:

@@ -23,6 +23,8 @@ _UNLIMITED = 1 << 63
 
 
 class Placement(NamedTuple):
+    """The new addresses and program headers of a linked file."""
+
     addresses: dict[int, int]  # by index, for the changed sections and those that made way
     segments: list[Segment]  # the program headers, with offsets yet to be given
     cleared: list[range]  # the addresses whose old bytes are not kept
@@ -39,7 +41,7 @@ class _Site(NamedTuple):
 
 
 def place(file: ElfFile, contents: Mapping[int, Content]) -> Placement:
-    """`contents` are those of loaded sections."""
+    """Find addresses for the new contents of loaded sections, given by index."""
     sites = {}
     for index, content in contents.items():
         with within(f"section {file.sections[index].name}"):
@@ -62,11 +64,12 @@ def page_size(file: ElfFile) -> int:
 
 
 def loads_of(segments: Iterable[Segment]) -> list[Segment]:
+    """Return the loadable segments, in order of address."""
     return sorted((s for s in segments if s.p_type == elf.PT_LOAD), key=lambda s: s.p_vaddr)
 
 
 def remainder(load: Segment, cuts: Iterable[range]) -> Iterator[range]:
-    """The addresses that the segment takes from the file, less `cuts`."""
+    """Yield the ranges of addresses that a segment takes from the file, less `cuts`."""
     position, end = load.p_vaddr, load.p_vaddr + load.p_filesz
     for cut in sorted(cuts, key=lambda cut: cut.start):
         if position < cut.start < end:
@@ -141,7 +144,7 @@ def _place(
 
 
 def _pack(file: ElfFile, indices: Iterable[int]) -> tuple[dict[int, int], int, int]:
-    """The offsets of these sections in a block, and its size and alignment."""
+    """Lay these sections out in a block. Return their offsets, and its size and alignment."""
     offsets, size, alignment = {}, 0, 8
     for index in indices:
         header = file.sections[index].header
@@ -152,7 +155,10 @@ def _pack(file: ElfFile, indices: Iterable[int]) -> tuple[dict[int, int], int, i
 
 
 def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Segment, range] | None:
-    """The end of a hole, so that the section before it still ends its own segment."""
+    """Find room in the addresses that a changed section freed, and return it with its segment.
+
+    The room is at the end of the hole, so that the section before it still ends its own segment.
+    """
     for load, dead, taken in sites:
         start = (dead.stop - size) // alignment * alignment
         if start >= (taken.stop if taken else dead.start):
@@ -161,7 +167,10 @@ def _hole(sites: Iterable[_Site], size: int, alignment: int) -> tuple[Segment, r
 
 
 def _alignment(file: ElfFile, load: Segment, contents: Mapping[int, Content]) -> int:
-    """Older linkers ask for 2 MiB, which pads the file. A page will do, or what a section needs."""
+    """Return a segment's new alignment: a page, or what one of its sections needs.
+
+    Older linkers ask for 2 MiB, which pads the file.
+    """
     old = max(load.p_align, page_size(file))
     if not contents:
         return old
@@ -194,7 +203,7 @@ def _covering(load: Segment, span: range) -> Segment:
 
 
 def _append(loads: list[Segment], size: int, alignment: int, flags: int) -> int:
-    """Add a segment above all others, and give its address."""
+    """Add a segment above all others, and return its address."""
     start = align(loads[-1].p_vaddr + loads[-1].p_memsz, alignment)
     model = loads[-1]._replace(p_flags=flags, p_align=alignment)
     loads.append(_covering(model, range(start, start + size)))
@@ -202,7 +211,7 @@ def _append(loads: list[Segment], size: int, alignment: int, flags: int) -> int:
 
 
 def _table(file: ElfFile, loads: list[Segment], room: Room) -> list[Segment]:
-    """PT_PHDR and PT_INTERP must precede the loadable segments."""
+    """Return all program headers in order. PT_PHDR and PT_INTERP must precede the loads."""
     first = next(n for n, segment in enumerate(file.segments) if segment.p_type == elf.PT_LOAD)
     before, after = file.segments[:first], list[Segment]()
     for segment in file.segments[first:]:
@@ -212,7 +221,10 @@ def _table(file: ElfFile, loads: list[Segment], room: Room) -> list[Segment]:
 
 
 def _without_notes(placement: Placement, capacity: int, error: NoRoomError) -> Placement:
-    """The last resort: the notes stay as sections, and the program runs without their headers."""
+    """Drop the program headers of notes until the table fits, or else raise `error`.
+
+    This is the last resort. The notes stay as sections, and the program runs without the headers.
+    """
     segments = list(placement.segments)
     notes = [segment for segment in segments if segment.p_type == elf.PT_NOTE]
     # The note of the processor's features has a second header, which is the one that counts.

@@ -34,6 +34,8 @@ _SLIDING = (elf.PT_INTERP, elf.PT_NOTE, elf.PT_GNU_PROPERTY)
 
 
 class Room(NamedTuple):
+    """How the table of program headers gets its room: which sections slide, leave or close up."""
+
     cleared: range  # the addresses of the table and of all that made way
     slid: list[int]  # indices of sections
     distance: int
@@ -42,11 +44,11 @@ class Room(NamedTuple):
 
 
 class NoRoomError(UnsupportedError):
-    pass
+    """The table of program headers cannot grow to the size asked for."""
 
 
 def home_of_table(file: ElfFile) -> tuple[Segment, int]:
-    """The segment that loads the table, and the table's address."""
+    """Return the segment that loads the program headers, and their address."""
     offset, size = file.header.e_phoff, len(file.segments) * elf.PHDR.size
     for load in file.segments:
         if load.p_type == elf.PT_LOAD and 0 <= offset - load.p_offset <= load.p_filesz - size:
@@ -55,6 +57,7 @@ def home_of_table(file: ElfFile) -> tuple[Segment, int]:
 
 
 def make_room(file: ElfFile, count: int) -> Room:
+    """Plan room for `count` program headers, or raise `NoRoomError`."""
     load, start = home_of_table(file)
     end = start + count * elf.PHDR.size
     if count <= len(file.segments):
@@ -76,7 +79,8 @@ def make_room(file: ElfFile, count: int) -> Room:
     rest, tags = following[len(slid) :], _tags_of_tables(file)
     limit = load.p_vaddr + load.p_filesz
     tables = list(takewhile(lambda i: i in tags and headers[i].sh_addr < limit, rest))
-    for index in rest[len(tables) :][:1]:
+    if len(tables) < len(rest):
+        index = rest[len(tables)]  # the first section that cannot move
         if headers[index].sh_addr < end:
             name = file.sections[index].name
             raise NoRoomError(f"no room for another program header: {name} is in the way")
@@ -108,7 +112,7 @@ def _tags_of_tables(file: ElfFile) -> dict[int, int]:
 def _close_up(file: ElfFile, tables: list[int], room: range) -> tuple[list[int], dict[int, int]]:
     """Return the tables to evict, and addresses without gaps for the others.
 
-    The names and one table after them must stay, for what is left over to lie behind those two.
+    `.dynstr` and the table after it always stay, so that any free space lies behind those two.
     """
     types = [file.sections[index].header.sh_type for index in tables]
     names = types.index(elf.SHT_STRTAB) if elf.SHT_STRTAB in types else len(tables)
@@ -131,7 +135,7 @@ def _slides(file: ElfFile, index: int) -> bool:
 
 
 def slide(segment: Segment, room: Room) -> Segment:
-    """The header of a segment that is not loadable, once its sections have slid."""
+    """Return the header of a segment that is not loadable, once its sections have slid."""
     if segment.p_type not in _SLIDING or segment.p_vaddr not in room.cleared:
         return segment
     return segment._replace(
@@ -140,6 +144,7 @@ def slide(segment: Segment, room: Room) -> Segment:
 
 
 def update_tags(file: ElfFile, room: Room, addresses: dict[int, int], patches: Patches) -> None:
+    """Patch the dynamic tags of the loader's tables that moved."""
     tags = _tags_of_tables(file)
     new = {tags[index]: addresses[index] for index in (*room.evicted, *room.closed_up)}
     for position, tag, _ in dynamic_entries(file):

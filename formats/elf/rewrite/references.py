@@ -21,8 +21,8 @@ def references(file: ElfFile, section_index: int, starts: Collection[int]) -> li
 
     With `starts`, which are the offsets of the things in the section, a linked file's code is
     searched too. Any offset counts where code takes its address, while the forms that often arise
-    by chance count only near `starts`. In a fixed-address file nothing
-    marks a pointer, so such a `pointer` may be a number, unless the caller knows its record.
+    by chance count only near `starts`. In a fixed-address file nothing marks a pointer, so such a
+    `pointer` may be a number, unless the caller knows its record.
     """
     relocations = Relocations(file)
     header = file.section(section_index, "the edit").header
@@ -48,10 +48,12 @@ def references(file: ElfFile, section_index: int, starts: Collection[int]) -> li
 
 def unmarked_pointers(file: ElfFile, index: int, starts: Collection[int]) -> list[Reference]:
     """Return the words of a fixed-address file that equal the address of one of these offsets."""
+    if not starts:
+        return []
     base = section_address(file, index)
     areas = [area for area in pointer_areas(file, ()) if area.address != base]
     wanted, found = {base + start for start in starts}, []
-    for address, window in windows(areas, WORD - 1) if wanted else ():
+    for address, window in windows(areas, WORD - 1):
         view = memoryview(window)[-address % WORD :]
         for value in sorted(wanted.intersection(view[: len(view) - len(view) % WORD].cast("Q"))):
             needle, position = elf.XWORD.pack(value), -1

@@ -17,6 +17,8 @@ from .relr import decode_relr, encode_relr
 
 
 class RelocationEdits:
+    """A collector of changes to relocations, which `write` turns into patches."""
+
     def __init__(
         self, relocations: Relocations, moved: Mapping[int, Moved], patches: Patches
     ) -> None:
@@ -31,10 +33,12 @@ class RelocationEdits:
         self.lacking: dict[int, int] = {}  # the slots that need a relocation, and their targets
 
     def change(self, relocation: Relocation) -> None:
+        """Replace the RELA row at the relocation's position."""
         assert relocation.position is not None
         self._rows[relocation.position] = relocation
 
     def point(self, slot: int, relocation: Relocation | None, address: int) -> None:
+        """Make a slot lead to `address`, or be null if that is 0. `relocation` is its old one."""
         if relocation is None:
             if address and self._file.header.e_type != elf.ET_EXEC:
                 self.lacking[slot] = address
@@ -53,7 +57,7 @@ class RelocationEdits:
         return Relocation(position, slot, self._rules.relative, 0, address)
 
     def _from_symbol(self, address: int) -> tuple[int, int]:
-        """A symbol of an object, and the distance from it."""
+        """Return a symbol of an object to count an address from, and the distance from it."""
         index, offset = divmod(address, 1 << SECTION_SHIFT)
         name, moved = self._file.section(index, "a pointer").name, self._moved.get(index)
 
@@ -73,7 +77,7 @@ class RelocationEdits:
         return base.row, distance(base)
 
     def write(self, may_grow: bool) -> dict[int, bytes]:
-        """Gives the rows to append to the tables of an object, by their section's index."""
+        """Patch the tables. Return the rows to append to those of an object, by section index."""
         self._lend_rows()
         self._write_rows()
         self._write_packed()
@@ -91,6 +95,7 @@ class RelocationEdits:
         return elf.RELA.pack(offset, row.r_type, row.r_sym, row.r_addend)
 
     def _lend_rows(self) -> None:
+        """Give rows that are turned off to the slots that lack a relocation."""
         if not self.lacking:
             return
         # An object has a table for each section.
@@ -134,7 +139,7 @@ class RelocationEdits:
             self._patches.put(position, row)
 
     def _write_packed(self) -> None:
-        """The table is encoded again. A further slot mostly costs only a bit."""
+        """Encode the RELR table again at its old size. A further slot mostly costs only a bit."""
         if self._file.is_object or not (self._unpacked or self.lacking):
             return
         for name, header, data in self._file.sections:

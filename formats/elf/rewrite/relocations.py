@@ -28,6 +28,8 @@ _UNREAD = (
 
 
 class Relocation(NamedTuple):
+    """A relocation, with the address of the slot that it applies to."""
+
     position: int | None  # of its row in the file; None for a bit of a RELR table
     slot: int
     r_type: int
@@ -36,6 +38,8 @@ class Relocation(NamedTuple):
 
 
 class Symbol(NamedTuple):
+    """A symbol that is defined in a section."""
+
     position: int  # of its row in the file
     row: int
     offset: int  # in its section
@@ -61,6 +65,8 @@ class _Table(NamedTuple):
 
 
 class Relocations:
+    """The relocations and symbols of a file that can be edited. Any other is refused."""
+
     def __init__(self, file: ElfFile) -> None:
         self.rules = edit_rules(file.header.e_machine)
         if not file.sections:
@@ -70,7 +76,10 @@ class Relocations:
         self._symbols: dict[int, list[Symbol]] = {}
 
     def at(self, slots: Container[int]) -> dict[int, Relocation]:
-        """By slot. One that an earlier edit turned off counts where there is no other."""
+        """Return the relocations that apply to these slots, by slot.
+
+        One that an earlier edit turned off counts only where there is no other.
+        """
         found: dict[int, Relocation] = {}
         for table in self._tables:
             offsets: Iterable[int] = elf.RELA.column(table.section.data, "r_offset")
@@ -78,12 +87,15 @@ class Relocations:
             for relocation in _rows(table, addresses, slots):
                 if relocation.r_type != elf.R_NONE or relocation.slot not in found:
                     found[relocation.slot] = relocation
-        found.update((r.slot, r) for r in self._packed_rows(self.packed[0], slots))
+        packed_slots, _ = self.packed
+        found.update((r.slot, r) for r in self._packed_rows(packed_slots, slots))
         return found
 
     def emitted_at(self, slots: Container[int]) -> str | None:
-        """The name of a table that `--emit-relocs` left, if it describes one of these slots."""
-        for name, header, data in () if self.file.is_object else self.file.sections:
+        """Return the name of a table that `--emit-relocs` left for one of these slots, or None."""
+        if self.file.is_object:
+            return None
+        for name, header, data in self.file.sections:
             if header.sh_type == elf.SHT_RELA and not header.sh_flags & elf.SHF_ALLOC:
                 loaded = self.file.section(header.sh_info, name).header.sh_flags & elf.SHF_ALLOC
                 if loaded and any(map(slots.__contains__, elf.RELA.column(data, "r_offset"))):
@@ -91,12 +103,14 @@ class Relocations:
         return None
 
     def turned_off(self) -> Iterator[Relocation]:
+        """Yield the rows that do nothing, and so are free for other slots."""
         for table in self._tables:
             rows = _rows(table, elf.RELA.column(table.section.data, "r_type"), (elf.R_NONE,))
-            # One with a symbol keeps that symbol's section alive in the link.
+            # A row with a symbol is not free: it keeps that symbol's section alive in the link.
             yield from (row for row in rows if not row.r_sym)
 
     def into(self, index: int) -> Iterator[Use]:
+        """Yield each relocation that leads into a section, by a symbol or by an address."""
         symbols = {symbol.row: symbol for symbol in self.symbols(index) if symbol.is_linked}
         for table in self._tables if symbols else ():
             for relocation in _rows(table, elf.RELA.column(table.section.data, "r_sym"), symbols):
@@ -121,11 +135,12 @@ class Relocations:
                 if relocation.r_type != self.rules.relative:
                     raise unknown(relocation)
                 yield Use("pointer", relocation, relocation.r_addend - start, None)
-        for relocation in self._packed_rows(self.packed[1], addresses):
+        _, packed_targets = self.packed
+        for relocation in self._packed_rows(packed_targets, addresses):
             yield Use("pointer", relocation, relocation.r_addend - start, None)
 
     def _meaning(self, relocation: Relocation, flags: int) -> tuple[str, int]:
-        """Its kind, and what is missing from symbol plus addend to give the place that is meant."""
+        """Return a use's kind, and what symbol plus addend lacks to give the place meant."""
         rules, r_type, is_code = self.rules, relocation.r_type, flags & elf.SHF_EXECINSTR
         if not self.file.is_object:
             if r_type in (rules.absolute, rules.got_slot):
@@ -141,7 +156,7 @@ class Relocations:
         raise unknown(relocation)
 
     def symbols(self, index: int) -> list[Symbol]:
-        """Those that the section defines, in both tables."""
+        """Return the symbols that a section defines, from the static and the dynamic table."""
         if index not in self._symbols:
             self._symbols[index] = list(_symbols(self.file, index))
         return self._symbols[index]
@@ -168,6 +183,7 @@ class Relocations:
 
 
 def unknown(relocation: Relocation) -> UnsupportedError:
+    """Return the error for a relocation of a type that the machine's rules do not cover."""
     return UnsupportedError(
         f"the relocation at {relocation.slot:#x} has type {relocation.r_type}, "
         "which cannot be followed"
@@ -186,7 +202,7 @@ def _rows(table: _Table, column: Iterable[int], wanted: Container[int]) -> Itera
 
 
 def _tables(file: ElfFile) -> Iterator[_Table]:
-    """In a linked file, only those of the loader: `--emit-relocs` leaves others."""
+    """Yield the RELA tables. Those that `--emit-relocs` left in a linked file are skipped."""
     for section in file.sections:
         name, header, _ = section
         if header.sh_type != elf.SHT_RELA and header.sh_type not in _UNREAD:

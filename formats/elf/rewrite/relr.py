@@ -10,7 +10,10 @@ _RELR_BITS = 63
 
 
 def decode_relr(entries: Iterable[int]) -> Iterator[int]:
-    """An even entry is a slot; an odd one is a bitmap of the 63 words that come next."""
+    """Yield the addresses of the slots that a table relocates.
+
+    An even entry is a slot; an odd one is a bitmap of the 63 words that come next.
+    """
     position = 0
     for entry in entries:
         if entry & 1:
@@ -25,6 +28,7 @@ def decode_relr(entries: Iterable[int]) -> Iterator[int]:
 
 
 def encode_relr(slots: Iterable[int]) -> list[int]:
+    """Return the entries of a table for these slots, which must be in order."""
     entries: list[int] = []
     start = end = 0  # of the words that the last entry covers
     for slot in slots:

@@ -1,4 +1,8 @@
-"""Repointing. It goes by slot and not by value, as one image's end is the next one's start."""
+"""Giving pointers new targets.
+
+Pointers are found by their slots and not by their values, as one image's end is the next one's
+start.
+"""
 
 from collections.abc import Mapping
 
@@ -15,6 +19,8 @@ from .relocations import Relocation, Relocations, Use, unknown
 
 
 class Slots:
+    """The writer of the words and relocations that an edit changes."""
+
     def __init__(
         self, relocations: Relocations, edit: Edit, moved: Mapping[int, Moved], patches: Patches
     ) -> None:
@@ -31,7 +37,7 @@ class Slots:
         self.new_words: dict[int, dict[int, bytes]] = {}  # by section, and offset in its content
 
     def write(self) -> None:
-        """The edit's patches and pointers, and the other pointers into what moved."""
+        """Apply the edit's patches and pointers, and update other pointers into what moved."""
         edit = self._edit
         for address, content in edit.patches.items():
             if content:
@@ -58,7 +64,7 @@ class Slots:
         if isinstance(target, int):
             for index, start in self._replaced.items():
                 moved = self._moved[index]
-                # Its first and its last address may be meant as a neighbour's.
+                # The section's two ends are left out, as they may be meant as a neighbour's.
                 if 0 < (old := target - start) < moved.old_size and not self._stays(index, old):
                     name = self._file.sections[index].name
                     raise UnsupportedError(f"the address {target:#x} is in {name}, which changes")
@@ -119,14 +125,17 @@ class Slots:
             self.tables.change(relocation._replace(r_addend=relocation.r_addend + change))
 
     def _symbol_leads(self, index: int, use: Use, address: int) -> bool:
-        """Whether the slot names a symbol that goes to the right place anyway."""
+        """Tell whether the slot names a symbol that goes to the right place anyway."""
         if use.symbol is None or use.kind != "pointer":
             return False
         moved = self._moved[index]
         return moved.address + moved.symbol(use.symbol)[0] + use.relocation.r_addend == address
 
     def _check_unmarked(self, index: int) -> None:
-        """Such a word may be a pointer or a number, so it can be neither changed nor left."""
+        """Refuse a fixed-address file in which an unexplained word leads to bytes that move.
+
+        Such a word may be a pointer or a number, so it can be neither changed nor left.
+        """
         edit, moved = self._edit, self._moved[index]
         starts = {move.old_offset for move in moved.moves} | {0}
         for slot in edit.pointers:

@@ -105,15 +105,15 @@ def _moved(
 ) -> dict[int, Moved]:
     addresses = {index: section_address(file, index) for index in contents}
     addresses |= placement.addresses if placement else {}
-    return {
-        index: Moved(address, old, contents.get(index) or Content([old], 1))
-        for index, address in addresses.items()
-        for old in [file.sections[index].data]
-    }
+    moved = {}
+    for index, address in addresses.items():
+        old = file.sections[index].data
+        moved[index] = Moved(address, old, contents.get(index) or Content([old], 1))
+    return moved
 
 
 def _patched(file: ElfFile, index: int, pieces: Iterable[Piece], patches: Patches) -> list[Piece]:
-    """The parts of the old content take its patches along."""
+    """Return new content, with the patches applied to the parts that it takes from the old."""
     _, header, old = file.sections[index]
     result: list[Piece] = []
     for piece in pieces:
@@ -136,7 +136,7 @@ def _checked(file: ElfFile, index: int, content: Content) -> Content:
 
 
 def _check_inside(relocations: Relocations, index: int, moved: Moved) -> None:
-    """A relocation in the section is sound only where the same bytes keep their address."""
+    """Refuse a relocation within the section, unless its bytes keep their address."""
     file = relocations.file
     if not file.is_object and not _is_loaded(file, index):
         return
@@ -152,7 +152,10 @@ def _check_inside(relocations: Relocations, index: int, moved: Moved) -> None:
 
 
 def _check_end(file: ElfFile) -> None:
-    """What follows the last part may be a signature, or be found by its distance from the end."""
+    """Refuse bytes after the file's last part.
+
+    They may be a signature, or be found by their distance from the end.
+    """
     end = max(
         file.header.e_shoff + len(file.sections) * elf.SHDR.size,
         file.header.e_phoff + len(file.segments) * elf.PHDR.size,
@@ -168,7 +171,7 @@ def _check_end(file: ElfFile) -> None:
 
 
 def _check_segments(file: ElfFile) -> None:
-    """Every offset is to follow from an address, so it must do so now."""
+    """Refuse a file whose offsets do not follow from its addresses, as the new ones will."""
     loads = loads_of(file.segments)
     if not loads or loads[0].p_offset or loads[0].p_vaddr % page_size(file):
         raise UnsupportedError("the first loadable segment does not start with the ELF header")

@@ -3,7 +3,7 @@
 import pytest
 
 import offbin
-from offbin.formats.sycl import file_table
+from offbin.formats.sycl import file_table, symbol_list
 from support.samples import POSTLINK
 
 
@@ -45,10 +45,10 @@ def test_malformed_table_is_refused_by_line(text, line):
 
 @pytest.mark.parametrize("text", [b"b\na\n", b"b\na", b"\xef\xbb\xbfb\r\na\r\n", b"\nb\n\n\na\n"])
 def test_symbols_are_one_name_a_line(text):
-    assert file_table.parse_symbols(text) == ["b", "a"]
+    assert symbol_list.parse(text) == ["b", "a"]
 
 
 @pytest.mark.parametrize("name", ["", "a\nb", " a"])
 def test_symbol_that_would_read_back_differently_is_not_written(name):
     with pytest.raises(offbin.OffbinError, match=r"\.sym"):
-        file_table.build_symbols([name])
+        symbol_list.build([name])
