@@ -24,12 +24,15 @@ _SEEDS, _MAX_SIZE = 40, 40_000
 
 
 def targets():
-    """By name, what reads a Region. Imported here, so that atheris can instrument the modules."""
+    """Return the function that reads a Region, for each target by name.
+
+    The imports are here, so that atheris can instrument the modules.
+    """
     import offbin
     from offbin.bundler.reading import members, scan
     from offbin.formats.base import limits, zstd
     from offbin.formats.base.region import decode_name
-    from offbin.formats.code import cubin, kernel_code, kinds, spirv_module
+    from offbin.formats.code import cubin, interface, kernel_code, kinds, spirv_module
     from offbin.formats.elf import dynamic, file, memory, sections
     from offbin.formats.elf.rewrite import relocations
     from offbin.formats.hosts import archive, archive_edit, coff, coff_sections
@@ -56,7 +59,7 @@ def targets():
         def read(data):
             names = kinds.kernel_reader(kind)(data)
             kinds.processors(kind, data), kinds.triple(kind, data)
-            kernel_code.bodies(kind, data, names)
+            kernel_code.bodies(kind, data, names), interface.of_code(kind, data)
 
         return read
 
@@ -151,7 +154,7 @@ def targets():
 
 
 def seeds(folder):
-    """The sound files, their containers and payloads, and the small inputs that have no file."""
+    """Return the sound files, their containers and payloads, and small inputs without a file."""
     import offbin
     from offbin.formats.base.region import Region
     from support import FIXTURES, damage
@@ -174,7 +177,7 @@ def seeds(folder):
 
 
 def attempt(target, data):
-    """Whether the parser takes the bytes."""
+    """Tell whether the parser takes the bytes."""
     from offbin.formats.base.errors import OffbinError
     from offbin.formats.base.region import Region
 
@@ -186,7 +189,7 @@ def attempt(target, data):
 
 
 def _corpus(name, target, everything):
-    """The seeds that the target takes. One that takes any bytes gets those of its kind."""
+    """Return the seeds that the target takes. One that takes any bytes gets those of its kind."""
     from offbin.formats.code import kinds
 
     kind = getattr(kinds, name.upper(), None)
@@ -210,6 +213,7 @@ def _fuzz(name, arguments):
 
 
 def main():
+    """Fuzz each target in a process of its own, and return whether any failed."""
     warnings.simplefilter("ignore")
     if sys.argv[1:2] == ["--child"]:
         return _fuzz(sys.argv[2], sys.argv[3:])
