@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError, within
 from ...formats.base.pieces import Piece, total_size
+from ..containers import BARE_IMAGE, FILE_TABLE, format_of
 from ..model import FatBinary, File, Image, Packaging
 from ..model.changes import Changes
 from ..reading import scan
@@ -95,7 +96,7 @@ def apply(
     path, output = os.fspath(path), None if output is None else os.fspath(output)
     _check_request(path, output, in_place, dry_run)
     fat = scan.open(path)
-    if any(container.format == "table" for container in fat.containers):
+    if any(format_of(container) is FILE_TABLE for container in fat.containers):
         raise UsageError(
             f"{path}: is a file table; change its rows or its files, and wrap it again"
         )
@@ -178,7 +179,7 @@ def _without_emptying(
     emptied = [one for one in libraries if not any(map(changes.result, one.images()))]
     if not emptied:
         return changes
-    bare = sum(any(c.format == "image" for c in one.containers) for one in libraries)
+    bare = sum(any(format_of(c) is BARE_IMAGE for c in one.containers) for one in libraries)
     if not spare or len(emptied) + bare >= len(libraries):
         raise UsageError(
             f"{emptied[0].origin}: would lose all its device code, which is for "

@@ -19,8 +19,8 @@ from ...formats.elf.file import ElfFile
 from ...formats.elf.rewrite.distances import distances
 from ...formats.elf.rewrite.edits import Reference
 from ...formats.elf.rewrite.references import references, symbol_name
-from ...formats.offload import bundle
-from ..containers import DEVICE_SECTIONS
+from ..containers import DEVICE_SECTIONS, format_of
+from ..containers.format import Compression
 from ..containers.shared import records
 from ..model import Container, File, Image
 from ..model.changes import Changes
@@ -40,7 +40,6 @@ _UNREGISTERED = "no record registers it with a runtime"
 _NEIGHBOUR = "the program reaches into its section by itself"
 _NO_ROOM = "it would get shorter, which --pin forbids"
 _HIP_SYMBOL = "__hip_fatbin"  # by this name, the records of -fgpu-rdc code find their bundle
-_SYCL_FORMATS = ("sycl", "llvm sycl")
 
 
 class _Unit(NamedTuple):
@@ -107,16 +106,18 @@ def held_notes(reasons: Mapping[Image, str]) -> Iterator[str]:
 
 def _takes_zeros(container: Container, changes: Changes) -> bool:
     """Return whether other tools still read the container if zeros make up its length."""
-    if container.format == "bundle" and container.stored and not changes.compress:
-        return container.stored.head(len(bundle.MAGIC)) == bundle.MAGIC
-    return container.format == "fatbin"
+    row = format_of(container)
+    if not row.padded_magic or (changes.compress and row.compression is Compression.CONTAINER):
+        return False
+    stored = container.stored
+    return stored is None or stored.head(len(row.padded_magic)) == row.padded_magic
 
 
 def _units(file: ElfFile, containers: Sequence[Container]) -> dict[int, list[_Unit]]:
     """Return the units of each loaded section that is meant for device code, in order."""
     parts: dict[int, tuple[Region, list[Image]]] = {}
     for container in containers:
-        if container.format in _SYCL_FORMATS:
+        if format_of(container).records_payloads:
             for image in container.images:
                 if isinstance(stored := image.payload.stored, Region) and stored:
                     parts.setdefault(stored.start, (stored, []))[1].append(image)
@@ -158,7 +159,7 @@ def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]
         elif user.kind == "symbol" and symbol_name(file, user).startswith(_HIP_SYMBOL):
             registered.add(start)
         elif user.kind == "pointer" and not 0 <= user.offset - start < size and _is_sycl(images):
-            continue  # earlier edits keep properties there, which the SYCL planner accounts for
+            continue  # earlier edits keep properties there, which the SYCL editor accounts for
         elif user.offset < len(data):  # the end is also the start of whatever comes next
             strangers.setdefault(start, []).append(user)
     held = dict.fromkeys(set(starts) - registered, _UNREGISTERED)

@@ -1,35 +1,20 @@
 """The new bytes of a file: each container goes to its planner, and each member to its archive."""
 
 from collections.abc import Sequence
-from importlib import import_module
-from typing import Any
 
 from ...formats.base.errors import UnsupportedError, within
 from ...formats.base.pieces import Piece, total_size
 from ...formats.base.region import Region
 from ...formats.elf.rewrite.edits import Edit
+from ..containers import format_of
+from ..containers.format import Compression, Editor, Format
 from ..model import Container, File, Host, Image, Packaging
 from ..model.changes import Changes
 from ..system.spool import spooled
 from ..system.streams import blocks
 from . import custody
 
-# By `Container.format`.
-_PLANNERS = {
-    "bundle": "bundle",
-    "compressed bundle": "bundle",
-    "fatbin": "cuda",
-    "hcf": "hcf",
-    "llvm sycl": "sycl",
-    "object bundle": "object_bundle",
-    "offload binary": "offload_binary",
-    "openmp": "openmp",
-    "sycl": "sycl",
-    "syclbin": "offload_binary",
-}
-_COMPRESSING = ("bundle", "cuda", "sycl")
-# These move the other containers around a held one. For the rest, nothing moves in that case.
-_PACKING_AROUND = ("bundle", "cuda")
+_Jobs = dict[Format, list[Container]]  # the containers that each format's editor gets
 
 
 def new_content(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
@@ -90,48 +75,42 @@ def _file(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
     jobs = _jobs(file.containers, changes, notes)
     if not jobs:
         return None
-    if "" in jobs:
-        raise UnsupportedError("is a bare image, with no container to edit; replace the file")
+    editors = {row: _editor(row) for row in jobs}
     held = custody.find_held(file, [one for own in jobs.values() for one in own], changes)
     jobs = _around_held(jobs, held, changes, notes)
-    # Only this planner removes whole sections, so it comes last, and works on the others' result.
-    last = jobs.pop("object_bundle", None)
-    pieces = None
-    if jobs and file.host:
-        pieces = _host(file.host, jobs, held, changes, notes)
-    elif jobs:
-        ((name, containers),) = jobs.items()
-        pieces = _planner(name).edit_file(file.content, containers, changes)
-    if last:
-        data: Region = file.content if pieces is None else spooled(blocks(pieces))
-        pieces = _planner("object_bundle").edit_file(data, last, changes)
+    shared = {row: own for row, own in jobs.items() if file.host and not row.section_per_target}
+    pieces = _host(file.host, shared, held, changes, notes) if file.host and shared else None
+    # An editor that rewrites the whole file comes last, and works on the others' result.
+    for row, containers in jobs.items():
+        if row not in shared:
+            data: Region = file.content if pieces is None else spooled(blocks(pieces))
+            pieces = editors[row].edit_file(data, containers, changes)
     return pieces
 
 
-def _jobs(
-    containers: Sequence[Container], changes: Changes, notes: list[str]
-) -> dict[str, list[Container]]:
+def _jobs(containers: Sequence[Container], changes: Changes, notes: list[str]) -> _Jobs:
     """The planners that have something to do, each with all the containers of its format."""
-    found: dict[str, list[Container]] = {}
+    found: _Jobs = {}
+    by_editor: dict[object, Format] = {}
     for container in containers:
         if not container.unopened:
-            found.setdefault(_PLANNERS.get(container.format, ""), []).append(container)
+            row = format_of(container)
+            # Formats with one editor can share a section, so the editor needs them all at once.
+            found.setdefault(by_editor.setdefault(row.editor, row), []).append(container)
     jobs = {}
-    for name, own in found.items():
+    for row, own in found.items():
         images = [image for container in own for image in container.images]
         repacked = any(_recodes(image, changes) for image in images)
-        if repacked and name not in _COMPRESSING:
+        if repacked and row.compression is Compression.NOTHING:
             repacked = False
-            if name:
+            if row.editor:
                 notes.append(f"its runtime or linker reads no compressed {own[0].format}")
         if repacked or any(changes.result(image) is not image for image in images):
-            jobs[name] = own
+            jobs[row] = own
     return jobs
 
 
-def _around_held(
-    jobs: dict[str, list[Container]], held: custody.Held, changes: Changes, notes: list[str]
-) -> dict[str, list[Container]]:
+def _around_held(jobs: _Jobs, held: custody.Held, changes: Changes, notes: list[str]) -> _Jobs:
     """Refuse a change to a held image, and return the jobs that can go on without touching one."""
     for image, reason in held.images.items():
         if changes.result(image) is not image:
@@ -140,13 +119,13 @@ def _around_held(
         return jobs
     notes += custody.held_notes({i: why for i, why in held.images.items() if _recodes(i, changes)})
     remaining = {}
-    for name, containers in jobs.items():
+    for row, containers in jobs.items():
         images = [image for container in containers for image in container.images]
-        # The SYCL planner gives all payloads their form at once.
-        if name == "sycl" and not held.images.keys().isdisjoint(images):
+        # The SYCL editor gives all payloads their form at once.
+        if row.records_payloads and not held.images.keys().isdisjoint(images):
             notes.append("left as it is: the rest of the SYCL code, which changes only as a whole")
         elif not held.images.keys() >= set(images):
-            remaining[name] = containers
+            remaining[row] = containers
     return remaining
 
 
@@ -159,7 +138,7 @@ def _recodes(image: Image, changes: Changes) -> bool:
 
 def _host(
     host: Host,
-    jobs: dict[str, list[Container]],
+    jobs: _Jobs,
     held: custody.Held,
     changes: Changes,
     notes: list[str],
@@ -169,14 +148,16 @@ def _host(
     from ...formats.elf.rewrite.steps import rewrite
 
     edit = Edit(held=held.starts)
-    for name, containers in jobs.items():
+    for row, containers in jobs.items():
         has_held = any(image in held.images for one in containers for image in one.images)
-        pin = changes.pin or (has_held and name not in _PACKING_AROUND)
-        _planner(name).edit_host(host, containers, changes._replace(pin=pin), edit)
+        pin = changes.pin or (has_held and not row.packs_around)
+        _editor(row).edit_host(host, containers, changes._replace(pin=pin), edit)
     pieces = rewrite(host.elf, edit) if edit.sections or edit.pointers or edit.patches else None
     notes += edit.notes
     return pieces
 
 
-def _planner(name: str) -> Any:
-    return import_module(f"..containers.{name}.edit", __package__)
+def _editor(row: Format) -> Editor:
+    if row.editor is None:
+        raise UnsupportedError("is a bare image, with no container to edit; replace the file")
+    return row.editor()

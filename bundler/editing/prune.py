@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...formats.base.errors import UsageError
+from ..containers import BARE_IMAGE, format_of
 from ..model import FatBinary, Image
 from ..model.changes import Changes
 from ..model.names import some_names
@@ -54,7 +55,7 @@ def prune(
 
     def decide(fat: FatBinary) -> Changes:
         # A program opens these by name, so they are neither judged nor removed.
-        bare = [one for one in fat.containers if one.format == "image"]
+        bare = [one for one in fat.containers if format_of(one) is BARE_IMAGE]
         if bare:
             more = f", like {len(bare) - 1} more" if len(bare) > 1 else ""
             notes.append(f"{bare[0].origin}: left as it is{more}: it is a bare image")
@@ -87,7 +88,7 @@ def _judged_files(
     """Go file by file, so that the pages of a whole folder are never resident at once."""
     kinds = [kinds_for(fat.images, device) for device in devices]
     for file in fat.parts():
-        if any(container.format == "image" for container in file.containers):
+        if any(format_of(container) is BARE_IMAGE for container in file.containers):
             continue
         loaded = {image for device in devices for image in loaded_images(file, device, drop_ir)}
         found: list[Witness] = []

@@ -1,11 +1,12 @@
 """Fat binaries, files, containers and images. All are immutable."""
 
+from .details import Description
 from .file import Container, FatBinary, File, Host, HostSection, Packaging, State
-from .image import NO_FIELDS, Image, LazyNames, Origin
+from .image import Image, LazyNames, Origin
 
 __all__ = [
-    "NO_FIELDS",
     "Container",
+    "Description",
     "FatBinary",
     "File",
     "Host",

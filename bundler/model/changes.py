@@ -1,18 +1,10 @@
-"""What is to become of each image, and what a planner is.
-
-A planner is a module here with the name of the module in `containers` that reads its format:
-
-edit_host(host, containers, changes, edit) -> None    adds to the `Edit` of an ELF file
-edit_file(data, containers, changes) -> list[Piece]   a file of its own
-
-`containers` are those that its reader found there, in order. What it cannot do, it refuses.
-"""
+"""What is to become of each image of a file that is edited."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from . import Image
+from .image import Image
 
 
 class Changes(NamedTuple):

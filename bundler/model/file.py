@@ -34,6 +34,7 @@ class Container(NamedTuple):
         stored: all its bytes, where they are one range.
         unopened: why it could not be read, or "".
         state: how far it could be read.
+        record: what its reader parsed, if that format's editor uses it.
     """
 
     format: str
@@ -44,6 +45,7 @@ class Container(NamedTuple):
     stored: Region | None = None
     unopened: str = ""
     state: State = State.READ
+    record: object = None
 
     @staticmethod
     def unsupported(format: str, origin: Origin, reason: str) -> "Container":

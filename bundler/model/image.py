@@ -7,15 +7,14 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from ...formats.base.errors import OffbinError, within
+from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.sycl.sets import PropertySets
 from ..targets.target import Kind, Target
 from ..targets.vendors import parse_target
+from .details import Description, Details
 from .payload import Payload
-
-NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
 
 
 class Origin(NamedTuple):
@@ -71,46 +70,30 @@ class Image:
 
     payload: Payload
     target: str = ""
-    # The kernels and exported functions that the container lists. None: ask the code.
     symbols: Sequence[str] | None = None
     properties: PropertySets = field(default_factory=PropertySets)
     compile_options: str = ""
     link_options: str = ""
     kind: str = Kind.SYCL
     origin: Origin = Origin()  # noqa: RUF009 - immutable
-    index: int = 0  # its number in the file that it was read from
-    # Neighbours with an equal group are written to one container.
+    index: int = 0
     group: Hashable = None
-    # What only some formats have, as values that JSON can hold; and `manifest`, as bytes. Several
-    # share `before_link`, `compress`, and `code`, which shows `payload.stated_code`.
-    fields: Mapping[str, Any] = field(default_factory=dict)
-    sources: tuple[str, ...] = ()  # the files that it was read from, which no output may replace
-    # Where `target` is a processor, such as `gfx90a:xnack+` or `sm_90`.
+    description: Description | None = None
+    sources: tuple[str, ...] = ()
     triple: str = ""
-    # The payload that `fields` describe. `dataclasses.replace` hands it on to the new image.
-    _described: Payload | None = None
+    target_is_inferred: bool = False
+    has_selector: bool = False
+    wants_compression: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.symbols, str):
             raise TypeError("symbols is a list of names, not one name")
-        payload, fields, described = self.payload, self.fields, self._described
-        if described is not None and described is not payload:
-            from .code_fields import for_new_code
-
-            fields = for_new_code(fields, _kind_or_unknown(described), _kind_or_unknown(payload))
-        if payload.stated_code:
-            if fields.get("code") != payload.stated_code:
-                fields = {**fields, "code": payload.stated_code}
-        elif described is None and isinstance(fields.get("code"), str):
-            payload = payload.stating(fields["code"])
-            object.__setattr__(self, "payload", payload)
-        if fields is not self.fields:
-            object.__setattr__(self, "fields", fields)
-        object.__setattr__(self, "_described", payload)
 
     def __reduce__(self) -> tuple[Any, ...]:
         values = {one.name: getattr(self, one.name) for one in fields_of(self)}
-        return Image, tuple((values | {"fields": dict(self.fields)}).values())
+        # A payload that has been replaced stays behind.
+        values["description"] = self.description and self.description.of(self.payload)
+        return Image, tuple(values.values())
 
     def __repr__(self) -> str:
         return f"<Image {self.index}: {self.kind} {self.target} from {self.origin}>"
@@ -126,29 +109,38 @@ class Image:
         return self.properties.requirements.compile_target or self.target
 
     @property
+    def details(self) -> Details | None:
+        """What only its format says about it, such as a `FatbinEntry`; or None."""
+        return None if self.description is None else self.description.of(self.payload).details
+
+    @property
     def before_link(self) -> bool:
         """Whether it is an input of the device link, and no runtime loads it."""
-        return bool(self.fields.get("before_link"))
+        return self.description is not None and self.description.of(self.payload).before_link
 
     @property
-    def target_is_inferred(self) -> bool:
-        """Whether its kind and target were read from the code, as no container stated them."""
-        return "target_is_inferred" in self.fields
-
-    @property
-    def has_selector(self) -> bool:
-        """Whether its file has the start-up code of `offbin cc`, which chooses add-on images."""
-        return bool(self.fields.get("selector"))
+    def fields(self) -> Mapping[str, Any]:
+        """A read-only view of what else its container says, as `show --json` prints it."""
+        details = self.details
+        common = {
+            "code": self.payload.stated_code,
+            "compress": self.wants_compression,
+            "before_link": self.before_link,
+            "target_is_inferred": self.target_is_inferred,
+        }
+        values: dict[str, object] = {"selector": True} if self.has_selector else {}
+        values |= {} if details is None else details.to_json()
+        return MappingProxyType(values | {key: value for key, value in common.items() if value})
 
     @property
     def code_version(self) -> tuple[int, ...]:
         """The version that its container states for the code, such as PTX's (8, 7); or ()."""
-        return tuple(self.fields.get("code_version", ()))
+        return getattr(self.details, "code_version", None) or ()
 
     @property
     def is_opaque(self) -> bool:
         """Whether its container holds it in a form that only the vendor's tools can read."""
-        return "entry_kind" in self.fields
+        return getattr(self.details, "entry_kind", None) is not None
 
     @property
     def sycl_abi(self) -> int | None:
@@ -184,11 +176,3 @@ class Image:
     def entries(self) -> Sequence[str]:
         """The names that a container must list for this image."""
         return [*self.kernels, *self.properties.exports] if self.symbols is None else self.symbols
-
-
-def _kind_or_unknown(payload: Payload) -> kinds.Code:
-    """Code that cannot be read can still be replaced; whoever reads it gets the error."""
-    try:
-        return payload.code_type
-    except OffbinError:
-        return kinds.UNKNOWN

@@ -117,5 +117,6 @@ def unbundled(
 
 def not_found(ids: Iterable[EntryId]) -> UsageError:
     *others, last = sorted(one.text for one in ids)
-    before = f"{', '.join(others)}{',' * (len(others) > 1)} and " if others else ""
+    joint = ", and " if len(others) > 1 else " and "
+    before = ", ".join(others) + joint if others else ""
     return UsageError(f"Can't find bundles for {before}{last}")

@@ -13,16 +13,23 @@ from ...formats.sycl.wrapper_ir import Descriptor
 from ..containers.loose import sidecars
 from ..containers.loose.unlisted import check_symbol_lists
 from ..containers.sycl import compression as sycl_compression
+from ..containers.sycl import write as sycl_writer
 from ..containers.sycl.abi_choice import choose_abi
-from ..model import Image, Origin
+from ..containers.sycl.details import SyclRecord
+from ..model import Description, Image, Origin
 from ..model.abi import abi_of_caller
 from ..model.payload import Payload
 from ..system.files import WholeFile, read_file
+from ..targets.target import Kind
 from . import tform
 
 FORMATS = {"none": 0, "native": 1, "spirv": 2, "llvmbc": 3}
-_COLUMNS = {"Code": "code", "Symbols": "entries", "Properties": "properties"}
-_COLUMNS["Manifest"] = "manifest"
+_COLUMNS = {
+    "Code": "code",
+    "Symbols": "entries",
+    "Properties": "properties",
+    "Manifest": "manifest",
+}
 
 
 class Input(NamedTuple):
@@ -79,13 +86,15 @@ def module(inputs: Sequence[Input], options: Options) -> list[Piece]:
     descriptors = []
     for kind in dict.fromkeys(one.kind for one in inputs):
         same = [one for one in inputs if one.kind == kind]
-        if kind != "sycl" and (ignored := _ignored_for_openmp(same, options)):
+        if kind != Kind.SYCL and (ignored := _ignored_for_openmp(same, options)):
             _warn(f"images of the kind {kind} have no place for {', '.join(ignored)}")
-        built = _sycl(same, options) if kind == "sycl" else _openmp(same)
-        blocks += [*built.payloads, *[built.payload_index] * options.register]
+        built = _sycl(same, options) if kind == Kind.SYCL else _openmp(same)
+        blocks += built.payloads
+        if options.register:
+            blocks.append(built.payload_index)
         blocks += [built.constants, built.tables]
         name = f".{kind}_offloading.{options.descriptor_name or 'descriptor'}"
-        runtime = "__sycl" if kind == "sycl" else "__tgt"
+        runtime = "__sycl" if kind == Kind.SYCL else "__tgt"
         descriptors += [
             Descriptor(f"{name}.{number}" if number else name, built.tables, offset, kind, runtime)
             for number, offset in enumerate(built.descriptors)
@@ -99,65 +108,46 @@ def module(inputs: Sequence[Input], options: Options) -> list[Piece]:
 def _sycl(inputs: Sequence[Input], options: Options) -> builder.Built:
     if any(one.target == "native_cpu" for one in inputs):
         raise UnsupportedError("the target native_cpu needs Intel's own clang-offload-wrapper")
-    payloads = [Payload(WholeFile(one.code), origin=one.code) for one in inputs]
-    first = Image(payloads[0], origin=Origin(inputs[0].code))
+    images = [_image(one) for one in inputs]
     requested = abi_of_caller() if options.sycl_abi is None else options.sycl_abi
-    abi = choose_abi(requested, [first], compressing=options.compression is not None)
-    properties = [_properties(one.properties) for one in inputs]
-    symbols = [sidecars.read_symbols(one.entries) if one.entries else [] for one in inputs]
-    check_symbol_lists(
-        [
-            Image(payload, one.target, names, sets, origin=Origin(one.code))
-            for one, payload, names, sets in zip(inputs, payloads, symbols, properties, strict=True)
-        ]
-    )
+    abi = choose_abi(requested, images[:1], compressing=options.compression is not None)
+    check_symbol_lists(images)
+    packed, level = [False for _ in images], 0
     if options.compression:
-        payloads = _compressed(inputs, payloads, properties, options.compression, abi)
-    images = [
-        builder.DeviceImage(
-            one.target,
-            payload.stored,
-            payload.size,
-            structs.FORMAT_ZSTD if payload.compression else FORMATS[one.format],
-            one.compile_options,
-            one.link_options,
-            read_file(one.manifest) if one.manifest else b"",
-            names,
-            sets.encoded(abi),
-        )
-        for one, payload, names, sets in zip(inputs, payloads, symbols, properties, strict=True)
-    ]
-    return builder.build([images], abi)
+        packed = _to_compress(images, options.compression.threshold, abi)
+        level = options.compression.level
+    # The native tool stores each target as it is given.
+    return sycl_writer.build(images, [one.target for one in inputs], packed, level, abi)
 
 
-def _compressed(
-    inputs: Sequence[Input],
-    payloads: Sequence[Payload],
-    properties: Sequence[PropertySets],
-    compression: Compression,
-    abi: int,
-) -> list[Payload]:
-    """Compress what the native tool does, less the images that the runtime could then not use."""
-    from ..model.compress import compress_all
+def _image(one: Input) -> Image:
+    payload = Payload(WholeFile(one.code), origin=one.code)
+    record = SyclRecord(read_file(one.manifest) if one.manifest else b"", FORMATS[one.format])
+    return Image(
+        payload,
+        one.target,
+        sidecars.read_symbols(one.entries) if one.entries else [],
+        sidecars.read_properties(one.properties) if one.properties else PropertySets(),
+        one.compile_options,
+        one.link_options,
+        origin=Origin(one.code),
+        description=Description(payload, record),
+    )
 
+
+def _to_compress(images: Sequence[Image], threshold: int, abi: int) -> list[bool]:
+    """Choose what the native tool compresses, less the images that the runtime could not use."""
     candidates = [
         sycl_compression.Candidate(
-            one.target,
-            sets,
+            image.target,
+            image.properties,
             # Compression is told by the format field, so an image that uses the field stays plain.
-            wanted=one.format == "none" and payload.size >= compression.threshold,
+            wanted=not SyclRecord.of(image).format and image.payload.size >= threshold,
             by_vendor=True,
         )
-        for one, payload, sets in zip(inputs, payloads, properties, strict=True)
+        for image in images
     ]
-    safe = sycl_compression.choose(candidates, sycl_compression.Runtime(abi))
-    chosen = [payload for payload, packed in zip(payloads, safe, strict=True) if packed]
-    frames = dict(zip(chosen, compress_all(chosen, compression.level), strict=True))
-    return [frames.get(payload, payload) for payload in payloads]
-
-
-def _properties(path: str) -> PropertySets:
-    return sidecars.read_properties(path) if path else PropertySets()
+    return sycl_compression.choose(candidates, sycl_compression.Runtime(abi))
 
 
 def _ignored_for_openmp(inputs: Sequence[Input], options: Options) -> list[str]:
@@ -176,7 +166,7 @@ def _ignored_for_openmp(inputs: Sequence[Input], options: Options) -> list[str]:
 
 
 def _is_openmp_spir(one: Input) -> bool:
-    return one.kind == "openmp" and one.target.startswith("spir")
+    return one.kind == Kind.OPENMP and one.target.startswith("spir")
 
 
 def _openmp(inputs: Sequence[Input]) -> builder.Built:

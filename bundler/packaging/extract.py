@@ -9,6 +9,7 @@ from ...formats.base.errors import FormatError, UsageError, within
 from ...formats.base.pieces import Piece
 from ...formats.sycl import file_table, properties, symbol_list
 from ..containers.loose import sidecars, table
+from ..containers.sycl.details import SyclRecord
 from ..model import Image
 from ..system.files import StrPath, read_file
 from ..system.output import is_marked, write_folder
@@ -101,6 +102,6 @@ def _contents(image: Image) -> dict[str, tuple[str, Piece]]:
             "Properties": (sidecars.PROPERTIES, properties.build(sets)),
             "Symbols": (sidecars.SYMBOLS, symbol_list.build(entries)),
         }
-    if manifest := image.fields.get("manifest"):
+    if manifest := SyclRecord.of(image).manifest:
         contents["Manifest"] = (".manifest", manifest)
     return contents

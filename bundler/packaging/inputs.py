@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.code.kinds import HEAD_SIZE
+from ..containers import BARE_IMAGE, format_of
 from ..containers.loose import image as loose
 from ..containers.loose import sidecars
-from ..model import FatBinary, Image, Origin
+from ..model import FatBinary, File, Image, Origin
 from ..reading import scan
 from ..system.files import StrPath, WholeFile
 
@@ -47,9 +48,25 @@ def gather(inputs: Input | Iterable[Input], take_any_file: bool) -> Gathered:
     return Gathered(images, files)
 
 
+def host_files(images: Sequence[Image], fats: Sequence[FatBinary], reopen: bool) -> list[File]:
+    """Return the host files that the images came from, which show what runtime they need.
+
+    With `reopen`, the files of images that were given one by one are opened again.
+    """
+    opened = list(fats)
+    if not reopen:
+        return [leaf for fat in opened for leaf in fat.root.leaves() if leaf.host]
+    known = {path for fat in fats for image in fat.images for path in image.sources[:1]}
+    paths = {image.sources[0]: None for image in images if image.origin.section and image.sources}
+    opened += [scan.open(path) for path in paths if path not in known and os.path.isfile(path)]
+    homes = {image.origin.at("") for image in images}
+    return [one for fat in opened for one in fat.root.leaves() if one.host and one.origin in homes]
+
+
 def _images_of(fat: FatBinary) -> tuple[Image, ...]:
-    for container in fat.unopened:
-        raise UsageError(f"{container.origin}: {container.unopened}, so it would be lost")
+    if fat.unopened:
+        first = fat.unopened[0]
+        raise UsageError(f"{first.origin}: {first.unopened}, so it would be lost")
     if not fat.images:
         raise UsageError(f"{fat.name}: holds no images; a host object goes after --host-object")
     return fat.images
@@ -91,8 +108,8 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Image | FatB
             if not take_any_file:
                 raise UsageError(f"{error}; to wrap it as an image, give its --target") from None
         else:
-            formats = [container.format for container in fat.containers]
-            if not (file and (formats == ["image"] or (take_any_file and not formats))):
+            formats = [format_of(container) for container in fat.containers]
+            if not (file and (formats == [BARE_IMAGE] or (take_any_file and not formats))):
                 if named:
                     raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
                 return fat

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 from ...formats.base.block import Block
 from ...formats.base.errors import UsageError, within
@@ -13,42 +14,43 @@ from ...formats.base.region import Region
 from ...formats.elf import structs as elf
 from ...formats.offload import openmp, registration
 from ...formats.offload.runtimes import CUDA, HIP, OPENMP, Runtime
-from ..containers import Settings
+from ..containers.format import Settings, Writer
 from ..model import Image
 from ..system.isolate import isolated
 from . import host_objects
 
-_LOADABLE = {"hip": ("elf", "spirv"), "cuda": ("elf", "ptx")}
-_MACHINES = {"hip": elf.EM_AMDGPU, "cuda": elf.EM_CUDA}
+_LOADABLE = {HIP.name: ("elf", "spirv"), CUDA.name: ("elf", "ptx")}
+_MACHINES = {HIP.name: elf.EM_AMDGPU, CUDA.name: elf.EM_CUDA}
 
 
-def write_hip(images: Sequence[Image], settings: Settings) -> list[Piece]:
-    from ..containers.bundle import read as bundle
+class ObjectWriter(NamedTuple):
+    """The `Writer` of objects for one runtime."""
 
-    container = bundle.write(_checked(images, HIP), settings)
-    return _object(HIP, images, container, registration.fatbin_record(HIP), settings)
+    runtime: Runtime
+    container: Writer  # of the format that this runtime loads
+
+    def write(self, images: Sequence[Image], settings: Settings) -> list[Piece]:
+        checked = _checked(images, self.runtime)
+        if self.runtime is OPENMP:
+            pieces, record = _openmp_parts(checked, self.container, settings)
+        else:
+            pieces = self.container.write(checked, settings)
+            record = registration.fatbin_record(self.runtime)
+        return _object(self.runtime, images, pieces, record, settings)
 
 
-def write_cuda(images: Sequence[Image], settings: Settings) -> list[Piece]:
-    from ..containers.cuda import read as cuda
-
-    container = cuda.write(_checked(images, CUDA), settings)
-    return _object(CUDA, images, container, registration.fatbin_record(CUDA), settings)
-
-
-def write_openmp(images: Sequence[Image], settings: Settings) -> list[Piece]:
-    """The runtime is pointed at each image inside its OffloadBinary."""
-    from ..containers.offload_binary import read as offload_binary
-
+def _openmp_parts(
+    images: Sequence[Image], writer: Writer, settings: Settings
+) -> tuple[list[Piece], Block]:
+    """Return a row of offload binaries, and the tables that point at the image inside each."""
     binaries, places = Block(OPENMP.code_section), []
-    for image in _checked(images, OPENMP):
+    for image in images:
         binaries.add(b"", WORD)
-        for piece in offload_binary.write([image], settings):
+        for piece in writer.write([image], settings):
             start = binaries.add(piece, 1)
             if not isinstance(piece, bytes):  # all but the payload is made in memory
                 places.append(registration.Place(binaries.name, start, len(piece)))
-    tables = registration.openmp_tables(places, openmp.LONG_ENTRY_SECTION)
-    return _object(OPENMP, images, binaries.pieces, tables, settings)
+    return binaries.pieces, registration.openmp_tables(places, openmp.LONG_ENTRY_SECTION)
 
 
 def _object(

@@ -5,19 +5,19 @@ import os
 import platform
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
 
 from ...formats.base import limits
 from ...formats.base.errors import OffbinWarning, UsageError, within
 from ...formats.base.pieces import total_size
 from ...formats.elf.machines import Machine, machine_named, machines
-from ..containers import WRITERS, Settings
+from ..containers.format import Format, Settings
 from ..containers.loose.unlisted import check_symbol_lists
-from ..model import FatBinary, Image
+from ..model import Image
 from ..system.files import StrPath
 from ..system.output import write_file
 from ..targets.releases import versions
-from .inputs import Input, gather
+from .inputs import Input, gather, host_files
+from .outputs import OUTPUTS
 
 MAX_LEVEL = 22
 _NOT_ELF = ("windows", "mingw", "cygwin", "apple", "darwin", "macos")
@@ -46,48 +46,37 @@ def wrap(
 
     Raises UsageError for what the format cannot hold, and for host objects that it cannot serve.
     """
-    if format not in WRITERS:
-        raise UsageError(f"there is no format {format}; choose {', '.join(WRITERS)}")
+    row = OUTPUTS.get(format)
+    if row is None or row.writer is None:
+        raise UsageError(f"there is no format {format}; choose {', '.join(OUTPUTS)}")
     if level is not None and not 1 <= level <= MAX_LEVEL:
         raise UsageError(f"the compression level is {level}, not 1 to {MAX_LEVEL}")
     given = [host_objects] if isinstance(host_objects, str | os.PathLike) else host_objects
     hosts = tuple(os.fspath(path) for path in given)
-    if hosts and WRITERS[format][0] != "packaging.registering":
+    if hosts and not row.registers:
         raise UsageError(f"--host-object is for the formats hip, cuda and openmp, not {format}")
-    release = _dpcpp_release(runtimes, format)
-    settings = Settings(machine_of(host), compress, level, sycl_abi, release, hosts)
+    settings = Settings(
+        machine_of(host), compress, level, sycl_abi, _releases(runtimes, row), hosts
+    )
     images, files = gather(inputs, take_any_file=bool(target))
-    if compress and format == "sycl" and not release:
-        _refuse_old_programs(files)
+    if row.runtime and compress is not False:
+        settings = settings._replace(host_files=host_files(images, files, reopen=bool(compress)))
     _check(images, target)
     check_symbol_lists(images)
     images = [_changed(image, target, compile_options, link_options) for image in images]
-    module, function = WRITERS[format]
-    pieces = getattr(import_module(f"..{module}", __package__), function)(images, settings)
+    pieces = row.writer().write(images, settings)
     with within(f"{os.fspath(output)}: could not be read again; use --no-compress"):
         limits.packing(total_size(pieces)).spend(sum(image.payload.size for image in images))
     sources = [*hosts, *(path for image in images for path in image.sources)]
     write_file(os.fspath(output), pieces, sources)
 
 
-def _dpcpp_release(runtimes: Mapping[str, str] | None, format: str) -> tuple[int, ...]:
-    if not runtimes:
-        return ()
-    releases = versions(runtimes)
-    if format != "sycl" or releases.keys() != {"dpcpp"}:
-        raise UsageError("wrap takes --runtime only as dpcpp=VERSION, and for the format sycl")
-    return releases["dpcpp"]
-
-
-def _refuse_old_programs(files: Iterable[FatBinary]) -> None:
-    """Images from a program go back to its runtime, unless the user names another."""
-    for file in files:
-        if any(leaf.is_linked for leaf in file.root.leaves()):
-            from ..containers.sycl.compression import refuse_old_runtime
-            from ..reading.hosts import needed
-
-            with within(file.name):
-                refuse_old_runtime((), needed(file) or ())
+def _releases(runtimes: Mapping[str, str] | None, row: Format) -> dict[str, tuple[int, ...]]:
+    releases = versions(runtimes or {})
+    if releases.keys() - {row.runtime}:
+        takes = f"--runtime only as {row.runtime}=VERSION" if row.runtime else "no --runtime"
+        raise UsageError(f"wrap takes {takes} for the format {row.name}")
+    return releases
 
 
 def machine_of(host: str | None) -> Machine:

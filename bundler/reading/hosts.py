@@ -1,32 +1,25 @@
 """Objects, executables and libraries: their sections, and the containers in those."""
 
 import re
-from importlib import import_module
-from typing import Any
 
 from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
-from ..containers import DEVICE_SECTIONS, READERS, Reader, Source
+from ..containers import DEVICE_SECTIONS, FORMATS
+from ..containers.format import Source
 from ..model import Container, FatBinary, Host, HostSection
 from . import strays
 
 MAGICS = (elf.MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")
 # A linked PE file has only eight bytes of each name.
 _PE_NAMES = {
-    ".hip_fat": ".hip_fatbin",
-    ".hipFatB": ".hipFatBinSegment",
-    ".llvm.of": ".llvm.offloading",
-    ".nv_fatb": ".nv_fatbin",
-    ".nvFatBi": ".nvFatBinSegment",
-    "__nv_rel": "__nv_relfatbin",
+    name[:8]: name
+    for row in FORMATS
+    if not row.section_per_target
+    for name in row.sections + row.signs
 }
-
-
-def module_of(reader: Reader) -> Any:
-    return import_module(f"..containers.{reader.module}.read", __package__)
 
 
 def open_host(data: Region) -> Host | None:
@@ -74,11 +67,13 @@ def containers_of(host: Host, source: Source) -> list[Container]:
     # The names are those of the runtimes' libraries, and a full table can be huge.
     strings = [section.data for section in host.named(".dynstr") or host.named(".strtab")]
     containers = []
-    for reader in READERS:
-        if any(name.startswith(reader.sections) for name in names) or any(
-            table.find(symbol) >= 0 for symbol in reader.symbols for table in strings
+    for row in FORMATS:
+        prefixes = row.sections + row.signs
+        if row.reader and (
+            any(name.startswith(prefixes) for name in names)
+            or any(table.find(symbol) >= 0 for symbol in row.symbols for table in strings)
         ):
-            containers += module_of(reader).read_host(host, source)
+            containers += row.reader().read_host(host, source)
     containers += strays.find(host, source.origin, containers)
     return containers
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 
@@ -12,7 +12,8 @@ from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.hosts import archive
 from ...formats.offload import bundle
-from ..containers import READERS, Reader, Source
+from ..containers import FORMATS
+from ..containers.format import Reader, Source
 from ..containers.loose import sidecars
 from ..model import Container, FatBinary, File, Origin, Packaging, State
 from ..system.files import StrPath, map_file
@@ -71,8 +72,8 @@ def is_image(head: bytes) -> bool:
     )
 
 
-def own_file_readers(head: bytes) -> list[Reader]:
-    return [reader for reader in READERS if reader.start and re.match(reader.start, head)]
+def own_file_readers(head: bytes) -> list[Callable[[], Reader]]:
+    return [row.reader for row in FORMATS if row.reader and row.start and re.match(row.start, head)]
 
 
 def _file(source: Source) -> File | None:
@@ -89,7 +90,7 @@ def _single_file(source: Source, head: bytes) -> File | None:
     kinds.check_machine(head)
     file = File(source.origin, data=source.data)
     for reader in own_file_readers(head):
-        found: list[Container] | None = hosts.module_of(reader).read_file(source)
+        found = reader().read_file(source)
         if found is not None:
             return file._replace(containers=tuple(found))
     # Only a look inside tells host bitcode from device bitcode.

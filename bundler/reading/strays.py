@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 
 from ...formats.base.errors import OffbinError
 from ...formats.base.region import Region
@@ -10,16 +9,10 @@ from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
 from ...formats.offload import bundle
-from ..containers import DEVICE_SECTIONS
+from ..containers import DEVICE_SECTIONS, FORMATS, format_of
 from ..model import Container, Host, Origin, State
 
-# By the first four bytes: the format, and the function that gives each container of a row.
-_CONTAINERS = {
-    b"__CL": ("bundle", "..containers.bundle.bundles", "in_a_row"),
-    b"CCOB": ("bundle", "..containers.bundle.bundles", "in_a_row"),
-    b"\x50\xed\x55\xba": ("fatbin", "...formats.offload.cuda_fatbin", "parse_all"),
-    b"\x10\xff\x10\xad": ("offload binary", "...formats.offload.offload_binary", "parse"),
-}
+_BY_MAGIC = {magic: row for row in FORMATS for magic in row.magics}  # four bytes each
 _OTHER_IR = (".llvmbc", ".llvm.")
 _REGISTER = (b"__hipRegisterFatBinary", b"__cudaRegisterFatBinary", b"__tgt_register_lib")
 _OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
@@ -58,7 +51,7 @@ def _cut_off(host: Host) -> Iterator[tuple[str, str]]:
         padding = _PADDING.match(data.buffer, data.start + data.size)
         start = padding.end() if padding else len(data.buffer)
         rest = Region(data.buffer, start, len(data.buffer) - start)
-        if rest.head(4) not in _CONTAINERS and not kinds.is_module(rest):
+        if rest.head(4) not in _BY_MAGIC and not kinds.is_module(rest):
             continue
         owners = (other.data for other in host.sections if other.data.buffer is data.buffer)
         is_covered = any(0 <= start - other.start < other.size for other in owners)
@@ -73,7 +66,7 @@ def _starts(host: Host) -> Iterator[tuple[str, Region]]:
             whole, offset = host.elf.data, host.elf.sections[number].header.sh_offset
             if offset < whole.size:
                 data = whole.slice(offset, whole.size - offset, "section")
-        if data.buffer[data.start : data.start + 4] in _CONTAINERS:
+        if data.buffer[data.start : data.start + 4] in _BY_MAGIC:
             yield name, data
 
 
@@ -91,20 +84,23 @@ def _at_section_starts(host: Host, found: Sequence[Container]) -> Iterator[tuple
 
 
 def _sound_container(data: Region) -> str:
-    """A program that reads these formats has their magic among its strings."""
-    if data.head(4) not in _CONTAINERS:
+    """Return the format of the container that `data` starts with, or "".
+
+    The magic alone is not enough, as a program that reads these formats has it among its strings.
+    """
+    row = _BY_MAGIC.get(data.head(4))
+    if row is None or row.probe is None:
         return ""
-    kind, module, function = _CONTAINERS[data.head(4)]
     try:
-        next(getattr(import_module(module, __package__), function)(data))
+        row.probe(data)
     except OffbinError:
         return ""
-    return kind
+    return row.labels[0]
 
 
 def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:
     """IR in a section that the linker drops. Other tools put theirs under names with a dot."""
-    is_bundle = any(container.format == "object bundle" for container in found)
+    is_bundle = any(format_of(container).section_per_target for container in found)
     expected = (bundle.SECTION_PREFIX, *(_OTHER_IR if is_bundle else ["."]))
     for name, data, loaded in host.sections:
         if not (loaded or name.startswith(expected)) and kinds.is_module(data):

@@ -21,7 +21,7 @@ def compiled_kernels(files: Iterable[File]) -> dict[str, list[str]]:
             for entry in decode_name(section.data.read()).split("\0"):
                 bundle_id, _, name = entry.partition(".")
                 kind, _, triple = bundle_id.partition("-")
-                if kind == "sycl" and any(mark in name[:32] for mark in _KERNEL_MARKS):
+                if kind == Kind.SYCL and any(mark in name[:32] for mark in _KERNEL_MARKS):
                     found.setdefault(name, []).append(triple.partition("-")[0])
     return {name: list(dict.fromkeys(targets)) for name, targets in found.items()}
 

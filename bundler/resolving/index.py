@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError
+from ..containers import format_of
 from ..model import Container, FatBinary, Image
 from ..model.kernel_names import KernelNames, kernels_called
 from ..reading.unlinked import compiled_kernels, stranded_images
@@ -23,7 +24,7 @@ def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
     row: list[Image] = []
     for container in containers:
         images = [image for image in container.images if image.kind != Kind.SYCL]
-        single = len(images) == 1 and container.format == "offload binary"
+        single = len(images) == 1 and format_of(container).one_image_each
         if row and not (single and _continues(row, images[0])):
             yield tuple(row)
             row = []

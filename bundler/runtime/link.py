@@ -86,7 +86,10 @@ def _image(wanted: Request, code: bytes, defaults: bytes, symbols: Iterable[str]
         properties=properties,
         origin=origin,
         index=0,
-        fields={},
+        description=None,
+        target_is_inferred=False,
+        has_selector=False,
+        wants_compression=False,
         sources=wanted.sources,
     )
 

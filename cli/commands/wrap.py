@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...bundler.containers import WRITERS
+from ...bundler.packaging.outputs import OUTPUTS
 from ...bundler.packaging.wrap import wrap
 from ..options.editing import named_runtimes
 
@@ -22,7 +22,7 @@ def command(
         str, typer.Option("-o", "--output", metavar="OUT", help="The file to write.")
     ],
     format: Annotated[
-        str, typer.Option(metavar="F", help=f"One of {', '.join(WRITERS)}.")
+        str, typer.Option(metavar="F", help=f"One of {', '.join(OUTPUTS)}.")
     ] = "sycl",
     target: Annotated[
         str | None,
@@ -47,7 +47,7 @@ def command(
     ] = None,
     compress: Annotated[
         bool | None,
-        typer.Option("--compress/--no-compress", help="Use zstd. Default: as the input does."),
+        typer.Option("--compress/--no-compress", help="Compress. Default: as the input does."),
     ] = None,
     level: Annotated[
         int | None, typer.Option(metavar="1..22", help="zstd's level. Default: the native tool's.")
@@ -56,8 +56,8 @@ def command(
         list[str] | None,
         typer.Option(
             "--runtime",
-            metavar="dpcpp=VERSION",
-            help="The oldest DPC++ that must load it, which decides what can be compressed.",
+            metavar="NAME=VERSION",
+            help="The oldest dpcpp, cuda or rocm that must load it, which decides the compression.",
         ),
     ] = None,
     host_objects: Annotated[

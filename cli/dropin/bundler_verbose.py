@@ -23,9 +23,10 @@ def describe_output(stored_header: bytes, version: int, level: int) -> str:
 
 def describe_input(bundle: compressed.Compressed) -> str:
     digest = compressed.digest(compressed.content(bundle))
-    lines = [
-        f"Compressed bundle format version: {bundle.version}",
-        *[f"Total file size (from header): {len(bundle.stored):,} bytes"] * (bundle.version > 1),
+    lines = [f"Compressed bundle format version: {bundle.version}"]
+    if bundle.version > 1:
+        lines.append(f"Total file size (from header): {len(bundle.stored):,} bytes")
+    lines += [
         f"Decompression method: {bundle.method}",
         f"Size before decompression: {len(bundle.stream):,} bytes",
         f"Size after decompression: {bundle.size:,} bytes",

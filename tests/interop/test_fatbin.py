@@ -10,6 +10,7 @@ import pytest
 import offbin
 from offbin.formats.code import amdgpu
 from support import FIXTURES
+from support.samples import with_fields
 from support.toolchains import Toolchain, find
 
 CUDA = FIXTURES / "cuda"
@@ -62,7 +63,9 @@ def write(images, path, packing):
     """Each is compressed anew."""
     lz4 = {"lz4": packing == "lz4"}
     plain = [
-        dataclasses.replace(i, payload=offbin.Payload(i.payload.read()), fields={**i.fields, **lz4})
+        with_fields(
+            dataclasses.replace(i, payload=offbin.Payload(i.payload.read())), i.fields | lz4
+        )
         for i in images
     ]
     offbin.wrap(plain, path, format="fatbin", compress=bool(packing))

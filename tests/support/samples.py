@@ -1,11 +1,13 @@
 """The SYCL fixtures with their expected answers, and small inputs made on the spot."""
 
+import dataclasses
 import hashlib
 import json
 import struct
 import zipfile
 
 import offbin
+from offbin.bundler.containers.loose.fields import describe
 
 from . import FIXTURES
 
@@ -54,9 +56,16 @@ def contents(fat):
     ]
 
 
-def image(*kernels, code=b"code", target="spir64", sets=None, abi=8, **fields):
+def image(*kernels, code=b"code", target="spir64", sets=None, abi=8, fields=None, **more):
     properties = offbin.PropertySets(sets or {}, abi)
-    return offbin.Image(offbin.Payload(code), target, kernels, properties, **fields)
+    made = offbin.Image(offbin.Payload(code), target, kernels, properties, **more)
+    return with_fields(made, fields) if fields else made
+
+
+def with_fields(given, fields):
+    """The image as a file table with these fields would give it."""
+    description = describe(given.payload, fields, fields.get("before_link", False))
+    return dataclasses.replace(given, payload=description.payload, description=description)
 
 
 def wrapped(folder, inputs, **options):
@@ -90,13 +99,13 @@ def archive(members):
 def native_image(target, *kernels, code=None, group=None):
     """CUDA or HIP code. `compute_80` stands for PTX."""
     is_cuda, is_ptx = target.startswith(("sm_", "compute_")), target.startswith("compute_")
+    stated = "ptx" if is_ptx else "cubin"
     return offbin.Image(
-        offbin.Payload(code or target.encode()),
+        offbin.Payload(code or target.encode(), stated_code=stated if is_cuda else None),
         target.replace("compute_", "sm_"),
         kernels,
         kind="cuda" if is_cuda else "hip",
         group=group,
-        fields={"code": "ptx" if is_ptx else "cubin"} if is_cuda else {},
         triple="nvptx64-nvidia-cuda" if is_cuda else "amdgcn-amd-amdhsa",
     )
 

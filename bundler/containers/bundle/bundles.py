@@ -8,21 +8,29 @@ from typing import TYPE_CHECKING, NamedTuple
 from ....formats.base import limits
 from ....formats.base.errors import FormatError, within
 from ....formats.base.region import Region
-from ....formats.offload import bundle, compressed
+from ....formats.offload import bundle, bundle_id, compressed
 from ...model.payload import Packing, Payload
 
 if TYPE_CHECKING:
     from .content import Content
 
 MAGICS = (bundle.MAGIC, compressed.MAGIC)
+# Clang names this host in a bundle of device code alone, whatever machine it runs on.
+USUAL_HOST = bundle_id.build("host", "x86_64-unknown-linux-gnu", "")
 _HEAD_SIZE, _RELEASE_FROM = 512, 1 << 20
 
 
 class Bundle(NamedTuple):
-    entries: list[bundle.Entry]
+    entries: tuple[bundle.Entry, ...]
     stored: Region
     header: compressed.Compressed | None = None
     content: "Content | None" = None
+
+    def with_own_stream(self) -> "Bundle":
+        """Return the same bundle with a new stream, whose memory is freed when the result is."""
+        from .content import Content
+
+        return self._replace(content=Content(self.header)) if self.header else self
 
     def check_hash(self) -> None:
         header = self.header
@@ -49,7 +57,7 @@ def read(data: Region, comment: str | None = None) -> Iterator[Bundle]:
     if head.startswith(MAGICS):
         yield from in_a_row(data, comment)
     elif entries := _text_entries(data, comment or bundle.comment_of(head)):
-        yield Bundle(entries, data)
+        yield Bundle(tuple(entries), data)
 
 
 def in_a_row(data: Region, comment: str | None = None) -> Iterator[Bundle]:
@@ -74,7 +82,7 @@ def _first(data: Region, comment: str | None, allowance: limits.Allowance) -> Bu
     head = data.head(len(bundle.MAGIC))
     if head == bundle.MAGIC:
         entries, size = bundle.parse(data.slice, len(data))
-        return Bundle(entries, data.slice(0, size, "bundle"))
+        return Bundle(tuple(entries), data.slice(0, size, "bundle"))
     if not head.startswith(compressed.MAGIC):
         raise FormatError(f"it starts with {head[:8]!r}, which is no bundle's magic")
     from .content import Content
@@ -90,7 +98,7 @@ def _first(data: Region, comment: str | None, allowance: limits.Allowance) -> Bu
         entries = _text_entries(content.whole(), comment) if comment else []
     if not entries:
         raise FormatError("the compressed data is no bundle")
-    return Bundle(entries, header.stored, header, content)
+    return Bundle(tuple(entries), header.stored, header, content)
 
 
 def _text_entries(data: Region, comment: str | None) -> list[bundle.Entry]:

@@ -17,7 +17,6 @@ from ...model.compress import compress_bundle
 from ..shared import packing, recoding, runtimes
 from . import bundles
 
-_NO_HOST = bundle_id.build("host", "x86_64-unknown-linux-gnu", "")
 _HEAD_SIZE = 512
 
 
@@ -40,16 +39,14 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
 def _items(
     host: Host | None, containers: Sequence[Container], changes: Changes
 ) -> list[packing.Item]:
-    found = []
-    for container in containers:
-        if stored := container.stored:
-            found.append((container, next(bundles.read(stored)), stored))
-            stored.release()
-    forms = [_Form(one.header.version, one.header.method) for _, one, _ in found if one.header]
-    release = cache(partial(runtimes.rocm, host, changes))
+    headers = (_bundle_of(container).header for container in containers)
+    forms = [_Form(header.version, header.method) for header in headers if header]
+    release = cache(partial(runtimes.rocm, host, changes.runtimes))
     items: list[packing.Item] = []
     jobs = {}
-    for container, one, stored in found:
+    for container in containers:
+        one = _bundle_of(container)
+        stored = one.stored
         new = _rebuilt(container, one, changes)
         own = one.header and _Form(one.header.version, one.header.method)
         wanted = bool(own) if changes.compress is None else changes.compress
@@ -60,7 +57,7 @@ def _items(
             if wanted:
                 form = own or _form(forms, release, total_size(new))
                 level = changes.level or compressed.DEFAULT_LEVEL
-                jobs[len(items)] = partial(_compressed, container, stored, changes, form, level)
+                jobs[len(items)] = partial(_compressed, container, changes, form, level)
         items.append(packing.Item(stored, new))
         stored.release()
     for position, made in zip(jobs, recoding.side_by_side(list(jobs.values())), strict=True):
@@ -68,11 +65,14 @@ def _items(
     return items
 
 
-def _compressed(
-    container: Container, stored: Region, changes: Changes, form: _Form, level: int
-) -> list[Piece]:
-    """The bundle is read anew, so that its stream and that stream's window end with the job."""
-    one = next(bundles.read(stored))
+def _bundle_of(container: Container) -> bundles.Bundle:
+    assert isinstance(container.record, bundles.Bundle)
+    return container.record.with_own_stream()
+
+
+def _compressed(container: Container, changes: Changes, form: _Form, level: int) -> list[Piece]:
+    """Return the changed bundle, compressed. Its stream's window is freed when the job ends."""
+    one = _bundle_of(container)
     plain = _rebuilt(container, one, changes) or [_content(one, container)]
     return compress_bundle(plain, form.version, level, form.method)
 
@@ -109,7 +109,7 @@ def _rebuilt(container: Container, one: bundles.Bundle, changes: Changes) -> lis
         entries.append((entry.id, payload.unpacked()))
     if not is_changed:
         return None
-    entries = entries or [(_NO_HOST, b"")]  # no reader takes a bundle without entries
+    entries = entries or [(bundles.USUAL_HOST, b"")]  # no reader takes a bundle without entries
     head = one.payload(bundle.Entry("", 0, min(_HEAD_SIZE, _size(one))), container.origin).read()
     if head.startswith(bundle.MAGIC):
         alignment = gcd(bundle.HIP_ALIGNMENT, *(entry.offset for entry in one.entries))

@@ -47,7 +47,7 @@ def _items(
     best = None
     if changes.compress and any(kept.values()):
         images = [image for container in containers for image in container.images]
-        best = runtimes.cuda_compression(host, images, changes)
+        best = runtimes.cuda_compression(host, images, changes.runtimes)
         if best == "lz4" and runtimes.may_take_zstd(host, images):
             notes.append("LZ4 is used; --runtime cuda=12.4 or later allows zstd, which is smaller")
     built = iter(_built([e for entries in kept.values() for e in entries], best, changes))
@@ -60,6 +60,7 @@ def _items(
 
 def _kept(stored: Region, images: Sequence[Image], changes: Changes) -> list[_Entry]:
     entries = []
+    # The reader keeps no headers, as a library can have tens of thousands of entries.
     for image, (header, whole) in zip(images, fatbin.whole_entries(stored), strict=True):
         result = changes.result(image)
         if result is None:

@@ -1,25 +1,20 @@
-"""CUDA fatbins: files of their own, and the sections that nvcc and clang put them in.
+"""CUDA fatbins: files of their own, and the sections that nvcc and clang put them in."""
 
-An image's fields are `code`, `code_version`, and what is unusual about its entry: `entry_kind`,
-`entry_flags`, `identifier`, `attributes` (hexadecimal), `lz4`; and for code that is handed over as
-it is stored, `key` and `unpacked_size`.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from ....formats.base.errors import within
-from ....formats.base.pieces import Piece
 from ....formats.base.region import Region, decode_name
 from ....formats.offload import cuda_fatbin as fatbin
-from ...model import Container, Host, Image, Origin
+from ...model import Container, Description, Host, Image, Origin
 from ...model.payload import Packing, Payload
 from ...targets.nvidia import TRIPLE
 from ...targets.target import Kind
-from .. import DEVICE_SECTIONS, Settings, Source
+from .. import DEVICE_SECTIONS
+from ..format import Source
+from .details import FatbinEntry, usual_flags
 
-CODES = {fatbin.KIND_PTX: "ptx", fatbin.KIND_CUBIN: "cubin", fatbin.KIND_LTO: "lto"}
+_CODES = {fatbin.KIND_PTX: "ptx", fatbin.KIND_CUBIN: "cubin", fatbin.KIND_LTO: "lto"}
 _LINKED, _RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"
 _NO_DATA = (".text", ".eh_frame", ".rela", ".dyn", ".gcc_except_table")
 _IN_TARGET = sum(fatbin.SUFFIX_FLAGS.values())
@@ -39,17 +34,6 @@ def read_host(host: Host, source: Source) -> list[Container]:
         elif loaded and not name.startswith(DEVICE_SECTIONS + _NO_DATA):
             containers += _elsewhere(data, source.origin.at(name))
     return containers
-
-
-def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
-    from . import write as cuda_writer
-
-    return cuda_writer.write(images, settings)
-
-
-def usual_flags(kind: int, sm: int) -> int:
-    recent = kind == fatbin.KIND_CUBIN and sm >= 100
-    return fatbin.FLAG_64_BIT | fatbin.FLAG_LINUX | fatbin.FLAG_SM_100 * recent
 
 
 def _elsewhere(data: Region, origin: Origin) -> list[Container]:
@@ -74,26 +58,25 @@ def _containers(data: Region, section: str, source: Source) -> Iterator[Containe
 
 def _image(entry: fatbin.Entry, origin: Origin, source: Source, group: object) -> Image:
     header = entry.header
-    fields = _fields(header)
-    if origin.section == _RELOCATABLE or header.kind == fatbin.KIND_LTO:
-        fields["before_link"] = True
+    details = _details(header)
+    payload = _payload(entry, origin, details.code)
+    before_link = origin.section == _RELOCATABLE or header.kind == fatbin.KIND_LTO
     return Image(
-        _payload(entry, origin),
+        payload,
         header.processor,
-        compile_options="" if "attributes" in fields else decode_name(header.options[:-1]),
+        compile_options="" if details.attributes else decode_name(header.options[:-1]),
         kind=Kind.CUDA,
         origin=origin,
         index=next(source.numbers),
         group=group,
-        fields=fields,
+        description=Description(payload, details, before_link),
         sources=source.paths,
         triple=TRIPLE,
     )
 
 
-def _payload(entry: fatbin.Entry, origin: Origin) -> Payload:
+def _payload(entry: fatbin.Entry, origin: Origin, stated: str | None) -> Payload:
     header, stored = entry
-    stated = _stated_code(header)
     if header.is_opaque or not header.compression:
         return Payload(stored, None, origin, stated_code=stated)
     exact = header.kind != fatbin.KIND_PTX
@@ -102,27 +85,19 @@ def _payload(entry: fatbin.Entry, origin: Origin) -> Payload:
     return Payload(stored, header.compression, origin, header.unpacked_size, packing, stated)
 
 
-def _stated_code(header: fatbin.Header) -> str | None:
-    is_known = header.kind == fatbin.KIND_LTO or not header.is_opaque
-    return CODES.get(header.kind) if is_known else None
-
-
-def _fields(header: fatbin.Header) -> dict[str, Any]:
+def _details(header: fatbin.Header) -> FatbinEntry:
     opaque = header.is_opaque
-    fields: dict[str, Any] = {"code_version": list(header.code_version)}
-    if stated := _stated_code(header):
-        fields["code"] = stated
-    else:
-        fields["entry_kind"] = header.kind
+    code = _CODES.get(header.kind) if header.kind == fatbin.KIND_LTO or not opaque else None
     flags = header.flags & ~(_IN_TARGET if opaque else _IN_TARGET | _IN_PAYLOAD)
-    if flags != usual_flags(header.kind, header.sm):
-        fields["entry_flags"] = flags
-    if header.identifier:
-        fields["identifier"] = decode_name(header.identifier)
-    if header.options and header.kind not in (fatbin.KIND_PTX, fatbin.KIND_LTO):
-        fields["attributes"] = header.options.hex()
-    if opaque:
-        fields |= {"key": header.key, "unpacked_size": header.unpacked_size}
-    elif header.compression == "lz4":
-        fields["lz4"] = True
-    return fields
+    has_attributes = header.options and header.kind not in (fatbin.KIND_PTX, fatbin.KIND_LTO)
+    return FatbinEntry(
+        header.code_version,
+        code,
+        None if code else header.kind,
+        None if flags == usual_flags(header.kind, header.sm) else flags,
+        decode_name(header.identifier) if header.identifier else None,
+        header.options.hex() if has_attributes else None,
+        header.key if opaque else None,
+        header.unpacked_size if opaque else None,
+        not opaque and header.compression == "lz4",
+    )

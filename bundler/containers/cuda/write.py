@@ -1,14 +1,12 @@
 """Images into CUDA fatbins, laid out as NVIDIA's `fatbinary` does."""
 
-import re
 import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby
-from typing import Any
 
-from ....formats.base.errors import FormatError, OffbinWarning, UsageError, within
+from ....formats.base.errors import OffbinWarning, UsageError, within
 from ....formats.base.pieces import Piece
 from ....formats.base.region import Region, encode_name
 from ....formats.code import cubin, kinds, ptx
@@ -18,8 +16,10 @@ from ...model import Image, identify
 from ...model.payload import Packing, Payload
 from ...targets import nvidia
 from ...targets.target import Kind
-from .. import Settings
-from .read import usual_flags
+from ..format import Settings
+from ..shared import runtimes
+from ..sycl.details import SyclRecord
+from .details import FatbinEntry, usual_flags
 
 LEVEL = 10
 _KINDS = {kinds.PTX: fatbin.KIND_PTX, kinds.CUBIN: fatbin.KIND_CUBIN, kinds.LTO: fatbin.KIND_LTO}
@@ -68,31 +68,32 @@ def _are_alternatives(first: Sequence[Image], second: Sequence[Image]) -> bool:
 def header_of(image: Image) -> fatbin.Header:
     """For the code as it is when extracted."""
     with within(image.origin):
-        kind = _integer(image, "entry_kind", 16, _KINDS.get(image.code_type, 0))
+        own = FatbinEntry.of(image)
+        kind = _KINDS.get(image.code_type, 0) if own.entry_kind is None else own.entry_kind
         _check(image, kind)
     sm, suffix = _processor(image)
-    whole = "code_version" not in image.fields
+    whole = own.code_version is None
     data = image.payload.region() if whole else Region(image.payload.head(kinds.HEAD_SIZE))
     with within(image.origin):
         is_cubin = image.code_type is kinds.CUBIN
         if is_cubin and cubin.sm(data) != sm:
             raise UsageError(f"is a cubin for sm_{cubin.sm(data)}, not for {image.target}")
-        flags = _integer(image, "entry_flags", 64, usual_flags(kind, sm))
+        flags = usual_flags(kind, sm) if own.entry_flags is None else own.entry_flags
         if kind in (fatbin.KIND_PTX, fatbin.KIND_LTO):
             options = encode_name(image.compile_options) + b"\0"
         elif whole and is_cubin and flags & fatbin.FLAG_SM_100:
             options = (attributes := cubin.compatibility(data)) and b"\0" + attributes
         else:
-            options = bytes.fromhex(_text(image, "attributes", "([0-9a-f]{2})*"))
+            options = bytes.fromhex(own.attributes or "")
         return fatbin.Header(
             kind,
             sm,
-            _version(image, data),
+            own.code_version or _version(image, data),
             flags | fatbin.SUFFIX_FLAGS.get(suffix, 0),
-            encode_name(_text(image, "identifier", "[^\ud800-\udc7f\udd00-\udfff]*")),
+            encode_name(own.identifier or ""),
             options,
-            _integer(image, "key", 64),
-            _integer(image, "unpacked_size", 64),
+            own.key or 0,
+            own.unpacked_size or 0,
         )
 
 
@@ -106,10 +107,11 @@ def _check(image: Image, kind: int) -> None:
         "property sets": image.properties,
         "link options": image.link_options,
         "compile options": image.compile_options and not takes_options,
-        "manifest": image.fields.get("manifest"),
+        "manifest": SyclRecord.of(image).manifest,
     }
-    for what in filter(lost.get, lost):
-        raise UsageError(f"a fatbin cannot hold this image's {what}")
+    for what, present in lost.items():
+        if present:
+            raise UsageError(f"a fatbin cannot hold this image's {what}")
 
 
 def _processor(image: Image) -> tuple[int, str]:
@@ -122,27 +124,12 @@ def _processor(image: Image) -> tuple[int, str]:
 
 
 def _version(image: Image, data: Region) -> tuple[int, int]:
-    match image.fields.get("code_version"):
-        case [int(major), int(minor)] if not (major | minor) >> 16:
-            return major, minor
-        case None if image.code_type in (kinds.PTX, kinds.CUBIN):
-            return ptx.version(data) if image.code_type is kinds.PTX else cubin.version(data)
-    raise FormatError("the field code_version is not a major and a minor number")
-
-
-# Fields may come from a table that was edited.
-def _integer(image: Image, name: str, bits: int, default: int = 0) -> int:
-    value = image.fields.get(name, default)
-    if not isinstance(value, int) or value >> bits:
-        raise FormatError(f"the field {name} is no number of {bits} bits")
-    return value
-
-
-def _text(image: Image, name: str, pattern: str) -> str:
-    value = image.fields.get(name, "")
-    if not isinstance(value, str) or not re.fullmatch(pattern, value):
-        raise FormatError(f"the field {name} is malformed")
-    return value
+    """Return the version that the code itself shows."""
+    if image.code_type is kinds.PTX:
+        return ptx.version(data)
+    if image.code_type is kinds.CUBIN:
+        return cubin.version(data)
+    raise UsageError(f"this {image.code} code does not show its version; give it a code_version")
 
 
 def _stored(
@@ -151,17 +138,15 @@ def _stored(
     """Entries that are compressed already stay as they are."""
     entries: dict[Image, tuple[fatbin.Header, Piece]] = {}
     pending: dict[Image, Payload] = {}
+    codecs = _codecs([i for i, header in headers.items() if not header.is_opaque], settings)
     for image, header in headers.items():
-        payload = image.payload
-        wanted: Any = settings.compress
-        if wanted is None:
-            wanted = payload.compression or image.fields.get("compress")
-        if header.is_opaque or not wanted:
+        payload, codec = image.payload, codecs.get(image)
+        if codec is None:
             entries[image] = header, payload.unpacked()
-        elif payload.compression in fatbin.COMPRESSION_FLAGS and _is_entry(payload, header):
+        elif payload.compression == codec and _is_entry(payload, header):
             deque(payload.chunks(), maxlen=0)  # damage must not be passed on
             entries[image] = header.stored_as(payload.compression, payload.size), payload.stored
-        elif image.fields.get("lz4") and payload.size < fatbin.LZ4_MAX_SIZE:
+        elif codec == "lz4":
             content = content_of(payload, header)
             entries[image] = header.stored_as("lz4", len(content)), _Lz4Block(content)
         else:
@@ -173,6 +158,35 @@ def _stored(
         for image, frame in zip(pending, frames, strict=True):
             entries[image] = headers[image].stored_as("zstd", frame.size), frame.stored
     return entries
+
+
+def _codecs(images: Sequence[Image], settings: Settings) -> dict[Image, str]:
+    """Return the codec of each image that is to be compressed. LZ4 entries stay LZ4."""
+    if settings.compress is False:
+        return {}
+    came = {image: _came_as(image) for image in images}
+    wanted = [
+        i for i in images if settings.compress or i.payload.compression or i.wants_compression
+    ]
+    if not wanted:
+        return {}
+    best = runtimes.new_fatbin_compression(came, settings)
+    codecs = {}
+    for image in wanted:
+        if "lz4" in (best, came[image]) and image.payload.size < fatbin.LZ4_MAX_SIZE:
+            codecs[image] = "lz4"
+        elif best == "zstd":
+            codecs[image] = best
+    return codecs
+
+
+def _came_as(image: Image) -> str | None:
+    """Return the codec that an image has, or had before it was extracted."""
+    if image.payload.compression in fatbin.COMPRESSION_FLAGS:
+        return image.payload.compression
+    if FatbinEntry.of(image).lz4:
+        return "lz4"
+    return "zstd" if image.payload.compression or image.wants_compression else None
 
 
 def _is_entry(payload: Payload, header: fatbin.Header) -> bool:

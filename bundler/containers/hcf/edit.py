@@ -9,8 +9,8 @@ from ....formats.elf.machines import x86_64
 from ....formats.elf.rewrite.edits import Edit
 from ...model import Container, Host
 from ...model.changes import Changes
-from .. import Settings
-from . import read as hcf
+from ..format import Settings
+from .write import write
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
@@ -20,7 +20,7 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
         raise UnsupportedError("an HCF file with no image is of no use; delete the file")
     end = len(container.stored or data)
     rest = data.slice(end, len(data) - end, "HCF")
-    return [*hcf.write(kept, Settings(x86_64.MACHINE)), rest]
+    return [*write(kept, Settings(x86_64.MACHINE)), rest]
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:

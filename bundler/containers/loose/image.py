@@ -26,7 +26,7 @@ def read(stored: Region | WholeFile, origin: Origin, index: int, files: Mapping[
         kind=shown.kind,
         origin=origin,
         index=index,
-        fields={"target_is_inferred": True},
+        target_is_inferred=True,
         sources=tuple(files.values()),
         triple=shown.triple,
     )

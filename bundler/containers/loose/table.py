@@ -1,6 +1,5 @@
 """File tables: the vendor's three columns, and ours for all else that a descriptor holds."""
 
-import json
 import os
 import re
 from collections.abc import Hashable, Mapping
@@ -14,12 +13,13 @@ from ....formats.base.errors import FormatError, OffbinError, UsageError, sugges
 from ....formats.code import kinds
 from ....formats.sycl import file_table, structs
 from ....formats.sycl.sets import PropertySets
-from ...model import Container, Image, code_fields, identify
+from ...model import Container, Image, identify
 from ...model.payload import Payload
 from ...system.files import WholeFile, read_file
 from ...targets.target import Kind
-from .. import Source
-from . import sidecars
+from ..format import Source
+from ..sycl.details import SyclRecord
+from . import fields, sidecars
 
 NAME = "images.table"
 FILE_COLUMNS = ("Code", "Properties", "Symbols", "Manifest")
@@ -32,10 +32,11 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "Stage": {"": False, "before-link": True},
     "Stored": {"": False, "plain": True},  # for code that only starts like a zstd frame
 }
-_FIELDS = {"Format": "format", "Compress": "compress", "Stage": "before_link"}
-_OWN_FIELDS = frozenset((*_FIELDS.values(), "manifest", "selector", "target_is_inferred"))
-_COLUMNS = (*_ALWAYS, "Manifest", "Kind", "Triple", "Fields", "Descriptor", *_FIELDS, "Stored")
-_WAS = "extracted_as"  # among the Fields: the suffix for the kind of code that the others describe
+_COLUMNS = (
+    *_ALWAYS,
+    *("Manifest", "Kind", "Triple", "Fields", "Descriptor"),
+    *("Format", "Compress", "Stage", "Stored"),
+)
 
 
 def read(source: Source) -> list[Container]:
@@ -68,21 +69,19 @@ def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashabl
         raise FormatError("the Code cell is empty")
     paths = {c: _locate(cells[c], folder) for c in FILE_COLUMNS if cells.get(c)}
     abi = _choice(cells, "SyclAbi")
-    fields = {name: _choice(cells, column) for column, name in _FIELDS.items() if column in cells}
-    if cells.get("Fields"):
-        fields |= _other_fields(_unescape(cells["Fields"]))
+    values = fields.from_text(_unescape(cells["Fields"])) if cells.get("Fields") else {}
+    if declared := _choice(cells, "Format"):
+        values["format"] = declared
     if "Manifest" in paths:
-        fields["manifest"] = read_file(paths["Manifest"])
+        values["manifest"] = read_file(paths["Manifest"])
     origin = source.origin.inside(cells["Code"])
     stored = WholeFile(paths["Code"])
     # An entry that only NVIDIA's tools can unpack is extracted as it is stored.
-    is_plain = _choice(cells, "Stored") or "unpacked_size" in fields
+    is_plain = _choice(cells, "Stored") or "unpacked_size" in values
     payload = Payload(stored, None, origin) if is_plain else Payload.of_file(stored, origin)
-    fields = _true_of(payload, fields)
-    if not cells.get("Target"):
-        fields["target_is_inferred"] = True
+    description = fields.describe(payload, values, _choice(cells, "Stage"))
     return Image(
-        payload,
+        description.payload,
         _unescape(cells.get("Target")) or identify.family_of_code(payload),
         sidecars.read_symbols(paths["Symbols"]) if "Symbols" in paths else None,
         sidecars.read_properties(paths["Properties"], abi)
@@ -90,42 +89,16 @@ def _image(cells: Mapping[str, str], folder: str, source: Source, scope: Hashabl
         else PropertySets(abi=abi),
         _unescape(cells.get("CompileOptions")),
         _unescape(cells.get("LinkOptions")),
-        _unescape(cells.get("Kind")) or "sycl",
+        _unescape(cells.get("Kind")) or Kind.SYCL,
         origin,
         next(source.numbers),
         (scope, cells.get("Descriptor")),
-        fields,
+        description,
         (*source.paths, *paths.values()),
         _unescape(cells.get("Triple")),
+        target_is_inferred=not cells.get("Target"),
+        wants_compression=_choice(cells, "Compress"),
     )
-
-
-def _true_of(payload: Payload, fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields, less those that describe other code: a file may be replaced after `extract`."""
-    suffix, stated = fields.pop(_WAS, None), kinds.BY_NAME.get(str(fields.get("code")))
-    if not (suffix or stated or "entry_kind" in fields):
-        return fields
-    found = payload.code_type
-    old: kinds.Code | None
-    if stated:
-        unseen = found is kinds.UNKNOWN or (stated is kinds.LTO and found is kinds.BITCODE)
-        is_same, old = unseen or found is stated, stated
-    elif suffix:
-        is_same = found.suffix == suffix
-        old = kinds.BITCODE if suffix in (kinds.BITCODE.suffix, kinds.IR_TEXT.suffix) else None
-    else:
-        is_same, old = found not in (kinds.PTX, kinds.CUBIN), None
-    return fields if is_same else code_fields.for_new_code(fields, old, found)
-
-
-def _other_fields(text: str) -> dict[str, Any]:
-    try:
-        fields = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"Fields is no JSON: {error}") from None
-    if not isinstance(fields, dict) or not _OWN_FIELDS.isdisjoint(fields):
-        raise FormatError("Fields is no JSON object of a format's own fields")
-    return fields
 
 
 def _choice(cells: Mapping[str, str], column: str) -> Any:
@@ -172,13 +145,13 @@ class Builder:
         """`files` has the image's file names by column."""
         if self._groups[-1:] != [image.group]:
             self._groups.append(image.group)
-        meanings = {column: image.fields.get(name) for column, name in _FIELDS.items()}
-        meanings["Compress"] = meanings["Compress"] or bool(image.payload.compression)
-        meanings["SyclAbi"] = image.sycl_abi
-        others = {name: value for name, value in image.fields.items() if name not in _OWN_FIELDS}
-        if not image.payload.stated_code and code_fields.depend_on_kind(image.fields):
-            others[_WAS] = image.code_type.suffix
-        meanings["Stored"] = _starts_like_zstd(image.payload)
+        meanings = {
+            "SyclAbi": image.sycl_abi,
+            "Format": SyclRecord.of(image).format,
+            "Compress": image.wants_compression or bool(image.payload.compression),
+            "Stage": image.before_link,
+            "Stored": _starts_like_zstd(image.payload),
+        }
         self._rows.append(
             {
                 **dict.fromkeys(_COLUMNS, ""),
@@ -189,7 +162,7 @@ class Builder:
                 "LinkOptions": _escape(image.link_options),
                 "Kind": "" if image.kind == Kind.SYCL else _escape(image.kind),
                 "Triple": _escape(image.triple),
-                "Fields": _escape(json.dumps(others)) if others else "",
+                "Fields": _escape(fields.to_text(image)),
                 "Descriptor": str(len(self._groups) - 1),
             }
         )

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 from ....formats.base.errors import UnsupportedError
 from ....formats.base.pieces import Piece
 from ....formats.base.region import Region
+from ....formats.elf.rewrite.edits import Edit
 from ....formats.offload import bundle_id
 from ....formats.offload.bundle import SECTION_PREFIX
-from ...model import Container, Image
+from ...model import Container, Host, Image
 from ...model.changes import Changes
 from ...system.spool import spooled
 from ...system.streams import blocks
 from . import sections as objects
+
+
+def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    """Refuse, since an `Edit` cannot remove a section. `edit_file` does the work."""
+    raise UnsupportedError("an object bundle can be edited only as a whole file")
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:

@@ -4,10 +4,15 @@ from ....formats.base.errors import FormatError, within
 from ....formats.code import kinds
 from ....formats.offload import bundle_id
 from ....formats.offload.bundle import SECTION_PREFIX
-from ...model import Container, Host
+from ...model import Container, Description, Host
 from ...model.payload import Payload
-from .. import Source
+from ..bundle.details import BundleEntry
 from ..bundle.read import image_of
+from ..format import Source
+
+
+def read_file(source: Source) -> None:
+    """Return None, since an object bundle is always a host file."""
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
@@ -24,8 +29,9 @@ def read_host(host: Host, source: Source) -> list[Container]:
             modules = list(kinds.modules(data))
         for module in modules:
             origin = source.origin.at(name, module.start - data.start if len(modules) > 1 else None)
-            payload = Payload(module, None, origin)
-            images.append(image_of(entry, payload, origin, source, group, {"before_link": True}))
+            payload, details = Payload(module, None, origin), BundleEntry(entry.text)
+            description = Description(payload, details, before_link=True)
+            images.append(image_of(entry, description, origin, source, group))
     if has_host and not images:
         raise FormatError("holds the host part of an offload bundle, but no device part")
     return [Container("object bundle", None, source.origin, tuple(images))] if images else []

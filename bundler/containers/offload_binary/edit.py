@@ -14,8 +14,10 @@ from ....formats.elf.rewrite.patches import Zeros
 from ....formats.offload import offload_binary as codec
 from ...model import Container, Host
 from ...model.changes import Changes
-from .. import Settings
-from . import read as offload_binary
+from ..format import Settings
+from ..syclbin.details import SyclbinImage
+from .read import parts_of
+from .write import write
 
 _SETTINGS = Settings(x86_64.MACHINE)  # neither format records a machine
 
@@ -43,7 +45,7 @@ def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edi
         own = [one for one in containers if 0 <= _stored(one).start - data.start < len(data)]
         if data and any(_changed(one, changes) for one in own):
             with within(f"section {name}"):
-                if sum(s.data is data for s, _, _ in offload_binary.parts_of(host)) > 1:
+                if sum(s.data is data for s, _, _ in parts_of(host)) > 1:
                     raise UnsupportedError("it holds SYCL images too, and cannot be edited")
                 _edit_section(file, index, own, changes, edit)
 
@@ -107,11 +109,11 @@ def _binary(container: Container, changes: Changes) -> list[Piece]:
     if not _changed(container, changes):
         return [_stored(container)]
     kept = list(filter(None, map(changes.result, container.images)))
-    if kept and container.format == "syclbin":
-        from ..syclbin import read as syclbin
+    if kept and isinstance(container.images[0].details, SyclbinImage):
+        from ..syclbin import write as syclbin
 
         return syclbin.write(kept, _SETTINGS)
-    return offload_binary.write(kept, _SETTINGS)
+    return write(kept, _SETTINGS)
 
 
 def _changed(container: Container, changes: Changes) -> bool:

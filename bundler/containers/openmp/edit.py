@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ....formats.base.errors import UnsupportedError
+from ....formats.base.pieces import Piece
 from ....formats.base.region import Region
 from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import memory_of, pointer_areas
@@ -15,6 +16,11 @@ from .. import DEVICE_SECTIONS
 # The start and end that a record is to have for an image. None if the image goes.
 Relocate = Callable[[Region], tuple[Place, Place] | None]
 _START, _END = (openmp.IMAGE.offsets[name] for name in ("ImageStart", "ImageEnd"))
+
+
+def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    """Refuse, since a descriptor is always inside a host file."""
+    raise UnsupportedError("a descriptor can be edited only within its host file")
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:

@@ -9,9 +9,14 @@ from ....formats.offload import offload_binary, openmp
 from ...model import Container, Host, Image, identify
 from ...model.payload import Payload
 from ...targets.target import Kind
-from .. import DEVICE_SECTIONS, Source
+from .. import DEVICE_SECTIONS
+from ..format import Source
 from ..offload_binary.read import containers_of
 from ..shared import conversion
+
+
+def read_file(source: Source) -> None:
+    """Return None, since a descriptor is always inside a host file."""
 
 
 def read_host(host: Host, source: Source) -> list[Container]:

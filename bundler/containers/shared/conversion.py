@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 from ....formats.base.errors import UsageError
 from ...model import Image
 from ...targets.target import family_of
 from ...targets.vendors import parse_target
-from .. import Settings
+from ..format import Settings
+from ..sycl.details import SyclRecord
 
 
 def triple_of(target: str, recorded: str = "") -> str:
@@ -19,18 +19,10 @@ def triple_of(target: str, recorded: str = "") -> str:
     return recorded if family_of(recorded) == family_of(usual.triple) else usual.triple
 
 
-def own_fields(image: Image, key: str, types: Mapping[str, type]) -> Mapping[str, Any]:
-    """What one format's reader noted. It may have been edited in a file table since."""
-    fields = image.fields.get(key, {})
-    if not isinstance(fields, dict) or any(type(v) is not types.get(k) for k, v in fields.items()):
-        raise UsageError(f"{image.origin}: its field {key} is malformed")
-    return fields
-
-
 def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
     """Fail on the first of `parts` that the image has, or on what no format here can hold."""
     always = {
-        "a manifest": image.fields.get("manifest"),
+        "a manifest": SyclRecord.of(image).manifest,
         "LTO-IR without its fatbin entry": image.payload.stated_code == "lto",
     }
     for what, present in {**parts, **always}.items():

@@ -24,11 +24,10 @@ def replacement(old: Image, new: Image, holder: str) -> Image | None:
         "other options for an image": (new.compile_options, new.link_options)
         != (old.compile_options, old.link_options),
     }
-    conversion.refuse(replace(new, origin=old.origin, fields={}), holder, changed)
+    conversion.refuse(replace(new, origin=old.origin, description=None), holder, changed)
     if new.payload is old.payload:
         return None
-    kept = {name: old.fields[name] for name in ("entry_flags", "identifier") if name in old.fields}
-    new = replace(old, payload=new.payload, fields=kept)
+    new = replace(old, payload=new.payload)
     with within(old.origin):
         _check(old, new)
     return new

@@ -5,15 +5,17 @@ not for one that the file shows it will never meet.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ....formats.base.errors import UsageError, within
 from ....formats.code import cubin, kinds, ptx
 from ....formats.elf.dynamic import needed_libraries
-from ...model import Host, Image
-from ...model.changes import Changes
+from ...model import Container, Host, Image
+from ...targets.target import Kind
+from ..format import Settings
 
 Version = tuple[int, ...]
+Releases = Mapping[str, Version]  # what the user gave with --runtime
 
 # By NVIDIA's manual of nvcc, drivers before 12.4 read no zstd. LZ4 is much older than either.
 _CUDA_LZ4, _CUDA_ZSTD = (10,), (12, 4)
@@ -22,13 +24,13 @@ _PTX_TO_CUDA = 4  # PTX 7.x came with CUDA 11, 8.x with 12, 9.x with 13
 _ROCM_COMPRESSED, ROCM_LARGE = (6, 2), (7,)
 
 
-def cuda_compression(host: Host | None, images: Sequence[Image], changes: Changes) -> str:
+def cuda_compression(host: Host | None, images: Sequence[Image], releases: Releases) -> str:
     """Return `zstd` or `lz4`, whichever is the best that the file's runtime reads."""
     forms = {image.payload.compression for image in images}
     if "zstd" in forms:
         return "zstd"
     oldest, newest = _cuda_releases(host, images)
-    given = changes.runtimes.get("cuda", ())
+    given = releases.get("cuda", ())
     release = max(oldest, min(given, newest))
     if release >= _CUDA_ZSTD:
         return "zstd"
@@ -41,6 +43,46 @@ def cuda_compression(host: Host | None, images: Sequence[Image], changes: Change
     raise UsageError(
         "does not show which compression its CUDA driver reads; give --runtime cuda=X.Y"
     )
+
+
+def new_fatbin_compression(came: Mapping[Image, str | None], settings: Settings) -> str:
+    """Return the best codec for a new fatbin: `zstd`, unless an input or the user rules it out.
+
+    `came` has its images, each with the codec that it came in. Images from a host file go back to
+    that file's runtime, so the rule of `cuda_compression` holds for them.
+    """
+    given = settings.runtimes.get("cuda", ())
+    allowed = [cuda_compression(None, (), settings.runtimes)] if given else []
+    for file in settings.host_files:
+        images = [image for image in file.images() if image.kind == Kind.CUDA]
+        with within(file.origin):
+            if images and (_needed(file.host, "libcudart") or _cuda_toolkit(images)):
+                allowed.append(cuda_compression(file.host, images, settings.runtimes))
+    if not (allowed or "zstd" in came.values()):
+        # Code from a toolkit of before zstd is most likely meant for that toolkit's runtime.
+        toolkit = _cuda_toolkit(list(came))
+        if toolkit and toolkit[0] < _CUDA_ZSTD[0]:
+            return "lz4"
+    return "lz4" if "lz4" in allowed else "zstd"
+
+
+def new_bundle_version(settings: Settings) -> int:
+    """Return the latest version of the compressed bundle that a new file may have.
+
+    Raises a `UsageError` if the user names a HIP runtime that may read none, or an input needs one.
+    """
+    oldest = [rocm(None, settings.runtimes)] if "rocm" in settings.runtimes else []
+    for file in settings.host_files:
+        own = [one for one in file.containers if any(i.kind == Kind.HIP for i in one.images)]
+        with within(file.origin):
+            # A file that holds a compressed bundle shows that its runtime reads those.
+            if own and _needed(file.host, "libamdhip64") and not any(map(_is_compressed, own)):
+                oldest.append(rocm(file.host, settings.runtimes))
+    return 3 if min(oldest, default=ROCM_LARGE) >= ROCM_LARGE else 2
+
+
+def _is_compressed(container: Container) -> bool:
+    return any(image.payload.compression for image in container.images)
 
 
 def may_take_zstd(host: Host | None, images: Sequence[Image]) -> bool:
@@ -63,14 +105,14 @@ def _cuda_releases(host: Host | None, images: Sequence[Image]) -> tuple[Version,
     return toolkit[:1], toolkit if is_linked and toolkit[1:] else (toolkit[0], _ANY)
 
 
-def rocm(host: Host | None, changes: Changes) -> Version:
+def rocm(host: Host | None, releases: Releases) -> Version:
     """The oldest release that will load the file, if that reads compressed bundles."""
     major, least = _needed(host, "libamdhip64"), _text(_ROCM_COMPRESSED)
     if 0 < major < _ROCM_COMPRESSED[0]:
         raise UsageError(
             f"needs libamdhip64.so.{major}, and compressed bundles need ROCm {least} or later"
         )
-    given = changes.runtimes.get("rocm", ())
+    given = releases.get("rocm", ())
     # The versions of the symbols that it imports, and the release of AMD's compiler.
     shown = _versions(host, ".dynstr", rb"\0hip_(\d{1,3})\.(\d{1,3})(?=\0)")
     shown += _versions(host, ".comment", rb" roc-(\d{1,3})\.(\d{1,3})")

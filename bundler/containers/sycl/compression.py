@@ -6,12 +6,14 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from enum import Enum
 from typing import NamedTuple
 
 from ....formats.base.errors import OffbinWarning, UnsupportedError, UsageError
 from ....formats.sycl.set_names import DEVICELIB_METADATA, EXPORTS, IMPORTS
 from ....formats.sycl.sets import PropertySets
 from ...model.abi import libsycl_major
+from ...targets.vendors import INTEL, parse_target
 
 Version = tuple[int, ...]
 
@@ -25,9 +27,13 @@ _ZSTD_FROM = (2025, 1)
 _LINKS_ZSTD_FROM = (2025, 3)
 CAPABLE_RELEASES = "DPC++ 2025.1 and later"
 
-_IMAGE_SCOPE = "hold a device_image_scope variable, which the runtime could then not reach"
-_OTHER_VENDOR = "are not for an Intel target"
-_LINKED = "import or export functions, which needs --runtime dpcpp=2025.3 or later"
+
+class Reason(Enum):
+    """Why an image must stay plain. Each value ends a sentence that starts with "they"."""
+
+    IMAGE_SCOPE = "hold a device_image_scope variable, which the runtime could then not reach"
+    OTHER_VENDOR = "are not for an Intel target"
+    LINKED = "import or export functions, which needs --runtime dpcpp=2025.3 or later"
 
 
 class Runtime(NamedTuple):
@@ -57,14 +63,14 @@ def breaks_when_compressed(properties: PropertySets) -> bool:
     return any(variable.image_scope for variable in properties.device_globals.values())
 
 
-def why_plain(target: str, properties: PropertySets, runtime: Runtime) -> str | None:
-    """Return why a plain image must not be compressed, as the end of "they ...", or None."""
+def why_plain(target: str, properties: PropertySets, runtime: Runtime) -> Reason | None:
+    """Return why a plain image must not be compressed, or None."""
     if breaks_when_compressed(properties):
-        return _IMAGE_SCOPE
-    if not target.startswith("spir"):
-        return _OTHER_VENDOR
+        return Reason.IMAGE_SCOPE
+    if parse_target(target).vendor is not INTEL:
+        return Reason.OTHER_VENDOR
     if _is_linked(properties) and not runtime.links_any_form:
-        return _LINKED
+        return Reason.LINKED
     return None
 
 
@@ -82,14 +88,14 @@ def choose(candidates: Sequence[Candidate], runtime: Runtime) -> list[bool]:
     is linked with may be in another file, compressed too.
     """
     reasons = [why_plain(one.target, one.properties, runtime) for one in candidates]
-    tolerated = {_OTHER_VENDOR}
+    tolerated = {Reason.OTHER_VENDOR}
     if all(
-        one.wanted and one.by_vendor and reason != _IMAGE_SCOPE
+        one.wanted and one.by_vendor and reason is not Reason.IMAGE_SCOPE
         for one, reason in zip(candidates, reasons, strict=True)
         if _is_linked(one.properties)
     ):
-        tolerated.add(_LINKED)
-    chosen, spared = [], Counter[str]()
+        tolerated.add(Reason.LINKED)
+    chosen, spared = [], Counter[Reason]()
     for one, reason in zip(candidates, reasons, strict=True):
         allowed = reason is None or (one.by_vendor and reason in tolerated)
         chosen.append(one.wanted and allowed)
@@ -100,9 +106,9 @@ def choose(candidates: Sequence[Candidate], runtime: Runtime) -> list[bool]:
     return chosen
 
 
-def notes_on(spared: Counter[str]) -> list[str]:
+def notes_on(spared: Counter[Reason]) -> list[str]:
     """Return a sentence for each reason of `why_plain`, given the number of images for each."""
-    return [f"{n} of the SYCL images stay plain: they {reason}" for reason, n in spared.items()]
+    return [f"{n} of the SYCL images stay plain: they {why.value}" for why, n in spared.items()]
 
 
 def refuse_old_runtime(release: Version, libraries: Iterable[str]) -> None:

@@ -11,18 +11,21 @@ from typing import Any, NamedTuple
 
 from ....formats.base.errors import UnsupportedError, within
 from ....formats.base.layout import RawLayout
+from ....formats.base.pieces import Piece
+from ....formats.base.region import Region
 from ....formats.elf import structs as elf
 from ....formats.elf.file import ElfFile
-from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas
+from ....formats.elf.memory import loaded_sections, memory_of
 from ....formats.elf.rewrite.edits import Edit, Place, Reference
 from ....formats.elf.rewrite.references import references, unmarked_pointers
-from ....formats.sycl import descriptor, structs
+from ....formats.sycl import structs
 from ...model import Container, Host, Image
 from ...model.changes import Changes
-from .. import DEVICE_SECTIONS
+from .details import SyclRecord
 from .forms import Form, stored_forms
 from .pool import Extent, Pool
 from .properties import PropertyWriter, Tables
+from .read import descriptor_of
 from .records import Records, advanced, pointer_slots
 
 _RELINK = "or edit the wrapper object of `icpx -fsycl-link` and link again"
@@ -36,6 +39,11 @@ class _Row(NamedTuple):
     address: int
     record: structs.ImageRecord
     abi: int
+
+
+def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    """Refuse, since a descriptor is always inside a host file."""
+    raise UnsupportedError("a descriptor can be edited only within its host file")
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
@@ -79,8 +87,8 @@ class _Plan:
         self.pools: list[Pool] = []  # the sections with payloads
         self.grown: list[Pool] = []  # an object's sections that take new tables
         self.descriptors: list[tuple[int, structs.DescriptorRecord, list[_Row]]] = []
-        found = descriptor.find(self.memory, pointer_areas(file, DEVICE_SECTIONS))
-        for one, container in zip(found, containers, strict=True):
+        for container in containers:
+            one = descriptor_of(container)
             head, layout = (
                 self.memory.record(structs.DESCRIPTOR, one.address),
                 structs.IMAGE[one.abi],
@@ -207,7 +215,7 @@ class _Plan:
         old: Any = row.record  # its pointers become places
         result = self.changes.result(row.image)
         assert result
-        is_stale = result.fields.get("format") != row.image.fields.get("format")
+        is_stale = SyclRecord.of(result).format != SyclRecord.of(row.image).format
         plain = structs.FORMAT_NONE if is_stale or row.image.payload.is_zstd_frame else old.Format
         record = old._replace(
             Format=structs.FORMAT_ZSTD if form.packed else plain,

@@ -13,7 +13,8 @@ from ...model.changes import Changes
 from ...model.compress import compress_all
 from ...model.payload import Payload
 from . import compression as sycl_compression
-from .compression import COMPRESS_FROM, DEFAULT_LEVEL, breaks_when_compressed
+from .compression import COMPRESS_FROM, DEFAULT_LEVEL, Reason, breaks_when_compressed
+from .read import descriptor_of
 
 
 class Form(NamedTuple):
@@ -36,7 +37,7 @@ def stored_forms(
         {image: result.payload for image, result in results.items()},
         by_content=bool(changes.compress) and not changes.pin,
     )
-    wanted, spared = {}, Counter[str]()
+    wanted, spared = {}, Counter[Reason]()
     for image, result in results.items():
         wanted[image] = image.payload.is_zstd_frame and changes.compress is not False
         if changes.compress and not wanted[image] and result.payload.size >= COMPRESS_FROM:
@@ -67,7 +68,7 @@ def stored_forms(
     return forms
 
 
-def _why_plain(image: Image, changes: Changes) -> str | None:
+def _why_plain(image: Image, changes: Changes) -> Reason | None:
     runtime = sycl_compression.Runtime(image.sycl_abi, changes.runtimes.get("dpcpp", ()))
     return sycl_compression.why_plain(image.target, image.properties, runtime)
 
@@ -76,7 +77,7 @@ def _require_decompressor(file: ElfFile, containers: Sequence[Container], change
     """A finished file may be anybody's, so it or the user must show that its runtime can cope."""
     from ....formats.elf.dynamic import needed_libraries
 
-    if any(container.format != "sycl" for container in containers):
+    if any(descriptor_of(container).upstream for container in containers):
         raise UnsupportedError("upstream LLVM's SYCL descriptors cannot mark an image compressed")
     stated = changes.runtimes.get("dpcpp", ())
     libraries = [] if file.is_object else needed_libraries(file.data)

@@ -1,8 +1,6 @@
 """The SYCL descriptors of DPC++ and of upstream LLVM, in wrapper objects and linked files."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from ....formats.base.errors import OffbinError
 from ....formats.base.memory import Memory
@@ -11,9 +9,30 @@ from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas
 from ....formats.sycl import descriptor, structs
 from ....formats.sycl.sets import PropertySets
-from ...model import NO_FIELDS, Container, Host, Image, LazyNames
+from ...model import Container, Description, Host, Image, LazyNames
 from ...model.payload import Payload
-from .. import DEVICE_SECTIONS, Source
+from .. import DEVICE_SECTIONS
+from ..format import Source
+from .details import SyclRecord
+
+
+class Parsed:
+    """A container's `record`: its descriptor, whose image records the images keep alive anyway."""
+
+    __slots__ = ("descriptor",)
+
+    def __init__(self, found: descriptor.Descriptor) -> None:
+        self.descriptor = found
+
+
+def descriptor_of(container: Container) -> descriptor.Descriptor:
+    """Return the descriptor that a SYCL container was read from."""
+    assert isinstance(container.record, Parsed)
+    return container.record.descriptor
+
+
+def read_file(source: Source) -> None:
+    """Return None, since a descriptor is always inside a host file."""
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
@@ -25,14 +44,14 @@ def read_host(host: Host, source: Source) -> list[Container]:
     found = list(descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS)))
     scope = object()
     selects = any(section.name == structs.SELECTOR_SECTION for section in file.sections)
-    shared = {"selector": True} if selects else NO_FIELDS
     containers = [
         Container(
             "llvm sycl" if one.upstream else "sycl",
             structs.VERSION_OF_ABI[one.abi],
             source.origin.at(*file.locate(one.stored)),
-            _images(file, memory, one, source, shared),
+            _images(file, memory, one, source, selects),
             scope,
+            record=Parsed(one),
         )
         for one in found
     ]
@@ -53,7 +72,7 @@ def _images(
     memory: Memory,
     found: descriptor.Descriptor,
     source: Source,
-    shared: Mapping[str, Any],
+    has_selector: bool,
 ) -> tuple[Image, ...]:
     images = []
     group, abi = object(), None if found.upstream else found.abi
@@ -67,12 +86,14 @@ def _images(
         origin = source.origin.at(*file.locate(stored))
         code_format = structs.FORMAT_NONE if found.upstream else record.Format
         packed = code_format == structs.FORMAT_ZSTD
-        fields = shared
+        payload = Payload(stored, "zstd" if packed else None, origin)
+        description = None
         if manifest or (code_format and not packed):
-            fields = {**shared, "manifest": manifest, "format": 0 if packed else code_format}
+            details = SyclRecord(manifest, structs.FORMAT_NONE if packed else code_format)
+            description = Description(payload, details)
         images.append(
             Image(
-                Payload(stored, "zstd" if packed else None, origin),
+                payload,
                 target,
                 LazyNames(partial(descriptor.entry_names, memory, record), origin),
                 PropertySets(partial(descriptor.property_sets, memory, record), abi, origin),
@@ -81,7 +102,8 @@ def _images(
                 origin=origin,
                 index=index,
                 group=group,
-                fields=fields,
+                description=description,
+                has_selector=has_selector,
                 sources=source.paths,
                 triple=target if found.upstream else "",
             )

@@ -4,16 +4,17 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import groupby
 
-from ....formats.base.errors import UsageError
+from ....formats.base.errors import UsageError, within
 from ....formats.base.pieces import Piece
 from ....formats.code.kinds import kernel_reader
 from ....formats.sycl import builder, structs, wrapper
-from ...model import Image
+from ...model import File, Image
 from ...model.payload import Payload
 from ...targets.target import Kind
-from .. import Settings
+from ..format import Settings
 from . import compression as sycl_compression
 from .abi_choice import choose_abi
+from .details import SyclRecord
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
@@ -21,28 +22,55 @@ def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
 
 
 def descriptors(images: Sequence[Image], settings: Settings) -> builder.Built:
+    """Return the tables and payloads of one descriptor for each group of images."""
     for image in images:
         _check(image)
     wanted = [_wants_compression(image, settings.compress) for image in images]
     abi = choose_abi(settings.sycl_abi, images, compressing=any(wanted))
-    chosen = _safe_to_compress(images, wanted, sycl_compression.Runtime(abi, settings.dpcpp))
-    payloads = _payloads(images, chosen, settings.level or sycl_compression.DEFAULT_LEVEL)
-    records = [
-        builder.DeviceImage(
-            image.parsed_target.family,
-            payload.stored if packed else payload.unpacked(),
-            len(payload),
-            structs.FORMAT_ZSTD if packed else image.fields.get("format", structs.FORMAT_NONE),
-            image.compile_options,
-            image.link_options,
-            image.fields.get("manifest", b""),
-            image.entries,
-            image.properties.encoded(abi),
-        )
-        for image, payload, packed in zip(images, payloads, chosen, strict=True)
-    ]
+    release = settings.runtimes.get("dpcpp", ())
+    if settings.compress and not release:
+        _refuse_old_programs(settings.host_files)
+    chosen = _safe_to_compress(images, wanted, sycl_compression.Runtime(abi, release))
+    level = settings.level or sycl_compression.DEFAULT_LEVEL
+    targets = [image.parsed_target.family for image in images]
+    return build(images, targets, chosen, level, abi)
+
+
+def build(
+    images: Sequence[Image], targets: Sequence[str], packed: Sequence[bool], level: int, abi: int
+) -> builder.Built:
+    """Return descriptors of the images as they are, given each one's target and form."""
+    payloads = _payloads(images, packed, level)
+    records = [_record(*one, abi) for one in zip(images, targets, payloads, packed, strict=True)]
     runs = groupby(zip(images, records, strict=True), lambda pair: pair[0].group)
     return builder.build([[record for _, record in run] for _, run in runs], abi)
+
+
+def _record(
+    image: Image, target: str, payload: Payload, packed: bool, abi: int
+) -> builder.DeviceImage:
+    own = SyclRecord.of(image)
+    return builder.DeviceImage(
+        target,
+        payload.stored if packed else payload.unpacked(),
+        len(payload),
+        structs.FORMAT_ZSTD if packed else own.format,
+        image.compile_options,
+        image.link_options,
+        own.manifest,
+        image.entries,
+        image.properties.encoded(abi),
+    )
+
+
+def _refuse_old_programs(files: Sequence[File]) -> None:
+    """Raise if an input needs a libsycl that reads no compressed images, as they go back to it."""
+    from ....formats.elf.dynamic import needed_libraries
+
+    for file in files:
+        if file.is_linked:
+            with within(file.origin):
+                sycl_compression.refuse_old_runtime((), needed_libraries(file.content))
 
 
 def _check(image: Image) -> None:
@@ -63,7 +91,7 @@ def _check(image: Image) -> None:
 
 
 def _came_compressed(image: Image) -> bool:
-    return image.payload.is_zstd_frame or bool(image.fields.get("compress"))
+    return image.payload.is_zstd_frame or image.wants_compression
 
 
 def _wants_compression(image: Image, compress: bool | None) -> bool:

@@ -95,7 +95,7 @@ def kept(images, device, drop_ir=False):
 
 
 def cuda(target, code="cubin", **fields):
-    return image(target=target, kind="cuda", fields={"code": code, **fields})
+    return image(target=target, kind="cuda", fields={"code": code, **fields} if code else fields)
 
 
 def test_spirv_stays_beside_native_code_unless_it_is_dropped():

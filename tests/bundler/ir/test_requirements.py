@@ -5,6 +5,7 @@ import pytest
 import offbin
 from offbin.bundler.ir import sizes
 from support.ir import module_text
+from support.samples import with_fields
 
 pytestmark = pytest.mark.filterwarnings("error::offbin.OffbinWarning")
 SCOPED = """
@@ -105,7 +106,7 @@ def for_gpu(suffix="", **fields):
     ("source", "expected"),
     [
         (for_gpu("-acm_g10"), "intel_gpu_acm_g10"),
-        (for_gpu(fields={"offload_binary": {"strings": {"arch": "pvc"}}}), "intel_gpu_pvc"),
+        (with_fields(for_gpu(), {"offload_binary": {"strings": {"arch": "pvc"}}}), "intel_gpu_pvc"),
         (for_gpu(), None),
     ],
 )

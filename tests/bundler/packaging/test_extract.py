@@ -19,6 +19,7 @@ from support.samples import (
     image,
     main_image,
     pair,
+    with_fields,
     wrapped,
 )
 
@@ -137,7 +138,7 @@ def test_plain_payload_that_starts_like_zstd(tmp_path, code, form, compress):
     given = image(code=code)
     if form == "fatbin":
         fields = {"entry_kind": 9, "code_version": [1, 0]}
-        given = offbin.Image(given.payload, "sm_90", kind="cuda", fields=fields)
+        given = with_fields(offbin.Image(given.payload, "sm_90", kind="cuda"), fields)
     offbin.wrap([given], tmp_path / "first", format=form, compress=compress)
     table = offbin.extract(offbin.open(tmp_path / "first").images, tmp_path / "x")
     offbin.wrap(table, tmp_path / "second", format=form)

@@ -8,7 +8,7 @@ import pytest
 import offbin
 from offbin.formats.base.errors import OffbinWarning
 from support import FIXTURES
-from support.samples import digests, wrapped
+from support.samples import digests, with_fields, wrapped
 
 CUDA = FIXTURES / "cuda"
 CUBIN, PTX = CUDA / "axpy_sm80.cubin", CUDA / "axpy_sm80.ptx"
@@ -101,16 +101,21 @@ def test_unknown_entry_survives(tmp_path):
         ({"target": "gfx90a"}, "no NVIDIA processor"),
         ({"link_options": "-g"}, "link options"),
         ({"compile_options": "-g"}, "compile options"),
-        ({"fields": {}, "payload": offbin.Payload(b"\x03\x02\x23\x07")}, "not this spirv code"),
-        ({"fields": {"code_version": [1, -1]}}, "code_version"),
-        ({"fields": {"entry_flags": "x"}}, "entry_flags"),
-        ({"fields": {"attributes": "x"}}, "attributes"),
+        ({"payload": offbin.Payload(b"\x03\x02\x23\x07")}, "not this spirv code"),
     ],
 )
 def test_what_a_fatbin_cannot_hold_is_refused(tmp_path, change, message):
     image = dataclasses.replace(offbin.open(PLAIN).images[0], **change)
     with pytest.raises(offbin.OffbinError, match=message):
         fatbin(tmp_path, image)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("code_version", [1, -1]), ("entry_flags", "x"), ("attributes", "x")]
+)
+def test_malformed_field_is_refused(key, value):
+    with pytest.raises(offbin.FormatError, match=key):
+        with_fields(offbin.open(PLAIN).images[0], {key: value})
 
 
 def test_zeros_and_empty_fatbins_are_passed_over():

@@ -98,14 +98,18 @@ def test_loose_file_gets_the_kind_and_triple_of_its_target(tmp_path):
         (image("kernel"), {}, "list of symbols"),
         (image(kind="other"), {}, "kind other"),
         (image(compile_options="a\0b"), {}, "NUL"),
-        (image(fields={"offload_binary": {"flags": "1"}}), {}, "malformed"),
-        (image(fields={"offload_binary": {"flags": -1}}), {}, "malformed"),
         (image(), {"compress": True}, "compressed"),
     ],
 )
 def test_what_it_cannot_hold_is_refused(tmp_path, given, options, message):
     with pytest.raises(offbin.OffbinError, match=message):
         written(tmp_path, given, "offload-binary", **options)
+
+
+@pytest.mark.parametrize("flags", ["1", -1])
+def test_malformed_flags_are_refused(flags):
+    with pytest.raises(offbin.FormatError, match="malformed"):
+        image(fields={"offload_binary": {"flags": flags}})
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def forms(fat):
     ("held_back", "reason"),
     [
         (plain(SCOPED), "device_image_scope"),
-        (plain(SCOPED, fields={"compress": True}), "device_image_scope"),
+        (plain(SCOPED, wants_compression=True), "device_image_scope"),
         (packed(SCOPED), "device_image_scope"),
         (plain(IMPORTER), "import or export"),
         (plain(EXPORTER), "import or export"),

@@ -1,0 +1,69 @@
+"""Images into a row of offload binaries."""
+
+from collections.abc import Sequence
+
+from ....formats.base.errors import UsageError, within
+from ....formats.base.pieces import Piece
+from ....formats.code import kinds
+from ....formats.offload import offload_binary as codec
+from ...model import Image
+from ...targets.target import Kind
+from ...targets.vendors import parse_target
+from ..format import Settings
+from ..shared import conversion
+from .details import OffloadEntry
+
+_NAME = "an offload binary"
+_IMAGE_KINDS = {"bitcode": codec.IMG_BITCODE, "ptx": codec.IMG_PTX, "elf": codec.IMG_OBJECT}
+
+
+def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    conversion.refuse_compression(settings, _NAME)
+    return [piece for image in images for piece in _binary(image)]
+
+
+def _binary(image: Image) -> list[Piece]:
+    own = OffloadEntry.of(image)
+    lost = {
+        "property sets; choose --format sycl or syclbin": image.properties,
+        "a list of symbols that differs from the code's": conversion.has_own_symbols(image),
+        "the metadata entries of version 2, as it is written in version 1": own.metadata,
+    }
+    conversion.refuse(image, _NAME, lost)
+    image_kind = _image_kind(image) if own.image_kind is None else own.image_kind
+    strings = _strings(image, own.strings)
+    with within(image.origin):
+        return codec.build(
+            [image.payload.unpacked()], image_kind, _offload_kind(image), strings, own.flags
+        )
+
+
+def _image_kind(image: Image) -> int:
+    """SPIR-V gets none, as from LLVM 22: Intel's tools would take its number for SYCLBIN."""
+    is_cubin = image.code == "elf" and image.code_type.target == kinds.CUBIN.target
+    return codec.IMG_CUBIN if is_cubin else _IMAGE_KINDS.get(image.code, codec.IMG_NONE)
+
+
+def _offload_kind(image: Image) -> int:
+    guessed = image.kind == Kind.SYCL and image.target_is_inferred
+    kind = image.parsed_target.usual_kind if guessed else image.kind
+    if kind in codec.OFFLOAD_KINDS:
+        return codec.OFFLOAD_KINDS[kind]
+    if kind.isascii() and kind.isdigit() and len(kind) <= 5 and not int(kind) >> 16:
+        return int(kind)
+    raise UsageError(f"{_NAME} cannot hold an image of kind {kind}")
+
+
+def _strings(image: Image, recorded: dict[str, str] | None) -> dict[str, str]:
+    """The image's own attributes win over the recorded strings, which keep their order."""
+    strings = {"arch": "generic"} if recorded is None else dict(recorded)
+    if image.parsed_target.processor:
+        strings["arch"] = image.target
+    elif parse_target(strings.get("arch", "")).processor:
+        strings["arch"] = "generic"
+    if image.target != strings.get("triple"):
+        strings["triple"] = conversion.triple_of(image.target, image.triple).rstrip("-")
+    for key, value in (("compile-opts", image.compile_options), ("link-opts", image.link_options)):
+        if value or key in strings:
+            strings[key] = value
+    return strings
