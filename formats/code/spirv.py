@@ -36,6 +36,7 @@ ENTRY_POINT = Layout(
 # The magic of SPIR-V and of bitcode, read as opcode and word count; neither is an instruction.
 _NEXT_MODULE = {0x0203: 0x0723, 0x4342: 0xDEC0}
 OP_ENTRY_POINT = 15
+_OP_LABEL = 248
 # OpExtension, OpExtInstImport, OpMemoryModel, OpCapability: all that may come before entry points.
 _PREAMBLE = (10, 11, 14, 17)
 _WORD = 4
@@ -79,3 +80,8 @@ def kernels(module: Region) -> list[str]:
         elif opcode not in _PREAMBLE:
             break
     return names
+
+
+def defines_functions(module: Region) -> bool:
+    """Return whether the module has the body of any function."""
+    return any(opcode == _OP_LABEL for opcode, _ in instructions(module, only=(_OP_LABEL,)))

@@ -17,11 +17,11 @@ MAGIC = b"BC\xc0\xde"
 
 _MODULE_BLOCK, _CONSTANTS_BLOCK, _STRTAB_BLOCK = 8, 11, 23
 _MODULE_CODE_TRIPLE, _MODULE_CODE_FUNCTION = 2, 8
-_MODULE_CODE_SECTIONNAME, _MODULE_CODE_GLOBALVAR = 5, 7
+_MODULE_CODE_ASM, _MODULE_CODE_SECTIONNAME, _MODULE_CODE_GLOBALVAR = 4, 5, 7
 _GLOBAL_VALUE_CODES = (7, 8, 9, 14, 15)  # variables, functions, aliases old and new, ifuncs
 _CST_CODE_SETTYPE, _CST_CODE_STRING, _CST_CODE_CSTRING = 1, 8, 9
 _KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
-_PARAMATTR_GROUP_BLOCK = 10
+_PARAMATTR_GROUP_BLOCK, _FUNCTION_BLOCK = 10, 12
 _TARGET_CPU = rb"\x04target-cpu\0([\w-]+)\0"  # kind 4 is a string with a value
 
 
@@ -105,6 +105,22 @@ def kernels(module: Region) -> list[str]:
             found.append(decode_name(names.slice(offset, length, "function name").read()))
             allowance.spend(length)
     return found
+
+
+def defines_functions(module: Region) -> bool:
+    """Return whether the module has the body of any function."""
+    items = bitstream.Reader(module_block(module))
+    return any(isinstance(item, bitstream.Block) and item.id == _FUNCTION_BLOCK for item in items)
+
+
+def assembly(module: Region) -> bytes:
+    """Return the module's assembly code outside functions, which is empty if it has none."""
+    for record in bitstream.Reader(module_block(module)).records():
+        if record.code == _MODULE_CODE_ASM:
+            return _bytes(record)
+        if record.code in _GLOBAL_VALUE_CODES:  # the assembly comes before them
+            break
+    return b""
 
 
 def variables_in(module: Region, prefixes: tuple[str, ...]) -> list[Variable]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import tempfile
 import warnings
 from collections.abc import Container, Iterator, Sequence
@@ -21,8 +22,10 @@ TOOL = "sycl-post-link"
 _NO_LINK = frozenset(("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-fsycl-device-only"))
 # The options that link device code into an object, with that object's default name.
 _PARTIAL_LINKS = {"-fsycl-link": "a.o", "-r": "a.out"}
+_MARK = os.path.join(INCLUDE, "offbin", "mark.hpp")
 # -Xclang hides this from the driver, which takes a precompiled header only from the first -include.
-_MARK_OPTIONS = ("-Xclang", "-include", "-Xclang", os.path.join(INCLUDE, "offbin", "mark.hpp"))
+_MARK_OPTIONS = ("-Xclang", "-include", "-Xclang", _MARK)
+_HOST_OPTIONS = "-fsycl-host-compiler-options="
 
 
 def cc(command: Sequence[str]) -> int:
@@ -70,12 +73,23 @@ def cc(command: Sequence[str]) -> int:
                 link_selector(compiler, arguments, linker_options)
                 given = list(_past_the_driver(arguments, wrapped))
                 added.append("-Wno-sycl-target")  # the driver expects IR in those objects
+        if "-fsycl-host-compiler" in options:
+            given.append(_host_compiler_options(arguments))
         environment = _install_stand_in(folder, compiler, arguments, linker_options)
         quiet = ["--start-no-unused-arguments", *added, "--end-no-unused-arguments"]
         status = toolchain.run_attached([compiler, *quiet, *given], environment)
         if status == 0 and links and partial and os.path.getsize(linker_options):
             _finish_object(compiler, arguments, linker_options, _output(arguments) or partial)
         return status
+
+
+def _host_compiler_options(arguments: Sequence[str]) -> str:
+    """Return the option that gives a separate host compiler offbin's headers too.
+
+    The driver takes only the last such option, so this one repeats the command's own.
+    """
+    own = next((one for one in reversed(arguments) if one.startswith(_HOST_OPTIONS)), _HOST_OPTIONS)
+    return f"{own} {shlex.join([*INCLUDE_OPTIONS, '-include', _MARK])}"
 
 
 def _objects(arguments: Sequence[str]) -> list["LinkedObject"]:
@@ -107,8 +121,8 @@ def _warn_of_stock_headers(objects: Sequence["LinkedObject"]) -> None:
 
         warnings.warn(
             f"{some(names)}: compiled without `offbin cc`, so "
-            "if_architecture_is_lt, _le, _gt, _ge and _between there take `otherwise` on every "
-            "device; put `offbin cc` before the compile command too",
+            "if_architecture_is_lt, _le, _gt, _ge and _between there may take `otherwise` where "
+            "they hold; put `offbin cc` before the compile command too",
             OffbinWarning,
             stacklevel=1,
         )

@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 from ....formats.base.errors import OffbinError
 from ....formats.base.region import Region
-from ....formats.elf.file import ElfFile
+from ....formats.code import kinds, spirv
+from ....formats.elf import structs as elf
+from ....formats.elf.file import SectionTable, parse_header
 from ....formats.hosts import archive
+from ....formats.llvm import bitcode
+from ....formats.offload import bundle, bundle_id, compressed
 from ....formats.sycl.set_names import ADD_ON_IMAGES
 from ....formats.sycl.structs import BUNDLE_PREFIX, SELECTOR_SECTION
 from ...reading.members import Member, of_archive
@@ -16,10 +20,10 @@ from ...system.files import map_file
 
 # include/offbin/mark.hpp leaves this section, which a final link drops.
 _HEADERS_SECTION = ".offbin.headers"
-_JIT_SECTION = f"{BUNDLE_PREFIX}sycl-spir64-"
-_ENTRY_POINTS_SECTION = ".tgtsym"
-_SUFFIXES = (".o", ".obj", ".lo", ".a")
+_WITH_VALUE = ("-L", "-l", "-o", "--output")
 _STATIC = frozenset(("-static", "-Bstatic"))
+
+_Parts = list[tuple[bundle_id.EntryId, Region]]  # an object's code for the host and each target
 
 
 class LinkedObject(NamedTuple):
@@ -47,32 +51,85 @@ def linked_objects(arguments: Sequence[str]) -> Iterator[LinkedObject]:
 
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
-    """Yield the objects and archives that are named outright, or that -l may name."""
+    """Yield the files that are named outright, or that -l may name. An object may have any name."""
     given = (w for a in arguments for w in (a.split(",") if a.startswith("-Wl,") else [a]))
-    words = [word + next(given, "") if word in ("-L", "-l", "-o") else word for word in given]
+    words = [word + next(given, "") if word in _WITH_VALUE else word for word in given]
     folders = [word[2:] for word in words if word.startswith("-L")]
     folders += filter(None, os.getenv("LIBRARY_PATH", "").split(os.pathsep))
     for word in words:
-        if word.startswith("-l:") and word.endswith(_SUFFIXES):
+        if word.startswith("-l:"):
             yield from (os.path.join(folder, word[3:]) for folder in folders)
         elif word.startswith("-l"):
             for stem in (os.path.join(folder, f"lib{word[2:]}") for folder in folders):
                 if not (_STATIC.isdisjoint(words) and os.path.exists(f"{stem}.so")):
                     yield f"{stem}.a"
-        elif word.endswith(_SUFFIXES) and not word.startswith("-"):
+        elif not word.startswith("-"):
             yield word
 
 
 def _described(path: str, member: Member) -> Iterator[LinkedObject]:
-    content = member.data.read()
-    if f"{BUNDLE_PREFIX}sycl-".encode() not in content and ADD_ON_IMAGES.encode() not in content:
-        return
-    names = [section.name for section in ElfFile(Region(content)).sections]
-    has_ir = _ENTRY_POINTS_SECTION in names and any(n.startswith(_JIT_SECTION) for n in names)
-    yield LinkedObject(
-        path,
-        member.name,
-        has_add_ons=f"{ADD_ON_IMAGES}\0".encode() in content,
-        has_selector=SELECTOR_SECTION in names,
-        has_stock_headers=has_ir and _HEADERS_SECTION not in names,
+    """Yield the description of a file or an archive's member, if it has SYCL device code."""
+    data = member.data
+    head = data.head(len(bundle.MAGIC))
+    if head.startswith((bundle.MAGIC, compressed.MAGIC)):
+        parts = _bundled_parts(data, member.name)
+        is_stock = not _has_marked_bitcode(parts) and _has_compiled_code(parts)
+        yield LinkedObject(path, member.name, False, False, is_stock)
+    elif head.startswith(elf.MAGIC) and parse_header(data).e_type == elf.ET_REL:
+        content = data.read()
+        has_add_ons = f"{ADD_ON_IMAGES}\0".encode() in content
+        if has_add_ons or f"{BUNDLE_PREFIX}sycl-".encode() in content:
+            names = set(SectionTable(data).names())
+            is_stock = _HEADERS_SECTION not in names and _has_compiled_code(_section_parts(data))
+            yield LinkedObject(path, member.name, has_add_ons, SELECTOR_SECTION in names, is_stock)
+
+
+def _bundled_parts(data: Region, name: str) -> _Parts:
+    """Return the parts of an object that `-flto` made, which is a bundle of bitcode."""
+    from ...containers.bundle import bundles  # other links do not pay for the model
+
+    return [
+        (bundle_id.parse(entry.id), Region(found.payload(entry, name).read()))
+        for found in bundles.read(data)
+        for entry in found.entries
+    ]
+
+
+def _section_parts(data: Region) -> _Parts:
+    sections = SectionTable(data).with_prefix(BUNDLE_PREFIX)
+    return [(bundle_id.parse(name.removeprefix(BUNDLE_PREFIX)), code) for name, code in sections]
+
+
+def _has_marked_bitcode(parts: _Parts) -> bool:
+    """Return whether the host's part is bitcode whose assembly makes the headers' section."""
+    return any(
+        _HEADERS_SECTION.encode() in bitcode.assembly(code)
+        for entry, code in parts
+        if entry.is_host and code.head(len(bitcode.MAGIC)) == bitcode.MAGIC
     )
+
+
+def _has_compiled_code(parts: _Parts) -> bool:
+    """Return whether a compile command left device functions among the parts.
+
+    Wrapped images are named by an architecture alone, and do not show how they were compiled.
+    """
+    compiled = (code for entry, code in parts if entry.kind == "sycl" and "-" in entry.triple)
+    return any(map(_has_functions, compiled))
+
+
+def _has_functions(code: Region) -> bool:
+    """Return False only for code that is known to be empty, as that of a source without SYCL is."""
+    kind = kinds.identify(code.head(kinds.HEAD_SIZE))
+    if kind is kinds.BITCODE:
+        return bitcode.defines_functions(code)
+    if kind is kinds.SPIRV:
+        return spirv.defines_functions(code)
+    if kind is kinds.HOST_ELF:  # -fno-sycl-rdc builds and wraps the images at once
+        return any(_has_kernels(image) for _, image in _section_parts(code))
+    return _has_kernels(code)
+
+
+def _has_kernels(image: Region) -> bool:
+    read_kernels = kinds.kernel_reader(kinds.identify(image.head(kinds.HEAD_SIZE)))
+    return read_kernels is None or bool(read_kernels(image))

@@ -6,11 +6,17 @@ from pathlib import Path
 import pytest
 
 import offbin
+from offbin.bundler.compiling.cc.objects import linked_objects
 from support import ROOT
 from support.toolchains import find, find_linker
 from support.workshop import OWN
 
 WITH_LIBRARY = ["cpu: 1 10", "fpga_emu: 2 20"]
+# Without SYCL's headers, a compile takes a tenth of the time.
+BARE_KERNEL = """
+template <class Name, class Body> [[clang::sycl_kernel]] void kernel(const Body &body) { body(); }
+void launch(int *out) { kernel<class Name>([=] { *out = 1; }); }
+"""
 
 
 @pytest.mark.parametrize("linker", ["lld", "gold", "mold"])
@@ -101,6 +107,38 @@ def test_link_names_the_objects_compiled_without_offbin_cc(shop, app):
     for inputs, name in ([plain], plain), (["-L.", "-lstock"], f"./libstock.a({plain.name})"):
         (line,) = shop.cc(*ours, *inputs, "-o", app, cwd=app.parent).stderr.splitlines()
         assert line.startswith(f"offbin: warning: {name}: compiled without `offbin cc`")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fsycl-targets=spir64_x86_64",
+        "-fsycl-targets=spir64_x86_64 -fno-sycl-rdc",
+        "-fsycl-targets=intel_gpu_pvc",
+        "-fsycl-device-obj=spirv",
+        "-flto",
+        "-flto=thin --offload-compress",
+    ],
+)
+def test_each_form_of_object_shows_how_it_was_compiled(shop, tmp_path, flags):
+    (tmp_path / "k.cpp").write_text(BARE_KERNEL)
+    (tmp_path / "empty.cpp").write_text("int answer() { return 42; }")
+    for source in ("k", "empty"):
+        arguments = [*flags.split(), "-c", tmp_path / f"{source}.cpp"]
+        shop.run("icpx", "-fsycl", *arguments, "-o", tmp_path / f"{source}.os")
+    shop.cc(*flags.split(), "-c", tmp_path / "k.cpp", "-o", tmp_path / "ours.os")
+    found = linked_objects([str(tmp_path / f"{name}.os") for name in ("k", "empty", "ours")])
+    assert [one.has_stock_headers for one in found] == [True, False, False]
+
+
+def test_separate_host_compiler_gets_the_headers_and_its_own_options(shop, tmp_path):
+    (source := tmp_path / "k.cpp").write_text(
+        "#if !(__SYCL_DEVICE_ONLY__ || OWN && __has_include(<offbin/if_device_has.hpp>))\n"
+        "#error\n#endif\n__attribute__((sycl_device)) int answer() { return 42; }"
+    )
+    host = [f"-fsycl-host-compiler={find('g++')}", "-fsycl-host-compiler-options=-w -DOWN"]
+    shop.cc(*host, "-c", source, "-o", tmp_path / "k.o")
+    assert [one.has_stock_headers for one in linked_objects([str(tmp_path / "k.o")])] == [False]
 
 
 def test_device_link_as_a_step_of_its_own(shop, app):
