@@ -2,6 +2,7 @@
 
 import sys
 from functools import lru_cache
+from mmap import mmap
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...formats.base.errors import UsageError
@@ -11,15 +12,24 @@ if TYPE_CHECKING:
     from .arguments import Argument
 
 _FOREIGN_ORDER = (">", "!") if sys.byteorder == "little" else ("<",)
-_FLOATS, _INTEGERS = frozenset("efdg"), frozenset("?bhHiIlLqQnNP")
+_FLOATS, _INTEGERS = frozenset("efdg"), frozenset("?bBhHiIlLqQnNP")
+_UNTYPED = (bytes, bytearray, mmap, type(None))
 
 
 def check_elements(view: memoryview, contents: Contents) -> None:
     """Raise a UsageError if the kernel would take the buffer's numbers for others.
 
-    Unsigned bytes and records are raw memory, which may hold anything.
+    Raw memory may hold anything: records, `bytes` and its kin, and a view that was cast to bytes.
     """
-    _check_format(view.format, view.itemsize, contents)
+    if view.format != "B" or not _is_raw(view):
+        _check_format(view.format, view.itemsize, contents)
+
+
+def _is_raw(view: memoryview) -> bool:
+    """Return whether a view of unsigned bytes is of anything but an array of such numbers."""
+    if isinstance(view.obj, _UNTYPED) or view.itemsize > 1:  # ctypes describes its unions so
+        return True
+    return memoryview(view.obj).format != view.format
 
 
 @lru_cache(maxsize=256)  # launches repeat, and this would take a tenth of a small one
@@ -35,8 +45,10 @@ def _check_format(form: str, size: int, contents: Contents) -> None:
         given = Slot(INTEGER, size)
     else:
         return
+    if letter == "B" and len(contents.types) > 1:  # structures of mixed numbers are packed so
+        return
     if contents.types and given not in contents.types:
-        held = " and ".join(map(str, contents.types))
+        held = " or ".join(map(str, contents.types))
     elif not contents.types and 1 < contents.alignment < (given.size or 0):
         held = f"numbers of at most {contents.alignment} bytes"
     else:

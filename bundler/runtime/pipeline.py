@@ -103,6 +103,7 @@ def _contents(module: Module, kernel: str, text: str) -> list[Contents]:
 def _inlined(kernel: str, text: str) -> Module:
     compiler = machine.Compiler(llvm.Source("the bound module", text.encode), kernel, None)
     compiler.optimize()
+    compiler.optimize()  # a kernel's captures leave memory only after the pointers to them have
     return Module(compiler.text())
 
 

@@ -46,13 +46,13 @@ def run_supervised(
         choice = choose()
         again = [copy.copy(one) if isinstance(one, array) else one for one in arguments]
         program = load(choice, **bindings)
-        program.launch_fenced(Side.END, items, arguments, group)
+        program.launch_fenced(Side.END, items, _raw_bytes(arguments), group)
         if any(isinstance(one, array | Local) for one in arguments):
             # Nothing of the second run may show, and it starts from fresh device variables.
             ctypes.CDLL(None).fflush(None)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             warnings.simplefilter("ignore")
-            load(choice, **bindings).launch_fenced(Side.START, items, again, group)
+            load(choice, **bindings).launch_fenced(Side.START, items, _raw_bytes(again), group)
         return Outcome(program.device.name, [one for one in arguments if isinstance(one, array)])
 
     def work() -> tuple[Outcome, list[Warning | str]]:
@@ -71,3 +71,13 @@ def run_supervised(
     for message in messages:
         warnings.warn(message, stacklevel=2)
     return outcome
+
+
+def _raw_bytes(arguments: Sequence[Any]) -> list[Any]:
+    """Return the arguments with unsigned bytes as raw memory, which a command spells only so."""
+    return [
+        (ctypes.c_char * len(one)).from_buffer(one)
+        if isinstance(one, array) and one.typecode == "B"
+        else one
+        for one in arguments
+    ]

@@ -13,6 +13,7 @@ types             sizes, offsets and constant bytes
 generate          new functions and instructions
 rewrite           the edits of late binding
 accesses          the types that a kernel reads and writes through its pointers
+integers          a function's instructions by value, and what each does with integers
 retarget          SPIR as host or NVPTX code
 preparation       the edits that come before retargeting
 work_items        defining a module's built-ins, and the queries of a work-item

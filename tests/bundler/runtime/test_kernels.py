@@ -183,13 +183,13 @@ def test_read_only_buffer_may_be_read_but_not_written():
 @pytest.mark.parametrize(
     ("name", "right", "wrong", "others"),
     [
-        ("grid2", "u4", ["i8", "f4", "f8", "i2", "?"], []),
+        ("grid2", "u4", ["i8", "f4", "f8", "i2", "?", "u1"], []),
         ("maths", "c16", ["i8", "f4"], [1.5, 0.25, 5]),
     ],
 )
 def test_buffer_of_another_element_type(name, right, wrong, others, emit, level):
     program = load(images(f"load/kernels.{level}.bc", emit=emit), name)
-    for kind in (right, "u1", "i4,f4"):
+    for kind in (right, "V1", "i4,f4"):
         program.launch((1, 1), np.zeros(256, kind), *others)
     for kind in wrong:
         with pytest.raises(offbin.UsageError, match=r"argument 0: is a buffer of [if]\d+, but one"):
