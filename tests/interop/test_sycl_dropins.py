@@ -13,7 +13,7 @@ import offbin
 from offbin.cli.dropin import options, tform, wrapper
 from support import FIXTURES
 from support.command import run
-from support.toolchains import find
+from support.toolchains import Toolchain, find
 
 POSTLINK = FIXTURES / "sycl/postlink"
 FEATURES = "features 137 6 3 2 16 4 9 2\n"
@@ -190,6 +190,49 @@ def test_wrapper_hands_openmp_the_same_images(dpcpp, folder, line):
         output = dpcpp.run(f"./{name}").stdout
         results.append((output, [openmp_image(path) for path in sorted(folder.glob("[0-9]"))]))
     assert results[1] == results[0]
+
+
+OPENMP_PROGRAM = r"""
+#include <omp.h>
+#include <stdio.h>
+int main() {
+  int sum = 0, on_host = 1;
+#pragma omp target map(tofrom : sum, on_host)
+  {
+    on_host = omp_is_initial_device();
+    for (int i = 0; i < 10; i++) sum += i;
+  }
+  printf("%d %d\n", sum, on_host);
+}
+"""
+
+
+def test_intels_openmp_runtime_runs_our_container(dpcpp, folder):
+    openmp = Toolchain("intel-openmp").prefix
+    # The driver looks for the device libraries beside itself, so both are joined in one tree.
+    Path("joined/bin/compiler").mkdir(parents=True)
+    shutil.copy(dpcpp.prefix / "bin/icpx", "joined/bin")
+    for tool in (dpcpp.prefix / "bin/compiler").iterdir():
+        Path("joined/bin/compiler", tool.name).symlink_to(tool)
+    Path("joined/lib").symlink_to(dpcpp.lib)
+    Path("joined/opt").symlink_to(openmp / "opt")
+    Path("shims").mkdir()
+    assert run("shims", "all").status == 0
+    shutil.move("all/clang-offload-wrapper", "shims")
+    Path("sum.cpp").write_text(OPENMP_PROGRAM)
+    env = {
+        "LD_LIBRARY_PATH": f"{dpcpp.lib}:{openmp}/lib",
+        "OMP_TARGET_OFFLOAD": "MANDATORY",
+        "LIBOMPTARGET_PLUGIN": "OPENCL",
+        "LIBOMPTARGET_DEVICETYPE": "CPU",
+    }
+    flags = "-no-canonical-prefixes -fiopenmp -fopenmp-targets=spir64 -v -B shims sum.cpp -o app"
+    paths = f"-I{openmp}/opt/compiler/include", f"-L{openmp}/lib"
+    log = dpcpp.run("joined/bin/icpx", *flags.split(), *paths, env=env).stderr
+    assert "shims/clang-offload-wrapper" in log
+    assert dpcpp.run("./app", env=env).stdout == "45 0\n"
+    (unread,) = offbin.open("app").containers
+    assert (unread.state.value, unread.format) == ("unsupported", "openmp")
 
 
 def test_wrapper_takes_the_abi_from_the_compiler_on_path(dpcpp, folder):

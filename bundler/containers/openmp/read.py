@@ -14,6 +14,8 @@ from ..format import Source
 from ..offload_binary.read import containers_of
 from ..shared import conversion
 
+_INTEL_NOTES = b".note.inteloneompoffload\0"  # a section of that container
+
 
 def read_file(source: Source) -> None:
     """Return None, since a descriptor is always inside a host file."""
@@ -33,6 +35,10 @@ def read_host(host: Host, source: Source) -> list[Container]:
             origin = source.origin.at(section, offset)
             if stored.head(len(offload_binary.MAGIC)) == offload_binary.MAGIC:
                 containers += containers_of(stored, source._replace(origin=origin), linked=True)
+                continue
+            if stored.find(_INTEL_NOTES) >= 0:
+                reason = "Intel's container of OpenMP code for SPIR targets cannot be read"
+                containers.append(Container.unsupported("openmp", origin, reason))
                 continue
             payload = Payload(stored, None, origin)
             target = _host_triple(stored) or identify.family_of_code(payload)

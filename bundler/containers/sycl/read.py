@@ -3,7 +3,7 @@
 from functools import partial
 
 from ....formats.base.errors import OffbinError
-from ....formats.base.memory import Memory
+from ....formats.base.memory import Mapping, Memory
 from ....formats.base.region import Region
 from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas
@@ -14,6 +14,8 @@ from ...model.payload import Payload
 from .. import DEVICE_SECTIONS
 from ..format import Source
 from .details import SyclRecord
+
+_OPENMP_ENTRIES = "omp_offloading_entries"
 
 
 class Parsed:
@@ -56,8 +58,26 @@ def read_host(host: Host, source: Source) -> list[Container]:
         for one in found
     ]
     indices = [m for s, m in loaded_sections(file) if s.name == structs.PAYLOAD_INDEX_SECTION]
+    if indices and host.named(_OPENMP_ENTRIES):
+        indices = _without_openmp(file, memory, indices)
     descriptor.check_payload_index(memory, indices, found)
     return containers
+
+
+def _without_openmp(file: ElfFile, memory: Memory, indices: list[Mapping]) -> list[Mapping]:
+    """Return the payload index record by record, less the OpenMP images that Intel lists there."""
+    from ....formats.offload import openmp
+
+    found = openmp.find(memory, pointer_areas(file, DEVICE_SECTIONS))
+    tables = ((one.table, one.table + len(one.images) * openmp.IMAGE.size) for one in found)
+    starts = {image.ImageStart for span in tables for image in memory.table(openmp.IMAGE, *span)}
+    layout = structs.PAYLOAD_INDEX
+    return [
+        Mapping(at + number * layout.size, data.slice(number * layout.size, layout.size, "index"))
+        for at, data in indices
+        for number, record in enumerate(memory.table(layout, at, at + len(data)))
+        if record.Start not in starts
+    ]
 
 
 def upstream_payloads(file: ElfFile) -> list[Region]:
