@@ -17,6 +17,7 @@ _DRIVER = r"(.*?)/bin/(?:compiler/)?(?:clang(?:\+\+|-\d+)?|icpx|icx|dpcpp|llvm-f
 
 
 def checked_abi(abi: int) -> int:
+    """Return `abi`, or raise a `UsageError` if there is no such SYCL ABI."""
     if abi not in VERSION_OF_ABI:
         raise UsageError(f"there is no SYCL ABI {abi}; {CHOICES}")
     return abi

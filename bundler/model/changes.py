@@ -8,6 +8,8 @@ from .image import Image
 
 
 class Changes(NamedTuple):
+    """What an edit is to do to the images of one path."""
+
     # By `Image.index`: another payload or other properties, or None to remove it.
     images: Mapping[int, Image | None] = MappingProxyType({})
     compress: bool | None = None  # None keeps each image's form
@@ -19,4 +21,5 @@ class Changes(NamedTuple):
     witnesses: frozenset[int] = frozenset()
 
     def result(self, image: Image) -> Image | None:
+        """Return what an image becomes: itself, its replacement, or None if it goes."""
         return self.images.get(image.index, image)

@@ -14,7 +14,7 @@ from .payload import Payload
 
 
 def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
-    """The results lie in an unnamed temporary file, which goes when they do."""
+    """Return the payloads as zstd frames, in an unnamed temporary file that goes when they do."""
     frames = spooled_each(_frames(payloads, level))
     for payload, frame in zip(payloads, frames, strict=True):
         with within(f"{payload.origin}: could not be read again if compressed"):
@@ -26,7 +26,7 @@ def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
 
 
 def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]]:
-    """Small payloads are compressed side by side. A large one is streamed, on zstd's threads."""
+    """Yield each frame. Small payloads run side by side; a large one uses zstd's threads."""
     for is_large, run in groupby(payloads, lambda payload: payload.size > CHUNK):
         frames = (zstd.compress(payload.chunks(), len(payload), level) for payload in run)
         yield from frames if is_large else in_order(list, frames)
@@ -35,7 +35,7 @@ def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]
 def compress_bundle(
     pieces: Sequence[Piece], version: int, level: int, method: str = "zstd"
 ) -> list[Piece]:
-    """The hash is taken on the way to zstd's threads, so the pieces are read once."""
+    """Return the header and the stream of a compressed bundle. The pieces are read once."""
     from hashlib import md5
 
     digest, size = md5(usedforsecurity=False), total_size(pieces)

@@ -18,7 +18,14 @@ from .payload import Payload
 
 
 class Origin(NamedTuple):
-    """The way down to some bytes, printed as `libfoo.a(k.o):.section+0x1000`."""
+    """The way down to some bytes, printed as `libfoo.a(k.o):.section+0x1000`.
+
+    Attributes:
+        file: the path of the outermost file.
+        members: the names of the members that lead into it, outermost first.
+        section: the section of the innermost file, or "".
+        offset: the offset in that section or file, or None.
+    """
 
     file: str = "<memory>"
     members: tuple[str, ...] = ()
@@ -26,9 +33,11 @@ class Origin(NamedTuple):
     offset: int | None = None
 
     def inside(self, member: str) -> "Origin":
+        """Return the origin of a member of this file."""
         return Origin(self.file, (*self.members, member))
 
     def at(self, section: str, offset: int | None = None) -> "Origin":
+        """Return the origin of a section of this file, or of an offset in it."""
         return Origin(self.file, self.members, section, offset)
 
     def __str__(self) -> str:
@@ -39,6 +48,8 @@ class Origin(NamedTuple):
 
 
 class LazyNames(Sequence[str]):
+    """A list of names that is read when it is first used."""
+
     def __init__(self, read: Callable[[], list[str]], origin: Origin) -> None:
         self._read = read
         self._origin = origin
@@ -66,7 +77,29 @@ class LazyNames(Sequence[str]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
-    """One piece of device code, and all that its container says about it."""
+    """One piece of device code, and all that its container says about it.
+
+    An image is immutable. `dataclasses.replace` makes a changed one, and with another payload that
+    one keeps only those details that are true of the new code.
+
+    Attributes:
+        payload: its bytes.
+        target: a SYCL target such as `spir64`, a triple, or a processor such as `sm_90`.
+        symbols: the kernels and exported functions that its container lists; None to ask the code.
+        properties: its SYCL property sets.
+        compile_options: what the runtime passes to the device compiler.
+        link_options: what the runtime passes to the device linker.
+        kind: the runtime that loads it: `sycl`, `cuda`, `hip` or `openmp`.
+        origin: where it was read from.
+        index: its number in the file that it was read from.
+        group: neighbours with an equal group are written to one container.
+        description: what its reader noted of the code; `details` and `before_link` show that.
+        sources: the files that it was read from, which no output may replace.
+        triple: the full triple, where `target` is a processor.
+        target_is_inferred: whether its kind and target are from the code, as no container said.
+        has_selector: whether its file has the start-up code of `offbin cc`, which chooses add-ons.
+        wants_compression: whether its file table says that it was compressed.
+    """
 
     payload: Payload
     target: str = ""
@@ -144,24 +177,26 @@ class Image:
 
     @property
     def sycl_abi(self) -> int | None:
+        """The SYCL ABI that its property sets are numbered for, 8 or 9; or None."""
         return self.properties.abi
 
     @property
     def code_type(self) -> kinds.Code:
+        """The kind of code, with its name, file suffix and usual target."""
         return self.payload.code_type
 
     @property
     def code(self) -> str:
-        """`spirv`, `bitcode`, `ir`, `ptx`, `elf`, `archive` or `unknown`, judged by the payload."""
+        """The kind of code by name: `spirv`, `bitcode`, `ir`, `ptx`, `elf`, `unknown` and so on."""
         return self.code_type.name
 
     @cached_property
     def kernels(self) -> tuple[str, ...]:
-        """Mangled names."""
+        """The mangled names of its kernels. Raises a `FormatError` if the code is damaged."""
         return self.kernels_in(None)
 
     def kernels_in(self, code: Region | None) -> tuple[str, ...]:
-        """For a caller that may have the decompressed code at hand."""
+        """Return `kernels`, given the decompressed code if the caller has it at hand."""
         if self.properties.add_on:
             return ()
         names = self.symbols

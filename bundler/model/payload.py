@@ -49,9 +49,16 @@ _NO_FINDINGS = Findings()
 class Payload:
     """The bytes of one image. Nothing is read or unpacked until it is asked for.
 
-    `origin` names the bytes in errors. `stated_code` is `ptx`, `cubin`, `lto` or `amdgpu` where
-    their container says so, which spares a look at them. Reading raises a `FormatError` if the
-    bytes are damaged or their file has been overwritten, and a `UsageError` if it is closed.
+    Reading raises a `FormatError` if the bytes are damaged or their file has been overwritten, and
+    a `UsageError` if it is closed.
+
+    Attributes:
+        stored: the bytes as they are stored.
+        compression: `zstd`, `lz4` or `zlib`; None if they are plain.
+        origin: what names the bytes in errors.
+        packing: how to unpack bytes that are not simply one zstd frame.
+        stated_code: `ptx`, `cubin`, `lto` or `amdgpu` if their container says so, sparing a look.
+        findings: what has been read from the bytes so far.
     """
 
     __slots__ = (
@@ -85,14 +92,14 @@ class Payload:
 
     @classmethod
     def of_file(cls, stored: Region | WholeFile, origin: object) -> "Payload":
-        """A file has no header to say that it is compressed, so its first bytes decide."""
+        """Return a file's payload, which is compressed if it starts like a zstd frame."""
         return cls(stored, "zstd" if stored.head(len(zstd.MAGIC)) == zstd.MAGIC else None, origin)
 
     def __repr__(self) -> str:
         return f"<Payload of {self.stored_size} bytes, {self.compression or 'plain'}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds this payload's bytes, and not the file around them."""
+        """Pickle this payload's bytes, and not the file around them."""
         if self.packing is None:
             data, packing = b"".join(self.stored.chunks()), None
         else:
@@ -149,10 +156,12 @@ class Payload:
 
     @property
     def is_zstd_frame(self) -> bool:
+        """Whether the stored bytes are one zstd frame of exactly the code."""
         return self.compression == "zstd" and self.packing is None
 
     @property
     def stored_size(self) -> int:
+        """The number of bytes that it takes in its file, or its share of a common stream."""
         share = self.packing and self.packing.stored_size
         return self.stored.size if share is None else share
 
@@ -177,7 +186,7 @@ class Payload:
         return True
 
     def chunks(self) -> Iterator[bytes | memoryview]:
-        """The decompressed bytes, a few megabytes at a time."""
+        """Return the decompressed bytes in pieces of a few megabytes."""
         return self._unpack(zstd.PIECE) if self.compression else self.stored.chunks()
 
     def _unpack(self, piece: int) -> Iterator[bytes | memoryview]:
@@ -189,7 +198,7 @@ class Payload:
                 yield from zstd.decompress(self.stored.chunks(), size, piece)
 
     def _checked(self, packing: Packing) -> Iterator[bytes | memoryview]:
-        """The unpackers read the mapped file, which may change while a caller holds a chunk."""
+        """Yield the unpacked pieces, checking around each that the mapped file has not changed."""
         self._check()
         try:
             for chunk in packing.unpack():
@@ -201,11 +210,11 @@ class Payload:
             raise
 
     def read(self) -> bytes:
-        """The decompressed bytes."""
+        """Return the decompressed bytes."""
         return b"".join(self._unpack(_WHOLE) if self.compression else self.stored.chunks())
 
     def region(self) -> Region:
-        """The decompressed bytes, without a copy where they are mapped already.
+        """Return the decompressed bytes, without a copy where they are mapped already.
 
         Large ones go to a temporary file, whose pages the system can take back.
         """
@@ -215,6 +224,7 @@ class Payload:
         return Region(self.read()) if self.size <= _IN_MEMORY else spooled(self.chunks())
 
     def head(self, size: int) -> bytes:
+        """Return at most the first `size` decompressed bytes."""
         if not self.compression:
             return self._stored_head(size)
         head = b""
@@ -225,5 +235,5 @@ class Payload:
         return head
 
     def unpacked(self) -> "Payload | Region | WholeFile":
-        """The decompressed bytes as a piece of output."""
+        """Return the decompressed bytes as a piece of output."""
         return self if self.compression else self.stored

@@ -22,33 +22,40 @@ STANDARD_STREAM = "-"
 
 
 class Part(NamedTuple):
+    """One entry of a bundle."""
+
     id: EntryId
     content: Region | Payload
     is_host_object: bool = False  # then `content` still has the other entries in it
 
     def pieces(self) -> list[Piece]:
+        """Return what unbundling writes for it."""
         if self.is_host_object and isinstance(self.content, Region):
             return objects.host_part(self.content)
         return [self.content]
 
 
 class Wanted(NamedTuple):
+    """The targets that were asked for, and how strictly."""
+
     ids: Sequence[EntryId]
     allow_missing: bool = False
     hip_is_openmp: bool = False
 
     def matching(self, parts: Iterable[Part], request: EntryId) -> list[Part]:
+        """Return the parts that serve one request."""
         return [part for part in parts if bundle_id.serves(part.id, request, self.hip_is_openmp)]
 
 
 def read(path: str) -> Region:
+    """Return the bytes of a file, or of standard input for `-`."""
     return Region(sys.stdin.buffer.read()) if path == STANDARD_STREAM else map_file(path)
 
 
 def bundled(
     kind: str, inputs: Sequence[tuple[EntryId, str]], alignment: int, list_symbols: bool
 ) -> tuple[list[Piece], bool]:
-    """The bundle of these files, and whether it is an object, which is never compressed."""
+    """Return the bundle of these files, and whether it is an object, which is never compressed."""
     parts = [(entry, _input(path)) for entry, path in inputs]
     for (entry, content), (_, path) in zip(parts, inputs, strict=True):
         if kind != "o" or not entry.is_host:
@@ -73,7 +80,7 @@ def _mapped(content: Region | WholeFile) -> Region:
 
 
 def parts_of(data: Region, kind: str, name: str) -> list[Part]:
-    """None at all for a file that is no bundle of this type."""
+    """Return the entries of a file; none if it is no bundle of this type."""
     with within(name):
         if kind == "o" and objects.is_object(data):
             return [
@@ -94,7 +101,7 @@ def parts_of(data: Region, kind: str, name: str) -> list[Part]:
 def unbundled(
     data: Region, kind: str, name: str, wanted: Wanted, warn: Callable[[str], None]
 ) -> list[tuple[int, list[Piece]]]:
-    """Each request's number and content, in the order of the file."""
+    """Return each request's number and content, in the order of the file."""
     parts = parts_of(data, kind, name)
     chosen: dict[int, Part] = {}
     for number, request in enumerate(wanted.ids):
@@ -116,6 +123,7 @@ def unbundled(
 
 
 def not_found(ids: Iterable[EntryId]) -> UsageError:
+    """Return the native tool's error for these missing targets."""
     *others, last = sorted(one.text for one in ids)
     joint = ", and " if len(others) > 1 else " and "
     before = ", ".join(others) + joint if others else ""

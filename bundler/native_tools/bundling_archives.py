@@ -20,12 +20,14 @@ _RELEASE_EVERY = 8 << 20
 
 
 class Member(NamedTuple):
+    """A member of an archive, with its bundle's entries."""
+
     name: str
     parts: list[Part]
 
 
 def members(data: Region, path: str, excluded: Collection[str] = ()) -> list[Member]:
-    """Without those that have an entry of an `excluded` ID."""
+    """Return an archive's members, less those that have an entry of an `excluded` ID."""
     if len(data) < len(archive.MAGIC):
         raise FormatError("file too small to be an archive")
     with within(path):
@@ -41,12 +43,13 @@ def members(data: Region, path: str, excluded: Collection[str] = ()) -> list[Mem
 
 
 def _release_now_and_then(content: Region) -> None:
-    """A look at each member would otherwise leave the whole archive mapped."""
+    """Give back the archive's mapped pages every few megabytes."""
     if content.start % _RELEASE_EVERY + len(content) >= _RELEASE_EVERY:
         content.release()
 
 
 def check(found: Sequence[Member], path: str) -> None:
+    """Raise a `UsageError` for the first member whose targets conflict."""
     for name, parts in found:
         if pair := bundle_id.conflict(part.id for part in parts):
             raise UsageError(
@@ -56,7 +59,7 @@ def check(found: Sequence[Member], path: str) -> None:
 
 
 def as_archives(found: Sequence[Member], path: str, wanted: Wanted) -> list[list[Piece]]:
-    """For each request, an archive of every entry that serves it."""
+    """Return for each request an archive of every entry that serves it."""
     outputs = []
     for request in wanted.ids:
         with within(path):
@@ -76,6 +79,7 @@ def as_archives(found: Sequence[Member], path: str, wanted: Wanted) -> list[list
 
 def _new_member(name: str, part: Part) -> archive.NewMember:
     stem, suffix = os.path.splitext(os.path.basename(name))
+    # The native tool goes by these letters, not by the triple or the code.
     if "gfx" in part.id.target_id:
         suffix = ".bc"
     elif "sm_" in part.id.target_id:
@@ -104,7 +108,7 @@ def _by_request(found: Sequence[Member], wanted: Wanted) -> list[list[Part]]:
 
 
 def as_objects(found: Sequence[Member], wanted: Wanted) -> list[list[Piece]]:
-    """For each request, the one entry that serves it."""
+    """Return for each request the one entry that serves it."""
     chosen = _by_request(found, wanted)
     if any(len(parts) > 1 for parts in chosen):
         raise UsageError(
@@ -115,7 +119,7 @@ def as_objects(found: Sequence[Member], wanted: Wanted) -> list[list[Piece]]:
 
 
 def as_lists(found: Sequence[Member], path: str, wanted: Wanted, folder: str) -> list[list[Piece]]:
-    """Each entry becomes a new file in `folder`; for each request, the list of their paths."""
+    """Write each entry to a new file in `folder`, and return each request's list of paths."""
     import tempfile
 
     from ..system.output import write_file

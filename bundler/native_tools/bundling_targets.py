@@ -16,12 +16,12 @@ _ARCHITECTURES = (
 
 
 def are_upstream(names: Sequence[str]) -> bool:
-    """Whether LLVM 22 takes them all. Only Intel's tool takes SYCL, or a short triple."""
+    """Return whether LLVM 22 takes all these IDs. Only Intel takes SYCL, or a short triple."""
     return all(name.count("-") >= 4 and not name.startswith("sycl-") for name in names)
 
 
 def parse(names: Sequence[str], upstream: bool) -> list[EntryId]:
-    """LLVM 22 stores an ID with all its fields; Intel's tool, as it is given."""
+    """Return the IDs as they are stored: by LLVM 22 with all fields, by Intel's tool as given."""
     if len(set(names)) < len(names):
         raise UsageError("Duplicate targets are not allowed")
     ids = [bundle_id.parse(name) for name in names]
@@ -45,7 +45,7 @@ def parse(names: Sequence[str], upstream: bool) -> list[EntryId]:
 
 
 def check_hosts(ids: Sequence[EntryId], bundling: bool) -> None:
-    """HIP bundles the results of a device-only compilation without a host."""
+    """Require one host target. Only HIP is bundled without one, after a device-only compile."""
     hosts = sum(one.is_host for one in ids)
     if hosts > 1 or (bundling and not hosts and any(one.runtime != "hip" for one in ids)):
         raise UsageError(f"expecting exactly one host target but got {hosts}")

@@ -24,12 +24,14 @@ Keys = Mapping[str, str]
 
 
 class Found(NamedTuple):
+    """An image of an offload binary, and where it was found."""
+
     holder: str  # the file, or the archive's member
     entry: codec.Entry
 
 
 def pack(keys: Keys) -> list[Piece]:
-    """One binary for each of the files that `file` names."""
+    """Return one binary for each of the files that the key `file` names."""
     from ...formats.offload.dense_map import iteration_order
 
     strings = {key: keys[key] for key in iteration_order(list(keys)) if key not in ("file", "kind")}
@@ -50,7 +52,7 @@ def _split_name(path: str) -> tuple[str, str]:
 
 
 def find(path: str) -> list[Found]:
-    """A file of any other format holds none."""
+    """Return the images in a file; none if it has another format."""
     data = read(path)
     with within(path):
         return list(_entries(data, "<stdin>" if path == STANDARD_STREAM else path, 0))
@@ -95,6 +97,7 @@ def matches(found: Found, keys: Keys) -> bool:
 
 
 def default_name(path: str, entry: codec.Entry, number: int) -> str:
+    """Return the name that an image is extracted to when no `file` is given."""
     target = f"{entry.strings.get('triple', '')}-{entry.strings.get('arch', '')}"
     if any(character in target for character in "/\\\0"):
         raise UsageError(f"{path}: the target {target!r} makes no file name; give file=")
@@ -102,7 +105,7 @@ def default_name(path: str, entry: codec.Entry, number: int) -> str:
 
 
 def as_archive(found: Sequence[Found]) -> list[Piece]:
-    """Each member has the name of the file that held it."""
+    """Return an archive of the images. Each member has the name of the file that held it."""
     from ...formats.hosts import archive
     from ...formats.llvm import definitions
 

@@ -9,6 +9,7 @@ from ..system.files import WholeFile, read_file
 
 
 def read(path: str) -> Grid:
+    """Return the table in a file."""
     with within(path):
         return Grid.parse(read_file(path))
 
@@ -26,7 +27,7 @@ def _row(table: Grid, number: int) -> list[str]:
 
 
 def extract(table: Grid, names: Sequence[str]) -> Grid:
-    """The columns keep the table's order."""
+    """Return the table with only these columns, in the table's own order."""
     if len(set(names)) != len(names):
         raise UsageError("duplicated column names found")
     kept = sorted(_column(table, name) for name in names)
@@ -35,13 +36,17 @@ def extract(table: Grid, names: Sequence[str]) -> Grid:
 
 
 def rename(table: Grid, old: str, new: str) -> Grid:
+    """Return the table with one column renamed."""
     if new != old and new in table.columns:
         raise UsageError(f"the table already has a column '{new}'")
     return table._replace(columns=_with(table.columns, _column(table, old), new))
 
 
 def replace(table: Grid, name: str, source_name: str, source: Grid) -> Grid:
-    """A table's only column answers to any name, which is how a bare list is used."""
+    """Return the table with one column filled from a column of `source`.
+
+    A table's only column answers to any name, which is how a bare list is used.
+    """
     if len(table.rows) != len(source.rows):
         raise UsageError(
             f"column length mismatch: '{name}' has {len(table.rows)} rows "
@@ -54,6 +59,7 @@ def replace(table: Grid, name: str, source_name: str, source: Grid) -> Grid:
 
 
 def replace_cell(table: Grid, name: str, number: int, path: str) -> Grid:
+    """Return the table with the path of an existing file in one cell."""
     os.stat(path)
     if set(path) & set("|\r\n"):
         raise UsageError(f"{path}: a table cannot hold a name with a bar or a line break")
@@ -63,11 +69,12 @@ def replace_cell(table: Grid, name: str, number: int, path: str) -> Grid:
 
 
 def file_in(table: Grid, name: str, number: int) -> WholeFile:
+    """Return the file that a cell names."""
     return WholeFile(_row(table, number)[_column(table, name)])
 
 
 def merge(table: Grid, name: str) -> Grid:
-    """The rows of the tables that a column names."""
+    """Return one table with the rows of all the tables that a column names."""
     column = _column(table, name)
     parts = [(row[column], read(row[column])) for row in table.rows]
     if not parts:

@@ -33,7 +33,7 @@ _COLUMNS = {
 
 
 class Input(NamedTuple):
-    """One image. From `code` to `manifest` are paths, which may be empty."""
+    """One image as the command line gives it. The files are paths, or "" where there is none."""
 
     kind: str = "unknown"
     target: str = ""
@@ -48,11 +48,15 @@ class Input(NamedTuple):
 
 
 class Compression(NamedTuple):
+    """The level of zstd, and the least size of an image that is compressed."""
+
     level: int
     threshold: int
 
 
 class Options(NamedTuple):
+    """What holds for the whole module."""
+
     host: str
     sycl_abi: int | None
     compression: Compression | None
@@ -61,7 +65,7 @@ class Options(NamedTuple):
 
 
 def from_table(table: Input) -> Iterator[Input]:
-    """The rows of the table `table.code`. Its own files stand in for absent columns."""
+    """Yield the rows of the table `table.code`. The files of `table` fill absent columns."""
     columns, rows, _ = tform.read(table.code)
     if not rows:
         _warn(f"{table.code}: the table has no rows, so it adds no image")
@@ -82,6 +86,7 @@ def _warn(message: str) -> None:
 
 
 def module(inputs: Sequence[Input], options: Options) -> list[Piece]:
+    """Return the text of a module of IR with one descriptor for each kind of image."""
     blocks: list[Block] = []
     descriptors = []
     for kind in dict.fromkeys(one.kind for one in inputs):
@@ -170,7 +175,7 @@ def _is_openmp_spir(one: Input) -> bool:
 
 
 def _openmp(inputs: Sequence[Input]) -> builder.Built:
-    """The tool gives every kind but SYCL this layout."""
+    """Return the images in OpenMP's layout, which the tool gives to every kind but SYCL."""
     from ...formats.offload import openmp, registration
 
     payloads: dict[str, Block] = {}
@@ -191,7 +196,7 @@ def _openmp(inputs: Sequence[Input]) -> builder.Built:
 
 
 def _openmp_images(inputs: Sequence[Input]) -> Iterator[tuple[str, list[Piece]]]:
-    """The files for SPIR targets are parts of one image."""
+    """Yield each image's target and bytes. The files for SPIR targets make one image."""
     from ...formats.offload import intel_openmp
 
     parts = []

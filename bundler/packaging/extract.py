@@ -19,11 +19,22 @@ _OWN_NAME = r"\d+_\w+\.[a-z]+"
 
 
 def extract(images: Iterable[Image], folder: StrPath) -> str:
-    """Write the images into `folder`, and return the path of the table that `wrap` takes back.
+    """Write images into a folder as files, decompressed, with a table that `wrap` takes back.
 
-    They replace those of an earlier extraction there. Raises a `UsageError`, with nothing written,
-    if there are no images, if an input would be replaced, or if an earlier image that would stay
-    behind has been edited.
+    They replace those of an earlier extraction there. After an error, nothing has been written.
+
+    Args:
+        images: those to write, such as a `FatBinary`'s `images`.
+        folder: where to write them. It is made if it is missing.
+
+    Returns:
+        The path of the table.
+
+    Raises:
+        UsageError: there are no images, an input would be replaced, or an earlier image that
+            would stay behind has been edited.
+        FormatError: an image is damaged.
+        OSError: the folder cannot be written.
     """
     images = list(images)
     if not images:
@@ -38,7 +49,7 @@ def extract(images: Iterable[Image], folder: StrPath) -> str:
 def write_images(
     numbered: Iterable[tuple[int, Image]], highest: int, folder: StrPath, inputs: Iterable[str]
 ) -> str:
-    """Each image is written as it comes, and not kept."""
+    """Write numbered images as they come, keeping none in memory; return the table's path."""
 
     def files() -> Iterator[tuple[str, Piece]]:
         rows = table.Builder()
@@ -54,7 +65,7 @@ def write_images(
 
 
 def _outdated(folder: StrPath, new_names: Sequence[str]) -> list[str]:
-    """The files of an earlier extraction that globs and folder commands would go on reading."""
+    """Return the files of an earlier extraction that globs and folder commands would still read."""
     try:
         _, rows = file_table.parse(read_file(os.path.join(folder, table.NAME)))
         listed = {cells.get(column, "") for _, cells in rows for column in table.FILE_COLUMNS}
@@ -76,7 +87,7 @@ def _outdated(folder: StrPath, new_names: Sequence[str]) -> list[str]:
 
 
 def write_image(image: Image, path: str) -> None:
-    """One payload under the name given, with its .prop and .sym beside it."""
+    """Write one payload under the name given, with its .prop and .sym beside it."""
     folder, name = os.path.split(path)
     stem, contents = os.path.splitext(name)[0], _contents(image)
     code = contents.pop("Code")[1]
@@ -86,12 +97,12 @@ def write_image(image: Image, path: str) -> None:
 
 @cache
 def _label(name: str) -> str:
-    """The target comes from a file, so only its harmless characters reach a path."""
+    """Return a target as part of a file name. It is from a file, so only safe characters stay."""
     return re.sub(r"[^A-Za-z0-9_]", "_", name.partition("-")[0])[:40] or "image"
 
 
 def _contents(image: Image) -> dict[str, tuple[str, Piece]]:
-    """The suffix and the content of each file, by table column."""
+    """Return the suffix and the content of each of an image's files, by table column."""
     if image.kind != Kind.SYCL and image.symbols is None and not image.properties:
         return {"Code": (image.code_type.suffix, image.payload.unpacked())}  # it says all itself
     sets, entries = dict(image.properties), list(image.entries)

@@ -38,6 +38,8 @@ _REMEDIES = {
 
 
 class _HostObject(NamedTuple):
+    """A relocatable object, with the names of its symbols."""
+
     name: str
     file: ElfFile
     defined: list[str]
@@ -45,6 +47,7 @@ class _HostObject(NamedTuple):
     entry_symbols: list[str]
 
     def wanted(self, pattern: str) -> list[str]:
+        """Return its undefined symbols that match a pattern."""
         return [symbol for symbol in self.undefined if re.fullmatch(pattern, symbol)]
 
 
@@ -125,7 +128,7 @@ def _entry_kinds(file: ElfFile) -> set[int]:
 
 
 def _refuse_if_it_has_kernels(host: _HostObject, runtime: Runtime) -> None:
-    """An object without any, such as one with only `main`, needs nothing."""
+    """Raise if an object has kernels that it lists in no way that we can serve."""
     old_section = f"{'omp' if runtime is OPENMP else runtime.name}_offloading_entries"
     if host.wanted(rf"__{runtime.name}Register(FatBinary|LinkedBinary\w*)"):
         raise UsageError(

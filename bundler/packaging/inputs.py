@@ -20,6 +20,8 @@ _LIST_OR_TABLE = rb"([ -{}~]*\|[ -~]*|\[[ -~]*\]|[ -~]*\.(spv|bc|ll|ptx|bin|elf|
 
 
 class Gathered(NamedTuple):
+    """The images of all inputs."""
+
     images: list[Image]
     files: list[FatBinary]  # the fat files that some of them came from
 
@@ -73,7 +75,7 @@ def _images_of(fat: FatBinary) -> tuple[Image, ...]:
 
 
 def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
-    """Each other path with its .prop and .sym: those of its name, or else those that follow it."""
+    """Return each input's .prop and .sym: those of its name, or else those that follow it."""
     suffixes = (sidecars.PROPERTIES, sidecars.SYMBOLS)
     named: dict[str, dict[str, str]] = {
         path: {} for path in paths if not path.lower().endswith(suffixes)

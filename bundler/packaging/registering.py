@@ -30,6 +30,7 @@ class ObjectWriter(NamedTuple):
     container: Writer  # of the format that this runtime loads
 
     def write(self, images: Sequence[Image], settings: Settings) -> list[Piece]:
+        """Return an object that holds the images and registers them with the runtime."""
         checked = _checked(images, self.runtime)
         if self.runtime is OPENMP:
             pieces, record = _openmp_parts(checked, self.container, settings)
@@ -76,7 +77,7 @@ def _constructor(runtime: Runtime, triple: str) -> bytes:
 
 
 def _checked(images: Sequence[Image], runtime: Runtime) -> list[Image]:
-    """The images as one container, since every entry of the program is registered with it."""
+    """Return the images as one container, as all of the program's entries register with it."""
     seen: dict[tuple[str, str], Image] = {}
     for image in images:
         with within(image.origin):
@@ -92,7 +93,7 @@ def _checked(images: Sequence[Image], runtime: Runtime) -> list[Image]:
 
 
 def _check_one_program(images: Sequence[Image]) -> None:
-    """Containers may be merged if they are builds of the same kernels for other targets."""
+    """Refuse to merge containers unless they are builds of the same kernels."""
     runs = [list(run) for _, run in groupby(images, lambda image: image.group)]
     if len(runs) == 1:
         return

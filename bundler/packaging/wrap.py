@@ -16,6 +16,7 @@ from ..model import Image
 from ..system.files import StrPath
 from ..system.output import write_file
 from ..targets.releases import versions
+from ..targets.vendors import INTEL
 from .inputs import Input, gather, host_files
 from .outputs import OUTPUTS
 
@@ -40,11 +41,30 @@ def wrap(
 ) -> None:
     """Write images, fat binaries, file tables or image files as one container.
 
-    An option that is None keeps what each image has. `runtimes` names the oldest DPC++ that must
-    load a SYCL object, as in {"dpcpp": "2025.3"}. `host_objects` are the objects and archives that
-    a `hip`, `cuda` or `openmp` object will be linked with: it then defines what they need.
+    An option that is None keeps what each image has.
 
-    Raises UsageError for what the format cannot hold, and for host objects that it cannot serve.
+    Args:
+        inputs: one or several `Image`s, `FatBinary`s or paths.
+        output: the file to write. It is replaced atomically.
+        format: `sycl`, `bundle`, `offload-binary`, `fatbin`, `syclbin`, `hcf`, `hip`, `cuda` or
+            `openmp`.
+        target: the images' target; needed for code that does not show it.
+        sycl_abi: 8 or 9; by default what the inputs record, else that of the compiler on PATH.
+        host: the object's machine, `x86_64` or `aarch64`; by default this one.
+        compile_options: what the runtime passes to the device compiler.
+        link_options: what the runtime passes to the device linker.
+        compress: whether to compress, in a form that the inputs' runtime reads.
+        level: zstd's level, 1 to 22.
+        runtimes: the oldest runtime that must load the result, such as {"dpcpp": "2025.3"},
+            {"cuda": "12.4"} or {"rocm": "6.4"}.
+        host_objects: the objects and archives that a `hip`, `cuda` or `openmp` object will be
+            linked with. It then defines what they need.
+
+    Raises:
+        UsageError: the format cannot hold an image, its runtime reads no compression, or a host
+            object cannot be served.
+        FormatError: an input is damaged.
+        OSError: a file cannot be read or written.
     """
     row = OUTPUTS.get(format)
     if row is None or row.writer is None:
@@ -80,6 +100,7 @@ def _releases(runtimes: Mapping[str, str] | None, row: Format) -> dict[str, tupl
 
 
 def machine_of(host: str | None) -> Machine:
+    """Return the machine that a name or triple stands for; this one for None."""
     host = host or platform.machine()
     name, _, system = host.lower().partition("-")
     machine = machine_named(name)
@@ -108,10 +129,13 @@ def _check(images: Sequence[Image], target: str | None) -> None:
 
 
 def _has_empty_property_file(image: Image) -> bool:
-    """No compiler writes one. Beside NVIDIA or AMD code, one serves to mark the code as SYCL."""
+    """Return whether bare SPIR code has an empty .prop file, which no compiler writes.
+
+    Beside NVIDIA or AMD code, one serves to mark the code as SYCL.
+    """
     return (
         image.target_is_inferred
-        and image.target.startswith("spir")
+        and image.parsed_target.vendor is INTEL
         and not image.properties
         and image.properties.origin in image.sources
     )

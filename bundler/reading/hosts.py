@@ -23,6 +23,7 @@ _PE_NAMES = {
 
 
 def open_host(data: Region) -> Host | None:
+    """Return the sections of an ELF, COFF or PE file or of host bitcode; None for other bytes."""
     head = data.head(64)
     if head.startswith(elf.MAGIC):
         file = ElfFile(data)
@@ -58,6 +59,7 @@ def _host_bitcode(data: Region) -> Host | None:
 
 
 def containers_of(host: Host, source: Source) -> list[Container]:
+    """Return what each format's reader finds in a host file, and marks for stray device code."""
     if host.uncompiled:
         reason = "the tables of this host bitcode cannot be read until it is compiled"
         return [Container.unsupported("bitcode", source.origin.at(host.uncompiled), reason)]
@@ -79,7 +81,7 @@ def containers_of(host: Host, source: Source) -> list[Container]:
 
 
 def needed(fat: FatBinary) -> list[str] | None:
-    """The libraries that it asks the loader for; None unless it is one linked file."""
+    """Return the libraries that a file asks the loader for; None unless it is one linked file."""
     from ...formats.elf.dynamic import needed_libraries
 
     linked = [leaf.data for leaf in fat.root.leaves() if leaf.is_linked and leaf.data]

@@ -22,13 +22,15 @@ _BINARIES = (".so", ".a", ".o", ".dll", ".pyd")
 
 
 class Member(NamedTuple):
+    """A file within an archive or a wheel."""
+
     name: str
     data: Region
     path: str = ""  # where it is a file of its own
 
 
 def of_archive(data: Region, path: str | None) -> Iterator[Member]:
-    """A thin archive names its members by their paths from its own folder."""
+    """Yield an archive's members. A thin one names them by their paths from its own folder."""
     for name, content in archive.parse(data):
         if content is not None:
             yield Member(name, content)
@@ -40,7 +42,7 @@ def of_archive(data: Region, path: str | None) -> Iterator[Member]:
 
 
 def of_zip(data: Region, wanted: Callable[[bytes], bool], allowance: Allowance) -> Iterator[Member]:
-    """Those that are wanted, by their first bytes, are unpacked to unnamed temporary files."""
+    """Yield the members that are `wanted` by their first bytes, unpacked to temporary files."""
     import zipfile
     import zlib
 
@@ -71,7 +73,7 @@ def of_zip(data: Region, wanted: Callable[[bytes], bool], allowance: Allowance) 
 
 
 def of_folder(folder: str) -> Iterator[str]:
-    """Its regular files, in order. A link is followed only if it leads out of the folder."""
+    """Yield a folder's regular files, in order. Only a link that leads out is followed."""
 
     def fail(error: OSError) -> None:
         raise error

@@ -66,6 +66,7 @@ def _root(source: Source) -> File:
 
 
 def is_image(head: bytes) -> bool:
+    """Return whether a file that starts so is device code, plain or as a zstd frame."""
     kind = kinds.identify(head)
     return (
         bool(kind.target) or kind in (kinds.BITCODE, kinds.IR_TEXT) or head.startswith(zstd.MAGIC)
@@ -73,6 +74,7 @@ def is_image(head: bytes) -> bool:
 
 
 def own_file_readers(head: bytes) -> list[Callable[[], Reader]]:
+    """Return the readers of the formats whose own files start so."""
     return [row.reader for row in FORMATS if row.reader and row.start and re.match(row.start, head)]
 
 
@@ -124,7 +126,7 @@ def _collection(source: Source, head: bytes) -> File:
 
 
 def _check_sizes(containers: Iterable[Container], size: int) -> None:
-    """Every later job takes time by the size of the images, whatever the file's own is."""
+    """Refuse images that are far larger than their file, as every later job takes time by them."""
     payloads = [image.payload for container in containers for image in container.images]
     limits.sharing(size, "its images").spend(sum(payload.stored_size for payload in payloads))
     unpacked = 0
@@ -147,7 +149,7 @@ def _bare_image(source: Source) -> Container:
 
 
 def worth_opening(head: bytes) -> bool:
-    """Among other files, zstd data is not taken for an image."""
+    """Return whether a member that starts so can hold device code. zstd data does not count."""
     if head.startswith(zstd.MAGIC):
         return False
     return (

@@ -22,7 +22,7 @@ _PADDING = re.compile(rb"\0{0,65536}")
 
 
 def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Container]:
-    """One unopened container for each. Only the first bytes of each section are looked at."""
+    """Return an unopened container for each stray, looking only at the start of each section."""
     if host.elf and not host.sections:
         strays = _without_sections(host.elf.data)
     elif host.elf and not _has_sound_names(host.elf):
@@ -34,7 +34,7 @@ def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Contain
 
 
 def _has_sound_names(file: ElfFile) -> bool:
-    """If the name table is shifted, or is another table, the standard sections lose their names."""
+    """Return whether the standard sections have their names, as a shifted table loses them."""
     agree = [
         name == _SYMBOL_TABLES[header.sh_type]
         for name, header, _ in file.sections
@@ -60,7 +60,7 @@ def _cut_off(host: Host) -> Iterator[tuple[str, str]]:
 
 
 def _starts(host: Host) -> Iterator[tuple[str, Region]]:
-    """The sections that begin like a container. An empty one may have lost its size or type."""
+    """Yield the sections that begin like a container. An empty one may have lost its size."""
     for number, (name, data, _) in enumerate(host.sections):
         if not data.size and host.elf:
             whole, offset = host.elf.data, host.elf.sections[number].header.sh_offset
@@ -99,7 +99,7 @@ def _sound_container(data: Region) -> str:
 
 
 def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:
-    """IR in a section that the linker drops. Other tools put theirs under names with a dot."""
+    """Yield the sections of IR that no reader took. Other tools use names with a leading dot."""
     is_bundle = any(format_of(container).section_per_target for container in found)
     expected = (bundle.SECTION_PREFIX, *(_OTHER_IR if is_bundle else ["."]))
     for name, data, loaded in host.sections:
@@ -123,12 +123,12 @@ def _openmp_images(host: Host) -> list[tuple[str, str]]:
         ("", "its device link never ran; link with the OpenMP compiler and its offload targets")
         for section in host.named(".dynstr")
         # A CPU's device image has entries too, but launches nothing.
-        if section.data.find(b"__tgt_target") >= 0 > section.data.find(b"__tgt_register_lib")
+        if section.data.find(b"__tgt_target") >= 0 and section.data.find(b"__tgt_register_lib") < 0
     ]
 
 
 def _without_sections(data: Region) -> list[tuple[str, str]]:
-    """Only SYCL descriptors are found without the section table."""
+    """Return a stray if a file without sections registers code other than SYCL's."""
     if any(data.find(name + b"\0") >= 0 for name in _REGISTER):
         return [("", "it registers device code, but has no section table to find that by")]
     return []

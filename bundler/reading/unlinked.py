@@ -14,7 +14,7 @@ _HIP_BUNDLE = b"__hip_fatbin"
 
 
 def compiled_kernels(files: Iterable[File]) -> dict[str, list[str]]:
-    """The SYCL targets that each kernel of a linked file was compiled for, stripped or not."""
+    """Return the SYCL targets that each kernel of linked files was compiled for."""
     found: dict[str, list[str]] = {}
     for host in (file.host for file in files if file.host and file.is_linked):
         for section in host.named(SECTION):

@@ -60,6 +60,8 @@ _LEVELS = range(-(1 << 17), 23)
 
 
 class _Compression(NamedTuple):
+    """What the flags and the environment say about compression."""
+
     wanted: bool
     version: int
     level: int
@@ -67,10 +69,12 @@ class _Compression(NamedTuple):
 
 
 def main() -> None:
+    """Run `offbin-bundler` and exit."""
     process.finish(lambda: options.run(tool, USAGE, WITH_VALUE, FLAGS, sys.argv[1:]))
 
 
 def tool(arguments: Arguments) -> int:
+    """Do what the arguments ask, and return the exit status."""
     if complaint := _syntax_error(arguments):
         say(complaint)
         return 1
@@ -161,14 +165,14 @@ def _compressed(pieces: list[Piece], compression: _Compression) -> list[Piece]:
 
 
 def _number(text: str) -> int | None:
-    """LLVM reads numbers as C does."""
+    """Return the number in a text, read as C and LLVM do; None if there is none."""
     if re.fullmatch(r"-?0[0-7]{1,20}", text):
         return int(text, 8)
     return int(text, 0) if re.fullmatch(r"(?ai)-?(0|[1-9]\d{0,20}|0x[\da-f]{1,20})", text) else None
 
 
 def _syntax_error(arguments: Arguments) -> str | None:
-    """What LLVM's option parser reports, without the word `error`."""
+    """Return what LLVM's option parser would report, which lacks the word `error`; or None."""
     for word in arguments.all(""):
         return f"Unknown command line argument '{word}'"
     for name, low, high, kind in (
@@ -193,7 +197,7 @@ def _files(arguments: Arguments, name: str) -> list[str]:
 
 
 def _compression(arguments: Arguments, upstream: bool) -> _Compression:
-    """A flag overrides the environment."""
+    """Return the settings for compression. A flag overrides the environment."""
     settings = {} if os.environ.get("OFFLOAD_BUNDLER_IGNORE_ENV_VAR") == "1" else os.environ
     level, version = compressed.DEFAULT_LEVEL, 3 if upstream else 2
     if (text := settings.get(name := "OFFLOAD_BUNDLER_COMPRESSION_LEVEL")) is not None:
@@ -217,7 +221,7 @@ def _compression(arguments: Arguments, upstream: bool) -> _Compression:
 
 
 def _check_usage(arguments: Arguments, kind: str, inputs: int, outputs: int, ids: int) -> None:
-    """The first fault, in the native order."""
+    """Raise the first fault among the options, in the native tool's order."""
     unbundle, check = arguments.flag("unbundle"), arguments.flag("check-section")
     faults: dict[str, object]
     if arguments.flag("list"):

@@ -5,6 +5,7 @@ from ...formats.offload import compressed
 
 
 def describe_output(stored_header: bytes, version: int, level: int) -> str:
+    """Return the lines about a bundle that was just compressed."""
     header = compressed.HEADERS[version].parse(Region(stored_header))
     assert isinstance(header, compressed.SizedHeader)  # the command never writes version 1
     size, packed = header.UncompressedFileSize, header.FileSize - len(stored_header)
@@ -22,6 +23,7 @@ def describe_output(stored_header: bytes, version: int, level: int) -> str:
 
 
 def describe_input(bundle: compressed.Compressed) -> str:
+    """Return the lines about a compressed bundle that is read. This checks its hash."""
     digest = compressed.digest(compressed.content(bundle))
     lines = [f"Compressed bundle format version: {bundle.version}"]
     if bundle.version > 1:

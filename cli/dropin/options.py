@@ -12,7 +12,10 @@ _BOOLEANS |= {"false": False, "False": False, "FALSE": False, "0": False}
 
 
 class Arguments:
-    """`items` has each option's name and value in order; a positional argument's name is ""."""
+    """A parsed command line.
+
+    `items` has each option's name and value in order; a positional argument's name is "".
+    """
 
     def __init__(
         self, words: Sequence[str], with_value: Collection[str], flags: Collection[str]
@@ -39,21 +42,25 @@ class Arguments:
                     self.items.append((name, value if equals else "1"))
 
     def all(self, name: str) -> list[str]:
+        """Return every value of an option, in order."""
         return [value for given, value in self.items if given == name]
 
     def listed(self, name: str) -> list[str]:
-        """Of an option whose values are separated by commas."""
+        """Return every item of an option whose values are separated by commas."""
         return [item for value in self.all(name) for item in value.split(",")]
 
     def last(self, name: str, default: str | None = None) -> str | None:
+        """Return an option's last value, or `default`."""
         return next(reversed(self.all(name)), default)
 
     def output(self) -> str:
+        """Return the value of `-o`, which must be given."""
         if (path := self.last("o")) is None:
             raise UsageError("for the -o option: must be specified at least once!")
         return path
 
     def flag(self, name: str, default: bool = False) -> bool:
+        """Return a flag's last setting, or `default`."""
         return _BOOLEANS[self.last(name) or str(default)]
 
 
@@ -70,10 +77,12 @@ def _expanded(words: Sequence[str]) -> Iterator[str]:
 
 
 def say(text: str) -> None:
+    """Print a line on stderr, after the program's name."""
     print(f"{os.path.basename(sys.argv[0])}: {safe(text)}", file=sys.stderr)
 
 
 def warn(text: str) -> None:
+    """Print a warning on stderr."""
     say(f"warning: {text}")
 
 
@@ -84,7 +93,7 @@ def run(
     flags: Collection[str],
     words: Sequence[str],
 ) -> int:
-    """As the native tools end: `program: error: text` on stderr, and status 1."""
+    """Run a tool and return its status. An error is one line on stderr and status 1."""
     try:
         arguments = Arguments(words, with_value, flags)
         if arguments.flag("help") or arguments.flag("h"):

@@ -30,10 +30,12 @@ FLAGS = ("archive",)
 
 
 def main() -> None:
+    """Run `offbin-packager` and exit."""
     process.finish(lambda: options.run(tool, USAGE, WITH_VALUE, FLAGS, sys.argv[1:]))
 
 
 def tool(arguments: options.Arguments) -> int:
+    """Pack or extract as the arguments ask, and return the exit status."""
     inputs, output = arguments.all(""), arguments.last("o")
     images = list(map(_keys, arguments.all("image")))
     if len(inputs) > 1:
@@ -100,7 +102,10 @@ def _extracted(
 
 
 def _report_no_match(path: str, keys: packager.Keys, has_images: bool) -> None:
-    """The native tools succeed, and builds count on that. LLVM 22 does not know `member`."""
+    """Warn that nothing matches, since builds count on the native tools' success here.
+
+    With `member`, which is our own key, it is an error.
+    """
     wanted = ",".join(f"{key}={value}" for key, value in keys.items() if key != "file")
     cause = f"no image matches {wanted}" if has_images else "holds no offload binary"
     if "member" in keys:

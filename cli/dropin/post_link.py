@@ -8,6 +8,7 @@ from ..render.terminal import report_error, reporting_warnings
 
 
 def main() -> None:
+    """Do the work of sycl-post-link, and exit."""
     try:
         with reporting_warnings():
             sys.exit(post_link(sys.argv[1:]))

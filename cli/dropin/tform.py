@@ -31,6 +31,7 @@ FLAGS = ("drop_titles",)
 
 
 def tool(arguments: options.Arguments) -> int:
+    """Apply the operations in order, and return the exit status."""
     output = arguments.output()
     steps = [(name, value) for name, value in arguments.items if name in _OPERATIONS]
     for name, _ in steps[:-1]:
@@ -80,4 +81,5 @@ def _place(name: str, value: str) -> tuple[str, int]:
 
 
 def main() -> None:
+    """Run `offbin-tform` and exit."""
     process.finish(lambda: options.run(tool, USAGE, WITH_VALUE, FLAGS, sys.argv[1:]))

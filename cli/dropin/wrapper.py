@@ -53,6 +53,7 @@ FLAGS = ("batch", "offload-compress", "emit-reg-funcs", "v", "add-omp-offload-no
 
 
 def tool(arguments: options.Arguments) -> int:
+    """Write the wrapper module, and return the exit status."""
     output = arguments.output()
     if not arguments.all(""):
         raise UsageError("Not enough positional command line arguments specified!")
@@ -96,7 +97,7 @@ def _without_effect(arguments: options.Arguments) -> Iterator[str]:
 
 
 def _inputs(arguments: options.Arguments) -> Iterator[wrap_ir.Input]:
-    """Files with no per-image option between them are an image and its manifest."""
+    """Yield the images. Two files with no option between them are an image and its manifest."""
     state, batch = wrap_ir.Input(), arguments.flag("batch")
     items = [item for item in arguments.items if item[0] in ("", *_PER_IMAGE)]
     for name, run in groupby(items, lambda item: item[0]):
@@ -133,4 +134,5 @@ def _number(arguments: options.Arguments, name: str, default: int) -> int:
 
 
 def main() -> None:
+    """Run `offbin-wrapper` and exit."""
     process.finish(lambda: options.run(tool, USAGE, WITH_VALUE, FLAGS, sys.argv[1:]))

@@ -21,6 +21,8 @@ _HEAD_SIZE, _RELEASE_FROM = 512, 1 << 20
 
 
 class Bundle(NamedTuple):
+    """One bundle. `header` and `content` are those of a compressed one."""
+
     entries: tuple[bundle.Entry, ...]
     stored: Region
     header: compressed.Compressed | None = None
@@ -33,6 +35,7 @@ class Bundle(NamedTuple):
         return self._replace(content=Content(self.header)) if self.header else self
 
     def check_hash(self) -> None:
+        """Raise a `FormatError` if a compressed bundle's content differs from its stated hash."""
         header = self.header
         if header and (actual := compressed.digest(compressed.content(header))) != header.hash:
             raise FormatError(
@@ -40,6 +43,7 @@ class Bundle(NamedTuple):
             )
 
     def payload(self, entry: bundle.Entry, origin: object) -> Payload:
+        """Return an entry's bytes, which are unpacked only when they are read."""
         if self.header is None or self.content is None:
             return Payload(self.stored.slice(entry.offset, entry.size, entry.id), None, origin)
         unpack = partial(self.content.chunks, entry.offset, entry.size)
@@ -49,7 +53,7 @@ class Bundle(NamedTuple):
 
 
 def read(data: Region, comment: str | None = None) -> Iterator[Bundle]:
-    """Those of a file of its own; none if it is no bundle.
+    """Yield the bundles of a file of its own; none if it is no bundle.
 
     Given its `comment`, a text bundle is found even after other lines.
     """
@@ -61,7 +65,7 @@ def read(data: Region, comment: str | None = None) -> Iterator[Bundle]:
 
 
 def in_a_row(data: Region, comment: str | None = None) -> Iterator[Bundle]:
-    """A linker joins those of its objects, with zeros between them."""
+    """Yield the bundles of a row. A linker joins those of its objects, with zeros between."""
     position, end = data.start, data.start + len(data)
     allowance = limits.packing(len(data))
     while found := re.compile(rb"[^\0]").search(data.buffer, position, end):

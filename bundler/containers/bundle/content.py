@@ -19,7 +19,10 @@ _OPEN_STREAMS = 2  # in each thread; a stream holds a window of up to 128 MiB
 
 
 class _Cursor:
-    """It keeps what it read last, since a look at an entry's head comes before its reading."""
+    """A position in the stream.
+
+    It keeps what it read last, since a look at an entry's head comes before its reading.
+    """
 
     def __init__(self, bundle: compressed.Compressed) -> None:
         self._bundle, self._read = bundle, compressed.reader(bundle)
@@ -27,7 +30,7 @@ class _Cursor:
         self._last = b""
 
     def read(self, offset: int, size: int) -> memoryview:
-        """At least one byte, and at most `size`."""
+        """Return at least one byte from `offset` on, and at most `size`."""
         while self.end <= offset:
             wanted = offset - self.end or max(size, _READ_AHEAD)
             self._last = self._read(min(wanted, _STEP, self._bundle.size - self.end))
@@ -40,6 +43,8 @@ class _Cursor:
 
 
 class _Open(threading.local):
+    """The streams that one thread has open, the most recently used last."""
+
     def __init__(self) -> None:
         self.cursors: WeakKeyDictionary[Content, _Cursor] = WeakKeyDictionary()
 
@@ -48,23 +53,28 @@ _open = _Open()
 
 
 class Content:
+    """The unpacked bytes of one compressed bundle, read on demand."""
+
     def __init__(self, bundle: compressed.Compressed) -> None:
         self._bundle = bundle
         self._whole: Region | None = None
         self.unpacked = 0  # bytes, over all passes
 
     def whole(self) -> Region:
+        """Return all the content, unpacked to a temporary file."""
         if self._whole is None:
             self._whole = spooled(compressed.content(self._bundle))
             self.unpacked += self._bundle.size
         return self._whole
 
     def slice(self, offset: int, size: int, what: str) -> Region:
+        """Return a range of the content. `what` names it if it is past the end."""
         if offset + size > self._bundle.size:
             raise FormatError(f"{what} at {offset:#x} is past the end of the compressed bundle")
         return Region(b"".join(self.chunks(offset, size)))
 
     def chunks(self, offset: int, size: int) -> Iterator[bytes | memoryview]:
+        """Yield a range of the content, in pieces of about a megabyte."""
         end = offset + size
         while offset < end and (chunk := self._next(offset, end - offset)):
             offset += len(chunk)
@@ -73,7 +83,7 @@ class Content:
             yield from self.whole().slice(offset, end - offset, "bundle entry").chunks()
 
     def _next(self, offset: int, size: int) -> memoryview | None:
-        """None once the stream has been gone through too often."""
+        """Return the next piece, or None once the stream has been gone through too often."""
         cursors = _open.cursors
         cursor = cursors.pop(self, None)  # one that fails is not put back
         if cursor is None or offset < cursor.start:

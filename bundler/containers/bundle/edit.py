@@ -21,17 +21,21 @@ _HEAD_SIZE = 512
 
 
 class _Form(NamedTuple):
+    """How a bundle is compressed."""
+
     version: int
     method: str
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    """Pack the changed bundles into their section, and repoint the records that name them."""
     free = [one for one in containers if one.stored and one.stored.start not in edit.held]
     items = _items(host, free, changes)
     packing.in_host(host, packing.among(containers, items), HIP, changes.pin, edit)
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    """Return a file of bundles with the changes made."""
     items = _items(None, containers, changes)
     return packing.in_file(data, items, bundle.HIP_ALIGNMENT, changes.pin)
 
@@ -78,7 +82,8 @@ def _compressed(container: Container, changes: Changes, form: _Form, level: int)
 
 
 def _form(forms: Sequence[_Form], release: Callable[[], runtimes.Version], size: int) -> _Form:
-    """Of a bundle that was plain. The margin is for content that does not shrink."""
+    """Return the form for a bundle that was plain: as its neighbours, or else by the runtime."""
+    # The margin is for content that does not shrink.
     is_large = not compressed.fits(2, size * 101 // 100)
     if forms:
         return max(forms)
@@ -93,7 +98,7 @@ def _content(one: bundles.Bundle, container: Container) -> Piece:
 
 
 def _rebuilt(container: Container, one: bundles.Bundle, changes: Changes) -> list[Piece] | None:
-    """The plain bundle, or None if its entries stay as they are."""
+    """Return the changed bundle, not compressed; or None if its entries stay as they are."""
     images, is_changed = iter(container.images), False
     entries: list[tuple[str, Piece]] = []
     for entry in one.entries:

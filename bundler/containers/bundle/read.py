@@ -6,6 +6,8 @@ from ....formats.offload import bundle_id
 from ....formats.offload.runtimes import FATBIN_RECORD
 from ...model import Container, Description, Host, Image, Origin
 from ...model.payload import Payload
+from ...targets import amd
+from ...targets.vendors import parse_target
 from ..format import Source
 from . import bundles
 from .details import BundleEntry
@@ -15,6 +17,7 @@ _KPACK_MAGIC = 0x4B504948
 
 
 def read_file(source: Source) -> list[Container] | None:
+    """Return the bundles of a file, or None if it only starts like a text bundle."""
     found = list(bundles.read(source.data))
     origins = [source.origin.at("", one.stored.start - source.data.start) for one in found]
     origins = origins if len(found) > 1 else [source.origin]
@@ -22,6 +25,7 @@ def read_file(source: Source) -> list[Container] | None:
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
+    """Return the bundles in `.hip_fatbin`, and a mark for HIP code that lies elsewhere."""
     containers = []
     for name, data, _ in host.named(_SECTION):
         with within(f"section {name}"):
@@ -32,7 +36,7 @@ def read_host(host: Host, source: Source) -> list[Container]:
 
 
 def _elsewhere(host: Host, source: Source, has_bundles: bool) -> list[Container]:
-    """Device code that the file registers, but does not hold in its place."""
+    """Return a mark for device code that the file registers, but does not hold in its place."""
     records = host.named(_RECORDS)
     packed = host.named(_KPACK_SECTION) or [
         section
@@ -80,7 +84,7 @@ def _description(
         is_ir = kinds.identify(payload.head(kinds.HEAD_SIZE)) in (kinds.BITCODE, kinds.IR_TEXT)
         return Description(payload, details, before_link=is_ir)
     # The runtime loads nothing but code objects for AMD's processors.
-    if entry.processor.startswith("gfx") and (registered or entry.kind == "hipv4"):
+    if parse_target(entry.processor).family == amd.FAMILY and (registered or entry.kind == "hipv4"):
         return Description(payload.stating("amdgpu"), details._replace(code="amdgpu"))
     return Description(payload, details)
 
@@ -92,6 +96,7 @@ def image_of(
     source: Source,
     group: object,
 ) -> Image:
+    """Return the image of one entry, numbered as the next of `source`."""
     if not (entry.kind and entry.triple):
         raise FormatError(f"bundle entry {entry.text!r} names no offload kind and target")
     return Image(

@@ -17,7 +17,7 @@ _CODE_OBJECT_V4 = 2  # as an ELF ABI version
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
-    """One bundle, with the empty host entry that the HIP runtime expects first."""
+    """Return one bundle, with the empty host entry that the HIP runtime expects first."""
     for image in images:
         _check(image)
     ids = [_entry_id(image) for image in images]
@@ -51,7 +51,7 @@ def _check(image: Image) -> None:
 
 
 def _entry_id(image: Image) -> bundle_id.EntryId:
-    """The ID that it came with, unless the image has been given another target since."""
+    """Return the ID that an image came with, or a new one if it has another target by now."""
     given = bundle_id.parse(BundleEntry.of(image).bundle_id or "")
     if (given.runtime, given.target_id or given.triple) == (image.kind, image.target):
         return given
@@ -75,7 +75,7 @@ def _entry_id(image: Image) -> bundle_id.EntryId:
 
 
 def _check_together(images: Sequence[Image], ids: Sequence[bundle_id.EntryId]) -> None:
-    """A runtime takes the first entry that fits, and would never reach the other."""
+    """Refuse images that cannot share a bundle, as a runtime takes the first that fits."""
     seen: dict[object, Image] = {}
     for image, one in zip(images, ids, strict=True):
         key = (bundle_id.build(one.runtime, one.triple, one.processor), *sorted(one.features))

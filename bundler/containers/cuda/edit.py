@@ -30,12 +30,14 @@ class _Entry(NamedTuple):
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    """Pack the changed fatbins into their sections, and repoint the records that name them."""
     free = [one for one in containers if one.stored and one.stored.start not in edit.held]
     items = _items(host, free, changes, edit.notes)
     packing.in_host(host, packing.among(containers, items), CUDA, changes.pin, edit)
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    """Return a file of fatbins with the changes made."""
     items = _items(None, containers, changes, [])
     return packing.in_file(data, items, fatbin.ALIGNMENT, changes.pin)
 
@@ -79,7 +81,7 @@ def _kept(stored: Region, images: Sequence[Image], changes: Changes) -> list[_En
 
 
 def _built(entries: Sequence[_Entry], best: str | None, changes: Changes) -> list[Sequence[Piece]]:
-    """The pieces of each entry."""
+    """Return the pieces of each entry, in the codec that it is to have."""
     built: dict[int, Sequence[Piece]] = {}
     jobs = {}
     for position, entry in enumerate(entries):
@@ -109,7 +111,7 @@ def _plain(entry: _Entry) -> list[Piece]:
 
 
 def _compressed(entry: _Entry, compression: str, level: int | None) -> list[Piece]:
-    """Nothing, where the code is too large for it."""
+    """Return the pieces of a compressed entry; none if the code is too large for the codec."""
     content = cuda_writer.content_of(entry.payload, entry.header)
     size, stored = len(content), Region(b"")
     if compression == "zstd":

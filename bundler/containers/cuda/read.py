@@ -22,10 +22,12 @@ _IN_PAYLOAD = sum(fatbin.COMPRESSION_FLAGS.values())
 
 
 def read_file(source: Source) -> list[Container]:
+    """Return the fatbins of a file."""
     return list(_containers(source.data, "", source))
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
+    """Return the fatbins in their two sections, and a mark for any among other data."""
     containers: list[Container] = []
     for name, data, loaded in host.sections:
         if name in (_LINKED, _RELOCATABLE):
@@ -37,7 +39,10 @@ def read_host(host: Host, source: Source) -> list[Container]:
 
 
 def _elsewhere(data: Region, origin: Origin) -> list[Container]:
-    """Libraries hand such fatbins to the driver themselves, by rules that no file records."""
+    """Return a mark for the fatbins in a section of other data.
+
+    Libraries hand such fatbins to the driver themselves, by rules that no file records.
+    """
     sizes = [len(found.stored) for found in fatbin.search(data)]
     count = "1 CUDA fatbin lies" if len(sizes) == 1 else f"{len(sizes)} CUDA fatbins lie"
     reason = f"{count} outside the fatbin sections ({sum(sizes)} bytes)"

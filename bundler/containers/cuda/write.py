@@ -26,6 +26,7 @@ _KINDS = {kinds.PTX: fatbin.KIND_PTX, kinds.CUBIN: fatbin.KIND_CUBIN, kinds.LTO:
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    """Return one fatbin for each module of the images, in a row."""
     headers = {image: header_of(image) for image in images}
     entries = _stored(headers, settings)
     modules = _modules(images)
@@ -41,7 +42,10 @@ def _warn(message: str) -> None:
 
 
 def _modules(images: Sequence[Image]) -> list[list[Image]]:
-    """The driver loads one entry of a fatbin, so only builds of the same kernels may share one."""
+    """Return the images of each fatbin.
+
+    The driver loads one entry of a fatbin, so only builds of the same kernels may share one.
+    """
     modules: list[list[Image]] = []
     for group, run in groupby(images, lambda image: image.group):
         added = list(run)
@@ -66,7 +70,7 @@ def _are_alternatives(first: Sequence[Image], second: Sequence[Image]) -> bool:
 
 
 def header_of(image: Image) -> fatbin.Header:
-    """For the code as it is when extracted."""
+    """Return the header of an image's entry, as for code that is not compressed."""
     with within(image.origin):
         own = FatbinEntry.of(image)
         kind = _KINDS.get(image.code_type, 0) if own.entry_kind is None else own.entry_kind
@@ -115,7 +119,7 @@ def _check(image: Image, kind: int) -> None:
 
 
 def _processor(image: Image) -> tuple[int, str]:
-    """A target that is only a triple leaves the choice to the code."""
+    """Return the processor's number and suffix. Where the target is a triple, the code decides."""
     is_triple = image.parsed_target.family == nvidia.FAMILY and not image.parsed_target.processor
     for name in identify.processors(image) if is_triple else [image.target]:
         if parts := nvidia.number_and_suffix(name):
@@ -135,7 +139,7 @@ def _version(image: Image, data: Region) -> tuple[int, int]:
 def _stored(
     headers: dict[Image, fatbin.Header], settings: Settings
 ) -> dict[Image, tuple[fatbin.Header, Piece]]:
-    """Entries that are compressed already stay as they are."""
+    """Return each entry's header and bytes. One that has its codec already stays as it is."""
     entries: dict[Image, tuple[fatbin.Header, Piece]] = {}
     pending: dict[Image, Payload] = {}
     codecs = _codecs([i for i, header in headers.items() if not header.is_opaque], settings)
@@ -190,14 +194,14 @@ def _came_as(image: Image) -> str | None:
 
 
 def _is_entry(payload: Payload, header: fatbin.Header) -> bool:
-    """Whether the stored bytes are what an entry holds: for PTX, with the NUL."""
+    """Return whether the stored bytes are what an entry holds: for PTX, with the NUL."""
     if payload.packing:
         return getattr(payload.packing.unpack, "func", None) is fatbin.unpack
     return header.kind != fatbin.KIND_PTX
 
 
 def content_of(payload: Payload, header: fatbin.Header) -> Payload:
-    """What goes to the compressor."""
+    """Return what goes to the compressor: the code, and for PTX a NUL after it."""
     if header.kind != fatbin.KIND_PTX:
         return payload
     packing = Packing(lambda: chain(payload.chunks(), [b"\0"]))
@@ -205,7 +209,7 @@ def content_of(payload: Payload, header: fatbin.Header) -> Payload:
 
 
 class _Lz4Block:
-    """Made once to be measured and once to be written, so that only one is in memory."""
+    """An LZ4 block that is made once to be measured and again to be written, to save memory."""
 
     lane = None
 
@@ -214,10 +218,12 @@ class _Lz4Block:
 
     @cached_property
     def size(self) -> int:
+        """The size of the block."""
         return sum(map(len, self.chunks()))
 
     def __len__(self) -> int:
         return self.size
 
     def chunks(self) -> Iterator[bytes]:
+        """Yield the block."""
         yield fatbin_writer.lz4_compress(self._content.read())

@@ -1,4 +1,4 @@
-"""AdaptiveCpp HCF files."""
+"""Changing the images of an AdaptiveCpp HCF."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ from .write import write
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    """Return an HCF file with the changes made. Whatever follows the HCF stays."""
     (container,) = containers
     kept = list(filter(None, map(changes.result, container.images)))
     if not kept:
@@ -24,6 +25,7 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    """Refuse, since the host code has the HCF's address and size compiled in."""
     raise UnsupportedError(
         f"section {containers[0].origin.section}: an HCF among a program's constants cannot be "
         "edited, since the code holds its address and size"

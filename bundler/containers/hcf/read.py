@@ -14,6 +14,7 @@ from .details import PROVIDERS, HcfBlob, target_of
 
 
 def read_file(source: Source) -> list[Container] | None:
+    """Return the file's one HCF, or None if it is other text."""
     key = f"{hcf.FIRST_KEY}=".encode()
     if source.data.head(len(key)) != key and not hcf.has_marker(source.data):
         return None
@@ -21,6 +22,7 @@ def read_file(source: Source) -> list[Container] | None:
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
+    """Return the HCFs among a host file's constants."""
     containers = []
     for name, data, loaded in host.sections:
         if loaded and not name.startswith((".text", *DEVICE_SECTIONS)):
@@ -35,7 +37,10 @@ def read_host(host: Host, source: Source) -> list[Container]:
 
 
 def _kernels(root: Node) -> dict[str, list[str]]:
-    """By the name of the image that provides them. They have no calling convention to show."""
+    """Return the kernels by the name of the image that provides them.
+
+    The code cannot tell, as these kernels have no calling convention of their own.
+    """
     kernels: dict[str, list[str]] = {}
     for kernel in root.listed("kernels"):
         for provider in kernel.listed(PROVIDERS):

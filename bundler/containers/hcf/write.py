@@ -49,7 +49,7 @@ def _check(image: Image, own: HcfBlob | None, first: HcfBlob | None) -> None:
 
 
 def _new_tree(images: Sequence[Image]) -> Node:
-    """The runtime tells objects apart by their id, so it follows from the content."""
+    """Return an empty tree whose id, by which the runtime knows it, is a hash of the code."""
     digest = blake2b(digest_size=8)
     for image in images:
         for chunk in image.payload.chunks():
@@ -59,7 +59,7 @@ def _new_tree(images: Sequence[Image]) -> Node:
 
 
 def _kept_tree(kept: Mapping[Image, HcfBlob]) -> Node:
-    """Without the nodes of the images that were left out, or the kernels that only those had."""
+    """Return the images' tree, less the nodes and kernels of the images that were left out."""
     first = next(iter(kept))
     with within(first.origin):
         root = hcf.parse_text(kept[first].tree)

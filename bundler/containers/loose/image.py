@@ -12,7 +12,10 @@ from . import sidecars
 
 
 def read(stored: Region | WholeFile, origin: Origin, index: int, files: Mapping[str, str]) -> Image:
-    """`files` holds the sidecars by suffix, and under "" the image's own path, if it has one."""
+    """Return the image in one file, with the target that its code shows.
+
+    `files` holds the sidecars by suffix, and under "" the image's own path, if it has one.
+    """
     if isinstance(stored, Region):
         kinds.check_intel_image(stored)
     payload = Payload.of_file(stored, origin)

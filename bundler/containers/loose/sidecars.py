@@ -14,23 +14,36 @@ _PROPERTIES_START = rb"(\xef\xbb\xbf)?\s*\[SYCL"
 
 
 def read_properties(path: StrPath, sycl_abi: int | None = None) -> PropertySets:
-    """A .prop file. It does not record which SYCL ABI's aspect numbers it uses."""
+    """Read the property sets of a .prop file.
+
+    Args:
+        path: the file.
+        sycl_abi: 8 or 9, the SYCL ABI whose aspect numbers it uses. The file does not record that.
+
+    Returns:
+        The sets. They are parsed when first used, which raises a `FormatError` for a bad line.
+
+    Raises:
+        OSError: the file cannot be read.
+    """
     path = os.fspath(path)
     return PropertySets(partial(properties.parse, read_file(path)), sycl_abi, path)
 
 
 def read_symbols(path: str) -> list[str]:
+    """Return the names in a .sym file."""
     with within(path):
         return symbol_list.parse(read_file(path))
 
 
 def beside(path: str) -> dict[str, str]:
-    """The sidecars that share an image file's name, by suffix."""
+    """Return the paths of the sidecars that share an image file's name, by suffix."""
     candidates = {suffix: os.path.splitext(path)[0] + suffix for suffix in (PROPERTIES, SYMBOLS)}
     return {s: name for s, name in candidates.items() if name != path and os.path.exists(name)}
 
 
 def is_properties(path: str) -> bool:
+    """Return whether a path names a .prop file, by its suffix or its first line."""
     if path.endswith(PROPERTIES):
         return True
     return os.path.isfile(path) and bool(re.match(_PROPERTIES_START, WholeFile(path).head(64)))

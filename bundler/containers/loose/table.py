@@ -40,6 +40,7 @@ _COLUMNS = (
 
 
 def read(source: Source) -> list[Container]:
+    """Return a table's images, with one container for each run of rows that share a descriptor."""
     columns, rows = file_table.parse(source.data.read())
     for column in columns:
         if column not in _COLUMNS:
@@ -109,7 +110,7 @@ def _choice(cells: Mapping[str, str], column: str) -> Any:
 
 
 def _locate(name: str, folder: str) -> str:
-    """The vendor's paths start at the working directory, ours at the table."""
+    """Return a cell's path. The vendor's start at the working directory, ours at the table."""
     name = os.fsdecode(name.encode(errors="surrogateescape"))  # the locale may be ASCII
     beside = os.path.join(folder, name) if folder else name
     if beside == name or not os.access(name, os.F_OK):
@@ -137,12 +138,14 @@ def _escape(text: str) -> str:
 
 
 class Builder:
+    """A file table, made row by row."""
+
     def __init__(self) -> None:
         self._rows: list[dict[str, str]] = []
         self._groups: list[Hashable] = []
 
     def add(self, image: Image, files: Mapping[str, str]) -> None:
-        """`files` has the image's file names by column."""
+        """Add an image's row. `files` has the image's file names by column."""
         if self._groups[-1:] != [image.group]:
             self._groups.append(image.group)
         meanings = {
@@ -168,6 +171,7 @@ class Builder:
         )
 
     def build(self) -> bytes:
+        """Return the table, without the optional columns that no image needs."""
         columns = [c for c in _COLUMNS if c in _ALWAYS or any(row[c] for row in self._rows)]
         if len(self._groups) == 1:
             columns.remove("Descriptor")
@@ -175,7 +179,7 @@ class Builder:
 
 
 def _starts_like_zstd(payload: Payload) -> bool:
-    """Compressed code whose kind is known is not unpacked just for this."""
+    """Return whether the code itself has zstd's magic. Known kinds of code never do."""
     is_known = payload.code_type not in (kinds.UNKNOWN, kinds.LTO)
     if is_known and (payload.compression or not payload.stated_code):
         return False

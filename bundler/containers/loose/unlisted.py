@@ -33,7 +33,10 @@ def check_symbol_lists(images: Sequence[Image]) -> None:
 
 
 def _hidden(suspects: Sequence[Image], images: Sequence[Image]) -> Iterator[tuple[Image, str]]:
-    """Splitting may copy a kernel into the image of one that calls it, so any list will do."""
+    """Yield the kernels of `suspects` that no image of their target lists.
+
+    Splitting may copy a kernel into the image of one that calls it, so any list will do.
+    """
     listed: dict[str, set[str]] = {}
     for image in images if suspects else ():
         listed.setdefault(image.target, set()).update(image.symbols or ())

@@ -21,7 +21,10 @@ def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edi
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
-    """An `Edit` cannot remove a section, and a device link fails on an empty one."""
+    """Return the object with the changes made.
+
+    A target that loses its images loses its section, as a device link fails on an empty one.
+    """
     modules: dict[str, list[Image]] = {}
     for image in (image for container in containers for image in container.images):
         modules.setdefault(image.origin.section.removeprefix(SECTION_PREFIX), []).append(image)

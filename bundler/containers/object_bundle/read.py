@@ -16,6 +16,7 @@ def read_file(source: Source) -> None:
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
+    """Return one container with the modules of all the bundle's sections, if there are any."""
     images, has_host, group = [], False, object()
     for name, data, loaded in host.sections:
         # In a loaded section, the same prefix names the payloads of a descriptor.

@@ -19,6 +19,7 @@ _COFF_STARTS = (b"\x64", b"\0")
 
 
 def is_object(data: Region) -> bool:
+    """Return whether the bytes are an ELF or COFF object. Mach-O is refused."""
     head = data.head(64)
     if head.startswith(_MACH_O):
         raise UnsupportedError("Mach-O objects are not supported")
@@ -30,7 +31,7 @@ def is_object(data: Region) -> bool:
 
 
 def entries(data: Region) -> list[tuple[str, Region]]:
-    """By ID. The host's holds only zeros: the object itself is its content."""
+    """Return each entry's ID and content. The host's is zeros, as the object is its content."""
     if data.head(len(ELF_MAGIC)) == ELF_MAGIC:
         found = sections.with_prefix(data, SECTION_PREFIX)
     else:
@@ -41,11 +42,12 @@ def entries(data: Region) -> list[tuple[str, Region]]:
 
 
 def host_part(data: Region) -> list[Piece]:
+    """Return the object without its entries."""
     return _rewrite(data, [])
 
 
 def build(host: Region, parts: Sequence[tuple[EntryId, Piece]], symbols: bytes) -> list[Piece]:
-    """Entries that the host has already are replaced, since a reader would meet those first."""
+    """Return the host object with these entries, which replace any that it has already."""
     added = [(SECTION_PREFIX + i.text, b"\0" if i.is_host else part, True) for i, part in parts]
     return _rewrite(host, [*added, (SYMBOLS_SECTION, symbols, False)] if symbols else added)
 
@@ -59,7 +61,7 @@ def _rewrite(data: Region, added: Sequence[tuple[str, Piece, bool]]) -> list[Pie
 
 
 def symbol_list(entry: EntryId, code: Region) -> bytes:
-    """One entry's part of SYMBOLS_SECTION."""
+    """Return one entry's part of `SYMBOLS_SECTION`."""
     from ....formats.llvm import bitcode, definitions
 
     with within(entry.text):

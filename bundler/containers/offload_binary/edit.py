@@ -23,11 +23,14 @@ _SETTINGS = Settings(x86_64.MACHINE)  # neither format records a machine
 
 
 class _Row(NamedTuple):
+    """The new content of a row of binaries."""
+
     pieces: list[Piece]
     moves: list[Move]  # of the binaries that stay
 
 
 def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -> list[Piece]:
+    """Return a file of binaries with the changes made."""
     pieces = _row(data, containers, changes, pinned=False).pieces
     if not pieces:
         raise UnsupportedError("with no image left it would be empty; delete the file")
@@ -35,6 +38,7 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    """Rewrite each section in which a binary changes, and repoint the OpenMP descriptors."""
     file = cast(ElfFile, host.elf)
     for container in containers:
         if _changed(container, changes) and not container.origin.section.startswith(codec.SECTION):
@@ -74,7 +78,8 @@ def _edit_section(
         inner, new = cast(Region, image.payload.stored), changes.result(image)
         ranges[stored.start] = ranges[inner.start] = None
         if new:
-            _, _, start, size = places[stored.start - data.start]
+            move = places[stored.start - data.start]
+            start, size = move.new_offset, move.new_size
             head = len(cast(bytes, _binary(container, changes)[0])) if new is not image else None
             offset = start + (inner.start - stored.start if head is None else head)
             ranges[stored.start] = start, start + size

@@ -17,10 +17,12 @@ from .details import OffloadEntry
 
 
 def read_file(source: Source) -> list[Container]:
+    """Return the binaries of a file, SYCLBINs among them."""
     return containers_of(source.data, source, linked=None)
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
+    """Return the binaries in the `.llvm.offloading` sections."""
     containers = []
     for section, row, offset in parts_of(host):
         inner = source._replace(origin=source.origin.at(section.name, offset))
@@ -30,7 +32,7 @@ def read_host(host: Host, source: Source) -> list[Container]:
 
 
 def parts_of(host: Host) -> Iterator[tuple[HostSection, Region, int]]:
-    """Each row of binaries and its offset: the sections, less the images of SYCL descriptors."""
+    """Yield each row of binaries with its section and offset, passing over bare SYCL images."""
     from ..sycl.read import upstream_payloads
 
     sections = [section for section in host.sections if section.name.startswith(codec.SECTION)]
@@ -48,7 +50,10 @@ def parts_of(host: Host) -> Iterator[tuple[HostSection, Region, int]]:
 
 
 def containers_of(data: Region, source: Source, linked: bool | None) -> list[Container]:
-    """`source.origin` is that of `data`. A file of its own does not say whether it is `linked`."""
+    """Return the binaries of a row, which lies at `source.origin`.
+
+    `linked` is None for a file of its own, which does not say whether the device link has run.
+    """
     containers, allowance = [], limits.sharing(len(data), "its images' metadata")
     for binary in codec.parse(data):
         if _is_syclbin(binary):
@@ -80,7 +85,7 @@ def _origin(part: Region, data: Region, source: Source) -> Origin:
 
 
 def _is_syclbin(binary: codec.Binary) -> bool:
-    """Upstream gives the same image kind to SPIR-V."""
+    """Return whether a binary holds a SYCLBIN. Upstream gives the same image kind to SPIR-V."""
     first = binary.entries[0]
     if first.image.head(len(SYCLBIN_MAGIC)) == SYCLBIN_MAGIC:
         return True

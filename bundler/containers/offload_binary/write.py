@@ -18,6 +18,7 @@ _IMAGE_KINDS = {"bitcode": codec.IMG_BITCODE, "ptx": codec.IMG_PTX, "elf": codec
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    """Return one binary of version 1 for each image, in a row."""
     conversion.refuse_compression(settings, _NAME)
     return [piece for image in images for piece in _binary(image)]
 
@@ -39,7 +40,10 @@ def _binary(image: Image) -> list[Piece]:
 
 
 def _image_kind(image: Image) -> int:
-    """SPIR-V gets none, as from LLVM 22: Intel's tools would take its number for SYCLBIN."""
+    """Return the number for an image's kind of code.
+
+    SPIR-V gets none, as from LLVM 22: Intel's tools would take its number for SYCLBIN.
+    """
     is_cubin = image.code == "elf" and image.code_type.target == kinds.CUBIN.target
     return codec.IMG_CUBIN if is_cubin else _IMAGE_KINDS.get(image.code, codec.IMG_NONE)
 
@@ -55,7 +59,7 @@ def _offload_kind(image: Image) -> int:
 
 
 def _strings(image: Image, recorded: dict[str, str] | None) -> dict[str, str]:
-    """The image's own attributes win over the recorded strings, which keep their order."""
+    """Return an entry's strings in their recorded order, with the image's target and options."""
     strings = {"arch": "generic"} if recorded is None else dict(recorded)
     if image.parsed_target.processor:
         strings["arch"] = image.target

@@ -24,6 +24,7 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    """Refuse, since these images lie among the program's other constants."""
     raise UnsupportedError(
         f"section {containers[0].origin.section}: OpenMP images among a program's constants, as "
         "LLVM 14 links them, cannot be edited"

@@ -22,6 +22,7 @@ def read_file(source: Source) -> None:
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
+    """Return the images that descriptors lead to, apart from those in `.llvm.offloading`."""
     if (file := host.elf) is None:
         return []
     containers, seen = [], set()
@@ -61,7 +62,7 @@ def read_host(host: Host, source: Source) -> list[Container]:
 
 
 def _host_triple(image: Region) -> str:
-    """The descriptor names no target, and an image for a CPU shows only its machine."""
+    """Return the triple of an image for a CPU, by its ELF machine; "" for any other code."""
     if (
         image.head(len(elf.MAGIC)) != elf.MAGIC
         or kinds.identify(image.head(kinds.HEAD_SIZE)).target

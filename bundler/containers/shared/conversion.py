@@ -20,7 +20,10 @@ def triple_of(target: str, recorded: str = "") -> str:
 
 
 def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
-    """Fail on the first of `parts` that the image has, or on what no format here can hold."""
+    """Raise a `UsageError` for the first of `parts` that is true, as `holder` would lose it.
+
+    A manifest and LTO-IR are refused too, since only their own formats hold them.
+    """
     always = {
         "a manifest": SyclRecord.of(image).manifest,
         "LTO-IR without its fatbin entry": image.payload.stated_code == "lto",
@@ -31,12 +34,13 @@ def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
 
 
 def refuse_compression(settings: Settings, holder: str) -> None:
+    """Raise a `UsageError` if compression is asked of a format that has none."""
     if settings.compress:
         raise UsageError(f"{holder} cannot be compressed")
 
 
 def has_own_symbols(image: Image) -> bool:
-    """Whether the names that its container lists are other than those that the code shows."""
+    """Return whether an image's container lists other names than its code shows."""
     if not image.symbols:
         return False
     return set(image.symbols) != set(dataclasses.replace(image, symbols=None).kernels)

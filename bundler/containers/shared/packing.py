@@ -21,11 +21,14 @@ from .records import fatbin_records
 
 
 class Item(NamedTuple):
+    """One container, before and after an edit."""
+
     stored: Region  # what it was
     pieces: Sequence[Piece]  # what it becomes
 
     @property
     def is_changed(self) -> bool:
+        """Whether it gets other bytes."""
         return list(self.pieces) != [self.stored]
 
 

@@ -1,4 +1,4 @@
-"""What the planners of CUDA and HIP share when an image gets other bytes."""
+"""What the editors of CUDA and HIP share when an image gets other bytes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,7 +17,10 @@ _MAX_WORKERS = 4  # each may hold two windows of 128 MiB
 
 
 def replacement(old: Image, new: Image, holder: str) -> Image | None:
-    """With nothing left that described the old code; None if the code is the same."""
+    """Return `old` with the payload of `new`, or None if that is the same.
+
+    Raises a `UsageError` if `new` differs in anything else, which `holder` could not store.
+    """
     changed = {
         "property sets": new.properties,
         "another target for an image": new.target != old.target,
@@ -34,7 +37,7 @@ def replacement(old: Image, new: Image, holder: str) -> Image | None:
 
 
 def _check(old: Image, new: Image) -> None:
-    """A runtime chooses by what the container says, and then fails on other code."""
+    """Refuse code of another kind or processor, as a runtime chooses by the container's word."""
     if new.code_type is not old.code_type:
         raise UsageError(
             f"is a {old.code_type.suffix} file, and its replacement a {new.code_type.suffix} file"
@@ -45,6 +48,6 @@ def _check(old: Image, new: Image) -> None:
 
 
 def side_by_side(jobs: Sequence[Callable[[], Sequence[Piece]]]) -> list[Region]:
-    """What each job makes, on several cores. All results share one temporary file."""
+    """Run the jobs on several cores, and return their results in one temporary file."""
     made = in_order(call, jobs, _MAX_WORKERS)
     return spooled_each(chain.from_iterable(map(chunks_of, pieces)) for pieces in made)

@@ -106,7 +106,10 @@ def _cuda_releases(host: Host | None, images: Sequence[Image]) -> tuple[Version,
 
 
 def rocm(host: Host | None, releases: Releases) -> Version:
-    """The oldest release that will load the file, if that reads compressed bundles."""
+    """Return the oldest release of ROCm that will load the file.
+
+    Raises a `UsageError` unless that is known to read compressed bundles.
+    """
     major, least = _needed(host, "libamdhip64"), _text(_ROCM_COMPRESSED)
     if 0 < major < _ROCM_COMPRESSED[0]:
         raise UsageError(
@@ -134,9 +137,10 @@ def _text(version: Version) -> str:
 
 
 def _needed(host: Host | None, library: str) -> int:
-    """The major version in the library's name, or 0. Wheels put a hash before `.so`."""
+    """Return the major version of a library that the file needs, or 0."""
     if not (host and host.elf) or host.elf.is_object:
         return 0
+    # Wheels put a hash before `.so`.
     pattern = re.compile(rf"{library}(?:-\w+)?\.so\.([0-9]{{1,3}})\b")
     found = map(pattern.match, needed_libraries(host.elf.data))
     return max((int(match[1]) for match in found if match), default=0)

@@ -13,6 +13,7 @@ from ....formats.base.errors import OffbinWarning, UnsupportedError, UsageError
 from ....formats.sycl.set_names import DEVICELIB_METADATA, EXPORTS, IMPORTS
 from ....formats.sycl.sets import PropertySets
 from ...model.abi import libsycl_major
+from ...targets.target import HOST_CPU
 from ...targets.vendors import INTEL, parse_target
 
 Version = tuple[int, ...]
@@ -67,7 +68,8 @@ def why_plain(target: str, properties: PropertySets, runtime: Runtime) -> Reason
     """Return why a plain image must not be compressed, or None."""
     if breaks_when_compressed(properties):
         return Reason.IMAGE_SCOPE
-    if parse_target(target).vendor is not INTEL:
+    parsed = parse_target(target)
+    if parsed.vendor is not INTEL or parsed.family == HOST_CPU:
         return Reason.OTHER_VENDOR
     if _is_linked(properties) and not runtime.links_any_form:
         return Reason.LINKED
@@ -75,7 +77,10 @@ def why_plain(target: str, properties: PropertySets, runtime: Runtime) -> Reason
 
 
 def _is_linked(properties: PropertySets) -> bool:
-    """Older runtimes also copy the bfloat16 libraries without decompressing them."""
+    """Return whether the runtime joins the image with others.
+
+    The bfloat16 libraries count, since older runtimes copy them without decompressing.
+    """
     return bool(properties.get(IMPORTS) or properties.get(EXPORTS)) or (
         DEVICELIB_METADATA in properties
     )

@@ -1,7 +1,7 @@
-"""The planner for SYCL descriptors, in wrapper objects and linked files.
+"""Changing the images of SYCL descriptors, in wrapper objects and linked files.
 
 Payloads are packed anew in their section. Descriptors and image records stay where they are: the
-kept records close ranks, and the count falls.
+kept records move up, and the count falls.
 """
 
 from collections import deque
@@ -47,6 +47,7 @@ def edit_file(data: Region, containers: Sequence[Container], changes: Changes) -
 
 
 def edit_host(host: Host, containers: Sequence[Container], changes: Changes, edit: Edit) -> None:
+    """Add to `edit` the new payloads, and the changes to the records that lead to them."""
     images = [image for container in containers for image in container.images]
     if changes.compress is None and all(changes.result(image) is image for image in images):
         return
@@ -75,6 +76,8 @@ def _check(image: Image, result: Image | None) -> None:
 
 
 class _Plan:
+    """The changes to one file's descriptors: `survey`, then `write`, then `add_to`."""
+
     def __init__(self, file: ElfFile, containers: Sequence[Container], changes: Changes) -> None:
         self.file, self.changes, self.memory = file, changes, memory_of(file)
         self.records = Records()
@@ -124,7 +127,7 @@ class _Plan:
         return pool, extent
 
     def _index_pairs(self) -> dict[Image, tuple[int, structs.PayloadRecord]]:
-        """Each image's record in `.tgtimg`. Images that share a payload have one each."""
+        """Return each image's record in `.tgtimg`. Those that share a payload have one each."""
         layout = structs.PAYLOAD_INDEX
         by_start: dict[int, deque[tuple[int, structs.PayloadRecord]]] = {}
         for section, (at, data) in loaded_sections(self.file):
@@ -168,7 +171,10 @@ class _Plan:
                 pool.pin()
 
     def _users(self, pool: Pool) -> list[Reference]:
-        """Linked code is not searched: the wrapper's code names only the descriptor."""
+        """Return the references into a section of payloads.
+
+        Linked code is not searched, since the wrapper's code names only the descriptor.
+        """
         found = references(self.file, pool.index, ())
         if self.file.header.e_type == elf.ET_EXEC:
             bounds = {0, *(at for extent in pool.payloads for at in (extent.offset, extent.end))}
@@ -191,6 +197,7 @@ class _Plan:
                         self.records.retire(table.layout, address, record)
 
     def write(self, forms: dict[Image, Form]) -> None:
+        """Place the payloads of the kept images, and rewrite their records."""
         pieces = {form: form.piece for form in forms.values()}
         starts: dict[Image, Place] = {}
         for pool in self.pools:
@@ -247,6 +254,7 @@ class _Plan:
         return pool
 
     def add_to(self, edit: Edit) -> None:
+        """Hand the new sections, pointers and patches to `edit`."""
         changed = {pool: content for pool in self.pools if (content := pool.content())}
         for pool, content in changed.items():
             if edit.sections.setdefault(pool.index, content) is not content:

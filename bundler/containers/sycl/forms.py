@@ -18,20 +18,21 @@ from .read import descriptor_of
 
 
 class Form(NamedTuple):
-    """Images with equal forms share their bytes."""
+    """A payload, and whether it is stored compressed. Images with equal forms share their bytes."""
 
     payload: Payload
     packed: bool
 
     @property
     def piece(self) -> Piece:
+        """The bytes to store."""
         return self.payload.stored if self.packed else self.payload.unpacked()
 
 
 def stored_forms(
     file: ElfFile, containers: Sequence[Container], changes: Changes, notes: list[str]
 ) -> dict[Image, Form]:
-    """What each kept image stores."""
+    """Return the form of each kept image. `notes` gains why some stay plain."""
     results = {i: r for c in containers for i in c.images if (r := changes.result(i))}
     sources = _merged(
         {image: result.payload for image, result in results.items()},
@@ -74,7 +75,7 @@ def _why_plain(image: Image, changes: Changes) -> Reason | None:
 
 
 def _require_decompressor(file: ElfFile, containers: Sequence[Container], changes: Changes) -> None:
-    """A finished file may be anybody's, so it or the user must show that its runtime can cope."""
+    """Raise unless the file or the user shows that its runtime reads compressed images."""
     from ....formats.elf.dynamic import needed_libraries
 
     if any(descriptor_of(container).upstream for container in containers):
@@ -95,7 +96,7 @@ def _require_decompressor(file: ElfFile, containers: Sequence[Container], change
 
 
 def _merged(payloads: Mapping[Image, Payload], by_content: bool) -> dict[Image, Payload]:
-    """One object for the payloads that lie in one place, or else that have equal bytes."""
+    """Return the payloads with one object for all that lie in one place, or have equal bytes."""
     sizes = Counter(payload.stored_size for payload in payloads.values())
     first: dict[Hashable, Payload] = {}
     merged = {}

@@ -12,17 +12,21 @@ from ....formats.sycl.builder import PAYLOAD_ALIGNMENT
 
 
 class Extent(NamedTuple):
+    """A range of bytes within a section."""
+
     offset: int
     size: int
 
     @property
     def end(self) -> int:
+        """The offset after its last byte."""
         return self.offset + self.size
 
 
 class Pool:
-    """First `payloads` and `values` are filled with what lies there, then the new is added.
+    """One section, with what it held and what it is to hold.
 
+    The caller first fills `payloads` and `values` with what lies there, and then adds the new.
     A pool is packed anew from its start, unless it is `pinned`. Then all keeps its offset, dead
     payloads become zeros, and only what outgrows its place goes to the end.
     """
@@ -38,10 +42,11 @@ class Pool:
         self._end = 0
 
     def holds(self, address: int) -> bool:
+        """Return whether an address lies in the section."""
         return 0 <= address - self.address < len(self.data)
 
     def others(self, known: set[Extent]) -> Iterator[Extent]:
-        """The ranges that are outside `known`, and are not all zeros."""
+        """Yield the ranges that are outside `known`, and are not all zeros."""
         position = 0
         for extent in [*sorted(known), Extent(len(self.data), 0)]:
             gap = Extent(position, extent.offset - position)
@@ -53,6 +58,7 @@ class Pool:
         return self.data.slice(*extent, self.name)
 
     def pin(self) -> None:
+        """Keep the section's size, and all that is no payload where it is."""
         self.pinned = True
         for gap in self.others(self.payloads):
             self._put(gap.offset, self._old(gap))
@@ -64,15 +70,17 @@ class Pool:
         return Place(self.index, offset)
 
     def append(self, piece: Piece, alignment: int = WORD) -> Place:
+        """Put a piece at the end, and return its place."""
         return self._put(align(self._end, alignment), piece)
 
     def store(self, data: bytes) -> Place:
-        """A name or a value. Equal ones are stored once."""
+        """Return the place of a name or a value. Equal ones are stored once."""
         if data not in self._stored:
             self._stored[data] = self.append(data).offset
         return Place(self.index, self._stored[data])
 
     def is_old(self, piece: Piece, extent: Extent) -> bool:
+        """Return whether a piece is the very bytes that the section had at `extent`."""
         return (
             isinstance(piece, Region)
             and piece.buffer is self.data.buffer
@@ -80,7 +88,10 @@ class Pool:
         )
 
     def add_payloads(self, payloads: list[tuple[Extent, Piece]]) -> list[Place]:
-        """Each comes with the place of the one that it succeeds. An object is stored once."""
+        """Add payloads, each with the extent of the one that it succeeds; return their places.
+
+        A piece that is given twice is stored once.
+        """
         places: dict[int, Place] = {}
         if self.pinned:
             # Those that stay come first, since an edited image may have shared their place.
@@ -95,7 +106,7 @@ class Pool:
         return [places[id(piece)] for _, piece in payloads]
 
     def content(self) -> Content | None:
-        """None if the section stays as it is."""
+        """Return the section's new content, or None if it stays as it is."""
         same = all(self.is_old(p, Extent(at, len(p))) for at, p in self._items.items())
         whole = all(old.offset in self._items for old in self.payloads if old.size)
         if same and whole and (self.pinned or not self.values):
@@ -104,10 +115,11 @@ class Pool:
         return Content(self._pieces(0), PAYLOAD_ALIGNMENT, moves, self.pinned)
 
     def start_tail(self) -> None:
-        """For a section without payloads, which only gains at its end."""
+        """Keep all that the section holds, so that it only gains at its end."""
         self._end = len(self.data)
 
     def tail(self) -> list[Piece]:
+        """Return what was appended after `start_tail`."""
         return self._pieces(len(self.data))
 
     def _pieces(self, position: int) -> list[Piece]:

@@ -20,31 +20,40 @@ from .records import Records, Target, advanced, plain_bytes
 
 
 class Table(NamedTuple):
+    """A table of property sets or of properties, as the file has it."""
+
     layout: Layout[Any]
     address: int
     records: dict[str, Any]  # by name
 
     def rows(self) -> Iterator[tuple[int, Any]]:
+        """Yield the address and the content of each record."""
         for number, record in enumerate(self.records.values()):
             yield self.address + number * self.layout.size, record
 
 
 class Tables(NamedTuple):
-    """All of one image."""
+    """All the property tables of one image."""
 
     sets: Table
     properties: dict[str, Table]
 
     @classmethod
     def read(cls, memory: Memory, image: ImageRecord) -> "Tables":
+        """Return the tables that an image's record leads to."""
         sets = _read(memory, PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
-        return cls(sets, {n: _read(memory, PROPERTY, *r[1:]) for n, r in sets.records.items()})
+        properties = {
+            name: _read(memory, PROPERTY, record.PropertiesBegin, record.PropertiesEnd)
+            for name, record in sets.records.items()
+        }
+        return cls(sets, properties)
 
     def each(self) -> list[Table]:
+        """Return the table of sets, and then the table of each set."""
         return [self.sets, *self.properties.values()]
 
     def ranges(self) -> Iterator[tuple[int, int]]:
-        """The address and the size of each table, name and value."""
+        """Yield the address and the size of each table, name and value."""
         for table in self.each():
             yield table.address, len(table.records) * table.layout.size
             for name, record in table.records.items():
@@ -59,6 +68,8 @@ def _read(memory: Memory, layout: Layout[Any], begin: int, end: int) -> Table:
 
 
 class PropertyWriter(NamedTuple):
+    """The writer of one image's property tables."""
+
     memory: Memory
     records: Records
     pool_at: Callable[[int], Pool | None]
@@ -66,7 +77,7 @@ class PropertyWriter(NamedTuple):
     room: Callable[[], Pool]  # for new tables; it raises where there can be none
 
     def write(self, old: Tables, sets: Mapping[str, Mapping[str, Value]]) -> tuple[Target, Target]:
-        """The begin and the end of the image's table of sets."""
+        """Store the sets, and return where the image's table of sets begins and ends."""
         rows = []
         for name, values in sets.items():
             table = old.properties.get(name, Table(PROPERTY, 0, {}))
@@ -76,7 +87,7 @@ class PropertyWriter(NamedTuple):
         return self._table(old.sets, rows)
 
     def _kept(self, address: int) -> Target | None:
-        """What points at old bytes from now on; None if they must be stored again."""
+        """Return the pointer to old bytes from now on; None if they must be stored again."""
         pool = self.pool_at(address)
         if pool is None:
             return address

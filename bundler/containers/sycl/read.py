@@ -38,6 +38,7 @@ def read_file(source: Source) -> None:
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
+    """Return a container for each descriptor. Raises a `FormatError` if damage hides one."""
     if (file := host.elf) is None:
         names = [s.name for s in host.named(structs.PAYLOAD_INDEX_SECTION)]
         reason = "SYCL descriptors in COFF and PE files cannot be read"
@@ -81,7 +82,7 @@ def _without_openmp(file: ElfFile, memory: Memory, indices: list[Mapping]) -> li
 
 
 def upstream_payloads(file: ElfFile) -> list[Region]:
-    """They lie bare in the section that otherwise holds offload binaries."""
+    """Return upstream LLVM's SYCL images, which lie bare among the offload binaries."""
     memory = memory_of(file)
     found = descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS))
     return [descriptor.payload(memory, r) for one in found if one.upstream for r in one.images]

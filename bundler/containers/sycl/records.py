@@ -13,26 +13,30 @@ Target = Place | int
 
 
 def pointer_slots(layout: RawLayout, address: int) -> Iterator[tuple[int, int]]:
-    """For each pointer of a record, its position among the fields and its address."""
+    """Yield each pointer of a record: its position among the fields, and its address."""
     for position, (name, offset) in enumerate(layout.offsets.items()):
         if name not in PLAIN_FIELDS:
             yield position, address + offset
 
 
 def advanced(target: Target, distance: int) -> Target:
+    """Return the place or address that lies `distance` bytes further on."""
     if isinstance(target, Place):
         return Place(target.section, target.offset + distance)
     return target + distance
 
 
 def plain_bytes(layout: RawLayout, record: Any) -> bytes:
-    """A record as it is stored before its pointers are filled in."""
+    """Return a record as it is stored before its pointers are filled in."""
     pairs = zip(layout.offsets, record, strict=True)
     return layout.pack(*[value if name in PLAIN_FIELDS else 0 for name, value in pairs])
 
 
 class Records:
-    """A record is a tuple in its layout's order, in which a pointer may be a `Place`."""
+    """The changes to a file's records.
+
+    A record is a tuple in its layout's order, in which a pointer may be a `Place`.
+    """
 
     def __init__(self) -> None:
         self._written: dict[int, tuple[RawLayout, Any, Any]] = {}
@@ -40,6 +44,7 @@ class Records:
         self._new: dict[Place, Target] = {}
 
     def write(self, layout: RawLayout, address: int, old: Any, new: Any) -> None:
+        """Note a record's new content. One that images share must get the same from each."""
         if self._written.setdefault(address, (layout, old, new))[2] != new:
             raise UnsupportedError(
                 f"its {layout.name} at address {address:#x} serves another image too; "
@@ -47,7 +52,7 @@ class Records:
             )
 
     def retire(self, layout: RawLayout, address: int, old: Any) -> None:
-        """Its pointers are cleared, unless it is written too, as one that images share may be."""
+        """Clear a record's pointers, unless another image that shares it writes it."""
         self._retired[address] = layout, old
 
     def link(self, layout: RawLayout, place: Place, record: Any) -> None:
@@ -57,7 +62,7 @@ class Records:
                 self._new[Place(place.section, offset)] = record[position]
 
     def add_to(self, edit: Edit, unchanged: Mapping[int, int]) -> None:
-        """A `Place` in one of the sections that `unchanged` has an address for is that address."""
+        """Hand the changes to `edit`. `unchanged` has the addresses of the sections that stay."""
 
         def settled(target: Target) -> Target:
             if isinstance(target, Place) and target.section in unchanged:

@@ -18,6 +18,7 @@ from .details import SyclRecord
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    """Return a relocatable ELF object whose constructor registers the images."""
     return wrapper.build(descriptors(images, settings), settings.machine)
 
 

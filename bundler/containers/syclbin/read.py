@@ -20,6 +20,7 @@ from .details import SyclbinImage, text_of
 def container_of(
     binary: offload_binary.Binary, source: Source, origin_of: Callable[[Region], Origin]
 ) -> Container:
+    """Return the SYCLBIN that an offload binary holds. `origin_of` names a part of it."""
     version, metadata, modules = codec.parse(binary)
     state = metadata.get(codec.GLOBAL_SET, {}).pop("state", None)
     if not isinstance(state, int) or state >= len(codec.STATES):

@@ -21,6 +21,7 @@ _IR_TYPES = {"spirv": codec.IR_SPIRV, "ptx": codec.IR_PTX}
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
+    """Return one SYCLBIN of version 1. Builds of the same kernels share an abstract module."""
     conversion.refuse_compression(settings, _NAME)
     # Raw values of an unknown ABI pass through; the file does not record one.
     numbered = settings.sycl_abi or any(i.sycl_abi or _has_readable_values(i) for i in images)
@@ -58,7 +59,7 @@ def _check(image: Image) -> None:
 
 
 def _module_sets(image: Image, abi: int | None) -> RawSets:
-    """There are no entries: the runtime finds kernels by a property set."""
+    """Return an image's property sets, with the one by which the runtime finds its kernels."""
     given = image.properties.encoded(abi) if abi else image.properties
     sets = {name: dict(values) for name, values in given.items()}
     listed = sets.get(set_names.KERNEL_NAMES, {})
@@ -86,7 +87,7 @@ def _record(image: Image, own: SyclbinImage) -> codec.Image:
 
 
 def _global_sets(images: Sequence[Image], modules: Sequence[codec.Module]) -> RawSets:
-    """The runtime looks at native images only in an executable bundle."""
+    """Return the file's metadata. The runtime looks at native images only if it is executable."""
     owns = [(SyclbinImage.of(image), image) for image in images]
     recorded = {(own.state, own.global_sets or ""): image for own, image in owns if own.state}
     if len(recorded) > 1:
