@@ -57,7 +57,9 @@ def new_fatbin_compression(came: Mapping[Image, str | None], settings: Settings)
         images = [image for image in file.images() if image.kind == Kind.CUDA]
         with within(file.origin):
             if images and (_needed(file.host, "libcudart") or _cuda_toolkit(images)):
-                allowed.append(cuda_compression(file.host, images, settings.runtimes))
+                best = cuda_compression(file.host, images, settings.runtimes)
+                # The library that it needs outweighs any zstd entries that it has.
+                allowed.append(best if may_take_zstd(file.host, images) else "lz4")
     if not (allowed or "zstd" in came.values()):
         # Code from a toolkit of before zstd is most likely meant for that toolkit's runtime.
         toolkit = _cuda_toolkit(list(came))
@@ -75,8 +77,10 @@ def new_bundle_version(settings: Settings) -> int:
     for file in settings.host_files:
         own = [one for one in file.containers if any(i.kind == Kind.HIP for i in one.images)]
         with within(file.origin):
-            # A file that holds a compressed bundle shows that its runtime reads those.
-            if own and _needed(file.host, "libamdhip64") and not any(map(_is_compressed, own)):
+            major = _needed(file.host, "libamdhip64") if own else 0
+            # A compressed bundle shows that the runtime reads those, unless it is too old for any.
+            is_shown = major >= _ROCM_COMPRESSED[0] and any(map(_is_compressed, own))
+            if major and not is_shown:
                 oldest.append(rocm(file.host, settings.runtimes))
     return 3 if min(oldest, default=ROCM_LARGE) >= ROCM_LARGE else 2
 

@@ -40,6 +40,16 @@ def test_cuda_library_decides(tmp_path, needing, form, library, releases, expect
     assert codecs(tmp_path, form(tmp_path / "lib.so"), **releases) == {expected}
 
 
+@pytest.mark.filterwarnings("ignore::offbin.OffbinWarning")
+def test_needed_library_outweighs_the_codec_of_the_input(tmp_path, needing):
+    needing("libcudart.so.11.0")
+    assert codecs(tmp_path, CUDA / "two_tus.so") == {"lz4"}
+    needing("libamdhip64.so.5")
+    images = offbin.open(HIP / "hip22_ccob3_stripped.so").containers[0].images
+    with pytest.raises(offbin.UsageError, match="needs libamdhip64"):
+        codecs(tmp_path, images, "bundle")
+
+
 def test_zstd_entries_are_recoded_for_an_older_cuda(tmp_path):
     source = CUDA / "zstd.fatbin"
     assert codecs(tmp_path, source, compress=None, cuda="11.8") == {"lz4"}
