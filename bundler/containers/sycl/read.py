@@ -13,7 +13,6 @@ from ...model import Container, Description, Host, Image, LazyNames
 from ...model.payload import Payload
 from .. import DEVICE_SECTIONS
 from ..format import Source
-from .details import SyclRecord
 
 _OPENMP_ENTRIES = "omp_offloading_entries"
 
@@ -110,6 +109,8 @@ def _images(
         payload = Payload(stored, "zstd" if packed else None, origin)
         description = None
         if manifest or (code_format and not packed):
+            from .details import SyclRecord  # few images have either
+
             details = SyclRecord(manifest, structs.FORMAT_NONE if packed else code_format)
             description = Description(payload, details)
         images.append(
