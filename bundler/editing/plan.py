@@ -1,4 +1,4 @@
-"""The new bytes of a file: each container goes to its planner, and each member to its archive."""
+"""The new bytes of a file: each container goes to its editor, and each member to its archive."""
 
 from collections.abc import Sequence
 
@@ -89,7 +89,7 @@ def _file(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
 
 
 def _jobs(containers: Sequence[Container], changes: Changes, notes: list[str]) -> _Jobs:
-    """The planners that have something to do, each with all the containers of its format."""
+    """Return the formats whose editors have something to do, each with all its containers."""
     found: _Jobs = {}
     by_editor: dict[object, Format] = {}
     for container in containers:
