@@ -11,8 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .bundler.compiling.cc.launcher import cc as cc
     from .bundler.compiling.compile import Compiled as Compiled
-    from .bundler.compiling.compile import CompileError as CompileError
     from .bundler.compiling.compile import compile as compile
+    from .bundler.compiling.compile_job import CompileError as CompileError
     from .bundler.containers.loose.sidecars import read_properties as read_properties
     from .bundler.editing.apply import EditedFile as EditedFile
     from .bundler.editing.apply import Outcome as Outcome
@@ -96,7 +96,8 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "bundler.compiling.cc.launcher": "cc",
-    "bundler.compiling.compile": "Compiled CompileError compile",
+    "bundler.compiling.compile": "Compiled compile",
+    "bundler.compiling.compile_job": "CompileError",
     "bundler.containers.loose.sidecars": "read_properties",
     "bundler.editing.apply": "EditedFile Outcome Uncovered",
     "bundler.editing.compress": "compress decompress",

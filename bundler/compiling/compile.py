@@ -8,9 +8,8 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
-from ...formats.base.errors import OffbinError, UsageError
+from ...formats.base.errors import UsageError
 from ...formats.sycl import properties
 from ...formats.sycl.sets import PropertySets
 from ..model import FatBinary, Image, Origin
@@ -18,6 +17,7 @@ from ..model.payload import Payload
 from ..system import cache, toolchain
 from ..system.files import StrPath
 from . import compile_inputs
+from .compile_job import Job
 
 Includes = Mapping[str, str | bytes] | Iterable[tuple[str, str | bytes]]
 
@@ -33,18 +33,6 @@ _HOW_TO_GET_ONE = (
 )
 
 
-class CompileError(OffbinError):
-    """A failed build. The message is its first error.
-
-    Attributes:
-        log: all that the compiler printed.
-    """
-
-    def __init__(self, message: str, log: str = "") -> None:
-        super().__init__(message)
-        self.log = log
-
-
 class Compiled(FatBinary):
     """The images that `compile` made of one source, as a `FatBinary`.
 
@@ -57,18 +45,6 @@ class Compiled(FatBinary):
         super().__init__(FatBinary.of(images, name).root)
         self.log = log
         self.cached = cached
-
-
-class Job(NamedTuple):
-    """The checked arguments of one call of `compile`."""
-
-    source: bytes
-    name: str
-    includes: tuple[tuple[str, bytes], ...]
-    options: tuple[str, ...]
-    registered: tuple[str, ...]
-    emit: str
-    compiler: str
 
 
 def compile(

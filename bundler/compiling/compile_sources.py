@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ...formats.base.errors import UsageError
-from .compile import Job
+from .compile_job import Job
 
 _SOURCE = ".offbin-source.cpp"
 

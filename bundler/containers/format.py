@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ...formats.base.limits import Allowance
 from ...formats.base.region import Region
-from ...formats.elf.machines import Machine
+from ...formats.elf.machines.machine import Machine
 from ..model import Container, File, Host, Origin
 from ..model.details import Details
 

@@ -97,8 +97,8 @@ def apply(
     _check_request(path, output, in_place, dry_run)
     fat = scan.open(path)
     if any(format_of(container) is FILE_TABLE for container in fat.containers):
-        raise UsageError(
-            f"{path}: is a file table; change its rows or its files, and wrap it again"
+        raise UsageError("is a file table; change its rows or its files, and wrap it again").at(
+            path
         )
     if not fat.images:
         unread = next((f"{c.origin}: {c.unopened}" for c in fat.unopened), None)
@@ -138,7 +138,7 @@ def _check_request(path: str, output: str | None, in_place: bool, dry_run: bool)
     if not (output or in_place or dry_run):
         raise UsageError("name the output with -o, or give --in-place or --dry-run")
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-        raise UsageError(f"{path}: is no regular file or folder")
+        raise UsageError("is no regular file or folder").at(path)
     if output is not None:
         publish.check_output(path, output)
 
@@ -182,9 +182,9 @@ def _without_emptying(
     bare = sum(any(format_of(c) is BARE_IMAGE for c in one.containers) for one in libraries)
     if not spare or len(emptied) + bare >= len(libraries):
         raise UsageError(
-            f"{emptied[0].origin}: would lose all its device code, which is for "
+            f"would lose all its device code, which is for "
             f"{_targets(emptied[0].images())}; give --allow-empty if that is meant"
-        )
+        ).at(emptied[0].origin)
     notes += (
         f"{one.origin}: left as it is: it has no code for these devices, only for "
         f"{_targets(one.images())}; --allow-empty removes that"

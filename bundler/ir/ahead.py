@@ -43,10 +43,10 @@ def refuse_undecided(
     for key in graph.reach([*roots, *graph.visible_variables]) if undecided else ():
         if sites := undecided.get(key):
             raise UsageError(
-                f"{demangle(graph.module.globals[key].name)}: whether {sites[0].condition} holds "
+                f"whether {sites[0].condition} holds "
                 f"is not known for {device.name}; leave the choice to load time, or describe the "
                 "device in a TOML file for `offbin split`"
-            )
+            ).at(demangle(graph.module.globals[key].name))
 
 
 def compile_target(sites: Iterable[Site], device: Device) -> str | None:

@@ -73,7 +73,7 @@ def load(
     name = some((one.name for one in modules), limit=1)
     gpus = sorted({one.gpu for one in modules if one.gpu})
     if len(gpus) > 1:
-        raise UsageError(f"{name}: is IR for {' and '.join(gpus)}; split each on its own")
+        raise UsageError(f"is IR for {' and '.join(gpus)}; split each on its own").at(name)
     found = toolchain.dpcpp_path("lib") if libraries is None else None
     files = [
         f for path in libraries or filter(None, [found]) for f in _library_files(os.fspath(path))
@@ -85,7 +85,7 @@ def load(
     try:
         linked = isolated(link, memory, check=partial(llvm.verify, sources))
     except CrashError as error:
-        raise FormatError(f"{name}: damaged IR: {error}") from None
+        raise FormatError(f"damaged IR: {error}").at(name) from None
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
     module, gpu = Module(linked.text), next(iter(gpus), None)
     return Loaded(module, name, linked.text, linked.from_libraries, (*paths, *files), gpu)
@@ -109,7 +109,7 @@ def _modules(item: IrInput, target: str | None) -> Iterator[_Input]:
         )
     for image in images:
         if image.payload.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
-            raise UsageError(f"{image.origin}: is {image.code}, not LLVM IR")
+            raise UsageError(f"is {image.code}, not LLVM IR").at(image.origin)
         yield from _modules(image, target)
 
 

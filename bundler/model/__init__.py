@@ -1,4 +1,16 @@
-"""Fat binaries, files, containers and images. All are immutable."""
+"""Fat binaries, files, containers and images. All are immutable.
+
+file, image, payload          what `open` gives, from the tree of files down to an image's bytes
+details                       what a container states about an image
+identify, abi                 what the code shows of its target; the SYCL ABIs
+kernels, survey               images kernel by kernel; reading from every image, on all cores
+filters, kernel_names         choosing images; the meaning of `--kernel`
+names, demangler, expansion   source names; the demangler, and the bound that keeps it safe
+describe                      property sets as plain data
+compress                      compressed payloads
+changes                       what an edit is to make of each image
+constants, values             specialization constants by name; Python values as bytes
+"""
 
 from .details import Description
 from .file import Container, FatBinary, File, Host, HostSection, Packaging, State

@@ -125,7 +125,7 @@ class File(NamedTuple):
     def content(self) -> Region:
         """Its bytes. Raises a `UsageError` if it has none of its own."""
         if self.data is None:
-            raise UsageError(f"{self.origin}: has no bytes of its own")
+            raise UsageError("has no bytes of its own").at(self.origin)
         return self.data
 
     def leaves(self) -> Iterator["File"]:

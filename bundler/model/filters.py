@@ -89,8 +89,8 @@ def select_some(
     """Return what `select` does, or raise a `UsageError` if that is no image."""
     for number in index or ():
         if not 0 <= number < len(fat.images):
-            raise UsageError(f"{fat.name}: has no image {number}, only 0 to {len(fat.images) - 1}")
+            raise UsageError(f"has no image {number}, only 0 to {len(fat.images) - 1}").at(fat.name)
     images = select(fat.images, index=index, target=target, kernel=kernel)
     if not images:
-        raise UsageError(f"{fat.name}: none of its {len(fat.images)} images passes the filters")
+        raise UsageError(f"none of its {len(fat.images)} images passes the filters").at(fat.name)
     return images

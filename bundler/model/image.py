@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import fields as fields_of
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.sycl.sets import PropertySets
 from ..targets.target import Kind, Target
-from ..targets.vendors import parse_target
 from .details import Description, Details
 from .payload import Payload
 
@@ -134,7 +133,7 @@ class Image:
     @property
     def parsed_target(self) -> Target:
         """The target, with its family, processor and vendor."""
-        return parse_target(self.target, self.triple)
+        return _parsed(self.target, self.triple)
 
     @property
     def built_for(self) -> str:
@@ -211,3 +210,10 @@ class Image:
     def entries(self) -> Sequence[str]:
         """The names that a container must list for this image."""
         return [*self.kernels, *self.properties.exports] if self.symbols is None else self.symbols
+
+
+@lru_cache(maxsize=1024)  # thousands of images share a few targets
+def _parsed(text: str, triple: str) -> Target:
+    from ..targets.vendors import parse_target  # a listing needs no vendor's rules
+
+    return parse_target(text, triple)

@@ -100,7 +100,7 @@ def default_name(path: str, entry: codec.Entry, number: int) -> str:
     """Return the name that an image is extracted to when no `file` is given."""
     target = f"{entry.strings.get('triple', '')}-{entry.strings.get('arch', '')}"
     if any(character in target for character in "/\\\0"):
-        raise UsageError(f"{path}: the target {target!r} makes no file name; give file=")
+        raise UsageError(f"the target {target!r} makes no file name; give file=").at(path)
     return f"{_split_name(path)[0]}-{target}.{number}.{_EXTENSIONS.get(entry.image_kind, '')}"
 
 

@@ -62,7 +62,7 @@ def replace_cell(table: Grid, name: str, number: int, path: str) -> Grid:
     """Return the table with the path of an existing file in one cell."""
     os.stat(path)
     if set(path) & set("|\r\n"):
-        raise UsageError(f"{path}: a table cannot hold a name with a bar or a line break")
+        raise UsageError("a table cannot hold a name with a bar or a line break").at(path)
     rows = list(table.rows)
     rows[number] = _with(_row(table, number), _column(table, name), path)
     return table._replace(rows=rows)

@@ -77,7 +77,7 @@ def from_table(table: Input) -> Iterator[Input]:
     for number, row in enumerate(rows):
         cells = {_COLUMNS[c]: cell for c, cell in zip(columns, row, strict=True) if c in _COLUMNS}
         if not cells.get("code"):
-            raise UsageError(f"{table.code}: row {number}: image file name missing")
+            raise UsageError(f"row {number}: image file name missing").at(table.code)
         yield table._replace(row=number, **cells)
 
 

@@ -80,9 +80,9 @@ def _outdated(folder: StrPath, new_names: Sequence[str]) -> list[str]:
             outdated.append(name)
         elif listed is not None or is_marked(path):
             raise UsageError(
-                f"{path}: is left from an earlier extraction, and may have been edited since; "
+                "is left from an earlier extraction, and may have been edited since; "
                 "remove it, or choose another folder"
-            )
+            ).at(path)
     return outdated
 
 

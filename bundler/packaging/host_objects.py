@@ -13,7 +13,7 @@ from ...formats.base.errors import FormatError, UsageError, within
 from ...formats.base.region import Region, encode_name
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
-from ...formats.elf.machines import Machine
+from ...formats.elf.machines.machine import Machine
 from ...formats.hosts import archive
 from ...formats.offload import openmp
 from ...formats.offload.entries import LONG_ENTRY
@@ -72,12 +72,12 @@ def needs_of(
         registered |= named
         entries |= lists_entries
     if not served:
-        raise UsageError(f"{', '.join(paths)}: has no {runtime.name} host code to register")
+        raise UsageError(f"has no {runtime.name} host code to register").at(", ".join(paths))
     if kernels and not registered:
         raise UsageError(
-            f"{served[0].name}: names none of the images' kernels, such as "
+            f"names none of the images' kernels, such as "
             f"{demangle(min(kernels))}, so none would be registered"
-        )
+        ).at(served[0].name)
     return Needs(
         entries,
         sorted({name for host in served for name in host.wanted(_CONTAINER_SYMBOL)}),

@@ -68,9 +68,9 @@ def host_files(images: Sequence[Image], fats: Sequence[FatBinary], reopen: bool)
 def _images_of(fat: FatBinary) -> tuple[Image, ...]:
     if fat.unopened:
         first = fat.unopened[0]
-        raise UsageError(f"{first.origin}: {first.unopened}, so it would be lost")
+        raise UsageError(f"{first.unopened}, so it would be lost").at(first.origin)
     if not fat.images:
-        raise UsageError(f"{fat.name}: holds no images; a host object goes after --host-object")
+        raise UsageError("holds no images; a host object goes after --host-object").at(fat.name)
     return fat.images
 
 
@@ -90,9 +90,9 @@ def _pair_sidecars(paths: list[str]) -> dict[str, dict[str, str]]:
         suffix = suffix.lower()
         owner = by_stem.get(stem, previous)
         if owner is None:
-            raise UsageError(f"{path}: give the image that it belongs to before it")
+            raise UsageError("give the image that it belongs to before it").at(path)
         if named[owner].setdefault(suffix, path) != path:
-            raise UsageError(f"{path}: {owner} already has {named[owner][suffix]}")
+            raise UsageError(f"{owner} already has {named[owner][suffix]}").at(path)
     return named
 
 
@@ -113,6 +113,6 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Image | FatB
             formats = [format_of(container) for container in fat.containers]
             if not (file and (formats == [BARE_IMAGE] or (take_any_file and not formats))):
                 if named:
-                    raise UsageError(f"{path}: is no single image, so it takes no .prop or .sym")
+                    raise UsageError("is no single image, so it takes no .prop or .sym").at(path)
                 return fat
     return loose.read(file, Origin(path), 0, {"": path, **sidecars.beside(path), **named})

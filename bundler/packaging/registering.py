@@ -85,9 +85,9 @@ def _checked(images: Sequence[Image], runtime: Runtime) -> list[Image]:
         other = seen.setdefault((image.target, image.code if runtime is CUDA else ""), image)
         if other is not image:
             raise UsageError(
-                f"{image.origin}: the runtime loads one image for {image.target}, and "
+                f"the runtime loads one image for {image.target}, and "
                 f"{other.origin} is for it too; link their device code into one image first"
-            )
+            ).at(image.origin)
     _check_one_program(images)
     return [dataclasses.replace(image, kind=runtime.name, group=None) for image in images]
 
@@ -102,9 +102,9 @@ def _check_one_program(images: Sequence[Image]) -> None:
     for run, own in zip(runs, kernels, strict=True):
         if own != everything:
             raise UsageError(
-                f"{run[0].origin}: lacks the kernel {min(everything - own)} of another container, "
+                f"lacks the kernel {min(everything - own)} of another container, "
                 "and the runtime loads only one image; link their device code into one first"
-            )
+            ).at(run[0].origin)
 
 
 def _check(image: Image, kind: str) -> None:

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from ...formats.base import limits
 from ...formats.base.errors import OffbinWarning, UsageError, within
 from ...formats.base.pieces import total_size
-from ...formats.elf.machines import Machine, machine_named, machines
+from ...formats.elf.machines import machine_named, machines
+from ...formats.elf.machines.machine import Machine
 from ..containers.format import Format, Settings
 from ..containers.loose.unlisted import check_symbol_lists
 from ..model import Image
@@ -113,9 +114,9 @@ def machine_of(host: str | None) -> Machine:
 def _check(images: Sequence[Image], target: str | None) -> None:
     for image in images:
         if not image.payload.stored.size:
-            raise UsageError(f"{image.origin}: the image is empty")
+            raise UsageError("the image is empty").at(image.origin)
         if not (target or image.target):
-            raise UsageError(f"{image.origin}: the code does not show its target; give --target")
+            raise UsageError("the code does not show its target; give --target").at(image.origin)
         if _has_empty_property_file(image):
             message = f"{image.properties.origin}: is empty, so the image has no requirements"
             warnings.warn(message, OffbinWarning, stacklevel=3)

@@ -14,7 +14,6 @@ from ...formats.hosts import archive
 from ..system.files import map_file
 from ..system.spool import spooled
 
-ZIP_MAGIC = b"PK\x03\x04"
 MAX_MEMBER_SIZE = 16 << 30
 _IN_MEMORY = 256 << 20  # of all the small members together
 _SMALL = 1 << 16  # not worth a file descriptor

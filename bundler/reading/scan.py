@@ -5,23 +5,25 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
+from typing import TYPE_CHECKING
 
 from ...formats.base import limits, zstd
 from ...formats.base.errors import FormatError, OffbinError, UnsupportedError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds
-from ...formats.hosts import archive
-from ...formats.offload import bundle
+from ...formats.hosts import ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC
 from ..containers import FORMATS
 from ..containers.format import Reader, Source
-from ..containers.loose import sidecars
 from ..model import Container, FatBinary, File, Origin, Packaging, State
 from ..system.files import StrPath, map_file
-from . import hosts, members, unlinked
+from . import hosts, unlinked
+
+if TYPE_CHECKING:
+    from .members import Member
 
 MAX_NESTING = 8
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
-_COLLECTIONS = (archive.MAGIC, archive.THIN_MAGIC, members.ZIP_MAGIC)
+_COLLECTIONS = (ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC)
 
 
 class UnknownFormatError(FormatError):
@@ -109,9 +111,11 @@ def may_be_host(head: bytes) -> bool:
 
 
 def _collection(source: Source, head: bytes) -> File:
+    from . import members
+
     if len(source.origin.members) >= MAX_NESTING:
         raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
-    if head.startswith(members.ZIP_MAGIC):
+    if head.startswith(ZIP_MAGIC):
         allowance = source.unzipped or limits.packing(len(source.data))
         found = members.of_zip(source.data, worth_opening, allowance)
         inside = _sources(found, source._replace(unzipped=allowance))
@@ -119,7 +123,7 @@ def _collection(source: Source, head: bytes) -> File:
     else:
         on_disk = source.paths[-1] if source.paths and not source.origin.members else None
         inside = _sources(members.of_archive(source.data, on_disk), source)
-        is_thin = head.startswith(archive.THIN_MAGIC)
+        is_thin = head.startswith(THIN_ARCHIVE_MAGIC)
         packaging = Packaging.THIN_ARCHIVE if is_thin else Packaging.ARCHIVE
         files = map(_strictly, inside)
     return File(source.origin, packaging, source.data, members=_holding(files))
@@ -138,7 +142,9 @@ def _check_sizes(containers: Iterable[Container], size: int) -> None:
 
 
 def _bare_image(source: Source) -> Container:
+    from ...formats.offload import bundle
     from ..containers.loose import image as loose
+    from ..containers.loose import sidecars
 
     if kinds.identify(source.data.head(kinds.HEAD_SIZE)) in kinds.TEXTS:
         bundle.check_outside(source.data)
@@ -159,7 +165,7 @@ def worth_opening(head: bytes) -> bool:
     )
 
 
-def _sources(found: Iterable[members.Member], outer: Source) -> Iterator[Source]:
+def _sources(found: "Iterable[Member]", outer: Source) -> Iterator[Source]:
     for name, data, path in found:
         paths = (*outer.paths, path) if path else outer.paths
         yield outer._replace(data=data, origin=outer.origin.inside(name), paths=paths)
@@ -190,8 +196,10 @@ def _damaged(origin: Origin, reason: str) -> File:
 
 
 def _folder(folder: str) -> Iterator[File | None]:
+    from .members import of_folder
+
     numbers = count()
-    for path in members.of_folder(folder):
+    for path in of_folder(folder):
         try:
             data = map_file(path)
         except OSError as error:

@@ -8,11 +8,11 @@ from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
-from ...formats.offload import bundle
 from ..containers import DEVICE_SECTIONS, FORMATS, format_of
 from ..model import Container, Host, Origin, State
 
 _BY_MAGIC = {magic: row for row in FORMATS for magic in row.magics}  # four bytes each
+_ENTRY_SECTIONS = tuple(name for row in FORMATS if row.section_per_target for name in row.sections)
 _OTHER_IR = (".llvmbc", ".llvm.")
 _REGISTER = (b"__hipRegisterFatBinary", b"__cudaRegisterFatBinary", b"__tgt_register_lib")
 _OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
@@ -101,11 +101,11 @@ def _sound_container(data: Region) -> str:
 def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:
     """Yield the sections of IR that no reader took. Other tools use names with a leading dot."""
     is_bundle = any(format_of(container).section_per_target for container in found)
-    expected = (bundle.SECTION_PREFIX, *(_OTHER_IR if is_bundle else ["."]))
+    expected = (*_ENTRY_SECTIONS, *(_OTHER_IR if is_bundle else ["."]))
     for name, data, loaded in host.sections:
         if not (loaded or name.startswith(expected)) and kinds.is_module(data):
             yield name, "it holds IR, but is not named as an entry of a bundle"
-        elif is_bundle and loaded and name.startswith(bundle.SECTION_PREFIX):
+        elif is_bundle and loaded and name.startswith(_ENTRY_SECTIONS):
             is_read = any(image.origin.section == name for one in found for image in one.images)
             if not is_read and kinds.identify(data.head(kinds.HEAD_SIZE)) is not kinds.UNKNOWN:
                 yield name, "it holds an entry of a bundle, but is marked as loaded"

@@ -45,7 +45,7 @@ def resolve(
     names = _kernels(fat, files, kernel)
     if len(names) > 1:
         which = f"{kernel} names {len(names)} kernels" if kernel else f"holds {len(names)} kernels"
-        raise UsageError(f"{fat.name}: {which}; choose one of {some(names)}")
+        raise UsageError(f"{which}; choose one of {some(names)}").at(fat.name)
     return resolve_in(files, Device.of(device), names[0])
 
 
@@ -83,10 +83,10 @@ def _kernels(fat: FatBinary, files: SearchPath, pattern: str | None) -> list[str
     if found := list(kernels) if pattern is None else files.kernels_matching(pattern):
         return found
     if pattern is None or not kernels:
-        raise UsageError(f"{fat.name}: holds no kernels")
+        raise UsageError("holds no kernels").at(fat.name)
     close = list(map(demangle, kernels)) if len(kernels) < _SUGGEST_UP_TO else []
     hint = suggestion(pattern, close) or "; `offbin kernels` lists them"
-    raise UsageError(f"{fat.name}: no kernel matches {pattern}{hint}")
+    raise UsageError(f"no kernel matches {pattern}{hint}").at(fat.name)
 
 
 def resolve_in(files: SearchPath, device: Device, kernel: str) -> Resolution:

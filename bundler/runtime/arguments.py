@@ -37,9 +37,8 @@ def kept_positions(image: Image, kernel: str, count: int) -> list[int | None]:
     total, removed = image.properties.removed_arguments.get(kernel, (count, ()))
     if total - len(removed) != count:
         raise UsageError(
-            f"{image.origin}: the code takes {count} arguments, but its properties leave "
-            f"{total - len(removed)}"
-        )
+            f"the code takes {count} arguments, but its properties leave {total - len(removed)}"
+        ).at(image.origin)
     positions = iter(range(count))
     return [None if index in removed else next(positions) for index in range(total)]
 
@@ -65,7 +64,7 @@ class Signature:
             last is None or last in (Slot(BUFFER, 1), Slot(UNTYPED, _POINTER_SIZE))
         )
         if emulated and not appended:
-            raise UsageError(f"{image.origin}: the kernel takes no buffer for its constants")
+            raise UsageError("the kernel takes no buffer for its constants").at(image.origin)
         forms = [source[:-1]] if appended else []
         if not emulated:
             forms.append(source)

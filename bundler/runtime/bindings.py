@@ -155,7 +155,7 @@ def _refuse_failure(choice: Resolution, placeholders: Mapping[str, object]) -> N
         why = "; ".join(problems or choice.unknowns)
         raise UsageError(f"{demangle(choice.kernel)} does not run on {choice.device.name}: {why}")
     if choice.main and choice.main.before_link:
-        raise UsageError(f"{choice.main.origin}: is IR from before the device link; split it first")
+        raise UsageError("is IR from before the device link; split it first").at(choice.main.origin)
 
 
 def _exporting(choice: Resolution, name: str) -> dict[Image, None]:

@@ -3,13 +3,10 @@
 import sys
 from functools import lru_cache
 from mmap import mmap
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.code.scalars import FLOAT, INTEGER, Contents, Slot
-
-if TYPE_CHECKING:
-    from .arguments import Argument
 
 _FOREIGN_ORDER = (">", "!") if sys.byteorder == "little" else ("<",)
 _FLOATS, _INTEGERS = frozenset("efdg"), frozenset("?bBhHiIlLqQnNP")
@@ -64,7 +61,7 @@ class StandIn(NamedTuple):
     memory: bytearray
 
 
-def replace_read_only(arguments: "list[Argument]") -> list[StandIn]:
+def replace_read_only(arguments: list[Any]) -> list[StandIn]:
     """Put a copy in place of each read-only buffer, so that a write to it can be seen."""
     stand_ins = []
     for position, view in enumerate(arguments):

@@ -122,7 +122,7 @@ def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes
     translator = toolchain.find("llvm-spirv") if image.code == "spirv" else None
     if translator is None:
         hint = ", and llvm-spirv is not on PATH to translate it" if image.code == "spirv" else ""
-        raise UsageError(f"{name}: is {image.code}, not LLVM IR{hint}")
+        raise UsageError(f"is {image.code}, not LLVM IR{hint}").at(name)
     ready = set_constants(wanted, image, freeze=True)
     if loading:
         refuse_device_globals(wanted, [SpirvModule(ready.code)])

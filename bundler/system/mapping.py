@@ -26,7 +26,7 @@ _CLOCK_TICK_NS = 10_000_000
 
 def changed(path: str) -> FormatError:
     """Return the error for a file that is no longer the one that was opened."""
-    return FormatError(f"{path}: has changed since it was opened; open it again")
+    return FormatError("has changed since it was opened; open it again").at(path)
 
 
 def wait_for_next_tick(status: os.stat_result) -> None:
@@ -98,7 +98,7 @@ class CopiedFile(bytes, FileBuffer):
 
     def check(self) -> None:
         if self._is_closed:
-            raise UsageError(f"{self.path}: has been closed")
+            raise UsageError("has been closed").at(self.path)
 
     def close_file(self) -> None:
         self._is_closed = True
@@ -144,7 +144,7 @@ class MappedFile(mmap.mmap, FileBuffer):
         if self._descriptor is not None and self._stamp:
             self._stamp.check(self._descriptor)
         elif self._is_closed:
-            raise UsageError(f"{self._stamp.path if self._stamp else 'the file'}: has been closed")
+            raise UsageError("has been closed").at(self._stamp.path if self._stamp else "the file")
         elif self._stamp:
             with self._stamp.reopened():
                 pass

@@ -186,7 +186,7 @@ def refuse_to_replace(outputs: Iterable[str], inputs: Iterable[str]) -> None:
         except FileNotFoundError:
             continue
         if output := existing.get((status.st_dev, status.st_ino)):
-            raise UsageError(f"{output}: the output would replace an input; choose another name")
+            raise UsageError("the output would replace an input; choose another name").at(output)
 
 
 def _write(

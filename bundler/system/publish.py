@@ -44,20 +44,20 @@ def check_output(path: str, output: str) -> None:
     This is called before the work, which may be long.
     """
     if not os.path.isdir(os.path.dirname(os.path.realpath(output))):
-        raise UsageError(f"{output}: its folder does not exist; make that first")
+        raise UsageError("its folder does not exist; make that first").at(output)
     if not os.path.isdir(path):
         if output.endswith(os.sep) or os.path.isdir(output):
             example = os.path.join(output, os.path.basename(path))
-            raise UsageError(f"{output}: names a folder; name the new file, as in {example}")
+            raise UsageError(f"names a folder; name the new file, as in {example}").at(output)
         refuse_to_replace([output], [path])
         if os.path.exists(output) and not os.path.isfile(output):
-            raise UsageError(f"{output}: the output must be a regular file, to be read back")
+            raise UsageError("the output must be a regular file, to be read back").at(output)
     elif os.path.join(os.path.realpath(output), "").startswith(
         os.path.join(os.path.realpath(path), "")
     ):
-        raise UsageError(f"{output}: the output would lie in the input; choose another name")
+        raise UsageError("the output would lie in the input; choose another name").at(output)
     elif os.path.exists(output) and (not os.path.isdir(output) or os.listdir(output)):
-        raise UsageError(f"{output}: exists; the output must be a new or empty folder")
+        raise UsageError("exists; the output must be a new or empty folder").at(output)
 
 
 def as_file(path: str, result: Result | None, output: str) -> None:
@@ -73,7 +73,7 @@ def as_folder(folder: str, results: Sequence[Result], output: str) -> None:
 
     def copy(source: str, target: str) -> None:
         if not os.path.isfile(source):
-            raise UsageError(f"{source}: is no regular file, folder or link, and cannot be copied")
+            raise UsageError("is no regular file, folder or link, and cannot be copied").at(source)
         key = inode(source)
         if key in written:
             os.link(written[key], target)
@@ -124,9 +124,9 @@ def in_place(path: str, results: Sequence[Result]) -> None:
     for result in results:
         if others := os.stat(result.path).st_nlink - len(names[inode(result.path)]):
             raise UsageError(
-                f"{result.path}: {others} of its hard links would keep the old content; "
+                f"{others} of its hard links would keep the old content; "
                 "name a folder that holds them all, or write a new file with -o"
-            )
+            ).at(result.path)
     staged = [(result, names[inode(result.path)]) for result in results]
 
     def stage_all(staging: Staging) -> None:
@@ -149,8 +149,8 @@ def _stage(staging: Staging, result: Result, names: Sequence[str]) -> None:
                 os.chown(first, old.st_uid, old.st_gid)
             _copy_attributes(result.path, first)
         except PermissionError:
-            raise UsageError(
-                f"{result.path}: its owner or attributes cannot be kept; write a new file with -o"
+            raise UsageError("its owner or attributes cannot be kept; write a new file with -o").at(
+                result.path
             ) from None
         os.chmod(first, stat.S_IMODE(old.st_mode))
         _sync(first)

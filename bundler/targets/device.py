@@ -88,7 +88,7 @@ class Device:
         if found := find_architecture(processor):
             vendor, architecture = found
             if wrong := [feature for feature in features if feature not in vendor.features]:
-                raise UsageError(f"{name}: {processor} has no feature {wrong[0]!r}")
+                raise UsageError(f"{processor} has no feature {wrong[0]!r}").at(name)
             return replace(_profile(architecture), name=name, features=tuple(features))
         if name.endswith(".toml") or os.path.exists(name):
             return Device.from_file(name)

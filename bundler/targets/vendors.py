@@ -14,7 +14,7 @@ INTEL: Vendor = Intel()
 VENDORS = (NVIDIA, AMD, INTEL)
 
 
-@lru_cache(maxsize=1024)  # thousands of images share a few targets
+@lru_cache(maxsize=1024)
 def parse_target(text: str, triple: str = "") -> Target:
     """Return the target that `text` names. `triple` is what its container states."""
     for vendor in VENDORS:

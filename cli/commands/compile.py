@@ -39,7 +39,8 @@ def command(
 
     Example: offbin compile kernels.cpp --register 'scale<float>' --option -DN=4 -o images
     """
-    from ...bundler.compiling.compile import CompileError, compile
+    from ...bundler.compiling.compile import compile
+    from ...bundler.compiling.compile_job import CompileError
     from ...bundler.packaging.extract import write_images
     from ...bundler.system.files import read_file
 

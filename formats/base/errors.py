@@ -1,6 +1,7 @@
 """The exceptions. Each prints as one line: the places, outermost first, then the cause."""
 
 from types import TracebackType
+from typing import Self
 
 
 class OffbinError(Exception):
@@ -9,8 +10,10 @@ class OffbinError(Exception):
     Its message is one line: the places, outermost first, then the cause.
     """
 
-    def at(self, place: object) -> "OffbinError":
-        """Put a place in front of the message, unless the message starts with it.
+    _outermost: str | None = None
+
+    def at(self, place: object) -> Self:
+        """Put a place in front of the message, unless it is the one that was put there last.
 
         Args:
             place: a file, a section or anything else that prints as a place.
@@ -18,7 +21,8 @@ class OffbinError(Exception):
         Returns:
             This error, so that `raise error.at(place)` works.
         """
-        if not str(self).startswith(f"{place}: "):
+        if str(place) != self._outermost:
+            self._outermost = str(place)
             self.args = (f"{place}: {self}",)
         return self
 

@@ -8,7 +8,8 @@ from ..base.errors import FormatError, UnsupportedError
 from ..base.memory import Mapping, Memory
 from . import structs as elf
 from .file import ElfFile, Section
-from .machines import Machine, machine_numbered, machines
+from .machines import machine_numbered, machines
+from .machines.machine import Machine
 
 _MASK = (1 << 64) - 1
 # An object has no addresses yet; each section gets a range of its own, far larger than a file.

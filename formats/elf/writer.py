@@ -12,7 +12,7 @@ from ..base.pieces import Piece, Pointers, total_size
 from ..base.region import align, encode_name
 from . import notes
 from . import structs as elf
-from .machines import Machine
+from .machines.machine import Machine
 
 
 class Relocations(NamedTuple):

@@ -6,3 +6,7 @@ archive         reading and building `ar` archives
 archive_edit    giving an archive's members other contents
 zip             checking and writing zip files, such as wheels
 """
+
+# Here, so that telling a file's kind imports none of the codecs.
+ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC = b"!<arch>\n", b"!<thin>\n"
+ZIP_MAGIC = b"PK\x03\x04"

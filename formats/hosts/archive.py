@@ -11,9 +11,9 @@ from ..base.errors import FormatError, UnsupportedError
 from ..base.layout import Layout
 from ..base.pieces import Piece
 from ..base.region import Region, align, decode_name, encode_name
+from . import ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC
 
-MAGIC = b"!<arch>\n"
-THIN_MAGIC = b"!<thin>\n"
+MAGIC, THIN_MAGIC = ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC
 
 
 class MemberHeader(NamedTuple):
@@ -124,7 +124,7 @@ def build(members: Sequence[NewMember]) -> list[Piece]:
     for text, content, _ in members:
         name, size = encode_name(text), len(content)
         if size > MAX_MEMBER_SIZE:
-            raise UnsupportedError(f"{text}: {size} bytes are too many for an archive member")
+            raise UnsupportedError(f"{size} bytes are too many for an archive member").at(text)
         if (len(name) > _SHORT_NAME or b"/" in name) and name not in places:
             places[name] = b"/%d" % len(long_names)
             long_names += name + b"/\n"

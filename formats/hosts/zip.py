@@ -132,8 +132,8 @@ def check_directory(data: Region, entries: Sequence[ZipInfo], comment: bytes) ->
         # `zipfile` unpacks the other methods with no bound on memory.
         if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise UnsupportedError(
-                f"{entry.filename}: zip method {entry.compress_type} is neither stored nor deflate"
-            )
+                f"zip method {entry.compress_type} is neither stored nor deflate"
+            ).at(entry.filename)
 
 
 def stored(data: Region, entry: ZipInfo) -> Region:

@@ -14,7 +14,7 @@ from ..base.pieces import Piece, Pointers, total_size
 from ..base.region import Region
 from ..elf import structs as elf
 from ..elf.file import ElfFile
-from ..elf.machines import Machine
+from ..elf.machines.machine import Machine
 from ..elf.writer import HIDDEN, WEAK, LocalSymbol, ObjectWriter, Relocations, Section
 from . import openmp
 from .runtimes import FATBIN_RECORD, OPENMP, Runtime

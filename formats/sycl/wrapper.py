@@ -6,7 +6,7 @@ It does the job of clang/tools/clang-offload-wrapper/ClangOffloadWrapper.cpp.
 from ..base.block import TABLES
 from ..base.pieces import Piece
 from ..elf import structs as elf
-from ..elf.machines import Machine
+from ..elf.machines.machine import Machine
 from ..elf.writer import Call, LocalSymbol, ObjectWriter
 from .builder import Built
 from .structs import DESCRIPTOR

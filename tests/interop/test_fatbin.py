@@ -53,7 +53,10 @@ def test_fatbins_in_coff_and_pe(tmp_path):
 
 
 def test_amdgpu_processors_are_those_of_llvm():
-    for name in set(amdgpu.PROCESSORS.values()) - {"gfx940", "gfx941"}:
+    dropped = {"gfx940", "gfx941"}
+    after_22 = {"gfx1154", "gfx1170", "gfx1171", "gfx1172", "gfx1310"}
+    after_22 |= {"gfx11-7-generic", "gfx12-5-generic", "gfx13-generic"}
+    for name in set(amdgpu.PROCESSORS.values()) - dropped - after_22:
         options = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={name}", "--amdhsa-code-object-version=6"]
         data = run(find("llvm-mc-22"), *options, "-filetype=obj", input=b"")
         assert offbin.open(data).images[0].target == name

@@ -121,7 +121,7 @@ def _rebuilt(container: Container, one: bundles.Bundle, changes: Changes) -> lis
         return bundle.build(entries, alignment)
     comment = bundle.comment_of(head)
     if comment is None:
-        raise UnsupportedError(f"{container.origin}: there is text before the bundle")
+        raise UnsupportedError("there is text before the bundle").at(container.origin)
     return bundle.build_text(entries, comment)
 
 

@@ -41,7 +41,7 @@ def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
 
 def _check(image: Image) -> None:
     if image.kind == Kind.CUDA and not image.target_is_inferred:
-        raise UsageError(f"{image.origin}: a bundle cannot hold a cuda image; choose a --format")
+        raise UsageError("a bundle cannot hold a cuda image; choose a --format").at(image.origin)
     parts = {
         "property sets": image.properties,
         "options": image.compile_options or image.link_options,
@@ -65,7 +65,7 @@ def _entry_id(image: Image) -> bundle_id.EntryId:
     elif image.triple and not image.triple.startswith(image.target.partition("-")[0]):
         triple, processor = image.triple, image.target
     elif target.usual_kind != Kind.SYCL and not target.family.startswith("spir"):
-        raise UsageError(f"{image.origin}: a bundle needs the image's processor; give --target")
+        raise UsageError("a bundle needs the image's processor; give --target").at(image.origin)
     elif image.triple.startswith(f"{triple}-"):
         triple = image.triple
     if kind == Kind.HIP and image.code == "elf":
@@ -81,21 +81,20 @@ def _check_together(images: Sequence[Image], ids: Sequence[bundle_id.EntryId]) -
         key = (bundle_id.build(one.runtime, one.triple, one.processor), *sorted(one.features))
         if key in seen:
             raise UsageError(
-                f"{image.origin}: a bundle holds one image for {image.target}, "
-                f"and {seen[key].origin} is for it too"
-            )
+                f"a bundle holds one image for {image.target}, and {seen[key].origin} is for it too"
+            ).at(image.origin)
         seen[key] = image
     if pair := bundle_id.conflict(ids):
         raise UsageError(
-            f"{images[ids.index(pair[1])].origin}: a bundle cannot hold both {pair[0].target_id} "
+            f"a bundle cannot hold both {pair[0].target_id} "
             f"and {pair[1].target_id}, since they do not name the same features"
-        )
+        ).at(images[ids.index(pair[1])].origin)
     first = images[0]
     for image in images:
         if image.group == first.group or not (first.kernels and image.kernels):
             continue
         if set(image.kernels).isdisjoint(first.kernels):
             raise UsageError(
-                f"{image.origin}: has none of the kernels of {first.origin}, and a device loads "
+                f"has none of the kernels of {first.origin}, and a device loads "
                 "one image of a bundle; give each source a bundle of its own"
-            )
+            ).at(image.origin)

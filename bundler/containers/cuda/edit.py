@@ -71,7 +71,7 @@ def _kept(stored: Region, images: Sequence[Image], changes: Changes) -> list[_En
         if new is None:
             entries.append(_Entry(header, image.payload, whole, header.compression))
         elif header.is_opaque:
-            raise UnsupportedError(f"{image.origin}: only NVIDIA's tools can write such an entry")
+            raise UnsupportedError("only NVIDIA's tools can write such an entry").at(image.origin)
         else:
             entries.append(
                 _Entry(cuda_writer.header_of(new), new.payload, None, header.compression)

@@ -5,10 +5,10 @@ from functools import partial
 
 from ....formats.base.errors import within
 from ....formats.base.region import Region, decode_name
+from ....formats.code import kinds
 from ....formats.offload import cuda_fatbin as fatbin
 from ...model import Container, Description, Host, Image, Origin
 from ...model.payload import Packing, Payload
-from ...targets.nvidia import TRIPLE
 from ...targets.target import Kind
 from .. import DEVICE_SECTIONS
 from ..format import Source
@@ -76,7 +76,7 @@ def _image(entry: fatbin.Entry, origin: Origin, source: Source, group: object) -
         group=group,
         description=Description(payload, details, before_link),
         sources=source.paths,
-        triple=TRIPLE,
+        triple=kinds.TRIPLES["nvptx64"],
     )
 
 

@@ -124,7 +124,7 @@ def _processor(image: Image) -> tuple[int, str]:
     for name in identify.processors(image) if is_triple else [image.target]:
         if parts := nvidia.number_and_suffix(name):
             return parts
-    raise UsageError(f"{image.origin}: {image.target} is no NVIDIA processor, such as sm_90")
+    raise UsageError(f"{image.target} is no NVIDIA processor, such as sm_90").at(image.origin)
 
 
 def _version(image: Image, data: Region) -> tuple[int, int]:

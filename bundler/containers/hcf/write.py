@@ -67,9 +67,9 @@ def _kept_tree(kept: Mapping[Image, HcfBlob]) -> Node:
     for image, own in kept.items():
         holder = absent.pop(own.blob, None)
         if holder is None or target_of(holder) != image.target:
-            raise UsageError(f"{image.origin}: its HCF has no free node for {image.target}")
+            raise UsageError(f"its HCF has no free node for {image.target}").at(image.origin)
         if holder.get("format") == "llvm-ir" and image.code not in ("bitcode", "unknown"):
-            raise UsageError(f"{image.origin}: its HCF node holds bitcode, not {image.code} code")
+            raise UsageError(f"its HCF node holds bitcode, not {image.code} code").at(image.origin)
     gone = {id(holder.child(hcf.BINARY)) for holder in absent.values()}
     names = {holder.name for holder in absent.values()}
     for holder in absent.values():
@@ -87,7 +87,7 @@ def _kept_tree(kept: Mapping[Image, HcfBlob]) -> Node:
 
 def _add(root: Node, image: Image) -> Node:
     if root.child(image.target) or image.target in ("kernels", hcf.BINARY):
-        raise UsageError(f"{image.origin}: {_NAME} cannot hold a second node named {image.target}")
+        raise UsageError(f"{_NAME} cannot hold a second node named {image.target}").at(image.origin)
     holder = _child(root, image.target)
     _child(holder, hcf.BINARY)
     if conversion.has_own_symbols(image):

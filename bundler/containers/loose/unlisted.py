@@ -20,9 +20,9 @@ def check_symbol_lists(images: Sequence[Image]) -> None:
     if first := next(_hidden([one for one in hand_made if not one.symbols], images), None):
         image, kernel = first
         raise UsageError(
-            f"{image.origin}: its list of symbols is empty, which hides the kernel {kernel}; "
+            f"its list of symbols is empty, which hides the kernel {kernel}; "
             "fill the list, or leave it out to take the code's kernels"
-        )
+        ).at(image.origin)
     from_files = [
         one for one in images if isinstance(one.payload.stored, WholeFile) or one.target_is_inferred
     ]

@@ -30,7 +30,7 @@ def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
     }
     for what, present in {**parts, **always}.items():
         if present:
-            raise UsageError(f"{image.origin}: {holder} cannot hold {what}")
+            raise UsageError(f"{holder} cannot hold {what}").at(image.origin)
 
 
 def refuse_compression(settings: Settings, holder: str) -> None:

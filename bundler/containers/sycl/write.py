@@ -77,16 +77,16 @@ def _refuse_old_programs(files: Sequence[File]) -> None:
 def _check(image: Image) -> None:
     # A file of its own does not say which runtime it is for.
     if image.kind != Kind.SYCL and not image.target_is_inferred:
-        raise UsageError(
-            f"{image.origin}: a SYCL object cannot hold a {image.kind} image; choose a --format"
+        raise UsageError(f"a SYCL object cannot hold a {image.kind} image; choose a --format").at(
+            image.origin
         )
     if image.before_link:
         raise UsageError(
-            f"{image.origin}: is IR from before the device link, which no runtime can launch; "
+            "is IR from before the device link, which no runtime can launch; "
             "`offbin split` makes images of it"
-        )
+        ).at(image.origin)
     if image.symbols is None and image.code_type.target and not kernel_reader(image.code_type):
-        raise UsageError(f"{image.origin}: its kernels cannot be read; list them in a .sym file")
+        raise UsageError("its kernels cannot be read; list them in a .sym file").at(image.origin)
     if image.payload.is_zstd_frame:
         deque(image.payload.chunks(), maxlen=0)  # damage must not be passed on
 

@@ -93,9 +93,9 @@ def _global_sets(images: Sequence[Image], modules: Sequence[codec.Module]) -> Ra
     if len(recorded) > 1:
         ((one, _), first), ((other, _), second), *_ = recorded.items()
         raise UsageError(
-            f"{second.origin}: {_NAME} has one state and one set of global metadata, but this "
+            f"{_NAME} has one state and one set of global metadata, but this "
             f"image ({other}) differs from {first.origin} ({one})"
-        )
+        ).at(second.origin)
     native = any(image.native for module in modules for image in module.images)
     state, rest = next(iter(recorded), ("executable" if native else "input", ""))
     sets = properties.parse(encode_name(rest))

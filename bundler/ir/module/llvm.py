@@ -73,14 +73,14 @@ def verify_module(module: Any, name: str) -> None:
     try:
         module.verify()
     except (RuntimeError, UnicodeError) as error:
-        raise FormatError(f"{name}: invalid IR: {str(error).strip().splitlines()[0]}") from None
+        raise FormatError(f"invalid IR: {str(error).strip().splitlines()[0]}").at(name) from None
 
 
 def _link(module: Any, other: Any, name: str) -> None:
     try:
         module.link_in(other)
     except RuntimeError as error:
-        raise UsageError(f"{name}: cannot be linked: {first_line(error)}") from None
+        raise UsageError(f"cannot be linked: {first_line(error)}").at(name) from None
 
 
 def verify(sources: Sequence[Source]) -> None:
@@ -112,7 +112,7 @@ def link(
         if module is None:
             module = other
         elif other.triple != module.triple:
-            raise UsageError(f"{source.name}: is for {other.triple}, not {module.triple}")
+            raise UsageError(f"is for {other.triple}, not {module.triple}").at(source.name)
         else:
             _link(module, other, source.name)
     assert module is not None

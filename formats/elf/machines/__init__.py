@@ -2,38 +2,20 @@
 
 x86_64    x86-64: reading, writing and editing
 aarch64   AArch64: reading and writing
-editing   what a machine's module must state for its files to be edited
+machine   what such a module must state; `editing` has the rest, for its files to be edited
 
 To add a machine, write its module and name it in `machines`.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
+
+from ...base.errors import UnsupportedError
+from .machine import Machine
 
 if TYPE_CHECKING:
     from .editing import EditRules
-
-# A relocation in `Machine.tail_call`: its offset, its type and its addend.
-Fixup = tuple[int, int, int]
-
-
-class Machine(NamedTuple):
-    """What it takes to read and to write the ELF files of one machine."""
-
-    name: str  # as in its triple
-    title: str  # as in messages
-    aliases: tuple[str, ...]
-    triple: str
-    e_machine: int
-    absolute: int  # the relocation of a pointer in an object
-    relative: int  # the relocation of a pointer in a position-independent linked file
-    tail_call: bytes  # code for `return function(&argument)`
-    argument_fixups: tuple[Fixup, ...]
-    function_fixup: Fixup
-    # A GNU property and its bits. Unless every object has it, the linker turns branch protection
-    # off for the whole program.
-    branch_protection: tuple[int, int]
-    edit_rules: Callable[[], "EditRules"] | None  # None if its files cannot be edited
 
 
 def machines() -> Iterator[Machine]:
@@ -54,3 +36,16 @@ def machine_named(name: str) -> Machine | None:
 def machine_numbered(e_machine: int) -> Machine | None:
     """Return the machine that an ELF header names, or None."""
     return next((one for one in machines() if one.e_machine == e_machine), None)
+
+
+@cache
+def edit_rules(e_machine: int) -> "EditRules":
+    """Return the rules of the machine that an ELF header names, or raise `UnsupportedError`."""
+    machine = machine_numbered(e_machine)
+    if machine and machine.edit_rules:
+        return machine.edit_rules()
+    editable = " and ".join(one.title for one in machines() if one.edit_rules)
+    raise UnsupportedError(
+        f"the host code is for {machine.name if machine else f'machine {e_machine}'}, and only "
+        f"{editable} files can be edited; build it again with the device code that you want"
+    )

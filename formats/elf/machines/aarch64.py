@@ -1,7 +1,7 @@
 """AArch64, as "ELF for the Arm 64-bit Architecture" (aaelf64, ARM-software/abi-aa) defines it."""
 
 from ..structs import EM_AARCH64
-from . import Machine
+from .machine import Machine
 
 # R_AARCH64_*
 _ABS64, _ADR_PREL_PG_HI21, _ADD_ABS_LO12_NC, _JUMP26, _RELATIVE = 257, 275, 277, 282, 1027

@@ -1,12 +1,9 @@
 """What the rewriter must know of a machine. Only an edit imports this module."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cache
 from typing import NamedTuple
 
 from ...base import memory
-from ...base.errors import UnsupportedError
-from . import machine_numbered, machines
 
 
 class Mentions(NamedTuple):
@@ -44,16 +41,3 @@ class EditRules(NamedTuple):
     from_code: Mapping[int, int]
     thread_local: Collection[int]  # the addend is no address
     search: Callable[[LinkedCode], Mentions]
-
-
-@cache
-def edit_rules(e_machine: int) -> EditRules:
-    """Return the rules of the machine that an ELF header names, or raise `UnsupportedError`."""
-    machine = machine_numbered(e_machine)
-    if machine and machine.edit_rules:
-        return machine.edit_rules()
-    editable = " and ".join(one.title for one in machines() if one.edit_rules)
-    raise UnsupportedError(
-        f"the host code is for {machine.name if machine else f'machine {e_machine}'}, and only "
-        f"{editable} files can be edited; build it again with the device code that you want"
-    )

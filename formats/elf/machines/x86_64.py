@@ -10,7 +10,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ..structs import EM_X86_64, XWORD
-from . import Machine
+from .machine import Machine
 
 if TYPE_CHECKING:
     from .editing import EditRules, LinkedCode, Mentions

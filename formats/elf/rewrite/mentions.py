@@ -11,7 +11,8 @@ from ...base.memory import Mapping
 from ...base.region import CHUNK
 from .. import structs as elf
 from ..file import ElfFile
-from ..machines.editing import LinkedCode, Mentions, edit_rules
+from ..machines import edit_rules
+from ..machines.editing import LinkedCode, Mentions
 from ..memory import loaded_sections
 
 _GOT_SECTIONS = (".got", ".got.plt")

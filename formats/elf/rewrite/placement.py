@@ -12,7 +12,7 @@ from ...base.pieces import total_size
 from ...base.region import align
 from .. import structs as elf
 from ..file import ElfFile
-from ..machines.editing import edit_rules
+from ..machines import edit_rules
 from ..structs import Segment
 from .edits import Content
 from .program_headers import NoRoomError, Room, home_of_table, make_room, slide

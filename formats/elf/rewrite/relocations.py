@@ -14,7 +14,7 @@ from ...base.errors import FormatError, UnsupportedError
 from ...base.memory import WORD
 from .. import structs as elf
 from ..file import ElfFile, Section
-from ..machines.editing import edit_rules
+from ..machines import edit_rules
 from ..memory import loaded_sections, section_address
 from .relr import decode_relr
 

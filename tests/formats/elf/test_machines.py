@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from offbin.formats.base.errors import UnsupportedError
-from offbin.formats.elf.machines import machine_named, machine_numbered, machines
-from offbin.formats.elf.machines.editing import edit_rules
+from offbin.formats.elf.machines import edit_rules, machine_named, machine_numbered, machines
 from support import FIXTURES
 
 

@@ -1,0 +1,29 @@
+"""What a run-time compilation is asked to do, and how it fails."""
+
+from typing import NamedTuple
+
+from ...formats.base.errors import OffbinError
+
+
+class CompileError(OffbinError):
+    """A failed build. The message is its first error.
+
+    Attributes:
+        log: all that the compiler printed.
+    """
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+
+class Job(NamedTuple):
+    """The checked arguments of one call of `compile`."""
+
+    source: bytes
+    name: str
+    includes: tuple[tuple[str, bytes], ...]
+    options: tuple[str, ...]
+    registered: tuple[str, ...]
+    emit: str
+    compiler: str
