@@ -14,7 +14,8 @@ from ..model.payload import Payload
 from ..system.files import StrPath
 from ..system.isolate import parallel
 from ..targets.device import Device
-from ..targets.target import family_of
+from ..targets.target import HOST_CPU, family_of
+from ..targets.vendors import parse_target
 from . import checks, groups, inputs
 from .constants import Lowering
 from .emit import FORMS, Emitter
@@ -25,7 +26,6 @@ from .warning import SplitWarning
 # What icpx passes to the device compiler for Intel GPUs, unless told otherwise.
 _INTEL_GPU_OPTIONS = "-ftarget-register-alloc-mode=pvc:-ze-intel-enable-auto-large-GRF-mode"
 _MAX_NAMED = 5
-_DEVICE_TRIPLES = ("spir", "nvptx", "amdgcn")
 
 
 class Options(NamedTuple):
@@ -191,7 +191,8 @@ def _report_no_entry_points(loaded: inputs.Loaded) -> None:
         if exported
         else "only SPIR, NVPTX and AMDGPU kernels and virtual functions count"
     )
-    if defined and not module.triple.startswith(_DEVICE_TRIPLES):
+    target = parse_target(module.triple)
+    if defined and (target.vendor is None or target.family == HOST_CPU):
         raise UsageError(
             f"has no entry point, so {demangle(defined[0].name)} and all its other code "
             f"would be lost; {advice}"

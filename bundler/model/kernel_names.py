@@ -47,7 +47,8 @@ class KernelNames:
         if _GLOB_MARKS.isdisjoint(text):
             short = self._by_short_name.get(text, [])
         else:  # most likely a glob, which is not worth an index of every short form
-            spelled = (name for name in self._names if text in _source_name(name))
+            bare = text.replace(_FREE_FUNCTION, "")
+            spelled = (n for n in self._names if bare in demangle(n).replace(_FREE_FUNCTION, ""))
             short = [name for name in spelled if text in _short_forms(name)]
         yield [name for name in short if demangle(name) == text]
         yield short
@@ -79,16 +80,17 @@ def kernels_called(text: str, files: Iterable[KernelNames]) -> list[str]:
     return []
 
 
-def _source_name(name: str) -> str:
-    return demangle(name).replace(_FREE_FUNCTION, "")
-
-
 def _short_forms(name: str) -> set[str]:
+    """Return all that a kernel answers to, with and without the prefix of a free function."""
+    text = demangle(name)
+    return {form for one in {text, text.replace(_FREE_FUNCTION, "")} for form in _forms_of(one)}
+
+
+def _forms_of(text: str) -> set[str]:
     """Return all that `void ns::fill<int>(int*)` answers to, down to `fill`.
 
     The return type and the scopes may be left out, and the parameters and template arguments.
     """
-    text = _source_name(name)
     qualified = last = depth = 0
     ends = [len(text)]
     for token in re.finditer(rf"{re.escape(_ANONYMOUS)}|::|[<>(){{}} ]", text):
@@ -101,4 +103,4 @@ def _short_forms(name: str) -> set[str]:
             qualified = last = token.end()
             ends = [len(text)]
         depth += (mark in ("<", "(", "{")) - (mark in (">", ")", "}"))
-    return {demangle(name), *(text[start:end] for start in (0, qualified, last) for end in ends)}
+    return {text[start:end] for start in (0, qualified, last) for end in ends}

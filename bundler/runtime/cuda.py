@@ -16,8 +16,8 @@ from ...formats.base.region import align
 from ...formats.code.scalars import UNTYPED, Contents, Slot
 from ...formats.sycl import architectures
 from ..system import toolchain
+from ..targets import nvidia
 from ..targets.device import Device
-from ..targets.vendors import NVIDIA
 from .arguments import Argument, Local, distinct_buffers
 from .backends import Built, ir_codes, ordinal, probed
 from .bindings import Request
@@ -70,7 +70,7 @@ def _describe(number: int) -> Device:
     sm = _sm(number)
     return probed(
         f"cuda:{number}",
-        NVIDIA.architecture(f"sm_{sm}") or architectures.UNKNOWN,
+        nvidia.VENDOR.architecture(f"sm_{sm}") or architectures.UNKNOWN,
         {
             "gpu": True,
             "cpu": False,

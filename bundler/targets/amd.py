@@ -35,6 +35,9 @@ class Amd:
     features: tuple[str, ...] = ("xnack+", "xnack-", "sramecc+", "sramecc-")
     all_sycl_families: tuple[str, ...] = (FAMILY,)
 
+    def __reduce__(self) -> str:
+        return "VENDOR"  # vendors compare by identity, which a pickle must keep
+
     def parse(self, text: str, triple: str) -> Target | None:
         processor, *features = text.split(":")
         if processor == _SPIRV:
@@ -76,6 +79,9 @@ class Amd:
             return f"add {device.text} to -fsycl-targets, when compiling and when linking"
         target_id = ":".join([device.processor, *sorted(device.features)])
         return f"compile its source with --offload-arch={target_id}"
+
+
+VENDOR = Amd()
 
 
 def _fit(built_for: str, processor: str) -> Fit | Misfit:

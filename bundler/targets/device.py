@@ -14,8 +14,8 @@ from ...formats.sycl.conditions import ArchIs, Condition, Has
 from ...formats.sycl.logic import evaluate
 from ..system.files import StrPath, read_file
 from .intel import NATIVE_FAMILIES
-from .target import HOST_CPU, SPIRV, Fit, HasCode, Misfit, Target, Vendor
-from .vendors import INTEL, find_architecture
+from .target import HOST_CPU, SPIRV, Fit, HasCode, Kind, Misfit, Target, Vendor
+from .vendors import VENDORS, find_architecture
 
 BACKENDS = ("host", "opencl", "cuda")
 _KEYS = {
@@ -65,7 +65,9 @@ class Device:
     @staticmethod
     def profiles() -> list["Device"]:
         """Return the devices that offbin has a profile of."""
-        return list(map(_profile, architectures.VALUES))
+        devices = [device for vendor in VENDORS for device in _profiles(vendor.name).values()]
+        order = {name: position for position, name in enumerate(architectures.VALUES)}
+        return sorted(devices, key=lambda device: order.get(device.name, len(order)))
 
     @staticmethod
     def named(name: StrPath) -> "Device":
@@ -147,7 +149,7 @@ class Device:
     @property
     def has_profile(self) -> bool:
         """Whether its architecture is in offbin's tables."""
-        return self.architecture in architectures.VALUES
+        return bool(self.vendor and self.architecture in _profiles(self.vendor.name))
 
     @cached_property
     def targets(self) -> tuple[str, ...]:
@@ -156,13 +158,14 @@ class Device:
             return self.loads
         if self.vendor:
             return self.vendor.sycl_families(self.target)
+        # The SYCL runtime offers an OpenCL device of any make the native code of its type.
         return (*(name for kind, name in NATIVE_FAMILIES.items() if kind in self.aspects), SPIRV)
 
     def is_served_by(self, target: Target) -> bool:
         """Return whether code for `target` is for this kind of device, if not for this very one."""
         if self.vendor:
             return target.vendor is self.vendor
-        return target.family in (*self.targets, self.target.family)
+        return target.family.startswith(SPIRV) or target.family == self.target.family
 
     def fit(self, target: Target, code: HasCode, setting: Iterable[str] = ()) -> Fit | Misfit:
         """Judge `code` for `target` by the rules of its vendor.
@@ -180,8 +183,11 @@ class Device:
 
     def remedy(self, kind: str) -> str:
         """Return how to build code of that kind, such as `cuda`, for the device."""
-        # SPIR-V is all that a device of unknown make may take.
-        return (self.vendor or INTEL).remedy(kind, self.target)
+        if self.vendor:
+            return self.vendor.remedy(kind, self.target)
+        if kind == Kind.SYCL:
+            return f"add {SPIRV} to -fsycl-targets, when compiling and when linking"
+        return f"compile its source for the processor of {self.name}"
 
     def has(self, aspect: str) -> bool | None:
         """Return whether the device has the aspect; None if that is not known."""
@@ -221,8 +227,8 @@ def _profiles(vendor: str) -> dict[str, Device]:
 def _profile(architecture: str) -> Device:
     """Return an architecture's profile. Of a newer GPU, nothing is known but that it is one."""
     found = find_architecture(architecture)
-    if found and architecture in architectures.VALUES:
-        return _profiles(found[0].name)[architecture]
+    if found and (device := _profiles(found[0].name).get(architecture)):
+        return device
     return Device(architecture, architecture, frozenset(["gpu"]), frozenset(["cpu", "accelerator"]))
 
 

@@ -19,6 +19,9 @@ class Intel:
     features: tuple[str, ...] = ()
     all_sycl_families = (SPIRV, *NATIVE_FAMILIES.values())
 
+    def __reduce__(self) -> str:
+        return "VENDOR"  # vendors compare by identity, which a pickle must keep
+
     def parse(self, text: str, triple: str) -> Target | None:
         if not text.startswith(("spir", HOST_CPU)):
             return None
@@ -50,3 +53,6 @@ class Intel:
         if device.family == HOST_CPU:
             return "compile its source with -fopenmp-targets=x86_64-pc-linux-gnu"
         return "compile its source with icpx -fiopenmp -fopenmp-targets=spir64"
+
+
+VENDOR = Intel()

@@ -10,6 +10,8 @@ FAMILY = "nvptx64"
 TRIPLE = kinds.TRIPLES[FAMILY]
 _PREFIX = "nvidia_gpu_"
 _EMBEDDED_IR = f"llvm_{FAMILY}"
+_CUBIN = "a cubin"
+_FORMS = {kinds.PTX: "PTX", kinds.BITCODE: "IR", kinds.LTO: "LTO IR"}
 # Whether these share cubins with the rest of their major version depends on the driver.
 _TEGRA = (32, 53, 62, 72, 87, 110)
 _RENAMED = {101: 110}
@@ -30,6 +32,9 @@ class Nvidia:
     kind = Kind.CUDA
     features: tuple[str, ...] = ()
     all_sycl_families: tuple[str, ...] = (FAMILY,)
+
+    def __reduce__(self) -> str:
+        return "VENDOR"  # vendors compare by identity, which a pickle must keep
 
     def parse(self, text: str, triple: str) -> Target | None:
         if text.startswith(("sm_", "compute_")):
@@ -58,10 +63,10 @@ class Nvidia:
         return self.all_sycl_families
 
     def fit(self, image: Target, code: HasCode, device: Target) -> Fit | Misfit:
-        is_lto = code.code_type is kinds.LTO
-        is_ptx = is_lto or code.code_type in (kinds.PTX, kinds.BITCODE)
-        verdict = _fit(image, is_ptx, device.processor)
-        return verdict._replace(needs_link=is_lto) if isinstance(verdict, Fit) else verdict
+        verdict = _fit(image, _FORMS.get(code.code_type, _CUBIN), device.processor)
+        if isinstance(verdict, Fit) and code.code_type is kinds.LTO:
+            return verdict._replace(needs_link=True)
+        return verdict
 
     def remedy(self, kind: str, device: Target) -> str:
         if kind == Kind.SYCL:
@@ -72,14 +77,19 @@ class Nvidia:
         return f"compile its source with --offload-arch={device.processor}"
 
 
-def _fit(image: Target, is_ptx: bool, processor: str) -> Fit | Misfit:
+VENDOR = Nvidia()
+
+
+def _fit(image: Target, form: str, processor: str) -> Fit | Misfit:
+    """Judge code of one of `_FORMS`, which all follow the rules of PTX, or a cubin."""
+    is_ptx = form is not _CUBIN
     built_for, device = number_and_suffix(image.processor), number_and_suffix(processor)
     if built_for is None or device is None:
         return Misfit(f"is for {image.text}", is_certain=False)
     (number, suffix), own = built_for, _RENAMED.get(device[0], device[0])
     if suffix or not is_ptx:  # plain PTX keeps its place in the order when a processor is renamed
         number = _RENAMED.get(number, number)
-    what = f"is {'PTX' if is_ptx else 'a cubin'} for {image.text}"
+    what = f"is {form} for {image.text}"
     if number > own:
         return Misfit(f"{what}, which is newer than {processor}")
     if number != own and suffix == "a":

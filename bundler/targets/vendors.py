@@ -2,16 +2,11 @@
 
 from functools import lru_cache
 
-from .amd import Amd
-from .intel import Intel
-from .nvidia import Nvidia
+from . import amd, intel, nvidia
 from .target import Target, Vendor, family_of
 
-NVIDIA: Vendor = Nvidia()
-AMD: Vendor = Amd()
-INTEL: Vendor = Intel()
 # AMD comes before Intel, as its SPIR-V has a triple that starts like Intel's.
-VENDORS = (NVIDIA, AMD, INTEL)
+VENDORS: tuple[Vendor, ...] = (nvidia.VENDOR, amd.VENDOR, intel.VENDOR)
 
 
 @lru_cache(maxsize=1024)

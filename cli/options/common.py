@@ -28,7 +28,7 @@ TargetFilter = Annotated[
 KernelFilter = Annotated[
     list[str] | None,
     typer.Option(
-        "--kernel", metavar="GLOB", help="Only this kernel, mangled or demangled. Repeatable."
+        "--kernel", metavar="K", help="Only this kernel: a name, last name or glob. Repeatable."
     ),
 ]
 

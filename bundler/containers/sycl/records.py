@@ -1,7 +1,6 @@
 """Overwriting the records of SYCL descriptors, word by word."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from ....formats.base.errors import UnsupportedError
 from ....formats.base.layout import RawLayout
@@ -10,6 +9,9 @@ from ....formats.elf.rewrite.edits import Edit, Place
 from ....formats.sycl.structs import PLAIN_FIELDS
 
 Target = Place | int
+
+# A record in its layout's order, in which a pointer may be a `Place`.
+Row = tuple[Target, ...]
 
 
 def pointer_slots(layout: RawLayout, address: int) -> Iterator[tuple[int, int]]:
@@ -26,24 +28,21 @@ def advanced(target: Target, distance: int) -> Target:
     return target + distance
 
 
-def plain_bytes(layout: RawLayout, record: Any) -> bytes:
+def plain_bytes(layout: RawLayout, record: Row) -> bytes:
     """Return a record as it is stored before its pointers are filled in."""
     pairs = zip(layout.offsets, record, strict=True)
     return layout.pack(*[value if name in PLAIN_FIELDS else 0 for name, value in pairs])
 
 
 class Records:
-    """The changes to a file's records.
-
-    A record is a tuple in its layout's order, in which a pointer may be a `Place`.
-    """
+    """The changes to a file's records."""
 
     def __init__(self) -> None:
-        self._written: dict[int, tuple[RawLayout, Any, Any]] = {}
-        self._retired: dict[int, tuple[RawLayout, Any]] = {}
+        self._written: dict[int, tuple[RawLayout, Row, Row]] = {}
+        self._retired: dict[int, tuple[RawLayout, Row]] = {}
         self._new: dict[Place, Target] = {}
 
-    def write(self, layout: RawLayout, address: int, old: Any, new: Any) -> None:
+    def write(self, layout: RawLayout, address: int, old: Row, new: Row) -> None:
         """Note a record's new content. One that images share must get the same from each."""
         if self._written.setdefault(address, (layout, old, new))[2] != new:
             raise UnsupportedError(
@@ -51,11 +50,11 @@ class Records:
                 "give both the same edit"
             )
 
-    def retire(self, layout: RawLayout, address: int, old: Any) -> None:
+    def retire(self, layout: RawLayout, address: int, old: Row) -> None:
         """Clear a record's pointers, unless another image that shares it writes it."""
         self._retired[address] = layout, old
 
-    def link(self, layout: RawLayout, place: Place, record: Any) -> None:
+    def link(self, layout: RawLayout, place: Place, record: Row) -> None:
         """Fill in the pointers of a record in new content."""
         for position, offset in pointer_slots(layout, place.offset):
             if record[position]:

@@ -7,9 +7,9 @@ machine   what such a module must state; `editing` has the rest, for its files t
 To add a machine, write its module and name it in `machines`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ...base.errors import UnsupportedError
 from .machine import Machine

@@ -13,6 +13,7 @@ NAMES = {
     "fill_int": "_ZN2ns4fillIiEEvPT_",  # void ns::fill<int>(int*)
     "fill_half": "_ZN2ns4fillIN4sycl4halfEEEvPT_",  # void ns::fill<sycl::half>(sycl::half*)
     "hidden": "_ZN12_GLOBAL__N_14stepEv",  # (anonymous namespace)::step()
+    "free": "_Z18__sycl_kernel_copyPii",
     "inner": "_ZTSN2ns5ScaleE",
     "outer": "_ZTS5Scale",
 }
@@ -31,6 +32,9 @@ FAT = offbin.FatBinary.of([image(name, index=n) for n, name in enumerate(NAMES.v
         ("ns::fill", "fill_int fill_half"),
         ("fill<int>", "fill_int"),
         ("fill<sycl::half>(sycl::half*)", "fill_half"),
+        ("copy", "free"),
+        ("copy(int*, int)", "free"),
+        ("__sycl_kernel_copy", "free"),
         ("step", "hidden"),
         ("Scale", "outer"),  # an exact name shuts out a last name
         ("*Scale", "inner outer"),

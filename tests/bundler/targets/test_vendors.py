@@ -1,5 +1,7 @@
 """Parsing targets, and devices that are newer than the tables."""
 
+import pickle
+
 import pytest
 
 import offbin
@@ -74,3 +76,21 @@ def test_code_for_an_unknown_intel_gpu_may_be_for_a_newer_one(device, ok):
     sets = {REQUIREMENTS: {"compile_target": b"intel_gpu_next"}}
     fat = offbin.FatBinary.of([image("k", target="spir64_gen", sets=sets)])
     assert offbin.resolve(fat, device).ok is ok
+
+
+def test_a_pickled_target_keeps_its_vendor():
+    for text in ("sm_75", "gfx90a", "spir64"):
+        assert pickle.loads(pickle.dumps(parse_target(text))) == parse_target(text)
+
+
+def test_lto_ir_is_not_called_ptx():
+    answers = offbin.resolve_all(offbin.open(FIXTURES / "cuda/lto.o"), "sm_75")
+    assert "is LTO IR for sm_80" in " ".join(one.reason for one in answers[0].rejected)
+
+
+def test_a_device_of_unknown_make_is_judged_on_spir_and_gets_no_vendors_advice():
+    device = offbin.Device("mine", aspects=frozenset(["gpu"]))
+    result = offbin.check(offbin.FatBinary.of([image("k", target="spir64_x86_64")]), device)
+    assert [finding.kernels for finding in result.findings] == [("k",)]
+    answer = offbin.resolve_all(offbin.open(FIXTURES / "llvm/omp22_x86.o"), device)[0]
+    assert answer.remedies == ("compile its source for the processor of mine",)

@@ -33,4 +33,4 @@ def test_reading_pointers_loads_one_machine_and_nothing_for_editing(tmp_path):
     command = [sys.executable, "-c", code, FIXTURES / "sycl" / "vadd.pie"]
     loaded = subprocess.check_output(command, cwd=tmp_path, text=True).split()
     own = [name for name in loaded if ".elf.machines." in name or ".elf.rewrite" in name]
-    assert own == ["offbin.formats.elf.machines.x86_64"]
+    assert own == ["offbin.formats.elf.machines.machine", "offbin.formats.elf.machines.x86_64"]
