@@ -16,8 +16,8 @@ from ..containers.loose.unlisted import check_symbol_lists
 from ..model import Image
 from ..system.files import StrPath
 from ..system.output import write_file
+from ..targets import intel
 from ..targets.releases import versions
-from ..targets.vendors import INTEL
 from .inputs import Input, gather, host_files
 from .outputs import OUTPUTS
 
@@ -136,7 +136,7 @@ def _has_empty_property_file(image: Image) -> bool:
     """
     return (
         image.target_is_inferred
-        and image.parsed_target.vendor is INTEL
+        and image.parsed_target.vendor is intel.VENDOR
         and not image.properties
         and image.properties.origin in image.sources
     )

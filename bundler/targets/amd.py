@@ -75,8 +75,6 @@ class Amd:
         return verdict._replace(tie_break=-len(image.features))
 
     def remedy(self, kind: str, device: Target) -> str:
-        if kind == Kind.SYCL:
-            return f"add {device.text} to -fsycl-targets, when compiling and when linking"
         target_id = ":".join([device.processor, *sorted(device.features)])
         return f"compile its source with --offload-arch={target_id}"
 

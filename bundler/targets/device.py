@@ -183,10 +183,12 @@ class Device:
 
     def remedy(self, kind: str) -> str:
         """Return how to build code of that kind, such as `cuda`, for the device."""
+        if kind == Kind.SYCL:
+            takes_spirv = not self.vendor or SPIRV in self.vendor.sycl_families(self.target)
+            name = SPIRV if takes_spirv else self.architecture
+            return f"add {name} to -fsycl-targets, when compiling and when linking"
         if self.vendor:
             return self.vendor.remedy(kind, self.target)
-        if kind == Kind.SYCL:
-            return f"add {SPIRV} to -fsycl-targets, when compiling and when linking"
         return f"compile its source for the processor of {self.name}"
 
     def has(self, aspect: str) -> bool | None:

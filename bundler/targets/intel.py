@@ -48,8 +48,6 @@ class Intel:
         return Misfit(f"is for {image.text}")
 
     def remedy(self, kind: str, device: Target) -> str:
-        if kind == Kind.SYCL:
-            return f"add {SPIRV} to -fsycl-targets, when compiling and when linking"
         if device.family == HOST_CPU:
             return "compile its source with -fopenmp-targets=x86_64-pc-linux-gnu"
         return "compile its source with icpx -fiopenmp -fopenmp-targets=spir64"

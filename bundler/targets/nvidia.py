@@ -69,8 +69,6 @@ class Nvidia:
         return verdict
 
     def remedy(self, kind: str, device: Target) -> str:
-        if kind == Kind.SYCL:
-            return f"add {device.text} to -fsycl-targets, when compiling and when linking"
         if kind == Kind.CUDA:
             virtual = device.processor.replace("sm_", "compute_")
             return f"compile its source with -gencode arch={virtual},code={device.processor}"

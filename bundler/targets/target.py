@@ -107,4 +107,4 @@ class Vendor(Protocol):
         """Judge its own code for its own device, by the rules of CUDA, HIP and OpenMP."""
 
     def remedy(self, kind: str, device: Target) -> str:
-        """Return how to build code of that kind for the device."""
+        """Return how to build CUDA, HIP or OpenMP code for the device."""

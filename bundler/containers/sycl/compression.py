@@ -13,8 +13,9 @@ from ....formats.base.errors import OffbinWarning, UnsupportedError, UsageError
 from ....formats.sycl.set_names import DEVICELIB_METADATA, EXPORTS, IMPORTS
 from ....formats.sycl.sets import PropertySets
 from ...model.abi import libsycl_major
+from ...targets import intel
 from ...targets.target import HOST_CPU
-from ...targets.vendors import INTEL, parse_target
+from ...targets.vendors import parse_target
 
 Version = tuple[int, ...]
 
@@ -69,7 +70,7 @@ def why_plain(target: str, properties: PropertySets, runtime: Runtime) -> Reason
     if breaks_when_compressed(properties):
         return Reason.IMAGE_SCOPE
     parsed = parse_target(target)
-    if parsed.vendor is not INTEL or parsed.family == HOST_CPU:
+    if parsed.vendor is not intel.VENDOR or parsed.family == HOST_CPU:
         return Reason.OTHER_VENDOR
     if _is_linked(properties) and not runtime.links_any_form:
         return Reason.LINKED
