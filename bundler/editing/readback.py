@@ -33,7 +33,7 @@ def _difference(wanted: Image, found: Image, streams: dict[Hashable, bool]) -> s
             return part.replace("_", " ")
     if None not in (wanted.symbols, found.symbols) and list(wanted.entries) != list(found.entries):
         return "symbols"
-    if _sets(wanted) != _sets(found):
+    if not wanted.properties.same_as(found.properties) and _sets(wanted) != _sets(found):
         return "properties"
     one, other = wanted.payload, found.payload
     same = _stored_alike(one, other, streams) or equal(one.unpacked(), other.unpacked())
@@ -41,6 +41,7 @@ def _difference(wanted: Image, found: Image, streams: dict[Hashable, bool]) -> s
 
 
 def _sets(image: Image) -> dict[str, object]:
+    """Return the sets as they are stored: with readable values encoded, and no empty set."""
     sets = image.properties
     readable = any(isinstance(v, str) for values in sets.values() for v in values.values())
     raw = sets.encoded(sets.abi) if readable and sets.abi else sets

@@ -52,7 +52,7 @@ class Replacement(NamedTuple):
         }
         sets |= {name: values for name, values in given.items() if name in _OF_THE_CODE and values}
         properties = PropertySets(sets, image.sycl_abi, self.properties.origin)
-        is_same = {name: dict(v) for name, v in image.properties.items()} == sets
+        is_same = properties.same_as(image.properties)
         return replace(
             image, payload=self.payload, properties=image.properties if is_same else properties
         )

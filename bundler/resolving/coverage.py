@@ -78,8 +78,12 @@ def witnesses(
     read_kernels(file.images)
     files = SearchPath(file, ())
     names: dict[Image, list[str]] = {}
-    for kernel, holders in files.own.kernels.items():
-        for rivals in _by_unit(files, [i for i in holders if i.kind in kinds], device):
+    sycl = [image for image in file.images if image.kind == Kind.SYCL]
+    units = [sycl, *dict.fromkeys(files.own.alternatives.values())]
+    at_risk = {kernel for unit in units for kernel in _lost_kernels(unit, kept)}
+    for kernel in filter(at_risk.__contains__, files.own.kernels):
+        holders = [image for image in files.own.kernels[kernel] if image.kind in kinds]
+        for rivals in _by_unit(files, holders, device):
             if not any(image in kept for image in rivals):
                 chosen = next((image for image in rivals if image in names), None)
                 chosen = chosen or min(rivals, key=lambda image: image.payload.stored_size)
@@ -89,6 +93,12 @@ def witnesses(
         if is_lost and (defined := definitions(unit)) != []:
             names[_most_readable(unit)] = defined or []
     yield from (Witness(image, device, tuple(found)) for image, found in names.items())
+
+
+def _lost_kernels(unit: Sequence[Image], kept: Collection[Image]) -> set[str]:
+    """Return the kernels that one of the images has, and none that is kept."""
+    lost = set[str]().union(*(image.kernels for image in unit if image not in kept))
+    return lost.difference(*(image.kernels for image in unit if image in kept))
 
 
 def _by_unit(files: SearchPath, holders: Sequence[Image], device: Device) -> Iterable[list[Image]]:

@@ -91,9 +91,9 @@ class Memory:
 
     def table(self, layout: Layout[Record], begin: int, end: int) -> list[Record]:
         """Return the records from `begin` up to `end`, with their pointers relocated."""
-        layout.count(end - begin)
         if begin == end:
             return []
+        layout.count(end - begin)
         # Every lazy reading starts at a table, whose view checks that the file is unchanged.
         stored = self.region(begin, end - begin, layout.name).view().cast("Q")
         words = array("Q", map(self._pointers.get, range(begin, end, WORD), stored))

@@ -1,8 +1,9 @@
 """Addresses and relocated pointers of objects and linked files alike (the gABI's "Relocation")."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import compress
+from weakref import WeakKeyDictionary
 
 from ..base.errors import FormatError, UnsupportedError
 from ..base.memory import Mapping, Memory
@@ -15,18 +16,31 @@ _MASK = (1 << 64) - 1
 # An object has no addresses yet; each section gets a range of its own, far larger than a file.
 SECTION_SHIFT = 40
 
+_POINTERS: WeakKeyDictionary[ElfFile, dict[int, int]] = WeakKeyDictionary()
+
 
 def memory_of(file: ElfFile) -> Memory:
     """Return the file's loaded data, to be read by address."""
     if file.is_object:
         mappings = [m for _, m in loaded_sections(file)]
-        return Memory(mappings, partial(_object_pointers, file))
+        return Memory(mappings, _once(file, partial(_object_pointers, file)))
     mappings = _segments(file, flags=0)
     stored = Memory(mappings, dict)
     for section, (address, data) in loaded_sections(file):
         if stored.holds(address, 1) and stored.region(address, 1, section.name).start != data.start:
             raise FormatError(f"section {section.name} is not where its segment puts it: damaged")
-    return Memory(mappings, partial(_dynamic_pointers, file, stored))
+    return Memory(mappings, _once(file, partial(_dynamic_pointers, file, stored)))
+
+
+def _once(file: ElfFile, read: Callable[[], dict[int, int]]) -> Callable[[], dict[int, int]]:
+    """Return `read`, made to run once for the file. An edit asks for its memory several times."""
+
+    def pointers() -> dict[int, int]:
+        if file not in _POINTERS:
+            _POINTERS[file] = read()
+        return _POINTERS[file]
+
+    return pointers
 
 
 def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:

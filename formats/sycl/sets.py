@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..base.errors import FormatError, within
+from ..base.errors import FormatError, OffbinError, within
 from . import set_names as names
 from .properties import ByteArray, RawSets, Value
 
@@ -60,8 +60,10 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
     def _values(self, name: str) -> _Values:
         values = self._sets.get(name, {})
         if callable(values):
-            with within(self.origin), within(f"[{name}]"):
+            try:  # cheaper than `within`, which tells on thousands of images
                 values = self._sets[name] = values()
+            except OffbinError as error:
+                raise error.at(f"[{name}]").at(self.origin) from None
         return values
 
     def __getitem__(self, name: str) -> Mapping[str, Value]:
@@ -83,6 +85,10 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PropertySets, (self._all(), self.abi, self.origin)
+
+    def same_as(self, other: PropertySets) -> bool:
+        """Return whether `other` has the same raw values in the same sets."""
+        return self._all() == other._all()
 
     def _all(self) -> RawSets:
         return {name: self._values(name) for name in self._sets}
@@ -115,8 +121,10 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         from .values import decode
 
         values = self._values(name)
-        with within(self.origin):
+        try:
             return {key: decode(name, key, value, self.abi) for key, value in values.items()}
+        except OffbinError as error:
+            raise error.at(self.origin) from None
 
     def decoded_one(self, name: str, key: str) -> Any:
         """Return one property, decoded if it is known.
