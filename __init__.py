@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from .bundler.editing.prune import prune as prune
     from .bundler.ir.groups import EntryPoint as EntryPoint
     from .bundler.ir.split import split as split
-    from .bundler.model import Container as Container
-    from .bundler.model import FatBinary as FatBinary
-    from .bundler.model import File as File
-    from .bundler.model import Image as Image
-    from .bundler.model import Origin as Origin
-    from .bundler.model import Packaging as Packaging
-    from .bundler.model import State as State
+    from .bundler.model.file import Container as Container
+    from .bundler.model.file import FatBinary as FatBinary
+    from .bundler.model.file import File as File
+    from .bundler.model.file import Packaging as Packaging
+    from .bundler.model.file import State as State
     from .bundler.model.filters import select as select
+    from .bundler.model.image import Image as Image
+    from .bundler.model.image import Origin as Origin
     from .bundler.model.kernels import Kernel as Kernel
     from .bundler.model.kernels import kernels as kernels
     from .bundler.model.names import demangle as demangle
@@ -105,7 +105,8 @@ _PUBLIC = {
     "bundler.editing.prune": "prune",
     "bundler.ir.groups": "EntryPoint",
     "bundler.ir.split": "split",
-    "bundler.model": "Container FatBinary File Image Origin Packaging State",
+    "bundler.model.file": "Container FatBinary File Packaging State",
+    "bundler.model.image": "Image Origin",
     "bundler.model.filters": "select",
     "bundler.model.kernels": "Kernel kernels",
     "bundler.model.names": "demangle",

@@ -27,7 +27,9 @@ def make_images(folder, count, size, kernels=10):
         # A third is noise, which compresses about as well as real SPIR-V.
         noise = generator.randbytes(size // 3)
         payload = (block + noise + block * (size // len(block)))[:size]
-        return offbin.Image(offbin.Payload(payload), "spir64", names, offbin.PropertySets(sets))
+        # `wrap` reads each image's kernels only as long as the lists name them all.
+        listed = [*names, "_ZTS4Spec"] if number == 0 else names
+        return offbin.Image(offbin.Payload(payload), "spir64", listed, offbin.PropertySets(sets))
 
     offbin.extract(map(image, range(count)), folder)
     rows = (folder / "images.table").read_text().splitlines()[1:]

@@ -12,7 +12,8 @@ from functools import partial
 from ...formats.base.errors import UsageError
 from ...formats.sycl import properties
 from ...formats.sycl.sets import PropertySets
-from ..model import FatBinary, Image, Origin
+from ..model.file import FatBinary
+from ..model.image import Image, Origin
 from ..model.payload import Payload
 from ..system import cache, toolchain
 from ..system.files import StrPath

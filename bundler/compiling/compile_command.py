@@ -11,7 +11,7 @@ from importlib.util import find_spec
 
 from ...formats.base.errors import OffbinError
 from ..ir.warning import SplitWarning
-from ..model import Image, Origin
+from ..model.image import Image, Origin
 from ..model.payload import Payload
 from ..system import toolchain
 from ..system.files import read_file

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from ...formats.base.limits import Allowance
 from ...formats.base.region import Region
 from ...formats.elf.machines.machine import Machine
-from ..model import Container, File, Host, Origin
 from ..model.details import Details
+from ..model.file import Container, File, Host
+from ..model.image import Origin
 
 if TYPE_CHECKING:
     from ...formats.base.pieces import Piece
     from ...formats.elf.rewrite.edits import Edit
-    from ..model import Image
     from ..model.changes import Changes
+    from ..model.image import Image
 
 
 class Source(NamedTuple):

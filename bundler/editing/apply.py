@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError, within
 from ...formats.base.pieces import Piece, total_size
-from ..containers import BARE_IMAGE, FILE_TABLE, format_of
-from ..model import FatBinary, File, Image, Packaging
+from ..containers.rows import BARE_IMAGE, FILE_TABLE, format_of
 from ..model.changes import Changes
+from ..model.file import FatBinary, File, Packaging
+from ..model.image import Image
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath

@@ -19,11 +19,12 @@ from ...formats.elf.file import ElfFile
 from ...formats.elf.rewrite.distances import distances
 from ...formats.elf.rewrite.edits import Reference
 from ...formats.elf.rewrite.references import references, symbol_name
-from ..containers import DEVICE_SECTIONS, format_of
 from ..containers.format import Compression
+from ..containers.rows import DEVICE_SECTIONS, format_of
 from ..containers.shared import records
-from ..model import Container, File, Image
 from ..model.changes import Changes
+from ..model.file import Container, File
+from ..model.image import Image
 from ..targets.target import Kind
 
 # The surest come first.

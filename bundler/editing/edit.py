@@ -5,9 +5,10 @@ from typing import Any
 
 from ...formats.base.errors import UsageError, within
 from ...formats.sycl.set_names import PARAM_OPT
-from ..model import FatBinary, Image
 from ..model.changes import Changes
+from ..model.file import FatBinary
 from ..model.filters import any_of, select_some
+from ..model.image import Image
 from ..model.names import some
 from ..system.files import StrPath
 from . import edit_checks, edit_values, replacement

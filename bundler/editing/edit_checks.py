@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from ...formats.base.errors import UsageError
-from ..model import FatBinary, Image
+from ..model.file import FatBinary
 from ..model.filters import matching_kernels
+from ..model.image import Image
 from ..model.names import demangle, some_names
 from ..resolving.index import SearchPath
 from ..targets.target import Kind

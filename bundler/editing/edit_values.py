@@ -12,7 +12,9 @@ from ...formats.sycl import set_names, values
 from ...formats.sycl.properties import ByteArray, RawSets, Value, parse_uint, parse_value
 from ...formats.sycl.sets import PropertySets
 from ...formats.sycl.structs import VERSION_OF_ABI
-from ..model import FatBinary, Image, constants
+from ..model import constants
+from ..model.file import FatBinary
+from ..model.image import Image
 from ..model.names import demangle
 from ..model.payload import Payload
 from ..targets.target import Kind

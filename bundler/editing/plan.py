@@ -6,10 +6,11 @@ from ...formats.base.errors import UnsupportedError, within
 from ...formats.base.pieces import Piece, total_size
 from ...formats.base.region import Region
 from ...formats.elf.rewrite.edits import Edit
-from ..containers import format_of
 from ..containers.format import Compression, Editor, Format
-from ..model import Container, File, Host, Image, Packaging
+from ..containers.rows import format_of
 from ..model.changes import Changes
+from ..model.file import Container, File, Host, Packaging
+from ..model.image import Image
 from ..system.spool import spooled
 from ..system.streams import blocks
 from . import custody

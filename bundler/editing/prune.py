@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...formats.base.errors import UsageError
-from ..containers import BARE_IMAGE, format_of
-from ..model import FatBinary, Image
+from ..containers.rows import BARE_IMAGE, format_of
 from ..model.changes import Changes
+from ..model.file import FatBinary
+from ..model.image import Image
 from ..model.names import some_names
 from ..resolving.coverage import Witness, kinds_for, witnesses
 from ..resolving.loaded import loaded_images

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from ...formats.base.errors import OffbinError, UnsupportedError
-from ..model import Image
+from ..model.image import Image
 from ..model.payload import Payload
 from ..reading import scan
 from ..system.streams import equal

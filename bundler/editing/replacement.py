@@ -13,7 +13,7 @@ from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import set_names
 from ...formats.sycl.sets import PropertySets
 from ..containers.loose import sidecars
-from ..model import Image
+from ..model.image import Image
 from ..model.names import demangle, some_names
 from ..model.payload import Payload
 from ..system.files import StrPath, map_file

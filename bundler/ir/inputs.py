@@ -13,8 +13,8 @@ from ...formats.hosts import archive
 from ...formats.llvm import bitcode
 from ...formats.offload import offload_binary
 from ...formats.sycl import architectures
-from ..model import Image
 from ..model.filters import select
+from ..model.image import Image
 from ..model.names import some
 from ..reading import scan
 from ..system import toolchain

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ...formats.base.errors import UsageError, within
 from ...formats.sycl.properties import RawSets
 from ...formats.sycl.sets import PropertySets
-from ..model import Image, Origin
 from ..model.abi import checked_abi
+from ..model.image import Image, Origin
 from ..model.names import demangle, some_names
 from ..model.payload import Payload
 from ..system.files import StrPath

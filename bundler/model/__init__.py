@@ -11,21 +11,3 @@ compress                      compressed payloads
 changes                       what an edit is to make of each image
 constants, values             specialization constants by name; Python values as bytes
 """
-
-from .details import Description
-from .file import Container, FatBinary, File, Host, HostSection, Packaging, State
-from .image import Image, LazyNames, Origin
-
-__all__ = [
-    "Container",
-    "Description",
-    "FatBinary",
-    "File",
-    "Host",
-    "HostSection",
-    "Image",
-    "LazyNames",
-    "Origin",
-    "Packaging",
-    "State",
-]

@@ -6,7 +6,7 @@ from typing import Any
 from ...formats.base.errors import UsageError, within
 from ...formats.code.scalars import STRUCT, UNTYPED, Slot
 from ...formats.sycl.known import SpecConstant
-from . import Image
+from .image import Image
 from .names import answers_to, demangle
 from .values import encode, view_of
 

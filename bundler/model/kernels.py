@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from . import Image
 from .filters import matching_kernels
+from .image import Image
 from .names import demangle
 from .survey import read_kernels
 

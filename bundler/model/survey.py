@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any, TypeVar
 
 from ...formats.base.region import Region
-from . import Image
+from .image import Image
 from .payload import Findings
 
 _Result = TypeVar("_Result")

@@ -16,8 +16,9 @@ from ..containers.sycl import compression as sycl_compression
 from ..containers.sycl import write as sycl_writer
 from ..containers.sycl.abi_choice import choose_abi
 from ..containers.sycl.details import SyclRecord
-from ..model import Description, Image, Origin
 from ..model.abi import abi_of_caller
+from ..model.details import Description
+from ..model.image import Image, Origin
 from ..model.payload import Payload
 from ..system.files import WholeFile, read_file
 from ..targets.target import Kind

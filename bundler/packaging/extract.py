@@ -10,7 +10,7 @@ from ...formats.base.pieces import Piece
 from ...formats.sycl import file_table, properties, symbol_list
 from ..containers.loose import sidecars, table
 from ..containers.sycl.details import SyclRecord
-from ..model import Image
+from ..model.image import Image
 from ..system.files import StrPath, read_file
 from ..system.output import is_marked, write_folder
 from ..targets.target import Kind

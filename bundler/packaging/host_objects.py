@@ -19,7 +19,7 @@ from ...formats.offload import openmp
 from ...formats.offload.entries import LONG_ENTRY
 from ...formats.offload.registration import Needs
 from ...formats.offload.runtimes import CUDA, HIP, OPENMP, Runtime
-from ..model import Image
+from ..model.image import Image
 from ..model.names import demangle
 from ..reading.members import of_archive
 from ..system.files import map_file

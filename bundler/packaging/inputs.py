@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.code.kinds import HEAD_SIZE
-from ..containers import BARE_IMAGE, format_of
 from ..containers.loose import image as loose
 from ..containers.loose import sidecars
-from ..model import FatBinary, File, Image, Origin
+from ..containers.rows import BARE_IMAGE, format_of
+from ..model.file import FatBinary, File
+from ..model.image import Image, Origin
 from ..reading import scan
 from ..system.files import StrPath, WholeFile
 

@@ -4,8 +4,8 @@ The objects that register their images have their rows here and not in `containe
 constructors are compiled by `ir`, which lies above that package.
 """
 
-from ..containers import FORMATS
 from ..containers.format import Format, Writer
+from ..containers.rows import FORMATS
 
 
 def _hip_object() -> Writer:

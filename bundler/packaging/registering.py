@@ -15,7 +15,7 @@ from ...formats.elf import structs as elf
 from ...formats.offload import openmp, registration
 from ...formats.offload.runtimes import CUDA, HIP, OPENMP, Runtime
 from ..containers.format import Settings, Writer
-from ..model import Image
+from ..model.image import Image
 from ..system.isolate import isolated
 from . import host_objects
 

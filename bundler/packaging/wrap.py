@@ -13,7 +13,7 @@ from ...formats.elf.machines import machine_named, machines
 from ...formats.elf.machines.machine import Machine
 from ..containers.format import Format, Settings
 from ..containers.loose.unlisted import check_symbol_lists
-from ..model import Image
+from ..model.image import Image
 from ..system.files import StrPath
 from ..system.output import write_file
 from ..targets import intel

@@ -7,9 +7,9 @@ from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
-from ..containers import DEVICE_SECTIONS, FORMATS
 from ..containers.format import Source
-from ..model import Container, FatBinary, Host, HostSection
+from ..containers.rows import DEVICE_SECTIONS, FORMATS
+from ..model.file import Container, FatBinary, Host, HostSection
 from . import strays
 
 MAGICS = (elf.MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")

@@ -12,9 +12,10 @@ from ...formats.base.errors import FormatError, OffbinError, UnsupportedError, w
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.hosts import ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC
-from ..containers import FORMATS
 from ..containers.format import Reader, Source
-from ..model import Container, FatBinary, File, Origin, Packaging, State
+from ..containers.rows import FORMATS
+from ..model.file import Container, FatBinary, File, Packaging, State
+from ..model.image import Origin
 from ..system.files import StrPath, map_file
 from . import hosts, unlinked
 

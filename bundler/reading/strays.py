@@ -8,8 +8,9 @@ from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
-from ..containers import DEVICE_SECTIONS, FORMATS, format_of
-from ..model import Container, Host, Origin, State
+from ..containers.rows import DEVICE_SECTIONS, FORMATS, format_of
+from ..model.file import Container, Host, State
+from ..model.image import Origin
 
 _BY_MAGIC = {magic: row for row in FORMATS for magic in row.magics}  # four bytes each
 _ENTRY_SECTIONS = tuple(name for row in FORMATS if row.section_per_target for name in row.sections)

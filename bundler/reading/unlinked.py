@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from ...formats.base.region import decode_name
 from ...formats.elf import structs as elf
-from ..model import File, Image
+from ..model.file import File
+from ..model.image import Image
 from ..targets.target import Kind
 
 SECTION = ".tgtsym"

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.code import kinds
-from ..model import FatBinary, Image, State
+from ..model.file import FatBinary, State
 from ..model.filters import matching_kernels
+from ..model.image import Image
 from ..model.names import demangle
 from ..model.survey import read_kernels
 from ..resolving import native

@@ -9,7 +9,7 @@ from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import kernel_code, kinds
 from ...formats.code.build_marks import unmarked_code
-from ..model import Image
+from ..model.image import Image
 from ..model.survey import survey
 
 _SIZE_STEP = 64  # a mark of another length changes an image's size a little

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from ...formats.code.build_marks import unmarked_name
 from ...formats.sycl import set_names
-from ..model import FatBinary, Image, Packaging, State
 from ..model.describe import describe, plain
+from ..model.file import FatBinary, Packaging, State
 from ..model.filters import matching_kernels
+from ..model.image import Image
 from ..resolving.index import SearchPath
 from .contents import Contents, comparable_contents
 

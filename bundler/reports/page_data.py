@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from ..model import FatBinary, Image
 from ..model.describe import describe, plain
+from ..model.file import FatBinary
+from ..model.image import Image
 from ..model.names import demangle, family
 from ..resolving.index import SearchPath
 from ..resolving.resolution import Resolution

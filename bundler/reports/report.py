@@ -10,7 +10,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from ..model import FatBinary
+from ..model.file import FatBinary
 from ..system.output import write_file
 from ..targets.device import Device
 from .page_data import page_data

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
-from ..model import FatBinary, File, Image, Packaging
+from ..model.file import FatBinary, File, Packaging
+from ..model.image import Image
 from ..model.names import demangle, family
 from .contents import Contents, contents_of
 

@@ -9,9 +9,10 @@ from ...formats.base.errors import OffbinError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds, spirv
 from ...formats.code.spirv_module import SpirvModule
-from ..model import FatBinary, File, Image, State
 from ..model.abi import abi_of_libsycl, libsycl_major
 from ..model.describe import describe
+from ..model.file import FatBinary, File, State
+from ..model.image import Image
 from ..model.names import demangle, some_names
 from ..model.survey import survey
 from ..reading import hosts

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from ...formats.base.errors import within
 from ...formats.elf import structs as elf
 from ...formats.elf.symbols import SymbolTable
-from ..model import FatBinary, Image
+from ..model.file import FatBinary
+from ..model.image import Image
 from ..model.survey import read_kernels
 from ..targets.device import Device
 from ..targets.target import HOST_CPU, Kind

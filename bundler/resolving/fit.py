@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ...formats.code import kinds
 from ...formats.sycl.known import Requirements
 from ...formats.sycl.set_names import DEVICELIB_MASK, REQUIREMENTS
-from ..model import Image
 from ..model.identify import builds
+from ..model.image import Image
 from ..targets.device import Device
 from ..targets.intel import NATIVE_FAMILIES
 from ..targets.target import SPIRV, Kind, Misfit

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError
-from ..containers import format_of
-from ..model import Container, FatBinary, Image
+from ..containers.rows import format_of
+from ..model.file import Container, FatBinary
+from ..model.image import Image
 from ..model.kernel_names import KernelNames, kernels_called
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind

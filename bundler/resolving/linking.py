@@ -4,7 +4,7 @@ from collections import deque
 
 from ...formats.sycl.conditions import Condition
 from ...formats.sycl.set_names import DEVICELIB_METADATA
-from ..model import Image
+from ..model.image import Image
 from ..model.names import demangle
 from ..targets.device import Device
 from . import fit

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...formats.sycl.set_names import VIRTUAL_FUNCTIONS
-from ..model import FatBinary, Image
+from ..model.file import FatBinary
+from ..model.image import Image
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind
 from . import fit, native

@@ -5,7 +5,7 @@ from itertools import product, takewhile
 from typing import NamedTuple
 
 from ...formats.code import kinds
-from ..model import Image
+from ..model.image import Image
 from ..targets.device import Device
 from ..targets.target import Fit, Kind, Misfit
 from .index import SearchPath

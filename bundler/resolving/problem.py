@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from ..model import Image
+from ..model.image import Image
 from ..model.names import demangle
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...formats.sycl.conditions import Condition
 from ...formats.sycl.known import Requirements
-from ..model import Image
+from ..model.image import Image
 from ..targets.device import Device
 from .index import SearchPath
 from .problem import Problem

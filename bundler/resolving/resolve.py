@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from ...formats.base.errors import UsageError, suggestion
 from ...formats.sycl.logic import collisions
-from ..model import FatBinary, Image
+from ..model.file import FatBinary
 from ..model.filters import any_of
+from ..model.image import Image
 from ..model.names import demangle, some
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind

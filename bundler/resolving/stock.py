@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..model import Image
+from ..model.image import Image
 from ..targets.device import Device
 from . import fit
 from .index import SearchPath

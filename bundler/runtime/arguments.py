@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...formats.base.errors import UsageError, within
 from ...formats.code.scalars import BUFFER, LOCAL, UNTYPED, Contents, Slot
-from ..model import Image
+from ..model.image import Image
 from ..model.values import encode, view_of
 from .buffers import check_elements
 from .fences import Placed

@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ...formats.base.errors import OffbinWarning, UsageError
-from ..model import Image
 from ..model.constants import by_symbol
+from ..model.image import Image
 from ..model.names import answers_to, demangle
 from ..model.values import hashable
 from ..resolving.linking import Walk

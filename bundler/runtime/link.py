@@ -9,7 +9,7 @@ from ...formats.base.errors import UsageError
 from ...formats.sycl import set_names
 from ...formats.sycl.sets import PropertySets
 from ..ir.emit import FORMS
-from ..model import Image, Origin
+from ..model.image import Image, Origin
 from ..model.names import demangle
 from ..model.payload import Payload
 from ..resolving.resolution import Resolution

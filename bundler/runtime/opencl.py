@@ -14,7 +14,7 @@ from ...formats.base.region import align
 from ...formats.code.scalars import Contents
 from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import architectures
-from ..model import Image
+from ..model.image import Image
 from ..model.names import demangle
 from ..targets.device import Device
 from .arguments import Argument, Local, distinct_buffers

@@ -14,7 +14,8 @@ from ..ir.emit import Emitter
 from ..ir.graph import Graph
 from ..ir.module import accesses, generate, llvm, machine, rewrite
 from ..ir.module.index import Module
-from ..model import Image, constants
+from ..model import constants
+from ..model.image import Image
 from ..model.names import demangle
 from ..model.values import encode
 from ..system import toolchain

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UnsupportedError, within
 from ...formats.code.spirv_module import SpirvModule
-from ..model import Image, constants
+from ..model import constants
+from ..model.image import Image
 from ..model.names import demangle
 from .bindings import Request
 

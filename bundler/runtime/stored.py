@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from ...formats.code.scalars import Contents, Slot
 from ...formats.sycl import properties
 from ..ir.module import machine
-from ..model import Image
+from ..model.image import Image
 from ..system import cache, toolchain
 from ..targets.device import Device
 from .backends import Backend, Built

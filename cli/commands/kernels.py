@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ...bundler.model import FatBinary, Image
 from ...bundler.model.describe import plain
+from ...bundler.model.file import FatBinary
 from ...bundler.model.filters import select
+from ...bundler.model.image import Image
 from ...bundler.model.kernels import Kernel, kernels, needs
 from ...formats.sycl import aspects
 from ..options.common import (

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ...bundler.model import FatBinary, Image
+from ...bundler.model.file import FatBinary
 from ...bundler.model.filters import select
+from ...bundler.model.image import Image
 from ..options.common import ImageFilter, Json, KernelFilter, Paths, TargetFilter, read_each
 from ..render import terminal
 

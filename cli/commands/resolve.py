@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...bundler.model import Image
 from ...bundler.model.describe import plain
+from ...bundler.model.image import Image
 from ...bundler.model.names import demangle
 from ...bundler.model.survey import read_kernels
 from ...bundler.reading import scan

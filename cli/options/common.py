@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from ...bundler.model import FatBinary, Image, State, survey
+from ...bundler.model import survey
+from ...bundler.model.file import FatBinary, State
 from ...bundler.model.filters import select_some
+from ...bundler.model.image import Image
 from ...bundler.reading import scan
 from ...formats.base.errors import FormatError, OffbinError, UsageError
 from ..render.terminal import progress, report, report_error

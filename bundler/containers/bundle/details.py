@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from ....formats.code import kinds
 from ....formats.offload import compressed
-from ...model import Image
 from ...model.details import stated_name
+from ...model.image import Image
 
 
 class BundleEntry(NamedTuple):

@@ -11,9 +11,9 @@ from ....formats.base.region import Region
 from ....formats.elf.rewrite.edits import Edit
 from ....formats.offload import bundle, bundle_id, compressed
 from ....formats.offload.runtimes import HIP
-from ...model import Container, Host
 from ...model.changes import Changes
 from ...model.compress import compress_bundle
+from ...model.file import Container, Host
 from ..shared import packing, recoding, runtimes
 from . import bundles
 

@@ -4,7 +4,9 @@ from ....formats.base.errors import FormatError, within
 from ....formats.code import kinds
 from ....formats.offload import bundle_id
 from ....formats.offload.runtimes import FATBIN_RECORD
-from ...model import Container, Description, Host, Image, Origin
+from ...model.details import Description
+from ...model.file import Container, Host
+from ...model.image import Image, Origin
 from ...model.payload import Payload
 from ...targets import amd
 from ...targets.vendors import parse_target

@@ -6,7 +6,7 @@ from ....formats.base.errors import UsageError
 from ....formats.base.pieces import Piece, total_size
 from ....formats.elf import structs as elf
 from ....formats.offload import bundle, bundle_id, compressed
-from ...model import Image
+from ...model.image import Image
 from ...targets.target import Kind
 from ..format import Settings
 from ..shared import conversion, runtimes

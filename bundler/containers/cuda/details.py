@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from ....formats.code import kinds
 from ....formats.offload import cuda_fatbin as fatbin
-from ...model import Image
 from ...model.details import stated_name
+from ...model.image import Image
 
 
 def usual_flags(kind: int, sm: int) -> int:

@@ -12,8 +12,9 @@ from ....formats.elf.rewrite.edits import Edit
 from ....formats.offload import cuda_fatbin as fatbin
 from ....formats.offload import cuda_fatbin_writer as fatbin_writer
 from ....formats.offload.runtimes import CUDA
-from ...model import Container, Host, Image
 from ...model.changes import Changes
+from ...model.file import Container, Host
+from ...model.image import Image
 from ...model.payload import Payload
 from ...system.spool import spooled
 from ..shared import packing, recoding, runtimes

@@ -7,11 +7,13 @@ from ....formats.base.errors import within
 from ....formats.base.region import Region, decode_name
 from ....formats.code import kinds
 from ....formats.offload import cuda_fatbin as fatbin
-from ...model import Container, Description, Host, Image, Origin
+from ...model.details import Description
+from ...model.file import Container, Host
+from ...model.image import Image, Origin
 from ...model.payload import Packing, Payload
 from ...targets.target import Kind
-from .. import DEVICE_SECTIONS
 from ..format import Source
+from ..rows import DEVICE_SECTIONS
 from .details import FatbinEntry, usual_flags
 
 _CODES = {fatbin.KIND_PTX: "ptx", fatbin.KIND_CUBIN: "cubin", fatbin.KIND_LTO: "lto"}

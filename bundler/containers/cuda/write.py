@@ -12,7 +12,8 @@ from ....formats.base.region import Region, encode_name
 from ....formats.code import cubin, kinds, ptx
 from ....formats.offload import cuda_fatbin as fatbin
 from ....formats.offload import cuda_fatbin_writer as fatbin_writer
-from ...model import Image, identify
+from ...model import identify
+from ...model.image import Image
 from ...model.payload import Packing, Payload
 from ...targets import nvidia
 from ...targets.target import Kind

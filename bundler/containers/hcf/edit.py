@@ -7,8 +7,8 @@ from ....formats.base.pieces import Piece
 from ....formats.base.region import Region
 from ....formats.elf.machines import x86_64
 from ....formats.elf.rewrite.edits import Edit
-from ...model import Container, Host
 from ...model.changes import Changes
+from ...model.file import Container, Host
 from ..format import Settings
 from .write import write
 

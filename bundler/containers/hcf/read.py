@@ -4,11 +4,13 @@ from ....formats.base import limits
 from ....formats.base.errors import within
 from ....formats.offload import hcf
 from ....formats.offload.hcf import Node
-from ...model import Container, Description, Host, Image, Origin
+from ...model.details import Description
+from ...model.file import Container, Host
+from ...model.image import Image, Origin
 from ...model.payload import Payload
 from ...targets.vendors import parse_target
-from .. import DEVICE_SECTIONS
 from ..format import Source
+from ..rows import DEVICE_SECTIONS
 from ..shared import conversion
 from .details import PROVIDERS, HcfBlob, target_of
 

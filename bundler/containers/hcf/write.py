@@ -8,7 +8,7 @@ from ....formats.base.pieces import Piece
 from ....formats.base.region import encode_name
 from ....formats.offload import hcf
 from ....formats.offload.hcf import Node
-from ...model import Image
+from ...model.image import Image
 from ...targets.target import Kind
 from ..format import Settings
 from ..shared import conversion

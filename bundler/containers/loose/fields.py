@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from ....formats.base.errors import FormatError
 from ....formats.code import kinds
-from ...model import Description, Image
-from ...model.details import Details, stated_name
+from ...model.details import Description, Details, stated_name
+from ...model.image import Image
 from ...model.payload import Payload
-from .. import FORMATS
+from ..rows import FORMATS
 from ..shared.json_values import Values
 
 # These have columns of their own, or are not stored.

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from ....formats.base.region import Region
 from ....formats.code import kinds
 from ....formats.sycl.sets import PropertySets
-from ...model import Image, Origin, identify
+from ...model import identify
+from ...model.image import Image, Origin
 from ...model.payload import Payload
 from ...system.files import WholeFile
 from . import sidecars

@@ -13,7 +13,9 @@ from ....formats.base.errors import FormatError, OffbinError, UsageError, sugges
 from ....formats.code import kinds
 from ....formats.sycl import file_table, structs
 from ....formats.sycl.sets import PropertySets
-from ...model import Container, Image, identify
+from ...model import identify
+from ...model.file import Container
+from ...model.image import Image
 from ...model.payload import Payload
 from ...system.files import WholeFile, read_file
 from ...targets.target import Kind

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ....formats.base.errors import FormatError, OffbinWarning, UnsupportedError, UsageError
 from ....formats.code import kinds
-from ...model import Image
+from ...model.image import Image
 from ...system.files import WholeFile, map_file
 from ...targets.target import Kind
 

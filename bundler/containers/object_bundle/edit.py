@@ -8,8 +8,9 @@ from ....formats.base.region import Region
 from ....formats.elf.rewrite.edits import Edit
 from ....formats.offload import bundle_id
 from ....formats.offload.bundle import SECTION_PREFIX
-from ...model import Container, Host, Image
 from ...model.changes import Changes
+from ...model.file import Container, Host
+from ...model.image import Image
 from ...system.spool import spooled
 from ...system.streams import blocks
 from . import sections as objects

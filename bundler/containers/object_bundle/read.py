@@ -4,7 +4,8 @@ from ....formats.base.errors import FormatError, within
 from ....formats.code import kinds
 from ....formats.offload import bundle_id
 from ....formats.offload.bundle import SECTION_PREFIX
-from ...model import Container, Description, Host
+from ...model.details import Description
+from ...model.file import Container, Host
 from ...model.payload import Payload
 from ..bundle.details import BundleEntry
 from ..bundle.read import image_of

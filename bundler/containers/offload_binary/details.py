@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from ....formats.code import kinds
-from ...model import Image
+from ...model.image import Image
 
 
 class OffloadEntry(NamedTuple):

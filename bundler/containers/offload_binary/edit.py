@@ -12,8 +12,8 @@ from ....formats.elf.machines import x86_64
 from ....formats.elf.rewrite.edits import Content, Edit, Move, Place
 from ....formats.elf.rewrite.patches import Zeros
 from ....formats.offload import offload_binary as codec
-from ...model import Container, Host
 from ...model.changes import Changes
+from ...model.file import Container, Host
 from ..format import Settings
 from ..syclbin.details import SyclbinImage
 from .read import parts_of

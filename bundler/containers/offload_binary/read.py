@@ -9,7 +9,9 @@ from ....formats.base.region import Region
 from ....formats.code import kinds
 from ....formats.offload import offload_binary as codec
 from ....formats.sycl.syclbin import MAGIC as SYCLBIN_MAGIC
-from ...model import Container, Description, Host, HostSection, Image, Origin
+from ...model.details import Description
+from ...model.file import Container, Host, HostSection
+from ...model.image import Image, Origin
 from ...model.payload import Payload
 from ...targets.vendors import parse_target
 from ..format import Source

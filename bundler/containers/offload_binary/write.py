@@ -6,7 +6,7 @@ from ....formats.base.errors import UsageError, within
 from ....formats.base.pieces import Piece
 from ....formats.code import kinds
 from ....formats.offload import offload_binary as codec
-from ...model import Image
+from ...model.image import Image
 from ...targets.target import Kind
 from ...targets.vendors import parse_target
 from ..format import Settings

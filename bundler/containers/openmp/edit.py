@@ -9,9 +9,9 @@ from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import memory_of, pointer_areas
 from ....formats.elf.rewrite.edits import Edit, Place
 from ....formats.offload import openmp
-from ...model import Container, Host
 from ...model.changes import Changes
-from .. import DEVICE_SECTIONS
+from ...model.file import Container, Host
+from ..rows import DEVICE_SECTIONS
 
 # The start and end that a record is to have for an image. None if the image goes.
 Relocate = Callable[[Region], tuple[Place, Place] | None]

@@ -6,12 +6,14 @@ from ....formats.elf import structs as elf
 from ....formats.elf.machines import machine_numbered
 from ....formats.elf.memory import memory_of, pointer_areas
 from ....formats.offload import offload_binary, openmp
-from ...model import Container, Host, Image, identify
+from ...model import identify
+from ...model.file import Container, Host
+from ...model.image import Image
 from ...model.payload import Payload
 from ...targets.target import Kind
-from .. import DEVICE_SECTIONS
 from ..format import Source
 from ..offload_binary.read import containers_of
+from ..rows import DEVICE_SECTIONS
 from ..shared import conversion
 
 _INTEL_NOTES = b".note.inteloneompoffload\0"  # a section of that container

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from ....formats.base.errors import UsageError
-from ...model import Image
+from ...model.image import Image
 from ...targets.target import family_of
 from ...targets.vendors import parse_target
 from ..format import Settings

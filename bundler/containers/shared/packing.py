@@ -16,7 +16,7 @@ from ....formats.elf.memory import memory_of, section_address
 from ....formats.elf.rewrite.edits import Content, Edit, Move, Place
 from ....formats.elf.rewrite.patches import Zeros
 from ....formats.offload.runtimes import FATBIN_RECORD, Runtime
-from ...model import Container, Host
+from ...model.file import Container, Host
 from .records import fatbin_records
 
 

@@ -8,7 +8,8 @@ from operator import call
 from ....formats.base.errors import UsageError, within
 from ....formats.base.pieces import Piece, chunks_of
 from ....formats.base.region import Region
-from ...model import Image, identify
+from ...model import identify
+from ...model.image import Image
 from ...system.spool import spooled_each
 from ...system.threads import in_order
 from . import conversion

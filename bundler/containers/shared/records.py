@@ -11,7 +11,7 @@ from ....formats.offload import openmp
 from ....formats.offload.runtimes import CUDA, FATBIN_RECORD, HIP, OPENMP, Runtime
 from ....formats.sycl import descriptor
 from ....formats.sycl import structs as sycl
-from .. import DEVICE_SECTIONS
+from ..rows import DEVICE_SECTIONS
 from ..sycl.records import pointer_slots
 
 # The stub of a CUDA device link itself reads these fatbins' records, to list them for the runtime.

@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from ....formats.base.errors import UsageError, within
 from ....formats.code import cubin, kinds, ptx
 from ....formats.elf.dynamic import needed_libraries
-from ...model import Container, Host, Image
+from ...model.file import Container, Host
+from ...model.image import Image
 from ...targets.target import Kind
 from ..format import Settings
 

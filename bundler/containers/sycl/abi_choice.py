@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ....formats.base.errors import UsageError, within
 from ....formats.sycl import aspects
 from ....formats.sycl.structs import VERSION_OF_ABI
-from ...model import Image
 from ...model.abi import CHOICES, abi_of_libsycl, checked_abi
+from ...model.image import Image
 from .compression import refuse_old_runtime
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from ....formats.code import kinds
 from ....formats.sycl.structs import FORMAT_NONE, FORMAT_ZSTD
-from ...model import Image
+from ...model.image import Image
 
 
 class SyclRecord(NamedTuple):

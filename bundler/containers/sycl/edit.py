@@ -19,8 +19,9 @@ from ....formats.elf.memory import loaded_sections, memory_of
 from ....formats.elf.rewrite.edits import Edit, Place, Reference
 from ....formats.elf.rewrite.references import references, unmarked_pointers
 from ....formats.sycl import structs
-from ...model import Container, Host, Image
 from ...model.changes import Changes
+from ...model.file import Container, Host
+from ...model.image import Image
 from .details import SyclRecord
 from .forms import Form, stored_forms
 from .pool import Extent, Pool

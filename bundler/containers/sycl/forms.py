@@ -8,9 +8,10 @@ from typing import NamedTuple
 from ....formats.base.errors import UnsupportedError, UsageError
 from ....formats.base.pieces import Piece
 from ....formats.elf.file import ElfFile
-from ...model import Container, Image
 from ...model.changes import Changes
 from ...model.compress import compress_all
+from ...model.file import Container
+from ...model.image import Image
 from ...model.payload import Payload
 from . import compression as sycl_compression
 from .compression import COMPRESS_FROM, DEFAULT_LEVEL, Reason, breaks_when_compressed

@@ -9,10 +9,12 @@ from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas
 from ....formats.sycl import descriptor, structs
 from ....formats.sycl.sets import PropertySets
-from ...model import Container, Description, Host, Image, LazyNames
+from ...model.details import Description
+from ...model.file import Container, Host
+from ...model.image import Image, LazyNames
 from ...model.payload import Payload
-from .. import DEVICE_SECTIONS
 from ..format import Source
+from ..rows import DEVICE_SECTIONS
 
 _OPENMP_ENTRIES = "omp_offloading_entries"
 

@@ -8,7 +8,8 @@ from ....formats.base.errors import UsageError, within
 from ....formats.base.pieces import Piece
 from ....formats.code.kinds import kernel_reader
 from ....formats.sycl import builder, structs, wrapper
-from ...model import File, Image
+from ...model.file import File
+from ...model.image import Image
 from ...model.payload import Payload
 from ...targets.target import Kind
 from ..format import Settings

@@ -7,7 +7,7 @@ from ....formats.base.errors import within
 from ....formats.base.region import decode_name, encode_name
 from ....formats.code import kinds
 from ....formats.sycl import properties, syclbin
-from ...model import Image
+from ...model.image import Image
 
 _KEYS = ("state", "global", "module", "arch", "ir_type", "image")  # in the order of the fields
 

@@ -10,7 +10,9 @@ from ....formats.sycl import properties, set_names
 from ....formats.sycl import syclbin as codec
 from ....formats.sycl.properties import RawSets
 from ....formats.sycl.sets import PropertySets
-from ...model import Container, Description, Image, Origin
+from ...model.details import Description
+from ...model.file import Container
+from ...model.image import Image, Origin
 from ...model.payload import Payload
 from ...targets.vendors import parse_target
 from ..format import Source

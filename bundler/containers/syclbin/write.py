@@ -9,7 +9,7 @@ from ....formats.base.region import encode_name
 from ....formats.sycl import properties, set_names
 from ....formats.sycl import syclbin as codec
 from ....formats.sycl.properties import RawSets
-from ...model import Image
+from ...model.image import Image
 from ...targets.target import Kind
 from ..format import Settings
 from ..shared import conversion

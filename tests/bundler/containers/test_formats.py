@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from offbin.bundler.containers import FORMATS
+from offbin.bundler.containers.rows import FORMATS
 from offbin.formats.offload import bundle, compressed, cuda_fatbin, offload_binary
 from support import FIXTURES
 
