@@ -13,6 +13,7 @@ from ..system.spool import spooled
 
 _WHOLE = 32 << 20  # a frame that fits one piece is unpacked without a copy
 _IN_MEMORY = 128 << 20
+_MAPPED_HEAD_UP_TO = 64 << 10
 
 
 class Packing(NamedTuple):
@@ -146,8 +147,12 @@ class Payload:
             self.stored.check()
 
     def _stored_head(self, size: int) -> bytes:
+        stored = self.stored
+        if isinstance(stored, Region) and stored.size > _MAPPED_HEAD_UP_TO:
+            # One touch of a mapping can make megabytes resident, which a read does not.
+            return b"".join(stored.slice(0, min(size, stored.size), "its start").chunks())
         self._check()
-        return self.stored.head(size)
+        return stored.head(size)
 
     @property
     def lane(self) -> Hashable:
