@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from ..model.describe import describe, plain
-from ..model.file import FatBinary
+from ..model.file import FatBinary, File
 from ..model.image import Image
 from ..model.names import demangle, family
 from ..resolving.index import SearchPath
@@ -66,11 +66,15 @@ def _numbered(fat: FatBinary) -> FatBinary:
     if all(image.index == position for position, image in enumerate(fat.images)):
         return fat
     numbers = count()
-    containers = [
-        one._replace(images=tuple(replace(image, index=next(numbers)) for image in one.images))
-        for one in fat.containers
-    ]
-    return FatBinary.holding(containers, fat.name)
+
+    def renumbered(file: File) -> File:
+        containers = tuple(
+            one._replace(images=tuple(replace(image, index=next(numbers)) for image in one.images))
+            for one in file.containers
+        )
+        return file._replace(containers=containers, members=tuple(map(renumbered, file.members)))
+
+    return FatBinary(renumbered(fat.root))
 
 
 def _images(fat: FatBinary, sizes: Size, sets: _Pool) -> list[dict[str, Any]]:

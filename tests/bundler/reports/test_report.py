@@ -7,6 +7,7 @@ import zlib
 
 import offbin
 from offbin.bundler.reports.report import report
+from support import FIXTURES
 from support.command import refusal, run
 from support.samples import SYCL, image, main_image, pair, words, wrapped
 
@@ -84,3 +85,11 @@ def test_the_input_is_not_replaced(tmp_path):
 
 def test_some_output_must_be_asked_for():
     assert "-o FILE" in refusal("report", FEATURES)
+
+
+def test_one_file_of_a_folder_keeps_its_host_code(tmp_path):
+    for name in ("a.o", "b.o"):
+        (tmp_path / name).write_bytes((FIXTURES / "cuda/axpy.o").read_bytes())
+    first, second = (offbin.report(part, None)["files"] for part in offbin.open(tmp_path).parts())
+    assert second == [first[0] | {"file": str(tmp_path / "b.o")}]
+    assert second[0]["total"] == (tmp_path / "b.o").stat().st_size
