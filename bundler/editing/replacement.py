@@ -166,7 +166,7 @@ def _by_position(image: Image, module: SpirvModule, kernel: str) -> dict[int, ob
         (slot.kind, None if slot.kind in (BUFFER, LOCAL) else slot.size)
         for slot in module.parameters(kernel)
     ]
-    mask = image.properties.removed_arguments.get(kernel)
+    mask = image.properties.decoded_one(set_names.PARAM_OPT, kernel)
     if mask is None:
         return dict(enumerate(types))
     positions = [n for n in range(mask.arguments) if n not in mask.removed]

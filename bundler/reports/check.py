@@ -1,6 +1,7 @@
 """A release gate: does every kernel have code for every device of its kind?"""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
@@ -188,7 +189,11 @@ def _failures(
     file: str, answers: Sequence[Resolution], allowed: list[str], native_code: bool
 ) -> list[Finding]:
     """Return one finding for each cause, with the kernels that fail for it."""
-    exempt = set(matching_kernels((one.kernel for one in answers), allowed)) if allowed else set()
+
+    @cache  # matching reads every name, which a file that passes does not need
+    def exempt() -> set[str]:
+        return set(matching_kernels((one.kernel for one in answers), allowed)) if allowed else set()
+
     kernels: dict[Finding, list[str]] = {}
     for answer in answers:
         if answer.causes or (answer.unknowns and not _awaits_link(answer)):
@@ -200,7 +205,7 @@ def _failures(
             cause, kind = f"only {only} fits, which is compiled at run time", "jit"
         else:
             continue
-        if answer.kernel not in exempt:
+        if answer.kernel not in exempt():
             finding = Finding(kind, file, answer.device.name, cause, "; ".join(answer.remedies))
             kernels.setdefault(finding, []).append(answer.kernel)
     return [finding._replace(kernels=tuple(names)) for finding, names in kernels.items()]

@@ -11,7 +11,6 @@ from ..base.errors import FormatError
 from ..base.region import Region, align, decode_name
 from . import spirv
 from .scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, UNTYPED, Contents, Slot
-from .spirv_accesses import Accesses
 
 _TYPE_BOOL, _TYPE_INT, _TYPE_FLOAT, _TYPE_VECTOR = 20, 21, 22, 23
 _TYPE_ARRAY, _TYPE_STRUCT, _TYPE_POINTER, _CONSTANT = 28, 30, 32, 43
@@ -130,6 +129,8 @@ class SpirvModule:
         """Return what the code shows of the memory behind each of the kernel's parameters."""
         marked = self._decorations.items()
         alignments = {target: w[0] for (target, kind), w in marked if kind == _ALIGNMENT and w}
+        from .spirv_accesses import Accesses  # only a launch needs it
+
         accesses = Accesses(self._code, self._types)
         return accesses.contents(self._entry_points.get(kernel) or 0, alignments)
 

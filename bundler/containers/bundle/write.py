@@ -9,7 +9,7 @@ from ....formats.offload import bundle, bundle_id, compressed
 from ...model.image import Image
 from ...targets.target import Kind
 from ..format import Settings
-from ..shared import conversion, runtimes
+from ..shared import conversion
 from . import bundles
 from .details import BundleEntry
 
@@ -30,6 +30,7 @@ def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
     if not (was_compressed if settings.compress is None else settings.compress):
         return pieces
     from ...model.compress import compress_bundle
+    from ..shared import runtimes
 
     newest_form = runtimes.new_bundle_version(settings)
     # More runtimes read version 2. The margin is for content that does not shrink.

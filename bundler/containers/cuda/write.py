@@ -18,7 +18,6 @@ from ...model.payload import Packing, Payload
 from ...targets import nvidia
 from ...targets.target import Kind
 from ..format import Settings
-from ..shared import runtimes
 from ..sycl.details import SyclRecord
 from .details import FatbinEntry, usual_flags
 
@@ -175,6 +174,8 @@ def _codecs(images: Sequence[Image], settings: Settings) -> dict[Image, str]:
     ]
     if not wanted:
         return {}
+    from ..shared import runtimes  # it imports pyelftools
+
     best = runtimes.new_fatbin_compression(came, settings)
     codecs = {}
     for image in wanted:

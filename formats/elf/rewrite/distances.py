@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 
-from ...base.memory import Mapping
 from .. import structs as elf
 from ..file import ElfFile
 from ..memory import loaded_sections
@@ -40,7 +39,7 @@ def distances(file: ElfFile, index: int, starts: Collection[int]) -> list[Refere
         for table in tables[first:last]:
             if _TEXT.match(view, table - area.address):
                 continue
-            hits = list(_hits(area, table, size, addresses, is_fixed))
+            hits = list(_hits(view[table - area.address :], table, size, addresses, is_fixed))
             is_sure = table in named.taken or table in named.formed
             if any(abs(to - slot) >= _SMALL or (is_sure and slot == table) for slot, to in hits):
                 found += [Reference("distance", slot, to - base) for slot, to in hits]
@@ -49,11 +48,10 @@ def distances(file: ElfFile, index: int, starts: Collection[int]) -> list[Refere
 
 
 def _hits(
-    area: Mapping, table: int, size: int, addresses: set[int], is_fixed: bool
+    view: memoryview, table: int, size: int, addresses: set[int], is_fixed: bool
 ) -> Iterator[tuple[int, int]]:
     """Yield each slot and its target. A table ends at a number that exceeds the file's `size`."""
     slot, end = table, table + _REACH
-    view = area.data.view()[table - area.address :]
     for number in view[: len(view) - len(view) % _NUMBER_SIZE].cast("i"):
         if slot >= end or not -size < number < size:
             return
