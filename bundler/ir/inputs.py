@@ -13,6 +13,7 @@ from ...formats.hosts import archive
 from ...formats.llvm import bitcode
 from ...formats.offload import offload_binary
 from ...formats.sycl import architectures
+from ..containers.offload_binary.details import OffloadEntry
 from ..model.filters import select
 from ..model.image import Image
 from ..model.names import some
@@ -120,7 +121,7 @@ def _gpu_of(image: Image) -> str | None:
     """
     if not image.target.startswith(_INTEL_GPU_TRIPLE):
         return None
-    strings = image.fields.get("offload_binary", {}).get("strings", {})
+    strings = OffloadEntry.of(image).strings or {}
     name = image.target.removeprefix(_INTEL_GPU_TRIPLE).lstrip("-") or strings.get("arch", "")
     return architectures.canonical(name)
 

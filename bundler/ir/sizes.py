@@ -71,7 +71,7 @@ def _is_large(size: tuple[int, ...]) -> bool:
 def _shared_image_scope_variable(graph: Graph, entries: list[Function]) -> str | None:
     """Return the name of a variable that entry points with different needs both use."""
     module = graph.module
-    scoped = {v.key for v in module.variables() if features.has_image_scope(module, v)}
+    scoped = graph.image_scope_variables
     seen: set[str] = set()
     for group in groups.group(module, entries, groups.only_needs, lambda _: None) if scoped else ():
         used = scoped.intersection(graph.reach(entry.key for entry in group))

@@ -13,12 +13,11 @@ from ...formats.offload.bundle_id import EntryId
 from ..containers.bundle import bundles
 from ..containers.object_bundle import sections as objects
 from ..model.payload import Payload
-from ..system.files import WholeFile, map_file
+from ..system.files import STANDARD_STREAM, WholeFile, map_file
 
 COMMENTS = {"i": "//", "ii": "//", "cui": "//", "hipi": "//", "d": "#", "s": "#", "ll": ";"}
 ARCHIVE_TYPES = ("a", "ao", "aoo")
 TYPES = (*COMMENTS, "bc", "gch", "ast", "o", *ARCHIVE_TYPES)
-STANDARD_STREAM = "-"
 
 
 class Part(NamedTuple):
@@ -56,7 +55,7 @@ def bundled(
     kind: str, inputs: Sequence[tuple[EntryId, str]], alignment: int, list_symbols: bool
 ) -> tuple[list[Piece], bool]:
     """Return the bundle of these files, and whether it is an object, which is never compressed."""
-    parts = [(entry, _input(path)) for entry, path in inputs]
+    parts = [(entry, input_of(path)) for entry, path in inputs]
     for (entry, content), (_, path) in zip(parts, inputs, strict=True):
         if kind != "o" or not entry.is_host:
             continue
@@ -71,7 +70,8 @@ def bundled(
     return bundle.build(entries, alignment), False
 
 
-def _input(path: str) -> Region | WholeFile:
+def input_of(path: str) -> Region | WholeFile:
+    """Return an input to be copied: a regular file stays on disk, and any other is read."""
     return WholeFile(path) if path != STANDARD_STREAM and os.path.isfile(path) else read(path)
 
 

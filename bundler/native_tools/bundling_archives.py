@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ...formats.base.errors import FormatError, UsageError, within
-from ...formats.base.pieces import Piece
+from ...formats.base.pieces import Piece, chunks_of
 from ...formats.base.region import Region, encode_name
 from ...formats.hosts import archive
 from ...formats.llvm import definitions
@@ -89,8 +89,7 @@ def _new_member(name: str, part: Part) -> archive.NewMember:
         if part.is_host_object or isinstance(content, Payload):  # the index needs it in one range
             from ..system.spool import spooled
 
-            pieces = ([p] if isinstance(p, bytes) else p.chunks() for p in part.pieces())
-            content = spooled(chunk for chunks in pieces for chunk in chunks)
+            content = spooled(chunk for piece in part.pieces() for chunk in chunks_of(piece))
         symbols = definitions.defined(content)
     _release_now_and_then(content)
     # The native tool says the stem twice, and build scripts have come to rely on its names.

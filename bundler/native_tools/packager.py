@@ -11,8 +11,8 @@ from ...formats.base.errors import UnsupportedError, UsageError, within
 from ...formats.base.pieces import Piece
 from ...formats.base.region import Region
 from ...formats.offload import offload_binary as codec
-from ..system.files import WholeFile
-from .bundling import STANDARD_STREAM, read
+from ..system.files import STANDARD_STREAM
+from .bundling import input_of, read
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # bare, and in its wrapper
 _MAX_NESTING = 8
@@ -38,7 +38,7 @@ def pack(keys: Keys) -> list[Piece]:
     offload_kind = codec.OFFLOAD_KINDS.get(keys.get("kind", ""), 0)
     pieces = []
     for path in keys["file"].split(","):
-        data = WholeFile(path) if path != STANDARD_STREAM and os.path.isfile(path) else read(path)
+        data = input_of(path)
         # Clang gives bitcode for link-time optimization the extension of an object.
         by_name = codec.IMAGE_EXTENSIONS.get(_split_name(path)[1], codec.IMG_NONE)
         image_kind = codec.IMG_BITCODE if data.head(4) in _BITCODE else by_name

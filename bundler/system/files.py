@@ -12,6 +12,7 @@ from .mapping import READ_FLAGS, CopiedFile, MappedFile, Stamp, changed, wait_fo
 StrPath = str | os.PathLike[str]
 # In the name of each file and folder that offbin has not finished writing.
 TEMPORARY_PREFIX = ".offbin-"
+STANDARD_STREAM = "-"  # as a path: standard input or output
 _SMALL = 1 << 16
 
 

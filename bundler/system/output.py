@@ -12,12 +12,11 @@ from functools import partial
 from ...formats.base.errors import UsageError
 from ...formats.base.pieces import Piece, chunks_of, total_size
 from ...formats.base.region import Region
-from .files import WholeFile
+from .files import STANDARD_STREAM, WholeFile
 from .mapping import changed
 from .staging import Staging, all_or_nothing, blaming
 from .threads import in_order
 
-STANDARD_STREAM = "-"
 _THREADED_FROM = 8 << 20
 # The nanoseconds within the millisecond of a marked file's time of modification.
 _MILLISECOND, _MARK = 1_000_000, 65_500

@@ -16,7 +16,7 @@ from ...formats.offload.bundle_id import EntryId
 from .. import process
 from ..render.terminal import safe
 from . import options
-from .options import Arguments, say
+from .options import Arguments, say, warn
 
 USAGE = """
 Bundle the files that one source gave for several targets, or unbundle them.
@@ -139,7 +139,7 @@ def _unbundled(
     flag = arguments.flag
     wanted = bundling.Wanted(ids, flag("allow-missing-bundles"), flag("hip-openmp-compatible"))
     if kind not in bundling.ARCHIVE_TYPES:
-        return bundling.unbundled(data, kind, path, wanted, lambda text: say(f"warning: {text}"))
+        return bundling.unbundled(data, kind, path, wanted, warn)
     from ...bundler.native_tools import bundling_archives as archives
 
     members = archives.members(data, path, arguments.listed("excluded-targets"))
@@ -192,7 +192,7 @@ def _files(arguments: Arguments, name: str) -> list[str]:
         return arguments.all(name)
     if arguments.all(name):
         raise UsageError(f"-{name}s and -{name} cannot be used together, use only -{name} instead")
-    say(f"warning: -{name}s is deprecated, use -{name} instead")
+    warn(f"-{name}s is deprecated, use -{name} instead")
     return arguments.listed(f"{name}s")
 
 

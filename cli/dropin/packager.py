@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...bundler.native_tools import packager
-from ...bundler.system.output import STANDARD_STREAM, write_output, write_outputs
+from ...bundler.system.files import STANDARD_STREAM
+from ...bundler.system.output import write_output, write_outputs
 from ...formats.base.errors import UsageError
 from ...formats.base.pieces import Piece
 from .. import process

@@ -107,7 +107,7 @@ def global_behind(function: Function, operand: Operand) -> str | None:
     for _ in range(_MAX_STEPS):
         if not value.startswith("%"):
             return next(iter(tokens.globals_in(value)), None)
-        opcode, operands = _definition(function, value)
+        opcode, operands = definition(function, value)
         if opcode in _PASSES_POINTER:
             source = operands[1 if opcode == "getelementptr" else 0].rpartition(" to ")
             value = Operand.parse(source[0] or source[2]).value
@@ -118,7 +118,8 @@ def global_behind(function: Function, operand: Operand) -> str | None:
     return None
 
 
-def _definition(function: Function, local: str) -> tuple[str, list[str]]:
+def definition(function: Function, local: str) -> tuple[str, list[str]]:
+    """Return the opcode and the operands of the instruction that defines a local value."""
     line = function.text.partition(f"\n  {local} = ")[2].partition("\n")[0]
     opcode, _, operands = line.partition(" ")
     return opcode, tokens.items(operands)
@@ -126,7 +127,7 @@ def _definition(function: Function, local: str) -> tuple[str, list[str]]:
 
 def _slot(function: Function, pointer: Operand) -> str:
     """Return the local variable behind a pointer, which at -O0 is cast to the generic space."""
-    opcode, operands = _definition(function, pointer.value)
+    opcode, operands = definition(function, pointer.value)
     cast = opcode == "addrspacecast"
     return Operand.parse(operands[0].rpartition(" to ")[0]).value if cast else pointer.value
 

@@ -4,7 +4,7 @@ import re
 
 from . import tokens
 from .builtins import base_name
-from .calls import Operand, calls_to
+from .calls import Operand, calls_to, definition
 from .entities import Function, Variable
 from .expressions import Body, Value, choose
 from .generate import NEW, function
@@ -94,10 +94,9 @@ def _specific_type(user: Function, pointer: Operand) -> str | None:
     seen = set()
     while pointer.type == _GENERIC and pointer.value not in seen:
         seen.add(pointer.value)
-        line = user.text.partition(f"\n  {pointer.value} = ")[2].partition("\n")[0]
-        opcode, _, operands = line.partition(" ")
+        opcode, operands = definition(user, pointer.value)
         if opcode in ("addrspacecast", "bitcast"):
-            pointer = Operand.parse(operands.rpartition(" to ")[0])
+            pointer = Operand.parse(operands[0].rpartition(" to ")[0])
         elif opcode == "getelementptr":
-            pointer = Operand.parse(tokens.items(operands)[1])
+            pointer = Operand.parse(operands[1])
     return None if pointer.type == _GENERIC else pointer.type
