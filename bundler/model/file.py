@@ -98,8 +98,14 @@ class Packaging(Enum):
     SINGLE = "single"
     ARCHIVE = "archive"
     THIN_ARCHIVE = "thin archive"
-    WHEEL = "wheel"
+    WHEEL = "wheel"  # or any other zip file
+    PACKAGE = "package"  # a tar file, .conda, .deb, .rpm or container image, which is only read
     FOLDER = "folder"
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether its members are files in their own right, and not one input to a linker."""
+        return self in (Packaging.WHEEL, Packaging.PACKAGE, Packaging.FOLDER)
 
 
 class File(NamedTuple):
@@ -137,7 +143,7 @@ class File(NamedTuple):
 
     def libraries(self) -> Iterator["File"]:
         """Yield the files that it is or holds, taking an archive whole, as a linker does."""
-        if self.packaging not in (Packaging.WHEEL, Packaging.FOLDER):
+        if not self.packaging.is_tree:
             yield self
             return
         for member in self.members:

@@ -98,6 +98,8 @@ class Image:
         target_is_inferred: whether its kind and target are from the code, as no container said.
         has_selector: whether its file has the start-up code of `offbin cc`, which chooses add-ons.
         wants_compression: whether its file table says that it was compressed.
+        loaded_by_host: whether it lies among a host file's ordinary data. The host's own code
+            then hands it to the driver, by rules that no file records, and it is never moved.
     """
 
     payload: Payload
@@ -116,6 +118,7 @@ class Image:
     target_is_inferred: bool = False
     has_selector: bool = False
     wants_compression: bool = False
+    loaded_by_host: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.symbols, str):

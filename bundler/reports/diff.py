@@ -192,7 +192,7 @@ def _paths(fat: FatBinary) -> dict[Image, str]:
     for member in root.members:
         if root.packaging is Packaging.FOLDER:
             paths |= dict.fromkeys(member.images(), os.path.relpath(member.origin.file, fat.name))
-        elif root.packaging is Packaging.WHEEL:
+        elif root.packaging.is_tree:
             paths |= dict.fromkeys(member.images(), member.origin.members[-1])
     return paths
 
