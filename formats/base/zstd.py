@@ -1,13 +1,19 @@
 """Zstandard frames (RFC 8878) that state their content size, which the SYCL runtime insists on."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from .errors import FormatError, UnsupportedError
 from .region import CHUNK, Region
 
+if TYPE_CHECKING:
+    import zstandard
+
 MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_HEADER = 18
 MAX_CONTENT_SIZE = 16 << 30
+# The most that the library takes, and so LLVM's tools. Its default for streams is only 128 MiB.
+MAX_WINDOW = 2 << 30
 PIECE = 256 << 10  # small enough for the allocator to reuse, which saves page faults
 _THREADED_FROM = 2 * CHUNK
 _BLOCK_HEADER, _RLE_BLOCK, _CHECKSUM = 3, 1, 4
@@ -57,18 +63,32 @@ def stream_size(data: Region) -> int:
             position += _CHECKSUM
 
 
+def decompressor() -> "zstandard.ZstdDecompressor":
+    """Return a decompressor for windows up to `MAX_WINDOW`. Only the part in use takes memory."""
+    import zstandard
+
+    return zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW)
+
+
+def failure(error: Exception) -> FormatError | UnsupportedError:
+    """Return our error for one that a `decompressor` raised."""
+    if "too much memory" in str(error):  # zstandard gives no error codes
+        return UnsupportedError(f"the zstd window is past the limit of {MAX_WINDOW >> 30} GiB")
+    return FormatError(f"damaged zstd data ({error})")
+
+
 def reader(stream: Region) -> Callable[[int], bytes]:
     """Return a function that unpacks up to so many more bytes, reading only the input it needs."""
     import zstandard
 
-    source = zstandard.ZstdDecompressor().stream_reader(stream.view(), read_across_frames=True)
+    source = decompressor().stream_reader(stream.view(), read_across_frames=True)
 
     def read(size: int) -> bytes:
         before = source.tell()
         try:
             chunk = source.read(size)
         except zstandard.ZstdError as error:
-            raise FormatError(f"damaged zstd data ({error})") from None
+            raise failure(error) from None
         if before // (4 * CHUNK) != source.tell() // (4 * CHUNK):
             stream.release()
         return chunk
@@ -93,14 +113,14 @@ def decompress(
     import zstandard
 
     source = _Reader(chunks)
-    reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)  # type: ignore[arg-type]
+    reader = decompressor().stream_reader(source, read_across_frames=True)  # type: ignore[arg-type]
     total = 0
     try:
         while total <= size and (chunk := reader.read(min(piece, size - total + 1))):
             total += len(chunk)
             yield chunk
     except zstandard.ZstdError as error:
-        raise FormatError(f"damaged zstd data ({error})") from None
+        raise failure(error) from None
     if total != size:
         found = "more" if total > size else total
         raise FormatError(f"damaged zstd data: {size} bytes expected, {found} found")
