@@ -1,5 +1,9 @@
-"""`ar` archives with GNU or BSD names, as binutils' include/aout/ar.h describes them."""
+"""`ar` archives with GNU, BSD or Microsoft's names.
 
+binutils' include/aout/ar.h describes the first two, and Microsoft's "PE Format" the third.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -42,6 +46,9 @@ HEADER = Layout(
     ),
 )
 INDEX_WORDS = {b"/": Int32ub, b"/SYM64/": Int64ub}
+# Microsoft's further tables, such as `/<ECSYMBOLS>/` for ARM64EC and `/<XFGHASHMAP>/`.
+_MICROSOFT_TABLE = rb"/<\w+>/"
+_NAME_END = re.compile(rb"[\n\0]")  # GNU's and Microsoft's
 _SHORT_NAME, MAX_MEMBER_SIZE = 15, 10**10 - 1
 
 
@@ -62,14 +69,15 @@ def parse(data: Region) -> Iterator[Member]:
         name, size = header.ar_name.rstrip(b" "), header.ar_size.strip()
         if header.ar_fmag != b"`\n" or not size.isdigit():
             raise FormatError(f"archive member header at {offset:#x} is damaged")
-        special = name in (b"//", *INDEX_WORDS)
+        special = name in (b"//", *INDEX_WORDS) or re.fullmatch(_MICROSOFT_TABLE, name)
         stored = special or not thin
         body = data.slice(offset + HEADER.size, int(size) if stored else 0, "archive member")
         if name == b"//":
             long_names = body.read()
-        elif special:
+        elif name in INDEX_WORDS and offset == len(MAGIC):
+            # Microsoft's second member of this name has the same symbols, in another layout.
             _check_index(name, body, len(data))
-        else:
+        elif not special:
             name, body = _member_name(name, body, long_names, offset)
             allowance.spend(len(name))
             yield Member(decode_name(name), body if stored else None)
@@ -83,10 +91,10 @@ def _member_name(name: bytes, body: Region, long_names: bytes, at: int) -> tuple
         return text.rstrip(b"\0"), body.slice(length, len(body) - length, "archive member")
     if name.startswith(b"/") and name[1:].isdigit():
         start = int(name[1:])
-        end = long_names.find(b"\n", start)
-        if end < 0:
+        end = _NAME_END.search(long_names, start)
+        if end is None:
             raise FormatError(f"archive member at {at:#x}: its name is not in the name table")
-        name = long_names[start:end]
+        name = long_names[start : end.start()]
     return name.removesuffix(b"/"), body
 
 
