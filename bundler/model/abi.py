@@ -13,6 +13,8 @@ CHOICES = (
 )
 # Also libsycl-preview, and the name with a hash that a wheel gives its copy.
 _LIBSYCL = r"libsycl(?:-preview)?(?:-[0-9a-f]{6,})?\.so\.([0-9]{1,3})\b"
+# On Windows, a `d` marks the debug build.
+_SYCL_DLL = r"(?i)sycl([0-9]{1,3})(?:-preview)?d?(?:-[0-9a-f]{6,})?\.dll$"
 _DRIVER = r"(.*?)/bin/(?:compiler/)?(?:clang(?:\+\+|-\d+)?|icpx|icx|dpcpp|llvm-foreach)"
 
 
@@ -24,8 +26,8 @@ def checked_abi(abi: int) -> int:
 
 
 def libsycl_major(library: str) -> int | None:
-    """Return the major version in a name such as `libsycl.so.8`; None for any other library."""
-    match = re.match(_LIBSYCL, library)
+    """Return the major version in `libsycl.so.8` or `sycl8.dll`; None for any other library."""
+    match = re.match(_LIBSYCL, library) or re.match(_SYCL_DLL, library)
     return int(match[1]) if match else None
 
 

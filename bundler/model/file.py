@@ -4,13 +4,16 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import Enum
 from functools import cached_property
 from itertools import groupby
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ...formats.base.errors import UsageError
 from ...formats.base.region import FileBuffer, Region
 from ...formats.elf.file import ElfFile
 from .image import Image, Origin
 from .payload import Payload
+
+if TYPE_CHECKING:
+    from ...formats.hosts.coff import CoffFile
 
 
 class State(Enum):
@@ -73,6 +76,8 @@ class Host(NamedTuple):
     elf: ElfFile | None  # None for COFF, PE and host bitcode
     # A section of host bitcode that holds addresses, and so has no bytes until it is compiled.
     uncompiled: str = ""
+    coff: "CoffFile | None" = None  # for a COFF object or a PE file
+    unread: str = ""  # why the device code that it may have cannot be read
 
     def named(self, *names: str) -> list[HostSection]:
         """Return the sections that have one of the names and are not empty."""
@@ -80,16 +85,29 @@ class Host(NamedTuple):
 
     @property
     def is_linked(self) -> bool:
-        """Whether it is an ELF executable or library."""
-        return bool(self.elf and not self.elf.is_object)
+        """Whether it is an executable or a shared library."""
+        file = self.elf or self.coff
+        return bool(file and not file.is_object)
+
+    def needed_libraries(self) -> list[str]:
+        """Return the names of the libraries that it asks the loader for."""
+        if self.coff:
+            from ...formats.hosts.pe_imports import imported_libraries
+
+            return imported_libraries(self.coff)
+        if self.elf and self.is_linked:
+            from ...formats.elf.dynamic import needed_libraries
+
+            return needed_libraries(self.elf.data)
+        return []
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle an ELF file as its bytes, to be parsed again."""
-        return _host, (self.sections, self.elf and self.elf.data, self.uncompiled)
+        return _host, (self.sections, self.elf and self.elf.data, *self[2:])
 
 
-def _host(sections: list[HostSection], elf_data: Region | None, uncompiled: str) -> Host:
-    return Host(sections, None if elf_data is None else ElfFile(elf_data), uncompiled)
+def _host(sections: list[HostSection], elf_data: Region | None, *rest: Any) -> Host:
+    return Host(sections, None if elf_data is None else ElfFile(elf_data), *rest)
 
 
 class Packaging(Enum):
@@ -155,7 +173,7 @@ class File(NamedTuple):
 
     @property
     def is_linked(self) -> bool:
-        """Whether it is an ELF executable or library."""
+        """Whether it is an executable or a shared library."""
         return bool(self.host and self.host.is_linked)
 
 

@@ -11,6 +11,7 @@ from ..targets.target import Kind
 SECTION = ".tgtsym"
 _KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")  # the section lists functions and variables too
 _CUDA_REGISTER = b"__cudaRegisterLinkedBinary"  # the device link defines one for each source
+_CUDA_RELOCATABLE, _CUDA_LINKED = "__nv_relfatbin", ".nv_fatbin"
 _HIP_BUNDLE = b"__hip_fatbin"
 
 
@@ -36,6 +37,10 @@ def stranded_images(file: File) -> list[Image]:
     images = file.images()
     cuda = [i for i in images if i.kind == Kind.CUDA and i.before_link]
     hip = [i for i in images if i.kind == Kind.HIP]
+    if file.host and file.host.coff:
+        # A PE file has no undefined symbols. A forced link shows by having no linked code.
+        relocatable = [i for i in cuda if i.origin.section == _CUDA_RELOCATABLE]
+        return relocatable if file.is_linked and not file.host.named(_CUDA_LINKED) else []
     stranded = cuda if cuda and _imports(file, _CUDA_REGISTER) else []
     return stranded + (hip if hip and _imports(file, _HIP_BUNDLE) else [])
 

@@ -3,7 +3,6 @@
 pyelftools takes longer to import than a whole listing may take, so these tables are read here.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from ..base import limits
 from ..base.errors import FormatError, UnsupportedError
 from ..base.layout import RawLayout
+from ..base.locator import Locator
 from ..base.region import Region, decode_name, encode_name
 from . import structs as elf
 
@@ -150,7 +150,9 @@ class ElfFile:
         limits.sharing(len(data), "its segments").spend(stored)
         if self.is_object and any(segment.p_type == elf.PT_DYNAMIC for segment in self.segments):
             raise FormatError("ELF header: an object with a dynamic segment: damaged")
-        if not (self.sections if self.is_object else self.segments):
+        # LLVM's tools need only sections. A count of zero beside a table's offset is damage.
+        is_whole = self.sections and (self.is_object or not header.e_phoff)
+        if not (is_whole or (self.segments and not self.is_object)):
             raise FormatError(f"ELF header: no {'sections' if self.is_object else 'segments'}")
 
     @property
@@ -204,17 +206,6 @@ class ElfFile:
         return self.data.slice(segment.p_offset, segment.p_filesz, "segment")
 
     @cached_property
-    def _by_position(self) -> tuple[list[int], list[Section]]:
-        sections = sorted((s for s in self.sections if s.data), key=lambda s: s.data.start)
-        return [section.data.start for section in sections], sections
-
-    def locate(self, region: Region) -> tuple[str, int]:
-        """Return the name of the section in which `region` starts, and the offset there.
-
-        Outside all sections, return "" and the offset in the file.
-        """
-        starts, sections = self._by_position
-        index = bisect_right(starts, region.start) - 1
-        if index >= 0 and region.start - starts[index] < sections[index].data.size:
-            return sections[index].name, region.start - starts[index]
-        return "", max(region.start - self.data.start, 0)
+    def locate(self) -> Locator:
+        """A function that returns the section in which a region starts, and the offset there."""
+        return Locator(self.data, ((name, data) for name, _, data in self.sections))

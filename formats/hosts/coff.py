@@ -1,9 +1,10 @@
 """The sections of COFF objects and PE files, as Microsoft's "PE Format" defines them."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from construct import Bytes, Int16ul, Int32ul, Padding, Struct
+from construct import Bytes, Int16ul, Int32ul, Int64ul, Padding, Struct
 
 from ..base import limits
 from ..base.errors import FormatError
@@ -11,8 +12,10 @@ from ..base.layout import Layout, Number
 from ..base.region import Region, decode_name
 
 DOS_MAGIC, PE_SIGNATURE = b"MZ", b"PE\0\0"
-# AMD64 and ARM64 objects, and /bigobj ones with their class id.
-OBJECT_START = rb"(?s)\x64[\x86\xaa].{14}\0\0|\0\0\xff\xff[^\0]\0.{6}\xc7\xa1\xba\xd1"
+# AMD64, ARM64, ARM64EC and ARM64X objects, and /bigobj ones with their class id.
+OBJECT_START = (
+    rb"(?s)(\x64[\x86\xaa]|[\x41\x4e]\xa6).{14}\0\0|\0\0\xff\xff[^\0]\0.{6}\xc7\xa1\xba\xd1"
+)
 LNK_REMOVE, _UNINITIALIZED_DATA = 0x800, 0x80
 
 
@@ -58,6 +61,7 @@ FILE_HEADER = Layout(
 class BigHeader(NamedTuple):
     """The fields that are needed of a /bigobj object's header."""
 
+    Machine: int
     NumberOfSections: int
     PointerToSymbolTable: int
     NumberOfSymbols: int
@@ -67,7 +71,9 @@ BIG_HEADER = Layout(
     "COFF header",
     BigHeader,
     Struct(
-        Padding(44),
+        Padding(6),
+        "Machine" / Int16ul,
+        Padding(36),
         "NumberOfSections" / Int32ul,
         "PointerToSymbolTable" / Int32ul,
         "NumberOfSymbols" / Int32ul,
@@ -109,19 +115,26 @@ SECTION_HEADER = Layout(
 
 
 class OptionalHeader(NamedTuple):
-    """The fields of a PE32+ optional header that give its size."""
+    """The fields of a PE32+ optional header that give its size and the file's address."""
 
     Magic: int
+    ImageBase: int
     NumberOfRvaAndSizes: int
 
 
 PE32_PLUS_HEADER = Layout(
     "PE optional header",
     OptionalHeader,
-    Struct("Magic" / Int16ul, Padding(106), "NumberOfRvaAndSizes" / Int32ul),
+    Struct(
+        "Magic" / Int16ul,
+        Padding(22),
+        "ImageBase" / Int64ul,
+        Padding(76),
+        "NumberOfRvaAndSizes" / Int32ul,
+    ),
 )
 STRING_TABLE = Layout("COFF string table", Number, Struct("value" / Int32ul))  # its size
-_PE32_PLUS, _DIRECTORY_SIZE, _USUAL_OPTIONAL_SIZE = 0x20B, 8, 240
+_PE32, _PE32_PLUS, _DIRECTORY_SIZE, _USUAL_OPTIONAL_SIZE = 0x10B, 0x20B, 8, 240
 _SYMBOL_SIZE, _BIG_SYMBOL_SIZE = 18, 20
 BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
@@ -152,41 +165,76 @@ def header_layout(data: Region) -> tuple[Layout[FileHeader | BigHeader], int]:
     return FILE_HEADER, _SYMBOL_SIZE
 
 
+class CoffFile:
+    """An object, program or DLL, with its headers read and checked.
+
+    Attributes:
+        is_object: whether it is an input of the linker, and so has no addresses yet.
+        optional: the optional header of a linked 64-bit file; None for any other.
+        directories: the table of that header's data directories.
+        sections: its sections, in order.
+        rows: the header of each.
+    """
+
+    def __init__(self, data: Region, full_names: Mapping[str, str] | None = None) -> None:
+        """Read the headers. `full_names` restores the names that were cut to eight bytes."""
+        self.data = data
+        start = pe_header_offset(data) or 0
+        layout, self.symbol_size = header_layout(data)
+        self.header = header = layout.parse(data, start)
+        self.is_object = not start
+        self.optional: OptionalHeader | None = None
+        self.directories = Region(b"")
+        first = start + layout.size
+        if isinstance(header, FileHeader):
+            if start:
+                self._read_optional_header(first, header.SizeOfOptionalHeader)
+            first += header.SizeOfOptionalHeader
+        size = header.NumberOfSections * SECTION_HEADER.size
+        self.rows = SECTION_HEADER.parse_table(data.slice(first, size, "COFF section table").view())
+        self.sections = self._read_sections(full_names or {})
+        _check_count(data, first + size, self.sections)
+
+    def _read_optional_header(self, offset: int, size: int) -> None:
+        optional = PE32_PLUS_HEADER.parse(self.data, offset)
+        if optional.Magic == _PE32:
+            return
+        if optional.Magic != _PE32_PLUS:
+            raise FormatError(f"PE optional header: the magic {optional.Magic:#x} is unknown")
+        # Its size alone locates the section table.
+        expected = PE32_PLUS_HEADER.size + optional.NumberOfRvaAndSizes * _DIRECTORY_SIZE
+        if size not in (expected, _USUAL_OPTIONAL_SIZE):
+            raise FormatError(f"COFF header: an optional header of {size} bytes, not {expected}")
+        self.optional = optional
+        self.directories = self.data.slice(
+            offset + PE32_PLUS_HEADER.size,
+            min(size, expected) - PE32_PLUS_HEADER.size,
+            "PE data directories",
+        )
+
+    def _read_sections(self, full_names: Mapping[str, str]) -> list[Section]:
+        data, header = self.data, self.header
+        strings = header.PointerToSymbolTable + header.NumberOfSymbols * self.symbol_size
+        found, allowance = [], limits.sharing(len(data), "its sections")
+        for entry in self.rows:
+            name = _name(entry.Name.rstrip(b"\0"), data, strings)
+            name = full_names.get(name, name)
+            size, place = entry.SizeOfRawData, entry.PointerToRawData
+            if not self.is_object:  # a linked file pads its raw data
+                size = min(size, entry.VirtualSize or size)
+            if entry.Characteristics & _UNINITIALIZED_DATA and not (size and place):
+                size = 0
+            elif size and not place:
+                raise FormatError(f"COFF section {name} has {size} bytes, but no place in the file")
+            allowance.spend(len(name) + size)
+            content = data.slice(place, size, f"section {name}")
+            found.append(Section(name, content, not entry.Characteristics & LNK_REMOVE))
+        return found
+
+
 def sections(data: Region) -> list[Section]:
     """Return the sections of an object or a PE file."""
-    start = pe_header_offset(data)
-    layout, symbol_size = header_layout(data)
-    header = layout.parse(data, start or 0)
-    first = (start or 0) + layout.size
-    if isinstance(header, FileHeader):
-        if start:
-            _check_optional_header(data, first, header.SizeOfOptionalHeader)
-        first += header.SizeOfOptionalHeader
-    table = data.slice(first, header.NumberOfSections * SECTION_HEADER.size, "COFF section table")
-    symbols = header.NumberOfSymbols * symbol_size
-    found, allowance = [], limits.sharing(len(data), "its sections")
-    for entry in SECTION_HEADER.parse_table(table.view()):
-        name = _name(entry.Name.rstrip(b"\0"), data, header.PointerToSymbolTable + symbols)
-        # A linked file pads its raw data.
-        size = entry.SizeOfRawData
-        size = min(size, entry.VirtualSize or size) if start else size
-        if entry.Characteristics & _UNINITIALIZED_DATA and not (size and entry.PointerToRawData):
-            size = 0
-        elif size and not entry.PointerToRawData:
-            raise FormatError(f"COFF section {name} has {size} bytes, but no place in the file")
-        content = data.slice(entry.PointerToRawData, size, f"section {name}")
-        allowance.spend(len(name) + size)
-        found.append(Section(name, content, not entry.Characteristics & LNK_REMOVE))
-    _check_count(data, first + len(table), found)
-    return found
-
-
-def _check_optional_header(data: Region, offset: int, size: int) -> None:
-    """Refuse a wrong size of the optional header, which alone locates the section table."""
-    magic, directories = PE32_PLUS_HEADER.parse(data, offset)
-    expected = PE32_PLUS_HEADER.size + directories * _DIRECTORY_SIZE
-    if magic == _PE32_PLUS and size not in (expected, _USUAL_OPTIONAL_SIZE):
-        raise FormatError(f"COFF header: an optional header of {size} bytes, not {expected}")
+    return CoffFile(data).sections
 
 
 def _check_count(data: Region, end: int, found: list[Section]) -> None:

@@ -15,7 +15,7 @@ from ....formats.offload.bundle_id import EntryId
 SYMBOLS_SECTION = ".tgtsym"
 _SANITIZER_TABLES = rb"__[AMT]san(DeviceGlobal|Kernel)Metadata"
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
-_COFF_STARTS = (b"\x64", b"\0")
+_COFF_STARTS = (b"\x64", b"\0", b"\x41\xa6", b"\x4e\xa6")
 
 
 def is_object(data: Region) -> bool:

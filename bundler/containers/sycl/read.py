@@ -6,7 +6,6 @@ from ....formats.base.errors import OffbinError
 from ....formats.base.memory import Mapping, Memory
 from ....formats.base.region import Region
 from ....formats.elf.file import ElfFile
-from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas
 from ....formats.sycl import descriptor, structs
 from ....formats.sycl.sets import PropertySets
 from ...model.details import Description
@@ -14,7 +13,7 @@ from ...model.file import Container, Host
 from ...model.image import Image, LazyNames
 from ...model.payload import Payload
 from ..format import Source
-from ..rows import DEVICE_SECTIONS
+from ..shared.program import Program, program_of
 
 _OPENMP_ENTRIES = "omp_offloading_entries"
 
@@ -40,39 +39,47 @@ def read_file(source: Source) -> None:
 
 def read_host(host: Host, source: Source) -> list[Container]:
     """Return a container for each descriptor. Raises a `FormatError` if damage hides one."""
-    if (file := host.elf) is None:
+    if (program := program_of(host)) is None:
         names = [s.name for s in host.named(structs.PAYLOAD_INDEX_SECTION)]
-        reason = "SYCL descriptors in COFF and PE files cannot be read"
+        reason = "SYCL descriptors are read only in 64-bit machine code"
         return [Container.unsupported("sycl", source.origin.at(n), reason) for n in names[:1]]
-    memory = memory_of(file)
-    found = list(descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS)))
+    found = list(descriptor.find(program.memory, program.pointer_areas))
     scope = object()
-    selects = any(section.name == structs.SELECTOR_SECTION for section in file.sections)
+    selects = any(section.name == structs.SELECTOR_SECTION for section in host.sections)
     containers = [
         Container(
             "llvm sycl" if one.upstream else "sycl",
             structs.VERSION_OF_ABI[one.abi],
-            source.origin.at(*file.locate(one.stored)),
-            _images(file, memory, one, source, selects),
+            source.origin.at(*program.locate(one.stored)),
+            _images(program, one, source, selects),
             scope,
             record=Parsed(one),
         )
         for one in found
     ]
-    indices = [m for s, m in loaded_sections(file) if s.name == structs.PAYLOAD_INDEX_SECTION]
-    if indices and host.named(_OPENMP_ENTRIES):
-        indices = _without_openmp(file, memory, indices)
-    descriptor.check_payload_index(memory, indices, found)
+    indices = [m for name, m in program.sections if name == structs.PAYLOAD_INDEX_SECTION]
+    if indices and (host.coff or host.named(_OPENMP_ENTRIES)):
+        openmp = _openmp_payloads(program)
+        indices = _without(program.memory, indices, openmp) if openmp else indices
+        if openmp and host.coff:
+            reason = "OpenMP descriptors in COFF and PE files cannot be read"
+            containers.append(Container.unsupported("openmp", source.origin, reason))
+    descriptor.check_payload_index(program.memory, indices, found)
     return containers
 
 
-def _without_openmp(file: ElfFile, memory: Memory, indices: list[Mapping]) -> list[Mapping]:
-    """Return the payload index record by record, less the OpenMP images that Intel lists there."""
+def _openmp_payloads(program: Program) -> set[int]:
+    """Return the addresses of the OpenMP images, which Intel lists in the payload index too."""
     from ....formats.offload import openmp
 
-    found = openmp.find(memory, pointer_areas(file, DEVICE_SECTIONS))
+    memory = program.memory
+    found = openmp.find(memory, program.pointer_areas)
     tables = ((one.table, one.table + len(one.images) * openmp.IMAGE.size) for one in found)
-    starts = {image.ImageStart for span in tables for image in memory.table(openmp.IMAGE, *span)}
+    return {image.ImageStart for span in tables for image in memory.table(openmp.IMAGE, *span)}
+
+
+def _without(memory: Memory, indices: list[Mapping], starts: set[int]) -> list[Mapping]:
+    """Return the payload index record by record, less the payloads at `starts`."""
     layout = structs.PAYLOAD_INDEX
     return [
         Mapping(at + number * layout.size, data.slice(number * layout.size, layout.size, "index"))
@@ -84,19 +91,20 @@ def _without_openmp(file: ElfFile, memory: Memory, indices: list[Mapping]) -> li
 
 def upstream_payloads(file: ElfFile) -> list[Region]:
     """Return upstream LLVM's SYCL images, which lie bare among the offload binaries."""
-    memory = memory_of(file)
-    found = descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS))
-    return [descriptor.payload(memory, r) for one in found if one.upstream for r in one.images]
+    if (program := program_of(Host([], file))) is None:
+        return []
+    found = descriptor.find(program.memory, program.pointer_areas)
+    records = (record for one in found if one.upstream for record in one.images)
+    return [descriptor.payload(program.memory, record) for record in records]
 
 
 def _images(
-    file: ElfFile,
-    memory: Memory,
+    program: Program,
     found: descriptor.Descriptor,
     source: Source,
     has_selector: bool,
 ) -> tuple[Image, ...]:
-    images = []
+    images, memory = [], program.memory
     group, abi = object(), None if found.upstream else found.abi
     for record, index in zip(found.images, source.numbers, strict=False):
         try:
@@ -105,7 +113,7 @@ def _images(
             manifest = descriptor.manifest(memory, record)
         except OffbinError as error:
             raise error.at(f"image {index}") from None
-        origin = source.origin.at(*file.locate(stored))
+        origin = source.origin.at(*program.locate(stored))
         code_format = structs.FORMAT_NONE if found.upstream else record.Format
         packed = code_format == structs.FORMAT_ZSTD
         payload = Payload(stored, "zstd" if packed else None, origin)

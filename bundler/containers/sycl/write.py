@@ -67,12 +67,10 @@ def _record(
 
 def _refuse_old_programs(files: Sequence[File]) -> None:
     """Raise if an input needs a libsycl that reads no compressed images, as they go back to it."""
-    from ....formats.elf.dynamic import needed_libraries
-
     for file in files:
-        if file.is_linked:
+        if file.host:
             with within(file.origin):
-                sycl_compression.refuse_old_runtime((), needed_libraries(file.content))
+                sycl_compression.refuse_old_runtime((), file.host.needed_libraries())
 
 
 def _check(image: Image) -> None:
