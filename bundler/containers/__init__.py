@@ -10,6 +10,8 @@ bundle/                 Clang's bundles
 object_bundle/          fat objects from before the device link
 offload_binary/         LLVM's new driver
 openmp/                 the images that only an OpenMP descriptor leads to
+gcc/                    GCC's OpenMP and OpenACC code
+kpack/                  ROCm's archives, and the libraries that lead to them
 cuda/, hcf/             fatbins; AdaptiveCpp
 loose/                  images that are files of their own, and file tables
 shared/                 what several formats use

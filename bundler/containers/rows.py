@@ -114,6 +114,30 @@ def _openmp_editor() -> Editor:
     return edit
 
 
+def _wrapping() -> type[Details]:
+    from .shared.wrapping import Wrapping
+
+    return Wrapping
+
+
+def _gcc_reader() -> Reader:
+    from .gcc import read
+
+    return read
+
+
+def _kpack_reader() -> Reader:
+    from .kpack import read
+
+    return read
+
+
+def _kpack_details() -> type[Details]:
+    from .kpack.details import KpackEntry
+
+    return KpackEntry
+
+
 def _cuda_reader() -> Reader:
     from .cuda import read
 
@@ -185,6 +209,23 @@ BARE_IMAGE = Format("image", ("image",))
 FILE_TABLE = Format("table", ("table",))
 _UNKNOWN = Format("unknown")
 
+GCC = Format(
+    "gcc",
+    ("gcc",),
+    reader=_gcc_reader,
+    signs=(".gnu.offload_",),
+    symbols=(b"GOMP_offload_register",),
+)
+KPACK = Format(
+    "kpack",
+    ("kpack",),
+    reader=_kpack_reader,
+    details=_kpack_details,
+    start=rb"KPAK[^\0]\0\0\0",
+    signs=(".hipFatBinSegment",),
+    fields=("kpack",),
+)
+
 # The images of a host file are numbered in this order.
 FORMATS = (
     Format(
@@ -217,7 +258,7 @@ FORMATS = (
         details=_bundle_details,
         start=rb"__CLANG_OFFLOAD_BUNDLE__|CCOB|\s*(//|#|;) __CLANG_OFFLOAD_BUNDLE____START__",
         sections=(".hip_fatbin",),
-        signs=(".hipFatBinSegment", ".rocm_kpack_ref"),
+        signs=(".hipFatBinSegment",),
         magics=(b"__CL", b"CCOB"),
         probe=_first_bundle,
         fields=("bundle_id", "bundle_host", "bundle_version"),
@@ -234,7 +275,7 @@ FORMATS = (
         editor=_offload_binary_editor,
         details=_offload_binary_details,
         start=rb"\x10\xff\x10\xad",
-        sections=(".llvm.offloading",),
+        sections=(".llvm.offloading", ".sycl_fatbin"),
         magics=(b"\x10\xff\x10\xad",),
         probe=_first_offload_binary,
         fields=("offload_binary",),
@@ -245,8 +286,15 @@ FORMATS = (
         ("openmp",),
         reader=_openmp_reader,
         editor=_openmp_editor,
+        # Intel's container is an ELF file of no type, and LLVM's a library for Intel's GPUs.
+        start=rb"(?s)\x7fELF\x02\x01.{10}(\0\0|\x03\0\xcd\0)",
+        signs=("omp_offloading_entries",),
         symbols=(b"__tgt_register_lib",),
     ),
+    # The reader above finds these. No writer takes an image that has a wrapping.
+    Format("intel openmp", ("intel openmp",), details=_wrapping, fields=("wrapping",)),
+    GCC,
+    KPACK,
     Format(
         "fatbin",
         ("fatbin",),

@@ -10,6 +10,8 @@ cuda_fatbin_writer   building them
 hcf                  AdaptiveCpp's container
 openmp               OpenMP descriptors
 intel_openmp         the ELF file around Intel's OpenMP images
+gcc                  the records of GCC's OpenMP and OpenACC code
+kpack                ROCm's archives of code objects, and the references to them
 entries              the records by which host code names kernels and variables
 runtimes             where the HIP, CUDA and OpenMP runtimes expect their containers
 registration         objects that hand a container to one of those runtimes

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
 
 from ..base.errors import FormatError, UnsupportedError, within
-from ..base.layout import Layout
+from ..base.layout import Layout, Number
 from ..base.pieces import Piece, total_size
 from ..base.region import Region, align, decode_name, encode_name
 
 MAGIC = b"\x10\xff\x10\xad"
 SECTION = ".llvm.offloading"
+SYCL_SECTION = ".sycl_fatbin"  # linked SYCL code, which a later device link must not take again
 ALIGNMENT = 8
 
 IMG_NONE, IMG_OBJECT, IMG_BITCODE, IMG_CUBIN, IMG_FATBINARY, IMG_PTX = range(6)
@@ -98,6 +99,17 @@ STRING_ENTRY: dict[int, Layout[StringPair | SizedStringPair]] = {
     2: Layout("string entry", SizedStringPair, _PAIR + Struct("ValueSize" / Int64ul)),
 }
 
+
+class SymbolRecord(NamedTuple):
+    """A name in the value of a SYCL image's key `symbols` (llvm/Frontend/Offloading/Utility.h)."""
+
+    OffsetToSymbol: int
+    SymbolSize: int
+
+
+SYMBOL_COUNT = Layout("symbol count", Number, Struct("value" / Int32ul))
+SYMBOL = Layout("symbol", SymbolRecord, Struct("OffsetToSymbol" / Int32ul, "SymbolSize" / Int32ul))
+
 _NOT_ZERO = re.compile(rb"[^\0]")
 # Entries may share strings, but not so often that reading them outgrows the file.
 _MAX_SHARING = 64
@@ -171,6 +183,21 @@ def _strings(binary: Region, version: int, offset: int, count: int) -> Iterator[
         else:
             value = decode_name(binary.slice(pair.ValueOffset, pair.ValueSize, "value").read())
         yield binary.string(pair.KeyOffset, "key"), value
+
+
+def is_symbol_table(value: str) -> bool:
+    """Tell whether the value of the key `symbols` is a table, as after LLVM 22, and not text."""
+    return encode_name(value[: SYMBOL_COUNT.size])[2 : SYMBOL_COUNT.size] == b"\0\0"
+
+
+def symbols(value: str) -> list[str]:
+    """Return the kernels in such a table, by which upstream's SYCL runtime finds an image."""
+    data = Region(encode_name(value))
+    size = SYMBOL_COUNT.parse(data).value * SYMBOL.size
+    records = SYMBOL.parse_table(data.slice(SYMBOL_COUNT.size, size, "symbol table").view())
+    if sum(record.SymbolSize for record in records) > len(data):
+        raise FormatError("its symbols overlap")
+    return [decode_name(data.slice(*record, "symbol").read()) for record in records]
 
 
 def build(

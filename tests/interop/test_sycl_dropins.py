@@ -231,8 +231,9 @@ def test_intels_openmp_runtime_runs_our_container(dpcpp, folder):
     log = dpcpp.run("joined/bin/icpx", *flags.split(), *paths, env=env).stderr
     assert "shims/clang-offload-wrapper" in log
     assert dpcpp.run("./app", env=env).stdout == "45 0\n"
-    (unread,) = offbin.open("app").containers
-    assert (unread.state.value, unread.format) == ("unsupported", "openmp")
+    (image,) = offbin.open("app").images
+    assert (image.kind, image.target) == ("openmp", "spir64")
+    assert [name[:17] for name in image.kernels] == ["__omp_offloading_"]
 
 
 def test_wrapper_takes_the_abi_from_the_compiler_on_path(dpcpp, folder):

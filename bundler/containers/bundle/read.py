@@ -2,8 +2,7 @@
 
 from ....formats.base.errors import FormatError, within
 from ....formats.code import kinds
-from ....formats.offload import bundle_id
-from ....formats.offload.runtimes import FATBIN_RECORD
+from ....formats.offload import bundle_id, kpack
 from ...model.details import Description
 from ...model.file import Container, Host
 from ...model.image import Image, Origin
@@ -14,8 +13,7 @@ from ..format import Source
 from . import bundles
 from .details import BundleEntry
 
-_SECTION, _RECORDS, _KPACK_SECTION = ".hip_fatbin", ".hipFatBinSegment", ".rocm_kpack_ref"
-_KPACK_MAGIC = 0x4B504948
+_SECTION, _RECORDS = ".hip_fatbin", ".hipFatBinSegment"
 
 
 def read_file(source: Source) -> list[Container] | None:
@@ -27,33 +25,21 @@ def read_file(source: Source) -> list[Container] | None:
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
-    """Return the bundles in `.hip_fatbin`, and a mark for HIP code that lies elsewhere."""
+    """Return the bundles in `.hip_fatbin`, or a mark for HIP code that is registered but absent."""
+    records = host.named(_RECORDS)
+    if any(kpack.units_of(section.data) for section in records):
+        return []  # what is left of the section after a split is no bundle
     containers = []
     for name, data, _ in host.named(_SECTION):
         with within(f"section {name}"):
             for one in bundles.in_a_row(data):
                 origin = source.origin.at(name, one.stored.start - data.start)
                 containers.append(_container(one, origin, source))
-    return containers + _elsewhere(host, source, bool(containers))
-
-
-def _elsewhere(host: Host, source: Source, has_bundles: bool) -> list[Container]:
-    """Return a mark for device code that the file registers, but does not hold in its place."""
-    records = host.named(_RECORDS)
-    packed = host.named(_KPACK_SECTION) or [
-        section
-        for section in records
-        for offset in range(0, len(section.data) - FATBIN_RECORD.size + 1, FATBIN_RECORD.size)
-        if FATBIN_RECORD.parse(section.data, offset).magic == _KPACK_MAGIC
-    ]
-    if packed:
-        reason = "the device code is in ROCm .kpack files, which cannot be read"
-        return [Container.unsupported("kpack", source.origin.at(packed[0].name), reason)]
     # In a relocatable object, the record waits for the bundle of the device link.
-    if records and not has_bundles and host.elf and not host.elf.is_object:
+    if records and not containers and host.elf and not host.elf.is_object:
         reason = f"it registers HIP device code that is not in {_SECTION}"
         return [Container.unsupported("bundle", source.origin.at(_RECORDS), reason)]
-    return []
+    return containers
 
 
 def _container(found: bundles.Bundle, origin: Origin, source: Source) -> Container:

@@ -72,18 +72,8 @@ def _edit_section(
     ranges: dict[int, tuple[int, int] | None] = {}
     places = {move.old_offset: move for move in moves}
     for container in containers:
-        if len(container.images) != 1 or container.version != 1:
-            raise UnsupportedError("only offload binaries of version 1 can be edited once linked")
-        stored, (image,) = _stored(container), container.images
-        inner, new = cast(Region, image.payload.stored), changes.result(image)
-        ranges[stored.start] = ranges[inner.start] = None
-        if new:
-            move = places[stored.start - data.start]
-            start, size = move.new_offset, move.new_size
-            head = len(cast(bytes, _binary(container, changes)[0])) if new is not image else None
-            offset = start + (inner.start - stored.start if head is None else head)
-            ranges[stored.start] = start, start + size
-            ranges[inner.start] = offset, offset + len(new.payload)
+        stored = _stored(container)
+        ranges |= _new_ranges(container, changes, places.get(stored.start - data.start))
 
     def relocate(old: Region) -> tuple[Place, Place] | None:
         if old.start not in ranges:
@@ -92,6 +82,26 @@ def _edit_section(
         return new and (Place(index, new[0]), Place(index, new[1]))
 
     repoint(file, index, relocate, edit)
+
+
+def _new_ranges(
+    container: Container, changes: Changes, move: Move | None
+) -> dict[int, tuple[int, int] | None]:
+    """Return where a binary and each of its entries go, by their old starts; None if they go."""
+    stored = _stored(container)
+    entries = [entry.image for entry in next(codec.parse(stored)).entries]
+    if move is None:
+        return {part.start: None for part in (stored, *entries)}
+    start = move.new_offset
+    if not _changed(container, changes):
+        inner = {one.start: (start + one.start - stored.start, len(one)) for one in entries}
+    elif len(entries) == 1:
+        head, code, _ = _binary(container, changes)
+        inner = {entries[0].start: (start + len(head), len(code))}
+    else:
+        raise UnsupportedError("a linked offload binary of several images can only go as a whole")
+    ranges = {**inner, stored.start: (start, move.new_size)}
+    return {old: (new, new + size) for old, (new, size) in ranges.items()}
 
 
 def _row(data: Region, containers: Sequence[Container], changes: Changes, pinned: bool) -> _Row:

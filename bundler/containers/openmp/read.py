@@ -1,11 +1,11 @@
-"""OpenMP images that only a descriptor leads to, as in files linked by LLVM 14 and older."""
+"""OpenMP images that only a descriptor leads to, as Intel's compilers and LLVM 14 link them."""
 
+from ....formats.base.errors import within
 from ....formats.base.region import Region
 from ....formats.code import kinds
 from ....formats.elf import structs as elf
 from ....formats.elf.machines import machine_numbered
-from ....formats.elf.memory import memory_of, pointer_areas
-from ....formats.offload import offload_binary, openmp
+from ....formats.offload import intel_openmp, offload_binary, openmp
 from ...model import identify
 from ...model.file import Container, Host
 from ...model.image import Image
@@ -13,54 +13,61 @@ from ...model.payload import Payload
 from ...targets.target import Kind
 from ..format import Source
 from ..offload_binary.read import containers_of
-from ..rows import DEVICE_SECTIONS
 from ..shared import conversion
+from ..shared.program import program_of
+from . import intel
 
-_INTEL_NOTES = b".note.inteloneompoffload\0"  # a section of that container
 
-
-def read_file(source: Source) -> None:
-    """Return None, since a descriptor is always inside a host file."""
+def read_file(source: Source) -> list[Container] | None:
+    """Return Intel's container as a file of its own, or None for any other ELF file."""
+    if not intel_openmp.is_container(source.data):
+        return None
+    images = tuple(intel.images_of(source.data, source, object()))
+    return [Container("intel openmp", None, source.origin, images, stored=source.data)]
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
     """Return the images that descriptors lead to, apart from those in `.llvm.offloading`."""
-    if (file := host.elf) is None:
+    if (program := program_of(host)) is None:
         return []
     containers, seen = [], set()
-    for found in openmp.find(memory_of(file), pointer_areas(file, DEVICE_SECTIONS)):
-        images, group = [], object()
+    for found in openmp.find(program.memory, program.pointer_areas):
+        images: list[Image] = []
+        group, wrappers = object(), []
         for stored in found.images:
-            section, offset = file.locate(stored)
+            section, offset = program.locate(stored)
             if section.startswith(offload_binary.SECTION) or stored.start in seen:
                 continue  # it is listed with the offload binary around it
             seen.add(stored.start)
-            origin = source.origin.at(section, offset)
-            if stored.head(len(offload_binary.MAGIC)) == offload_binary.MAGIC:
-                containers += containers_of(stored, source._replace(origin=origin), linked=True)
-                continue
-            if stored.find(_INTEL_NOTES) >= 0:
-                reason = "Intel's container of OpenMP code for SPIR targets cannot be read"
-                containers.append(Container.unsupported("openmp", origin, reason))
-                continue
-            payload = Payload(stored, None, origin)
-            target = _host_triple(stored) or identify.family_of_code(payload)
-            images.append(
-                Image(
-                    payload,
-                    target,
-                    kind=Kind.OPENMP,
-                    origin=origin,
-                    index=next(source.numbers),
-                    group=group,
-                    sources=source.paths,
-                    triple=conversion.triple_of(target),
-                )
-            )
+            inner = source._replace(origin=source.origin.at(section, offset))
+            with within(f"section {section}"):
+                if stored.head(len(offload_binary.MAGIC)) == offload_binary.MAGIC:
+                    containers += containers_of(stored, inner, linked=True)
+                elif intel_openmp.is_container(stored):
+                    images += intel.images_of(stored, inner, group)
+                    wrappers.append(stored)
+                else:
+                    images.append(_image(stored, inner, group))
         if images:
-            origin = source.origin.at(*file.locate(found.stored))
-            containers.append(Container("openmp", None, origin, tuple(images)))
+            origin = source.origin.at(*program.locate(found.stored))
+            name, whole = ("intel openmp", wrappers[0]) if wrappers else ("openmp", None)
+            containers.append(Container(name, None, origin, tuple(images), stored=whole))
     return containers
+
+
+def _image(stored: Region, source: Source, group: object) -> Image:
+    payload = Payload(stored, None, source.origin)
+    target = _host_triple(stored) or identify.family_of_code(payload)
+    return Image(
+        payload,
+        target,
+        kind=Kind.OPENMP,
+        origin=source.origin,
+        index=next(source.numbers),
+        group=group,
+        sources=source.paths,
+        triple=conversion.triple_of(target),
+    )
 
 
 def _host_triple(image: Region) -> str:

@@ -6,4 +6,5 @@ packing       for editors: laying containers out in their section again
 recoding      for editors: giving a CUDA or HIP image other bytes
 records       the pointers by which a host file hands containers to their runtime
 runtimes      which compression a CUDA or HIP runtime reads
+wrapping      the details of images that load only from within a wrapping
 """

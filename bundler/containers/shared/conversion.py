@@ -9,6 +9,7 @@ from ...targets.target import family_of
 from ...targets.vendors import parse_target
 from ..format import Settings
 from ..sycl.details import SyclRecord
+from .wrapping import Wrapping
 
 
 def triple_of(target: str, recorded: str = "") -> str:
@@ -22,9 +23,11 @@ def triple_of(target: str, recorded: str = "") -> str:
 def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
     """Raise a `UsageError` for the first of `parts` that is true, as `holder` would lose it.
 
-    A manifest and LTO-IR are refused too, since only their own formats hold them.
+    A manifest, LTO-IR and a wrapping are refused too, since only their own formats hold them.
     """
+    wrapping = Wrapping.of(image)
     always = {
+        f"an image that loads only as part of {wrapping}": wrapping,
         "a manifest": SyclRecord.of(image).manifest,
         "LTO-IR without its fatbin entry": image.payload.stated_code == "lto",
     }

@@ -113,15 +113,6 @@ def test_a_stream_of_the_wrong_size_is_refused(method, excess):
         offbin.open(data).images[0].payload.read()
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [(".rocm_kpack_ref", b"\x80"), (".hipFatBinSegment", b"HIPK".ljust(24, b"\0"))],
-)
-def test_a_kpack_reference_is_reported(name, content):
-    (container,) = offbin.open(with_section(name, content)).unopened
-    assert ".kpack" in container.unopened
-
-
 def test_unknown_bytes_between_bundles_are_not_passed_over():
     with pytest.raises(offbin.OffbinError, match=r"\.hip_fatbin: bundle at 0x"):
         offbin.open(with_section(".hip_fatbin", plain(b"a") + b"\0junk" + plain(b"b")))

@@ -57,8 +57,9 @@ def test_bitcode_with_a_sycl_descriptor_is_reported_as_unopened():
 
 
 def test_zeros_between_binaries_and_a_magic_in_an_image_are_passed():
-    one = version_2((1, 4, 0, AMD, PACKAGED))
-    assert [i.payload.read() for i in offbin.open(one + bytes(24) + one).images] == [PACKAGED] * 2
+    one = version_2((1, 4, 0, AMD, b"code" + PACKAGED))
+    images = offbin.open(one + bytes(24) + one).images
+    assert [i.payload.read() for i in images] == [b"code" + PACKAGED] * 2
 
 
 def test_version_2_holds_several_images_and_metadata(tmp_path):
