@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...formats.code import kinds
 from ...formats.sycl.known import Requirements
 from ...formats.sycl.set_names import DEVICELIB_MASK, REQUIREMENTS
-from ..model.identify import builds
+from ..model.builds import members
 from ..model.image import Image
 from ..targets.device import Device
 from ..targets.intel import NATIVE_FAMILIES
@@ -159,12 +159,14 @@ def _unrecorded(image: Image, device: Device) -> str:
 
 def _by_its_code(image: Image, device: Device) -> str:
     """Judge by the processors that the code names. The runtime leaves that to the driver."""
-    verdicts = [device.fit(build.target, build) for build in builds(image)]
+    verdicts = [device.fit(build.target, build) for build in members(image)]
     if not verdicts:
         return "is native code that does not record which device it is for"
     misfits = [verdict for verdict in verdicts if isinstance(verdict, Misfit)]
     if len(misfits) == len(verdicts):
-        return f"{misfits[0].reason}, so the driver should refuse it"
+        names = ", ".join(dict.fromkeys(build.target.text for build in members(image)))
+        reason = misfits[0].reason if len(misfits) == 1 else f"is for {names}"
+        return f"{reason}, so the driver should refuse it"
     doubts = [verdict.doubt for verdict in verdicts if not isinstance(verdict, Misfit)]
     return f"may fit, but {doubts[0]}" if all(doubts) else ""
 

@@ -10,7 +10,7 @@ FAMILY = "amdgcn"
 TRIPLE = kinds.TRIPLES[FAMILY]
 _PREFIX = "amd_gpu_"
 _EMBEDDED_IR = f"llvm_{FAMILY}"
-_SPIRV, _SPIRV_TRIPLE = "amdgcnspirv", "spirv64-amd-amdhsa"
+SPIRV_PROCESSOR, _SPIRV_TRIPLE = "amdgcnspirv", "spirv64-amd-amdhsa"
 _PROCESSOR = r"gfx([6-9]|1[0-9])([0-9])[0-9a-f]"  # the major version, the minor, the stepping
 _GENERIC_NAME = r"gfx([0-9]+)(?:-([0-9]))?-generic"
 # As every release of HIP that knows the generic processor has them.
@@ -40,8 +40,10 @@ class Amd:
 
     def parse(self, text: str, triple: str) -> Target | None:
         processor, *features = text.split(":")
-        if processor == _SPIRV:
-            return Target(text, _SPIRV, _SPIRV, triple=triple or _SPIRV_TRIPLE, vendor=self)
+        if processor == SPIRV_PROCESSOR:
+            return Target(
+                text, SPIRV_PROCESSOR, SPIRV_PROCESSOR, triple=triple or _SPIRV_TRIPLE, vendor=self
+            )
         if processor.startswith("gfx"):
             triple = triple if triple.startswith(FAMILY) else TRIPLE
             return Target(text, FAMILY, processor, frozenset(features), triple, self)
@@ -86,7 +88,7 @@ def _fit(built_for: str, processor: str) -> Fit | Misfit:
     """Judge by the processors alone. HIP takes its own code, else generic code, else SPIR-V."""
     if built_for == processor:
         return Fit(_OWN)
-    if built_for == _SPIRV:
+    if built_for == SPIRV_PROCESSOR:
         return Fit(_PORTABLE)
     if processor.removeprefix("gfx") in _GENERIC_MEMBERS.get(built_for, "").split():
         return Fit(_GENERIC)

@@ -2,12 +2,22 @@
 
 import re
 
+from ...formats.code import kinds
 from ...formats.sycl import architectures
 from .target import HOST_CPU, SPIRV, Fit, HasCode, Kind, Misfit, Target, family_of
 
 # The families of SYCL code that is compiled ahead of time, by the type of device.
 NATIVE_FAMILIES = {"cpu": "spir64_x86_64", "gpu": "spir64_gen", "accelerator": "spir64_fpga"}
-_GPU_PREFIX = "intel_gpu_"
+GPU_FAMILY = NATIVE_FAMILIES["gpu"]
+GPU_PREFIX = "intel_gpu_"
+# The other GPUs that the driver loads a GPU's code on (platforms.h in intel/compute-runtime).
+_COMPATIBLE = {
+    "acm_g10": ("acm_g11", "acm_g12"),
+    "mtl_u": ("mtl_h",),
+    "bmg_g21": ("bmg_g31", "lnl_m"),
+    "ptl_h": ("ptl_u", "wcl"),
+}
+_OWN, _BORROWED, _RECOMPILED = (0,), (1,), (2,)
 _NEW_GPU = r"(?:intel_gpu_)?([3-9][0-9])_([0-9]{1,2})(?:_[0-9]{1,2})?"  # major, minor, revision
 
 
@@ -29,23 +39,30 @@ class Intel:
         return Target(text, family_of(text), triple=triple or usual, vendor=self)
 
     def architecture(self, name: str) -> str | None:
-        known = architectures.canonical(name)
+        known = architectures.canonical(name) or architectures.of_ocloc_name(name)
         if known:
             return known if known == HOST_CPU or known.startswith("intel_") else None
-        version = re.fullmatch(_NEW_GPU, name)
-        return version and f"{_GPU_PREFIX}{version[1]}_{version[2]}"
+        version = re.fullmatch(_NEW_GPU, name.replace(".", "_"))
+        return version and f"{GPU_PREFIX}{version[1]}_{version[2]}"
 
     def device_target(self, architecture: str) -> Target:
-        family = SPIRV if architecture.startswith(_GPU_PREFIX) else HOST_CPU
+        family = SPIRV if architecture.startswith(GPU_PREFIX) else HOST_CPU
         return Target(architecture, family, architecture, vendor=self)
 
     def sycl_families(self, device: Target) -> tuple[str, ...]:
         return NATIVE_FAMILIES["cpu" if device.family == HOST_CPU else "gpu"], SPIRV
 
     def fit(self, image: Target, code: HasCode, device: Target) -> Fit | Misfit:
-        if (image.family == HOST_CPU) == (device.family == HOST_CPU):
-            return Fit((0,))
-        return Misfit(f"is for {image.text}")
+        if (image.family == HOST_CPU) != (device.family == HOST_CPU):
+            return Misfit(f"is for {image.text}")
+        if image.family == GPU_FAMILY and image.processor:
+            return _fit_gpu(image.processor, device.processor)
+        if image.family == GPU_FAMILY and code.code_type is kinds.SPIRV:
+            doubt = (
+                f"it has no native code for {device.processor}, only IR that a driver may compile"
+            )
+            return Fit(_RECOMPILED, doubt=doubt)
+        return Fit(_OWN)
 
     def remedy(self, kind: str, device: Target) -> str:
         if device.family == HOST_CPU:
@@ -54,3 +71,20 @@ class Intel:
 
 
 VENDOR = Intel()
+
+
+def gpu_code(name: str) -> Target:
+    """Return the target of native code for the GPU that has this name or version."""
+    processor = VENDOR.architecture(name) or name
+    triple = f"{GPU_FAMILY}-unknown-unknown"
+    return Target(processor, GPU_FAMILY, processor, triple=triple, vendor=VENDOR)
+
+
+def _fit_gpu(built_for: str, processor: str) -> Fit | Misfit:
+    if built_for == processor:
+        return Fit(_OWN)
+    others = _COMPATIBLE.get(built_for.removeprefix(GPU_PREFIX), ())
+    if processor.removeprefix(GPU_PREFIX) in others:
+        return Fit(_BORROWED)
+    are_known = built_for in architectures.VALUES and processor in architectures.VALUES
+    return Misfit(f"is for {built_for}, not {processor}", are_known)

@@ -1,12 +1,17 @@
 """`offbin ls`."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from ...bundler.model.file import FatBinary
+from ...bundler.model.file import Container, FatBinary
 from ...bundler.model.filters import select
 from ...bundler.model.image import Image
+from ...bundler.targets.target import SPIRV, Kind
+from ...formats.base.errors import FormatError
 from ..options.common import ImageFilter, Json, KernelFilter, Paths, TargetFilter, read_each
 from ..render import terminal
+
+HOST_LOADED = " (loaded by the host)"
 
 
 def command(
@@ -16,20 +21,20 @@ def command(
     kernel: KernelFilter = None,
     json: Json = False,
 ) -> int:
-    """List the images, a line each, without unpacking them.
+    """List the images, a line each.
 
     Example: offbin ls app libkernels.so --target 'spir64*'
     """
 
-    unopened: list[dict[str, str]] = []
-
-    def read(fat: FatBinary) -> list[dict[str, Any]]:
-        unopened.extend({"origin": str(c.origin), "reason": c.unopened} for c in fat.unopened)
+    def read(fat: FatBinary) -> tuple[list[dict[str, Any]], Sequence[Container]]:
         images = select(fat.images, index=image, target=target, kernel=kernel)
-        return list(map(summary, images))
+        return list(map(summary, images)), fat.unopened
 
     files, status = read_each(paths, read)
-    images = [one for file in files for one in file]
+    images = [one for listed, _ in files for one in listed]
+    unopened = [
+        {"origin": str(one.origin), "reason": one.unopened} for _, marks in files for one in marks
+    ]
     if json:
         terminal.print_json(images=images, unopened=unopened)
     elif not images:
@@ -43,17 +48,34 @@ def command(
             (
                 str(one["index"]),
                 one["kind"],
-                (one["target"] or "-") + (f" ({one['form']})" if one["form"] else ""),
+                _target_cell(one),
                 size(one["size"]),
                 size(one["stored_size"]),
                 one["compression"] or "-",
-                one["origin"],
+                one["origin"] + (HOST_LOADED if one["loaded_by_host"] else ""),
             )
             for one in images
         )
         titles = ("IMAGE", "KIND", "TARGET", "SIZE", "STORED", "PACKED", "ORIGIN")
         terminal.print_table(titles, rows, right=("IMAGE", "SIZE", "STORED"))
     return status
+
+
+def _target_cell(image: dict[str, Any]) -> str:
+    details = ", ".join(image["members"]) or image["form"]
+    return f"{image['target'] or '-'} ({details})" if details else image["target"] or "-"
+
+
+def _members(image: Image) -> list[str]:
+    """Return the GPUs that a SYCL image names in its code alone."""
+    if image.kind != Kind.SYCL or image.target == SPIRV:
+        return []
+    from ...bundler.model.builds import members
+
+    try:
+        return list(dict.fromkeys(map(str, members(image))))
+    except FormatError:  # a listing vouches for no payload; `verify` does
+        return []
 
 
 def summary(image: Image) -> dict[str, Any]:
@@ -69,4 +91,6 @@ def summary(image: Image) -> dict[str, Any]:
         "stored_size": image.payload.stored_size,
         "form": image.payload.stated_code,
         "compression": image.payload.compression,
+        "members": _members(image),
+        "loaded_by_host": image.loaded_by_host,
     }

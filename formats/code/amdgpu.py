@@ -48,6 +48,12 @@ def processor(code: Region) -> str:
     return name + "".join(values.get(header.e_flags & mask, "") for mask, values in _FEATURES_V4)
 
 
+def version(code: Region) -> int:
+    """Return the version of the code object, such as 5; 0 if it is not for the HSA runtime."""
+    header = parse_header(code)
+    return header.ei_abiversion + 2 if header.ei_osabi == _ELFOSABI_AMDGPU_HSA else 0
+
+
 def assembly_kernels(code: Region) -> list[str]:
     """Return the kernels that assembly text declares."""
     pattern = rb'(?m)^[ \t]*\.(?:amdhsa_kernel|amdgpu_hsa_kernel)[ \t]+(?:"([^"\n]+)"|([^\s;]+))'

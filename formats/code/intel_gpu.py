@@ -78,7 +78,9 @@ KERNEL_HEADER = Layout(
 PRODUCT_CONFIG = Layout("product configuration", Number, Struct("value" / Int32ul))
 
 _PROGRAM_MAGIC = b"CTNI"
-_SHT_OPENCL_DEV_BINARY, _SHT_OPENCL_SPIRV = 0xFF000005, 0xFF000009
+_SHT_OPENCL_DEV_BINARY = 0xFF000005
+_SHT_SPIRV = 0xFF000009  # in both formats
+_GENERIC_IR = "generic_ir"
 _NT_PRODUCT_CONFIG = 6
 _TEXT = ".text."
 _EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
@@ -93,10 +95,18 @@ def kernels(code: Region) -> list[str]:
 
 def processors(code: Region) -> list[str]:
     """Return the GPUs, such as `intel_gpu_pvc`. Single images from older compilers name none."""
-    from ..sycl.architectures import canonical
+    from ..sycl.architectures import of_ocloc_name
 
     names = [name for name, _ in _binaries(code)] if _is_archive(code) else _ip_versions(code)
-    return [canonical(name.replace(".", "_")) or name for name in names]
+    # Older archives name a member by its product and stepping, as in `tgllp.0`.
+    return [of_ocloc_name(name) or of_ocloc_name(name.partition(".")[0]) or name for name in names]
+
+
+def has_ir(code: Region) -> bool:
+    """Return whether the driver finds IR in it to compile, where no native code fits."""
+    if _is_archive(code):
+        return any(name == _GENERIC_IR for name, _ in archive.parse(code))
+    return SectionTable(code).index_of(_SHT_SPIRV) is not None
 
 
 def _is_archive(code: Region) -> bool:
@@ -126,7 +136,7 @@ def _kernels(binary: Region) -> list[str]:
         return [n.removeprefix(_TEXT) for n in sections.names() if n.startswith(_TEXT)]
     if program := sections.of_type(_SHT_OPENCL_DEV_BINARY):
         return list(_program_kernels(program))
-    if module := sections.of_type(_SHT_OPENCL_SPIRV):
+    if module := sections.of_type(_SHT_SPIRV):
         from . import spirv
 
         return spirv.kernels(module)

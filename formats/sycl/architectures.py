@@ -18,6 +18,11 @@ _INTEL_ALIASES = """
     bxt=apl icl=icllp jsl=ehl tgl=tgllp rpl_s=adl_s dg2_g10=acm_g10 dg2_g11=acm_g11
     dg2_g12=acm_g12 mtl_s=mtl_u arl_u=mtl_u arl_s=mtl_u nvl_hx=nvl_s nvl_ul=nvl_s nvl_h=nvl_u
 """
+# The further names that ocloc's -device takes (platforms.h in intel/compute-runtime).
+_OCLOC_NAMES = """
+    dg2=acm_g10 ats_m150=acm_g10 ats_m75=acm_g11 mtl=mtl_u mtl_m=mtl_u mtl_p=mtl_h rpl_p=adl_p
+    bmg=bmg_g21 lnl=lnl_m ptl=ptl_h
+"""
 # From sm_100, gfx950 and gfx1152 on, DPC++ has no enumerator yet; they follow its rule.
 _NVIDIA_GPUS = "50 52 53 60 61 62 70 72 75 80 86 87 89 90 100 103 110 120 121"
 _AMD_GPUS = """
@@ -66,6 +71,13 @@ def canonical(name: str) -> str | None:
     if len(version) <= 3 and all(map(str.isdecimal, version)):
         return _INTEL_GPUS_BY_VERSION.get(tuple(version[:2]))
     return None
+
+
+def of_ocloc_name(name: str) -> str | None:
+    """Return the GPU that ocloc calls so, as in `dg2`, `mtl-h` or `12.60.7`; None if unknown."""
+    name = name.replace("-", "_").replace(".", "_")
+    found = canonical(dict(_pairs(_OCLOC_NAMES)).get(name, name))
+    return found if found and found.startswith("intel_gpu_") else None
 
 
 def of_intel_gpu(ip_version: int) -> str:

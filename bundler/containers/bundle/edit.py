@@ -14,6 +14,7 @@ from ....formats.offload.runtimes import HIP
 from ...model.changes import Changes
 from ...model.compress import compress_bundle
 from ...model.file import Container, Host
+from ...targets.releases import ROCM_LARGE, Version
 from ..shared import packing, recoding, runtimes
 from . import bundles
 
@@ -81,14 +82,14 @@ def _compressed(container: Container, changes: Changes, form: _Form, level: int)
     return compress_bundle(plain, form.version, level, form.method)
 
 
-def _form(forms: Sequence[_Form], release: Callable[[], runtimes.Version], size: int) -> _Form:
+def _form(forms: Sequence[_Form], release: Callable[[], Version], size: int) -> _Form:
     """Return the form for a bundle that was plain: as its neighbours, or else by the runtime."""
     # The margin is for content that does not shrink.
     is_large = not compressed.fits(2, size * 101 // 100)
     if forms:
         return max(forms)
     # Every runtime that reads any version reads 2.
-    return _Form(3 if release() >= runtimes.ROCM_LARGE and is_large else 2, "zstd")
+    return _Form(3 if release() >= ROCM_LARGE and is_large else 2, "zstd")
 
 
 def _content(one: bundles.Bundle, container: Container) -> Piece:

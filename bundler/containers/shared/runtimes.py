@@ -12,17 +12,21 @@ from ....formats.code import cubin, kinds, ptx
 from ....formats.elf.dynamic import needed_libraries
 from ...model.file import Container, Host
 from ...model.image import Image
+from ...targets.releases import (
+    CUDA_LZ4,
+    CUDA_ZSTD,
+    ROCM_COMPRESSED,
+    ROCM_LARGE,
+    Version,
+    cuda_of_ptx,
+    version_text,
+)
 from ...targets.target import Kind
 from ..format import Settings
 
-Version = tuple[int, ...]
 Releases = Mapping[str, Version]  # what the user gave with --runtime
 
-# By NVIDIA's manual of nvcc, drivers before 12.4 read no zstd. LZ4 is much older than either.
-_CUDA_LZ4, _CUDA_ZSTD = (10,), (12, 4)
 _ANY = 9999  # later than every release
-_PTX_TO_CUDA = 4  # PTX 7.x came with CUDA 11, 8.x with 12, 9.x with 13
-_ROCM_COMPRESSED, ROCM_LARGE = (6, 2), (7,)
 
 
 def cuda_compression(host: Host | None, images: Sequence[Image], releases: Releases) -> str:
@@ -33,14 +37,14 @@ def cuda_compression(host: Host | None, images: Sequence[Image], releases: Relea
     oldest, newest = _cuda_releases(host, images)
     given = releases.get("cuda", ())
     release = max(oldest, min(given, newest))
-    if release >= _CUDA_ZSTD:
+    if release >= CUDA_ZSTD:
         return "zstd"
-    if "lz4" in forms or release >= _CUDA_LZ4:
+    if "lz4" in forms or release >= CUDA_LZ4:
         return "lz4"
-    if newest < _CUDA_LZ4:
+    if newest < CUDA_LZ4:
         raise UsageError(f"is for CUDA {newest[0]}, which is not known to read compressed entries")
     if given:
-        raise UsageError(f"CUDA {_text(given)} is not known to read compressed entries")
+        raise UsageError(f"CUDA {version_text(given)} is not known to read compressed entries")
     raise UsageError(
         "does not show which compression its CUDA driver reads; give --runtime cuda=X.Y"
     )
@@ -57,14 +61,14 @@ def new_fatbin_compression(came: Mapping[Image, str | None], settings: Settings)
     for file in settings.host_files:
         images = [image for image in file.images() if image.kind == Kind.CUDA]
         with within(file.origin):
-            if images and (_needed(file.host, "libcudart") or _cuda_toolkit(images)):
+            if images and (needed_major(file.host, "libcudart") or _cuda_toolkit(images)):
                 best = cuda_compression(file.host, images, settings.runtimes)
                 # The library that it needs outweighs any zstd entries that it has.
                 allowed.append(best if may_take_zstd(file.host, images) else "lz4")
     if not (allowed or "zstd" in came.values()):
         # Code from a toolkit of before zstd is most likely meant for that toolkit's runtime.
         toolkit = _cuda_toolkit(list(came))
-        if toolkit and toolkit[0] < _CUDA_ZSTD[0]:
+        if toolkit and toolkit[0] < CUDA_ZSTD[0]:
             return "lz4"
     return "lz4" if "lz4" in allowed else "zstd"
 
@@ -78,9 +82,9 @@ def new_bundle_version(settings: Settings) -> int:
     for file in settings.host_files:
         own = [one for one in file.containers if any(i.kind == Kind.HIP for i in one.images)]
         with within(file.origin):
-            major = _needed(file.host, "libamdhip64") if own else 0
+            major = needed_major(file.host, "libamdhip64") if own else 0
             # A compressed bundle shows that the runtime reads those, unless it is too old for any.
-            is_shown = major >= _ROCM_COMPRESSED[0] and any(map(_is_compressed, own))
+            is_shown = major >= ROCM_COMPRESSED[0] and any(map(_is_compressed, own))
             if major and not is_shown:
                 oldest.append(rocm(file.host, settings.runtimes))
     return 3 if min(oldest, default=ROCM_LARGE) >= ROCM_LARGE else 2
@@ -92,7 +96,7 @@ def _is_compressed(container: Container) -> bool:
 
 def may_take_zstd(host: Host | None, images: Sequence[Image]) -> bool:
     """Return whether the file can meet a CUDA runtime that reads zstd at all."""
-    return _cuda_releases(host, images)[1] >= _CUDA_ZSTD
+    return _cuda_releases(host, images)[1] >= CUDA_ZSTD
 
 
 def _cuda_releases(host: Host | None, images: Sequence[Image]) -> tuple[Version, Version]:
@@ -100,7 +104,7 @@ def _cuda_releases(host: Host | None, images: Sequence[Image]) -> tuple[Version,
 
     A program runs on every driver of its major version, so its toolkit's minor is no lower bound.
     """
-    if major := _needed(host, "libcudart"):
+    if major := needed_major(host, "libcudart"):
         return (major,), (major, _ANY)
     toolkit = _cuda_toolkit(images)
     if not (host and toolkit):  # a fatbin of its own goes to whatever driver there is
@@ -115,33 +119,34 @@ def rocm(host: Host | None, releases: Releases) -> Version:
 
     Raises a `UsageError` unless that is known to read compressed bundles.
     """
-    major, least = _needed(host, "libamdhip64"), _text(_ROCM_COMPRESSED)
-    if 0 < major < _ROCM_COMPRESSED[0]:
+    major, least = needed_major(host, "libamdhip64"), version_text(ROCM_COMPRESSED)
+    if 0 < major < ROCM_COMPRESSED[0]:
         raise UsageError(
             f"needs libamdhip64.so.{major}, and compressed bundles need ROCm {least} or later"
         )
     given = releases.get("rocm", ())
-    # The versions of the symbols that it imports, and the release of AMD's compiler.
-    shown = _versions(host, ".dynstr", rb"\0hip_(\d{1,3})\.(\d{1,3})(?=\0)")
-    shown += _versions(host, ".comment", rb" roc-(\d{1,3})\.(\d{1,3})")
+    compiler = _versions(host, ".comment", rb" roc-(\d{1,3})\.(\d{1,3})")
     if major and given and given[0] > major:
         given = ()  # no later major release has that library
-    version = max((major,), given, *shown)
-    if version >= _ROCM_COMPRESSED:
+    version = max((major,), given, hip_symbols(host), *compiler)
+    if version >= ROCM_COMPRESSED:
         return version
     if given:
-        raise UsageError(f"compressed bundles need ROCm {least} or later, not {_text(given)}")
+        raise UsageError(
+            f"compressed bundles need ROCm {least} or later, not {version_text(given)}"
+        )
     raise UsageError(
         f"does not show that its HIP runtime reads compressed bundles, as those from ROCm {least} "
         "on do; give --runtime rocm=X.Y"
     )
 
 
-def _text(version: Version) -> str:
-    return ".".join(map(str, version))
+def hip_symbols(host: Host | None) -> Version:
+    """Return the latest version among the symbols that a file imports from HIP, or ()."""
+    return max(_versions(host, ".dynstr", rb"\0hip_(\d{1,3})\.(\d{1,3})(?=\0)"), default=())
 
 
-def _needed(host: Host | None, library: str) -> int:
+def needed_major(host: Host | None, library: str) -> int:
     """Return the major version of a library that the file needs, or 0."""
     if not (host and host.elf) or host.elf.is_object:
         return 0
@@ -170,6 +175,6 @@ def _cuda_toolkit(images: Sequence[Image]) -> Version:
                 release = cubin.toolkit(image.payload.region())
                 return release if release[0] else ()
             if image.code_type is kinds.PTX:
-                major = ptx.version(image.payload.region())[0]
-                return (major + _PTX_TO_CUDA,) if major >= 7 else ()
+                isa = ptx.version(image.payload.region())
+                return cuda_of_ptx(isa)[:1] if isa >= (7, 0) else ()
     return ()

@@ -1,0 +1,102 @@
+"""The oldest driver or runtime that can load an image, as far as the image and its file show."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ...formats.base.errors import within
+from ...formats.base.region import Region
+from ...formats.code import amdgpu, cubin, kinds, ptx
+from ..containers.shared import runtimes
+from ..model.builds import Build
+from ..model.file import Container, File
+from ..model.image import Image
+from ..targets import amd, releases
+from ..targets.releases import Version
+from ..targets.target import Kind
+
+# The first release whose loader takes each version of AMD's code objects.
+_ROCM_OF_CODE_OBJECT: dict[int, Version] = {4: (4, 1), 5: (5, 0), 6: (6, 3)}
+_ROCM_SPIRV = (6, 4)
+_DPCPP_OF_LIBSYCL_0 = 2017  # libsycl.so.8 is that of DPC++ 2025, and each year has its own
+_OLDEST_YEARLY_LIBSYCL = 6
+_CUDA_MINORS_ARE_COMPATIBLE = 11
+
+
+class Need(NamedTuple):
+    """A release that some code needs, or a later one.
+
+    Attributes:
+        runtime: `cuda`, `rocm` or `dpcpp`. For CUDA it is the release that the driver reports.
+        version: the release.
+        reason: what needs it, such as "PTX ISA 8.7".
+    """
+
+    runtime: str
+    version: Version
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{releases.RUNTIMES[self.runtime]} {releases.version_text(self.version)}"
+
+
+def latest(needs: Iterable[Need]) -> tuple[Need, ...]:
+    """Return the most demanding need for each runtime."""
+    ordered = sorted((need for need in needs if need.version), key=lambda need: need.version)
+    return tuple(sorted({need.runtime: need for need in ordered}.values()))
+
+
+def of_code(build: Build, image: Image, data: Region) -> Iterator[Need]:
+    """Yield what one build of an image needs. `data` is the image's unpacked code."""
+    with within(image.origin):
+        if build.code_type is kinds.PTX:
+            isa = build.version or ptx.version(data)
+            reason = f"PTX ISA {releases.version_text(isa)}"
+            yield Need("cuda", releases.cuda_of_ptx(isa), reason)
+        elif image.code_type is kinds.CUBIN:
+            yield _of_cubin(cubin.toolkit(data))
+        elif image.code_type is kinds.AMDGPU:
+            version = amdgpu.version(data)
+            release = _ROCM_OF_CODE_OBJECT.get(min(version, max(_ROCM_OF_CODE_OBJECT)), ())
+            yield Need("rocm", release, f"code object version {version}")
+        elif build.target.processor == amd.SPIRV_PROCESSOR:
+            yield Need("rocm", _ROCM_SPIRV, "SPIR-V for AMD GPUs")
+
+
+def _of_cubin(toolkit: tuple[int, int]) -> Need:
+    major, minor = toolkit
+    release = (major, 0 if major >= _CUDA_MINORS_ARE_COMPATIBLE else minor) if major else ()
+    return Need("cuda", release, f"a cubin from CUDA {major}.{minor}")
+
+
+def of_packing(container: Container, image: Image) -> Iterator[Need]:
+    """Yield what it takes to get at an image in its container."""
+    if container.format == "compressed bundle":
+        is_large = (container.version or 0) >= 3
+        release = (*releases.ROCM_LARGE, 0) if is_large else releases.ROCM_COMPRESSED
+        yield Need("rocm", release, f"a compressed bundle of version {container.version}")
+    elif container.format == "fatbin" and image.payload.compression == "zstd":
+        yield Need("cuda", releases.CUDA_ZSTD, "zstd compression")
+    elif container.format == "sycl":
+        if image.payload.compression:
+            yield Need("dpcpp", releases.DPCPP_ZSTD, "zstd compression")
+        if image.sycl_abi and image.sycl_abi > 8:  # every older release has the layout of 8
+            yield _of_libsycl(image.sycl_abi, "the descriptor's layout")
+
+
+def of_host(file: File, kind: str) -> Iterator[Need]:
+    """Yield what a single file's host code needs of the runtime for one kind of code."""
+    with within(file.origin):
+        if kind == Kind.CUDA and (major := runtimes.needed_major(file.host, "libcudart")):
+            yield Need("cuda", (major, 0), f"libcudart.so.{major}")
+        if kind == Kind.HIP:
+            if major := runtimes.needed_major(file.host, "libamdhip64"):
+                yield Need("rocm", (major, 0), f"libamdhip64.so.{major}")
+            yield Need("rocm", runtimes.hip_symbols(file.host), "the HIP functions that it calls")
+        if kind == Kind.SYCL:
+            major = runtimes.needed_major(file.host, "libsycl")
+            if major >= _OLDEST_YEARLY_LIBSYCL:
+                yield _of_libsycl(major, f"libsycl.so.{major}")
+
+
+def _of_libsycl(major: int, reason: str) -> Need:
+    return Need("dpcpp", (_DPCPP_OF_LIBSYCL_0 + major, 0), reason)
