@@ -50,9 +50,13 @@ if TYPE_CHECKING:
     from .bundler.reports.size import Share as Share
     from .bundler.reports.size import Size as Size
     from .bundler.reports.size import size as size
+    from .bundler.reports.targets import Coverage as Coverage
+    from .bundler.reports.targets import LibraryTargets as LibraryTargets
+    from .bundler.reports.targets import targets as targets
     from .bundler.reports.verify import Fault as Fault
     from .bundler.reports.verify import Verification as Verification
     from .bundler.reports.verify import verify as verify
+    from .bundler.resolving.needs import Need as Need
     from .bundler.resolving.problem import Cause as Cause
     from .bundler.resolving.problem import Problem as Problem
     from .bundler.resolving.resolution import AddOn as AddOn
@@ -118,7 +122,9 @@ _PUBLIC = {
     "bundler.reports.diff": "Change Difference diff",
     "bundler.reports.report": "report",
     "bundler.reports.size": "Duplicate FileSize Share Size size",
+    "bundler.reports.targets": "Coverage LibraryTargets targets",
     "bundler.reports.verify": "Fault Verification verify",
+    "bundler.resolving.needs": "Need",
     "bundler.resolving.problem": "Cause Problem",
     "bundler.resolving.resolution": "AddOn Import Rejection Resolution StockRuntime",
     "bundler.resolving.resolve": "resolve resolve_all",

@@ -3,10 +3,11 @@
 import sys
 from importlib import import_module
 
-from .process import BROKEN_PIPE, INTERRUPTED, finish
+from .process import BROKEN_PIPE, ERROR, INTERRUPTED, finish
 
 # Each is a module of `commands` with a function `command`. Only the one that runs is imported.
 COMMANDS = (
+    "targets",
     "ls",
     "kernels",
     "show",
@@ -32,7 +33,6 @@ COMMANDS = (
     "shims",
 )
 _CONTEXT = {"help_option_names": ["-h", "--help"]}
-ERROR = 2
 
 
 def main() -> None:

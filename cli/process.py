@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-INTERRUPTED, BROKEN_PIPE = 130, 141
+ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
 def finish(program: Callable[[], int]) -> NoReturn:

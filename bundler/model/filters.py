@@ -87,9 +87,12 @@ def select_some(
     kernel: Iterable[str] | None,
 ) -> list[Image]:
     """Return what `select` does, or raise a `UsageError` if that is no image."""
+    numbers = {image.index for image in fat.images} if index else set()
     for number in index or ():
-        if not 0 <= number < len(fat.images):
-            raise UsageError(f"has no image {number}, only 0 to {len(fat.images) - 1}").at(fat.name)
+        if number not in numbers:
+            # The numbers of a damaged member's images are skipped.
+            known = " that can be read" if fat.unopened else f", only 0 to {len(numbers) - 1}"
+            raise UsageError(f"has no image {number}{known}").at(fat.name)
     images = select(fat.images, index=index, target=target, kernel=kernel)
     if not images:
         raise UsageError(f"none of its {len(fat.images)} images passes the filters").at(fat.name)

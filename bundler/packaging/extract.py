@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 
@@ -44,6 +45,13 @@ def extract(images: Iterable[Image], folder: StrPath) -> str:
         numbers = list(range(len(images)))
     sources = (path for image in images for path in image.sources)
     return write_images(zip(numbers, images, strict=True), max(numbers), folder, sources)
+
+
+def rehearse(images: Iterable[Image]) -> None:
+    """Read all that `extract` would, and write nothing. Raises a `FormatError` on damage."""
+    for image in images:
+        _contents(image)
+        deque(image.payload.chunks(), maxlen=0)
 
 
 def write_images(

@@ -1,15 +1,16 @@
 """A release gate: does every kernel have code for every device of its kind?"""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.code import kinds
-from ..model.file import FatBinary, State
+from ..model.file import FatBinary, Packaging
 from ..model.filters import matching_kernels
 from ..model.image import Image
 from ..model.names import demangle
+from ..model.salvage import UNREADABLE, without_damaged
 from ..model.survey import read_kernels
 from ..resolving import native
 from ..resolving.coverage import definitions, kinds_for, units_without_kernels, witnesses
@@ -93,23 +94,35 @@ def check(
     if not (given and chosen):
         raise UsageError(f"name the {'devices to check for' if given else 'files to check'}")
     allowed = [allow] if isinstance(allow, str) else list(allow or ())
+    read_kernels(image for library in libraries for image in library.images)
+    gate = partial(_check, chosen, no_surplus, native_code, allowed, libraries)
+    try:
+        return gate(given)
+    except UNREADABLE:
+        if len(given) == 1 and given[0].root.packaging is Packaging.SINGLE:
+            raise
+    return gate([without_damaged(fat, lambda member: gate([member])) for fat in given])
+
+
+def _check(
+    chosen: Sequence[Device],
+    no_surplus: bool,
+    native_code: bool,
+    allowed: list[str],
+    libraries: Sequence[FatBinary],
+    given: Sequence[FatBinary],
+) -> Check:
     files = [file for fat in given for file in fat.parts()]
     exporters = [file for file in files if any(image.properties.exports for image in file.images)]
     # SYCL and OpenMP kernels are of each kind of device that any of the files has such code for.
     images = [image for file in files for image in file.images]
     served = [kinds_for(images, device) for device in chosen]
-    read_kernels(image for library in libraries for image in library.images)
-    findings, notes = [], []
+    findings: list[Finding] = []
+    notes: list[str] = []
     judged = dict.fromkeys((device.name for device in chosen), 0)
     for file in files:
         read_kernels(file.images)
-        for container in file.unopened:
-            if container.state is State.DAMAGED or not file.images:
-                findings.append(
-                    Finding("unreadable", str(container.origin), "", container.unopened)
-                )
-            else:
-                notes.append(f"{container.origin}: not judged: {container.unopened}")
+        findings += [Finding("unreadable", str(c.origin), "", c.unopened) for c in file.unopened]
         others = [*libraries, *(other for other in exporters if other is not file)]
         bare, is_judged = units_without_kernels(file), False
         for device, own_kinds in zip(chosen, served, strict=True):

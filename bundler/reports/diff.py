@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from ...formats.code.build_marks import unmarked_name
 from ...formats.sycl import set_names
 from ..model.describe import describe, plain
-from ..model.file import FatBinary, Packaging, State
+from ..model.file import FatBinary, File, Packaging, State
 from ..model.filters import matching_kernels
 from ..model.image import Image
+from ..model.salvage import UNREADABLE, without_damaged
 from ..resolving.index import SearchPath
 from .contents import Contents, comparable_contents
 
@@ -51,7 +52,7 @@ class Difference(NamedTuple):
         added: the mangled names of the kernels that only the new file has.
         removed: those that only the old file has.
         changed: the changes, by kernel.
-        not_compared: the device code that could not be opened, and why.
+        not_compared: the device code that could not be opened, and why; or that there is none.
     """
 
     added: list[str]
@@ -167,34 +168,70 @@ def diff(
         The kernels that were added, removed or changed, and what could not be compared.
 
     Raises:
-        FormatError: an image is damaged.
+        FormatError: a single file is damaged. A damaged member is listed as not compared.
     """
+    try:
+        return _diff(old, new, old_images, new_images)
+    except UNREADABLE:
+        if Packaging.SINGLE in (old.root.packaging, new.root.packaging):
+            raise
+    old, new = (without_damaged(fat, lambda one: _diff(one, one, None, None)) for fat in (old, new))
+    return _diff(old, new, old_images, new_images)
+
+
+def _diff(
+    old: FatBinary,
+    new: FatBinary,
+    old_images: Sequence[Image] | None,
+    new_images: Sequence[Image] | None,
+) -> Difference:
     # A library that both sides have is compared with itself; the rest may have been renamed.
     old_files, new_files = (set(_paths(fat).values()) for fat in (old, new))
     paired = old_files & new_files if len(old_files | new_files) > 1 else set()
+    # The kernels of a library that only one side can read are neither added nor removed.
+    unread = _damaged_paths(old) | _damaged_paths(new)
     contents = comparable_contents(old.images, new.images)
-    before = _Side(old, old.images if old_images is None else old_images, contents[0], paired)
-    after = _Side(new, new.images if new_images is None else new_images, contents[1], paired)
+    before = _Side(old, _compared(old, old_images, unread), contents[0], paired)
+    after = _Side(new, _compared(new, new_images, unread), contents[1], paired)
     common = sorted(before.holders.keys() & after.holders.keys())
     changes = {name: list(_changes(before, after, name)) for name in common}
+    not_compared = _not_compared(old, new)
+    if not (old.images or new.images or before.holders or after.holders or not_compared):
+        not_compared = [f"there is no device code to compare in {old.name} or {new.name}"]
     return Difference(
         sorted(after.holders.keys() - before.holders.keys()),
         sorted(before.holders.keys() - after.holders.keys()),
         {name: found for name, found in changes.items() if found},
-        _not_compared(old, new),
+        not_compared,
     )
 
 
-def _paths(fat: FatBinary) -> dict[Image, str]:
-    """Return each image's path in its folder or wheel. Those of any other input have none."""
+def _members(fat: FatBinary) -> Iterator[tuple[str, File]]:
+    """Yield each file of a folder or package with its path there. Any other input has none."""
     root = fat.root
-    paths: dict[Image, str] = {}
     for member in root.members:
         if root.packaging is Packaging.FOLDER:
-            paths |= dict.fromkeys(member.images(), os.path.relpath(member.origin.file, fat.name))
+            yield os.path.relpath(member.origin.file, fat.name), member
         elif root.packaging.is_tree:
-            paths |= dict.fromkeys(member.images(), member.origin.members[-1])
-    return paths
+            yield member.origin.members[-1], member
+
+
+def _paths(fat: FatBinary) -> dict[Image, str]:
+    return {image: path for path, member in _members(fat) for image in member.images()}
+
+
+def _damaged_paths(fat: FatBinary) -> set[str]:
+    return {
+        path
+        for path, member in _members(fat)
+        if any(container.state is State.DAMAGED for container in member.containers)
+    }
+
+
+def _compared(fat: FatBinary, chosen: Sequence[Image] | None, unread: set[str]) -> list[Image]:
+    """Return the chosen images that the file still has, less those at the `unread` paths."""
+    paths, wanted = _paths(fat), set(fat.images if chosen is None else chosen)
+    return [image for image in fat.images if image in wanted and paths.get(image) not in unread]
 
 
 def _not_compared(old: FatBinary, new: FatBinary) -> list[str]:

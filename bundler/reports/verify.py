@@ -14,6 +14,7 @@ from ..model.describe import describe
 from ..model.file import FatBinary, File, State
 from ..model.image import Image
 from ..model.names import demangle, some_names
+from ..model.salvage import UNREADABLE
 from ..model.survey import survey
 from ..reading import hosts
 from ..resolving.index import SearchPath
@@ -25,6 +26,7 @@ _SYSTEM_LIBRARIES = (
     *("libsycl", "libsvml", "libirng", "libimf", "libintlc", "libirc"),
 )
 _BROKEN = (State.DAMAGED, State.STRAY)
+_BLOCKING_FAULTS = ("structure", "hash", "properties")
 
 
 class Fault(NamedTuple):
@@ -32,7 +34,7 @@ class Fault(NamedTuple):
 
     Attributes:
         kind: `structure`, `hash`, `symbols`, `properties`, `constants`, `add-ons`, `imports`,
-            `link` or `abi`.
+            `link` or `abi`; `unread` for code that cannot be opened; `empty` if there is none.
         message: the place and the cause.
     """
 
@@ -45,7 +47,7 @@ class Verification(NamedTuple):
 
     Attributes:
         faults: what is wrong; none if the file is sound.
-        notes: what could not be verified.
+        notes: what only the file's libraries could settle.
         images: the number of images that were read.
     """
 
@@ -67,38 +69,46 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
         libraries: the files that it is loaded with, which may export what it imports.
 
     Returns:
-        The faults, and what could not be verified. Damage is a fault, and raises nothing.
+        The faults. Damage is one, and raises nothing; so is a file without device code.
 
     Raises:
         FormatError: a file has been overwritten since it was opened.
     """
     faults = [
-        Fault("structure", f"{c.origin}: {c.unopened}") for c in fat.unopened if c.state in _BROKEN
+        Fault("structure" if one.state in _BROKEN else "unread", f"{one.origin}: {one.unopened}")
+        for one in fat.unopened
     ]
-    notes = [f"{c.origin}: {c.unopened}" for c in fat.unopened if c.state not in _BROKEN]
-    faults += (fault for file in fat.root.leaves() for fault in _second_opinion(file))
+    notes: list[str] = []
     # Images that share a stream share its hash.
     hashed = set({image.payload.lane: image for image in fat.images}.values())
     results = survey(fat.images, lambda image: _of_image(image, image in hashed))
-    faults += (fault for found in results for fault in found)
-    # The rest reads what the faults above would make unreadable.
-    if not any(fault.kind in ("structure", "hash", "properties") for fault in faults):
-        exported = {
-            (s, i.parsed_target.family)
-            for f in (fat, *libraries)
-            for i in f.images
-            for s in i.properties.exports
-        }
-        for file in fat.parts():
+    of_images = dict(zip(fat.images, results, strict=True))
+    readable = []
+    for file in fat.parts():
+        own = [*_second_opinion(file.root), *(f for i in file.images for f in of_images[i])]
+        faults += own
+        # The rest reads what such faults make unreadable.
+        if not (file.unopened or any(fault.kind in _BLOCKING_FAULTS for fault in own)):
+            readable.append(file)
+    exported = {
+        (symbol, image.parsed_target.family)
+        for file in (*readable, *libraries)
+        for image in file.images
+        for symbol in image.properties.exports
+    }
+    for file in readable:
+        try:
             faults += [*_add_ons(file), *_unlinked(file), *_abi(file)]
             missing = list(_imports(file, exported))
             # A library that it needs, and that was not given, may well export them.
             if missing and not libraries and _may_import(file):
-                notes += [
-                    f"{fault.message}; give its libraries with --library" for fault in missing
-                ]
+                notes += [f"{one.message}; give its libraries with --library" for one in missing]
             else:
                 faults += missing
+        except UNREADABLE as error:
+            faults.append(Fault("structure", str(error)))
+    if not (fat.images or faults):
+        faults.append(Fault("empty", f"{fat.name}: has no device code to verify"))
     return Verification(list(dict.fromkeys(faults)), notes, len(fat.images))
 
 

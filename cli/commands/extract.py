@@ -1,7 +1,8 @@
 """`offbin extract`."""
 
-from ...bundler.packaging.extract import extract
-from ...bundler.reading import scan
+from ...bundler.model.file import FatBinary
+from ...bundler.model.image import Image
+from ...bundler.packaging.extract import extract, rehearse
 from ...bundler.resolving.index import with_dependencies
 from ..options.common import (
     File,
@@ -11,6 +12,7 @@ from ..options.common import (
     OutputFolder,
     TargetFilter,
     chosen_images,
+    read_one,
 )
 from ..render import terminal
 
@@ -22,17 +24,23 @@ def command(
     target: TargetFilter = None,
     kernel: KernelFilter = None,
     json: Json = False,
-) -> None:
+) -> int:
     """Write the images as files, with DIR/images.table, which `wrap` takes back.
 
     Example: offbin extract app -o images
     """
-    fat = scan.open(file)
-    images = chosen_images(fat, image, target, kernel)
-    if kernel and not image:
-        images = with_dependencies(fat, images)
-    table = extract(images, output)
+
+    def chosen(fat: FatBinary) -> list[Image]:
+        images = chosen_images(fat, image, target, kernel)
+        return with_dependencies(fat, images) if kernel and not image else images
+
+    def write(fat: FatBinary) -> tuple[str, list[Image]]:
+        images = chosen(fat)
+        return extract(images, output), images
+
+    (table, images), status = read_one(file, write, lambda member: rehearse(chosen(member)))
     if json:
         terminal.print_json(table=table, images=[one.index for one in images])
     else:
         terminal.print_lines([terminal.safe(f"{table}: {terminal.count(len(images), 'image')}")])
+    return status

@@ -8,7 +8,8 @@ import typer
 from ...bundler.containers.loose import sidecars
 from ...bundler.model.abi import checked_abi
 from ...bundler.model.describe import describe
-from ...bundler.reading import scan
+from ...bundler.model.file import FatBinary
+from ...bundler.model.image import Image
 from ...formats.base.errors import UsageError
 from ...formats.sycl import properties as prop_file
 from ..options.common import (
@@ -19,6 +20,7 @@ from ..options.common import (
     Mangled,
     TargetFilter,
     chosen_images,
+    read_one,
 )
 from ..render import terminal
 from ..render.property_text import property_lines
@@ -36,16 +38,23 @@ def command(
     raw: Annotated[bool, typer.Option("--raw", help="Print one image's .prop file.")] = False,
     mangled: Mangled = False,
     json: Json = False,
-) -> None:
+) -> int:
     """Decode the property sets of a file's images, or of a .prop file.
 
     Example: offbin props app --kernel Saxpy
     """
+
+    def read(fat: FatBinary) -> list[Image]:
+        images = chosen_images(fat, image, target, kernel)
+        for one in images:
+            dict(one.properties)  # so that damage shows while its member is known
+        return images
+
     if sidecars.is_properties(file):
         found = {0: sidecars.read_properties(file)}
-        titles = {}
+        titles, status = {}, 0
     else:
-        images = chosen_images(scan.open(file), image, target, kernel)
+        images, status = read_one(file, read)
         found = {one.index: one.properties for one in images}
         titles = {one.index: f"image {one.index}: {one.target}" for one in images}
     if sycl_abi is not None:
@@ -73,3 +82,4 @@ def command(
                 lines.append(terminal.safe(titles[index]) + ("" if sets else ", no property sets"))
             lines += property_lines(sets, mangled, "  " if titles else "")
         terminal.print_lines(lines)
+    return status

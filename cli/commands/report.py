@@ -1,13 +1,13 @@
 """`offbin report`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ...bundler.reading import scan
+from ...bundler.model.file import FatBinary
 from ...bundler.reports.report import report
 from ...formats.base.errors import UsageError
-from ..options.common import File, Json, Libraries, named_devices, open_all, report_unopened
+from ..options.common import File, Json, Libraries, named_devices, open_all, read_one
 from ..render import terminal
 
 
@@ -29,10 +29,14 @@ def command(
     """
     if output is None and not json:
         raise UsageError("name the page with -o FILE, or ask for its data with --json")
-    chosen, fat = named_devices(devices or ()), scan.open(file)
-    if not (fat.images or fat.unopened or any(leaf.host for leaf in fat.root.leaves())):
-        raise UsageError(f"{fat.name}: holds no images")
-    data = report(fat, output, chosen, open_all(library))
+    chosen, libraries = named_devices(devices or ()), open_all(library)
+
+    def write(fat: FatBinary) -> dict[str, Any]:
+        if not (fat.images or fat.unopened or any(leaf.host for leaf in fat.root.leaves())):
+            raise UsageError(f"{fat.name}: holds no images")
+        return report(fat, output, chosen, libraries)
+
+    data, status = read_one(file, write, lambda member: report(member, None, chosen, libraries))
     if json:
         terminal.print_json(**data)
-    return report_unopened(fat)
+    return status

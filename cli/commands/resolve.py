@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...bundler.model.describe import plain
+from ...bundler.model.file import FatBinary
 from ...bundler.model.image import Image
 from ...bundler.model.names import demangle
 from ...bundler.model.survey import read_kernels
-from ...bundler.reading import scan
 from ...bundler.resolving.resolution import Resolution
 from ...bundler.resolving.resolve import resolve_all
 from ...bundler.targets.device import Device
@@ -23,6 +23,7 @@ from ..options.common import (
     TargetFilter,
     chosen_images,
     open_all,
+    read_one,
 )
 from ..render import terminal
 from ..render.property_text import requirements_text
@@ -51,21 +52,27 @@ def command(
 
     Example: offbin resolve app --device intel_gpu_pvc --kernel Saxpy
     """
-    chosen_device, fat = Device.named(device), scan.open(file)
-    libraries = open_all(library)
-    read_kernels(one for opened in (fat, *libraries) for one in opened.images)
-    answers = resolve_all(fat, chosen_device, kernel, libraries=libraries)
-    if image or target:
+    chosen_device, libraries = Device.named(device), open_all(library)
+
+    def read(fat: FatBinary) -> list[Resolution]:
+        if fat.unopened:
+            chosen_images(fat, None, None, None)  # with no image, the cause is what was not read
+        read_kernels(one for opened in (fat, *libraries) for one in opened.images)
+        answers = resolve_all(fat, chosen_device, kernel, libraries=libraries)
+        if not (image or target):
+            return answers
         names = {name for one in chosen_images(fat, image, target, None) for name in one.kernels}
-        answers = [answer for answer in answers if answer.kernel in names]
-        if not answers:
-            raise UsageError(f"{file}: no kernel passes the filters")
+        if kept := [answer for answer in answers if answer.kernel in names]:
+            return kept
+        raise UsageError(f"{file}: no kernel passes the filters")
+
+    answers, status = read_one(file, read)
     if json:
         documents = list(map(_document, answers))
         terminal.print_json(file=file, device=chosen_device.name, kernels=documents)
     else:
         terminal.print_lines(line for answer in answers for line in _lines(answer, file, mangled))
-    return 0 if all(answer.ok for answer in answers) else 1
+    return status or (0 if all(answer.ok for answer in answers) else 1)
 
 
 def _where(image: Image | None) -> dict[str, Any]:

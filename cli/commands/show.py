@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...bundler.model.builds import members
 from ...bundler.model.describe import describe, plain
+from ...bundler.model.file import Container, FatBinary
 from ...bundler.model.image import Image
 from ...bundler.model.names import demangle
-from ...bundler.reading import hosts, scan
+from ...bundler.reading import hosts
 from ..options.common import (
     File,
     ImageFilter,
@@ -15,6 +17,7 @@ from ..options.common import (
     Mangled,
     TargetFilter,
     chosen_images,
+    read_one,
 )
 from ..render import terminal
 from ..render.property_text import property_lines
@@ -28,33 +31,41 @@ def command(
     kernel: KernelFilter = None,
     mangled: Mangled = False,
     json: Json = False,
-) -> None:
+) -> int:
     """Show images in full: code, options, kernels and property sets.
 
     Example: offbin show app --image 0
     """
-    fat = scan.open(file)
-    images = chosen_images(fat, image, target, kernel)
-    needs = [name for name in hosts.needed(fat) or () if name.startswith("libsycl")]
-    if json:
-        containers = [
-            {
-                "format": container.format,
-                "version": container.version,
-                "origin": str(container.origin),
-                "images": [one.index for one in container.images],
-            }
-            for container in fat.containers
-        ]
-        documents = list(map(_document, images))
-        terminal.print_json(file=file, needs=needs, containers=containers, images=documents)
-        return
-    title = f"{file}: {terminal.count(len(fat.images), 'image')}"
-    title += f" in {terminal.count(len(fat.containers), 'container')}"
-    lines = [terminal.safe(title + "".join(f", needs {library}" for library in needs))]
-    for one in images:
-        lines += ["", *_lines(one, mangled)]
-    terminal.print_lines(lines)
+
+    def read(fat: FatBinary) -> dict[str, Any] | list[str]:
+        images = chosen_images(fat, image, target, kernel)
+        needs = [name for name in hosts.needed(fat) or () if name.startswith("libsycl")]
+        if json:
+            containers = list(map(_container_document, fat.containers))
+            documents = list(map(_document, images))
+            return {"file": file, "needs": needs, "containers": containers, "images": documents}
+        title = f"{file}: {terminal.count(len(fat.images), 'image')}"
+        title += f" in {terminal.count(len(fat.containers), 'container')}"
+        lines = [terminal.safe(title + "".join(f", needs {library}" for library in needs))]
+        for one in images:
+            lines += ["", *_lines(one, mangled)]
+        return lines
+
+    output, status = read_one(file, read)
+    if isinstance(output, dict):
+        terminal.print_json(**output)
+    else:
+        terminal.print_lines(output)
+    return status
+
+
+def _container_document(container: Container) -> dict[str, Any]:
+    return {
+        "format": container.format,
+        "version": container.version,
+        "origin": str(container.origin),
+        "images": [one.index for one in container.images],
+    }
 
 
 def _document(image: Image) -> dict[str, Any]:
@@ -83,6 +94,8 @@ def _lines(image: Image, mangled: bool) -> Iterator[str]:
         ("origin", image.origin),
         ("triple", image.triple),
         ("code", code),
+        ("members", ", ".join(dict.fromkeys(map(str, members(image))))),
+        ("loaded by", "the host's own code" if image.loaded_by_host else ""),
         ("stage", "before the device link" if image.before_link else ""),
         ("SYCL ABI", image.sycl_abi),
         ("compile options", image.compile_options),

@@ -6,10 +6,17 @@ from typing import Annotated
 import typer
 
 from ...bundler.model.names import demangle
-from ...bundler.reading import scan
 from ...bundler.reports.size import RELOCATION_LIMIT, Size, size
 from ...formats.base.errors import UsageError
-from ..options.common import File, ImageFilter, Json, KernelFilter, TargetFilter, chosen_images
+from ..options.common import (
+    File,
+    ImageFilter,
+    Json,
+    KernelFilter,
+    TargetFilter,
+    chosen_images,
+    read_one,
+)
 from ..render import terminal
 
 _VIEWS = {"target": "targets", "image": "images", "kernel": "kernels", "family": "families"}
@@ -41,15 +48,16 @@ def command(
     target: TargetFilter = None,
     kernel: KernelFilter = None,
     json: Json = False,
-) -> None:
+) -> int:
     """Show where the bytes go: host and device, targets, kernels and duplicates.
 
     Example: offbin size libfoo.so --by family --top 20
     """
     if by not in (None, "duplicate", *_VIEWS):
         raise UsageError(f"cannot show sizes by {by}; choose {', '.join(_VIEWS)} or duplicate")
-    fat = scan.open(file)
-    result = size(fat, chosen_images(fat, image, target, kernel))
+    result, status = read_one(
+        file, lambda fat: size(fat, chosen_images(fat, image, target, kernel))
+    )
     if json:
         shares = {
             key: [share._asdict() for share in getattr(result, key)[:top]]
@@ -62,11 +70,11 @@ def command(
         terminal.print_json(
             files=[one._asdict() for one in result.files], **shares, duplicates=copies
         )
-        return
+        return status
     amount = terminal.rounded_size if terminal.on_terminal() else str
     if by:
         _print_view(result, by, top, amount)
-        return
+        return status
     rows = (
         [
             *map(amount, one[1:5]),
@@ -79,6 +87,7 @@ def command(
     for view in ("target", "family", *(["duplicate"] if result.duplicates else [])):
         terminal.print_lines([""])
         _print_view(result, view, None if view == "target" else top or 10, amount)
+    return status
 
 
 def _print_view(result: Size, view: str, top: int | None, amount: Callable[[int], str]) -> None:

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from ...bundler.reading import scan
 from ...bundler.reports.verify import verify
-from ..options.common import Exporters, Json, Paths, open_all
+from ..options.common import Exporters, Json, Paths, open_all, open_each
 from ..render import terminal
 
 
@@ -18,8 +17,9 @@ def command(
     Example: offbin verify app --library libkernels.so
     """
     libraries = open_all(library)
-    results = {path: verify(scan.open(path), libraries=libraries) for path in paths}
-    ok = all(result.ok for result in results.values())
+    fats, status = open_each(paths)
+    results = {fat.name: verify(fat, libraries=libraries) for fat in fats}
+    ok = not status and all(result.ok for result in results.values())
     if json:
         files: list[dict[str, Any]] = [
             {
@@ -37,11 +37,8 @@ def command(
             *(fault.message for fault in result.faults),
             *(f"note: {note}" for note in result.notes),
         ]
-        verdict = "sound" if result.ok else terminal.count(len(result.faults), "fault")
-        terminal.print_lines(
-            map(
-                terminal.safe,
-                [*lines, f"{path}: {terminal.count(result.images, 'image')}, {verdict}"],
-            )
-        )
-    return 0 if ok else 1
+        if not any(fault.kind == "empty" for fault in result.faults):
+            verdict = "sound" if result.ok else terminal.count(len(result.faults), "fault")
+            lines.append(f"{path}: {terminal.count(result.images, 'image')}, {verdict}")
+        terminal.print_lines(map(terminal.safe, lines))
+    return status or (0 if ok else 1)

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from ...bundler.model import survey
-from ...bundler.model.file import FatBinary, State
+from ...bundler.model.file import FatBinary
 from ...bundler.model.filters import select_some
 from ...bundler.model.image import Image
+from ...bundler.model.salvage import UNREADABLE, salvaging, without_damaged
 from ...bundler.reading import scan
-from ...formats.base.errors import FormatError, OffbinError, UsageError
+from ...formats.base.errors import OffbinError, UsageError
+from ..process import ERROR
 from ..render.terminal import progress, report, report_error
 
 if TYPE_CHECKING:
     from ...bundler.targets.device import Device
 
-Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, wheels or folders.")]
+Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, packages or folders.")]
 File = Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Mangled = Annotated[bool, typer.Option("--mangled", help="Print names as they are stored.")]
@@ -72,40 +74,75 @@ def open_all(paths: Iterable[str] | None) -> list[FatBinary]:
     return [scan.open(path) for path in paths or ()]
 
 
+def read_one(
+    path: str,
+    read: Callable[[FatBinary], _Result],
+    trial: Callable[[FatBinary], object] | None = None,
+) -> tuple[_Result, int]:
+    """Return what `read` gives for a path, and the exit status. A bad member stops no other.
+
+    `trial` finds the bad members, where `read` itself must not be repeated on each.
+    """
+    fat, result = salvaging(scan.open(path), read, trial)
+    return result, report_unopened(fat)
+
+
 def read_each(
     paths: Iterable[str], read: Callable[[FatBinary], _Result]
 ) -> tuple[list[_Result], int]:
-    """Return what `read` gives for each file, and the exit status. A bad file stops no other."""
+    """Return what `read` gives for each path, and the exit status. A bad file stops no other."""
+    return _each(paths, lambda path: read_one(path, read))
+
+
+def open_each(paths: Iterable[str]) -> tuple[list[FatBinary], int]:
+    """Open each path, and return the exit status too. One that fails is reported, and left out."""
+    return _each(paths, lambda path: (scan.open(path), 0))
+
+
+def read_together(
+    paths: Iterable[str], read: Callable[[list[FatBinary]], _Result]
+) -> tuple[_Result, int]:
+    """Return what `read` gives for all the paths at once, less what is bad, and the exit status."""
+    fats, status = open_each(paths)
+    try:
+        result = read(fats)
+    except UNREADABLE:
+        fats = [without_damaged(fat, lambda member: read([member])) for fat in fats]
+        result = read(fats)
+    return result, max(status, *map(report_unopened, fats))
+
+
+def _each(
+    paths: Iterable[str], attempt: Callable[[str], tuple[_Result, int]]
+) -> tuple[list[_Result], int]:
     results, status = [], 0
     for path in paths:
         try:
-            fat = scan.open(path)
-            results.append(read(fat))
-            status = max(status, report_unopened(fat))
+            result, own_status = attempt(path)
+            results.append(result)
+            status = max(status, own_status)
         except (OffbinError, OSError) as error:
             report_error(error)
-            status = 2
+            status = ERROR
     if not results:
         raise typer.Exit(status)
     return results, status
 
 
 def report_unopened(fat: FatBinary) -> int:
-    """Report device code that was seen but not read. Return 2 if that is damage, else 0."""
+    """Report device code that was seen but not read, and return the exit status."""
     for container in fat.unopened:
-        kind = "error" if container.state is State.DAMAGED else "warning"
-        report(f"{kind}: {container.origin}: {container.unopened}")
-    return 2 if any(container.state is State.DAMAGED for container in fat.unopened) else 0
+        report(f"error: {container.origin}: {container.unopened}")
+    return ERROR if fat.unopened else 0
 
 
 def chosen_images(
     fat: FatBinary, index: list[int] | None, target: list[str] | None, kernel: list[str] | None
 ) -> list[Image]:
     """Return the images that pass the filters, and raise if there are none."""
-    for container in fat.unopened:
-        if container.state is State.DAMAGED or not fat.images:
-            raise FormatError(f"{container.origin}: {container.unopened}")
-    report_unopened(fat)
     if not fat.images:
-        raise UsageError(f"{fat.name}: holds no images")
+        for container in fat.unopened[1:]:
+            report(f"error: {container.origin}: {container.unopened}")
+        first = next((f"{one.origin}: {one.unopened}" for one in fat.unopened), None)
+        raise UsageError(first or f"{fat.name}: holds no images")
     return select_some(fat, index, target, kernel)
