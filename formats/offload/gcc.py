@@ -11,7 +11,7 @@ from construct import Bytes, Int32ul, Int64ul, Padding, Struct
 
 from ..base.errors import FormatError, within
 from ..base.layout import Layout
-from ..base.memory import Mapping, Memory, search
+from ..base.memory import WORD, Mapping, Memory, search
 from ..base.region import Region
 from ..elf import structs as elf
 
@@ -104,33 +104,47 @@ def find(memory: Memory, areas: Sequence[Mapping]) -> Iterator[Program]:
     """Yield the programs in these areas. Stripped files name none, so they are told by shape."""
     # Both records start with a pointer, a count and another pointer.
     for address, stored in search(GCN.pattern("kernel_count"), areas):
-        first, count, _ = memory.record(GCN, address)
-        if not memory.holds(first, PTX_MODULE.size):
+        record = memory.record(GCN, address)
+        if not memory.holds(record.gcn_image, GCN_IMAGE.size):
             continue
-        if _starts_with(memory, memory.record(PTX_MODULE, first).code, _PREAMBLE):
+        if _is_nvptx(memory, address):
             with within(f"{NVPTX.name} at address {address:#x}"):
                 yield _nvptx(memory, memory.record(NVPTX, address), stored)
-        elif _is_gcn(memory, record := memory.record(GCN, address)):
+        elif _is_gcn(memory, record):
             with within(f"{GCN.name} at address {address:#x}"):
-                size, start = memory.record(GCN_IMAGE, first)
-                names = _names(memory, GCN_KERNEL, record.kernel_infos, count)
-                kernels = [name for name in names if name not in _GCN_START_UP]
-                yield Program(stored, False, [memory.region(start, size, "image")], kernels)
+                yield _gcn(memory, record, stored)
 
 
-def _starts_with(memory: Memory, address: int, start: bytes) -> bool:
-    size = len(start)
-    return memory.holds(address, size) and memory.region(address, size, "code").read() == start
+def _is_nvptx(memory: Memory, address: int) -> bool:
+    """Tell a record from other numbers. A program header can lead to the PTX too, by its start."""
+    if not memory.holds(address, NVPTX.size):
+        return False
+    record = memory.record(NVPTX, address)
+    code, size = memory.record(PTX_MODULE, record.ptx_objs)
+    return (
+        memory.holds(record.var_names, record.var_num * WORD)
+        and memory.holds(record.fn_names, record.fn_num * NVPTX_KERNEL.size)
+        and _is_ptx(memory, code, size)
+    )
+
+
+def _is_ptx(memory: Memory, code: int, size: int) -> bool:
+    if not (size > len(_PREAMBLE) and memory.holds(code, size)):
+        return False
+    if memory.region(code, len(_PREAMBLE), "module").read() != _PREAMBLE:
+        return False
+    return memory.region(code, size, "module").find(b"\0") == size - 1
 
 
 def _is_gcn(memory: Memory, record: GcnRecord) -> bool:
     size, start = memory.record(GCN_IMAGE, record.gcn_image)
+    if not (size >= elf.EHDR.size and memory.holds(start, size)):
+        return False
+    header = memory.region(start, elf.EHDR.size, "image")
     return (
-        size >= elf.EHDR.size
-        and memory.holds(start, elf.EHDR.size)
-        and _starts_with(memory, start, elf.MAGIC)
-        and elf.EHDR.parse(memory.region(start, elf.EHDR.size, "image")).e_machine == elf.EM_AMDGPU
-        and memory.holds(record.kernel_infos, GCN_KERNEL.size)
+        header.head(len(elf.MAGIC)) == elf.MAGIC
+        and elf.EHDR.parse(header).e_machine == elf.EM_AMDGPU
+        and memory.holds(record.kernel_infos, record.kernel_count * GCN_KERNEL.size)
         and memory.holds(memory.record(GCN_KERNEL, record.kernel_infos).name, 1)
     )
 
@@ -139,12 +153,18 @@ def _nvptx(memory: Memory, record: NvptxRecord, stored: Region) -> Program:
     end = record.ptx_objs + record.ptx_num * PTX_MODULE.size
     modules = []
     for number, (code, size) in enumerate(memory.table(PTX_MODULE, record.ptx_objs, end)):
-        text = memory.region(code, size, f"module {number}")
-        if text.head(len(_PREAMBLE)) != _PREAMBLE or text.find(b"\0") != size - 1:
+        if not _is_ptx(memory, code, size):
             raise FormatError(f"module {number} is not {size} bytes of PTX")
-        modules.append(text.slice(0, size - 1, "module"))
+        modules.append(memory.region(code, size - 1, "module"))
     kernels = _names(memory, NVPTX_KERNEL, record.fn_names, record.fn_num)
     return Program(stored, True, modules, kernels)
+
+
+def _gcn(memory: Memory, record: GcnRecord, stored: Region) -> Program:
+    size, start = memory.record(GCN_IMAGE, record.gcn_image)
+    names = _names(memory, GCN_KERNEL, record.kernel_infos, record.kernel_count)
+    kernels = [name for name in names if name not in _GCN_START_UP]
+    return Program(stored, False, [memory.region(start, size, "image")], kernels)
 
 
 def _names(memory: Memory, layout: Layout[Kernel], table: int, count: int) -> list[str]:
