@@ -109,7 +109,7 @@ def _modules(item: IrInput, target: str | None) -> Iterator[_Input]:
             f"{name}: holds {found}" + (f" for {target}" if target and not images else "")
         )
     for image in images:
-        if image.payload.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
+        if image.payload.head(len(bitcode.MAGIC)) not in bitcode.MAGICS:
             raise UsageError(f"is {image.code}, not LLVM IR").at(image.origin)
         yield from _modules(image, target)
 
@@ -127,7 +127,7 @@ def _gpu_of(image: Image) -> str | None:
 
 
 def _is_container(data: bytes) -> bool:
-    if data.startswith(bitcode.MAGIC):
+    if data.startswith(bitcode.MAGICS):
         # Damage is left for LLVM to describe.
         with suppress(FormatError):
             return bool(bitcode.variables_in(Region(data), (offload_binary.SECTION,)))

@@ -1,16 +1,20 @@
 """What an image's own code shows of its target, whatever its container says."""
 
+import re
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import within
 from ...formats.code import kinds
-from ..targets.target import Kind, Target, family_of
+from ..targets.target import SPIRV, Kind, Target, family_of
 from ..targets.vendors import parse_target
 from .image import Image
 from .payload import Payload
 
 _IR = (kinds.BITCODE, kinds.IR_TEXT)
+_SYCL_KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")
+# The targets that only OpenCL's libraries have, such as libclc.
+_OPENCL, _OPENCL_TRIPLE = "opencl", r"^(r600|spir)-|-(nvidiacl|mesa3d)\b"
 
 
 class Identity(NamedTuple):
@@ -38,17 +42,51 @@ def family_of_code(payload: Payload) -> str:
 
 
 def identify(payload: Payload, is_sycl: bool = False) -> Identity:
-    """Return what a file of code is for. Code for one GPU is CUDA or HIP, unless `is_sycl`.
+    """Return what a file of code is for.
 
-    The SPIR targets get no triple, as one module serves several of them.
+    IR for NVIDIA or AMD, and other code for one of their GPUs, is CUDA or HIP, unless `is_sycl` or
+    its compiler marked it otherwise. The SPIR targets get no triple, as one module serves several.
     """
     kind = kinds.identify(payload.head(kinds.HEAD_SIZE))
     triple = _triple(kind, payload) if kind in _IR else kinds.TRIPLES.get(kind.target, "")
     name = kind.target or family_of(triple)
-    usual_kind = parse_target(name).usual_kind
-    if usual_kind != Kind.SYCL and not is_sycl and len(found := _processors(kind, payload)) == 1:
-        return Identity(usual_kind, found[0], triple)
+    runtime: str = parse_target(name).usual_kind
+    if kind in _IR and triple and not (is_sycl or name.startswith(SPIRV)):
+        runtime = _language(kind, payload, triple) or runtime
+    if runtime != Kind.SYCL and not is_sycl:
+        if len(found := _processors(kind, payload)) == 1 and parse_target(found[0]).vendor:
+            return Identity(runtime, found[0], triple)
+        if kind in _IR:
+            return Identity(runtime, name, triple)
     return Identity(Kind.SYCL, name, "" if name.startswith("spir") else triple)
+
+
+def _language(kind: kinds.Code, payload: Payload, triple: str) -> str:
+    """Return the language that IR shows itself to be from, or ""."""
+    from ...formats.llvm import bitcode, ir_text
+
+    reader, data = bitcode if kind is kinds.BITCODE else ir_text, payload.region()
+    with within(payload.origin):
+        if marked := reader.language(data):
+            return str(marked)
+        kernels = reader.kernels(data)
+    if any(map(is_sycl_kernel, kernels)):  # upstream LLVM's SYCL leaves no other mark
+        return Kind.SYCL
+    return _OPENCL if not kernels and re.search(_OPENCL_TRIPLE, triple) else ""
+
+
+def is_sycl_kernel(name: str) -> bool:
+    """Return whether a symbol is named as SYCL names its kernels."""
+    return any(mark in name[:32] for mark in _SYCL_KERNEL_MARKS)
+
+
+def is_device_library(image: Image) -> bool:
+    """Return whether the image is a file of IR without kernels, such as NVIDIA's libdevice.
+
+    A compiler links that into the code which it makes. No runtime loads it for a device.
+    """
+    is_bare = image.target_is_inferred and not image.properties
+    return is_bare and image.code_type in _IR and not image.kernels
 
 
 def processors(image: Image) -> tuple[str, ...]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from ...formats.base.region import decode_name
 from ...formats.elf import structs as elf
 from ..model.file import File
+from ..model.identify import is_sycl_kernel
 from ..model.image import Image
 from ..targets.target import Kind
 
 SECTION = ".tgtsym"
-_KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")  # the section lists functions and variables too
 _CUDA_REGISTER = b"__cudaRegisterLinkedBinary"  # the device link defines one for each source
 _CUDA_RELOCATABLE, _CUDA_LINKED = "__nv_relfatbin", ".nv_fatbin"
 _HIP_BUNDLE = b"__hip_fatbin"
@@ -23,7 +23,7 @@ def compiled_kernels(files: Iterable[File]) -> dict[str, list[str]]:
             for entry in decode_name(section.data.read()).split("\0"):
                 bundle_id, _, name = entry.partition(".")
                 kind, _, triple = bundle_id.partition("-")
-                if kind == Kind.SYCL and any(mark in name[:32] for mark in _KERNEL_MARKS):
+                if kind == Kind.SYCL and is_sycl_kernel(name):  # it lists variables too
                     found.setdefault(name, []).append(triple.partition("-")[0])
     return {name: list(dict.fromkeys(targets)) for name, targets in found.items()}
 

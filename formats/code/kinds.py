@@ -41,7 +41,7 @@ TEXTS = (IR_TEXT, PTX, AMDGPU_ASSEMBLY)
 # The kinds that a container can state, so that a packed payload need not be looked at.
 BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO, "amdgpu": AMDGPU}
 
-_BY_MAGIC = {b"\x03\x02\x23\x07": SPIRV, b"BC\xc0\xde": BITCODE}
+_BY_MAGIC = {b"\x03\x02\x23\x07": SPIRV, b"BC\xc0\xde": BITCODE, b"\xde\xc0\x17\x0b": BITCODE}
 _FATBIN_MAGIC = b"\x50\xed\x55\xba"
 _BY_MACHINE = {elf.EM_INTELGT: INTEL_GPU, elf.EM_CUDA: CUBIN, elf.EM_AMDGPU: AMDGPU}
 _INTEL_OPENCL = {elf.EM_X86_64: INTEL_CPU, elf.EM_NONE: INTEL_GPU}

@@ -1,6 +1,6 @@
 """The triple, processor, kernels and data of an LLVM bitcode module (llvm/Bitcode/LLVMBitCodes.h).
 
-Listing needs a few module-level records. Reading them here works for bitcode of any LLVM from 5
+Listing needs a few module-level records. Reading them here works for bitcode of any LLVM from 3
 on, skips the function bodies, and cannot crash the process as LLVM's reader does on damage.
 """
 
@@ -12,17 +12,22 @@ from ..base import limits
 from ..base.errors import FormatError
 from ..base.region import Region, decode_name
 from . import bitstream
+from . import module as parts
+from .annotations import METADATA_BLOCK, annotated_kernels
+from .module import Module, blocks_of, module_block, text_of
 
-MAGIC = b"BC\xc0\xde"
+MAGIC = parts.MAGIC
+MAGICS = (MAGIC, parts.WRAPPER_MAGIC)
 
-_MODULE_BLOCK, _CONSTANTS_BLOCK, _STRTAB_BLOCK = 8, 11, 23
-_MODULE_CODE_TRIPLE, _MODULE_CODE_FUNCTION = 2, 8
-_MODULE_CODE_ASM, _MODULE_CODE_SECTIONNAME, _MODULE_CODE_GLOBALVAR = 4, 5, 7
-_GLOBAL_VALUE_CODES = (7, 8, 9, 14, 15)  # variables, functions, aliases old and new, ifuncs
-_CST_CODE_SETTYPE, _CST_CODE_STRING, _CST_CODE_CSTRING = 1, 8, 9
+_MODULE_CODE_TRIPLE, _MODULE_CODE_ASM, _MODULE_CODE_SECTIONNAME = 2, 4, 5
+_CST_CODE_STRING, _CST_CODE_CSTRING = 8, 9
 _KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
 _PARAMATTR_GROUP_BLOCK, _FUNCTION_BLOCK = 10, 12
 _TARGET_CPU = rb"\x04target-cpu\0([\w-]+)\0"  # kind 4 is a string with a value
+# Only these are known to be no accelerators.
+_HOST_TRIPLE = (
+    r"x86_64|i[3-6]86|aarch64|arm|thumb|powerpc|ppc|riscv|s390x|loongarch|mips|sparc|wasm"
+)
 
 
 class Variable(NamedTuple):
@@ -33,11 +38,6 @@ class Variable(NamedTuple):
     data: Region | None  # None if its value is no array of bytes
 
 
-def blocks_of(module: Region) -> Iterator[bitstream.Block]:
-    """Yield the outermost blocks of the first module in the bytes."""
-    return bitstream.top_level(module.slice(len(MAGIC), len(module) - len(MAGIC), "bitcode"))
-
-
 def size(data: Region) -> int:
     """Return the size of the first module in `data`, with the zeros that pad it."""
     end = max((b.data.start + b.data.size - data.start for b in blocks_of(data)), default=len(data))
@@ -45,82 +45,83 @@ def size(data: Region) -> int:
     return end + len(padding) - len(padding.lstrip(b"\0"))
 
 
-def _block(module: Region, block_id: int, what: str) -> bitstream.Block:
-    for block in blocks_of(module):
-        if block.id == block_id:
-            return block
-    raise FormatError(f"bitcode has no {what}: truncated or damaged")
+def _leading_texts(module: Region, code: int) -> Iterator[bytes]:
+    """Yield the strings with this code, which all come before the module's first global value."""
+    for record in bitstream.Reader(module_block(module)).records():
+        if record.code == code:
+            yield text_of(record.operands)
+        elif record.code in parts.GLOBAL_VALUE_CODES:
+            return
 
 
-def module_block(module: Region) -> bitstream.Block:
-    """Return the block that holds the module itself."""
-    return _block(module, _MODULE_BLOCK, "module")
-
-
-def string_table_block(module: Region) -> bitstream.Block:
-    """Return the block that holds the names of the module's symbols."""
-    return _block(module, _STRTAB_BLOCK, "string table")
-
-
-def string_table(module: Region) -> Region:
-    """Return the names of the module's symbols, which records give by offset and size."""
-    return bitstream.blob(string_table_block(module))
-
-
-def _bytes(record: bitstream.Record) -> bytes:
-    return bytes(value & 0xFF for value in record.operands)
+def _inner_block(module: Region, block_id: int) -> bitstream.Block | None:
+    items = bitstream.Reader(module_block(module))
+    return next((i for i in items if isinstance(i, bitstream.Block) and i.id == block_id), None)
 
 
 def triple(module: Region) -> str:
     """Return the module's triple, or ""."""
-    for record in bitstream.Reader(module_block(module)).records():
-        if record.code == _MODULE_CODE_TRIPLE:
-            return decode_name(_bytes(record))
-    return ""
+    return decode_name(next(_leading_texts(module, _MODULE_CODE_TRIPLE), b""))
+
+
+def assembly(module: Region) -> bytes:
+    """Return the module's assembly code outside functions, which is empty if it has none."""
+    return next(_leading_texts(module, _MODULE_CODE_ASM), b"")
+
+
+def _attribute_groups(module: Region) -> Iterator[bytes]:
+    block = _inner_block(module, _PARAMATTR_GROUP_BLOCK)
+    for group in bitstream.Reader(block).records() if block else ():
+        yield bytes(min(value, 0xFF) for value in group.operands)
 
 
 def processor(module: Region) -> str:
     """Return the first `target-cpu` among the module's attribute groups, or ""."""
-    for item in bitstream.Reader(module_block(module)):
-        if isinstance(item, bitstream.Block) and item.id == _PARAMATTR_GROUP_BLOCK:
-            for group in bitstream.Reader(item).records():
-                text = bytes(min(value, 0xFF) for value in group.operands)
-                if match := re.search(_TARGET_CPU, text):
-                    return match[1].decode()
-            break
-    return ""
+    matches = (re.search(_TARGET_CPU, group) for group in _attribute_groups(module))
+    return next((match[1].decode() for match in matches if match), "")
+
+
+def language(module: Region) -> str:
+    """Return `sycl` or `openmp` if that language's compiler marked it as device code, or ""."""
+    if any(b"\x04sycl-module-id\0" in group for group in _attribute_groups(module)):
+        return "sycl"
+    # The names of the module's flags lie among its metadata strings, which are stored as bytes.
+    block = _inner_block(module, METADATA_BLOCK)
+    flags = {"sycl": b"sycl-device", "openmp": b"openmp-device"}
+    return next((name for name, flag in flags.items() if block and block.data.find(flag) >= 0), "")
+
+
+def is_host_code(module: Region) -> bool:
+    """Return whether the module is for an ordinary processor, and not compiled as device code."""
+    return bool(re.match(_HOST_TRIPLE, triple(module))) and not (
+        language(module) or kernels(module)
+    )
 
 
 def kernels(module: Region) -> list[str]:
-    """Return the functions that the module defines with a kernel's calling convention."""
-    names = string_table(module)
-    found, allowance = [], limits.sharing(len(module), "its names")
-    for record in bitstream.Reader(module_block(module)).records():
-        if record.code != _MODULE_CODE_FUNCTION:
-            continue
-        if len(record.operands) < 5:
-            raise FormatError("a bitcode function record is too short")
-        offset, length, _type, convention, is_declaration = record.operands[:5]
-        if convention in _KERNEL_CONVENTIONS and not is_declaration:
-            found.append(decode_name(names.slice(offset, length, "function name").read()))
-            allowance.spend(length)
+    """Return the defined functions that are kernels by calling convention or by metadata."""
+    content = Module(module)
+    annotated = annotated_kernels(content) if triple(module).startswith("nvptx") else set()
+    found = []
+    for value in content.values:
+        _type, convention, is_declaration = value.operands[:3]
+        is_kernel = convention in _KERNEL_CONVENTIONS or value.id in annotated
+        if value.code == parts.FUNCTION and is_kernel and not is_declaration:
+            found.append(decode_name(content.name(value)))
     return found
 
 
 def defines_functions(module: Region) -> bool:
     """Return whether the module has the body of any function."""
-    items = bitstream.Reader(module_block(module))
-    return any(isinstance(item, bitstream.Block) and item.id == _FUNCTION_BLOCK for item in items)
+    return _inner_block(module, _FUNCTION_BLOCK) is not None
 
 
-def assembly(module: Region) -> bytes:
-    """Return the module's assembly code outside functions, which is empty if it has none."""
-    for record in bitstream.Reader(module_block(module)).records():
-        if record.code == _MODULE_CODE_ASM:
-            return _bytes(record)
-        if record.code in _GLOBAL_VALUE_CODES:  # the assembly comes before them
-            break
-    return b""
+def names(module: Region) -> bytes:
+    """Return the names of the module's symbols in one string, to be searched."""
+    if any(block.id == parts.STRTAB_BLOCK for block in blocks_of(module)):
+        return bitstream.blob(parts.string_table_block(module)).read()
+    content = Module(module)
+    return b"\0".join(map(content.name, content.values))
 
 
 def variables_in(module: Region, prefixes: tuple[str, ...]) -> list[Variable]:
@@ -128,59 +129,32 @@ def variables_in(module: Region, prefixes: tuple[str, ...]) -> list[Variable]:
 
     A module with no such section costs little.
     """
-    sections: list[str] = []
-    wanted: list[list[int]] = []
-    blocks: dict[int, bitstream.Block] = {}
-    count, any_section = 0, False
-    for item in bitstream.Reader(module_block(module)):
-        if isinstance(item, bitstream.Block):
-            blocks.setdefault(item.id, item)
-            if item.id == _CONSTANTS_BLOCK:
-                break
-        elif item.code == _MODULE_CODE_SECTIONNAME:
-            sections.append(decode_name(_bytes(item)))
-            any_section = any_section or sections[-1].startswith(prefixes)
-        elif item.code in _GLOBAL_VALUE_CODES:
-            if not any_section:  # all sections are named before the first value
-                return []
-            count += 1
-            if item.code == _MODULE_CODE_GLOBALVAR and len(item.operands) >= 8:
-                offset, length, _, _, initializer, _, _, section = item.operands[:8]
-                if section > len(sections):
-                    raise FormatError(
-                        f"a bitcode variable names section {section} of {len(sections)}"
-                    )
-                if initializer and section and sections[section - 1].startswith(prefixes):
-                    wanted.append([offset, length, initializer - 1, section - 1])
-    if not wanted:
+    sections = list(map(decode_name, _leading_texts(module, _MODULE_CODE_SECTIONNAME)))
+    if not any(section.startswith(prefixes) for section in sections):
         return []
-    names, constants = string_table(module), _byte_constants(blocks, count)
+    content, wanted = Module(module), []
+    for value in content.values:
+        if value.code == parts.GLOBALVAR and len(value.operands) >= 6:
+            _, _, initializer, _, _, section = value.operands[:6]
+            if section > len(sections):
+                raise FormatError(f"a bitcode variable names section {section} of {len(sections)}")
+            if initializer and section and sections[section - 1].startswith(prefixes):
+                wanted.append((value, sections[section - 1], initializer - 1))
+    constants = _byte_constants(content) if wanted else {}
     limits.sharing(len(module), "its variables").spend(
-        sum(
-            min(length, len(names)) + len(sections[section]) + len(constants.get(value, b""))
-            for _, length, value, section in wanted
-        )
+        sum(len(section) + len(constants.get(constant, b"")) for _, section, constant in wanted)
     )
     return [
-        Variable(
-            decode_name(names.slice(offset, length, "variable name").read()),
-            sections[section],
-            constants.get(value),
-        )
-        for offset, length, value, section in wanted
+        Variable(decode_name(content.name(value)), section, constants.get(constant))
+        for value, section, constant in wanted
     ]
 
 
-def _byte_constants(blocks: dict[int, bitstream.Block], first_id: int) -> dict[int, Region]:
-    """Return the constant arrays of bytes, by value id. Their ids follow the global values'."""
-    if not blocks.keys() >= {bitstream.BLOCKINFO_BLOCK, _CONSTANTS_BLOCK}:
-        raise FormatError("bitcode has no constants: truncated or damaged")
-    inherited = bitstream.shared_abbreviations(blocks[bitstream.BLOCKINFO_BLOCK], _CONSTANTS_BLOCK)
-    reader = bitstream.Reader(blocks[_CONSTANTS_BLOCK], inherited, bytes_as_blob=True)
-    values = (record for record in reader.records() if record.code != _CST_CODE_SETTYPE)
+def _byte_constants(module: Module) -> dict[int, Region]:
+    """Return the constant arrays of bytes, by value id."""
     constants = {}
-    for value_id, record in enumerate(values, first_id):
+    for value_id, record in module.constants():
         if record.code in (_CST_CODE_STRING, _CST_CODE_CSTRING):
-            data = _bytes(record) if record.blob is None else record.blob.read()
+            data = text_of(record.operands) if record.blob is None else record.blob.read()
             constants[value_id] = Region(data + b"\0" if record.code == _CST_CODE_CSTRING else data)
     return constants

@@ -8,18 +8,18 @@ from itertools import islice
 
 from ..base.errors import UnsupportedError
 from ..base.region import Region
-from . import bitcode
+from .annotations import METADATA_BLOCK
 from .bitstream import Block, Reader
+from .module import module_block
 
-_METADATA_BLOCK = 15
 _OPERANDS = {15: 9, 20: 23}  # METADATA_BASIC_TYPE, METADATA_COMPILE_UNIT
 _CHUNK, _MORE = 6, 32
 
 
 def shorten(module: Region, output: bytearray, count: int) -> None:
     """Shorten the first `count` such records at module level, in `output`, a copy of `module`."""
-    items = Reader(bitcode.module_block(module))
-    block = next((i for i in items if isinstance(i, Block) and i.id == _METADATA_BLOCK), None)
+    items = Reader(module_block(module))
+    block = next((i for i in items if isinstance(i, Block) and i.id == METADATA_BLOCK), None)
     if block is None:
         return
     reader, base = Reader(block), (block.data.start - module.start) * 8

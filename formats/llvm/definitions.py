@@ -9,14 +9,14 @@ from typing import NamedTuple
 from construct import Int32ul, Padding, Struct
 
 from ..base import limits
-from ..base.errors import FormatError
 from ..base.layout import Layout
 from ..base.region import Region
 from ..elf import structs as elf
 from ..elf.file import SectionTable
 from . import bitcode, bitstream
+from .module import ALIAS, FUNCTION, GLOBALVAR, STRTAB_BLOCK, Module, blocks_of
 
-_STRTAB_BLOCK, _SYMTAB_BLOCK = 23, 25
+_SYMTAB_BLOCK = 25
 _SYMTAB_VERSIONS = (2, 3, 4)
 
 
@@ -50,7 +50,6 @@ _SYMBOL = Layout(
 )
 _UNDEFINED, _GLOBAL, _FORMAT_SPECIFIC = 1 << 3, 1 << 10, 1 << 11
 
-_FUNCTION, _GLOBALVAR, _ALIAS = 8, 7, 14  # in the order in which LLVM lists them
 _NOT_EXPORTED = (3, 9, 12, 13, 14)  # internal, private and available_externally linkages
 _SPIR_CONSTANT_SPACE = 2
 
@@ -58,7 +57,7 @@ _SPIR_CONSTANT_SPACE = 2
 def defined(data: Region) -> list[bytes]:
     """Return the global symbols that an ELF file or bitcode defines; none for any other file."""
     head = data.head(len(elf.MAGIC))
-    if head == bitcode.MAGIC:
+    if head in bitcode.MAGICS:
         names = _from_table(data)
         return from_records(data) if names is None else names
     return _of_elf(data) if head == elf.MAGIC else []
@@ -83,10 +82,10 @@ def _of_elf(data: Region) -> list[bytes]:
 
 
 def _from_table(module: Region) -> list[bytes] | None:
-    blocks = {block.id: block for block in bitcode.blocks_of(module)}
-    if _SYMTAB_BLOCK not in blocks or _STRTAB_BLOCK not in blocks:
+    blocks = {block.id: block for block in blocks_of(module)}
+    if _SYMTAB_BLOCK not in blocks or STRTAB_BLOCK not in blocks:
         return None
-    table, names = bitstream.blob(blocks[_SYMTAB_BLOCK]), bitstream.blob(blocks[_STRTAB_BLOCK])
+    table, names = bitstream.blob(blocks[_SYMTAB_BLOCK]), bitstream.blob(blocks[STRTAB_BLOCK])
     version, offset, count = _SYMTAB.parse(table)
     if version not in _SYMTAB_VERSIONS:
         return None
@@ -105,20 +104,17 @@ def from_records(module: Region, spir_constants: bool = True) -> list[bytes]:
     Without `spir_constants`, the variables in SPIR's constant address space are left out. Only the
     records show which those are.
     """
-    strings, allowance = bitcode.string_table(module), limits.sharing(len(module), "its names")
-    found: dict[int, list[bytes]] = {_FUNCTION: [], _GLOBALVAR: [], _ALIAS: []}
-    for code, operands, _ in bitstream.Reader(bitcode.module_block(module)).records():
-        if code not in found:
+    content = Module(module)
+    found: dict[int, list[bytes]] = {FUNCTION: [], GLOBALVAR: [], ALIAS: []}  # in LLVM's order
+    for value in content.values:
+        if value.code not in found:
             continue
-        if len(operands) < 6:
-            raise FormatError("a bitcode symbol record is too short")
-        offset, size, _, attributes, body, linkage = operands[:6]
-        if code == _GLOBALVAR:
+        _, attributes, body, linkage = value.operands[:4]
+        if value.code == GLOBALVAR:
             wanted = bool(body) and (spir_constants or attributes >> 2 != _SPIR_CONSTANT_SPACE)
         else:
-            wanted = code == _ALIAS or not body  # for a function, the field says "no body"
-        name = strings.slice(offset, size, "symbol name").read()
-        allowance.spend(size)
+            wanted = value.code == ALIAS or not body  # for a function, the field says "no body"
+        name = content.name(value)
         if wanted and linkage not in _NOT_EXPORTED and not name.startswith(b"llvm."):
-            found[code].append(name.removeprefix(b"\1"))
+            found[value.code].append(name.removeprefix(b"\1"))
     return [name for names in found.values() for name in names]

@@ -23,6 +23,12 @@ def processor(code: Region) -> str:
     return decode_name(match[1]) if match else ""
 
 
+def language(code: Region) -> str:
+    """Return `sycl` or `openmp` if that language's compiler marked it as device code, or ""."""
+    match = re.search(rb'"(sycl)-module-id"=|!"(sycl|openmp)-device"', code.view())
+    return decode_name(match[1] or match[2]) if match else ""
+
+
 def kernels(code: Region) -> list[str]:
     """Return the defined functions that are kernels by calling convention, metadata or name."""
     annotated = set(re.findall(_ANNOTATION, code.view()))

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 
 from ....formats.base.errors import UnsupportedError
 from ....formats.base.region import Region
-from ....formats.llvm import bitcode, debug_records
+from ....formats.llvm import debug_records
+from ....formats.llvm.module import string_table_block
 from . import tokens
 from .tokens import STRING
 
@@ -79,7 +80,7 @@ def list_newer_records(nodes: Iterable[str]) -> str:
 
 def restore(assembled: bytes, disguise: str, text: str) -> bytes:
     """Return `assembled`, the bitcode of `text`, with its true names and LLVM 21's records."""
-    names = bitcode.string_table_block(Region(assembled)).data
+    names = string_table_block(Region(assembled)).data
     result = bytearray(assembled)
     restored = names.read().replace(disguise.encode(), _INTRINSIC.encode())
     result[names.start : names.start + names.size] = restored

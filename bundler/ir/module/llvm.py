@@ -55,7 +55,7 @@ def parse(source: Source, context: Any) -> Any:
     data = source.read()
     with within(source.name):
         try:
-            if data.startswith(bitcode.MAGIC):
+            if data.startswith(bitcode.MAGICS):
                 module = llvm.parse_bitcode(data, context)
             elif data.strip() and b"\0" not in data:
                 module = llvm.parse_assembly("\n".join(text.lines(data)), context)
@@ -137,9 +137,9 @@ def link_libraries(
         if not wanted:
             break
         data = source.read()
-        if data.startswith(bitcode.MAGIC):
+        if data.startswith(bitcode.MAGICS):
             with within(source.name):
-                table = bitcode.string_table(Region(data)).read()
+                table = bitcode.names(Region(data))
             if not any(name.encode() in table for name in wanted):
                 continue
         library = parse(source._replace(read=lambda data=data: data), context)  # type: ignore[misc]
