@@ -42,7 +42,10 @@ def is_container(data: Region) -> bool:
     """Tell whether the bytes are such a file, sound or not."""
     if data.head(len(elf.MAGIC)) != elf.MAGIC:
         return False
-    return any(name == _NOTES or name.startswith(_PREFIX) for name in SectionTable(data).names())
+    # Other images need not have a table of sections, so it is read only after a sign.
+    if all(data.find(encode_name(sign)) < 0 for sign in (_NOTES, _PREFIX)):
+        return False
+    return any(name.startswith((_NOTES, _PREFIX)) for name in SectionTable(data).names())
 
 
 def parse(data: Region) -> list[Image]:

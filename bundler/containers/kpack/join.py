@@ -14,7 +14,7 @@ from ...model.details import Description
 from ...model.file import Container, File, Packaging
 from ...model.image import Image
 from .details import KpackEntry
-from .read import Unit, missing
+from .read import Unit
 from .search import Archives, Found
 
 
@@ -76,7 +76,8 @@ def _units(
         more = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
         first, *others = dict.fromkeys(one.archive.name for one in found)
         places = first + (f" or the {len(others)} other archives" if others else "")
-        yield missing(mark.origin, f"the device code of {absent[0]}{more} is not in {places}")
+        reason = f"the device code of {absent[0]}{more} is not in {places}"
+        yield Container.unsupported("kpack", mark.origin, reason)
 
 
 def _reached(found: Found, key: str) -> list[Image]:

@@ -6,8 +6,8 @@ from ....formats.base.errors import FormatError, within
 from ....formats.offload import kpack
 from ....formats.offload.runtimes import HIP
 from ...model.details import Description
-from ...model.file import Container, Host, State
-from ...model.image import Image, Origin
+from ...model.file import Container, Host
+from ...model.image import Image
 from ...model.payload import Payload
 from ...targets import amd
 from ...targets.target import Kind
@@ -64,9 +64,6 @@ def read_host(host: Host, source: Source) -> list[Container]:
     with within(f"section {name}"):
         reference = kpack.parse_reference(data, units)
     reason = f"its device code is missing: there is no {' or '.join(reference.search_paths)}"
-    return [missing(source.origin.at(name), reason)._replace(record=reference)]
-
-
-def missing(origin: Origin, reason: str) -> Container:
-    """Return the mark for code that no archive has."""
-    return Container("kpack", None, origin, (), unopened=reason, state=State.STRAY)
+    # The mark stands for the section that had the code, as a split leaves parts of pages there.
+    origin = source.origin.at(HIP.code_section if host.named(HIP.code_section) else name)
+    return [Container.unsupported("kpack", origin, reason)._replace(record=reference)]

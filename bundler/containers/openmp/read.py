@@ -1,6 +1,6 @@
 """OpenMP images that only a descriptor leads to, as Intel's compilers and LLVM 14 link them."""
 
-from ....formats.base.errors import within
+from ....formats.base.errors import FormatError, UnsupportedError
 from ....formats.base.region import Region
 from ....formats.code import kinds
 from ....formats.elf import structs as elf
@@ -40,7 +40,7 @@ def read_host(host: Host, source: Source) -> list[Container]:
                 continue  # it is listed with the offload binary around it
             seen.add(stored.start)
             inner = source._replace(origin=source.origin.at(section, offset))
-            with within(f"section {section}"):
+            try:
                 if stored.head(len(offload_binary.MAGIC)) == offload_binary.MAGIC:
                     containers += containers_of(stored, inner, linked=True)
                 elif intel_openmp.is_container(stored):
@@ -48,6 +48,11 @@ def read_host(host: Host, source: Source) -> list[Container]:
                     wrappers.append(stored)
                 else:
                     images.append(_image(stored, inner, group))
+            except UnsupportedError as error:  # the file's other code can still be read
+                mark = Container.unsupported("openmp", inner.origin, str(error))
+                containers.append(mark._replace(stored=stored))
+            except FormatError as error:
+                raise error.at(f"section {section}") from None
         if images:
             origin = source.origin.at(*program.locate(found.stored))
             name, whole = ("intel openmp", wrappers[0]) if wrappers else ("openmp", None)

@@ -25,9 +25,10 @@ def refuse(image: Image, holder: str, parts: Mapping[str, object]) -> None:
 
     A manifest, LTO-IR and a wrapping are refused too, since only their own formats hold them.
     """
-    wrapping = Wrapping.of(image)
+    if wrapping := Wrapping.of(image):
+        what = f"an image that loads only as part of {wrapping}"
+        raise UsageError(f"{holder} cannot hold {what}").at(image.origin)
     always = {
-        f"an image that loads only as part of {wrapping}": wrapping,
         "a manifest": SyclRecord.of(image).manifest,
         "LTO-IR without its fatbin entry": image.payload.stated_code == "lto",
     }
