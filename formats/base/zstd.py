@@ -37,30 +37,31 @@ def content_size(head: bytes) -> int:
 
 
 def stream_size(data: Region) -> int:
-    """Return the size of the frames that start `data`, by their block headers (3.1.1.2)."""
+    """Return the size of the frames that start `data`."""
+    position = frame_size(data)
+    while (rest := data.slice(position, len(data) - position, "zstd frame")).head(4) == MAGIC:
+        position += frame_size(rest)
+    return position
+
+
+def frame_size(data: Region) -> int:
+    """Return the size of the first frame, by its block headers (3.1.1.2)."""
     import zstandard
 
-    position = 0
-    while True:
-        head = data.slice(position, len(data) - position, "zstd frame").head(MAX_HEADER)
-        if position and not head.startswith(MAGIC):
-            return position
-        try:
-            has_checksum = zstandard.get_frame_parameters(head).has_checksum
-            position += zstandard.frame_header_size(head)
-        except zstandard.ZstdError:
-            raise FormatError("the zstd frame header is damaged") from None
-        last = 0
-        while not last:
-            bits = int.from_bytes(
-                data.slice(position, _BLOCK_HEADER, "zstd block").read(), "little"
-            )
-            if not bits:  # no encoder writes this, and a run of zeros must not be walked
-                raise FormatError("damaged zstd data: an empty block")
-            last, kind, size = bits & 1, bits >> 1 & 3, bits >> 3
-            position += _BLOCK_HEADER + (1 if kind == _RLE_BLOCK else size)
-        if has_checksum:
-            position += _CHECKSUM
+    head = data.head(MAX_HEADER)
+    try:
+        has_checksum = zstandard.get_frame_parameters(head).has_checksum
+        position: int = zstandard.frame_header_size(head)
+    except zstandard.ZstdError:
+        raise FormatError("the zstd frame header is damaged") from None
+    last = 0
+    while not last:
+        bits = int.from_bytes(data.slice(position, _BLOCK_HEADER, "zstd block").read(), "little")
+        if not bits:  # no encoder writes this, and a run of zeros must not be walked
+            raise FormatError("damaged zstd data: an empty block")
+        last, kind, size = bits & 1, bits >> 1 & 3, bits >> 3
+        position += _BLOCK_HEADER + (1 if kind == _RLE_BLOCK else size)
+    return len(data.slice(0, position + (_CHECKSUM if has_checksum else 0), "zstd frame"))
 
 
 def decompressor() -> "zstandard.ZstdDecompressor":
