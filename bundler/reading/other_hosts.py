@@ -21,7 +21,7 @@ _UNREAD = {
     # By their class id.
     rb"(?s)\0\0\xff\xff[^\0]\0.{6}\x38\xfe\xb3\x0c": "an object of MSVC's /GL",
     # For x86, for 32-bit Arm, and for any machine. The first section's name follows the header.
-    rb"(?s)(\x4c\x01|\xc4\x01|\0\0)[^\0].{13}\0\0..[./]": "a COFF object for another machine",
+    rb"(?s)(\x4c\x01|\xc4\x01|\0\0).{14}\0\0..[./]": "a COFF object for another machine",
 }
 # What a file with device code names, be it in a table of symbols or of sections.
 _SIGNS = (
