@@ -9,7 +9,7 @@ from ...formats.base.pieces import Piece, total_size
 from ..containers.rows import BARE_IMAGE, FILE_TABLE, format_of
 from ..model.changes import Changes
 from ..model.file import FatBinary, File, Packaging
-from ..model.image import Image
+from ..model.image import Image, registered
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath
@@ -107,7 +107,9 @@ def apply(
     changes = decide(fat)
     notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
     files = _own_files(fat.root, changes, notes)
-    libraries = [library for file in files for library in file.libraries() if library.images()]
+    libraries = [library for file in files for library in file.libraries()]
+    notes += _host_loaded(libraries)
+    libraries = [library for library in libraries if _changeable(library)]
     changes = _without_lone_witnesses(libraries, changes, allow_empty)
     if not allow_empty:
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
@@ -159,6 +161,18 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     return list(own.values())
 
 
+def _changeable(library: File) -> list[Image]:
+    return registered(library.images())
+
+
+def _host_loaded(libraries: Sequence[File]) -> Iterator[str]:
+    """Yield a note for each library with images that never change."""
+    for library in libraries:
+        if count := sum(image.loaded_by_host for image in library.images()):
+            images = "1 image" if count == 1 else f"{count} images"
+            yield f"{library.origin}: left as it is: {images} that the host's own code loads"
+
+
 def _without_lone_witnesses(
     libraries: Sequence[File], changes: Changes, allow_empty: bool
 ) -> Changes:
@@ -167,7 +181,7 @@ def _without_lone_witnesses(
     Beside a library that keeps real code, an emptied one would pass `check`. So it stays whole, or
     with `allow_empty` keeps its witnesses.
     """
-    kept = [{i.index for i in one.images() if changes.result(i)} for one in libraries]
+    kept = [{i.index for i in _changeable(one) if changes.result(i)} for one in libraries]
     lone = [indices for indices in kept if indices <= changes.witnesses]
     if allow_empty and len(lone) < len(kept):
         return changes
@@ -177,18 +191,18 @@ def _without_lone_witnesses(
 def _without_emptying(
     libraries: Sequence[File], changes: Changes, spare: bool, notes: list[str]
 ) -> Changes:
-    emptied = [one for one in libraries if not any(map(changes.result, one.images()))]
+    emptied = [one for one in libraries if not any(map(changes.result, _changeable(one)))]
     if not emptied:
         return changes
     bare = sum(any(format_of(c) is BARE_IMAGE for c in one.containers) for one in libraries)
     if not spare or len(emptied) + bare >= len(libraries):
         raise UsageError(
             f"would lose all its device code, which is for "
-            f"{_targets(emptied[0].images())}; give --allow-empty if that is meant"
+            f"{_targets(_changeable(emptied[0]))}; give --allow-empty if that is meant"
         ).at(emptied[0].origin)
     notes += (
         f"{one.origin}: left as it is: it has no code for these devices, only for "
-        f"{_targets(one.images())}; --allow-empty removes that"
+        f"{_targets(_changeable(one))}; --allow-empty removes that"
         for one in emptied
     )
     spared = {image.index for one in emptied for image in one.images()}
@@ -197,7 +211,7 @@ def _without_emptying(
 
 def _lost_kinds(library: File, changes: Changes) -> Iterator[str]:
     """Yield a note for each of SYCL, CUDA and HIP that a file loses while it keeps another."""
-    images = library.images()
+    images = _changeable(library)
     kept = {image.kind for image in images if changes.result(image)}
     for kind in sorted({image.kind for image in images} - kept) if kept else ():
         targets = _targets([image for image in images if image.kind == kind])

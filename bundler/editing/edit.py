@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ...formats.base.errors import UsageError, within
+from ...formats.base.errors import UnsupportedError, UsageError, within
 from ...formats.sycl.set_names import PARAM_OPT
 from ..model.changes import Changes
 from ..model.file import FatBinary
 from ..model.filters import any_of, select_some
-from ..model.image import Image
+from ..model.image import Image, registered
 from ..model.names import some
 from ..system.files import StrPath
 from . import edit_checks, edit_values, replacement
@@ -73,7 +73,7 @@ def edit(
 
     def decide(fat: FatBinary) -> Changes:
         with within(fat.name):
-            chosen = select_some(fat, numbers, target, kernels or None)
+            chosen = _changeable(select_some(fat, numbers, target, kernels or None), bool(numbers))
             results: dict[Image, Image | None] = dict.fromkeys(chosen)
             if remove and kernels and numbers is None:
                 edit_checks.only_these_kernels(chosen, kernels)
@@ -95,6 +95,18 @@ def edit(
         path, decide, output, in_place=in_place, dry_run=dry_run, allow_empty=allow_empty
     )
     return outcome._replace(notes=(*outcome.notes, *notes))
+
+
+def _changeable(chosen: Sequence[Image], by_number: bool) -> list[Image]:
+    """Return the registered images. Refuse the others if they are named, or are all there is."""
+    own = registered(chosen)
+    fixed = next((image for image in chosen if image.loaded_by_host), None)
+    if fixed and (by_number or not own):
+        raise UnsupportedError(
+            f"image {fixed.index} cannot change: the host's own code loads it, "
+            "and may count on its place and size"
+        )
+    return own
 
 
 def _only(chosen: Sequence[Image]) -> Image:

@@ -94,7 +94,7 @@ def _jobs(containers: Sequence[Container], changes: Changes, notes: list[str]) -
     found: _Jobs = {}
     by_editor: dict[object, Format] = {}
     for container in containers:
-        if not container.unopened:
+        if not (container.unopened or any(image.loaded_by_host for image in container.images)):
             row = format_of(container)
             # Formats with one editor can share a section, so the editor needs them all at once.
             found.setdefault(by_editor.setdefault(row.editor, row), []).append(container)

@@ -6,7 +6,7 @@ from ...formats.base.errors import UsageError
 from ..containers.rows import BARE_IMAGE, format_of
 from ..model.changes import Changes
 from ..model.file import FatBinary
-from ..model.image import Image
+from ..model.image import Image, registered
 from ..model.names import some_names
 from ..resolving.coverage import Witness, kinds_for, witnesses
 from ..resolving.loaded import loaded_images
@@ -67,7 +67,7 @@ def prune(
             shown.update(witness.image for witness in found)
             uncovered.extend(_uncovered(file, found))
         kept |= shown
-        removed = {image.index: None for image in fat.images if image not in kept}
+        removed = {image.index: None for image in registered(fat.images) if image not in kept}
         return Changes(removed, pin=pin, witnesses=frozenset(image.index for image in shown))
 
     outcome = apply(
@@ -88,9 +88,14 @@ def _judged_files(
 ) -> Iterator[tuple[FatBinary, set[Image], list[Witness]]]:
     """Go file by file, so that the pages of a whole folder are never resident at once."""
     kinds = [kinds_for(fat.images, device) for device in devices]
-    for file in fat.parts():
-        if any(format_of(container) is BARE_IMAGE for container in file.containers):
+    for part in fat.parts():
+        if any(format_of(container) is BARE_IMAGE for container in part.containers):
             continue
+        # What the host loads stays anyway, so its kernels need not be read.
+        own = tuple(
+            one for one in part.containers if len(registered(one.images)) == len(one.images)
+        )
+        file = FatBinary(part.root._replace(containers=own))
         loaded = {image for device in devices for image in loaded_images(file, device, drop_ir)}
         found: list[Witness] = []
         for device, own_kinds in zip(devices, kinds, strict=True):

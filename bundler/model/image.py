@@ -1,6 +1,6 @@
 """Images, and the places that they come from."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import fields as fields_of
 from functools import cached_property, lru_cache
@@ -213,6 +213,11 @@ class Image:
     def entries(self) -> Sequence[str]:
         """The names that a container must list for this image."""
         return [*self.kernels, *self.properties.exports] if self.symbols is None else self.symbols
+
+
+def registered(images: Iterable[Image]) -> list[Image]:
+    """Return the images that a runtime chooses among, leaving out those that the host loads."""
+    return [image for image in images if not image.loaded_by_host]
 
 
 @lru_cache(maxsize=1024)  # thousands of images share a few targets

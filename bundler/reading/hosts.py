@@ -1,29 +1,23 @@
 """Objects, executables and libraries: their sections, and the containers in those."""
 
-import re
-
 from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
+from ..containers.embedded import search
 from ..containers.format import Source
 from ..containers.rows import DEVICE_SECTIONS, FORMATS
 from ..model.file import Container, FatBinary, Host, HostSection
-from . import strays
+from . import other_hosts, strays
 
-MAGICS = (elf.MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa", b"\0\0\xff\xff")
-# A linked PE file has only eight bytes of each name.
-_PE_NAMES = {
-    name[:8]: name
-    for row in FORMATS
-    if not row.section_per_target
-    for name in row.sections + row.signs
-}
+MAGICS = (elf.MAGIC, *other_hosts.WINDOWS_MAGICS)
 
 
 def open_host(data: Region) -> Host | None:
     """Return the sections of an ELF, COFF or PE file or of host bitcode; None for other bytes."""
+    if unread := other_hosts.unread(data):
+        return unread
     head = data.head(64)
     if head.startswith(elf.MAGIC):
         file = ElfFile(data)
@@ -33,14 +27,7 @@ def open_host(data: Region) -> Host | None:
         return Host(sections, file)
     if kinds.identify(head) is kinds.BITCODE:
         return _host_bitcode(data)
-    if not head.startswith(MAGICS):
-        return None
-    from ...formats.hosts import coff
-
-    if not (coff.pe_header_offset(data) or re.match(coff.OBJECT_START, head)):
-        return None
-    found = coff.sections(data)
-    return Host([HostSection(_PE_NAMES.get(n, n), d, loaded) for n, d, loaded in found], None)
+    return other_hosts.windows(data)
 
 
 def _host_bitcode(data: Region) -> Host | None:
@@ -59,7 +46,12 @@ def _host_bitcode(data: Region) -> Host | None:
 
 
 def containers_of(host: Host, source: Source) -> list[Container]:
-    """Return what each format's reader finds in a host file, and marks for stray device code."""
+    """Return what each format's reader finds in a host file, and marks for stray device code.
+
+    The code among its ordinary data comes last, and is searched for where no reader has been.
+    """
+    if host.unread:
+        return [Container.unsupported("host", source.origin, host.unread)]
     if host.uncompiled:
         reason = "the tables of this host bitcode cannot be read until it is compiled"
         return [Container.unsupported("bitcode", source.origin.at(host.uncompiled), reason)]
@@ -77,13 +69,11 @@ def containers_of(host: Host, source: Source) -> list[Container]:
         ):
             containers += row.reader().read_host(host, source)
     containers += strays.find(host, source.origin, containers)
-    return containers
+    return containers + search.read_host(host, source, containers)
 
 
 def needed(fat: FatBinary) -> list[str] | None:
     """Return the libraries that a file asks the loader for; None unless it is one linked file."""
-    from ...formats.elf.dynamic import needed_libraries
-
-    linked = [leaf.data for leaf in fat.root.leaves() if leaf.is_linked and leaf.data]
+    linked = [leaf.host for leaf in fat.root.leaves() if leaf.host and leaf.is_linked]
     with within(fat.name):
-        return needed_libraries(linked[0]) if len(linked) == 1 else None
+        return linked[0].needed_libraries() if len(linked) == 1 else None

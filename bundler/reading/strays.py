@@ -8,8 +8,9 @@ from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
 from ...formats.elf.file import ElfFile
+from ..containers.format import Format
 from ..containers.rows import DEVICE_SECTIONS, FORMATS, format_of
-from ..model.file import Container, Host, State
+from ..model.file import Container, Host, HostSection, State
 from ..model.image import Origin
 
 _BY_MAGIC = {magic: row for row in FORMATS for magic in row.magics}  # four bytes each
@@ -18,6 +19,7 @@ _OTHER_IR = (".llvmbc", ".llvm.")
 _REGISTER = (b"__hipRegisterFatBinary", b"__cudaRegisterFatBinary", b"__tgt_register_lib")
 _OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
 _SYMBOL_TABLES = {elf.SHT_SYMTAB: ".symtab", elf.SHT_DYNSYM: ".dynsym"}
+_DATA_SECTIONS = (".rodata", ".data", ".rdata", ".lrodata", ".ldata")
 _NAME_TABLES = (".shstrtab", ".strtab")
 _PADDING = re.compile(rb"\0{0,65536}")
 
@@ -62,13 +64,26 @@ def _cut_off(host: Host) -> Iterator[tuple[str, str]]:
 
 def _starts(host: Host) -> Iterator[tuple[str, Region]]:
     """Yield the sections that begin like a container. An empty one may have lost its size."""
-    for number, (name, data, _) in enumerate(host.sections):
+    for number, section in enumerate(host.sections):
+        name, data, _ = section
         if not data.size and host.elf:
             whole, offset = host.elf.data, host.elf.sections[number].header.sh_offset
             if offset < whole.size:
                 data = whole.slice(offset, whole.size - offset, "section")
-        if data.buffer[data.start : data.start + 4] in _BY_MAGIC:
+        row = _BY_MAGIC.get(data.buffer[data.start : data.start + 4])
+        if row and not _is_ordinary(host, section, row):
             yield name, data
+
+
+def _is_ordinary(host: Host, section: HostSection, row: Format) -> bool:
+    """Return whether a section that starts with a container is data for the host's own code.
+
+    If the format's records are there and its section is not, this is that under a damaged name.
+    """
+    if not (section.loaded and section.data and row.signs):
+        return False
+    is_missed = host.named(*row.signs) and not host.named(row.sections[0])
+    return section.name.startswith(_DATA_SECTIONS) or not is_missed
 
 
 def _at_section_starts(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from ...formats.base.errors import within
 from ...formats.elf import structs as elf
 from ...formats.elf.symbols import SymbolTable
 from ..model.file import FatBinary
-from ..model.image import Image
+from ..model.image import Image, registered
 from ..model.survey import read_kernels
 from ..targets.device import Device
 from ..targets.target import HOST_CPU, Kind
@@ -24,8 +24,8 @@ class Witness(NamedTuple):
 
 
 def kinds_for(images: Iterable[Image], device: Device) -> set[str]:
-    """Return the kinds of code, such as `cuda`, that have an image for this kind of device."""
-    return {image.kind for image in images if _serves(image, device)}
+    """Return the runtimes, such as `cuda`, that have an image for this kind of device."""
+    return {image.kind for image in registered(images) if _serves(image, device)}
 
 
 def _serves(image: Image, device: Device) -> bool:
@@ -74,16 +74,16 @@ def witnesses(
     The host code registers a kernel whether or not the device has code for it, but only an
     image shows its name.
     """
-    if all(image in kept for image in file.images if image.kind in kinds):
+    if all(image in kept for image in registered(file.images) if image.kind in kinds):
         return
     read_kernels(file.images)
     files = SearchPath(file, ())
     names: dict[Image, list[str]] = {}
-    sycl = [image for image in file.images if image.kind == Kind.SYCL]
+    sycl = [image for image in registered(file.images) if image.kind == Kind.SYCL]
     units = [sycl, *dict.fromkeys(files.own.alternatives.values())]
     at_risk = {kernel for unit in units for kernel in _lost_kernels(unit, kept)}
     for kernel in filter(at_risk.__contains__, files.own.kernels):
-        holders = [image for image in files.own.kernels[kernel] if image.kind in kinds]
+        holders = [image for image in registered(files.own.kernels[kernel]) if image.kind in kinds]
         for rivals in _by_unit(files, holders, device):
             if not any(image in kept for image in rivals):
                 chosen = next((image for image in rivals if image in names), None)

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError
 from ..containers.rows import format_of
-from ..model.file import Container, FatBinary
-from ..model.image import Image
+from ..model.file import Container, FatBinary, File
+from ..model.image import Image, registered
 from ..model.kernel_names import KernelNames, kernels_called
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
@@ -24,7 +24,7 @@ def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
     """
     row: list[Image] = []
     for container in containers:
-        images = [image for image in container.images if image.kind != Kind.SYCL]
+        images = [i for i in registered(container.images) if i.kind != Kind.SYCL]
         single = len(images) == 1 and format_of(container).one_image_each
         if row and not (single and _continues(row, images[0])):
             yield tuple(row)
@@ -46,6 +46,14 @@ def _continues(row: list[Image], image: Image) -> bool:
     return not (known and image.kernels and known.isdisjoint(image.kernels))
 
 
+class Library:
+    """The images of one file, or of an archive, whose members end up in one file."""
+
+    def __init__(self, file: File) -> None:
+        self.name = str(file.origin)
+        self.images = file.images()
+
+
 class FileIndex:
     """The kernels, exports, virtual-function sets and add-on pairs of one opened path."""
 
@@ -56,6 +64,12 @@ class FileIndex:
         }
         # Relocatable CUDA code in a file whose device link never ran.
         self.stranded = {image for leaf in leaves for image in stranded_images(leaf)}
+        self.libraries = {
+            image: library
+            for library in map(Library, fat.root.libraries())
+            for image in library.images
+            if image.loaded_by_host
+        }
         self.results: dict[Hashable, Any] = {}
         self.kernels: dict[str, list[Image]] = {}
         self.exports: dict[str, list[Image]] = {}
@@ -185,6 +199,10 @@ class SearchPath:
     def alternatives(self, image: Image) -> tuple[Image, ...]:
         """Return the set of images, this one included, of which its runtime takes one."""
         return next(file for file in self._files if image in file.scopes).alternatives[image]
+
+    def library(self, image: Image) -> Library:
+        """Return the library whose own code loads the image."""
+        return next(file for file in self._files if image in file.scopes).libraries[image]
 
     def remembered(self, function: Callable[..., _Result], *arguments: Hashable) -> _Result:
         """Return `function(*arguments)`, worked out once for all the kernels of the file."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...formats.sycl.set_names import VIRTUAL_FUNCTIONS
 from ..model.file import FatBinary
-from ..model.image import Image
+from ..model.image import Image, registered
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind
 from . import fit, native
@@ -14,7 +14,7 @@ from .resolve import resolve_in
 
 
 def loaded_images(file: FatBinary, device: Device, drop_ir: bool = False) -> set[Image]:
-    """Return all of a single file that the device may load, by any runtime and for any user.
+    """Return all the registered images of a single file that the device may load, for any user.
 
     That takes in what a later link may need, and whatever is not known to be of no use.
     With `drop_ir`, SYCL's IR is left out where every kernel of it has native code.
@@ -34,7 +34,7 @@ def _loaded_sycl(own: FatBinary, device: Device, drop_ir: bool) -> list[Image]:
     """
     fitting = [
         image
-        for image in own.images
+        for image in registered(own.images)
         if image.kind == Kind.SYCL
         and (fit.is_open(image, device) or not fit.wrong_target(image, device))
     ]

@@ -51,7 +51,7 @@ def _judge(image: Image, device: Device, setting: frozenset[str]) -> Fit | Misfi
     return device.fit(target, image.payload, setting)
 
 
-def _best_case(image: Image, device: Device) -> Fit | Misfit:
+def best_case(image: Image, device: Device) -> Fit | Misfit:
     """Judge an image as if each open feature were set as it wants."""
     return _judge(image, device, image.parsed_target.features)
 
@@ -61,7 +61,7 @@ def _settings(alternatives: Sequence[Image], device: Device) -> Iterator[frozens
     named = {
         feature[:-1]
         for image in alternatives
-        if image.parsed_target.features and isinstance(_best_case(image, device), Fit)
+        if image.parsed_target.features and isinstance(best_case(image, device), Fit)
         for feature in image.parsed_target.features
     }
     open_names = sorted(named.difference(one[:-1] for one in device.features))[:_MAX_FEATURES]
@@ -123,7 +123,7 @@ def candidates(alternatives: Sequence[Image], device: Device, linked: bool) -> s
 
 def _candidates(images: Sequence[Image], device: Device, linked: bool) -> set[Image]:
     """Return the candidates among the images of one runtime."""
-    verdicts = {image: _best_case(image, device) for image in images}
+    verdicts = {image: best_case(image, device) for image in images}
     unknown = {image for image, verdict in verdicts.items() if _is_unknown(image, verdict, device)}
     fitting = {i: v for i, v in verdicts.items() if isinstance(v, Fit) and i not in unknown}
     picked = pick(list(fitting), device)

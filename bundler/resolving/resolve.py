@@ -6,11 +6,11 @@ from ...formats.base.errors import UsageError, suggestion
 from ...formats.sycl.logic import collisions
 from ..model.file import FatBinary
 from ..model.filters import any_of
-from ..model.image import Image
+from ..model.image import Image, registered
 from ..model.names import demangle, some
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind
-from . import fit, native, stock
+from . import fit, host_loaded, native, stock
 from .index import SearchPath
 from .linking import Walk
 from .problem import Cause, Problem
@@ -95,6 +95,13 @@ def resolve_in(files: SearchPath, device: Device, kernel: str) -> Resolution:
     holders = files.holders(kernel)
     if not holders:
         return _never_linked(files, device, kernel)
+    embedded = [image for image in holders if image.loaded_by_host]
+    if embedded:
+        # A registered kernel is launched through its runtime, which knows no other image.
+        holders = registered(holders)
+        is_registered = any(device.is_served_by(image.parsed_target) for image in holders)
+        if not is_registered:
+            return host_loaded.resolve(files, device, kernel, embedded)
     others = [image for image in holders if image.kind != Kind.SYCL]
     if len(others) == len(holders) or any(device.is_served_by(i.parsed_target) for i in others):
         return native.resolve(files, device, kernel, others)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from . import limits
 from .errors import FormatError
 from .layout import Layout, Record
-from .region import Region
+from .region import CHUNK, Region
 
 WORD = 8
 _KEPT_STRINGS = 1024
+_LARGEST_RECORD = 4096
 
 
 class Mapping(NamedTuple):
@@ -105,11 +106,17 @@ class Memory:
 
 
 def search(pattern: re.Pattern[bytes], areas: Iterable[Mapping]) -> Iterator[tuple[int, Region]]:
-    """Yield the address and the stored bytes of each match that starts on a word boundary."""
+    """Yield the address and the stored bytes of each record that matches on a word boundary."""
     for base, data in areas:
-        position, end = data.start, data.start + data.size
-        while match := pattern.search(data.buffer, position, end):
-            address = base + match.start() - data.start
-            if address % WORD == 0:
-                yield address, Region(data.buffer, match.start(), match.end() - match.start())
-            position = match.start() + 1
+        end = data.start + data.size
+        for first in range(data.start, end, CHUNK):
+            if first > data.start:  # a section of data can be as large as its file
+                data.release()
+            position, last = first, min(first + CHUNK + _LARGEST_RECORD, end)
+            while (match := pattern.search(data.buffer, position, last)) and (
+                match.start() < first + CHUNK
+            ):
+                address = base + match.start() - data.start
+                if address % WORD == 0:
+                    yield address, Region(data.buffer, match.start(), match.end() - match.start())
+                position = match.start() + 1

@@ -1,6 +1,7 @@
 """The code inside an image: telling its kinds apart, and reading each.
 
 kinds            what kind some bytes are, and the table of readers for each kind
+extents          where code ends when other data follows it
 kernel_code      the bytes of each kernel's own function
 interface        the arguments and variables that CUDA and HIP host code relies on
 build_marks      the numbers in names that change with each build

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
 
-from ..base import limits, zstd
+from ..base import zstd
 from ..base.errors import FormatError, UnsupportedError
 from ..base.layout import Layout
 from ..base.region import CHUNK, Region
 
 MAGIC = b"\x50\xed\x55\xba"
 VERSION = 1
+ENTRY_VERSION = 0x0101
 ALIGNMENT = 8
 KIND_PTX, KIND_CUBIN, KIND_LTO = 1, 2, 8
 FLAG_64_BIT, FLAG_LINUX, FLAG_LZ4, FLAG_ZSTD, FLAG_SM_100 = 0x1, 0x10, 0x2000, 0x8000, 0x1000000
@@ -87,9 +88,6 @@ class StringRecord(NamedTuple):
 
 STRING = Layout("fatbin entry options", StringRecord, Struct("offset" / Int32ul, "size" / Int32ul))
 
-_SIGNATURE = HEADER.build(magic=MAGIC, version=VERSION, header_size=HEADER.size)[
-    : HEADER.offsets["size"]
-]
 _NOT_ZERO = re.compile(rb"[^\0]")
 _LZ4_MAX_RATIO, LZ4_MAX_SIZE = 255, 0x7E000000
 
@@ -174,21 +172,14 @@ def parse_all(data: Region) -> Iterator[Fatbin]:
             data.release()
 
 
-def search(data: Region) -> Iterator[Fatbin]:
-    """Yield the fatbins among other data. A magic number counts only if sound entries follow."""
-    offset, allowance = 0, limits.sharing(len(data), "its fatbins")
-    while (offset := data.find(_SIGNATURE, offset)) >= 0:
-        try:
-            fatbin = parse(data, offset)
-        except FormatError:
-            left = len(data) - offset
-            if left >= HEADER.size and (size := HEADER.parse(data, offset).size) < left:
-                allowance.spend(size)
-            offset += len(_SIGNATURE)
-            continue
-        if fatbin.entries:
-            yield fatbin
-        offset += len(fatbin.stored)
+def is_start(data: Region) -> bool:
+    """Return whether a fatbin follows the magic number, sound or not, and not just any data."""
+    if len(data) < HEADER.size + ENTRY.size:
+        return False
+    header, first = HEADER.parse(data), ENTRY.parse(data, HEADER.size)
+    is_usual = (header.version, header.header_size) == (VERSION, HEADER.size)
+    fits = ENTRY.size <= first.header_size <= header.size < len(data)
+    return first.version == ENTRY_VERSION or (is_usual and fits)
 
 
 def whole_entries(fatbin: Region) -> Iterator[tuple[Header, Region]]:

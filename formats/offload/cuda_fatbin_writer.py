@@ -5,9 +5,17 @@ from collections.abc import Sequence
 from ..base.errors import UnsupportedError
 from ..base.pieces import Piece, total_size
 from ..base.region import Region, align
-from .cuda_fatbin import ALIGNMENT, ENTRY, HEADER, KIND_PTX, MAGIC, STRING, VERSION, Header
-
-_ENTRY_VERSION = 0x101
+from .cuda_fatbin import (
+    ALIGNMENT,
+    ENTRY,
+    ENTRY_VERSION,
+    HEADER,
+    KIND_PTX,
+    MAGIC,
+    STRING,
+    VERSION,
+    Header,
+)
 
 
 def lz4_compress(content: bytes) -> bytes:
@@ -66,7 +74,7 @@ def build_entry(header: Header, stored: Piece, before: Region | None = None) -> 
         strings += _padded(header.options)
     record = ENTRY.build(
         kind=header.kind,
-        version=_ENTRY_VERSION,
+        version=ENTRY_VERSION,
         header_size=ENTRY.size + len(strings),
         options_offset=options_offset,
         code_major=header.code_version[0],

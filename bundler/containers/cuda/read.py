@@ -13,12 +13,10 @@ from ...model.image import Image, Origin
 from ...model.payload import Packing, Payload
 from ...targets.target import Kind
 from ..format import Source
-from ..rows import DEVICE_SECTIONS
 from .details import FatbinEntry, usual_flags
 
 _CODES = {fatbin.KIND_PTX: "ptx", fatbin.KIND_CUBIN: "cubin", fatbin.KIND_LTO: "lto"}
 _LINKED, _RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"
-_NO_DATA = (".text", ".eh_frame", ".rela", ".dyn", ".gcc_except_table")
 _IN_TARGET = sum(fatbin.SUFFIX_FLAGS.values())
 _IN_PAYLOAD = sum(fatbin.COMPRESSION_FLAGS.values())
 
@@ -29,41 +27,40 @@ def read_file(source: Source) -> list[Container]:
 
 
 def read_host(host: Host, source: Source) -> list[Container]:
-    """Return the fatbins in their two sections, and a mark for any among other data."""
+    """Return the fatbins in their two sections."""
     containers: list[Container] = []
-    for name, data, loaded in host.sections:
-        if name in (_LINKED, _RELOCATABLE):
-            with within(f"section {name}"):
-                containers += _containers(data, name, source)
-        elif loaded and not name.startswith(DEVICE_SECTIONS + _NO_DATA):
-            containers += _elsewhere(data, source.origin.at(name))
+    for name, data, _ in host.named(_LINKED, _RELOCATABLE):
+        with within(f"section {name}"):
+            containers += _containers(data, name, source)
     return containers
-
-
-def _elsewhere(data: Region, origin: Origin) -> list[Container]:
-    """Return a mark for the fatbins in a section of other data.
-
-    Libraries hand such fatbins to the driver themselves, by rules that no file records.
-    """
-    sizes = [len(found.stored) for found in fatbin.search(data)]
-    count = "1 CUDA fatbin lies" if len(sizes) == 1 else f"{len(sizes)} CUDA fatbins lie"
-    reason = f"{count} outside the fatbin sections ({sum(sizes)} bytes)"
-    return [Container.unsupported("fatbin", origin, reason)] if sizes else []
 
 
 def _containers(data: Region, section: str, source: Source) -> Iterator[Container]:
     scope = object()
-    for stored, entries in fatbin.parse_all(data):
-        group = object()
-        images = tuple(
-            _image(entry, source.origin.at(section, entry.stored.start - data.start), source, group)
-            for entry in entries
-        )
-        origin = source.origin.at(section, stored.start - data.start)
-        yield Container("fatbin", fatbin.VERSION, origin, images, scope, stored)
+    for found in fatbin.parse_all(data):
+        origin = source.origin.at(section, found.stored.start - data.start)
+        yield container_of(found, origin, source, scope)
 
 
-def _image(entry: fatbin.Entry, origin: Origin, source: Source, group: object) -> Image:
+def container_of(
+    found: fatbin.Fatbin,
+    origin: Origin,
+    source: Source,
+    scope: object,
+    loaded_by_host: bool = False,
+) -> Container:
+    """Return a fatbin that lies at `origin`, with its images numbered as the next of `source`."""
+    group, base = object(), found.stored.start - (origin.offset or 0)
+    images = tuple(
+        _image(e, origin.at(origin.section, e.stored.start - base), source, group, loaded_by_host)
+        for e in found.entries
+    )
+    return Container("fatbin", fatbin.VERSION, origin, images, scope, found.stored)
+
+
+def _image(
+    entry: fatbin.Entry, origin: Origin, source: Source, group: object, loaded_by_host: bool
+) -> Image:
     header = entry.header
     details = _details(header)
     payload = _payload(entry, origin, details.code)
@@ -79,6 +76,7 @@ def _image(entry: fatbin.Entry, origin: Origin, source: Source, group: object) -
         description=Description(payload, details, before_link),
         sources=source.paths,
         triple=kinds.TRIPLES["nvptx64"],
+        loaded_by_host=loaded_by_host,
     )
 
 

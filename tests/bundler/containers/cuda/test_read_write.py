@@ -122,19 +122,11 @@ def test_zeros_and_empty_fatbins_are_passed_over():
     assert len(offbin.open(PLAIN + bytes(24) + PLAIN[:8] + bytes(8) + PLAIN).images) == 6
 
 
-def test_fatbins_in_other_sections_are_reported():
-    data = (CUDA / "two_tus.so").read_bytes()
-    sizes = [len(container.stored) for container in offbin.open(data).containers]
-    fat = offbin.open(data.replace(b".nv_fatbin\0", b".resources\0"))
+def test_registered_fatbins_under_another_name_are_damage():
+    fat = offbin.open((CUDA / "two_tus.so").read_bytes().replace(b".nv_fatbin\0", b".resources\0"))
     (container,) = fat.containers
     assert container.origin.section == ".resources"
-    assert container.unopened.startswith("2 CUDA fatbins")
-    assert f"({sum(sizes)} bytes)" in container.unopened
-
-
-def test_a_magic_among_other_data_is_no_fatbin():
-    data = (CUDA / "axpy.o").read_bytes().replace(b".nv_fatbin\0", b".resources\0")
-    assert not offbin.open(changed(data, data.index(PLAIN[:8]) + 4, "<I", 8)).containers
+    assert "is no section for that" in container.unopened
 
 
 @pytest.mark.parametrize("name", ["lz4.fatbin", "zstd.fatbin"])

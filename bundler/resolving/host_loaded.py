@@ -1,0 +1,111 @@
+"""What can be said of the images that a file's own code loads.
+
+The host chooses among them by rules that no file records: it may have one kernel for each
+processor, each under another name. So a kernel without an image that fits shows no failure, unless
+nothing at all in its library fits.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...formats.code import kinds
+from ..model.image import Image
+from ..targets.device import Device
+from ..targets.target import SPIRV, Fit, Kind, Misfit
+from . import native
+from .index import Library, SearchPath
+from .problem import Problem
+from .resolution import Rejection, Resolution
+
+_COMPILED_AT_RUN_TIME = (kinds.PTX, kinds.LTO, kinds.SPIRV, kinds.BITCODE, kinds.IR_TEXT)
+_CHOICE = "the host's own code chooses the image, by rules that no file records"
+
+
+class Coverage(NamedTuple):
+    """How far the host-loaded code of one library serves one device.
+
+    Attributes:
+        served: the kernels that have an image which fits.
+        unserved: the other kernels that have code for this kind of device.
+        problem: why it fails, if nothing at all in the library fits; else None.
+        needs_jit: whether all that fits in the library is compiled at run time.
+        remedy: what would mend either.
+    """
+
+    served: tuple[str, ...]
+    unserved: tuple[str, ...]
+    problem: Problem | None
+    needs_jit: bool
+    remedy: str
+
+
+def _judge(image: Image, device: Device) -> Fit | Misfit:
+    if image.parsed_target.family == SPIRV and SPIRV in device.targets:
+        return Fit((1,))
+    return native.best_case(image, device)
+
+
+def _usable(library: Library, device: Device) -> dict[Image, Fit | Misfit]:
+    """Return the images that fit or may fit, be they registered or not."""
+    verdicts = ((image, _judge(image, device)) for image in library.images)
+    return {image: one for image, one in verdicts if isinstance(one, Fit) or not one.is_certain}
+
+
+def _shortfall(library: Library, device: Device) -> Problem:
+    return native.shortfall(library.images, device).at("the file")
+
+
+def _remedy(image: Image, device: Device) -> str:
+    if image.kind not in set(Kind) and device.is_served_by(image.parsed_target):
+        return f"compile its source ahead of time for {device.name}"
+    return native.remedy(image, device)
+
+
+def coverage(library: Library, device: Device) -> Coverage | None:
+    """Judge all of a library's host-loaded code; None if none is for this kind of device."""
+    own = [i for i in library.images if i.loaded_by_host and device.is_served_by(i.parsed_target)]
+    if not own:
+        return None
+    usable = _usable(library, device)
+    sure = (i for i in own if isinstance(one := usable.get(i), Fit) and not one.doubt)
+    served = {name for image in sure for name in image.kernels}
+    unserved = {name for image in own for name in image.kernels} - served
+    return Coverage(
+        tuple(sorted(served)),
+        tuple(sorted(unserved)),
+        None if usable else _shortfall(library, device),
+        all(image.code_type in _COMPILED_AT_RUN_TIME for image in usable),
+        _remedy(own[0], device),
+    )
+
+
+def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Image]) -> Resolution:
+    """Return what the host can load for a kernel that only host-loaded images have."""
+    verdicts = {image: _judge(image, device) for image in holders}
+    fitting = {image: one for image, one in verdicts.items() if isinstance(one, Fit)}
+    rejected = tuple(Rejection(i, v.reason) for i, v in verdicts.items() if isinstance(v, Misfit))
+    if fitting:
+        main = min(fitting, key=lambda image: (bool(fitting[image].doubt), fitting[image].rank))
+        doubt = fitting[main].doubt
+        return Resolution(
+            kernel,
+            device,
+            main,
+            (main,),
+            rejected=rejected,
+            unknowns=(f"{files.label(main)} is for {main.target}; {doubt}",) if doubt else (),
+            warnings=(_CHOICE,),
+            search_path=files,
+        )
+    libraries = dict.fromkeys(map(files.library, holders))
+    if any(files.remembered(_usable, library, device) for library in libraries):
+        unknown = f"none of its images fits, but other code of the file may, and {_CHOICE}"
+        return Resolution(kernel, device, None, rejected=rejected, unknowns=(unknown,))
+    return Resolution(
+        kernel,
+        device,
+        None,
+        rejected=rejected,
+        causes=tuple(files.remembered(_shortfall, library, device) for library in libraries),
+        remedies=(_remedy(holders[0], device),),
+    )

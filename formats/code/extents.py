@@ -1,0 +1,205 @@
+"""Where device code ends when other data follows it, as its own structure shows.
+
+Each function is given the bytes from a magic number on. Programs that read these formats have the
+same numbers among their constants, so the usual answer is that no code is there.
+"""
+
+import re
+from typing import NamedTuple
+
+from construct import Int32ul, Struct
+
+from ..base.errors import FormatError, UnsupportedError
+from ..base.layout import Layout
+from ..base.region import Region
+from ..elf import structs as elf
+from ..elf.file import SectionTable
+from . import kinds, spirv
+
+
+class Extent(NamedTuple):
+    """How many bytes were looked at, and whether they are device code."""
+
+    size: int
+    is_code: bool = False
+
+
+_GPU_MACHINES = (elf.EM_CUDA, elf.EM_AMDGPU, elf.EM_INTELGT)
+_ELFCLASS32 = 1
+# Relocatable cubins give types of this range to variables that take no room in the file.
+_PROCESSOR_TYPES = range(0x70000000, 0x80000000)
+
+
+def of_elf(data: Region) -> Extent:
+    """Measure an ELF file for a GPU. Raises a `FormatError` if its tables are unsound."""
+    if len(data) < elf.EHDR.size:
+        return Extent(0)
+    header = elf.EHDR.parse(data)
+    if header.e_machine not in _GPU_MACHINES or header.ei_data != elf.ELFDATA2LSB:
+        return Extent(0)
+    if header.ei_class == _ELFCLASS32:
+        raise UnsupportedError("ELF header: 32-bit device code is not supported")
+    if header.ei_class != elf.ELFCLASS64 or not header.e_shoff:  # a header for a writer to fill in
+        return Extent(0)
+    kinds.check_machine(data.head(elf.EHDR.size))
+    table = SectionTable(data, header)
+    if table.header(table.names_index).sh_type != elf.SHT_STRTAB:
+        raise FormatError(f"ELF header: section {table.names_index} is no name table")
+    rows = data.slice(header.e_phoff, header.e_phnum * elf.PHDR.size, "program header table")
+    sections = zip(*map(table.column, ("sh_type", "sh_offset", "sh_size")), strict=True)
+    size = max(
+        elf.EHDR.size,
+        header.e_shoff + table.count * elf.SHDR.size,
+        header.e_phoff + len(rows),
+        *(one.p_offset + one.p_filesz for one in elf.PHDR.parse_table(rows.view())),
+        *(
+            offset + length
+            for type_, offset, length in sections
+            if type_ not in (elf.SHT_NULL, elf.SHT_NOBITS) and type_ not in _PROCESSOR_TYPES
+        ),
+    )
+    return Extent(len(data.slice(0, size, "ELF file")), is_code=True)
+
+
+class _MemoryModel(NamedTuple):
+    """The operands of `OpMemoryModel`."""
+
+    addressing_model: int
+    memory_model: int
+
+
+_MEMORY_MODEL = Layout(
+    "OpMemoryModel", _MemoryModel, Struct("addressing_model" / Int32ul, "memory_model" / Int32ul)
+)
+_OPENCL_MEMORY = 2
+_OP_MEMORY_MODEL, _OP_CAPABILITY, _OP_FUNCTION, _OP_FUNCTION_END = 14, 17, 54, 56
+_BEFORE_MEMORY_MODEL = (10, 11, _OP_CAPABILITY)  # with OpExtension and OpExtInstImport
+_BETWEEN_FUNCTIONS = (8, 12, 317)  # OpLine, OpExtInst for debuggers, and OpNoLine
+_LAST_OPCODE = 0x2000  # the registry has given out none as high
+_WORD = 4
+
+
+def of_spirv(data: Region) -> Extent:
+    """Measure a SPIR-V module of kernels, which ends with its last function.
+
+    The shaders of Vulkan and OpenGL have other memory models, and are no offload code.
+    Raises a `FormatError` if the instructions break off.
+    """
+    words = data.slice(0, len(data) - len(data) % _WORD, "SPIR-V")
+    opcodes, counts = (spirv.INSTRUCTION.column(words, name) for name in spirv.INSTRUCTION.offsets)
+    at, last = spirv.HEADER.size // _WORD, len(counts)
+    if at >= last or opcodes[at] != _OP_CAPABILITY:
+        return Extent(0)
+    while at < last and opcodes[at] in _BEFORE_MEMORY_MODEL and 0 < counts[at] <= last - at:
+        at += counts[at]
+    operands = (at + 1) * _WORD
+    if (
+        operands + _MEMORY_MODEL.size > len(words)
+        or opcodes[at] != _OP_MEMORY_MODEL
+        or _MEMORY_MODEL.parse(words, operands).memory_model != _OPENCL_MEMORY
+    ):
+        return Extent(at * _WORD)
+    end, awaits_function = 0, False
+    while at < last and 0 < counts[at] <= last - at and (opcode := opcodes[at]) < _LAST_OPCODE:
+        if opcode == _OP_FUNCTION_END:
+            end, awaits_function = at + counts[at], False
+        elif opcode in (_OP_FUNCTION, spirv.OP_ENTRY_POINT):
+            awaits_function = True
+        elif end and not awaits_function and opcode not in _BETWEEN_FUNCTIONS:
+            break
+        at += counts[at]
+    if awaits_function:
+        raise FormatError(f"the SPIR-V breaks off at {at * _WORD:#x}, before its functions end")
+    return Extent(end * _WORD, is_code=True) if end else Extent(at * _WORD)
+
+
+_COMMENT = rb"//[^\n\0]*+|/\*[^\0]*?(?:\*/|(?=\0)|\Z)"
+_BLANK = rb"(?:\s|%s)*+" % _COMMENT
+_PTX_BLANK = re.compile(_BLANK)
+_PTX_HEADER = re.compile(
+    rb"\.version\s+\d+\.\d+%s\.target\s+(?:\w+\s*,\s*)*(?:sm|compute)_\d+" % _BLANK
+)
+_PTX_FUNCTION = re.compile(rb"\.entry\s+[\w$%]|\.func\b")
+_PTX_FILES = re.compile(rb'(?:%s\.file\s+\d+\s+"[^"\n\0]*"(?:\s*,\s*\d+)*)*+' % _BLANK)
+_PTX_TOKEN = re.compile(
+    rb'(?=[/"{}%$.\0-\x08\x0e-\x1f\x7f-\xff])(?:'  # spares trying each choice at each byte
+    + _COMMENT
+    + rb'|"[^"\n\0]*+"?|(?P<open>\{)|(?P<close>\})'
+    # Those of printf, of Abseil and of Python's templates.
+    + rb"|(?P<placeholder>%%|%\d*(?:ll?|z)?[sdiux]\b(?!<)|(?<![\w$])\$[\d{])"
+    + rb"|(?P<other>\.version\b|[\0-\x08\x0e-\x1f\x7f-\xff]))"
+)
+_NOT_TEXT = bytes([*range(0x09), *range(0x0E, 0x20), 0x7F])
+_HEADER_REACH = 8192
+
+
+def of_ptx(data: Region) -> Extent:
+    """Measure a PTX module from its `.version` on. No NUL need follow it.
+
+    It is code if it defines a function, and is neither a template nor a fragment.
+    """
+    text = data.view()
+    if not (header := _PTX_HEADER.match(text, 0, _HEADER_REACH)):
+        return Extent(0)
+    end, depth, has_function, stop = header.end(), 0, False, len(text)
+    registers: set[bytes] = set()
+    for token in _PTX_TOKEN.finditer(text, end):
+        if token.lastgroup == "other":
+            stop = token.start()
+            break
+        if token.lastgroup == "placeholder" and token[0] not in registers:
+            if not _declares_register(text, token.start()) or token[0] == b"%%":
+                return Extent(token.end())
+            registers.add(token[0])
+        elif token.lastgroup == "open":
+            if depth and _byte(text, token.end()) == b"}":  # as `format` has it
+                return Extent(token.end())
+            if not depth and _PTX_FUNCTION.search(text, end, token.start()):
+                has_function = True
+            depth += 1
+        elif token.lastgroup == "close" and depth:
+            depth -= 1
+            if not depth:
+                end = token.end()
+                after = _after(_PTX_BLANK, text, end)
+                if _byte(text, after) not in (b".", b";"):  # no directive follows
+                    stop = after
+                    break
+    if depth or not has_function:
+        return Extent(stop)
+    if _byte(text, stop) in (b"\0", b""):
+        return Extent(stop, is_code=True)
+    # Other data follows directly, so only what is sure to be PTX counts.
+    end = _after(_PTX_FILES, text, end)
+    return Extent(_after(re.compile(rb"\s*"), text, end), is_code=True)
+
+
+def _byte(text: memoryview, offset: int) -> bytes:
+    return bytes(text[offset : offset + 1])
+
+
+def _after(pattern: re.Pattern[bytes], text: memoryview, offset: int) -> int:
+    match = pattern.match(text, offset)
+    return match.end() if match else offset
+
+
+def _declares_register(text: memoryview, offset: int) -> bool:
+    """Return whether the name at `offset` is being declared, as `%d` in `.reg .f64 %d;`."""
+    statement = bytes(text[max(offset - 256, 0) : offset]).rpartition(b";")[2]
+    return re.search(rb"\.reg\s+\.\w+\s+(?:[\w%$<>]+\s*,\s*)*\Z", statement) is not None
+
+
+def ptx_lead(before: Region) -> int:
+    """Return how many of the bytes before a `.version` are the module's opening comments."""
+    size = min(len(before), _HEADER_REACH)
+    text = before.slice(len(before) - size, size, "PTX").read()
+    text = text[max(map(text.rfind, _NOT_TEXT)) + 1 :]
+    if _PTX_BLANK.fullmatch(text):
+        return len(text)
+    *lines, indent = text.split(b"\n")
+    lead = len(indent) - len(indent.rstrip())
+    for line in reversed(lines) if lead == len(indent) else ():
+        if not _PTX_BLANK.fullmatch(line):  # the first comment may touch the data before it
+            return lead + (len(line) - line.index(b"//") + 1 if b"//" in line else 0)
+        lead += len(line) + 1
+    return lead

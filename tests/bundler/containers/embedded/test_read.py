@@ -1,0 +1,201 @@
+"""Device code among a host file's ordinary data."""
+
+import struct
+
+import pytest
+import zstandard
+
+import offbin
+from offbin.bundler.containers.embedded import search
+from offbin.formats.elf import structs as elf
+from offbin.formats.elf.machines import machine_named
+from offbin.formats.elf.writer import ObjectWriter
+from support import FIXTURES
+from support.samples import digests, words
+
+
+def fixture(name):
+    return (FIXTURES / name).read_bytes()
+
+
+def host(*pieces):
+    writer = ObjectWriter(machine_named("x86_64"))
+    writer.add_data(".rodata", 0, list(pieces))
+    return offbin.open(b"".join(p if isinstance(p, bytes) else p.read() for p in writer.build()))
+
+
+def payloads(fat):
+    assert not fat.unopened
+    return [image.payload.read() for image in fat.images]
+
+
+CUBIN, PTX = fixture("cuda/axpy_sm80.cubin"), fixture("cuda/axpy_sm80.ptx")
+FATBIN, SPIRV = fixture("cuda/plain.fatbin"), fixture("sycl/postlink/f_4.spv")
+BUNDLE = fixture("llvm/hip14_cov3.hipfb")
+HSACO = offbin.open(BUNDLE).images[0].payload.read()
+HEADER = b".version 8.0\n.target sm_80\n.address_size 64\n"
+BARE = {"cubin": CUBIN, "ptx": PTX, "spirv": SPIRV, "hsaco": HSACO}
+
+
+def test_each_form_is_listed_after_the_registered_code():
+    fat = offbin.open(FIXTURES / "embedded/data.so")
+    assert [image.index for image in fat.images] == list(range(len(fat.images)))
+    assert digests(fat.images[:3]) == digests(offbin.open(FIXTURES / "cuda/axpy.o").images)
+    assert [(i.kind, i.target, i.code) for i in fat.images if i.loaded_by_host] == [
+        ("cuda", "sm_75", "elf"),
+        ("cuda", "sm_90", "elf"),
+        ("cuda", "sm_90", "ptx"),
+        ("cuda", "sm_70", "elf"),
+        ("cuda", "sm_80", "ptx"),
+        ("opencl", "spir64", "spirv"),
+        ("hip", "gfx906", "elf"),
+        ("hip", "gfx900", "elf"),
+        ("hip", "gfx1100", "elf"),
+        ("hip", "gfx906", "elf"),
+        ("cuda", "sm_80", "elf"),
+        ("cuda", "sm_100", "elf"),
+    ]
+    assert offbin.verify(fat).ok
+
+
+@pytest.mark.parametrize("name", BARE)
+@pytest.mark.parametrize("after", [b"", b"\0", b"P8\xb9\xf9", b"text {} next", bytes(range(256))])
+@pytest.mark.parametrize("before", [b"", b"abc\0", b"text\xf9"])
+def test_an_image_has_its_exact_bytes_whatever_touches_it(name, before, after):
+    fat = host(before, BARE[name], after)
+    assert payloads(fat) == [BARE[name]]
+    assert fat.images[0].origin[2:] == (".rodata", len(before))
+
+
+@pytest.mark.parametrize("name", BARE)
+def test_images_in_a_row_stay_apart(name):
+    code = BARE[name].partition(b".version")[1] + BARE[name].partition(b".version")[2]
+    code = code if name == "ptx" else BARE[name]
+    assert payloads(host(code, code, code)) == [code] * 3
+
+
+@pytest.mark.parametrize("name", BARE)
+def test_a_zstd_frame_of_code_is_an_image(name):
+    frame = zstandard.compress(BARE[name])
+    fat = host(zstandard.compress(b"other data" * 50), b"\0", frame, frame)
+    assert payloads(fat) == [BARE[name]] * 2
+    assert fat.images[0].payload.stored_size == len(frame)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cuda/plain.fatbin",
+        "cuda/zstd.fatbin",
+        "llvm/hip22_targetids.hipfb",
+        "llvm/hip18_ccob1.hipfb",
+        "llvm/hip22_ccob3.hipfb",
+        "llvm/synthetic_ccob2_zlib.hipfb",
+    ],
+)
+def test_the_images_of_a_container_are_counted_once(name):
+    fat, own = host(b"abc", fixture(name), b"def"), offbin.open(FIXTURES / name)
+    assert payloads(fat) == payloads(own)
+    assert [i.kernels for i in fat.images] == [i.kernels for i in own.images]
+    assert [i.origin.offset - 3 for i in fat.images] == [i.origin.offset or 0 for i in own.images]
+
+
+@pytest.mark.parametrize("code", [CUBIN, PTX, BUNDLE], ids=["cubin", "ptx", "bundle"])
+def test_a_magic_across_two_windows_is_found(code):
+    for gap in range(2**16 - 200, 2**16 + 2):
+        assert len(host(bytes(gap), code).images) == len(offbin.open(code).images)
+
+
+def test_magic_numbers_among_constants_are_nothing():
+    constants = [magic.value + bytes(pad) for magic in search.Magic for pad in (0, 1, 4, 100)]
+    blank_header = elf.EHDR.build(ei_mag=elf.MAGIC, ei_class=2, ei_data=1, e_machine=elf.EM_CUDA)
+    assert not host(*constants, FATBIN[:8] + bytes(100), blank_header, b"CCOB").containers
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b".version %s\n.target %s\n.entry %s { ret; }",
+        HEADER,
+        HEADER + b".extern .func f();",
+        HEADER + b".entry %s() { ret; }",
+        HEADER + b".entry {}() { ret; }",
+        HEADER + b".entry k() { mov.u32 %%r1, 1; }",
+        HEADER + b".entry k() { mov.u32 %r1, %d; }",
+        HEADER + b".entry k() { mov.u32 %r1, {}; }",
+        HEADER + b".entry k() { mov.u32 %r1, $0; }",
+        HEADER + b".entry k() { ret; }\n.entry other() {",
+    ],
+)
+def test_templates_and_fragments_of_ptx_are_nothing(text):
+    assert not host(text, b"\0").containers
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b".version 2.2.target sm_20.entry k{exit;}",
+        b"/* a\nb */\n"
+        + HEADER
+        + b'.entry k() { // printf("%d") }\n ret; }\n.file 1 "\xc3\xa9{"\n',
+        HEADER + b".entry k() { .reg .f64 %s, %d; mov.f64 %d, %s; }",
+        HEADER + b".global .b8 t[2] = {1, 2};\n.func f() { ret; }\n.global .b8 last;\n",
+    ],
+)
+def test_unusual_ptx_is_code(text):
+    assert payloads(host(b"\0", text, b"\0")) == [text]
+
+
+def test_a_shader_is_no_offload_code():
+    opencl, glsl = words(3 << 16 | 14, 2, 2), words(3 << 16 | 14, 0, 1)
+    assert opencl in SPIRV
+    assert not host(SPIRV.replace(opencl, glsl)).containers
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        FATBIN[:500],
+        FATBIN[:4] + b"\2" + FATBIN[5:],
+        FATBIN[:20] + struct.pack("<I", 1) + FATBIN[24:],
+        CUBIN[:-8],
+        CUBIN[:4] + b"\1" + CUBIN[5:],
+        SPIRV[:-8],
+        BUNDLE[:200],
+        zstandard.compress(CUBIN * 40)[:-8],
+        zstandard.compress(FATBIN),
+    ],
+    ids=range(9),
+)
+def test_unreadable_code_is_marked_and_hides_no_neighbour(code):
+    fat = host(HSACO, code)
+    assert [image.payload.read() for image in fat.images] == [HSACO]
+    assert fat.unopened[0].origin.offset == len(HSACO)
+
+
+def test_the_search_ends_after_many_unreadable_pieces():
+    fat = host((CUBIN[:40] + struct.pack("<Q", 1 << 40) + CUBIN[48:64]) * 1000)
+    assert len(fat.unopened) == search.MAX_UNREADABLE + 1
+    assert "the search ended" in fat.unopened[-1].unopened
+
+
+@pytest.mark.parametrize("name", ["hip22_coff.obj", "hip22_pe.dll"])
+def test_windows_files_are_searched(name):
+    data = fixture(f"llvm/{name}")
+    unregistered = data.replace(b".hip_fat", b".rdata$a").replace(b".hipFatB", b".rdata$b")
+    images = offbin.open(unregistered).images
+    assert digests(images) == digests(offbin.open(data).images)
+    assert all(image.loaded_by_host for image in images)
+
+
+def test_a_file_without_sections_is_searched():
+    data = bytearray(fixture("embedded/data.so").replace(b"__cudaRegister", b"__someFunction"))
+    expected = sorted(digests(offbin.open(data).images))
+    for field, size in (("e_shoff", 8), ("e_shnum", 2)):
+        data[elf.EHDR.offsets[field] : elf.EHDR.offsets[field] + size] = bytes(size)
+    assert sorted(digests(offbin.open(data).images)) == expected
+
+
+@pytest.mark.parametrize("folder", ["cuda", "llvm", "sycl"])
+def test_registered_code_is_not_found_again(folder):
+    assert not any(image.loaded_by_host for image in offbin.open(FIXTURES / folder).images)
