@@ -31,7 +31,7 @@ def open_host(data: Region) -> Host | None:
 
 
 def _host_bitcode(data: Region) -> Host | None:
-    """Return the variables that bitcode puts in the sections of device code, if it has any."""
+    """Return the variables that bitcode puts in the sections of device code; None for an image."""
     from ...formats.llvm import bitcode
     from ...formats.sycl.structs import PAYLOAD_INDEX_SECTION
 
@@ -42,7 +42,7 @@ def _host_bitcode(data: Region) -> Host | None:
         if content
     ]
     uncompiled = next((section for _, section, content in variables if content is None), "")
-    return Host(sections, None, uncompiled) if variables else None
+    return Host(sections, None, uncompiled) if variables or bitcode.is_host_code(data) else None
 
 
 def containers_of(host: Host, source: Source) -> list[Container]:
