@@ -209,6 +209,8 @@ BARE_IMAGE = Format("image", ("image",))
 FILE_TABLE = Format("table", ("table",))
 _UNKNOWN = Format("unknown")
 
+# These are only read. The reader of `openmp` finds the first, whose details serve every wrapping.
+INTEL_OPENMP = Format("intel openmp", ("intel openmp",), details=_wrapping, fields=("wrapping",))
 GCC = Format(
     "gcc",
     ("gcc",),
@@ -291,8 +293,7 @@ FORMATS = (
         signs=("omp_offloading_entries",),
         symbols=(b"__tgt_register_lib",),
     ),
-    # The reader above finds these. No writer takes an image that has a wrapping.
-    Format("intel openmp", ("intel openmp",), details=_wrapping, fields=("wrapping",)),
+    INTEL_OPENMP,
     GCC,
     KPACK,
     Format(

@@ -64,6 +64,7 @@ def read_host(host: Host, source: Source) -> list[Container]:
     with within(f"section {name}"):
         reference = kpack.parse_reference(data, units)
     reason = f"its device code is missing: there is no {' or '.join(reference.search_paths)}"
-    # The mark stands for the section that had the code, as a split leaves parts of pages there.
-    origin = source.origin.at(HIP.code_section if host.named(HIP.code_section) else name)
+    # The mark stands for the section that had the code, as a split may leave some of it there.
+    had_code = any(section.name == HIP.code_section for section in host.sections)
+    origin = source.origin.at(HIP.code_section if had_code else name)
     return [Container.unsupported("kpack", origin, reason)._replace(record=reference)]
