@@ -13,6 +13,7 @@ from ..model.image import Image, Origin
 from ..model.names import demangle
 from ..model.payload import Payload
 from ..resolving.resolution import Resolution
+from ..targets.target import Kind
 from .bindings import Functions, Request, Transform, request
 from .pipeline import IR_CODES, build_from_ir, portable_code
 from .ready import set_constants
@@ -87,7 +88,8 @@ def _image(wanted: Request, code: bytes, defaults: bytes, symbols: Iterable[str]
         origin=origin,
         index=0,
         description=None,
-        target_is_inferred=False,
+        # Bare IR is only taken for CUDA or HIP, and may still go into a SYCL object.
+        target_is_inferred=main.target_is_inferred and main.kind != Kind.SYCL,
         has_selector=False,
         wants_compression=False,
         sources=wanted.sources,

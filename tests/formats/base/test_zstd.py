@@ -4,6 +4,8 @@ import pytest
 import zstandard
 
 import offbin
+from offbin.formats.base import zstd
+from offbin.formats.base.region import Region
 from support.samples import POSTLINK, SYCL
 
 CODE = (POSTLINK / "f_4.spv").read_bytes()
@@ -37,3 +39,19 @@ def test_absurd_content_size_is_refused_before_unpacking():
     frame = FRAME[:4] + b"\xc0\x00" + (1 << 50).to_bytes(8, "little") + b"\x01\0\0"
     with pytest.raises(offbin.UnsupportedError, match="limit"):
         offbin.Payload(frame, "zstd").read()
+
+
+def with_window(log):
+    """A frame of one raw block, `code`, that states a window of 2 to the power of `log`."""
+    return FRAME[:4] + bytes([0x80, (log - 10) << 3]) + b"\4\0\0\0" + b"\x21\0\0code"
+
+
+def test_every_reader_takes_the_largest_window():
+    frame = with_window(31)
+    assert b"".join(zstd.decompress([frame[:11], frame[11:]], 4, piece=1)) == b"code"
+    assert zstd.reader(Region(frame))(1) == b"c"
+
+
+def test_a_larger_window_is_refused_with_the_limit():
+    with pytest.raises(offbin.UnsupportedError, match="limit of 2 GiB"):
+        zstd.reader(Region(with_window(32)))(1)
