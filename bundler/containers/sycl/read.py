@@ -15,8 +15,6 @@ from ...model.payload import Payload
 from ..format import Source
 from ..shared.program import Program, program_of
 
-_OPENMP_ENTRIES = "omp_offloading_entries"
-
 
 class Parsed:
     """A container's `record`: its descriptor, whose image records the images keep alive anyway."""
@@ -58,12 +56,9 @@ def read_host(host: Host, source: Source) -> list[Container]:
         for one in found
     ]
     indices = [m for name, m in program.sections if name == structs.PAYLOAD_INDEX_SECTION]
-    if indices and (host.coff or host.named(_OPENMP_ENTRIES)):
-        openmp = _openmp_payloads(program)
-        indices = _without(program.memory, indices, openmp) if openmp else indices
-        if openmp and host.coff:
-            reason = "OpenMP descriptors in COFF and PE files cannot be read"
-            containers.append(Container.unsupported("openmp", source.origin, reason))
+    listed = sum(len(data) for _, data in indices) // structs.PAYLOAD_INDEX.size
+    if listed > sum(len(one.images) for one in found) and (openmp := _openmp_payloads(program)):
+        indices = _without(program.memory, indices, openmp)
     descriptor.check_payload_index(program.memory, indices, found)
     return containers
 
