@@ -1,5 +1,7 @@
 """GCC's OpenMP and OpenACC images. Nothing in a file tells the two apart, so both are `openmp`."""
 
+from collections.abc import Sequence
+
 from ....formats.base.errors import FormatError, within
 from ....formats.code import amdgpu, kinds, ptx
 from ....formats.elf.file import ElfFile
@@ -29,19 +31,27 @@ def read_host(host: Host, source: Source) -> list[Container]:
 
     A file that was linked without an offload compiler has the tables, but no code and no mark.
     """
-    containers = []
-    if file := host.elf:
-        found = gcc.find(memory_of(file), pointer_areas(file, DEVICE_SECTIONS))
-        containers = [_container(program, file, source) for program in found]
-    if not host.is_linked and any(one.name.startswith(_IR_SECTIONS) for one in host.sections):
+    if (file := host.elf) is None:
+        return []
+    programs = list(gcc.find(memory_of(file), pointer_areas(file, DEVICE_SECTIONS)))
+    containers = [_container(program, file, source) for program in programs]
+    if file.is_object and any(one.name.startswith(_IR_SECTIONS) for one in host.sections):
         reason = "its device code is GCC's own IR, which cannot be read before the link"
         containers.append(Container.unsupported("gcc", source.origin, reason))
-    # libgomp has the name too, but no tables.
-    registers = any(names.data.find(_REGISTER) >= 0 for names in host.named(".dynstr"))
-    if registers and host.named(*_TABLES) and not containers:
-        reason = "it registers device code with libgomp, but has no record of GCC's that is sound"
+    if host.named(*_TABLES) and _has_lost_code(host, programs):
+        reason = "it has device code for libgomp that no sound record of GCC's leads to"
         containers.append(Container.broken(State.STRAY, source.origin, reason))
     return containers
+
+
+def _has_lost_code(host: Host, programs: Sequence[gcc.Program]) -> bool:
+    """Return whether the file shows signs of a program that was not found."""
+    registers = any(names.data.find(_REGISTER) >= 0 for names in host.named(".dynstr"))
+    signs = [
+        sign for is_ptx, sign in gcc.SIGNS.items() if all(p.is_ptx != is_ptx for p in programs)
+    ]
+    is_left = any(one.data.find(sign) >= 0 for one in host.named(".rodata") for sign in signs)
+    return is_left or (registers and not programs)
 
 
 def _container(program: gcc.Program, file: ElfFile, source: Source) -> Container:

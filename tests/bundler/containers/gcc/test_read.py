@@ -31,11 +31,13 @@ def test_an_object_has_code_that_cannot_be_read_yet():
     assert "before the link" in mark.unopened
 
 
-def test_a_file_whose_records_are_all_lost_is_not_empty():
-    data = OLD.read_bytes().replace(b"BEGIN PREAMBLE", b"BEGIN_PREAMBLE")
-    start = offbin.open(OLD).images[1].payload.stored.start
-    fat = offbin.open(data[:start] + b"\0" + data[start + 1 :])
-    assert "no record of GCC's" in fat.unopened[0].unopened
+@pytest.mark.parametrize("number", [0, 1])
+def test_a_program_that_damage_hides_is_reported_beside_the_other(number):
+    data = bytearray(OLD.read_bytes())
+    data[offbin.open(OLD).images[number].payload.stored.start + 2] = 0
+    fat = offbin.open(data)
+    assert len(fat.images) == 1
+    assert "no sound record of GCC's" in fat.unopened[0].unopened
 
 
 def test_a_kernel_that_the_code_lacks_is_damage():
