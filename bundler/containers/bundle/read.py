@@ -36,7 +36,7 @@ def read_host(host: Host, source: Source) -> list[Container]:
                 origin = source.origin.at(name, one.stored.start - data.start)
                 containers.append(_container(one, origin, source))
     # In a relocatable object, the record waits for the bundle of the device link.
-    if records and not containers and host.elf and not host.elf.is_object:
+    if records and not containers and host.is_linked:
         reason = f"it registers HIP device code that is not in {_SECTION}"
         return [Container.unsupported("bundle", source.origin.at(_RECORDS), reason)]
     return containers

@@ -45,7 +45,7 @@ def parts_of(host: Host) -> Iterator[tuple[HostSection, Region, int]]:
     names = (codec.SECTION, codec.SYCL_SECTION)
     sections = [section for section in host.sections if section.name.startswith(names)]
     loaded = any(section.loaded for section in sections)
-    bare = upstream_payloads(host.elf) if host.elf and loaded else []
+    bare = upstream_payloads(host) if loaded else []
     places = sorted((one.start, len(one)) for one in bare)
     for section in sections:
         data, offset = section.data, 0

@@ -5,7 +5,6 @@ from functools import partial
 from ....formats.base.errors import OffbinError
 from ....formats.base.memory import Mapping, Memory
 from ....formats.base.region import Region
-from ....formats.elf.file import ElfFile
 from ....formats.sycl import descriptor, structs
 from ....formats.sycl.sets import PropertySets
 from ...model.details import Description
@@ -84,9 +83,9 @@ def _without(memory: Memory, indices: list[Mapping], starts: set[int]) -> list[M
     ]
 
 
-def upstream_payloads(file: ElfFile) -> list[Region]:
+def upstream_payloads(host: Host) -> list[Region]:
     """Return upstream LLVM's SYCL images, which lie bare among the offload binaries."""
-    if (program := program_of(Host([], file))) is None:
+    if (program := program_of(host)) is None:
         return []
     found = descriptor.find(program.memory, program.pointer_areas)
     records = (record for one in found if one.upstream for record in one.images)
