@@ -11,6 +11,7 @@ from ...formats.elf.machines.machine import Machine
 from ..model.details import Details
 from ..model.file import Container, File, Host
 from ..model.image import Origin
+from ..system.spool import Shelf
 
 if TYPE_CHECKING:
     from ...formats.base.pieces import Piece
@@ -26,7 +27,8 @@ class Source(NamedTuple):
     origin: Origin
     numbers: Iterator[int]  # for images, counted through the whole file
     paths: tuple[str, ...]  # the files on disk that hold the bytes, outermost first
-    unzipped: Allowance | None = None  # shared by a zip file and those inside it
+    unpacked: Allowance | None = None  # shared by a zip file or package, and those inside it
+    shelf: Shelf | None = None  # where their small members are kept
 
 
 class Settings(NamedTuple):

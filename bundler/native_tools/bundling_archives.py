@@ -34,7 +34,7 @@ def members(data: Region, path: str, excluded: Collection[str] = ()) -> list[Mem
         if data.head(len(archive.MAGIC)) not in (archive.MAGIC, archive.THIN_MAGIC):
             raise FormatError("is no archive")
         found = []
-        for name, content, _ in of_archive(data, path):
+        for name, content, *_ in of_archive(data, path):
             found.append(Member(name, bundling.parts_of(content, "o", name)))
             _release_now_and_then(content)
     if excluded:

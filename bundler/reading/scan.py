@@ -1,30 +1,38 @@
-"""Opening a file: telling its format, and descending into folders, wheels and archives."""
+"""Opening a file: telling its format, and descending into folders, packages and archives."""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
-from typing import TYPE_CHECKING
 
 from ...formats.base import limits, zstd
 from ...formats.base.errors import FormatError, OffbinError, UnsupportedError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds
-from ...formats.hosts import ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC
+from ...formats.hosts import (
+    ARCHIVE_MAGIC,
+    DEB_MAGIC,
+    RPM_MAGIC,
+    THIN_ARCHIVE_MAGIC,
+    ZIP_MAGIC,
+    compression_of,
+    is_tar,
+)
 from ..containers.format import Reader, Source
 from ..containers.rows import FORMATS
-from ..model.file import Container, FatBinary, File, Packaging, State
+from ..model.file import Container, FatBinary, File, Packaging
 from ..model.image import Origin
 from ..system.files import StrPath, map_file
+from ..system.spool import Shelf
 from . import hosts, unlinked
-
-if TYPE_CHECKING:
-    from .members import Member
+from .members import Opener, damaged, of_archive, own_name
 
 MAX_NESTING = 8
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
-_COLLECTIONS = (ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC)
+_COLLECTIONS = (ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC, RPM_MAGIC)
+_PACKAGE_NAME = r"\.(tar(\.(gz|bz2|xz|zst|lz4?|lzma|lzo|Z))?|t[gx]z|tbz2?|tzst|deb|rpm|conda|whl)$"
+_PACKED_CODE_NAME = r"\.(so(\.\d+)*|a|o|dll|cubin|fatbin|ptx|hsaco|co|spv|bc)\.(gz|bz2|xz|zst)$"
 
 
 class UnknownFormatError(FormatError):
@@ -35,23 +43,33 @@ def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
     """Open a file, a folder or bytes, and find its containers. Payloads are read on demand.
 
     Args:
-        source: the path of a host file, container, image, file table, archive, wheel or folder;
-            or the bytes of such a file.
+        source: the path of a host file, container, image, file table, archive, wheel, package,
+            saved container image or folder; or the bytes of such a file.
 
     Returns:
-        All that it holds. A damaged member of a wheel or folder is listed in `unopened`.
+        All that it holds. A member that cannot be read is listed in `unopened`, and so is the
+        place where a package or an archive breaks off.
 
     Raises:
         FormatError: the file is damaged, or is nothing that offbin knows.
         UnsupportedError: it is past one of the limits.
         OSError: it cannot be read.
     """
-    if isinstance(source, bytes | bytearray | memoryview):
-        return FatBinary(_root(Source(Region(bytes(source)), Origin("<bytes>"), count(), ())))
-    path = os.fspath(source)
-    if os.path.isdir(path):
-        return FatBinary(File(Origin(path), Packaging.FOLDER, members=_holding(_folder(path))))
-    return FatBinary(_root(Source(map_file(path), Origin(path), count(), (path,))))
+    with closing(Shelf()) as shelf:
+        if isinstance(source, bytes | bytearray | memoryview):
+            root = _root(Source(Region(bytes(source)), Origin("<bytes>"), count(), (), shelf=shelf))
+        elif os.path.isdir(path := os.fspath(source)):
+            from .folders import open_folder
+
+            root = open_folder(path, shelf, _OPENER)
+        else:
+            root = _root(Source(map_file(path), Origin(path), count(), (path,), shelf=shelf))
+    fat = FatBinary(root)
+    if root.members:
+        # Files that were overwritten or found damaged took numbers too. No caller has seen these.
+        for number, image in enumerate(fat.images):
+            object.__setattr__(image, "index", number)
+    return fat
 
 
 def _root(source: Source) -> File:
@@ -84,7 +102,8 @@ def own_file_readers(head: bytes) -> list[Callable[[], Reader]]:
 def _file(source: Source) -> File | None:
     """Open one file, or return None if its bytes are nothing known."""
     head = source.data.head(kinds.HEAD_SIZE)
-    if head.startswith(_COLLECTIONS) and not is_image(head):
+    is_archive = is_tar(head) or (head.startswith(_COLLECTIONS) and not is_image(head))
+    if is_archive or holds_packed_files(own_name(source.origin), source.data):
         return _collection(source, head)
     file = _single_file(source, head)
     _check_sizes(file.containers if file else (), len(source.data))
@@ -111,23 +130,64 @@ def may_be_host(head: bytes) -> bool:
     return kinds.identify(head) is kinds.BITCODE
 
 
-def _collection(source: Source, head: bytes) -> File:
-    from . import members
+def holds_packed_files(name: str, data: Region) -> bool:
+    """Return whether a compressed file is a tar file, or one file that is worth opening.
 
+    Only its start is unpacked. A zstd frame is also how an image is stored, so anything but a tar
+    file in one counts only under a name that ends in `.zst`.
+    """
+    head = data.head(kinds.HEAD_SIZE)
+    if not (codec := compression_of(head)):
+        return False
+    from ...formats.hosts import compression
+
+    try:
+        inner = compression.head(data.chunks(), kinds.HEAD_SIZE)
+    except FormatError:
+        if re.search(f"{_PACKAGE_NAME}|{_PACKED_CODE_NAME}", name):
+            raise
+        return False
+    if is_tar(inner):
+        return True
+    if re.search(_PACKAGE_NAME, name) and inner.strip(b"\0"):
+        raise FormatError("is named as a package, but what it unpacks to is no tar file")
+    return (codec != "zstd" or name.endswith(".zst")) and worth_opening(inner)
+
+
+def _collection(source: Source, head: bytes) -> File:
+    """Open a file that has members. Damage to it is an error only if none was found before."""
     if len(source.origin.members) >= MAX_NESTING:
         raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
+    packaging, found = _members(source, head)
+    files: list[File] = []
+    try:
+        files += found
+    except OffbinError as error:
+        if not files:
+            raise
+        files.append(damaged(source.origin, error))
+    # Nothing reads a package again, and one inside another would stay on the temporary disk.
+    is_needed = packaging is not Packaging.PACKAGE or not source.origin.members
+    return File(source.origin, packaging, source.data if is_needed else None, members=tuple(files))
+
+
+def _members(source: Source, head: bytes) -> tuple[Packaging, Iterable[File]]:
+    if not is_tar(head) and not head.startswith(DEB_MAGIC):
+        if head.startswith(ARCHIVE_MAGIC):
+            return Packaging.ARCHIVE, _archive(source)
+        if head.startswith(THIN_ARCHIVE_MAGIC):
+            return Packaging.THIN_ARCHIVE, _archive(source)
+    from .unpacking import Unpacker
+
+    unpacker = Unpacker(source, _OPENER)
     if head.startswith(ZIP_MAGIC):
-        allowance = source.unzipped or limits.packing(len(source.data))
-        found = members.of_zip(source.data, worth_opening, allowance)
-        inside = _sources(found, source._replace(unzipped=allowance))
-        packaging, files = Packaging.WHEEL, map(_tolerantly, inside)
-    else:
-        on_disk = source.paths[-1] if source.paths and not source.origin.members else None
-        inside = _sources(members.of_archive(source.data, on_disk), source)
-        is_thin = head.startswith(THIN_ARCHIVE_MAGIC)
-        packaging = Packaging.THIN_ARCHIVE if is_thin else Packaging.ARCHIVE
-        files = map(_strictly, inside)
-    return File(source.origin, packaging, source.data, members=_holding(files))
+        from . import zips
+
+        return zips.members(source.data, unpacker)
+    from . import installing, packages
+
+    payload = packages.payload_of(source.data, unpacker)
+    return Packaging.PACKAGE, installing.files(payload, unpacker)
 
 
 def _check_sizes(containers: Iterable[Container], size: int) -> None:
@@ -161,55 +221,55 @@ def worth_opening(head: bytes) -> bool:
         return False
     return (
         head.startswith((*_COLLECTIONS, *hosts.MAGICS))
+        or is_tar(head)
         or is_image(head)
         or bool(own_file_readers(head))
     )
 
 
-def _sources(found: "Iterable[Member]", outer: Source) -> Iterator[Source]:
-    for name, data, path in found:
-        paths = (*outer.paths, path) if path else outer.paths
-        yield outer._replace(data=data, origin=outer.origin.inside(name), paths=paths)
+def _is_wanted(name: str, start: Region) -> bool:
+    """Return whether a member is to be opened, by its name and at least its first megabyte."""
+    head = start.head(kinds.HEAD_SIZE)
+    try:
+        return worth_opening(head) or holds_packed_files(name, start) or _is_misnamed(name, head)
+    except FormatError:
+        return True  # opening it names the damage
 
 
-def _strictly(source: Source) -> File | None:
-    """Open a member of an archive. That is one input to a linker, so damage fails it all."""
-    name = source.origin.members[-1]
-    with within(name):
-        file = _file(source)
-        if file is None and name.endswith((".o", ".obj")):
-            raise FormatError("the member is no object file")
-    return file
+def _is_misnamed(name: str, head: bytes) -> bool:
+    """Return whether a file of no known kind has a package's name. Text and empty tars do not."""
+    is_data = b"\0" in head and any(head) and not compression_of(head)
+    return is_data and bool(re.search(_PACKAGE_NAME, name))
 
 
-def _tolerantly(source: Source) -> File | None:
-    """Open a member of a wheel or folder, or mark it as damaged."""
+def _archive(source: Source) -> Iterator[File]:
+    on_disk = source.paths[-1] if source.paths and not source.origin.members else None
+    for name, data, path, fault in of_archive(source.data, on_disk, strict=False):
+        origin, paths = source.origin.inside(name), (*source.paths, path) if path else source.paths
+        member = source._replace(data=data, origin=origin, paths=paths)
+        if file := damaged(origin, fault) if fault else _or_mark(member, in_archive=True):
+            yield file
+
+
+def _or_mark(source: Source, in_archive: bool = False) -> File | None:
+    """Open a member, or mark it as damaged. Return None if it is nothing to do with device code."""
+    name = own_name(source.origin)
     try:
         file = _file(source)
     except OffbinError as error:
-        return _damaged(source.origin, str(error))
+        return damaged(source.origin, error)
+    if file is None and in_archive and name.endswith((".o", ".obj")):
+        return damaged(source.origin, "the member is no object file")
+    if file is None and _is_misnamed(name, source.data.head(kinds.HEAD_SIZE)):
+        return damaged(source.origin, "is named as a package, but is of no kind that offbin reads")
+    return file if file and (file.containers or file.host or file.members) else None
+
+
+def _tolerantly(source: Source) -> File | None:
+    """Open a member of a wheel, a package or a folder."""
+    file = _or_mark(source)
     source.data.release()  # so that the pages of all the members are never resident at once
     return file
 
 
-def _damaged(origin: Origin, reason: str) -> File:
-    return File(origin, containers=(Container.broken(State.DAMAGED, origin, reason),))
-
-
-def _folder(folder: str) -> Iterator[File | None]:
-    from .members import of_folder
-
-    numbers = count()
-    for path in of_folder(folder):
-        try:
-            data = map_file(path)
-        except OSError as error:
-            yield _damaged(Origin(path), str(error.strerror))
-            continue
-        if worth_opening(data.head(kinds.HEAD_SIZE)):
-            yield _tolerantly(Source(data, Origin(path), numbers, (path,)))
-
-
-def _holding(files: Iterable[File | None]) -> tuple[File, ...]:
-    """Return the files that have to do with device code."""
-    return tuple(file for file in files if file and (file.containers or file.host or file.members))
+_OPENER = Opener(_is_wanted, _tolerantly)

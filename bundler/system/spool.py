@@ -1,15 +1,38 @@
 """Bytes that are made on the way and needed again, kept out of memory where they are many."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
+from typing import IO, NamedTuple
 
 from ...formats.base.region import Region
 from .mapping import MappedFile
 
-_IN_MEMORY = 1 << 20
+SMALL = 1 << 20
+_SHELF_IN_MEMORY = _BOARD_SIZE = 32 << 20
 
 
-def spooled(chunks: Iterable[bytes | memoryview], in_memory: int = _IN_MEMORY) -> Region:
+@contextmanager
+def _blaming_the_disk() -> Iterator[None]:
+    """Report a failed write under the name of the folder, which the user can choose."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is not None:
+            raise
+        import tempfile
+
+        cause = f"{error.strerror}; TMPDIR names the folder for temporary files"
+        raise OSError(error.errno, cause, tempfile.gettempdir()) from None
+
+
+def _temporary_file() -> IO[bytes]:
+    import tempfile
+
+    return tempfile.TemporaryFile()
+
+
+def spooled(chunks: Iterable[bytes | memoryview]) -> Region:
     """Return the chunks as one region: in memory if it is small, and else in a temporary file.
 
     The file has no name, and goes when the region does.
@@ -17,15 +40,11 @@ def spooled(chunks: Iterable[bytes | memoryview], in_memory: int = _IN_MEMORY) -
     rest, head = iter(chunks), bytearray()
     for chunk in rest:
         head += chunk
-        if len(head) > in_memory:
+        if len(head) > SMALL:
             break
     else:
         return Region(bytes(head))
-    import tempfile
-
-    from .staging import blaming
-
-    with blaming(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
+    with _blaming_the_disk(), _temporary_file() as file:
         file.write(head)
         file.writelines(rest)
         file.flush()
@@ -45,3 +64,58 @@ def spooled_each(parts: Iterable[Iterable[bytes | memoryview]]) -> list[Region]:
 
     whole = spooled(chunks())
     return [whole.slice(start, end - start, "part") for start, end in pairwise(ends)]
+
+
+class Mark(NamedTuple):
+    """How full a shelf is."""
+
+    in_memory: int = 0
+    board: Region | None = None  # the temporary file that is being filled
+    used: int = 0
+
+
+class Shelf:
+    """Room for any number of small regions: the first in memory, the rest in temporary files.
+
+    Many share one file and one mapping, since a process may have only so many of either.
+    """
+
+    def __init__(self) -> None:
+        self._mark = Mark()
+        self._file: IO[bytes] | None = None
+
+    def keep(self, data: Region) -> Region:
+        """Return the same bytes, moved to a file if they are in memory and too many others are."""
+        in_memory, board, used = self._mark
+        if type(data.buffer) is not bytes:
+            return data
+        if in_memory + len(data) <= _SHELF_IN_MEMORY:
+            self._mark = Mark(in_memory + len(data), board, used)
+            return data
+        with _blaming_the_disk():
+            if self._file is None or board is None or used + len(data) > len(board):
+                self.close()
+                self._file, size = _temporary_file(), max(_BOARD_SIZE, len(data))
+                self._file.truncate(size)  # it takes no room until it is written
+                board, used = Region(MappedFile(self._file.fileno(), size, None)), 0
+            self._file.seek(used)
+            self._file.write(data.view())
+            self._file.flush()
+        self._mark = Mark(in_memory, board, used + len(data))
+        return board.slice(used, len(data), "member")
+
+    def mark(self) -> Mark:
+        """Return how full the shelf is now, for `give_back`."""
+        return self._mark
+
+    def give_back(self, mark: Mark) -> None:
+        """Free all that was kept since `mark`. Those regions must not be read again."""
+        board = self._mark.board
+        self._mark = mark if mark.board is board else Mark(mark.in_memory, board, 0)
+
+    def close(self) -> None:
+        """Close the file that is being filled. The regions stay valid."""
+        file, self._file = self._file, None
+        if file:
+            with _blaming_the_disk():
+                file.close()

@@ -2,7 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from itertools import repeat
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -17,11 +19,15 @@ def cores() -> int:
 
 def in_order(
     function: Callable[[_Item], _Result], items: Iterable[_Item], at_most: int = _MAX_THREADS
-) -> Iterator[_Result]:
+) -> Generator[_Result, None, None]:
     """Yield what `function` returns for each item, in order, from up to `at_most` threads.
 
-    The threads run only a few items ahead of the reader, and stop when it does.
+    The threads run only a few items ahead of the reader, and stop when it does. With
+    `at_most` 0, for a job too small to repay their start, there are none.
     """
+    if not at_most:
+        yield from map(function, items)
+        return
     from concurrent.futures import Future, ThreadPoolExecutor
 
     workers = min(cores(), at_most)
@@ -35,3 +41,13 @@ def in_order(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[_Item], in_thread: bool = True) -> Generator[_Item, None, None]:
+    """Yield the items, which a thread produces while the reader is busy. None is no item."""
+    rest = iter(items)
+    with closing(in_order(lambda _: next(rest, None), repeat(None), int(in_thread))) as results:
+        for item in results:
+            if item is None:
+                return
+            yield item

@@ -21,10 +21,13 @@ class Allowance:
         self._complaint = complaint
 
     def spend(self, size: int) -> None:
-        """Count `size` more bytes, and raise `UnsupportedError` if that passes the limit."""
-        self.spent += size
-        if self.spent > self._limit:
+        """Count `size` more bytes, and raise `UnsupportedError` if that passes the limit.
+
+        What is refused is not counted, so that one huge member leaves room for its neighbours.
+        """
+        if self.spent + size > self._limit:
             raise UnsupportedError(f"{self._complaint} more than the limit of {self._limit} bytes")
+        self.spent += size
 
 
 def sharing(size: int, what: str) -> Allowance:

@@ -1,8 +1,13 @@
-"""Writing zip files (PKWARE's APPNOTE.TXT). `zipfile` cannot copy a member without unpacking it."""
+"""Reading and writing zip files (PKWARE's APPNOTE.TXT).
 
-from collections.abc import Sequence
+`zipfile` reads the directory. It cannot copy a member without unpacking it, and its members share
+one position in the file, so those are read and written here.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from construct import Int16ul, Int32ul, Int64ul, Struct
 
@@ -104,7 +109,8 @@ EXTRA = RawLayout("extra field", Struct("id" / Int16ul, "size" / Int16ul))
 _LOCAL, _CENTRAL, _END = 0x04034B50, 0x02014B50, 0x06054B50
 _END64, _LOCATOR, _END64_SIZE = 0x06064B50, 0x07064B50, 44
 _ZIP64, _ZIP64_VERSION = 1, 45
-_DESCRIPTOR_FLAG, _UTF8_FLAG = 0x8, 0x800
+_ENCRYPTED_FLAG, _DESCRIPTOR_FLAG, _UTF8_FLAG = 0x1, 0x8, 0x800
+_PIECE = 256 << 10
 _FULL16, _FULL32 = 0xFFFF, 0xFFFFFFFF
 _WIDE_FROM = _FULL32
 
@@ -116,11 +122,16 @@ class Member(NamedTuple):
     stored: Piece
 
 
-def check_directory(data: Region, entries: Sequence[ZipInfo], comment: bytes) -> None:
-    """Refuse the damage and the methods that `zipfile` lets pass.
+def directory(data: Region) -> list[ZipInfo]:
+    """Return the entries, and refuse the damage that `zipfile` lets pass.
 
     The file must start with a member, as a wheel does.
     """
+    try:
+        with ZipFile(data.stream()) as file:
+            entries, comment = file.infolist(), file.comment
+    except (BadZipFile, ValueError, RuntimeError, OverflowError) as error:
+        raise FormatError(f"damaged zip file: {error}") from None
     end = END.parse(data, max(len(data) - len(comment) - END.size, 0))
     if end.signature == _END and end.entries not in (len(entries) & _FULL16, _FULL16):
         raise FormatError(f"damaged zip file: it lists {len(entries)} of {end.entries} members")
@@ -128,19 +139,57 @@ def check_directory(data: Region, entries: Sequence[ZipInfo], comment: bytes) ->
         raise FormatError("damaged zip file: its directory is empty")
     if sum(entry.compress_size for entry in entries) > len(data):
         raise FormatError("damaged zip file: its members overlap or do not fit")
-    for entry in entries:
-        # `zipfile` unpacks the other methods with no bound on memory.
-        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-            raise UnsupportedError(
-                f"zip method {entry.compress_type} is neither stored nor deflate"
-            ).at(entry.filename)
+    return entries
 
 
 def stored(data: Region, entry: ZipInfo) -> Region:
     """Return a member's data as it is stored, without unpacking it."""
-    header = LOCAL.parse(data, entry.header_offset)
-    start = entry.header_offset + LOCAL.size + header.name_length + header.extra_length
+    if entry.flag_bits & _ENCRYPTED_FLAG:
+        raise UnsupportedError("the zip member is encrypted")
+    header, name = LOCAL.parse(data, entry.header_offset), _name(entry)
+    start = entry.header_offset + LOCAL.size
+    if header.signature != _LOCAL or data.slice(start, header.name_length, "name").read() != name:
+        raise FormatError("damaged zip file: the member's header differs from the directory")
+    start += header.name_length + header.extra_length
     return data.slice(start, entry.compress_size, "zip member")
+
+
+def content(
+    data: Region, entry: ZipInfo, on_read: Callable[[int], object] = int
+) -> Iterator[bytes | memoryview]:
+    """Yield a member's bytes, and then check them. `on_read` is told of the stored bytes read."""
+    packed = stored(data, entry)
+    if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise UnsupportedError(f"zip method {entry.compress_type} is neither stored nor deflate")
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS) if entry.compress_type == ZIP_DEFLATED else None
+    size = crc = 0
+    for chunk in packed.chunks():
+        on_read(len(chunk))
+        for piece in _inflated(inflater, chunk) if inflater else (chunk,):
+            size, crc = size + len(piece), zlib.crc32(piece, crc)
+            if size > entry.file_size:
+                raise FormatError("is longer than the zip file states: damaged")
+            yield piece
+    if size < entry.file_size:
+        raise FormatError("is shorter than the zip file states: damaged")
+    if crc != entry.CRC:
+        raise FormatError("damaged zip file: the member does not have its stated CRC")
+
+
+def _inflated(inflater: "zlib._Decompress", chunk: bytes | memoryview) -> Iterator[bytes]:
+    while not inflater.eof:
+        try:
+            piece = inflater.decompress(chunk, _PIECE)
+        except zlib.error as error:
+            raise FormatError(f"damaged zip file: {error}") from None
+        yield piece
+        if len(piece) < _PIECE:
+            return
+        chunk = inflater.unconsumed_tail
+
+
+def _name(entry: ZipInfo) -> bytes:
+    return entry.orig_filename.encode("utf-8" if entry.flag_bits & _UTF8_FLAG else "cp437")
 
 
 def build(members: Sequence[Member], comment: bytes = b"") -> list[Piece]:
@@ -164,7 +213,7 @@ def build(members: Sequence[Member], comment: bytes = b"") -> list[Piece]:
 
 
 def _headers(entry: ZipInfo, offset: int) -> tuple[bytes, bytes]:
-    name = entry.orig_filename.encode("utf-8" if entry.flag_bits & _UTF8_FLAG else "cp437")
+    name = _name(entry)
     numbers = (entry.file_size, entry.compress_size, offset)
     wide = max(numbers) >= _WIDE_FROM
     local_extra = extra = _without_zip64(entry.extra)

@@ -67,4 +67,8 @@ def test_thin_archive(tmp_path):
     (tmp_path / "thin.a").write_bytes(f"!<thin>\n{'axpy.o/':48}{size:<10}`\n".encode())
     assert digests(offbin.open(tmp_path / "thin.a").images) == digests(offbin.open(member).images)
     (tmp_path / "axpy.o").unlink()
-    assert "member axpy.o is missing" in refusal("ls", tmp_path / "thin.a")
+    shutil.copy(FIXTURES / "cuda/axpy.o", tmp_path / "next.o")
+    with open(tmp_path / "thin.a", "a") as thin:
+        thin.write(f"{'next.o/':48}{size:<10}`\n")
+    status, out, err = run("ls", tmp_path / "thin.a")
+    assert (status, "member axpy.o is missing" in err, "(next.o)" in out) == (2, True, True)

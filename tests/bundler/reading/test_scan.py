@@ -62,7 +62,7 @@ def test_other_bytes_are_refused(data):
 
 
 def read_everything(data):
-    """The number of images, or None if the file is refused."""
+    """The number of images, or None if the file is refused or a member is marked as damaged."""
     try:
         fat = offbin.open(data)
         contents(fat)
@@ -72,7 +72,7 @@ def read_everything(data):
         offbin.resolve_all(fat, "x86_64")
     except offbin.OffbinError:
         return None
-    return len(fat.images)
+    return None if any(mark.format == "damaged" for mark in fat.unopened) else len(fat.images)
 
 
 @pytest.mark.parametrize("name", DAMAGED)

@@ -34,13 +34,20 @@ def test_cut_between_two_members_is_noticed():
 
 
 def test_damaged_member_is_named():
-    with pytest.raises(offbin.FormatError, match=r"shift\.o"):
-        offbin.open(archive({"shift.o/": SHIFT[:1000]}))
+    fat = offbin.open(archive({"cut.o/": SHIFT[:1000], "text.o/": b"text", "shift.o/": SHIFT}))
+    assert [mark.origin.members for mark in fat.unopened] == [("cut.o",), ("text.o",)]
+    assert digests(fat.images) == EXPECTED["shift.o"]["images"]
+
+
+def test_members_before_a_cut_are_read():
+    fat = offbin.open(archive({"shift.o/": SHIFT, "cut.o/": SHIFT})[:-100])
+    assert digests(fat.images) == EXPECTED["shift.o"]["images"]
+    assert "truncated" in fat.unopened[0].unopened
 
 
 def test_endless_nesting_is_refused():
     data = SHIFT
     for _ in range(50):
         data = archive({"inner.a/": data})
-    with pytest.raises(offbin.UnsupportedError, match="nested"):
-        offbin.open(data)
+    (mark,) = offbin.open(data).unopened
+    assert "nested more than 8 deep" in mark.unopened

@@ -1,0 +1,139 @@
+"""Reading the payload of a tar file, a .conda, a .deb, a .rpm or an image's layer, in one pass."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from ...formats.base.errors import OffbinError
+from ...formats.base.region import FileBuffer, Region
+from ...formats.hosts import DEB_MAGIC, RPM_MAGIC, compression, compression_of, is_tar, tar
+from ...formats.hosts.stream import Chunks, Entry, EntryKind, Stream
+from ..model.file import File
+from ..model.image import Origin
+from ..system.threads import ahead
+from .members import damaged, own_name
+from .meter import meter
+from .tree import Step, installed_name
+from .unpacking import Found, Unpacker
+
+_HEAD_SIZE = 512
+_WORTH_A_THREAD = 256 << 10
+_Advance = Callable[[int], None]
+
+
+class Payload(NamedTuple):
+    """The part of a package that holds its files, and how to read it.
+
+    Attributes:
+        stored: its bytes, compressed or not.
+        entries: yields the entries of its unpacked bytes.
+        chunks: yields and checks the stored bytes, if the package has a check for them.
+    """
+
+    stored: Region
+    entries: Callable[[Stream], Iterator[Entry]] = tar.entries
+    chunks: Callable[[], Chunks] | None = None
+
+
+def payload_of(data: Region, unpacker: Unpacker) -> Payload:
+    """Return the payload of a tar file, a .deb or a .rpm; or that of one compressed file."""
+    head = data.head(_HEAD_SIZE)
+    if head.startswith(DEB_MAGIC):
+        from ...formats.hosts import deb
+
+        return Payload(deb.payload(data))
+    if head.startswith(RPM_MAGIC):
+        from ...formats.hosts import cpio, rpm
+
+        header = rpm.parse(data)
+        return Payload(
+            header.payload,
+            lambda stream: cpio.entries(stream, header.files),
+            lambda: header.checked(header.payload.chunks()),
+        )
+
+    def entries(stream: Stream) -> Iterator[Entry]:
+        if is_tar(stream.peek(_HEAD_SIZE)):
+            yield from tar.entries(stream)
+        else:
+            plain_name = re.sub(
+                r"\.(gz|bz2|xz|zstd?)$", "", os.path.basename(own_name(unpacker.origin))
+            )
+            yield Entry(plain_name, EntryKind.FILE, content=unpacker.counted(stream.rest()))
+
+    return Payload(data, entries)
+
+
+class Reading(NamedTuple):
+    """What a payload installs, and the mark for where it broke off, if it did."""
+
+    steps: list[Step[Found]]
+    faults: list[File]
+
+
+def read(
+    payload: Payload,
+    origin: Origin,
+    unpacker: Unpacker,
+    put_off: Callable[[str], object] = lambda _: False,
+) -> Reading:
+    """Unpack a payload in one pass, and open each file as it goes by.
+
+    The files whose names `put_off` is true of are kept, whatever they hold, and not opened.
+    """
+    stored, steps, place = payload.stored, [], origin
+    is_plain = payload.chunks is None and _is_plain(stored.head(_HEAD_SIZE))
+    # A range of a temporary file would keep all the rest of that file on the disk.
+    in_place = is_plain and isinstance(stored.buffer, FileBuffer) and stored.buffer.can_change
+    with meter(len(stored)) as advance:
+        source = payload.chunks or (stored.views if is_plain else stored.chunks)
+        chunks = _metered(source(), advance)
+        if not is_plain:
+            chunks = compression.unpacked(chunks)
+        with closing(ahead(chunks, not is_plain and len(stored) > _WORTH_A_THREAD)) as pieces:
+            stream = Stream(pieces)
+            try:
+                for entry in payload.entries(stream):
+                    place = origin.inside(name := installed_name(entry.name))
+                    unpacker.count(entry.name + entry.link, entry.size)
+                    whole = stored if in_place else None
+                    found = _member(entry, place, whole, unpacker, bool(put_off(name)))
+                    steps.append(Step(name, entry.kind, entry.link, found))
+                    place = origin
+                if not is_plain:  # the checksum comes last
+                    deque(unpacker.counted(stream.rest()), maxlen=0)
+            except OffbinError as error:
+                after = f"after {steps[-1].name}: " if steps and place is origin else ""
+                return Reading(steps, [damaged(place, f"{after}{error}")])
+    return Reading(steps, [])
+
+
+def _is_plain(head: bytes) -> bool:
+    return is_tar(head) or not compression_of(head)
+
+
+def _metered(chunks: Chunks, advance: _Advance) -> Iterator[bytes | memoryview]:
+    for chunk in chunks:
+        advance(len(chunk))
+        yield chunk
+
+
+def _member(
+    entry: Entry, origin: Origin, whole: Region | None, unpacker: Unpacker, put_off: bool
+) -> Found | None:
+    """Return what is of interest in an entry. `whole` is the payload, if it needs no unpacking."""
+    if entry.kind is not EntryKind.FILE:
+        return None
+    data: Region | None
+    if whole is None or entry.offset is None:
+        data = unpacker.take(entry.name, entry.size, entry.content, always=put_off)
+    else:
+        data = whole.slice(entry.offset, entry.size, "its content")
+        if not (put_off or unpacker.wants(entry.name, data)):
+            return None
+    if data is None:
+        return None
+    return Found(unpacker.shelf.keep(data)) if put_off else unpacker.open(origin, data)
