@@ -23,7 +23,7 @@ from ..containers.format import Reader, Source
 from ..containers.rows import FORMATS
 from ..model.file import Container, FatBinary, File, Packaging
 from ..model.image import Origin
-from ..system.files import StrPath, map_file
+from ..system.files import StrPath, WholeFile, map_file
 from ..system.spool import Shelf
 from . import hosts, unlinked
 from .members import Opener, damaged, of_archive, own_name
@@ -103,7 +103,7 @@ def _file(source: Source) -> File | None:
     """Open one file, or return None if its bytes are nothing known."""
     head = source.data.head(kinds.HEAD_SIZE)
     is_archive = is_tar(head) or (head.startswith(_COLLECTIONS) and not is_image(head))
-    if is_archive or holds_packed_files(own_name(source.origin), source.data):
+    if is_archive or _holds_packed_files(own_name(source.origin), source.data):
         return _collection(source, head)
     file = _single_file(source, head)
     _check_sizes(file.containers if file else (), len(source.data))
@@ -130,7 +130,7 @@ def may_be_host(head: bytes) -> bool:
     return kinds.identify(head) is kinds.BITCODE
 
 
-def holds_packed_files(name: str, data: Region) -> bool:
+def _holds_packed_files(name: str, data: Region | WholeFile) -> bool:
     """Return whether a compressed file is a tar file, or one file that is worth opening.
 
     Only its start is unpacked. A zstd frame is also how an image is stored, so anything but a tar
@@ -152,6 +152,13 @@ def holds_packed_files(name: str, data: Region) -> bool:
     if re.search(_PACKAGE_NAME, name) and inner.strip(b"\0"):
         raise FormatError("is named as a package, but what it unpacks to is no tar file")
     return (codec != "zstd" or name.endswith(".zst")) and worth_opening(inner)
+
+
+def is_zstd_package(file: WholeFile) -> bool:
+    """Return whether a file starts like a compressed image, and is a package all the same."""
+    with within(file.path):
+        is_zstd = file.head(len(zstd.MAGIC)) == zstd.MAGIC
+        return is_zstd and _holds_packed_files(file.path, file)
 
 
 def _collection(source: Source, head: bytes) -> File:
@@ -231,7 +238,7 @@ def _is_wanted(name: str, start: Region) -> bool:
     """Return whether a member is to be opened, by its name and at least its first megabyte."""
     head = start.head(kinds.HEAD_SIZE)
     try:
-        return worth_opening(head) or holds_packed_files(name, start) or _is_misnamed(name, head)
+        return worth_opening(head) or _holds_packed_files(name, start) or _is_misnamed(name, head)
     except FormatError:
         return True  # opening it names the damage
 
