@@ -90,7 +90,7 @@ GCN_KERNEL = Layout("gcn kernel", Kernel, Struct("name" / Pointer, "launch" / By
 _PREAMBLE = b"// BEGIN PREAMBLE"
 _GCN_START_UP = ("_init_array", "_fini_array")  # libgomp's own, listed among the kernels
 # What a program leaves among its host's constants, by `Program.is_ptx`.
-SIGNS = {True: b"// END PREAMBLE", False: b"\0_fini_array\0"}
+SIGNS = {True: (_PREAMBLE, b"// END PREAMBLE"), False: (b"\0_fini_array\0",)}
 
 
 class Program(NamedTuple):

@@ -47,9 +47,8 @@ def read_host(host: Host, source: Source) -> list[Container]:
 def _has_lost_code(host: Host, programs: Sequence[gcc.Program]) -> bool:
     """Return whether the file shows signs of a program that was not found."""
     registers = any(names.data.find(_REGISTER) >= 0 for names in host.named(".dynstr"))
-    signs = [
-        sign for is_ptx, sign in gcc.SIGNS.items() if all(p.is_ptx != is_ptx for p in programs)
-    ]
+    absent = gcc.SIGNS.keys() - {program.is_ptx for program in programs}
+    signs = [sign for is_ptx in absent for sign in gcc.SIGNS[is_ptx]]
     is_left = any(one.data.find(sign) >= 0 for one in host.named(".rodata") for sign in signs)
     return is_left or (registers and not programs)
 

@@ -31,10 +31,10 @@ def test_an_object_has_code_that_cannot_be_read_yet():
     assert "before the link" in mark.unopened
 
 
-@pytest.mark.parametrize("number", [0, 1])
-def test_a_program_that_damage_hides_is_reported_beside_the_other(number):
+@pytest.mark.parametrize(("number", "offset"), [(0, 2), (0, 0x3C), (1, 2)])
+def test_a_program_that_damage_hides_is_reported_beside_the_other(number, offset):
     data = bytearray(OLD.read_bytes())
-    data[offbin.open(OLD).images[number].payload.stored.start + 2] = 0
+    data[offbin.open(OLD).images[number].payload.stored.start + offset] = 0
     fat = offbin.open(data)
     assert len(fat.images) == 1
     assert "no sound record of GCC's" in fat.unopened[0].unopened
