@@ -9,10 +9,10 @@ from ...formats.code import kinds
 from ..targets.target import SPIRV, Kind, Target, family_of
 from ..targets.vendors import parse_target
 from .image import Image
+from .names import is_sycl_kernel
 from .payload import Payload
 
 _IR = (kinds.BITCODE, kinds.IR_TEXT)
-_SYCL_KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")
 # The targets that only OpenCL's libraries have, such as libclc.
 _OPENCL, _OPENCL_TRIPLE = "opencl", r"^(r600|spir)-|-(nvidiacl|mesa3d)\b"
 
@@ -73,11 +73,6 @@ def _language(kind: kinds.Code, payload: Payload, triple: str) -> str:
     if any(map(is_sycl_kernel, kernels)):  # upstream LLVM's SYCL leaves no other mark
         return Kind.SYCL
     return _OPENCL if not kernels and re.search(_OPENCL_TRIPLE, triple) else ""
-
-
-def is_sycl_kernel(name: str) -> bool:
-    """Return whether a symbol is named as SYCL names its kernels."""
-    return any(mark in name[:32] for mark in _SYCL_KERNEL_MARKS)
 
 
 def is_device_library(image: Image) -> bool:

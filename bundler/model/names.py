@@ -6,6 +6,12 @@ from functools import lru_cache
 
 # The demangler recurses on the C stack, at most once a character.
 _MAX_LENGTH = 16384
+_SYCL_KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")
+
+
+def is_sycl_kernel(name: str) -> bool:
+    """Return whether a symbol is named as SYCL names its kernels."""
+    return any(mark in name[:32] for mark in _SYCL_KERNEL_MARKS)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from ...formats.base.region import decode_name
 from ...formats.elf import structs as elf
 from ..model.file import File
-from ..model.identify import is_sycl_kernel
 from ..model.image import Image
+from ..model.names import is_sycl_kernel
 from ..targets.target import Kind
 
 SECTION = ".tgtsym"
