@@ -14,6 +14,7 @@ from ...formats.llvm import bitcode
 from ...formats.offload import offload_binary
 from ...formats.sycl import architectures
 from ..containers.offload_binary.details import OffloadEntry
+from ..model.file import State
 from ..model.filters import select
 from ..model.image import Image
 from ..model.names import some
@@ -101,7 +102,10 @@ def _modules(item: IrInput, target: str | None) -> Iterator[_Input]:
     if not _is_container(data):
         yield _Input(name, data)
         return
-    images = select(scan.open(item).images, target=target)
+    fat = scan.open(item)
+    if lost := next((one for one in fat.unopened if one.state is State.DAMAGED), None):
+        raise FormatError(lost.unopened).at(lost.origin)
+    images = select(fat.images, target=target)
     targets = sorted({image.target for image in images})
     if len(targets) != 1:
         found = f"IR for {' and '.join(targets)}; choose one with --target" if images else "no IR"
