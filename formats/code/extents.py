@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from construct import Int32ul, Struct
 
-from ..base.errors import FormatError, UnsupportedError
-from ..base.layout import Layout
+from ..base.errors import FormatError
+from ..base.layout import Layout, Number
 from ..base.region import Region
 from ..elf import structs as elf
 from ..elf.file import SectionTable
@@ -25,7 +25,6 @@ class Extent(NamedTuple):
 
 
 _GPU_MACHINES = (elf.EM_CUDA, elf.EM_AMDGPU, elf.EM_INTELGT)
-_ELFCLASS32 = 1
 # Relocatable cubins give types of this range to variables that take no room in the file.
 _PROCESSOR_TYPES = range(0x70000000, 0x80000000)
 
@@ -35,14 +34,16 @@ def of_elf(data: Region) -> Extent:
     if len(data) < elf.EHDR.size:
         return Extent(0)
     header = elf.EHDR.parse(data)
-    if header.e_machine not in _GPU_MACHINES or header.ei_data != elf.ELFDATA2LSB:
-        return Extent(0)
-    if header.ei_class == _ELFCLASS32:
-        raise UnsupportedError("ELF header: 32-bit device code is not supported")
-    if header.ei_class != elf.ELFCLASS64 or not header.e_shoff:  # a header for a writer to fill in
+    # Any two of these show device code, so that damage to one does not hide it.
+    signs = (
+        header.e_machine in _GPU_MACHINES,
+        header.ei_osabi in kinds.GPU_OSABIS,
+        (header.e_ehsize, header.e_shentsize) == (elf.EHDR.size, elf.SHDR.size),
+    )
+    if sum(signs) < 2 or not (header.e_shoff or header.e_shnum):  # the latter is a blank to fill in
         return Extent(0)
     kinds.check_machine(data.head(elf.EHDR.size))
-    table = SectionTable(data, header)
+    table = SectionTable(data)
     if table.header(table.names_index).sh_type != elf.SHT_STRTAB:
         raise FormatError(f"ELF header: section {table.names_index} is no name table")
     rows = data.slice(header.e_phoff, header.e_phnum * elf.PHDR.size, "program header table")
@@ -61,19 +62,11 @@ def of_elf(data: Region) -> Extent:
     return Extent(len(data.slice(0, size, "ELF file")), is_code=True)
 
 
-class _MemoryModel(NamedTuple):
-    """The operands of `OpMemoryModel`."""
-
-    addressing_model: int
-    memory_model: int
-
-
-_MEMORY_MODEL = Layout(
-    "OpMemoryModel", _MemoryModel, Struct("addressing_model" / Int32ul, "memory_model" / Int32ul)
-)
-_OPENCL_MEMORY = 2
+_OPERAND = Layout("SPIR-V operand", Number, Struct("value" / Int32ul))
 _OP_MEMORY_MODEL, _OP_CAPABILITY, _OP_FUNCTION, _OP_FUNCTION_END = 14, 17, 54, 56
-_BEFORE_MEMORY_MODEL = (10, 11, _OP_CAPABILITY)  # with OpExtension and OpExtInstImport
+_PREAMBLE = (10, 11, _OP_MEMORY_MODEL, _OP_CAPABILITY)  # with OpExtension and OpExtInstImport
+# By opcode and last operand: the capability Kernel, and the memory model OpenCL.
+_OF_KERNELS = ((_OP_CAPABILITY, 6), (_OP_MEMORY_MODEL, 2))
 _BETWEEN_FUNCTIONS = (8, 12, 317)  # OpLine, OpExtInst for debuggers, and OpNoLine
 _LAST_OPCODE = 0x2000  # the registry has given out none as high
 _WORD = 4
@@ -82,22 +75,22 @@ _WORD = 4
 def of_spirv(data: Region) -> Extent:
     """Measure a SPIR-V module of kernels, which ends with its last function.
 
-    The shaders of Vulkan and OpenGL have other memory models, and are no offload code.
+    The shaders of Vulkan and OpenGL are no offload code.
     Raises a `FormatError` if the instructions break off.
     """
     words = data.slice(0, len(data) - len(data) % _WORD, "SPIR-V")
     opcodes, counts = (spirv.INSTRUCTION.column(words, name) for name in spirv.INSTRUCTION.offsets)
     at, last = spirv.HEADER.size // _WORD, len(counts)
-    if at >= last or opcodes[at] != _OP_CAPABILITY:
+    if at >= last or (opcodes[at], counts[at]) != (_OP_CAPABILITY, 2):
         return Extent(0)
-    while at < last and opcodes[at] in _BEFORE_MEMORY_MODEL and 0 < counts[at] <= last - at:
+    has_kernels = has_model = False
+    while at < last and (opcode := opcodes[at]) in _PREAMBLE and 0 < counts[at] <= last - at:
         at += counts[at]
-    operands = (at + 1) * _WORD
-    if (
-        operands + _MEMORY_MODEL.size > len(words)
-        or opcodes[at] != _OP_MEMORY_MODEL
-        or _MEMORY_MODEL.parse(words, operands).memory_model != _OPENCL_MEMORY
-    ):
+        has_kernels |= (opcode, _OPERAND.parse(words, (at - 1) * _WORD).value) in _OF_KERNELS
+        has_model |= opcode == _OP_MEMORY_MODEL
+    if not has_model:
+        raise FormatError(f"the SPIR-V breaks off at {at * _WORD:#x}, before its memory model")
+    if not has_kernels:
         return Extent(at * _WORD)
     end, awaits_function = 0, False
     while at < last and 0 < counts[at] <= last - at and (opcode := opcodes[at]) < _LAST_OPCODE:

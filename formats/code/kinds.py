@@ -11,7 +11,7 @@ from ..elf import structs as elf
 
 HEAD_SIZE = 512
 _ET_INTEL_OPENCL = 0xFF04
-_GPU_OSABIS = (51, 64, 65)  # CUDA, AMDGPU_HSA, and CUDA_V2 or AMDGPU_PAL
+GPU_OSABIS = (51, 64, 65)  # CUDA, AMDGPU_HSA, and CUDA_V2 or AMDGPU_PAL
 _HOST_SECTIONS = r"^(__CLANG_OFFLOAD_BUNDLE__|\.tgtimg)|fatbin$|offload(ing)?(_entries)?$"
 
 
@@ -83,9 +83,9 @@ def check_machine(head: bytes) -> None:
         header = elf.EHDR.parse(Region(head))
         machine, abi = header.e_machine, header.ei_osabi
         if machine == elf.EM_AMDGPU:  # it may name no OS, but its flags then name a processor
-            agree = abi in _GPU_OSABIS or header.e_flags != 0
+            agree = abi in GPU_OSABIS or header.e_flags != 0
         else:
-            agree = (machine == elf.EM_CUDA) == (abi in _GPU_OSABIS)
+            agree = (machine == elf.EM_CUDA) == (abi in GPU_OSABIS)
         if not agree:
             raise FormatError(f"ELF header: machine {machine} does not go with OS ABI {abi}")
 

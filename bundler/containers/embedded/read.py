@@ -110,16 +110,20 @@ class Reader:
         except FormatError:
             return None, 0
         kind = kinds.identify(head)
-        if kind is kinds.FATBIN or head.startswith(bundle.MAGIC):
-            raise UnsupportedError("a container inside a zstd frame is not supported")
-        if kind not in _MEASURES and kind is not kinds.PTX:
+        is_container = kind is kinds.FATBIN or head.startswith(bundle.MAGIC)
+        if not (is_container or kind in _MEASURES or kind is kinds.PTX):
             return None, 0
         stored = data.slice(0, zstd.frame_size(data), "zstd frame")
-        payload = Payload(stored, "zstd", "its content")
-        self._unpacked.spend(payload.size)
-        code = payload.region()
-        is_code = kind is kinds.PTX or _MEASURES[kind](code).is_code
-        return self._image(stored, "zstd", code, origin) if is_code else None, len(stored)
+        try:
+            if is_container:
+                raise UnsupportedError("a container inside a zstd frame is not supported")
+            payload = Payload(stored, "zstd", "its content")
+            self._unpacked.spend(payload.size)
+            code = payload.region()
+            is_code = kind is kinds.PTX or _MEASURES[kind](code).is_code
+            return self._image(stored, "zstd", code, origin) if is_code else None, len(stored)
+        except OffbinError as error:
+            return _mark(error, origin), len(stored)
 
     def _image(
         self,

@@ -1,10 +1,11 @@
 """Searching a host file's data for magic numbers. Most files have none, and need no more."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import Enum
-from itertools import accumulate
+from itertools import accumulate, groupby
 
+from ....formats.base.errors import UnsupportedError
 from ....formats.base.region import CHUNK, Region
 from ....formats.elf import structs as elf
 from ...model.file import Container, Host, State
@@ -24,14 +25,18 @@ class Magic(Enum):
     ZSTD = b"\x28\xb5\x2f\xfd"
 
 
-# Each unreadable candidate may cost a pass over its section.
-MAX_UNREADABLE = 64
+# Each piece of unreadable code whose end is not known may cost a pass over its section.
+_MAX_UNMEASURED = 256
 _NEEDLES = [(magic, magic.value, max(magic.value)) for magic in Magic]
 # A linked PE file has only eight bytes of each name.
 _NO_DATA = (
     *(name[:8] for name in DEVICE_SECTIONS),
     *(".text", ".eh_frame", ".gcc_except_table", ".got", ".gopclntab", ".debug"),
     *(".pdata", ".xdata", ".idata", ".edata", ".reloc"),
+)
+_TABLES = (
+    *(elf.SHT_STRTAB, elf.SHT_DYNSYM, elf.SHT_RELA, elf.SHT_REL, elf.SHT_RELR),
+    *(elf.SHT_HASH, elf.SHT_GNU_HASH, elf.SHT_GNU_VERSYM, elf.SHT_NOTE),
 )
 _SMALLEST_CODE = 32
 _FIRST_WINDOW, _LARGEST_WINDOW = 64, 64 << 10
@@ -42,10 +47,23 @@ def read_host(host: Host, source: Source, taken: Sequence[Container]) -> list[Co
     damaged = {one.origin.section for one in taken if one.state is State.STRAY}
     if "" in damaged:  # nothing then tells registered code from the rest
         return []
-    claims = _Claims(taken, source.data)
+    found = _containers(_data_sections(host, damaged), _Claims(taken, source.data), source)
     containers: list[Container] = []
-    unreadable, reader = 0, None
-    for name, section in _data_sections(host, damaged):
+    # The parts of a damaged container look like more damage, so marks in a row become one.
+    for is_unread, run in groupby(found, lambda container: bool(container.unopened)):
+        first, *others = run
+        if is_unread and others:
+            reason = f"{first.unopened}; {len(others)} more, up to {others[-1].origin}"
+            first, others = first._replace(unopened=reason), []
+        containers += [first, *others]
+    return containers
+
+
+def _containers(
+    sections: Iterable[tuple[str, Region]], claims: "_Claims", source: Source
+) -> Iterator[Container]:
+    unmeasured, reader = 0, None
+    for name, section in sections:
         # Offsets count from the section, or else from the file.
         base = section.start if name else source.data.start
         for data in claims.free_parts(section):
@@ -60,12 +78,12 @@ def read_host(host: Host, source: Source, taken: Sequence[Container]) -> list[Co
                 container, size = reader.read(magic, scanner.unclaimed(), scanner.rest(), origin)
                 scanner.skip(size, is_claimed=container is not None)
                 if container:
-                    containers.append(container)
-                    unreadable += bool(container.unopened)
-                if unreadable >= MAX_UNREADABLE:
-                    reason = f"the search ended here, after {unreadable} pieces of unreadable code"
-                    return [*containers, Container.broken(State.STRAY, origin, reason)]
-    return containers
+                    yield container
+                    unmeasured += not size
+                if unmeasured > _MAX_UNMEASURED:
+                    raise UnsupportedError(
+                        f"its data holds more than {_MAX_UNMEASURED} pieces of unreadable code"
+                    )
 
 
 def _data_sections(host: Host, damaged: Collection[str]) -> Iterator[tuple[str, Region]]:
@@ -73,14 +91,12 @@ def _data_sections(host: Host, damaged: Collection[str]) -> Iterator[tuple[str, 
     file = host.elf
     if file and not host.sections:
         for segment in file.segments:
-            if segment.p_type == elf.PT_LOAD and segment.p_offset + segment.p_filesz <= len(
-                file.data
-            ):
+            if segment.p_type == elf.PT_LOAD:
                 yield "", file.segment_data(segment)
     for number, (name, data, loaded) in enumerate(host.sections):
         if not loaded or data.size < _SMALLEST_CODE or name.startswith(_NO_DATA) or name in damaged:
             continue
-        if file is None or file.sections[number].header.sh_type == elf.SHT_PROGBITS:
+        if file is None or file.sections[number].header.sh_type not in _TABLES:
             yield name, data
 
 

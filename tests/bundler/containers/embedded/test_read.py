@@ -147,9 +147,9 @@ def test_unusual_ptx_is_code(text):
 
 
 def test_a_shader_is_no_offload_code():
-    opencl, glsl = words(3 << 16 | 14, 2, 2), words(3 << 16 | 14, 0, 1)
-    assert opencl in SPIRV
-    assert not host(SPIRV.replace(opencl, glsl)).containers
+    shader = SPIRV.replace(words(3 << 16 | 14, 2, 2), words(3 << 16 | 14, 0, 1))
+    assert host(shader).images
+    assert not host(shader.replace(words(2 << 16 | 17, 6), words(2 << 16 | 17, 1))).containers
 
 
 @pytest.mark.parametrize(
@@ -160,12 +160,13 @@ def test_a_shader_is_no_offload_code():
         FATBIN[:20] + struct.pack("<I", 1) + FATBIN[24:],
         CUBIN[:-8],
         CUBIN[:4] + b"\1" + CUBIN[5:],
+        CUBIN[:18] + b"\x3e" + CUBIN[19:],
         SPIRV[:-8],
         BUNDLE[:200],
         zstandard.compress(CUBIN * 40)[:-8],
         zstandard.compress(FATBIN),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_unreadable_code_is_marked_and_hides_no_neighbour(code):
     fat = host(HSACO, code)
@@ -173,10 +174,12 @@ def test_unreadable_code_is_marked_and_hides_no_neighbour(code):
     assert fat.unopened[0].origin.offset == len(HSACO)
 
 
-def test_the_search_ends_after_many_unreadable_pieces():
-    fat = host((CUBIN[:40] + struct.pack("<Q", 1 << 40) + CUBIN[48:64]) * 1000)
-    assert len(fat.unopened) == search.MAX_UNREADABLE + 1
-    assert "the search ended" in fat.unopened[-1].unopened
+def test_many_unreadable_pieces_are_one_mark_up_to_a_limit():
+    header = CUBIN[:40] + struct.pack("<Q", 1 << 40) + CUBIN[48:64]
+    (mark,) = host(header * 10).unopened
+    assert "9 more" in mark.unopened
+    with pytest.raises(offbin.UnsupportedError, match="more than 256 pieces"):
+        host(header * 1000)
 
 
 @pytest.mark.parametrize("name", ["hip22_coff.obj", "hip22_pe.dll"])
