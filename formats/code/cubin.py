@@ -50,7 +50,8 @@ def processor(code: Region) -> str:
     """Return the processor with its suffix, such as `sm_90a`."""
     name, header = f"sm_{sm(code)}", parse_header(code)
     if header.ei_abiversion < _ELFABIVERSION_CUDA_V2:
-        return name + "a" if header.e_flags & _EF_CUDA_ACCELERATORS_V1 else name
+        # Before sm_90, the flag had another meaning.
+        return name + "a" if header.e_flags & _EF_CUDA_ACCELERATORS_V1 and sm(code) >= 90 else name
     if header.e_flags & _EF_CUDA_ACCELERATORS or compatibility(code)[:3] == _COMPAT_ACCELERATORS:
         return name + "a"
     # Only the recorded command line of ptxas tells code for a family from plain code.

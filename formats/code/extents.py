@@ -25,8 +25,8 @@ class Extent(NamedTuple):
 
 
 _GPU_MACHINES = (elf.EM_CUDA, elf.EM_AMDGPU, elf.EM_INTELGT)
-# Relocatable cubins give types of this range to variables that take no room in the file.
-_PROCESSOR_TYPES = range(0x70000000, 0x80000000)
+# Relocatable cubins have types of their own for global, local and shared variables.
+_NOT_STORED = (elf.SHT_NULL, elf.SHT_NOBITS, 0x70000007, 0x70000009, 0x7000000A, 0x70000015)
 
 
 def of_elf(data: Region) -> Extent:
@@ -53,11 +53,7 @@ def of_elf(data: Region) -> Extent:
         header.e_shoff + table.count * elf.SHDR.size,
         header.e_phoff + len(rows),
         *(one.p_offset + one.p_filesz for one in elf.PHDR.parse_table(rows.view())),
-        *(
-            offset + length
-            for type_, offset, length in sections
-            if type_ not in (elf.SHT_NULL, elf.SHT_NOBITS) and type_ not in _PROCESSOR_TYPES
-        ),
+        *(offset + length for type_, offset, length in sections if type_ not in _NOT_STORED),
     )
     return Extent(len(data.slice(0, size, "ELF file")), is_code=True)
 

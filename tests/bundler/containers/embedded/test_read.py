@@ -7,6 +7,7 @@ import zstandard
 
 import offbin
 from offbin.bundler.containers.embedded import search
+from offbin.formats.base.region import Region
 from offbin.formats.elf import structs as elf
 from offbin.formats.elf.machines import machine_named
 from offbin.formats.elf.writer import ObjectWriter
@@ -144,6 +145,23 @@ def test_templates_and_fragments_of_ptx_are_nothing(text):
 )
 def test_unusual_ptx_is_code(text):
     assert payloads(host(b"\0", text, b"\0")) == [text]
+
+
+@pytest.mark.parametrize(
+    ("sh_type", "stored"), [(0x70000000, 16), (0x7000000A, 0)], ids=["info", "shared"]
+)
+def test_a_cubin_may_have_sections_after_its_tables(sh_type, stored):
+    header = elf.EHDR.parse(Region(CUBIN))
+    last = header.e_shoff + (header.e_shnum - 1) * elf.SHDR.size
+    row = elf.SHDR.build(sh_type=sh_type, sh_offset=len(CUBIN), sh_size=16)
+    cubin = CUBIN[:last] + row + CUBIN[last + len(row) :] + bytes(stored)
+    assert payloads(host(cubin, bytes(64))) == [cubin]
+
+
+@pytest.mark.parametrize(("flags", "target"), [(0x3C0D3C, "sm_60"), (0x5A0D5A, "sm_90a")])
+def test_an_old_cubin_has_a_suffix_only_from_sm_90_on(flags, target):
+    cubin, at = fixture("cuda/abi7_sm70.cubin"), elf.EHDR.offsets["e_flags"]
+    assert host(cubin[:at], words(flags), cubin[at + 4 :]).images[0].target == target
 
 
 def test_a_shader_is_no_offload_code():
