@@ -17,7 +17,6 @@ from .index import Library, SearchPath
 from .problem import Problem
 from .resolution import Rejection, Resolution
 
-_COMPILED_AT_RUN_TIME = (kinds.PTX, kinds.LTO, kinds.SPIRV, kinds.BITCODE, kinds.IR_TEXT)
 _CHOICE = "the host's own code chooses the image, by rules that no file records"
 
 
@@ -74,7 +73,7 @@ def coverage(library: Library, device: Device) -> Coverage | None:
         tuple(sorted(served)),
         tuple(sorted(unserved)),
         None if usable else _shortfall(library, device),
-        all(image.code_type in _COMPILED_AT_RUN_TIME for image in usable),
+        all(image.code_type in (*kinds.PORTABLE, kinds.LTO) for image in usable),
         _remedy(own[0], device),
     )
 

@@ -88,7 +88,7 @@ def of_spirv(data: Region) -> Extent:
         raise FormatError(f"the SPIR-V breaks off at {at * _WORD:#x}, before its memory model")
     if not has_kernels:
         return Extent(at * _WORD)
-    end, awaits_function = 0, False
+    first, end, awaits_function = at, 0, False
     while at < last and 0 < counts[at] <= last - at and (opcode := opcodes[at]) < _LAST_OPCODE:
         if opcode == _OP_FUNCTION_END:
             end, awaits_function = at + counts[at], False
@@ -97,7 +97,7 @@ def of_spirv(data: Region) -> Extent:
         elif end and not awaits_function and opcode not in _BETWEEN_FUNCTIONS:
             break
         at += counts[at]
-    if awaits_function:
+    if awaits_function or at == first:
         raise FormatError(f"the SPIR-V breaks off at {at * _WORD:#x}, before its functions end")
     return Extent(end * _WORD, is_code=True) if end else Extent(at * _WORD)
 
@@ -119,7 +119,7 @@ _PTX_TOKEN = re.compile(
     + rb"|(?P<other>\.version\b|[\0-\x08\x0e-\x1f\x7f-\xff]))"
 )
 _NOT_TEXT = bytes([*range(0x09), *range(0x0E, 0x20), 0x7F])
-_HEADER_REACH = 8192
+_HEADER_REACH, _LEAD_REACH = 512, 8192
 
 
 def of_ptx(data: Region) -> Extent:
@@ -180,7 +180,7 @@ def _declares_register(text: memoryview, offset: int) -> bool:
 
 def ptx_lead(before: Region) -> int:
     """Return how many of the bytes before a `.version` are the module's opening comments."""
-    size = min(len(before), _HEADER_REACH)
+    size = min(len(before), _LEAD_REACH)
     text = before.slice(len(before) - size, size, "PTX").read()
     text = text[max(map(text.rfind, _NOT_TEXT)) + 1 :]
     if _PTX_BLANK.fullmatch(text):

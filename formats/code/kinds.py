@@ -38,6 +38,7 @@ INTEL_GPUS = Code("archive", ".ar", "spir64_gen")
 INTEL_CPU = Code("elf", ".elf", "spir64_x86_64")
 HOST_ELF = Code("elf", ".elf")
 TEXTS = (IR_TEXT, PTX, AMDGPU_ASSEMBLY)
+PORTABLE = (PTX, SPIRV, BITCODE, IR_TEXT)  # what is compiled at run time
 # The kinds that a container can state, so that a packed payload need not be looked at.
 BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO, "amdgpu": AMDGPU}
 

@@ -22,6 +22,7 @@ LABEL = "embedded image"  # the format of the container of an image that has non
 _OPENCL = "opencl"  # SPIR-V and Intel's code go to OpenCL or Level Zero, with no SYCL runtime
 _KINDS = {kinds.PTX: Kind.CUDA, kinds.CUBIN: Kind.CUDA, kinds.AMDGPU: Kind.HIP}
 _MEASURES: dict[kinds.Code, Callable[[Region], extents.Extent]] = {
+    kinds.PTX: extents.of_ptx,
     kinds.SPIRV: extents.of_spirv,
     kinds.CUBIN: extents.of_elf,
     kinds.AMDGPU: extents.of_elf,
@@ -111,7 +112,7 @@ class Reader:
             return None, 0
         kind = kinds.identify(head)
         is_container = kind is kinds.FATBIN or head.startswith(bundle.MAGIC)
-        if not (is_container or kind in _MEASURES or kind is kinds.PTX):
+        if not (is_container or kind in _MEASURES):
             return None, 0
         stored = data.slice(0, zstd.frame_size(data), "zstd frame")
         try:
@@ -120,7 +121,8 @@ class Reader:
             payload = Payload(stored, "zstd", "its content")
             self._unpacked.spend(payload.size)
             code = payload.region()
-            is_code = kind is kinds.PTX or _MEASURES[kind](code).is_code
+            start = code.find(Magic.PTX.value) if kind is kinds.PTX else 0
+            is_code = _MEASURES[kind](code.slice(start, len(code) - start, "image")).is_code
             return self._image(stored, "zstd", code, origin) if is_code else None, len(stored)
         except OffbinError as error:
             return _mark(error, origin), len(stored)
