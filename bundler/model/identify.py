@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from ...formats.base.errors import within
+from ...formats.base.errors import FormatError, within
+from ...formats.base.region import Region
 from ...formats.code import kinds
 from ..targets.target import SPIRV, Kind, Target, family_of
 from ..targets.vendors import parse_target
@@ -13,6 +14,7 @@ from .names import is_sycl_kernel
 from .payload import Payload
 
 _IR = (kinds.BITCODE, kinds.IR_TEXT)
+_SPIRV_START = 4096  # enough for what precedes the name of its language
 # The targets that only OpenCL's libraries have, such as libclc.
 _OPENCL, _OPENCL_TRIPLE = "opencl", r"^(r600|spir)-|-(nvidiacl|mesa3d)\b"
 
@@ -48,6 +50,8 @@ def identify(payload: Payload, is_sycl: bool = False) -> Identity:
     its compiler marked it otherwise. The SPIR targets get no triple, as one module serves several.
     """
     kind = kinds.identify(payload.head(kinds.HEAD_SIZE))
+    if kind is kinds.SPIRV and not is_sycl and _is_opencl_library(payload):
+        return Identity(_OPENCL, kind.target, "")
     triple = _triple(kind, payload) if kind in _IR else kinds.TRIPLES.get(kind.target, "")
     name = kind.target or family_of(triple)
     runtime: str = parse_target(name).usual_kind
@@ -59,6 +63,15 @@ def identify(payload: Payload, is_sycl: bool = False) -> Identity:
         if kind in _IR:
             return Identity(runtime, name, triple)
     return Identity(Kind.SYCL, name, "" if name.startswith("spir") else triple)
+
+
+def _is_opencl_library(payload: Payload) -> bool:
+    from ...formats.code import spirv
+
+    try:
+        return spirv.is_opencl_library(Region(payload.head(_SPIRV_START)))
+    except FormatError:  # damage is for those to name who read the whole
+        return False
 
 
 def _language(kind: kinds.Code, payload: Payload, triple: str) -> str:
@@ -81,7 +94,7 @@ def is_device_library(image: Image) -> bool:
     A compiler links that into the code which it makes. No runtime loads it for a device.
     """
     is_bare = image.target_is_inferred and not image.properties
-    return is_bare and image.code_type in _IR and not image.kernels
+    return is_bare and image.code_type in (*_IR, kinds.SPIRV) and not image.kernels
 
 
 def processors(image: Image) -> tuple[str, ...]:

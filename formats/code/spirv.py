@@ -40,6 +40,8 @@ _OP_LABEL = 248
 # OpExtension, OpExtInstImport, OpMemoryModel, OpCapability: all that may come before entry points.
 _PREAMBLE = (10, 11, 14, 17)
 _WORD = 4
+# OpSource names the language, and only OpString and OpSourceExtension lie between it and them.
+_OP_SOURCE, _BEFORE_SOURCE, _OPENCL_C = 3, (*_PREAMBLE, 4, 7), b"\3\0\0\0"
 
 
 def instructions(
@@ -80,6 +82,14 @@ def kernels(module: Region) -> list[str]:
         elif opcode not in _PREAMBLE:
             break
     return names
+
+
+def is_opencl_library(module: Region) -> bool:
+    """Return whether the module is from OpenCL C and has no entry point. Only its start is read."""
+    for opcode, operands in instructions(module):
+        if opcode not in _BEFORE_SOURCE:
+            return opcode == _OP_SOURCE and operands.head(_WORD) == _OPENCL_C
+    return False
 
 
 def defines_functions(module: Region) -> bool:

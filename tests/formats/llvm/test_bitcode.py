@@ -125,3 +125,13 @@ def test_ir_without_a_processor_links_for_any(triple, convention, device, tmp_pa
     offbin.wrap(linked, tmp_path / "k.o", sycl_abi=8)
     (image,) = offbin.open(tmp_path / "k.o").images
     assert (image.target, image.kernels) == (triple.partition("-")[0], ("k",))
+
+
+@pytest.mark.parametrize(("language", "kind"), [(3, "opencl"), (4, "sycl")])
+def test_spirv_library_is_of_its_source_language(language, kind, tmp_path):
+    header, source = (0x07230203, 0x10000, 0, 1, 0), (3 << 16 | 3, language, 0)
+    (tmp_path / "a.spv").write_bytes(struct.pack("<8I", *header, *source))
+    assert [image.kind for image in offbin.open(tmp_path / "a.spv").images] == [kind]
+    for format, options in {"sycl": {"sycl_abi": 8}, "offload-binary": {}}.items():
+        offbin.wrap(tmp_path / "a.spv", tmp_path / format, format=format, **options)
+        assert [image.kind for image in offbin.open(tmp_path / format).images] == ["sycl"]
