@@ -49,7 +49,7 @@ def _image_kind(image: Image) -> int:
 
 
 def _offload_kind(image: Image) -> int:
-    guessed = image.kind == Kind.SYCL and image.target_is_inferred
+    guessed = image.kind in (Kind.SYCL, "opencl") and image.target_is_inferred
     kind = image.parsed_target.usual_kind if guessed else image.kind
     if kind in codec.OFFLOAD_KINDS:
         return codec.OFFLOAD_KINDS[kind]
