@@ -12,7 +12,7 @@ from ...formats.hosts.stream import EntryKind
 from ..model.file import File, Packaging
 from ..model.image import Origin
 from . import packages
-from .members import damaged, image_folders
+from .members import broken_off, image_folders
 from .packages import Payload, Reading
 from .tree import Step, Tree, installed_name
 from .unpacking import Found, Unpacker
@@ -30,11 +30,11 @@ def home_of(name: str) -> str | None:
     return (match[1] or "") if match else None
 
 
-def files(payload: Payload, unpacker: Unpacker) -> list[File]:
-    """Return the installed files that have to do with device code, and marks for any damage."""
+def files(payload: Payload, unpacker: Unpacker) -> Iterator[File]:
+    """Yield the installed files that have to do with device code; then raise, if it broke off."""
     origin, tree = unpacker.origin, Tree[Found](unpacker.allowance)
     # Whether a blob is a layer shows only in the manifest, which tends to come last.
-    steps, faults = packages.read(payload, origin, unpacker, _PART.fullmatch)
+    steps, fault = packages.read(payload, origin, unpacker, _PART.fullmatch)
     for step in steps:
         tree.install(step)
     left = dict(tree.files())
@@ -46,12 +46,13 @@ def files(payload: Payload, unpacker: Unpacker) -> list[File]:
     images = saved_images(
         left, part, lambda home: origin.inside(home) if home else origin, unpacker
     )
-    result = [image for home, image in images.items() if home and image.members]
-    result += images[""].members if "" in images else ()
+    yield from (image for home, image in images.items() if home and image.members)
+    yield from images[""].members if "" in images else ()
     for name, found in left.items():
         if home_of(name) not in images and (file := unpacker.file_at(origin.inside(name), found)):
-            result.append(file)
-    return result + faults
+            yield file
+    if fault:
+        raise fault
 
 
 def saved_images(
@@ -74,7 +75,7 @@ def saved_images(
                 members = tuple(_image_files(images, own, origin, unpacker))
                 found[home] = File(origin, Packaging.PACKAGE, members=members)
         except OffbinError as error:
-            found[home] = File(origin, Packaging.PACKAGE, members=(damaged(origin, error),))
+            found[home] = File(origin, Packaging.PACKAGE, members=(broken_off(origin, error),))
     return found
 
 
@@ -105,14 +106,15 @@ def _image(
 ) -> Iterator[File]:
     """Yield the files of one image. A layer that is in `readings` is not unpacked again."""
     tree = Tree[Found](unpacker.allowance)
-    faults = [damaged(origin, image.fault)] if image.fault else []
+    faults = [broken_off(origin, image.fault)] if image.fault else []
     for layer in image.layers:
         if layer not in readings:
             readings[layer] = _layer(layer, parts, origin, unpacker)
-        steps, own_faults = readings[layer]
+        steps, fault = readings[layer]
         unpacker.count(layer.part, sum(map(_weight, steps)))
         tree.install_layer(steps)
-        faults += (damaged(origin, fault.containers[0].unopened) for fault in own_faults)
+        if fault:
+            faults.append(broken_off(origin, fault))
     for name, found in tree.files():
         if file := unpacker.file_at(origin.inside(name), found):
             yield file
@@ -133,12 +135,10 @@ def _layer(layer: oci.Layer, parts: oci.Parts, origin: Origin, unpacker: Unpacke
             steps = [Step(name, EntryKind.FILE, content=Found(data))]
         else:
             entries = partial(tar.entries, is_whole=bool(oci.DIGEST_NAME.fullmatch(layer.part)))
-            steps, faults = packages.read(Payload(data, entries), origin, unpacker)
-            for fault in faults:
-                member = fault.origin.members[len(origin.members) :]
-                reason = ": ".join((layer.part, *member, fault.containers[0].unopened))
-                return Reading(steps, [damaged(origin, reason)])
+            steps, fault = packages.read(Payload(data, entries), origin, unpacker)
+            if fault:
+                return Reading(steps, fault.at(layer.part))
         oci.check_digest(layer.part, data)
     except OffbinError as error:
-        return Reading(steps, [damaged(origin, error)])
-    return Reading(steps, [])
+        return Reading(steps, error)
+    return Reading(steps)

@@ -32,8 +32,14 @@ class Opener(NamedTuple):
 
 
 def damaged(origin: Origin, reason: object) -> File:
-    """Return the mark for a member that cannot be read, or for the rest of a collection."""
-    return File(origin, containers=(Container.broken(State.DAMAGED, origin, str(reason)),))
+    """Return the mark for a member that cannot be read."""
+    text = str(reason).removeprefix(f"{origin}: ")
+    return File(origin, containers=(Container.broken(State.DAMAGED, origin, text),))
+
+
+def broken_off(origin: Origin, reason: object) -> File:
+    """Return the mark for a collection's own damage. As a member, it too needs a name."""
+    return damaged(origin, reason)._replace(origin=origin.inside("<unread>"))
 
 
 def own_name(origin: Origin) -> str:

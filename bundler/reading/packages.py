@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -11,16 +11,17 @@ from ...formats.base.errors import OffbinError
 from ...formats.base.region import FileBuffer, Region
 from ...formats.hosts import DEB_MAGIC, RPM_MAGIC, compression, compression_of, is_tar, tar
 from ...formats.hosts.stream import Chunks, Entry, EntryKind, Stream
-from ..model.file import File
 from ..model.image import Origin
-from ..system.threads import ahead
-from .members import damaged, own_name
+from ..system.threads import ahead, in_order
+from .members import own_name
 from .meter import meter
 from .tree import Step, installed_name
 from .unpacking import Found, Unpacker
 
 _HEAD_SIZE = 512
 _WORTH_A_THREAD = 256 << 10
+_BLOCKS_IN_MEMORY = 192 << 20
+_Pieces = Generator[bytes | memoryview, None, None]
 _Advance = Callable[[int], None]
 
 
@@ -68,10 +69,10 @@ def payload_of(data: Region, unpacker: Unpacker) -> Payload:
 
 
 class Reading(NamedTuple):
-    """What a payload installs, and the mark for where it broke off, if it did."""
+    """What a payload installs, and the error that ended it early, if one did."""
 
     steps: list[Step[Found]]
-    faults: list[File]
+    fault: OffbinError | None = None
 
 
 def read(
@@ -89,11 +90,8 @@ def read(
     # A range of a temporary file would keep all the rest of that file on the disk.
     in_place = is_plain and isinstance(stored.buffer, FileBuffer) and stored.buffer.can_change
     with meter(len(stored)) as advance:
-        source = payload.chunks or (stored.views if is_plain else stored.chunks)
-        chunks = _metered(source(), advance)
-        if not is_plain:
-            chunks = compression.unpacked(chunks)
-        with closing(ahead(chunks, not is_plain and len(stored) > _WORTH_A_THREAD)) as pieces:
+        pieces = _metered(stored.views(), advance) if is_plain else _unpacked(payload, advance)
+        with closing(pieces):
             stream = Stream(pieces)
             try:
                 for entry in payload.entries(stream):
@@ -106,16 +104,39 @@ def read(
                 if not is_plain:  # the checksum comes last
                     deque(unpacker.counted(stream.rest()), maxlen=0)
             except OffbinError as error:
-                after = f"after {steps[-1].name}: " if steps and place is origin else ""
-                return Reading(steps, [damaged(place, f"{after}{error}")])
-    return Reading(steps, [])
+                if place is origin and steps:
+                    error.at(f"after {steps[-1].name or '.'}")
+                elif place is not origin:
+                    error.at(own_name(place))
+                return Reading(steps, error.with_traceback(None))
+    return Reading(steps)
 
 
 def _is_plain(head: bytes) -> bool:
     return is_tar(head) or not compression_of(head)
 
 
-def _metered(chunks: Chunks, advance: _Advance) -> Iterator[bytes | memoryview]:
+def _unpacked(payload: Payload, advance: _Advance) -> _Pieces:
+    """Unpack beside the reader: in several threads where the blocks allow it, and else in one."""
+    stored = payload.stored
+    is_large = len(stored) > _WORTH_A_THREAD
+    if is_large and not payload.chunks and compression_of(stored.head(_HEAD_SIZE)) == "xz":
+        from ...formats.hosts.xz_blocks import Block, blocks
+
+        parts = blocks(stored)
+        threads = _BLOCKS_IN_MEMORY // max([1, *(part.size for part in parts)]) - 1
+        if len(parts) > 1 and threads > 1:
+            with closing(in_order(Block.unpacked, parts, threads, lead=1)) as results:
+                for part, pieces in zip(parts, results, strict=True):
+                    advance(len(part.stored))
+                    while pieces:
+                        yield pieces.pop(0)
+            return
+    chunks = _metered((payload.chunks or stored.chunks)(), advance)
+    yield from ahead(compression.unpacked(chunks), is_large)
+
+
+def _metered(chunks: Chunks, advance: _Advance) -> _Pieces:
     for chunk in chunks:
         advance(len(chunk))
         yield chunk

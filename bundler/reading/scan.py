@@ -20,13 +20,13 @@ from ...formats.hosts import (
     is_tar,
 )
 from ..containers.format import Reader, Source
-from ..containers.rows import FORMATS
+from ..containers.rows import FORMATS, KPACK
 from ..model.file import Container, FatBinary, File, Packaging
 from ..model.image import Origin
 from ..system.files import StrPath, WholeFile, map_file
 from ..system.spool import Shelf
 from . import hosts, unlinked
-from .members import Opener, damaged, of_archive, own_name
+from .members import Opener, broken_off, damaged, of_archive, own_name
 
 MAX_NESTING = 8
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
@@ -65,6 +65,10 @@ def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
         else:
             root = _root(Source(map_file(path), Origin(path), count(), (path,), shelf=shelf))
     fat = FatBinary(root)
+    if any(container.format in KPACK.labels for container in fat.unopened):
+        from ..containers.kpack.join import joined
+
+        return FatBinary(joined(root, on_disk=isinstance(source, str | os.PathLike)))
     if root.members:
         # Files that were overwritten or found damaged took numbers too. No caller has seen these.
         for number, image in enumerate(fat.images):
@@ -172,7 +176,7 @@ def _collection(source: Source, head: bytes) -> File:
     except OffbinError as error:
         if not files:
             raise
-        files.append(damaged(source.origin, error))
+        files.append(broken_off(source.origin, error))
     # Nothing reads a package again, and one inside another would stay on the temporary disk.
     is_needed = packaging is not Packaging.PACKAGE or not source.origin.members
     return File(source.origin, packaging, source.data if is_needed else None, members=tuple(files))

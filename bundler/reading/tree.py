@@ -87,8 +87,12 @@ class Tree(Generic[_Content]):
         return None
 
     def files(self) -> Iterator[tuple[str, _Content]]:
-        """Yield the files in the order of their entries, each once, under its first name."""
-        found, folders = [], [("", self._root)]
+        """Yield the files in the order of their entries, each once.
+
+        Of several hard links the least name stands, whichever order a package has them in.
+        """
+        found: dict[int, tuple[str, _File[_Content]]] = {}
+        folders = [("", self._root)]
         while folders:
             prefix, folder = folders.pop()
             for name, node in folder.items():
@@ -96,12 +100,11 @@ class Tree(Generic[_Content]):
                 if isinstance(node, _Folder):
                     folders.append((f"{prefix}{name}/", node))
                 elif isinstance(node, _File):
-                    found.append((node.order, prefix + name, node.content))
-        seen = set()
-        for _, name, content in sorted(found):
-            if id(content) not in seen:
-                seen.add(id(content))
-                yield name, content
+                    known = found.get(id(node.content))
+                    if known is None or prefix + name < known[0]:
+                        found[id(node.content)] = prefix + name, node
+        for name, node in sorted(found.values(), key=lambda pair: pair[1].order):
+            yield name, node.content
 
     def _folder(self, parts: list[str], climbs: bool = False) -> _Folder[_Content]:
         """Return the folder that a path leads to through any links, and make it if need be.

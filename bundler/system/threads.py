@@ -18,11 +18,14 @@ def cores() -> int:
 
 
 def in_order(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], at_most: int = _MAX_THREADS
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    at_most: int = _MAX_THREADS,
+    lead: int = _AHEAD,
 ) -> Generator[_Result, None, None]:
     """Yield what `function` returns for each item, in order, from up to `at_most` threads.
 
-    The threads run only a few items ahead of the reader, and stop when it does. With
+    Each thread runs only `lead` items ahead of the reader, and stops when it does. With
     `at_most` 0, for a job too small to repay their start, there are none.
     """
     if not at_most:
@@ -35,7 +38,7 @@ def in_order(
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > _AHEAD * workers:
+            if len(pending) > lead * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -7,6 +7,7 @@ archive_edit    giving an archive's members other contents
 zip             reading and writing zip files, such as wheels and .conda packages
 stream          bytes that are read forwards, and the entries of a package
 compression     unpacking gzip, bzip2, xz and zstd files
+xz_blocks       the parts of an xz file that unpack side by side
 tar, cpio       the entries of these archives
 deb, rpm        where these packages keep their files
 oci             the manifests of saved container images

@@ -18,7 +18,7 @@ from .stream import Chunks, Stream
 PIECE = 1 << 20
 _INPUT = 256 << 10
 _MAGIC_SIZE = 10
-_XZ_MEMORY = 1 << 30  # `xz -9` needs 65 MiB
+XZ_MEMORY = 1 << 30  # `xz -9` needs 65 MiB
 _ZSTD_BLOCK = 128 << 10  # the most that one block unpacks to
 _ZSTD_BLOCK_HEADER, _ZSTD_RLE_BLOCK, _ZSTD_WORD = 3, 1, 4
 
@@ -50,7 +50,7 @@ class _Gzip:
 _DECOMPRESSORS: dict[str, Callable[[], _Decompressor]] = {
     "gzip": _Gzip,
     "bzip2": bz2.BZ2Decompressor,
-    "xz": lambda: lzma.LZMADecompressor(memlimit=_XZ_MEMORY),
+    "xz": lambda: lzma.LZMADecompressor(memlimit=XZ_MEMORY),
 }
 
 
@@ -101,7 +101,7 @@ def _frames(stream: Stream, piece: int) -> Iterator[bytes]:
     """
     import zstandard
 
-    context = zstandard.ZstdDecompressor()
+    context = zstd.decompressor()
     try:
         while start := stream.peek(zstd.MAX_HEADER):
             if compression_of(start) != "zstd":
@@ -122,7 +122,7 @@ def _frames(stream: Stream, piece: int) -> Iterator[bytes]:
             if has_checksum:
                 yield frame.decompress(stream.read(_ZSTD_WORD))
     except zstandard.ZstdError as error:
-        raise FormatError(f"damaged zstd data ({error})") from None
+        raise zstd.failure(error) from None
 
 
 def _block(stream: Stream) -> tuple[bytes, bool]:

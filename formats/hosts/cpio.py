@@ -2,7 +2,7 @@
 
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -21,7 +21,9 @@ _MAX_NAME, _DIGITS, _ALIGNMENT = 1 << 16, 8, 4
 class Header(NamedTuple):
     """The fields after the magic number that matter here. Each is hexadecimal text."""
 
+    c_ino: bytes
     c_mode: bytes
+    c_nlink: bytes
     c_filesize: bytes
     c_namesize: bytes
 
@@ -30,9 +32,11 @@ HEADER = Layout(
     "cpio header",
     Header,
     Struct(
-        Padding(_DIGITS),
+        "c_ino" / Bytes(_DIGITS),
         "c_mode" / Bytes(_DIGITS),
-        Padding(4 * _DIGITS),
+        Padding(2 * _DIGITS),
+        "c_nlink" / Bytes(_DIGITS),
+        Padding(_DIGITS),
         "c_filesize" / Bytes(_DIGITS),
         Padding(4 * _DIGITS),
         "c_namesize" / Bytes(_DIGITS),
@@ -47,6 +51,7 @@ class Description(NamedTuple):
     name: str
     mode: int
     size: int  # of the content that follows, which of several hard links only the last has
+    inode: Hashable  # equal for hard links; None for a file that has one name
 
 
 def entries(stream: Stream, listed: Callable[[], list[Description]]) -> Iterator[Entry]:
@@ -55,8 +60,9 @@ def entries(stream: Stream, listed: Callable[[], list[Description]]) -> Iterator
     A stripped header has only a number, which is a place in what `listed` returns.
     """
     listed = cache(listed)
+    links: dict[Hashable, list[str]] = {}  # the names that wait for their content
     while True:
-        name, mode, size = _description(stream, listed)
+        name, mode, size, inode = _description(stream, listed)
         if name == _TRAILER:
             return
         stream.skip_to(start := align(stream.position, _ALIGNMENT))
@@ -66,6 +72,10 @@ def entries(stream: Stream, listed: Callable[[], list[Description]]) -> Iterator
             yield Entry(name, EntryKind.FOLDER)
         else:
             yield Entry(name, EntryKind.FILE, "", size, stream.take(size), start)
+            if size:
+                yield from (Entry(one, EntryKind.HARD_LINK, name) for one in links.pop(inode, ()))
+            elif inode is not None:
+                links.setdefault(inode, []).append(name)
         stream.skip_to(align(start + size, _ALIGNMENT))
 
 
@@ -74,8 +84,9 @@ def _description(stream: Stream, listed: Callable[[], list[Description]]) -> Des
     digits = stream.read(HEADER.size if magic in _MAGICS else _DIGITS)
     if re.fullmatch(rb"[0-9a-fA-F]+", digits):
         if magic in _MAGICS:
-            mode, size, name_size = (int(field, 16) for field in HEADER.parse(Region(digits)))
-            return Description(_text(stream, name_size), mode, size)
+            fields = HEADER.parse(Region(digits))
+            inode, mode, names, size, name_size = (int(field, 16) for field in fields)
+            return Description(_text(stream, name_size), mode, size, inode if names > 1 else None)
         if magic == _STRIPPED_MAGIC and int(digits, 16) < len(listed()):
             return listed()[int(digits, 16)]
     raise FormatError(f"the cpio header at {start:#x} is damaged, or of an unknown kind")

@@ -66,7 +66,7 @@ class Header:
         for n, mode in enumerate(modes):
             is_stored = stat.S_ISREG(mode) and last_link.get(identities[n]) == n
             size = sizes[n] if is_stored or stat.S_ISLNK(mode) else 0
-            found.append(Description(folders[places[n]] + names[n], mode, size))
+            found.append(Description(folders[places[n]] + names[n], mode, size, identities[n]))
         return found
 
     def _numbers(self, tag: int, word: Any) -> list[int]:

@@ -1,11 +1,14 @@
 """Packages that the real tools made hold the same code, under the same names, as their trees."""
 
 import os
+import random
 import shutil
 
 import pytest
 
 import offbin
+from offbin.formats.base.region import Region
+from offbin.formats.hosts import xz_blocks
 from support import FIXTURES, packages
 from support.command import run
 from support.samples import digests, wheel
@@ -89,7 +92,7 @@ def test_hard_links_count_once(tmp_path, make):
     put(tmp_path / "tree", "usr/a.so", CUDA)
     os.link(tmp_path / "tree/usr/a.so", tmp_path / "tree/usr/b.so")
     fat = offbin.open(make(tmp_path / "tree", tmp_path / "package"))
-    assert list(by_name(fat.root).values()) == [digests(offbin.open(CUDA).images)]
+    assert by_name(fat.root) == {"usr/a.so": digests(offbin.open(CUDA).images)}
 
 
 @pytest.mark.parametrize("format", ["gnu", "pax"])
@@ -134,3 +137,16 @@ def test_a_saved_image_holds_what_umoci_unpacks(layout, tmp_path, transport):
 def test_a_layout_with_two_images(layout):
     images = {one.origin.members: by_name(one) for one in offbin.open(layout).root.members}
     assert images == {(tag,): installed(packages.unpack(layout, tag)) for tag in ("base", "top")}
+
+
+def test_xz_blocks_are_unpacked_side_by_side(tmp_path):
+    put(tmp_path / "tree", "a.so", CUDA)
+    put(tmp_path / "tree", "c.so", HIP)
+    (tmp_path / "tree/b").write_bytes(random.Random(0).randbytes(400_000))
+    packages.tool("xz", "--block-size=100k", packages.tar(tmp_path / "tree", tmp_path / "a.tar"))
+    data = (tmp_path / "a.tar.xz").read_bytes()
+    assert len(xz_blocks.blocks(Region(data))) == 5
+    assert by_name(offbin.open(data).root) == installed(tmp_path / "tree")
+    for damaged in (data[:300_000], data[:300_000] + bytes(8) + data[300_008:]):
+        fat = offbin.open(damaged)
+        assert (len(fat.images), [mark.unopened[:3] for mark in fat.unopened]) == (5, ["b: "])

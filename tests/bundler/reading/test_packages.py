@@ -83,6 +83,7 @@ def test_packages_in_a_folder_and_in_each_other(tmp_path):
         ([("a", LIBRARY), ("b", Hard("a")), ("c", Soft("a"))], {"a": 5}),
         ([("a", LIBRARY), ("b", Hard("./a")), ("a", CUBIN)], {"b": 5, "a": 1}),
         ([("a", LIBRARY), ("a", Hard("a"))], {"a": 5}),
+        ([("b", LIBRARY), ("a", Hard("b"))], {"a": 5}),
         ([("a", LIBRARY), ("a", Soft("b")), ("b", CUBIN)], {"b": 1}),
         ([("d/a", LIBRARY), ("d", None), ("e/a", LIBRARY), ("e", CUBIN)], {"d/a": 5, "e": 1}),
         ([("x/lib", Soft("../usr")), ("usr/a", LIBRARY), ("x/lib/a", CUBIN)], {"usr/a": 1}),
@@ -111,6 +112,15 @@ def test_a_cut_tar_lists_what_is_before_the_cut(tmp_path, on_disk):
         assert "truncated" in mark
 
 
+def test_a_cut_package_is_not_the_same_as_the_whole(tmp_path):
+    data = tar({"a.so": LIBRARY, "notes": NOISE})
+    (tmp_path / "whole.tar").write_bytes(data)
+    (tmp_path / "cut.tar").write_bytes(data[:100_000])
+    status, out, err = run("diff", tmp_path / "whole.tar", tmp_path / "cut.tar")
+    assert status
+    assert "cut.tar: notes: " in out + err
+
+
 @pytest.mark.parametrize("header", [b"x" * 512, bytes(512)])
 def test_a_damaged_header_is_not_the_end(header):
     data = tar({"a.so": LIBRARY, "b.so": LIBRARY})
@@ -122,7 +132,7 @@ def test_a_damaged_header_is_not_the_end(header):
 
 @pytest.mark.parametrize("suffix", CODECS)
 def test_several_streams_and_their_checksums(suffix):
-    data = tar({"noise": NOISE[:300_000], "zeros": bytes(3 << 20), "a.so": LIBRARY + NOISE[:99]})
+    data = tar({"noise": NOISE[:300_000], "a.so": LIBRARY, "zeros": bytes(3 << 20)})
     packed = CODECS[suffix](data[:70_000]) + CODECS[suffix](data[70_000:])
     assert (names(fat := offbin.open(packed)), marks(fat)) == (["a.so"], [])
     assert "truncated" in marks(offbin.open(packed[:-1]))[0]
