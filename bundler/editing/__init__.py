@@ -8,6 +8,7 @@ edit              change chosen images: `replacement` (code), `edit_values` (pro
 
 `apply` carries that out, in these steps:
 
+fixed             the images that never change
 custody           finds the containers that must not change
 plan              has each format's editor make the new bytes; `wheels` does a wheel's members
 readback          reads the result back, before it takes its name

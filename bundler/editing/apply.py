@@ -9,11 +9,11 @@ from ...formats.base.pieces import Piece, total_size
 from ..containers.rows import BARE_IMAGE, FILE_TABLE, format_of
 from ..model.changes import Changes
 from ..model.file import FatBinary, File, Packaging
-from ..model.image import Image, registered
+from ..model.image import Image
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath
-from . import custody, readback
+from . import custody, fixed, readback
 from .plan import new_content
 
 
@@ -108,8 +108,8 @@ def apply(
     notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
     files = _own_files(fat.root, changes, notes)
     libraries = [library for file in files for library in file.libraries()]
-    notes += _host_loaded(libraries)
-    libraries = [library for library in libraries if _changeable(library)]
+    notes += fixed.notes(libraries)
+    libraries = [library for library in libraries if fixed.changeable(library)]
     changes = _without_lone_witnesses(libraries, changes, allow_empty)
     if not allow_empty:
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
@@ -161,18 +161,6 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     return list(own.values())
 
 
-def _changeable(library: File) -> list[Image]:
-    return registered(library.images())
-
-
-def _host_loaded(libraries: Sequence[File]) -> Iterator[str]:
-    """Yield a note for each library with images that never change."""
-    for library in libraries:
-        if count := sum(image.loaded_by_host for image in library.images()):
-            images = "1 image" if count == 1 else f"{count} images"
-            yield f"{library.origin}: left as it is: {images} that the host's own code loads"
-
-
 def _without_lone_witnesses(
     libraries: Sequence[File], changes: Changes, allow_empty: bool
 ) -> Changes:
@@ -181,7 +169,7 @@ def _without_lone_witnesses(
     Beside a library that keeps real code, an emptied one would pass `check`. So it stays whole, or
     with `allow_empty` keeps its witnesses.
     """
-    kept = [{i.index for i in _changeable(one) if changes.result(i)} for one in libraries]
+    kept = [{i.index for i in fixed.changeable(one) if changes.result(i)} for one in libraries]
     lone = [indices for indices in kept if indices <= changes.witnesses]
     if allow_empty and len(lone) < len(kept):
         return changes
@@ -191,18 +179,18 @@ def _without_lone_witnesses(
 def _without_emptying(
     libraries: Sequence[File], changes: Changes, spare: bool, notes: list[str]
 ) -> Changes:
-    emptied = [one for one in libraries if not any(map(changes.result, _changeable(one)))]
+    emptied = [one for one in libraries if not any(map(changes.result, fixed.changeable(one)))]
     if not emptied:
         return changes
     bare = sum(any(format_of(c) is BARE_IMAGE for c in one.containers) for one in libraries)
     if not spare or len(emptied) + bare >= len(libraries):
         raise UsageError(
             f"would lose all its device code, which is for "
-            f"{_targets(_changeable(emptied[0]))}; give --allow-empty if that is meant"
+            f"{_targets(fixed.changeable(emptied[0]))}; give --allow-empty if that is meant"
         ).at(emptied[0].origin)
     notes += (
         f"{one.origin}: left as it is: it has no code for these devices, only for "
-        f"{_targets(_changeable(one))}; --allow-empty removes that"
+        f"{_targets(fixed.changeable(one))}; --allow-empty removes that"
         for one in emptied
     )
     spared = {image.index for one in emptied for image in one.images()}
@@ -211,7 +199,7 @@ def _without_emptying(
 
 def _lost_kinds(library: File, changes: Changes) -> Iterator[str]:
     """Yield a note for each of SYCL, CUDA and HIP that a file loses while it keeps another."""
-    images = _changeable(library)
+    images = fixed.changeable(library)
     kept = {image.kind for image in images if changes.result(image)}
     for kind in sorted({image.kind for image in images} - kept) if kept else ():
         targets = _targets([image for image in images if image.kind == kind])
@@ -233,7 +221,7 @@ def _summary(file: File, changes: Changes, pieces: Sequence[Piece] | None) -> Ed
 
 def _result(file: File, changes: Changes, pieces: Sequence[Piece]) -> publish.Result:
     def check(written: str) -> None:
-        kept = list(filter(None, map(changes.result, file.images())))
+        kept = list(filter(None, map(changes.result, readback.own_images(FatBinary(file)))))
         with within(file.origin):
             readback.check(written, kept, len(FatBinary(file).unopened))
 

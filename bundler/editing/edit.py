@@ -8,10 +8,10 @@ from ...formats.sycl.set_names import PARAM_OPT
 from ..model.changes import Changes
 from ..model.file import FatBinary
 from ..model.filters import any_of, select_some
-from ..model.image import Image, registered
+from ..model.image import Image
 from ..model.names import some
 from ..system.files import StrPath
-from . import edit_checks, edit_values, replacement
+from . import edit_checks, edit_values, fixed, replacement
 from .apply import Outcome, apply
 from .replacement import Replacement
 
@@ -73,7 +73,9 @@ def edit(
 
     def decide(fat: FatBinary) -> Changes:
         with within(fat.name):
-            chosen = _changeable(select_some(fat, numbers, target, kernels or None), bool(numbers))
+            chosen = _changeable(
+                fat, select_some(fat, numbers, target, kernels or None), bool(numbers)
+            )
             results: dict[Image, Image | None] = dict.fromkeys(chosen)
             if remove and kernels and numbers is None:
                 edit_checks.only_these_kernels(chosen, kernels)
@@ -97,15 +99,13 @@ def edit(
     return outcome._replace(notes=(*outcome.notes, *notes))
 
 
-def _changeable(chosen: Sequence[Image], by_number: bool) -> list[Image]:
-    """Return the registered images. Refuse the others if they are named, or are all there is."""
-    own = registered(chosen)
-    fixed = next((image for image in chosen if image.loaded_by_host), None)
-    if fixed and (by_number or not own):
-        raise UnsupportedError(
-            f"image {fixed.index} cannot change: the host's own code loads it, "
-            "and may count on its place and size"
-        )
+def _changeable(fat: FatBinary, chosen: Sequence[Image], by_number: bool) -> list[Image]:
+    """Return the images that can change. Refuse the others if they are named, or are all."""
+    reasons = fixed.reasons(fat.root)
+    own = [image for image in chosen if image not in reasons]
+    other = next((image for image in chosen if image in reasons), None)
+    if other and (by_number or not own):
+        raise UnsupportedError(f"image {other.index} cannot change: it is one {reasons[other]}")
     return own
 
 

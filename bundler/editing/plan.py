@@ -13,7 +13,7 @@ from ..model.file import Container, File, Host, Packaging
 from ..model.image import Image
 from ..system.spool import spooled
 from ..system.streams import blocks
-from . import custody
+from . import custody, fixed
 
 _Jobs = dict[Format, list[Container]]  # the containers that each format's editor gets
 
@@ -94,7 +94,7 @@ def _jobs(containers: Sequence[Container], changes: Changes, notes: list[str]) -
     found: _Jobs = {}
     by_editor: dict[object, Format] = {}
     for container in containers:
-        if not (container.unopened or any(image.loaded_by_host for image in container.images)):
+        if not (container.unopened or fixed.why_fixed(container)):
             row = format_of(container)
             # Formats with one editor can share a section, so the editor needs them all at once.
             found.setdefault(by_editor.setdefault(row.editor, row), []).append(container)

@@ -12,6 +12,7 @@ from ..resolving.coverage import Witness, kinds_for, witnesses
 from ..resolving.loaded import loaded_images
 from ..system.files import StrPath
 from ..targets.device import Device
+from . import fixed
 from .apply import Outcome, Uncovered, apply
 
 
@@ -67,7 +68,7 @@ def prune(
             shown.update(witness.image for witness in found)
             uncovered.extend(_uncovered(file, found))
         kept |= shown
-        removed = {image.index: None for image in registered(fat.images) if image not in kept}
+        removed = {image.index: None for image in fixed.changeable(fat.root) if image not in kept}
         return Changes(removed, pin=pin, witnesses=frozenset(image.index for image in shown))
 
     outcome = apply(

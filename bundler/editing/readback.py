@@ -3,22 +3,30 @@
 from collections.abc import Hashable, Sequence
 
 from ...formats.base.errors import OffbinError, UnsupportedError
+from ..containers.rows import KPACK, format_of
+from ..model.file import FatBinary
 from ..model.image import Image
 from ..model.payload import Payload
 from ..reading import scan
 from ..system.streams import equal
 
 
+def own_images(fat: FatBinary) -> list[Image]:
+    """Return the images, less those of kpack archives, which a library finds by where it lies."""
+    return [image for one in fat.containers if format_of(one) is not KPACK for image in one.images]
+
+
 def check(path: str, expected: Sequence[Image], unopened: int) -> None:
     """Raise unless the file has these images in order, and at most `unopened` unread containers."""
     try:
         fat = scan.open(path)
-        if len(fat.unopened) > unopened:
-            raise UnsupportedError("; ".join(dict.fromkeys(c.unopened for c in fat.unopened)))
-        if len(fat.images) != len(expected):
-            raise UnsupportedError(f"it has {len(fat.images)} images, not {len(expected)}")
+        images, marks = own_images(fat), [c for c in fat.unopened if format_of(c) is not KPACK]
+        if len(marks) > unopened:
+            raise UnsupportedError("; ".join(dict.fromkeys(c.unopened for c in marks)))
+        if len(images) != len(expected):
+            raise UnsupportedError(f"it has {len(images)} images, not {len(expected)}")
         streams: dict[Hashable, bool] = {}
-        for wanted, found in zip(expected, fat.images, strict=True):
+        for wanted, found in zip(expected, images, strict=True):
             if part := _difference(wanted, found, streams):
                 raise UnsupportedError(f"image {wanted.index} differs in its {part}")
     except OffbinError as error:

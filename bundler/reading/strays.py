@@ -16,7 +16,12 @@ from ..model.image import Origin
 _BY_MAGIC = {magic: row for row in FORMATS for magic in row.magics}  # four bytes each
 _ENTRY_SECTIONS = tuple(name for row in FORMATS if row.section_per_target for name in row.sections)
 _OTHER_IR = (".llvmbc", ".llvm.")
-_REGISTER = (b"__hipRegisterFatBinary", b"__cudaRegisterFatBinary", b"__tgt_register_lib")
+_REGISTER = (
+    b"__hipRegisterFatBinary",
+    b"__cudaRegisterFatBinary",
+    b"__tgt_register_lib",
+    b"GOMP_offload_register_ver",
+)
 _OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
 _SYMBOL_TABLES = {elf.SHT_SYMTAB: ".symtab", elf.SHT_DYNSYM: ".dynsym"}
 _DATA_SECTIONS = (".rodata", ".data", ".rdata", ".lrodata", ".ldata")
@@ -92,9 +97,10 @@ def _at_section_starts(host: Host, found: Sequence[Container]) -> Iterator[tuple
     images = [image for container in found for image in container.images]
     names = {one.origin.section for one in found} | {image.origin.section for image in images}
     seen = {(id(data.buffer), data.start) for name, data, _ in host.sections if name in names}
+    marked = {one.origin.section for one in found if one.unopened}
     for name, data in starts:
         place = (id(data.buffer), data.start)
-        if place not in seen and (kind := _sound_container(data)):
+        if place not in seen and name not in marked and (kind := _sound_container(data)):
             yield name, f"it holds device code ({kind}), but is no section for that"
         seen.add(place)
 

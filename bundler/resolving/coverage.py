@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ...formats.base.errors import within
 from ...formats.elf import structs as elf
 from ...formats.elf.symbols import SymbolTable
+from ..containers.shared.wrapping import Wrapping
 from ..model.file import FatBinary
 from ..model.image import Image, registered
 from ..model.survey import read_kernels
@@ -35,12 +36,15 @@ def _serves(image: Image, device: Device) -> bool:
 
 
 def units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:
-    """Return the units of variables, functions or LTO IR, less a linked file's link inputs."""
+    """Return the units of variables, functions or LTO IR, less a linked file's link inputs.
+
+    The parts of a program in a wrapping are left out too: they stand or fall with its kernels.
+    """
     linked = file.root.is_linked
     return [
         unit
         for unit in dict.fromkeys(SearchPath(file, ()).own.alternatives.values())
-        if not any(i.kernels or (linked and i.before_link) for i in unit)
+        if not any(i.kernels or (linked and i.before_link) or Wrapping.of(i) for i in unit)
     ]
 
 

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError
-from ..containers.rows import format_of
+from ..containers.rows import GCC, format_of
+from ..containers.shared.wrapping import Wrapping
 from ..model.file import Container, FatBinary, File
 from ..model.image import Image, registered
 from ..model.kernel_names import KernelNames, kernels_called
@@ -20,19 +21,24 @@ def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
     """Yield the sets of CUDA, HIP or OpenMP images of which a runtime takes one.
 
     An OffloadBinary holds one image, so those in a row make a set, up to where a target repeats
-    or the kernels are others.
+    or the kernels are others. So do the images in a wrapping, which may be parts of one program.
     """
     row: list[Image] = []
     for container in containers:
         images = [i for i in registered(container.images) if i.kind != Kind.SYCL]
-        single = len(images) == 1 and format_of(container).one_image_each
-        if row and not (single and _continues(row, images[0])):
+        has_parts = any(map(Wrapping.of, images))
+        in_row = format_of(container).one_image_each and (has_parts or len(images) == 1)
+        if row and not in_row:
             yield tuple(row)
             row = []
-        if single:
-            row += images
-        elif images:
-            yield tuple(images)
+        for image in images:
+            if row and (in_row or has_parts) and not _continues(row, image):
+                yield tuple(row)
+                row = []
+            row.append(image)
+        if row and not in_row:
+            yield tuple(row)
+            row = []
     if row:
         yield tuple(row)
 
@@ -90,6 +96,7 @@ class FileIndex:
                     for scope in scopes:
                         key = (scope, image.parsed_target.family, role.id)
                         self._halves.setdefault(key, []).append(image)
+        self._join_gcc_names(fat)
         # The targets of those that the host code has, but no image.
         self.unlinked = {
             name: targets
@@ -97,6 +104,15 @@ class FileIndex:
             if name not in self.kernels
         }
         self.kernels |= {name: [] for name in self.unlinked}
+
+    def _join_gcc_names(self, fat: FatBinary) -> None:
+        """Let both names of one of GCC's kernels lead to all its images. PTX spells `.` as `$`."""
+        holders: dict[str, list[Image]] = {}
+        images = [i for one in fat.containers if format_of(one) is GCC for i in one.images]
+        for name in dict.fromkeys(name for image in images for name in image.kernels):
+            shared = holders.setdefault(name.replace(".", "$"), [])
+            shared += self.kernels[name]
+            self.kernels[name] = shared
 
     @cached_property
     def names(self) -> KernelNames:

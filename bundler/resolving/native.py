@@ -5,9 +5,13 @@ from itertools import product, takewhile
 from typing import NamedTuple
 
 from ...formats.code import kinds
+from ..containers.kpack.details import KpackEntry
+from ..containers.shared.wrapping import INTEL_OPENMP, Wrapping
+from ..model.builds import members
 from ..model.image import Image
+from ..targets import intel
 from ..targets.device import Device
-from ..targets.target import Fit, Kind, Misfit
+from ..targets.target import HOST_CPU, SPIRV, Fit, Kind, Misfit
 from .index import SearchPath
 from .problem import Cause, Problem
 from .resolution import Rejection, Resolution
@@ -48,7 +52,24 @@ def _judge(image: Image, device: Device, setting: frozenset[str]) -> Fit | Misfi
             f"is {image.kind} code for {image.target}, and {device.name} is another kind of device"
         )
         return Misfit(reason, is_certain=target.vendor is not None)
+    if Wrapping.of(image) == INTEL_OPENMP:
+        return _judge_intel(image, device)
     return device.fit(target, image.payload, setting)
+
+
+def _judge_intel(image: Image, device: Device) -> Fit | Misfit:
+    """Judge OpenMP code for Intel's devices. Native code names its GPUs itself, if at all."""
+    family = image.parsed_target.family
+    if family not in (SPIRV, *device.targets):
+        return Misfit(f"is for {image.target}")
+    if image.target == SPIRV and device.target.family == HOST_CPU:
+        return Fit((0,), doubt="a CPU is used only with LIBOMPTARGET_DEVICETYPE=CPU")
+    if family != intel.GPU_FAMILY:
+        return device.fit(image.parsed_target, image.payload) if family == SPIRV else Fit((0,))
+    verdicts = [device.fit(build.target, build) for build in members(image)]
+    if fits := [one for one in verdicts if isinstance(one, Fit)]:
+        return min(fits)
+    return verdicts[0] if verdicts else Fit((0,), doubt="it does not name the GPU that it is for")
 
 
 def best_case(image: Image, device: Device) -> Fit | Misfit:
@@ -221,6 +242,9 @@ def _unit(alternatives: Sequence[Image]) -> str:
 
 def remedy(image: Image, device: Device) -> str:
     """Return how the source of `image` would get code for the device."""
+    details = image.details
+    if isinstance(details, Wrapping | KpackEntry) and (advice := details.remedy(device.target)):
+        return advice
     if image.kind == Kind.OPENMP or device.is_served_by(image.parsed_target):
         return device.remedy(image.kind)
     return f"use a device that {image.kind} code for {image.target} can run on"

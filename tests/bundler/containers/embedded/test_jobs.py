@@ -44,9 +44,7 @@ def test_they_do_not_hide_that_all_registered_code_would_go():
 
 @pytest.mark.parametrize("choice", [["--image", "0", "--image", "3"], ["--target", "gfx906"]])
 def test_edit_refuses_them(choice):
-    assert "the host's own code loads it" in refusal(
-        "edit", LIBRARY, *choice, "--remove", "--dry-run"
-    )
+    assert "the host's own code loads" in refusal("edit", LIBRARY, *choice, "--remove", "--dry-run")
 
 
 def test_they_are_extracted(tmp_path):

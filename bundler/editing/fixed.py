@@ -1,0 +1,45 @@
+"""The images that no edit changes, wherever they lie. The rest of their file still can."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from ..containers.rows import GCC, INTEL_OPENMP, KPACK, format_of
+from ..model.file import Container, File
+from ..model.image import Image
+
+# Each follows the word "image" or "images".
+_HOST_LOADED = "that the host's own code loads"
+_BY_FORMAT = {
+    GCC.name: "that GCC linked among the program's data",
+    INTEL_OPENMP.name: "registered with Intel's OpenMP container",
+    KPACK.name: "in kpack archives, which are only read; delete those of other GPUs instead",
+}
+
+
+def why_fixed(container: Container) -> str:
+    """Return what keeps a container's images as they are, in words that follow "images"; or ""."""
+    if any(image.loaded_by_host for image in container.images):
+        return _HOST_LOADED
+    return _BY_FORMAT.get(format_of(container).name, "")
+
+
+def reasons(file: File) -> dict[Image, str]:
+    """Return the images of a file or collection that never change, each with its `why_fixed`."""
+    return {i: why for one in _containers(file) if (why := why_fixed(one)) for i in one.images}
+
+
+def changeable(file: File) -> list[Image]:
+    """Return the other images."""
+    return [image for one in _containers(file) if not why_fixed(one) for image in one.images]
+
+
+def notes(libraries: Iterable[File]) -> Iterator[str]:
+    """Yield a note for each library and reason."""
+    for library in libraries:
+        for why, count in Counter(reasons(library).values()).items():
+            images = "1 image" if count == 1 else f"{count} images"
+            yield f"{library.origin}: left as it is: {images} {why}"
+
+
+def _containers(file: File) -> Iterator[Container]:
+    return (container for leaf in file.leaves() for container in leaf.containers)
