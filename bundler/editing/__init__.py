@@ -11,5 +11,6 @@ edit              change chosen images: `replacement` (code), `edit_values` (pro
 fixed             the images that never change
 custody           finds the containers that must not change
 plan              has each format's editor make the new bytes; `wheels` does a wheel's members
+read_only         the packages and damaged archives that stay whole
 readback          reads the result back, before it takes its name
 """

@@ -13,7 +13,7 @@ from ..model.image import Image
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath
-from . import custody, fixed, readback
+from . import custody, fixed, read_only, readback
 from .plan import new_content
 
 
@@ -104,9 +104,10 @@ def apply(
     if not fat.images:
         unread = next((f"{c.origin}: {c.unopened}" for c in fat.unopened), None)
         raise UsageError(unread or f"{path}: holds no images")
-    changes = decide(fat)
+    read_only.check(fat.root)
     notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
-    files = _own_files(fat.root, changes, notes)
+    changes = read_only.sparing(fat.root, decide(fat), spare_emptied, notes)
+    files = [one for one in _own_files(fat.root, changes, notes) if not read_only.reason(one)]
     libraries = [library for file in files for library in file.libraries()]
     notes += fixed.notes(libraries)
     libraries = [library for library in libraries if fixed.changeable(library)]
@@ -151,7 +152,7 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     if root.packaging is not Packaging.FOLDER:
         return [root]
     own: dict[publish.Inode, File] = {}
-    for file in root.members:
+    for file in (member for member in root.members if member.data is not None):
         if os.path.islink(file.origin.file):
             notes.append(f"{file.origin}: left as it is: the link leads out of the folder")
             continue

@@ -13,7 +13,7 @@ from ..model.file import Container, File, Host, Packaging
 from ..model.image import Image
 from ..system.spool import spooled
 from ..system.streams import blocks
-from . import custody, fixed
+from . import custody, fixed, read_only
 
 _Jobs = dict[Format, list[Container]]  # the containers that each format's editor gets
 
@@ -23,6 +23,8 @@ def new_content(file: File, changes: Changes, notes: list[str]) -> list[Piece] |
 
     `notes` gains what the user should know.
     """
+    if read_only.reason(file):
+        return None
     own: list[str] = []
     if file.packaging is Packaging.SINGLE:
         pieces = _file(file, changes, own)
