@@ -54,6 +54,9 @@ def _judge(image: Image, device: Device, setting: frozenset[str]) -> Fit | Misfi
         return Misfit(reason, is_certain=target.vendor is not None)
     if Wrapping.of(image) == INTEL_OPENMP:
         return _judge_intel(image, device)
+    is_open = image.target_is_inferred and not target.processor and image.code in ("bitcode", "ir")
+    if is_open and target.family == device.target.family:
+        return Fit(rank=())  # a file of IR that names no processor is compiled for any
     return device.fit(target, image.payload, setting)
 
 
