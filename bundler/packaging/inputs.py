@@ -102,7 +102,8 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Image | FatB
     if os.path.isfile(table := os.path.join(path, "images.table")):
         path = table
     head = file.head(HEAD_SIZE) if file else b""
-    if not (file and scan.is_image(head)) or scan.own_file_readers(head) or scan.may_be_host(head):
+    is_bare = scan.is_image(head) and not (scan.own_file_readers(head) or scan.may_be_host(head))
+    if not (file and is_bare) or scan.is_zstd_package(file):
         try:
             fat = scan.open(path)
         except scan.UnknownFormatError as error:
@@ -112,7 +113,8 @@ def _read(path: str, named: dict[str, str], take_any_file: bool) -> Image | FatB
                 raise UsageError(f"{error}; to wrap it as an image, give its --target") from None
         else:
             formats = [format_of(container) for container in fat.containers]
-            if not (file and (formats == [BARE_IMAGE] or (take_any_file and not formats))):
+            may_be_code = take_any_file or scan.is_image(head)  # such as bitcode for the host
+            if not (file and (formats == [BARE_IMAGE] or (may_be_code and not formats))):
                 if named:
                     raise UsageError("is no single image, so it takes no .prop or .sym").at(path)
                 return fat

@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.code import kinds
+from ..containers.rows import KPACK, format_of
 from ..model.file import FatBinary, Packaging
+from ..model.identify import is_device_library
 from ..model.filters import matching_kernels
-from ..model.image import Image
+from ..model.image import Image, registered
 from ..model.names import demangle
 from ..model.salvage import UNREADABLE, without_damaged
 from ..model.survey import read_kernels
-from ..resolving import native
+from ..resolving import host_loaded, native
 from ..resolving.coverage import definitions, kinds_for, units_without_kernels, witnesses
-from ..resolving.index import SearchPath
+from ..resolving.index import Library, SearchPath
 from ..resolving.loaded import loaded_images
 from ..resolving.resolution import Resolution
 from ..resolving.resolve import resolve_all
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind, family_of
-
-_COMPILED_AT_RUN_TIME = (kinds.PTX, kinds.SPIRV, kinds.BITCODE, kinds.IR_TEXT)
 
 
 class Finding(NamedTuple):
@@ -113,6 +113,7 @@ def _check(
     given: Sequence[FatBinary],
 ) -> Check:
     files = [file for fat in given for file in fat.parts()]
+    files = [one for one in files if not (one.images and all(map(is_device_library, one.images)))]
     exporters = [file for file in files if any(image.properties.exports for image in file.images)]
     # SYCL and OpenMP kernels are of each kind of device that any of the files has such code for.
     images = [image for file in files for image in file.images]
@@ -124,8 +125,14 @@ def _check(
         read_kernels(file.images)
         findings += [Finding("unreadable", str(c.origin), "", c.unopened) for c in file.unopened]
         others = [*libraries, *(other for other in exporters if other is not file)]
-        bare, is_judged = units_without_kernels(file), False
+        bare = units_without_kernels(file)
+        embedded = {image.parsed_target for image in file.images if image.loaded_by_host}
+        is_judged = any(device.is_served_by(target) for device in chosen for target in embedded)
         for device, own_kinds in zip(chosen, served, strict=True):
+            if _is_for_other_gpus(file, device):
+                notes.append(f"{file.name}: not judged for {device.name}: it is another GPU's")
+                is_judged = True
+                continue
             own = (unit for unit in bare if unit[0].kind in own_kinds)
             findings += _unit_failures(file.name, own, device, allowed)
             if not (names := _kernels_for(file, device, own_kinds)):
@@ -141,13 +148,30 @@ def _check(
             notes.append(f"{file.name}: judged by target alone, as LTO IR cannot be read")
         if no_surplus:
             findings += _surplus(file, chosen, served)
-    lto = {image.parsed_target for image in images if _is_lto(image)}
+    for library in (Library(file) for fat in given for file in fat.root.libraries()):
+        for device in chosen:
+            if found := host_loaded.coverage(library, device):
+                findings += _host_loaded_failures(library, device, found, allowed, native_code)
+                judged[device.name] += len(found.served + (found.unserved if found.problem else ()))
+                if found.unserved and not found.problem:
+                    notes.append(_host_loaded_note(library, device, len(found.unserved)))
+    # These count as code for a device though they may show no kernel.
+    unnamed = {image.parsed_target for image in images if _is_lto(image) or image.loaded_by_host}
     findings += [
         Finding("device", "", device.name, "nothing has code for it")
         for device in chosen
-        if not (judged[device.name] or any(map(device.is_served_by, lto)))
+        if not (judged[device.name] or any(map(device.is_served_by, unnamed)))
     ]
     return Check(tuple(findings), judged, tuple(dict.fromkeys(notes)))
+
+
+def _is_for_other_gpus(file: FatBinary, device: Device) -> bool:
+    """Return whether it is a kpack archive without code for the device, which has its own.
+
+    Only the library that leads to the archives shows whether one is missing.
+    """
+    is_archive = file.root.host is None and KPACK in map(format_of, file.containers[:1])
+    return is_archive and not loaded_images(file, device)
 
 
 def _is_lto(image: Image) -> bool:
@@ -165,7 +189,7 @@ def _kernels_for(file: FatBinary, device: Device, served: set[str]) -> list[str]
     return [
         name
         for name, images in index.kernels.items()
-        if name in compiled or any(i.kind in served for i in images)
+        if name in compiled or any(i.kind in served for i in registered(images))
     ]
 
 
@@ -185,6 +209,33 @@ def _unit_failures(
             yield Finding("unit", file, device.name, cause, native.remedy(unit[0], device))
 
 
+def _host_loaded_failures(
+    library: Library,
+    device: Device,
+    found: host_loaded.Coverage,
+    allowed: list[str],
+    native_code: bool,
+) -> Iterator[Finding]:
+    """Yield one finding if nothing in the library fits, or with `native_code` nothing native."""
+    if found.problem:
+        exempt = set(matching_kernels(found.unserved, allowed)) if allowed else set()
+        names = tuple(name for name in found.unserved if name not in exempt)
+        if names or not exempt:
+            kind = "kernel" if names else "unit"
+            yield Finding(kind, library.name, device.name, str(found.problem), found.remedy, names)
+    elif native_code and found.needs_jit:
+        cause = "only code that is compiled at run time fits"
+        yield Finding("jit", library.name, device.name, cause, found.remedy, found.served)
+
+
+def _host_loaded_note(library: Library, device: Device, count: int) -> str:
+    kernels = "1 kernel has" if count == 1 else f"{count} kernels have"
+    return (
+        f"{library.name}: not judged for {device.name}: {kernels} no image that fits, "
+        "but the host's own code may choose others"
+    )
+
+
 def _awaits_link(answer: Resolution) -> bool:
     """Return whether the kernel is in a SYCL object, which cannot have requirements yet."""
     main = answer.main
@@ -195,7 +246,7 @@ def _is_jit(image: Image) -> bool:
     """Return whether the image is, or will after the device link be, compiled at run time."""
     if image.before_link and image.code_type is not kinds.PTX:
         return family_of(image.parsed_target.triple) == SPIRV
-    return image.code_type in _COMPILED_AT_RUN_TIME
+    return image.code_type in kinds.PORTABLE
 
 
 def _failures(
@@ -235,7 +286,7 @@ def _surplus(
         for witness in witnesses(file, device, own_kinds, kept)
     }
     used = {image.built_for for image in kept | shown} if kept else set()
-    for name in dict.fromkeys(image.built_for for image in file.images):
+    for name in dict.fromkeys(image.built_for for image in registered(file.images)):
         if name not in used:
             cause = f"holds code for {name}, which none of the devices loads"
             yield Finding("surplus", file.name, "", cause, "drop the target, or run `offbin prune`")

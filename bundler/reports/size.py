@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.elf import structs as elf
+from ..containers.rows import KPACK, format_of
 from ..model.file import FatBinary, File, Packaging
 from ..model.image import Image
 from ..model.names import demangle, family
@@ -222,7 +223,12 @@ def _sizes_of(file: File) -> Iterator[FileSize]:
     """Yield the size of the file, or those of the files that it lists, if it is a table."""
     device: list[Region] = []
     around: list[Region] = []
+    archives = Counter[str]()  # a library's share of each kpack archive
     for container in (one for leaf in file.leaves() for one in leaf.containers):
+        if file.host and format_of(container) is KPACK:
+            for image in container.images:
+                archives[str(image.origin.at(""))] += image.payload.stored_size
+            continue
         stored = [image.payload.stored for image in container.images]
         for whole in (one for one in stored if not isinstance(one, Region)):
             yield FileSize(whole.path, whole.size, 0, whole.size, 0, None)
@@ -230,11 +236,12 @@ def _sizes_of(file: File) -> Iterator[FileSize]:
         outer = [container.stored] if container.stored else []
         device += inside or outer
         around += [*inside, *outer]
-    if around:
+    if around or archives:
         own, held = _covered(device), _covered(around)
         total = len(file.data) if file.data else held
         span = _span(file.host.elf.segments) if file.host and file.host.elf else None
         yield FileSize(str(file.origin), total, total - held, own, held - own, span)
+    yield from (FileSize(name, share, 0, share, 0, None) for name, share in archives.items())
 
 
 def _span(segments: Iterable[Any]) -> int | None:

@@ -24,6 +24,7 @@ from ..targets.target import SPIRV, Kind
 _SYSTEM_LIBRARIES = (
     *("libc.", "libm.", "libdl.", "libgcc", "libstdc++", "libpthread", "ld-"),
     *("libsycl", "libsvml", "libirng", "libimf", "libintlc", "libirc"),
+    *("kernel32.", "msvcp", "vcruntime", "api-ms-win-", "ucrtbase", "libmmd", "svml_"),
 )
 _BROKEN = (State.DAMAGED, State.STRAY)
 _BLOCKING_FAULTS = ("structure", "hash", "properties")
@@ -252,7 +253,9 @@ def _imports(file: FatBinary, exported: set[tuple[str, str]]) -> Iterator[Fault]
 def _may_import(file: FatBinary) -> bool:
     """Return whether the file may be loaded with a library that exports device functions."""
     needed = hosts.needed(file)
-    return needed is None or any(not name.startswith(_SYSTEM_LIBRARIES) for name in needed)
+    return needed is None or not all(
+        name.lower().startswith(_SYSTEM_LIBRARIES) or libsycl_major(name) for name in needed
+    )
 
 
 def _unlinked(file: FatBinary) -> Iterator[Fault]:
@@ -273,5 +276,7 @@ def _abi(file: FatBinary) -> Iterator[Fault]:
     for name in (hosts.needed(file) or ()) if written else ():
         if (major := libsycl_major(name)) is not None:
             for abi in written - {abi_of_libsycl(major)}:
-                layout = f"has the descriptor layout of libsycl.so.{abi}"
+                layout = "has the descriptor layout of " + (
+                    f"sycl{abi}.dll" if name.lower().endswith(".dll") else f"libsycl.so.{abi}"
+                )
                 yield Fault("abi", f"{file.name}: {layout} but needs {name}, so it will crash")

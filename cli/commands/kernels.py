@@ -59,11 +59,11 @@ def command(
     found = [one for file in files for one in file]
     if json:
         terminal.print_json(kernels=found)
-    elif not found:
+    elif not (found or status):
         terminal.report(
             "no kernels" + (" pass the filters" if image or target or kernel or aspect else "")
         )
-    else:
+    elif found:
         titles = ("FILE",) * (len(paths) > 1) + ("IMAGES", "TARGETS", "REQUIRES", "KERNEL")
         terminal.print_table(titles, found)
     return status

@@ -39,7 +39,7 @@ def command(
 
     def read(fat: FatBinary) -> dict[str, Any] | list[str]:
         images = chosen_images(fat, image, target, kernel)
-        needs = [name for name in hosts.needed(fat) or () if name.startswith("libsycl")]
+        needs = [name for name in hosts.needed(fat) or () if name.startswith(("libsycl", "sycl"))]
         if json:
             containers = list(map(_container_document, fat.containers))
             documents = list(map(_document, images))

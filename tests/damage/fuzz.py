@@ -92,7 +92,7 @@ def targets():
                 list(table.into(index))
 
     def fatbins(data):
-        list(cuda_fatbin.search(data)), device_code(kinds.FATBIN)(data)
+        cuda_fatbin.is_start(data), device_code(kinds.FATBIN)(data)
 
     def module(data):
         parsed = spirv_module.SpirvModule(data.read())

@@ -148,8 +148,8 @@ def test_zip_members_that_overlap():
 
 
 def test_zip_methods_that_unpack_without_a_bound():
-    with pytest.raises(offbin.UnsupportedError, match="neither stored nor deflate"):
-        offbin.open(zipped({"a.so": NAMES}, zipfile.ZIP_BZIP2))
+    (mark,) = offbin.open(zipped({"a.so": NAMES}, zipfile.ZIP_BZIP2)).unopened
+    assert "neither stored nor deflate" in mark.unopened
 
 
 def test_large_image_is_unpacked_to_a_file(monkeypatch):

@@ -49,8 +49,10 @@ def sound_files(folder):
     folder = Path(folder)
     shutil.copytree(POSTLINK, folder, dirs_exist_ok=True)
     paths = [folder / name for name in _LOOSE]
-    found = [p for name in ("sycl", "llvm", "cuda") for p in sorted((FIXTURES / name).iterdir())]
+    folders = ("sycl", "llvm", "cuda", "gcc", "kpack", "openmp", "windows", "bitcode", "packages")
+    found = [p for name in folders for p in sorted((FIXTURES / name).iterdir())]
     found += [FIXTURES / "conditional" / name for name in ("chain.O2.bc", "chain.O2.ll")]
+    found.append(FIXTURES / "embedded/data.so")
     for path in found:
         if path.is_file() and path.suffix not in _NO_INPUT:
             paths.append(Path(shutil.copy(path, folder)))
@@ -148,7 +150,7 @@ def choose(data, ranges, random):
 def excuse(data, harm):
     """Why no reader could tell that images are gone, or ""."""
     if harm.new is not None:
-        return ""
+        return "nothing leads to code among other data" if _hides_embedded(data, harm) else ""
     rest = data[harm.offset :]
     if data.startswith(b"[Code") and b"\n" in data[harm.offset - 1 : harm.offset + 1]:
         return "a table cut between rows"
@@ -157,3 +159,16 @@ def excuse(data, harm):
     if re.match(_NEXT_PART, rest) and re.match(_NEXT_PART, data):
         return "a row of containers or text entries cut between two"
     return ""
+
+
+def _hides_embedded(data, harm):
+    """Whether it hits all that shows such code: its start, its text or its packing."""
+    with contextlib.suppress(offbin.OffbinError):
+        for container in offbin.open(data).containers:
+            if any(image.loaded_by_host for image in container.images):
+                image, stored = container.images[0], container.stored
+                is_bare = image.payload.stored is stored
+                is_whole = is_bare and (image.code == "ptx" or image.payload.compression)
+                if -len(harm.new) < harm.offset - stored.start < (len(stored) if is_whole else 64):
+                    return True
+    return False
