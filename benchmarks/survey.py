@@ -19,7 +19,9 @@ from pathlib import Path
 from harness import OFFBIN, ROOT, find
 
 WHEEL_TAGS = {
-    "x86-64": [f"manylinux{tag}_x86_64" for tag in ("1", "2010", "2014", "_2_24", "_2_27", "_2_28")],
+    "x86-64": [
+        f"manylinux{tag}_x86_64" for tag in ("1", "2010", "2014", "_2_24", "_2_27", "_2_28")
+    ],
     "AArch64": [f"manylinux{tag}_aarch64" for tag in ("2014", "_2_24", "_2_27", "_2_28")],
     "Windows": ["win_amd64"],
 }
@@ -127,7 +129,11 @@ def survey(source, machine, name):
     seconds = time.perf_counter() - started
     images = json.loads(listing.stdout)["images"] if listing.stdout else []
     # Between them, these two unpack every image and read every kernel name and property.
-    runs = [listing, output(OFFBIN, "targets", package), output(OFFBIN, "verify", package, "--json")]
+    runs = [
+        listing,
+        output(OFFBIN, "targets", package),
+        output(OFFBIN, "verify", package, "--json"),
+    ]
     problems = [line for run in runs if run.returncode > 1 for line in run.stderr.splitlines()]
     for file in json.loads(runs[-1].stdout or '{"files": []}')["files"]:
         problems += [fault["message"] for fault in file["faults"] if fault["kind"] != "empty"]

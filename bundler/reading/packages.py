@@ -63,7 +63,7 @@ def payload_of(data: Region, unpacker: Unpacker) -> Payload:
             plain_name = re.sub(
                 r"\.(gz|bz2|xz|zstd?)$", "", os.path.basename(own_name(unpacker.origin))
             )
-            yield Entry(plain_name, EntryKind.FILE, content=unpacker.counted(stream.rest()))
+            yield Entry(plain_name, EntryKind.FILE, content=stream.rest())
 
     return Payload(data, entries)
 
@@ -150,7 +150,8 @@ def _member(
         return None
     data: Region | None
     if whole is None or entry.offset is None:
-        data = unpacker.take(entry.name, entry.size, entry.content, always=put_off)
+        content = unpacker.counted(entry.content) if entry.offset is None else entry.content
+        data = unpacker.take(entry.name, entry.size, content, always=put_off)
     else:
         data = whole.slice(entry.offset, entry.size, "its content")
         if not (put_off or unpacker.wants(entry.name, data)):

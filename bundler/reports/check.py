@@ -8,8 +8,8 @@ from ...formats.base.errors import UsageError
 from ...formats.code import kinds
 from ..containers.rows import KPACK, format_of
 from ..model.file import FatBinary, Packaging
-from ..model.identify import is_device_library
 from ..model.filters import matching_kernels
+from ..model.identify import is_device_library
 from ..model.image import Image, registered
 from ..model.names import demangle
 from ..model.salvage import UNREADABLE, without_damaged

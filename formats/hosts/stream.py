@@ -76,6 +76,6 @@ class Entry(NamedTuple):
     name: str
     kind: EntryKind
     link: str = ""  # where a link leads
-    size: int = 0
+    size: int = 0  # in the stream; without an `offset`, the content may be longer
     content: Chunks = ()
     offset: int | None = None  # of the content in the stream, where it is one range

@@ -84,7 +84,8 @@ def _entry(archive: Any, info: tarfile.TarInfo, stream: Stream) -> Entry:
     if info.isdev():
         return Entry(info.name, EntryKind.FILE)
     if info.issparse():
-        return Entry(info.name, EntryKind.FILE, "", info.size, _sparse(archive, info, stream))
+        stored = max(archive.offset - info.offset_data, 0)
+        return Entry(info.name, EntryKind.FILE, "", stored, _sparse(archive, info, stream))
     return Entry(info.name, EntryKind.FILE, "", info.size, stream.take(info.size), info.offset_data)
 
 

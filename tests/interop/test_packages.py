@@ -100,6 +100,8 @@ def test_sparse_member(tmp_path, format):
     put(tmp_path / "tree", "a.so", CUDA)
     put(tmp_path / "tree", "b.so", HIP)
     os.truncate(tmp_path / "tree/a.so", 6 << 20)
+    (tmp_path / "tree/a.log").touch()
+    os.truncate(tmp_path / "tree/a.log", 1 << 36)  # past the limit, were it unpacked
     path = packages.tar(tmp_path / "tree", tmp_path / "a.tar", "--sparse", f"--format={format}")
     assert path.stat().st_size < 1 << 20
     assert by_name(offbin.open(path).root) == installed(tmp_path / "tree")
