@@ -13,6 +13,7 @@ openmp/                 the images that only an OpenMP descriptor leads to
 gcc/                    GCC's OpenMP and OpenACC code
 kpack/                  ROCm's archives, and the libraries that lead to them
 cuda/, hcf/             fatbins; AdaptiveCpp
+embedded/               code among a host file's ordinary data
 loose/                  images that are files of their own, and file tables
 shared/                 what several formats use
 """

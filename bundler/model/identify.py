@@ -2,12 +2,11 @@
 
 import re
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds
-from ..targets.target import SPIRV, Kind, Target, family_of
+from ..targets.target import SPIRV, Kind, family_of
 from ..targets.vendors import parse_target
 from .image import Image
 from .names import is_sycl_kernel
@@ -25,16 +24,6 @@ class Identity(NamedTuple):
     kind: str
     target: str
     triple: str
-
-
-class Build(NamedTuple):
-    """The code for one processor. A fatbin that is itself one image has several."""
-
-    target: Target
-    code_type: kinds.Code
-
-
-_BUILDS: "WeakKeyDictionary[Image, tuple[Build, ...]]" = WeakKeyDictionary()
 
 
 def family_of_code(payload: Payload) -> str:
@@ -100,25 +89,6 @@ def is_device_library(image: Image) -> bool:
 def processors(image: Image) -> tuple[str, ...]:
     """Return the processors that the code itself names. This unpacks it."""
     return _processors(image.code_type, image.payload)
-
-
-def builds(image: Image) -> tuple[Build, ...]:
-    """Return what CUDA code inside a SYCL image was built for; nothing for any other code."""
-    if image not in _BUILDS:
-        _BUILDS[image] = tuple(Build(parse_target(name), code) for name, code in _builds(image))
-    return _BUILDS[image]
-
-
-def _builds(image: Image) -> list[tuple[str, kinds.Code]]:
-    if image.code_type in (kinds.PTX, kinds.CUBIN):
-        return [(name, image.code_type) for name in processors(image)]
-    if image.code_type is not kinds.FATBIN:
-        return []
-    from ...formats.offload.cuda_fatbin import KIND_PTX, parse_all
-
-    with within(image.origin):
-        headers = [e.header for fatbin in parse_all(image.payload.region()) for e in fatbin.entries]
-    return [(h.processor, kinds.PTX if h.kind == KIND_PTX else kinds.CUBIN) for h in headers]
 
 
 def _triple(kind: kinds.Code, payload: Payload) -> str:

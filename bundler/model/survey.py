@@ -13,6 +13,7 @@ from .payload import Findings
 
 _Result = TypeVar("_Result")
 _WORTH_FORKING = 16 << 20
+_RELEASE_AFTER = 1 << 16
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 progress: ContextVar[Progress] = ContextVar("progress", default=lambda items, _: items)
@@ -25,11 +26,16 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
     Large files are read in forked workers. Images that share a compressed stream stay with one.
     """
 
+    touched = 0
+
     def read_run(run: list[Image]) -> list[_Result]:
+        nonlocal touched
         results = list(map(read, run))
         stored = run[-1].payload.stored
-        if isinstance(stored, Region) and sum(image.payload.stored_size for image in run) >> 16:
+        touched += sum(image.payload.stored_size for image in run)
+        if isinstance(stored, Region) and touched >= _RELEASE_AFTER:
             stored.release()
+            touched = 0
         return results
 
     def read_apart(run: list[Image]) -> tuple[list[_Result], list[Findings]]:

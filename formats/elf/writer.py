@@ -196,13 +196,13 @@ class ObjectWriter:
         return table, numbers
 
 
-def build_container(sections: Sequence[Section]) -> list[Piece]:
-    """Return an ELF file of no type and for no machine, which only holds these sections."""
+def build_container(sections: Sequence[Section], **identity: int) -> list[Piece]:
+    """Return an ELF file that only holds these sections. `identity` has fields of its header."""
     if len(sections) + 2 >= elf.SHN_LORESERVE:
         raise UnsupportedError(f"{len(sections)} sections are too many for one file")
     strings = _StringTable()
     names = Section(".shstrtab", 0, 1, strings.pieces, sh_type=elf.SHT_STRTAB)
-    return _lay_out([_NULL, *sections, names], strings, len(sections) + 1)
+    return _lay_out([_NULL, *sections, names], strings, len(sections) + 1, **identity)
 
 
 def _lay_out(

@@ -83,8 +83,11 @@ def _options(section: Region) -> dict[str, list[str]]:
     return options
 
 
-def build(parts: Sequence[Part]) -> list[Piece]:
-    """Return the ELF file, with a section for each part and the notes that describe them."""
+def build(parts: Sequence[Part], for_llvm: bool = False) -> list[Piece]:
+    """Return the ELF file, with a section for each part and the notes that describe them.
+
+    LLVM's runtime picks its plug-in by the file's machine, where Intel's wants none.
+    """
     from ..elf.writer import Section, build_container
 
     notes = [_note(_OWNER, _VERSION, "1.0")]
@@ -103,7 +106,8 @@ def build(parts: Sequence[Part]) -> list[Piece]:
             Section(_NOTES, 0, 4, notes, sh_type=elf.SHT_NOTE),
             *sections,
             Section(".note.openmp", 0, 4, [version], sh_type=elf.SHT_NOTE),
-        ]
+        ],
+        **({"e_type": elf.ET_DYN, "e_machine": elf.EM_INTELGT} if for_llvm else {}),
     )
 
 

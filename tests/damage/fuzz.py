@@ -32,17 +32,27 @@ def targets():
     from offbin.bundler.reading import members, scan
     from offbin.formats.base import limits, zstd
     from offbin.formats.base.region import decode_name
-    from offbin.formats.code import cubin, interface, kernel_code, kinds, spirv_module
+    from offbin.formats.code import cubin, extents, interface, kernel_code, kinds, spirv_module
     from offbin.formats.elf import dynamic, file, memory, sections
     from offbin.formats.elf.rewrite import relocations
-    from offbin.formats.hosts import archive, archive_edit, coff, coff_sections
+    from offbin.formats.hosts import (
+        archive,
+        archive_edit,
+        coff,
+        coff_memory,
+        coff_sections,
+        pe_imports,
+    )
     from offbin.formats.llvm import bitcode, debug_records, definitions
     from offbin.formats.offload import (
         bundle,
         bundle_id,
         compressed,
         cuda_fatbin,
+        gcc,
         hcf,
+        intel_openmp,
+        kpack,
         offload_binary,
         openmp,
     )
@@ -104,6 +114,13 @@ def targets():
         stored = [member.data for member in archive.parse(data) if member.data]
         archive_edit.replace(data, [(member, [b"new"]) for member in stored[:1]])
 
+    def windows(data):
+        host = coff.CoffFile(data)
+        pe_imports.imported_libraries(host)
+        if coff_memory.has_wide_pointers(host):
+            areas = [area for _, _, area in coff_memory.loaded_sections(host)]
+            list(descriptor.find(coff_memory.memory_of(host), areas))
+
     def words(data):
         numbers = data.slice(0, len(data) // 4 * 4, "words").view().cast("i").tolist()
         str(conditions.from_words(numbers, 8))
@@ -127,7 +144,9 @@ def targets():
         "bundle": lambda d: bundle.parse(d.slice, len(d)),
         "bundle_id": lambda d: bundle_id.serves(*[bundle_id.parse(text(d))] * 2),
         "bundle_text": lambda d: bundle.parse_text(d, bundle.comment_of(d.head(99)) or "//"),
-        "coff": lambda d: (coff.sections(d), coff_sections.rewrite(d, "__CLANG", [])),
+        "bitcode_kind": lambda d: (bitcode.language(d), bitcode.is_host_code(d)),
+        "coff": windows,
+        "coff_sections": lambda d: coff_sections.rewrite(d, "__CLANG", []),
         "compressed": lambda d: sum(map(len, compressed.content(compressed.parse(d)))),
         "condition_text": lambda d: conditions.parse_condition(text(d)),
         "condition_words": words,
@@ -138,9 +157,16 @@ def targets():
         "elf_dynamic": dynamic.needed_libraries,
         "elf_relocations": uses,
         "elf_sections": lambda d: (sections.with_prefix(d, "__"), sections.rewrite(d, "__", [])),
+        "extent_elf": extents.of_elf,
+        "extent_ptx": lambda d: (extents.ptx_lead(d), extents.of_ptx(d)),
+        "extent_spirv": extents.of_spirv,
         "fatbin": fatbins,
         "file_table": lambda d: (file_table.parse(d.read()), symbol_list.parse(d.read())),
+        "gcc": lambda d: list(gcc.find(*pointers(d))),
         "hcf": lambda d: (hcf.parse(d), list(hcf.find(d))),
+        "intel_openmp": lambda d: intel_openmp.is_container(d) and intel_openmp.parse(d),
+        "kpack": kpack.parse,
+        "kpack_reference": lambda d: kpack.parse_reference(d, [0, 1]),
         "modules": lambda d: list(kinds.modules(d)),
         "offload_binary": lambda d: list(offload_binary.parse(d)),
         "open": everything,

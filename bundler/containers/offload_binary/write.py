@@ -6,21 +6,48 @@ from ....formats.base.errors import UsageError, within
 from ....formats.base.pieces import Piece
 from ....formats.code import kinds
 from ....formats.offload import offload_binary as codec
+from ...model.details import Description
 from ...model.image import Image
+from ...model.payload import Payload
+from ...system.spool import spooled
+from ...system.streams import blocks
 from ...targets.target import Kind
 from ...targets.vendors import parse_target
 from ..format import Settings
 from ..shared import conversion
+from ..shared.wrapping import INTEL_OPENMP, Wrapping
 from .details import OffloadEntry
 
 _NAME = "an offload binary"
+_INTEL_TRIPLE = "spirv64-intel"
 _IMAGE_KINDS = {"bitcode": codec.IMG_BITCODE, "ptx": codec.IMG_PTX, "elf": codec.IMG_OBJECT}
 
 
 def write(images: Sequence[Image], settings: Settings) -> list[Piece]:
     """Return one binary of version 1 for each image, in a row."""
     conversion.refuse_compression(settings, _NAME)
-    return [piece for image in images for piece in _binary(image)]
+    return [piece for image in images for piece in _binary(_in_llvms_container(image))]
+
+
+def _in_llvms_container(image: Image) -> Image:
+    """Return SPIR-V that came from LLVM's container for Intel GPUs in such a container again."""
+    is_llvms = image.triple.startswith(_INTEL_TRIPLE) and image.code_type is kinds.SPIRV
+    if not (is_llvms and Wrapping.of(image) == INTEL_OPENMP):
+        return image
+    from ....formats.offload import intel_openmp
+
+    options = image.compile_options, image.link_options
+    part = intel_openmp.Part(image.payload.unpacked(), True, *options, None)
+    payload = Payload(spooled(blocks(intel_openmp.build([part], for_llvm=True))))
+    entry = OffloadEntry(strings={"triple": image.triple, "arch": ""})
+    return Image(
+        payload,
+        image.target,
+        kind=image.kind,
+        triple=image.triple,
+        origin=image.origin,
+        description=Description(payload, entry),
+    )
 
 
 def _binary(image: Image) -> list[Piece]:

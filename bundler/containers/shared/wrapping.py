@@ -1,4 +1,4 @@
-"""Images that their runtime loads only from within a wrapping, which no writer rebuilds."""
+"""Images that their runtime loads only from within a wrapping."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Self

@@ -69,7 +69,17 @@ def test_nesting_is_bounded():
         offbin.open(binary(data))
 
 
-@pytest.mark.parametrize("path", WRAPPED)
+@pytest.mark.parametrize("format", ["openmp", "offload-binary"])
+def test_wrap_puts_llvms_container_back(format, tmp_path):
+    (image,) = offbin.open(FIXTURES / "openmp/omp22_spirv.so").images
+    offbin.wrap(offbin.extract([image], tmp_path / "images"), tmp_path / "out", format=format)
+    (again,) = offbin.open(tmp_path / "out").images
+    assert (again.payload.read(), again.triple) == (image.payload.read(), "spirv64-intel")
+    assert again.fields["wrapping"] == "intel-openmp"
+    assert b"\x03\x00\xcd\x00" in (tmp_path / "out").read_bytes()  # ET_DYN and EM_INTELGT
+
+
+@pytest.mark.parametrize("path", [path for path in WRAPPED if "omp22" not in path.name])
 @pytest.mark.parametrize("format", ["openmp", "offload-binary"])
 def test_wrap_refuses_to_lose_the_wrapping(path, format, tmp_path):
     table = offbin.extract(offbin.open(path).images, tmp_path / "images")
