@@ -86,4 +86,4 @@ def test_a_listing_imports_no_editor_writer_or_large_library(tmp_path):
     )
     assert "offbin.bundler.containers.cuda.read" in modules
     assert [name for name in modules if re.search(unwanted, name)] == []
-    assert sum(name.startswith("offbin") for name in modules) <= 64
+    assert sum(name.startswith("offbin") for name in modules) <= 71

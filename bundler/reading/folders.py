@@ -87,7 +87,9 @@ def _walk(folder: str) -> Iterator[tuple[str, str]]:
             try:
                 mode = os.stat(path).st_mode
             except OSError as error:
-                yield path, f"{'the link cannot be followed: ' if is_link else ''}{error.strerror}"
+                # A link to nothing hides no code, and installed trees have many.
+                if not is_link or isinstance(error, PermissionError):
+                    yield path, str(error.strerror)
                 continue
             if is_link:
                 real = os.path.realpath(path)

@@ -6,7 +6,6 @@ from ...formats.base.region import decode_name
 from ...formats.elf import structs as elf
 from ..model.file import File
 from ..model.image import Image
-from ..model.names import is_sycl_kernel
 from ..targets.target import Kind
 
 SECTION = ".tgtsym"
@@ -17,6 +16,8 @@ _HIP_BUNDLE = b"__hip_fatbin"
 
 def compiled_kernels(files: Iterable[File]) -> dict[str, list[str]]:
     """Return the SYCL targets that each kernel of linked files was compiled for."""
+    from ..model.names import is_sycl_kernel  # a listing needs no names
+
     found: dict[str, list[str]] = {}
     for host in (file.host for file in files if file.host and file.is_linked):
         for section in host.named(SECTION):

@@ -9,6 +9,7 @@ A parser may raise OffbinError and nothing else, within 10 s and 2 GiB.
 import argparse
 import contextlib
 import importlib
+import itertools
 import os
 import pkgutil
 import re
@@ -29,20 +30,29 @@ def targets():
     The imports are here, so that atheris can instrument the modules.
     """
     import offbin
-    from offbin.bundler.reading import members, scan
-    from offbin.formats.base import limits, zstd
+    from offbin.formats.base import zstd
     from offbin.formats.base.region import decode_name
     from offbin.formats.code import cubin, extents, interface, kernel_code, kinds, spirv_module
     from offbin.formats.elf import dynamic, file, memory, sections
     from offbin.formats.elf.rewrite import relocations
     from offbin.formats.hosts import (
+        DEB_MAGIC,
         archive,
         archive_edit,
         coff,
         coff_memory,
         coff_sections,
+        compression,
+        cpio,
+        deb,
+        oci,
         pe_imports,
+        rpm,
+        tar,
+        xz_blocks,
     )
+    from offbin.formats.hosts import zip as zip_file
+    from offbin.formats.hosts.stream import Stream
     from offbin.formats.llvm import bitcode, debug_records, definitions
     from offbin.formats.offload import (
         bundle,
@@ -130,7 +140,14 @@ def targets():
             _ = image.kernels, image.properties.requirements, len(image.payload.read())
 
     def unzipped(data):
-        list(members.of_zip(data, scan.worth_opening, limits.packing(len(data))))
+        return [list(zip_file.content(data, entry)) for entry in zip_file.directory(data)]
+
+    def untarred(data):  # a sparse member can be endless
+        return [next(iter(one.content), None) for one in tar.entries(Stream(data.chunks()))]
+
+    def rpm_files(data):
+        package = rpm.parse(data)
+        list(cpio.entries(Stream(package.payload.chunks()), package.files))
 
     def text(data):
         return decode_name(data.read())
@@ -148,9 +165,11 @@ def targets():
         "coff": windows,
         "coff_sections": lambda d: coff_sections.rewrite(d, "__CLANG", []),
         "compressed": lambda d: sum(map(len, compressed.content(compressed.parse(d)))),
+        "compression": lambda d: list(itertools.islice(compression.unpacked(d.chunks()), 16)),
         "condition_text": lambda d: conditions.parse_condition(text(d)),
         "condition_words": words,
         "cubin_notes": lambda d: (cubin.toolkit(d), cubin.compatibility(d)),
+        "deb": lambda d: d.head(len(DEB_MAGIC)) == DEB_MAGIC and deb.payload(d),
         "debug_records": lambda d: debug_records.shorten(d, bytearray(d.read()), 1),
         "definitions": lambda d: (definitions.defined(d), definitions.from_records(d)),
         "descriptor": descriptors,
@@ -168,12 +187,16 @@ def targets():
         "kpack": kpack.parse,
         "kpack_reference": lambda d: kpack.parse_reference(d, [0, 1]),
         "modules": lambda d: list(kinds.modules(d)),
+        "oci": lambda d: oci.images(lambda name: d),
         "offload_binary": lambda d: list(offload_binary.parse(d)),
         "open": everything,
         "openmp": lambda d: list(openmp.find(*pointers(d))),
         "properties": lambda d: decoded(properties.parse(d.read()).items()),
+        "rpm": rpm_files,
         "spirv_module": module,
         "syclbin": lambda d: list(map(syclbin.parse, offload_binary.parse(d))),
+        "tar": untarred,
+        "xz_blocks": lambda d: [b.unpacked() for b in xz_blocks.blocks(d) if b.size < 1 << 24],
         "zip": unzipped,
         "zstd": lambda d: (zstd.stream_size(d), zstd.content_size(d.head(zstd.MAX_HEADER))),
     }

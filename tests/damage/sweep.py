@@ -117,6 +117,7 @@ def _commands(path, original, images):
     if first and first.target.startswith(("gfx", "sm_")):
         device = first.target
     lines = ["ls --json", "ls", "kernels", "show", "props", "extract -o out", "size", "verify"]
+    lines += ["targets"]
     lines += [f"resolve -d {device}", f"check --for {device}", f"report -o out --for {device}"]
     lines += ["wrap -o out --sycl-abi 8" if first and first.kind == "sycl" else "wrap -o out"]
     if first and first.kind in ("cuda", "hip", "openmp"):
@@ -175,8 +176,10 @@ def faults_of(command, result):
         "out of memory": "out of memory" in err,
         "control code": _CONTROL.search(out + err),
     }
+    # Each thing that cannot be read gets a line, and one damaged byte can spoil two.
+    is_brief = 0 < len(errors) == len(set(errors)) <= 2
     found["long message"] = not found["traceback"] and (
-        (failed and len(errors) != 1) or any(not line.startswith("offbin") for line in errors)
+        (failed and not is_brief) or any(not line.startswith("offbin") for line in errors)
     )
     return [name for name, present in found.items() if present]
 

@@ -20,7 +20,7 @@ from offbin.formats.hosts import zip as zip_format
 from . import FIXTURES
 from .samples import POSTLINK, wheel
 
-_NO_INPUT = (".md", ".json")
+_NO_INPUT = (".md", ".json", ".py")
 _LOOSE = ("f_4.spv", "f_4.bc", "f_4.prop", "f_4.sym", "spv.table", "wrapper.o", "wrapper.bc")
 _TELLING_SECTIONS = (".tgt", ".hip", ".nv", "__nv", ".llvm.off", "__CLANG", ".rela", ".dyn")
 _TELLING_SECTIONS += (".data", ".rodata", ".symtab", ".strtab", ".shstrtab")

@@ -125,7 +125,6 @@ def test_a_folder_keeps_its_other_files_modes_and_links(folder, tmp_path, in_pla
     assert (output / "notes.txt").read_text() == "text"
     assert [Path(note.partition(":")[0]).name for note in outcome.notes] == [
         "damaged.so",
-        "dangling",
         "outside",
     ]
 

@@ -190,7 +190,7 @@ def test_what_cannot_be_reached_in_a_folder_hides_nothing(tmp_path, monkeypatch)
     monkeypatch.setattr(os, "scandir", scandir)
     fat = offbin.open(tmp_path)
     assert len(fat.images) == 5
-    assert [os.path.basename(mark.origin.file) for mark in fat.unopened] == ["gone.so", "locked"]
+    assert [os.path.basename(mark.origin.file) for mark in fat.unopened] == ["locked"]
 
 
 def test_wrap_refuses_to_lose_a_member(tmp_path):

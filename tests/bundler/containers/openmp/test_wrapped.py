@@ -11,6 +11,7 @@ from support.samples import POSTLINK
 SAMPLES = FIXTURES / "openmp"
 WRAPPED = [SAMPLES / "omp22_spirv.so", SAMPLES / "omp23_spirv.so"]
 FP64, FP16 = ((POSTLINK / f"f_{n}.spv").read_bytes() for n in (0, 1))
+NOT_REBUILT = [path for path in WRAPPED if "omp22" not in path.name]
 
 
 def container(*parts):
@@ -79,7 +80,7 @@ def test_wrap_puts_llvms_container_back(format, tmp_path):
     assert b"\x03\x00\xcd\x00" in (tmp_path / "out").read_bytes()  # ET_DYN and EM_INTELGT
 
 
-@pytest.mark.parametrize("path", [path for path in WRAPPED if "omp22" not in path.name])
+@pytest.mark.parametrize("path", NOT_REBUILT)
 @pytest.mark.parametrize("format", ["openmp", "offload-binary"])
 def test_wrap_refuses_to_lose_the_wrapping(path, format, tmp_path):
     table = offbin.extract(offbin.open(path).images, tmp_path / "images")
@@ -88,7 +89,14 @@ def test_wrap_refuses_to_lose_the_wrapping(path, format, tmp_path):
             offbin.wrap(given, tmp_path / "out", format=format)
 
 
-@pytest.mark.parametrize("path", WRAPPED)
+def test_edit_puts_llvms_container_back(tmp_path):
+    old = FIXTURES / "openmp/omp22_spirv.so"
+    (code := tmp_path / "new.spv").write_bytes(offbin.open(old).images[0].payload.read())
+    assert run("edit", old, "--image", 0, "--replace", code, "-o", tmp_path / "out").status == 0
+    assert offbin.open(tmp_path / "out").images[0].fields["wrapping"] == "intel-openmp"
+
+
+@pytest.mark.parametrize("path", NOT_REBUILT)
 def test_edit_refuses_to_lose_the_wrapping(path, tmp_path):
     (new := tmp_path / "new.spv").write_bytes(offbin.open(path).images[0].payload.read())
     result = run("edit", path, "--image", 0, "--replace", new, "-o", tmp_path / "out")
