@@ -14,6 +14,7 @@ from ...formats.sycl.conditions import ArchIs, Condition, Has
 from ...formats.sycl.logic import evaluate
 from ..system.files import StrPath, read_file
 from .intel import NATIVE_FAMILIES
+from .releases import Version, versions
 from .target import HOST_CPU, SPIRV, Fit, HasCode, Kind, Misfit, Target, Vendor
 from .vendors import VENDORS, find_architecture
 
@@ -27,6 +28,7 @@ _KEYS = {
     "sub_group_sizes": "a list of numbers",
     "max_work_group_size": "a number",
     "max_work_item_sizes": "a list of numbers",
+    "local_memory_size": "a number",
 }
 
 
@@ -47,6 +49,10 @@ class Device:
         backend: for a live device, `host`, `opencl` or `cuda`.
         loads: for a live device, the SYCL targets that offbin's own loader takes.
         codes: for a live device, the kinds of code that this loader takes.
+        local_memory_size: the bytes of local memory that a work-group may have, if known.
+        releases: the release of its driver or runtime, by name, such as `("cuda", (12, 8))`. Code
+            that needs a later one does not load. Without one, any release is assumed.
+        wants_ptx: whether it was named with `+PTX`, so that later GPUs must be served too.
     """
 
     name: str
@@ -61,6 +67,9 @@ class Device:
     backend: str = ""
     loads: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()
+    local_memory_size: int | None = None
+    releases: tuple[tuple[str, Version], ...] = ()
+    wants_ptx: bool = False
 
     @staticmethod
     def profiles() -> list["Device"]:
@@ -130,6 +139,16 @@ class Device:
                 raise FormatError("aspects is missing")
         known = architecture != architectures.UNKNOWN
         return replace(_profile(architecture) if known else Device(path), **values)
+
+    def with_runtimes(self, runtimes: Mapping[str, str] | None) -> "Device":
+        """Return the device under the oldest releases that must load a file, as `{"cuda": "12.8"}`.
+
+        A live device keeps its own release where that is older.
+        """
+        oldest = dict(self.releases)
+        for name, version in versions(runtimes or {}).items():
+            oldest[name] = min(version, oldest.get(name, version))
+        return replace(self, releases=tuple(sorted(oldest.items())))
 
     @property
     def target(self) -> Target:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..options.common import Json
-from ..options.editing import DryRun, InPlace, Input, Output, Pin, Runtimes, named_runtimes
+from ..options.common import Json, Runtimes, named_runtimes
+from ..options.editing import DryRun, InPlace, Input, Output, Pin
 from ..render.outcome import print_outcome
 
 

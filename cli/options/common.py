@@ -56,17 +56,32 @@ Exporters = Annotated[
         "--library", metavar="FILE", help="A library that may export what they import. Repeatable."
     ),
 ]
+Runtimes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--runtime",
+        metavar="NAME=VERSION",
+        help="The oldest driver or runtime that must load the code, such as cuda=12.8. Repeatable.",
+    ),
+]
 OutputFolder = Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")]
 
 _Result = TypeVar("_Result")
 survey.progress.set(progress)
 
 
-def named_devices(lists: Iterable[str]) -> "list[Device]":
+def named_runtimes(lists: Iterable[str] | None) -> dict[str, str]:
+    """Return the version that `--runtime` gives for each name."""
+    pairs = (item.strip().partition("=") for text in lists or () for item in text.split(","))
+    return {name: version for name, _, version in pairs}
+
+
+def named_devices(lists: Iterable[str], runtimes: Iterable[str] | None = None) -> "list[Device]":
     """Return the devices of an option that may be repeated and may list several."""
     from ...bundler.targets.device import Device
 
-    return [Device.named(name.strip()) for text in lists for name in text.split(",")]
+    devices = [Device.named(name.strip()) for text in lists for name in text.split(",")]
+    return [device.with_runtimes(named_runtimes(runtimes)) for device in devices]
 
 
 def open_all(paths: Iterable[str] | None) -> list[FatBinary]:
