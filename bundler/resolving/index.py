@@ -76,6 +76,12 @@ class FileIndex:
             for image in library.images
             if image.loaded_by_host
         }
+        self.places = {
+            image: (leaf, container)
+            for leaf in leaves
+            for container in leaf.containers
+            for image in container.images
+        }
         self.results: dict[Hashable, Any] = {}
         self.kernels: dict[str, list[Image]] = {}
         self.exports: dict[str, list[Image]] = {}
@@ -215,6 +221,10 @@ class SearchPath:
     def alternatives(self, image: Image) -> tuple[Image, ...]:
         """Return the set of images, this one included, of which its runtime takes one."""
         return next(file for file in self._files if image in file.scopes).alternatives[image]
+
+    def place(self, image: Image) -> tuple[File, Container]:
+        """Return the single file and the container that hold the image."""
+        return next(file for file in self._files if image in file.scopes).places[image]
 
     def library(self, image: Image) -> Library:
         """Return the library whose own code loads the image."""

@@ -7,12 +7,15 @@ from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import amdgpu, cubin, kinds, ptx
 from ..containers.shared import runtimes
-from ..model.builds import Build
+from ..model.builds import Build, builds
 from ..model.file import Container, File
 from ..model.image import Image
-from ..targets import amd, releases
+from ..targets import amd, nvidia, releases
+from ..targets.device import Device
 from ..targets.releases import Version
-from ..targets.target import Kind
+from ..targets.target import Fit, Kind
+from .index import SearchPath
+from .problem import Cause, Problem
 
 # The first release whose loader takes each version of AMD's code objects.
 _ROCM_OF_CODE_OBJECT: dict[int, Version] = {4: (4, 1), 5: (5, 0), 6: (6, 3)}
@@ -43,6 +46,51 @@ def latest(needs: Iterable[Need]) -> tuple[Need, ...]:
     """Return the most demanding need for each runtime."""
     ordered = sorted((need for need in needs if need.version), key=lambda need: need.version)
     return tuple(sorted({need.runtime: need for need in ordered}.values()))
+
+
+def too_new(files: SearchPath, image: Image, device: Device) -> Problem | None:
+    """Return why the device's driver or runtime is too old for an image, or None if it is not.
+
+    A device that states no release takes every image, and nothing is then read.
+    """
+    if not device.releases:
+        return None
+    have = dict(device.releases)
+    for need in of_image(files, image, device):
+        if need.version > have.get(need.runtime, need.version):
+            own = need._replace(version=have[need.runtime])
+            return Problem(Cause.TOO_NEW, image, f"{need} for {need.reason}", str(own), device.name)
+    return None
+
+
+def remedy(problem: Problem) -> str:
+    """Return what would mend a problem that `too_new` gave."""
+    return f"build it for {problem.offer}, or require a later driver or runtime"
+
+
+def of_image(files: SearchPath, image: Image, device: Device | None = None) -> tuple[Need, ...]:
+    """Return what an image needs of each runtime, for its code, its packing and its host code.
+
+    Of an image with several builds, only the one that `device` takes counts, if that is given.
+    """
+    file, container = files.place(image)
+    key = (of_host, file.origin, image.kind)
+    if key not in files.own.results:
+        files.own.results[key] = list(of_host(file, image.kind))
+    code = files.remembered(_of_builds, image, device)
+    return latest([*files.own.results[key], *of_packing(container, image), *code])
+
+
+def _of_builds(image: Image, device: Device | None) -> list[Need]:
+    if image.is_opaque or image.parsed_target.vendor not in (amd.VENDOR, nvidia.VENDOR):
+        return []
+    found = builds(image)
+    verdicts = {build: device.fit(build.target, build) for build in found} if device else {}
+    fitting = {build: fit for build, fit in verdicts.items() if isinstance(fit, Fit)}
+    taken = [min(fitting, key=fitting.__getitem__)] if fitting else found
+    is_stated = all(build.version for build in taken)  # which spares unpacking the code
+    data = Region(b"") if is_stated else image.payload.region()
+    return [need for build in taken for need in of_code(build, image, data)]
 
 
 def of_code(build: Build, image: Image, data: Region) -> Iterator[Need]:
