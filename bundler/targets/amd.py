@@ -23,6 +23,11 @@ _GENERIC_MEMBERS = {
     "gfx11-7-generic": "",
     "gfx12-generic": "1200 1201",
     "gfx12-5-generic": "",
+    "gfx13-generic": "1310",
+}
+_FEATURES = {
+    "xnack": "801 810 900 902 904 906 908 909 90a 90c 940 941 942 950 1010 1011 1012 1013",
+    "sramecc": "906 908 90a 940 941 942 950",
 }
 _OWN, _GENERIC, _PORTABLE = (0,), (1,), (2,)
 
@@ -32,7 +37,6 @@ class Amd:
 
     name = "amd"
     kind = Kind.HIP
-    features: tuple[str, ...] = ("xnack+", "xnack-", "sramecc+", "sramecc-")
     all_sycl_families: tuple[str, ...] = (FAMILY,)
 
     def __reduce__(self) -> str:
@@ -58,6 +62,12 @@ class Amd:
     def architecture(self, name: str) -> str | None:
         processor = name.removeprefix(_PREFIX)
         return _PREFIX + processor if re.fullmatch(_PROCESSOR, processor) else None
+
+    def features(self, architecture: str) -> tuple[str, ...]:
+        is_new = architecture not in architectures.VALUES
+        number = architecture.removeprefix(f"{_PREFIX}gfx")
+        names = [name for name, owners in _FEATURES.items() if is_new or number in owners.split()]
+        return tuple(name + sign for name in names for sign in "+-")
 
     def device_target(self, architecture: str) -> Target:
         processor = architecture.removeprefix(_PREFIX)

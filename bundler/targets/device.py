@@ -1,8 +1,9 @@
 """Devices as plain data. What a profile does not know stays unknown."""
 
 import os
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -13,6 +14,7 @@ from ...formats.sycl import architectures, aspects
 from ...formats.sycl.conditions import ArchIs, Condition, Has
 from ...formats.sycl.logic import evaluate
 from ..system.files import StrPath, read_file
+from . import spelling
 from .intel import NATIVE_FAMILIES
 from .releases import Version, versions
 from .target import HOST_CPU, SPIRV, Fit, HasCode, Kind, Misfit, Target, Vendor
@@ -83,27 +85,33 @@ class Device:
         """Return the device of this name.
 
         Args:
-            name: a profile, such as `pvc` or `gfx90a:xnack+`; a GPU that is newer than the
-                profiles, such as `sm_130`; a live device, such as `cuda:0`; or a TOML file.
+            name: a profile, such as `pvc`, `gfx90a:xnack+`, `9.0+PTX` or `H100`; a GPU that is
+                newer than the profiles; a live device, such as `cuda:0`; or a TOML file.
 
         Raises:
             UsageError: there is no such device.
             FormatError: the file is no sound device file.
         """
         name = os.fspath(name)
-        processor, *features = name.split(":")
-        if processor in BACKENDS:
+        if name.partition(":")[0] in BACKENDS:
             from ..runtime.backends import live_device
 
             return live_device(name)
+        processor, *features = spelling.usual_name(name).split(":")
         if found := find_architecture(processor):
             vendor, architecture = found
-            if wrong := [feature for feature in features if feature not in vendor.features]:
+            if wrong := [one for one in features if one not in vendor.features(architecture)]:
                 raise UsageError(f"{processor} has no feature {wrong[0]!r}").at(name)
-            return replace(_profile(architecture), name=name, features=tuple(features))
+            if len({one[:-1] for one in features}) < len(features):
+                raise UsageError("names a feature twice").at(name)
+            wants_ptx = name.strip().lower().endswith(spelling.PTX_SUFFIX)
+            if wants_ptx and vendor.kind != Kind.CUDA:
+                raise UsageError("only NVIDIA's GPUs take PTX").at(name)
+            profile = _profile(architecture)
+            return replace(profile, name=name, features=tuple(features), wants_ptx=wants_ptx)
         if name.endswith(".toml") or os.path.exists(name):
             return Device.from_file(name)
-        hint = suggestion(name, list(architectures.VALUES)) or "; `offbin devices` lists them"
+        hint = _near_miss(processor) or "; `offbin devices` lists them"
         raise UsageError(f"{name} is no device profile or TOML file{hint}")
 
     @staticmethod
@@ -113,9 +121,14 @@ class Device:
 
     @staticmethod
     def each(given: "Device | str | Iterable[Device | str]") -> "list[Device]":
-        """Return the devices for one or several devices or names."""
-        several = [given] if isinstance(given, Device | str) else given
-        return list(map(Device.of, several))
+        """Return the devices for one or several devices, names or lists of names.
+
+        A list is split at commas, semicolons and spaces, as in `8.0;9.0+PTX`.
+        """
+        devices: list[Device] = []
+        for one in [given] if isinstance(given, Device | str) else given:
+            devices += [one] if isinstance(one, Device) else map(Device.named, _names_in(one))
+        return devices
 
     @staticmethod
     def from_file(path: StrPath) -> "Device":
@@ -127,10 +140,7 @@ class Device:
         """
         path = os.fspath(path)
         with within(path):
-            try:
-                table = tomllib.loads("\n".join(text.lines(read_file(path))))
-            except (tomllib.TOMLDecodeError, RecursionError) as error:
-                raise FormatError(str(error)) from None
+            table = text.toml(read_file(path))
             values = {"name": path, "source": path, **_checked(table)}
             architecture = _architecture(values.pop("architecture", None))
             if "aspects" in values:
@@ -225,6 +235,25 @@ class Device:
 
     def _holds(self, leaf: Has | ArchIs) -> bool | None:
         return self.has(leaf.aspect) if isinstance(leaf, Has) else self.architecture in leaf.names
+
+
+def _names_in(names: StrPath) -> Iterator[str]:
+    """Yield the names of a list. A path, and a product such as `RTX 4090`, may hold spaces."""
+    whole = os.fspath(names)
+    for item in [whole] if os.path.isfile(whole) else map(str.strip, re.split("[,;]", whole)):
+        is_one = os.path.isfile(item) or find_architecture(spelling.usual_name(item))
+        yield from [item] if is_one else item.split()
+
+
+def _near_miss(name: str) -> str:
+    """Return the end of a message that suggests the device which was probably meant, or ""."""
+    from difflib import get_close_matches
+
+    full = [one for vendor in VENDORS for one in _profiles(vendor.name)]
+    short = [re.sub("^[a-z]+_gpu_", "", one) for one in full]
+    known = {one.lower(): one for one in (*full, *short, *spelling.PRODUCTS)}
+    close = get_close_matches(name, known, n=1)
+    return f"; did you mean {known[close[0]]}?" if close else ""
 
 
 @lru_cache(maxsize=256)

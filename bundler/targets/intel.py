@@ -26,7 +26,6 @@ class Intel:
 
     name = "intel"
     kind = Kind.SYCL
-    features: tuple[str, ...] = ()
     all_sycl_families = (SPIRV, *NATIVE_FAMILIES.values())
 
     def __reduce__(self) -> str:
@@ -44,6 +43,9 @@ class Intel:
             return known if known == HOST_CPU or known.startswith("intel_") else None
         version = re.fullmatch(_NEW_GPU, name.replace(".", "_"))
         return version and f"{GPU_PREFIX}{version[1]}_{version[2]}"
+
+    def features(self, architecture: str) -> tuple[str, ...]:
+        return ()
 
     def device_target(self, architecture: str) -> Target:
         family = SPIRV if architecture.startswith(GPU_PREFIX) else HOST_CPU

@@ -30,7 +30,6 @@ class Nvidia:
 
     name = "nvidia"
     kind = Kind.CUDA
-    features: tuple[str, ...] = ()
     all_sycl_families: tuple[str, ...] = (FAMILY,)
 
     def __reduce__(self) -> str:
@@ -54,6 +53,9 @@ class Nvidia:
         plain = f"{_PREFIX}sm_{parts[0]}"
         is_plausible = plain in architectures.VALUES or parts[0] in _UNPROFILED
         return architectures.canonical(name) or (plain if is_plausible else None)
+
+    def features(self, architecture: str) -> tuple[str, ...]:
+        return ()
 
     def device_target(self, architecture: str) -> Target:
         processor = architecture.removeprefix(_PREFIX)
@@ -95,16 +97,9 @@ def _fit(image: Target, form: str, processor: str) -> Fit | Misfit:
     if (suffix or not is_ptx) and number // 10 != own // 10:
         limit = "family" if suffix else "major version"
         return Misfit(f"{what}, which runs only within its own {limit}")
-    return Fit((is_ptx, -number), ("a", "f", "").index(suffix), _doubt(number, is_ptx, own))
-
-
-def _doubt(number: int, is_ptx: bool, own: int) -> str:
-    """Return why only some drivers load code for `number` on the device `own`, or ""."""
-    if number == own:
-        return ""
-    if not is_ptx and (number in _TEGRA or own in _TEGRA):
-        return "only some drivers share cubins between a Tegra part and another"
-    former = next((old for old, new in _RENAMED.items() if new == own), own)
-    if number > former:
-        return f"only drivers that call the device sm_{own} take PTX newer than sm_{former}"
-    return ""
+    if is_ptx and not suffix and number > device[0]:
+        # A later driver takes it under the device's new name, so `prune` must keep it.
+        return Misfit(f"{what}, which is newer than {processor}", is_certain=False)
+    shares_with_tegra = not is_ptx and number != own and (number in _TEGRA or own in _TEGRA)
+    doubt = "only some drivers share cubins between a Tegra part and another"
+    return Fit((is_ptx, -number), ("a", "f", "").index(suffix), doubt if shares_with_tegra else "")

@@ -88,7 +88,6 @@ class Vendor(Protocol):
 
     name: str  # also that of its file in `profiles/`
     kind: Kind  # what its code is taken for, where no container says
-    features: tuple[str, ...]  # the settings that may follow the name of one of its devices
     all_sycl_families: tuple[str, ...]  # those whose rules are known, of any of its devices
 
     def parse(self, text: str, triple: str) -> Target | None:
@@ -96,6 +95,9 @@ class Vendor(Protocol):
 
     def architecture(self, name: str) -> str | None:
         """Return the full name of one of its devices, also one newer than our tables, or None."""
+
+    def features(self, architecture: str) -> tuple[str, ...]:
+        """Return the settings that may follow the name of one of its devices."""
 
     def device_target(self, architecture: str) -> Target:
         """Return one of its devices as a target."""

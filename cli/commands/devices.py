@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ...bundler.targets.device import Device
+from ...bundler.targets.releases import version_text
 from ...formats.base.errors import UsageError
 from ..options.common import Json
 from ..render import terminal
@@ -53,7 +54,9 @@ def _matching(name: str) -> list[Device]:
 
 
 def _document(device: Device) -> dict[str, Any]:
-    values = {**asdict(device), "targets": device.targets}
+    releases = [f"{name}={version_text(version)}" for name, version in device.releases]
+    values = {**asdict(device), "releases": releases, "targets": device.targets}
+    del values["wants_ptx"]  # that is of the request, not of the device
     return {k: sorted(v) if isinstance(v, frozenset) else v for k, v in values.items()}
 
 

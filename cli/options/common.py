@@ -38,7 +38,11 @@ KernelFilter = Annotated[
 
 Devices = Annotated[
     list[str],
-    typer.Option("--for", metavar="D,D", help="Profiles, live devices or TOML files. Repeatable."),
+    typer.Option(
+        "--for",
+        metavar="D,D",
+        help="Such as sm_90, 9.0+PTX, MI300X, cuda:0 or a TOML file. Repeatable.",
+    ),
 ]
 DeviceName = Annotated[
     str,
@@ -80,8 +84,7 @@ def named_devices(lists: Iterable[str], runtimes: Iterable[str] | None = None) -
     """Return the devices of an option that may be repeated and may list several."""
     from ...bundler.targets.device import Device
 
-    devices = [Device.named(name.strip()) for text in lists for name in text.split(",")]
-    return [device.with_runtimes(named_runtimes(runtimes)) for device in devices]
+    return [device.with_runtimes(named_runtimes(runtimes)) for device in Device.each(lists)]
 
 
 def open_all(paths: Iterable[str] | None) -> list[FatBinary]:

@@ -1,5 +1,7 @@
 """Text files as people save them."""
 
+from typing import Any
+
 from .errors import FormatError
 
 
@@ -12,3 +14,13 @@ def lines(data: bytes) -> list[str]:
         raise FormatError("holds NUL bytes, so it is no UTF-8 text; save it as UTF-8")
     text = data.decode("utf-8", "surrogateescape").removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def toml(data: bytes) -> dict[str, Any]:
+    """Return the tables of a TOML file, or raise a `FormatError`."""
+    import tomllib
+
+    try:
+        return tomllib.loads("\n".join(lines(data)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FormatError(str(error)) from None

@@ -168,7 +168,7 @@ def test_what_is_unknown_stays():
     assert kept([image("k", target="generic"), image("k")], "sm_90") == [0]
     assert kept([cuda("sm_90", "", entry_kind=16), cuda("sm_90"), cuda("sm_80")], "sm_90") == [0, 1]
     assert kept([cuda("sm_90"), cuda("sm_90a"), cuda("sm_90", "ptx")], "sm_90") == [0, 1]
-    assert kept([image(target="gfx13-generic", kind="hip")], "gfx906") == [0]
+    assert kept([image(target="gfx14-generic", kind="hip")], "gfx906") == [0]
 
 
 def test_each_setting_of_an_open_feature_keeps_its_image():
