@@ -26,6 +26,9 @@ class Cause(StrEnum):
     NO_CODE = "no-code"  # the device
     NO_CODE_NOR_PTX = "no-code-nor-ptx"  # the device
     KERNEL_LEFT_OUT = "kernel-left-out"  # the target of the image that is taken
+    TOO_NEW = "too-new"  # the release that is needed, and for what
+    NOT_IN_DEVICE_CODE = "not-in-device-code"  # the kind of code that the host registers it as
+    BUILD_FAILED = "build-failed"  # what the driver or compiler said
 
 
 _WORDING = {
@@ -47,6 +50,9 @@ _WORDING = {
     Cause.NO_CODE: "has {offer}: nothing for {subject}",
     Cause.NO_CODE_NOR_PTX: "has {offer}: nothing for {subject}, and no PTX to fall back on",
     Cause.KERNEL_LEFT_OUT: "({subject}) is taken, but lacks this kernel",
+    Cause.TOO_NEW: "needs {subject}; {device} has {offer}",
+    Cause.NOT_IN_DEVICE_CODE: "the host code registers it, but no {subject} image has it",
+    Cause.BUILD_FAILED: "does not build on {device}: {subject}",
 }
 
 
