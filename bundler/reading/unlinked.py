@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+from ...formats.base.errors import within
+from ...formats.base.memory import WORD
 from ...formats.base.region import decode_name
 from ...formats.elf import structs as elf
+from ...formats.offload.runtimes import CUDA, FATBIN_RECORD
 from ..model.file import File
 from ..model.image import Image
 from ..targets.target import Kind
@@ -12,6 +15,7 @@ SECTION = ".tgtsym"
 _CUDA_REGISTER = b"__cudaRegisterLinkedBinary"  # the device link defines one for each source
 _CUDA_RELOCATABLE, _CUDA_LINKED = "__nv_relfatbin", ".nv_fatbin"
 _HIP_BUNDLE = b"__hip_fatbin"
+_LINKED_RECORD = 2  # the version of a record that also lists the inputs of its device link
 
 
 def compiled_kernels(files: Iterable[File]) -> dict[str, list[str]]:
@@ -44,6 +48,26 @@ def stranded_images(file: File) -> list[Image]:
         return relocatable if file.is_linked and not file.host.named(_CUDA_LINKED) else []
     stranded = cuda if cuda and _imports(file, _CUDA_REGISTER) else []
     return stranded + (hip if hip and _imports(file, _HIP_BUNDLE) else [])
+
+
+def device_links(file: File) -> list[tuple[Image, ...]]:
+    """Return the images of each CUDA container that a device link made; none if it was emptied."""
+    from ..containers.shared.program import program_of
+
+    if not (file.host and file.host.named(_CUDA_LINKED)):
+        return []
+    starts = set()
+    with within(file.origin):
+        if (program := program_of(file.host)) is None:
+            return []
+        tables = [table for name, table in program.sections if name == CUDA.record_section]
+        for address, data in tables:
+            for at in range(0, len(data) - FATBIN_RECORD.size + 1, WORD):
+                if FATBIN_RECORD.parse(data, at)[:2] == (CUDA.magic, _LINKED_RECORD):
+                    code = program.memory.record(FATBIN_RECORD, address + at).data
+                    if program.memory.holds(code, 1):
+                        starts.add(program.memory.region(code, 1, "fatbin").start)
+    return [one.images for one in file.containers if one.stored and one.stored.start in starts]
 
 
 def _imports(file: File, prefix: bytes) -> bool:

@@ -11,6 +11,7 @@ from ..containers.shared.wrapping import Wrapping
 from ..model.file import Container, FatBinary, File
 from ..model.image import Image, registered
 from ..model.kernel_names import KernelNames, kernels_called
+from ..reading.registered import registered_kernels
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
 
@@ -110,6 +111,13 @@ class FileIndex:
             if name not in self.kernels
         }
         self.kernels |= {name: [] for name in self.unlinked}
+        # The runtime of each CUDA, HIP or OpenMP kernel that the host registers, but no image has.
+        self.missing = {
+            name: kind
+            for leaf in leaves
+            for name, kind in registered_kernels(leaf).items()
+            if name not in self.kernels
+        }
 
     def _join_gcc_names(self, fat: FatBinary) -> None:
         """Let both names of one of GCC's kernels lead to all its images. PTX spells `.` as `$`."""
@@ -236,6 +244,15 @@ class SearchPath:
         if key not in results:
             results[key] = function(*arguments)
         result: _Result = results[key]
+        return result
+
+    def of_file(self, function: Callable[..., _Result], image: Image, *more: Hashable) -> _Result:
+        """Return `function(file, *more)` for the single file that holds the image, once a file."""
+        file, _ = self.place(image)
+        key, results = (function, id(file), *more), self.own.results
+        if key not in results:
+            results[key] = function(file, *more), file  # holding the file keeps its id its own
+        result: _Result = results[key][0]
         return result
 
     def label(self, image: Image) -> str:
