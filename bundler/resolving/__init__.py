@@ -5,6 +5,8 @@ resolution, problem   the answer; why a kernel does not run
 index                 where each kernel, export and add-on pair is
 fit, linking, stock   SYCL: one image; all that it is linked with; what DPC++'s own runtime does
 native                CUDA, HIP and OpenMP
+definitions           the same, for a file with variables or functions but no kernels
+needs                 the oldest driver or runtime that loads an image
 host_loaded           the images that a file's own code loads
 loaded                every image that a program may ask for on a device
 coverage              what must have code for a device, and the images that show a lack

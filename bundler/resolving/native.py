@@ -8,15 +8,22 @@ from ...formats.code import kinds
 from ..containers.kpack.details import KpackEntry
 from ..containers.shared.wrapping import INTEL_OPENMP, Wrapping
 from ..model.builds import members
+from ..model.file import File
 from ..model.image import Image
+from ..reading.unlinked import device_links
 from ..targets import intel
 from ..targets.device import Device
 from ..targets.target import HOST_CPU, SPIRV, Fit, Kind, Misfit
-from .index import SearchPath
+from . import needs
+from .index import SearchPath, units
 from .problem import Cause, Problem
 from .resolution import Rejection, Resolution
 
 _MAX_FEATURES = 4  # each doubles the settings to try
+_RELINKS = "the driver must link the file's relocatable code again when it loads"
+_MISSING_REMEDY = (
+    "make the host and device passes see the same kernels, and give each object to the device link"
+)
 _STRANDED: dict[str, tuple[Cause, str]] = {
     Kind.CUDA: (Cause.RELOCATABLE, "link with nvcc, or add the object that `nvcc -dlink` makes"),
     Kind.HIP: (
@@ -52,6 +59,9 @@ def _judge(image: Image, device: Device, setting: frozenset[str]) -> Fit | Misfi
             f"is {image.kind} code for {image.target}, and {device.name} is another kind of device"
         )
         return Misfit(reason, is_certain=target.vendor is not None)
+    lacks_spirv = device.backend == "opencl" and kinds.SPIRV.name not in device.codes
+    if lacks_spirv and target.family == SPIRV:
+        return Misfit(f"is SPIR-V, which {device.name} does not take")
     if Wrapping.of(image) == INTEL_OPENMP:
         return _judge_intel(image, device)
     is_open = image.target_is_inferred and not target.processor and image.code in ("bitcode", "ir")
@@ -178,18 +188,57 @@ def _ptx_version(image: Image) -> tuple[int, ...]:
     return image.code_version if image.payload.stated_code == kinds.PTX.name else ()
 
 
-def judged_holders(holders: Sequence[Image], device: Device) -> Sequence[Image]:
-    """Return the images of a kernel that count: linked ones of the device's vendor, if any."""
+def judged_holders(
+    holders: Sequence[Image], device: Device, files: SearchPath | None = None
+) -> Sequence[Image]:
+    """Return the images of a kernel that count: linked ones of the device's vendor, if any.
+
+    Where a CUDA device link made nothing that fits, the driver links its inputs again, and so
+    those count instead. Only `files` shows which images such a link made.
+    """
     linked = [image for image in holders if not image.before_link] or holders
+    inputs = [image for image in holders if image.before_link and image.kind == Kind.CUDA]
+    if files and len(linked) < len(holders) and any(_loads(image, device) for image in inputs):
+        unfit = (files.of_file(_unfit_links, image, device) for image in linked)
+        replaced = {image for links in unfit for link in links for image in link}
+        if replaced.intersection(linked):
+            linked = [*(image for image in linked if image not in replaced), *inputs]
     return [image for image in linked if device.is_served_by(image.parsed_target)] or linked
 
 
+def _loads(image: Image, device: Device) -> bool:
+    verdict = best_case(image, device)
+    return isinstance(verdict, Fit) and not verdict.needs_link
+
+
+def _unfit_links(file: File, device: Device) -> list[tuple[Image, ...]]:
+    """Return the results of the file's CUDA device links that have nothing for the device."""
+    return [link for link in device_links(file) if not any(_loads(i, device) for i in link)]
+
+
+def _relink(file: File, device: Device) -> tuple[tuple[Image, ...], tuple[str, ...]]:
+    """Return the inputs that the driver links again for the device, and why that may fail."""
+    if not (file.is_linked and _unfit_links(file, device)):
+        return (), ()
+    taken: list[Image] = []
+    doubts: list[str] = []
+    for unit in units(file.containers):
+        if unit[0].kind == Kind.CUDA and all(image.before_link for image in unit):
+            chosen = pick(unit, device).images
+            taken += chosen
+            if not chosen:
+                doubts.append(f"{_RELINKS}, but {shortfall(unit, device)}")
+    if taken and not any(image.code_type is kinds.PTX for image in taken):
+        doubts.append(f"{_RELINKS}, which it is known to do only from PTX")
+    return tuple(taken), tuple(doubts[:1])
+
+
 def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Image]) -> Resolution:
-    """Return what loads for a CUDA, HIP or OpenMP kernel.
+    """Return what loads for a CUDA, HIP or OpenMP kernel, or for a variable that `holders` have.
 
     Each translation unit registers a copy of its own, so each must have code for the device.
     """
-    own = judged_holders(holders, device)
+    own = judged_holders(holders, device, files)
     images: list[Image] = []
     rejected: list[Rejection] = []
     unknowns: list[str] = []
@@ -210,17 +259,42 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
         for image in (image for image in chosen.images if image not in holders):
             problem = Problem(Cause.KERNEL_LEFT_OUT, image, image.target).at(files.label(image))
             remedies[problem] = f"see whether the source leaves the kernel out for {image.target}"
+    relinked: tuple[Image, ...] = ()
+    if inputs := [image for image in images if image.before_link and image.kind == Kind.CUDA]:
+        relinked, doubts = files.of_file(_relink, inputs[0], device)
+        unknowns += doubts
+    for image in dict.fromkeys([*images, *relinked]) if device.releases else ():
+        if late := needs.too_new(files, image, device):
+            late = late.at(files.label(image))
+            if older := _older_alternative(files, image, device):
+                unknowns.append(f"{late}, but may fall back on {files.label(older)}")
+            else:
+                remedies[late] = needs.remedy(late)
     return Resolution(
         kernel,
         device,
         images[0] if images else None,
-        tuple(images[:1]),
+        tuple(dict.fromkeys([*images[:1], *relinked])),
         rejected=tuple(rejected),
         causes=tuple(remedies),
         unknowns=tuple(unknowns),
+        warnings=(_RELINKS,) if relinked and not unknowns else (),
         remedies=tuple(dict.fromkeys(remedies.values())),
         search_path=files,
     )
+
+
+def _older_alternative(files: SearchPath, image: Image, device: Device) -> Image | None:
+    """Return another CUDA image of the container that fits, and that the driver can read."""
+    others = files.alternatives(image) if image.kind == Kind.CUDA else ()
+    fitting = (other for other in others if _loads(other, device))
+    return next((other for other in fitting if not needs.too_new(files, other, device)), None)
+
+
+def resolve_missing(files: SearchPath, device: Device, kernel: str) -> Resolution:
+    """Return the resolution of a kernel that the host code registers, and that no image has."""
+    problem = Problem(Cause.NOT_IN_DEVICE_CODE, subject=files.own.missing[kernel])
+    return Resolution(kernel, device, None, causes=(problem,), remedies=(_MISSING_REMEDY,))
 
 
 def shortfall(alternatives: Sequence[Image], device: Device) -> Problem:

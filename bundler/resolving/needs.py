@@ -1,6 +1,7 @@
 """The oldest driver or runtime that can load an image, as far as the image and its file show."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from ...formats.base.errors import within
@@ -73,12 +74,25 @@ def of_image(files: SearchPath, image: Image, device: Device | None = None) -> t
 
     Of an image with several builds, only the one that `device` takes counts, if that is given.
     """
-    file, container = files.place(image)
-    key = (of_host, file.origin, image.kind)
-    if key not in files.own.results:
-        files.own.results[key] = list(of_host(file, image.kind))
+    _, container = files.place(image)
+    host = files.of_file(_of_host_code, image, image.kind)
     code = files.remembered(_of_builds, image, device)
-    return latest([*files.own.results[key], *of_packing(container, image), *code])
+    return latest([*host, *of_packing(container, image), *code])
+
+
+def of_images(file: File, wanted: Collection[Image]) -> dict[Image, tuple[Need, ...]]:
+    """Return the same for some images of a single file, without reading any of the others."""
+    host = cache(partial(_of_host_code, file))
+    return {
+        image: latest([*host(image.kind), *of_packing(container, image), *_of_builds(image, None)])
+        for container in file.containers
+        for image in container.images
+        if image in wanted
+    }
+
+
+def _of_host_code(file: File, kind: str) -> tuple[Need, ...]:
+    return latest(of_host(file, kind))
 
 
 def _of_builds(image: Image, device: Device | None) -> list[Need]:
