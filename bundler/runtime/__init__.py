@@ -10,6 +10,7 @@ arguments    the arguments of a launch, checked against the kernel
 buffers      the checks of element types and of read-only buffers
 ranges       the range and work-group size of a launch
 supervised   a launch in its own process, which reports overruns and crashes
+trial        building what `resolve` chose without a launch, for `resolve --build`
 fences       buffers placed against unmapped memory, for `supervised`
 backends     the protocol of the back ends, their table, and the live devices
 host         the back end that runs on this CPU through llvmlite's JIT

@@ -14,6 +14,7 @@ from ..system import toolchain
 from ..targets.device import Device
 
 if TYPE_CHECKING:
+    from ..model.image import Image
     from .arguments import Argument
     from .bindings import Request
     from .fences import Block
@@ -31,6 +32,18 @@ class Built(NamedTuple):
     bound: Bound
 
 
+class Trial(NamedTuple):
+    """What came of building some images without a launch.
+
+    Attributes:
+        failures: why each kernel that did not build failed, in one line.
+        log: what the driver's compiler wrote.
+    """
+
+    failures: Mapping[str, str]
+    log: str = ""
+
+
 class Backend(Protocol):
     """The functions that the module of each back end has."""
 
@@ -45,6 +58,12 @@ class Backend(Protocol):
 
     def build(self, wanted: Request, device: Device) -> Built:
         """Bind the kernel, and compile it for the device."""
+
+    def is_built_whole(self, images: Sequence[Image]) -> bool:
+        """Return whether one build of these images serves all their kernels."""
+
+    def trial(self, wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
+        """Build the images, and look up each of `kernels`, which are one unless built whole."""
 
     def load(self, built: Built, kernel: str, device: Device) -> Launch:
         """Load built code onto the device, and return the function that launches it."""

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 from cuda.bindings import driver
 
 from ...formats.base.errors import OffbinError, UsageError, within
-from ...formats.base.region import align
+from ...formats.base.region import align, encode_name
 from ...formats.code.scalars import UNTYPED, Contents, Slot
 from ...formats.sycl import architectures
+from ..model.image import Image
 from ..system import toolchain
 from ..targets import nvidia
 from ..targets.device import Device
 from .arguments import Argument, Local, distinct_buffers
-from .backends import Built, ir_codes, ordinal, probed
+from .backends import Built, Trial, ir_codes, ordinal, probed
 from .bindings import Request
 from .fences import WIDTH, Block, Placed
 from .pipeline import Bound, build_from_ir
@@ -32,15 +33,20 @@ if TYPE_CHECKING:
 
 _READY = ("ptx", "elf", "fatbin")
 _DEFAULT_GROUP = 256
+_LOG_SIZE = 1 << 16
 _LOCAL_ALIGNMENT = 128
 _WIDEST_ACCESS = 16  # in bytes; built code does not show what it assumes
+
+
+class DriverError(OffbinError):
+    """A function of the driver failed."""
 
 
 def _call(function: Any, *arguments: Any) -> Any:
     """Call a function of the driver and return its results, or raise if it fails."""
     status, *results = function(*arguments)
     if status != driver.CUresult.CUDA_SUCCESS:
-        raise OffbinError(f"{function.__name__} failed: {status.name}")
+        raise DriverError(f"{function.__name__} failed: {status.name}")
     return results[0] if len(results) == 1 else results
 
 
@@ -67,7 +73,7 @@ def _sm(number: int) -> int:
 def _describe(number: int) -> Device:
     name = _call(driver.cuDeviceGetName, 256, _call(driver.cuDeviceGet, number))
     model = name.partition(b"\0")[0]
-    sm = _sm(number)
+    sm, version = _sm(number), _call(driver.cuDriverGetVersion)
     return probed(
         f"cuda:{number}",
         nvidia.VENDOR.architecture(f"sm_{sm}") or architectures.UNKNOWN,
@@ -82,7 +88,9 @@ def _describe(number: int) -> Device:
         sub_group_sizes=(_attribute(number, "WARP_SIZE"),),
         max_work_group_size=_attribute(number, "MAX_THREADS_PER_BLOCK"),
         max_work_item_sizes=tuple(_attribute(number, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
-        source=f"{model.decode()}, sm_{sm}, CUDA driver {_call(driver.cuDriverGetVersion)}",
+        source=f"{model.decode()}, sm_{sm}, CUDA driver {version}",
+        releases=(("cuda", (version // 1000, version % 1000 // 10)),),
+        local_memory_size=_attribute(number, "MAX_SHARED_MEMORY_PER_BLOCK"),
         loads=("nvptx64", "spir64"),
         codes=(*_READY, *ir_codes()),
     )
@@ -129,6 +137,50 @@ def build(wanted: Request, device: Device) -> Built:
     contents = [Contents((), _WIDEST_ACCESS)] * len(parameters)
     bound = Bound(parameters, ready.emulated, {}, has_state=True, absent=[], contents=contents)
     return Built(ready.code, bound)
+
+
+def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
+    """Have the driver load the images, and look each kernel up. IR is compiled to PTX first."""
+    main, log = wanted.images[0], bytearray(_LOG_SIZE)
+    option = driver.CUjit_option
+    options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+    logging = (len(options), options, [log, len(log)])
+    failures = {}
+    with _activated(ordinal(device)) as stack:
+        try:
+            if main.before_link:
+                code = _relinked(wanted.images, logging, stack)
+            elif is_built_whole(wanted.images):
+                code = main.payload.read() + b"\0"
+            else:
+                code = build(wanted, device).code + b"\0"
+            module = _call(driver.cuModuleLoadDataEx, code, *logging)
+        except DriverError as error:
+            said = log.partition(b"\0")[0].decode(errors="replace")
+            return Trial(dict.fromkeys(kernels, str(error)), said)
+        stack.callback(driver.cuModuleUnload, module)
+        for kernel in kernels:
+            try:
+                _call(driver.cuModuleGetFunction, module, encode_name(kernel))
+            except DriverError as error:
+                failures[kernel] = str(error)
+    return Trial(failures)
+
+
+def is_built_whole(images: Sequence[Image]) -> bool:
+    """Return whether the driver takes the images as they are, with all their kernels."""
+    return images[0].code in _READY and (len(images) == 1 or images[0].before_link)
+
+
+def _relinked(images: Sequence[Image], logging: tuple[Any, ...], stack: ExitStack) -> Any:
+    """Link relocatable PTX and cubins, and return the address of a cubin that `stack` frees."""
+    state, types = _call(driver.cuLinkCreate, *logging), driver.CUjitInputType
+    stack.callback(driver.cuLinkDestroy, state)
+    for image in images:
+        kind = types.CU_JIT_INPUT_PTX if image.code == "ptx" else types.CU_JIT_INPUT_CUBIN
+        code, name = image.payload.read() + b"\0", b"image %d" % image.index
+        _call(driver.cuLinkAddData, state, kind, code, len(code), name, 0, [], [])
+    return _call(driver.cuLinkComplete, state)[0]
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from ...formats.code.scalars import Contents
 from ..ir import bind
 from ..ir.module import llvm, machine, retarget
+from ..model.image import Image
 from ..targets.device import Device
 from .arguments import Argument, Local
-from .backends import Built, host_architecture, ir_codes
+from .backends import Built, Trial, host_architecture, ir_codes
 from .bindings import Request
 from .fences import Block, Placed, host_block
 from .pipeline import build_from_ir, refuse_undefined
@@ -67,6 +68,17 @@ def _compile(kernel: str, text: str) -> bytes:
     compiler.optimize()
     refuse_undefined(compiler.undefined(retarget.HOST_FUNCTIONS), "host")
     return compiler.object_code()
+
+
+def is_built_whole(images: Sequence[Image]) -> bool:
+    """Return False, as each kernel is compiled by itself."""
+    return False
+
+
+def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
+    """Compile the kernel. Nothing is loaded, and LLVM has no log but its error."""
+    build(wanted, device)
+    return Trial({})
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":

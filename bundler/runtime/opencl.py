@@ -18,7 +18,7 @@ from ..model.image import Image
 from ..model.names import demangle
 from ..targets.device import Device
 from .arguments import Argument, Local, distinct_buffers
-from .backends import Built, host_architecture, ordinal, probed
+from .backends import Built, Trial, host_architecture, ordinal, probed
 from .bindings import Request
 from .fences import Block, Placed, host_block
 from .pipeline import Bound, build_from_ir, portable_code, refuse_undefined
@@ -87,8 +87,17 @@ def _describe(name: str, handle: Any) -> Device:
         max_work_item_sizes=tuple(handle.max_work_item_sizes),
         source=f"{handle.name.strip()}, {handle.platform.name}, driver {handle.driver_version}",
         loads=("spir64",),
-        codes=("spirv", "bitcode", "ir"),
+        codes=("spirv", "bitcode", "ir") if _takes_spirv(handle) else ("only OpenCL C",),
+        local_memory_size=handle.local_mem_size,
     )
+
+
+def _takes_spirv(handle: Any) -> bool:
+    """Return whether the device lists SPIR-V among its intermediate languages."""
+    try:
+        return "SPIR-V" in handle.il_version
+    except cl.Error:  # the query is new in OpenCL 2.1
+        return False
 
 
 @cache
@@ -164,12 +173,38 @@ def _refuse_unlinkable(modules: Sequence[SpirvModule]) -> None:
 
 
 def _binary(codes: Sequence[bytes], main: Image, device: Device) -> bytes:
-    context = _context(ordinal(device))
     with _driver_errors():
-        options = _options(main.compile_options)
-        parts = [cl.Program(context, code).compile(options) for code in codes]
-        link: Any = cl.link_program
-        return bytes(link(context, parts, _options(main.link_options)).binaries[0])
+        return bytes(_linked(codes, main, _context(ordinal(device))).binaries[0])
+
+
+def _linked(codes: Sequence[bytes], main: Image, context: Any) -> Any:
+    options = _options(main.compile_options)
+    parts = [cl.Program(context, code).compile(options) for code in codes]
+    link: Any = cl.link_program
+    return link(context, parts, _options(main.link_options))
+
+
+def is_built_whole(images: Sequence[Image]) -> bool:
+    """Return whether the images are SPIR-V, which the driver takes as it is."""
+    return all(image.code == "spirv" for image in images)
+
+
+def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
+    """Have the driver build the images, and look each kernel up. IR becomes SPIR-V first."""
+    main, queue = wanted.images[0], _queue(ordinal(device))
+    if is_built_whole(wanted.images):
+        codes = [set_constants(wanted, image, freeze=True).code for image in wanted.images]
+    else:
+        codes = [build_from_ir(wanted, partial(portable_code, wanted.kernel, "spirv"))[0]]
+    try:
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            program = _linked(codes, main, queue.context)
+    except cl.Error as error:
+        cause, _, log = str(error).partition("\n")
+        return Trial(dict.fromkeys(kernels, cause), log)
+    built = set(program.kernel_names.split(";"))
+    failures = {kernel: "the built program lacks it" for kernel in kernels if kernel not in built}
+    return Trial(failures, program.get_build_info(queue.device, cl.program_build_info.LOG))
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":

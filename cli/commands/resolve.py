@@ -1,13 +1,17 @@
 """`offbin resolve`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from ...bundler.model.describe import plain
 from ...bundler.model.file import FatBinary
 from ...bundler.model.image import Image
 from ...bundler.model.names import demangle
 from ...bundler.model.survey import read_kernels
+from ...bundler.resolving import needs
+from ...bundler.resolving.definitions import resolve_definitions
 from ...bundler.resolving.resolution import Resolution
 from ...bundler.resolving.resolve import resolve_all
 from ...bundler.targets.device import Device
@@ -20,14 +24,23 @@ from ..options.common import (
     KernelFilter,
     Libraries,
     Mangled,
+    Runtimes,
     TargetFilter,
     chosen_images,
+    named_runtimes,
     open_all,
     read_one,
 )
 from ..render import terminal
+from ..render.need_text import need_document, need_text
 from ..render.property_text import requirements_text
 
+if TYPE_CHECKING:
+    from ...bundler.runtime.trial import Outcome
+
+Build = Annotated[
+    bool, typer.Option("--build", help="On a live device, also build the images. Nothing is run.")
+]
 _VERDICTS = {
     True: ("runs", terminal.GREEN),
     False: ("does not run", terminal.RED),
@@ -42,6 +55,8 @@ def command(
     image: ImageFilter = None,
     target: TargetFilter = None,
     library: Libraries = None,
+    runtime: Runtimes = None,
+    build: Build = False,
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
@@ -52,13 +67,17 @@ def command(
 
     Example: offbin resolve app --device intel_gpu_pvc --kernel Saxpy
     """
-    chosen_device, libraries = Device.named(device), open_all(library)
+    if build:
+        from ...bundler.runtime import trial
+    named = trial.described(device) if build else Device.named(device)
+    chosen_device, libraries = named.with_runtimes(named_runtimes(runtime)), open_all(library)
 
     def read(fat: FatBinary) -> list[Resolution]:
         if fat.unopened:
             chosen_images(fat, None, None, None)  # with no image, the cause is what was not read
         read_kernels(one for opened in (fat, *libraries) for one in opened.images)
-        answers = resolve_all(fat, chosen_device, kernel, libraries=libraries)
+        answers = [] if kernel or image or target else resolve_definitions(fat, chosen_device)
+        answers = answers or resolve_all(fat, chosen_device, kernel, libraries=libraries)
         if not (image or target):
             return answers
         names = {name for one in chosen_images(fat, image, target, None) for name in one.kernels}
@@ -67,9 +86,15 @@ def command(
         raise UsageError(f"{file}: no kernel passes the filters")
 
     answers, status = read_one(file, read)
+    outcomes = trial.build_all(answers, chosen_device) if build else []
+    answers = [outcome.answer for outcome in outcomes] or answers
     if json:
         documents = list(map(_document, answers))
+        for document, (_, built, log) in zip(documents, outcomes, strict=False):
+            document.update(built=built, build_log=log)
         terminal.print_json(file=file, device=chosen_device.name, kernels=documents)
+    elif build:
+        terminal.print_lines(_build_lines(outcomes, file, mangled))
     else:
         terminal.print_lines(line for answer in answers for line in _lines(answer, file, mangled))
     return status or (0 if all(answer.ok for answer in answers) else 1)
@@ -77,6 +102,14 @@ def command(
 
 def _where(image: Image | None) -> dict[str, Any]:
     return {"image": image and image.index, "file": image and image.origin.file}
+
+
+def _needs(answer: Resolution) -> tuple[needs.Need, ...]:
+    """Return the oldest release of each runtime that loads all the chosen images."""
+    files = answer.search_path
+    if files is None:
+        return ()
+    return needs.latest(n for i in answer.images for n in needs.of_image(files, i, answer.device))
 
 
 def _document(answer: Resolution) -> dict[str, Any]:
@@ -104,6 +137,7 @@ def _document(answer: Resolution) -> dict[str, Any]:
             for virtual_set in image.properties.provided_virtual_sets
         ],
         "requirements": plain(answer.requirements),
+        "needs": list(map(need_document, _needs(answer))),
         "constants": [
             {**_where(image), "id": spec_id, "value": value}
             for image, values in answer.constants.items()
@@ -120,6 +154,22 @@ def _document(answer: Resolution) -> dict[str, Any]:
         "warnings": answer.warnings,
         "stock_runtime": stock and {"ok": stock.ok, **_where(stock.image), "note": stock.note},
     }
+
+
+def _build_lines(outcomes: "list[Outcome]", file: str, mangled: bool) -> Iterator[str]:
+    """Yield each kernel's lines and what came of its build. A log is shown once for its images."""
+    shown = set()
+    for answer, built, log in outcomes:
+        yield from _lines(answer, file, mangled)
+        if built:
+            yield _fact("build", "succeeded")
+        if (answer.images, log) not in shown:
+            shown.add((answer.images, log))
+            yield from (_fact("log", line) for line in log.splitlines() if line.strip())
+
+
+def _fact(title: str, text: str) -> str:
+    return terminal.safe(f"  {title:9}{text}")
 
 
 def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
@@ -152,9 +202,12 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
         for spec_id, value in values.items()
         if value is not None
     ]
-    if needs := requirements_text(answer.requirements):
-        facts.append(("requires", needs))
-    facts += [("refused", f"{label(image)} {reason}") for image, reason in answer.rejected]
+    if required := requirements_text(answer.requirements):
+        facts.append(("requires", required))
+    facts += [("needs", need_text(need)) for need in _needs(answer)]
+    # Where all is well, the other images are merely not needed.
+    passed_over = "unused" if answer.ok else "refused"
+    facts += [(passed_over, f"{label(image)} {reason}") for image, reason in answer.rejected]
     refused = {rejection.image for rejection in answer.rejected}
     facts += [("problem", str(one)) for one in answer.causes if one.image not in refused]
     facts += [("remedy", text) for text in answer.remedies]
@@ -162,4 +215,4 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
     facts += [("warning", text) for text in answer.warnings]
     if answer.stock_runtime:
         facts.append(("stock", f"the stock runtime {answer.stock_runtime.note}"))
-    yield from (terminal.safe(f"  {title:9}{text}") for title, text in facts)
+    yield from (_fact(title, text) for title, text in facts)

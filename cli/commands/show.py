@@ -1,6 +1,6 @@
 """`offbin show`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...bundler.model.builds import members
@@ -9,6 +9,7 @@ from ...bundler.model.file import Container, FatBinary
 from ...bundler.model.image import Image
 from ...bundler.model.names import demangle
 from ...bundler.reading import hosts
+from ...bundler.resolving.needs import Need, of_images
 from ..options.common import (
     File,
     ImageFilter,
@@ -20,6 +21,7 @@ from ..options.common import (
     read_one,
 )
 from ..render import terminal
+from ..render.need_text import need_document, need_text
 from ..render.property_text import property_lines
 from .ls import summary
 
@@ -40,15 +42,17 @@ def command(
     def read(fat: FatBinary) -> dict[str, Any] | list[str]:
         images = chosen_images(fat, image, target, kernel)
         needs = [name for name in hosts.needed(fat) or () if name.startswith(("libsycl", "sycl"))]
+        wanted = set(images)
+        oldest = {i: n for leaf in fat.root.leaves() for i, n in of_images(leaf, wanted).items()}
         if json:
             containers = list(map(_container_document, fat.containers))
-            documents = list(map(_document, images))
+            documents = [_document(one, oldest[one]) for one in images]
             return {"file": file, "needs": needs, "containers": containers, "images": documents}
         title = f"{file}: {terminal.count(len(fat.images), 'image')}"
         title += f" in {terminal.count(len(fat.containers), 'container')}"
         lines = [terminal.safe(title + "".join(f", needs {library}" for library in needs))]
         for one in images:
-            lines += ["", *_lines(one, mangled)]
+            lines += ["", *_lines(one, oldest[one], mangled)]
         return lines
 
     output, status = read_one(file, read)
@@ -68,11 +72,12 @@ def _container_document(container: Container) -> dict[str, Any]:
     }
 
 
-def _document(image: Image) -> dict[str, Any]:
+def _document(image: Image, needs: Sequence[Need]) -> dict[str, Any]:
     return {
         **summary(image),
         "code": image.code,
         "fields": plain(dict(image.fields)),
+        "needs": list(map(need_document, needs)),
         "sycl_abi": image.sycl_abi,
         "compile_options": image.compile_options,
         "link_options": image.link_options,
@@ -83,7 +88,7 @@ def _document(image: Image) -> dict[str, Any]:
     }
 
 
-def _lines(image: Image, mangled: bool) -> Iterator[str]:
+def _lines(image: Image, needs: Sequence[Need], mangled: bool) -> Iterator[str]:
     payload = image.payload
     code = f"{image.code}, {payload.size} bytes"
     if payload.compression:
@@ -95,6 +100,7 @@ def _lines(image: Image, mangled: bool) -> Iterator[str]:
         ("triple", image.triple),
         ("code", code),
         ("members", ", ".join(dict.fromkeys(map(str, members(image))))),
+        *(("needs", need_text(need)) for need in needs),
         ("loaded by", "the host's own code" if image.loaded_by_host else ""),
         ("stage", "before the device link" if image.before_link else ""),
         ("SYCL ABI", image.sycl_abi),
