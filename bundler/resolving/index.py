@@ -11,7 +11,7 @@ from ..containers.shared.wrapping import Wrapping
 from ..model.file import Container, FatBinary, File
 from ..model.image import Image, registered
 from ..model.kernel_names import KernelNames, kernels_called
-from ..reading.registered import registered_kernels
+from ..reading.registered import openmp_descriptors, registered_kernels
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
 
@@ -44,6 +44,22 @@ def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
         yield tuple(row)
 
 
+def _units_of(file: File) -> list[tuple[Image, ...]]:
+    """Return a single file's `units`, but with one for each OpenMP descriptor that it has.
+
+    Of a descriptor, libomptarget takes the first image that fits, whatever the others hold.
+    """
+    found = list(units(file.containers))
+    plain = [u for u in found if u[0].kind == Kind.OPENMP and not any(map(Wrapping.of, u))]
+    if len(plain) < 2:
+        return found
+    images = {image for unit in plain for image in unit}
+    joined = [unit for unit in openmp_descriptors(file) if unit and images.issuperset(unit)]
+    taken = {image for unit in joined for image in unit}
+    rest = (tuple(image for image in unit if image not in taken) for unit in found)
+    return sorted([*joined, *filter(None, rest)], key=lambda unit: unit[0].index)
+
+
 def _continues(row: list[Image], image: Image) -> bool:
     if image.kind != row[0].kind:
         return False
@@ -67,7 +83,7 @@ class FileIndex:
     def __init__(self, fat: FatBinary) -> None:
         leaves = list(fat.root.leaves())
         self.alternatives = {
-            image: unit for leaf in leaves for unit in units(leaf.containers) for image in unit
+            image: unit for leaf in leaves for unit in _units_of(leaf) for image in unit
         }
         # Relocatable CUDA code in a file whose device link never ran.
         self.stranded = {image for leaf in leaves for image in stranded_images(leaf)}

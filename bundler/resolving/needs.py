@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
+from ...formats.base import limits
 from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import amdgpu, cubin, kinds, ptx
+from ...formats.offload import bundle, bundle_id, cuda_fatbin
 from ..containers.shared import runtimes
 from ..model.builds import Build, builds
 from ..model.file import Container, File
@@ -41,6 +43,9 @@ class Need(NamedTuple):
 
     def __str__(self) -> str:
         return f"{releases.RUNTIMES[self.runtime]} {releases.version_text(self.version)}"
+
+
+_CUDA_ZSTD = Need("cuda", releases.CUDA_ZSTD, "zstd compression")
 
 
 def latest(needs: Iterable[Need]) -> tuple[Need, ...]:
@@ -102,7 +107,7 @@ def _of_builds(image: Image, device: Device | None) -> list[Need]:
     verdicts = {build: device.fit(build.target, build) for build in found} if device else {}
     fitting = {build: fit for build, fit in verdicts.items() if isinstance(fit, Fit)}
     taken = [min(fitting, key=fitting.__getitem__)] if fitting else found
-    is_stated = all(build.version for build in taken)  # which spares unpacking the code
+    is_stated = image.code_type is kinds.PTX and image.code_version  # which spares unpacking it
     data = Region(b"") if is_stated else image.payload.region()
     return [need for build in taken for need in of_code(build, image, data)]
 
@@ -110,18 +115,50 @@ def _of_builds(image: Image, device: Device | None) -> list[Need]:
 def of_code(build: Build, image: Image, data: Region) -> Iterator[Need]:
     """Yield what one build of an image needs. `data` is the image's unpacked code."""
     with within(image.origin):
+        is_member = build.code_type is not image.code_type
+        if is_member and image.code_type is kinds.FATBIN:
+            yield from _of_fatbin_entries(build, data)
         if build.code_type is kinds.PTX:
             isa = build.version or ptx.version(data)
             reason = f"PTX ISA {releases.version_text(isa)}"
             yield Need("cuda", releases.cuda_of_ptx(isa), reason)
         elif image.code_type is kinds.CUBIN:
             yield _of_cubin(cubin.toolkit(data))
-        elif image.code_type is kinds.AMDGPU:
-            version = amdgpu.version(data)
-            release = _ROCM_OF_CODE_OBJECT.get(min(version, max(_ROCM_OF_CODE_OBJECT)), ())
-            yield Need("rocm", release, f"code object version {version}")
         elif build.target.processor == amd.SPIRV_PROCESSOR:
             yield Need("rocm", _ROCM_SPIRV, "SPIR-V for AMD GPUs")
+        elif build.code_type is kinds.AMDGPU:
+            yield from map(_of_code_object, _bundle_entries(build, data) if is_member else [data])
+
+
+def _of_fatbin_entries(build: Build, data: Region) -> Iterator[Need]:
+    """Yield what one build needs of an image that is a whole fatbin, as SYCL's are."""
+    kind = cuda_fatbin.KIND_PTX if build.is_ir else cuda_fatbin.KIND_CUBIN
+    for entry in (entry for fatbin in cuda_fatbin.parse_all(data) for entry in fatbin.entries):
+        header = entry.header
+        if (header.kind, header.processor) != (kind, build.target.text) or header.is_opaque:
+            continue
+        if header.compression == "zstd":
+            yield _CUDA_ZSTD
+        if not build.is_ir:
+            limits.packing(len(data)).spend(header.unpacked_size)
+            packed = header.compression
+            code = Region(b"".join(cuda_fatbin.unpack(entry))) if packed else entry.stored
+            yield _of_cubin(cubin.toolkit(code))
+
+
+def _bundle_entries(build: Build, data: Region) -> Iterator[Region]:
+    """Yield the code objects for one build in an image that is a whole bundle."""
+    for entry in bundle.parse(data.slice, len(data))[0]:
+        code = data.slice(entry.offset, entry.size, "bundle entry")
+        is_own = bundle_id.parse(entry.id).target_id == build.target.text
+        if is_own and kinds.identify(code.head(kinds.HEAD_SIZE)) is kinds.AMDGPU:
+            yield code
+
+
+def _of_code_object(code: Region) -> Need:
+    version = amdgpu.version(code)
+    release = _ROCM_OF_CODE_OBJECT.get(min(version, max(_ROCM_OF_CODE_OBJECT)), ())
+    return Need("rocm", release, f"code object version {version}")
 
 
 def _of_cubin(toolkit: tuple[int, int]) -> Need:
@@ -137,7 +174,7 @@ def of_packing(container: Container, image: Image) -> Iterator[Need]:
         release = (*releases.ROCM_LARGE, 0) if is_large else releases.ROCM_COMPRESSED
         yield Need("rocm", release, f"a compressed bundle of version {container.version}")
     elif container.format == "fatbin" and image.payload.compression == "zstd":
-        yield Need("cuda", releases.CUDA_ZSTD, "zstd compression")
+        yield _CUDA_ZSTD
     elif container.format == "sycl":
         if image.payload.compression:
             yield Need("dpcpp", releases.DPCPP_ZSTD, "zstd compression")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _ASPECTS = ("cpu", "fp16", "fp64", "atomic64", "int64_base_atomics", "int64_extended_atomics")
 _MAX_GROUP = 1 << 20
+_MAX_LOCAL = 1 << 30  # local memory is ordinary memory here
 _ALIGNMENT = 128  # of the widest type, sixteen doubles
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _flush_output = ctypes.CDLL(None).fflush  # for a kernel's printf
@@ -40,6 +41,7 @@ def devices() -> list[Device]:
             frozenset(_ASPECTS),
             sub_group_sizes=(1,),
             max_work_group_size=_MAX_GROUP,
+            local_memory_size=_MAX_LOCAL,
             source=" ".join([f"LLVM's JIT on {triple}, {processor}", *wide]),
             backend="host",
             loads=("spir64_x86_64", "spir64"),

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from ..base.errors import FormatError, UnsupportedError
 from ..base.memory import Mapping, Memory
+from ..base.region import Region
 from . import structs as elf
 from .file import ElfFile, Section
 from .machines import machine_numbered, machines
@@ -17,6 +18,7 @@ _MASK = (1 << 64) - 1
 SECTION_SHIFT = 40
 
 _POINTERS: WeakKeyDictionary[ElfFile, dict[int, int]] = WeakKeyDictionary()
+_BY_SECTION: WeakKeyDictionary[ElfFile, tuple[list[int], dict[int, Region]]] = WeakKeyDictionary()
 
 
 def memory_of(file: ElfFile) -> Memory:
@@ -141,6 +143,21 @@ def _object_pointers(file: ElfFile) -> dict[int, int]:
         except IndexError:
             raise FormatError(f"{name} names symbol {symbol} of {len(symbols)}") from None
     return pointers
+
+
+def code_targets(file: ElfFile, code: Mapping) -> dict[int, int]:
+    """Return symbol plus addend for each relocation in one section of an object, by its address."""
+    if file not in _BY_SECTION:
+        tables = (section for section in file.sections if section.header.sh_type == elf.SHT_RELA)
+        _BY_SECTION[file] = _symbol_addresses(file), {t.header.sh_info: t.data for t in tables}
+    symbols, relocations = _BY_SECTION[file]
+    data = relocations.get(code.address >> SECTION_SHIFT, Region(b""))
+    columns = (elf.RELA.column(data, field) for field in ("r_offset", "r_sym", "r_addend"))
+    return {
+        code.address + offset: symbols[symbol] + addend
+        for offset, symbol, addend in zip(*columns, strict=True)
+        if symbol < len(symbols)
+    }
 
 
 def _symbol_addresses(file: ElfFile) -> list[int]:

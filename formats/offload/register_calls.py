@@ -1,4 +1,4 @@
-"""The calls by which linked host code registers CUDA and HIP kernels, found without symbols.
+"""The calls by which host code registers CUDA and HIP kernels, found without symbols.
 
 Both `__cudaRegisterFunction` and `__hipRegisterFunction` take a kernel's name as their third and
 fourth arguments, and -1 as their fifth. So each instruction that sets a fifth argument to -1 is a
@@ -8,12 +8,13 @@ attempt: a call can be missed, but none is made up.
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from ..base.memory import Mapping
 
 Registers = dict[int, int | None]  # the address that each holds, by its number
+Targets = dict[int, int]  # in an object, symbol plus addend of each relocation, by its address
 _REACH = 128  # how far the moves for one call lie from its lead, in bytes
 
 
@@ -24,23 +25,26 @@ class Convention(NamedTuple):
         leads: the instructions that set the fifth argument to -1.
         names: the registers of the third and fourth arguments.
         follow: returns the registers at the call, given the code around a lead, the lead's place
-            in that, and the code's address.
+            in that, the code's address, and its `Targets`.
     """
 
     leads: tuple[bytes, ...]
     names: tuple[int, int]
-    follow: Callable[[bytes, int, int], Registers]
+    follow: Callable[[bytes, int, int, Targets], Registers]
 
 
-def name_arguments(code: Mapping, convention: Convention) -> Iterator[tuple[int, int]]:
+def name_arguments(
+    code: Mapping, convention: Convention, read_targets: Callable[[], Targets] = dict
+) -> Iterator[tuple[int, int]]:
     """Yield the addresses that each such call passes as its third and fourth arguments."""
     address, data = code
+    targets = cache(read_targets)  # most sections of an object have no lead
     for lead in convention.leads:
         at = -1
         while (at := data.find(lead, at + 1)) >= 0:
             start = max(at - _REACH, 0)
             around = data.slice(start, min(at + _REACH, len(data)) - start, "code").read()
-            registers = convention.follow(around, at - start, address + start)
+            registers = convention.follow(around, at - start, address + start, targets())
             third, fourth = map(registers.get, convention.names)
             if third and fourth:
                 yield third, fourth
@@ -73,17 +77,18 @@ _X86_MOVE = re.compile(
 )
 
 
-def _follow_x86(code: bytes, lead: int, address: int) -> Registers:
+def _follow_x86(code: bytes, lead: int, address: int, targets: Targets) -> Registers:
     registers: Registers = {}
     after = _X86_AFTER.match(code, lead)
     before = after and _X86_BEFORE.search(code, 0, lead)
     if not (before and after):
         return registers
     for move in _X86_MOVE.finditer(code, before.start(), after.end()):
-        form, raw = move.lastgroup, move[0]
+        form, raw, end = move.lastgroup, move[0], address + move.end()
+        target = targets.get(end - 4)
         if form == "number":
             number = raw[-5] & 7 | (len(raw) - 5) << 3
-            registers[number] = int.from_bytes(raw[-4:], "little")
+            registers[number] = target or int.from_bytes(raw[-4:], "little")
         elif form == "clear":
             registers[raw[-1] & 7 | (len(raw) - 2) << 3] = None
         elif form != "other":
@@ -91,7 +96,7 @@ def _follow_x86(code: bytes, lead: int, address: int) -> Registers:
             reg, other = operands >> 3 & 7 | (prefix & 4) << 1, operands & 7 | (prefix & 1) << 3
             if form == "address":
                 distance = int.from_bytes(raw[-4:], "little", signed=True)
-                registers[reg] = address + move.end() + distance
+                registers[reg] = end + distance if target is None else target + 4
             elif form == "load":
                 registers[reg] = None
             else:
@@ -100,7 +105,7 @@ def _follow_x86(code: bytes, lead: int, address: int) -> Registers:
     return registers
 
 
-def _follow_aarch64(code: bytes, lead: int, address: int) -> Registers:
+def _follow_aarch64(code: bytes, lead: int, address: int, targets: Targets) -> Registers:
     """Follow ADRP, ADR, ADD and MOV, by Arm's manual. Any other instruction spoils its target."""
     registers: Registers = {}
     if (address + lead) % 4:
@@ -112,11 +117,13 @@ def _follow_aarch64(code: bytes, lead: int, address: int) -> Registers:
             if at > lead:
                 return registers if word >> 26 == 0b100101 else {}  # BL
             registers = {}
+        elif target := targets.get(address + at):  # only the ADD after an ADRP completes it
+            registers[to] = target if word >> 22 == _AARCH64_ADD else None
         elif word >> 24 & 31 == 0b10000:  # ADR, or with the top bit ADRP
             distance = (word >> 3 & 0x1FFFFC | word >> 29 & 3) - (word >> 2 & 0x200000)
             shift = 12 * (word >> 31)
             registers[to] = ((address + at >> shift) + distance) << shift
-        elif word >> 22 == 0b1001000100:  # ADD of a number
+        elif word >> 22 == _AARCH64_ADD:
             base = registers.get(source)
             registers[to] = base and base + (word >> 10 & 0xFFF)
         elif word & 0xFFE0FFE0 == 0xAA0003E0:  # MOV
@@ -129,6 +136,7 @@ def _follow_aarch64(code: bytes, lead: int, address: int) -> Registers:
 
 
 _AARCH64_NOP = 0xD503201F
+_AARCH64_ADD = 0b1001000100  # of a number
 _RCX, _RDX, _R8, _R9 = 1, 2, 8, 9
 _x86 = partial(Convention, follow=_follow_x86)
 # `mov r8d, -1` and `or r8d, -1`; `mov dword [rsp+32], -1`; `mov w4, #-1`.
