@@ -14,6 +14,7 @@ from ..model.kernel_names import KernelNames, kernels_called
 from ..reading.registered import openmp_descriptors, registered_kernels
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
+from . import per_gpu
 
 _Result = TypeVar("_Result")
 
@@ -42,6 +43,11 @@ def units(containers: Sequence[Container]) -> Iterator[tuple[Image, ...]]:
             row = []
     if row:
         yield tuple(row)
+
+
+def library_units(library: File) -> list[tuple[Image, ...]]:
+    """Return the units of a single file, or of all the members of an archive."""
+    return [unit for leaf in library.leaves() for unit in _units_of(leaf)]
 
 
 def _units_of(file: File) -> list[tuple[Image, ...]]:
@@ -83,7 +89,10 @@ class FileIndex:
     def __init__(self, fat: FatBinary) -> None:
         leaves = list(fat.root.leaves())
         self.alternatives = {
-            image: unit for leaf in leaves for unit in _units_of(leaf) for image in unit
+            image: unit
+            for family in per_gpu.families(fat.root.libraries())
+            for unit in per_gpu.joined([library_units(library) for library in family])
+            for image in unit
         }
         # Relocatable CUDA code in a file whose device link never ran.
         self.stranded = {image for leaf in leaves for image in stranded_images(leaf)}
