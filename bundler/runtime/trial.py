@@ -54,7 +54,9 @@ def build_all(answers: Sequence[Resolution], device: Device) -> list[Outcome]:
             unknowns = (*answer.unknowns, f"it was not built, as {obstacle}")
             outcomes[answer.kernel] = Outcome(replace(answer, unknowns=unknowns))
         else:
-            key = answer.images if backend.is_built_whole(answer.images) else answer.kernel
+            # The inputs of one device link are the same whichever of them holds the kernel.
+            images = frozenset(answer.images) if answer.main.before_link else answer.images
+            key = images if backend.is_built_whole(answer.images) else answer.kernel
             groups.setdefault(key, []).append(answer)
     for group, trial in zip(groups.values(), _trials(list(groups.values())), strict=True):
         for answer in group:

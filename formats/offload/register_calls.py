@@ -58,7 +58,7 @@ _FRAME = rb"[\x45\x4d\x55\x5d\x65\x6d\x75\x7d]."
 _X86_FORMS = {
     "address": rb"[\x48\x4c]\x8d" + _RELATIVE,
     "number": rb"\x41?[\xb8-\xbf].{4}",
-    "copy": rb"[\x48\x49\x4c\x4d][\x89\x8b][\xc0-\xff]",
+    "copy": rb"[\x41\x44\x45\x48\x49\x4c\x4d]?[\x89\x8b][\xc0-\xff]",
     "load": rb"[\x48\x4c]\x8b(?:%b|%b|%b|[\x00-\x03\x38-\x3b])" % (_RELATIVE, _STACK, _FRAME),
     "clear": rb"\x45?[\x31\x33][\xc0\xc9\xd2\xdb\xe4\xed\xf6\xff]",
     # Pushes, stores, changes to RSP, work on vector registers, and `or r8d, -1`.
@@ -92,7 +92,7 @@ def _follow_x86(code: bytes, lead: int, address: int, targets: Targets) -> Regis
         elif form == "clear":
             registers[raw[-1] & 7 | (len(raw) - 2) << 3] = None
         elif form != "other":
-            prefix, opcode, operands = raw[:3]
+            prefix, opcode, operands = raw.rjust(3, b"\0")[:3]
             reg, other = operands >> 3 & 7 | (prefix & 4) << 1, operands & 7 | (prefix & 1) << 3
             if form == "address":
                 distance = int.from_bytes(raw[-4:], "little", signed=True)
@@ -125,7 +125,7 @@ def _follow_aarch64(code: bytes, lead: int, address: int, targets: Targets) -> R
             registers[to] = ((address + at >> shift) + distance) << shift
         elif word >> 22 == _AARCH64_ADD:
             base = registers.get(source)
-            registers[to] = base and base + (word >> 10 & 0xFFF)
+            registers[to] = None if base is None else base + (word >> 10 & 0xFFF)
         elif word & 0xFFE0FFE0 == 0xAA0003E0:  # MOV
             registers[to] = registers.get(word >> 16 & 31)
         else:
