@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyopencl as cl
 
 from ...formats.base.errors import OffbinError, within
-from ...formats.base.region import align
+from ...formats.base.region import align, encode_name
 from ...formats.code.scalars import Contents
 from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import architectures
@@ -36,6 +36,14 @@ _IP_VERSION = 0x4250  # CL_DEVICE_IP_VERSION_INTEL
 _SUB_GROUP_SIZES = 0x4108  # CL_DEVICE_SUB_GROUP_SIZES_INTEL
 
 
+class BuildError(OffbinError):
+    """The driver refused some code. `log` is what its compiler wrote."""
+
+    def __init__(self, cause: str, log: str = "") -> None:
+        super().__init__(cause)
+        self.log = log
+
+
 @cache
 def _handles() -> list[Any]:
     try:
@@ -50,12 +58,14 @@ def devices() -> list[Device]:
     return [_describe(f"opencl:{index}", handle) for index, handle in enumerate(_handles())]
 
 
-def _vendor_query(handle: Any, query: int, word: Any) -> tuple[int, ...]:
-    """Return the answer to one of Intel's device queries, or nothing if the device lacks it.
+def _loader() -> ctypes.CDLL:
+    """Return the loader library that pyopencl has opened, for the calls that it lacks."""
+    return ctypes.CDLL(cl._cl.__file__)
 
-    pyopencl does not know these queries, so they go to the loader library that it has opened.
-    """
-    ask = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo
+
+def _vendor_query(handle: Any, query: int, word: Any) -> tuple[int, ...]:
+    """Return the answer to one of Intel's device queries, or nothing if the device lacks it."""
+    ask = _loader().clGetDeviceInfo
     values, size = (word * 64)(), ctypes.c_size_t()
     device, room = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(ctypes.sizeof(values))
     failed = ask(device, query, room, values, ctypes.byref(size))
@@ -165,7 +175,7 @@ def _contents(wanted: Request, main: SpirvModule) -> list[Contents]:
 def _refuse_unlinkable(modules: Sequence[SpirvModule]) -> None:
     """Raise if the modules import a function that nothing defines.
 
-    A failed link in the driver says little, and leaves Intel's runtime to crash later.
+    The driver's own error would not name them.
     """
     defined = {name for module in modules for name in module.exports()}
     missing = {name: None for module in modules for name in module.imports() if name not in defined}
@@ -178,10 +188,30 @@ def _binary(codes: Sequence[bytes], main: Image, device: Device) -> bytes:
 
 
 def _linked(codes: Sequence[bytes], main: Image, context: Any) -> Any:
-    options = _options(main.compile_options)
-    parts = [cl.Program(context, code).compile(options) for code in codes]
-    link: Any = cl.link_program
-    return link(context, parts, _options(main.link_options))
+    """Compile and link SPIR-V modules, or raise a `BuildError`."""
+    parts = [cl.Program(context, code) for code in codes]
+    for part in parts:
+        try:
+            part.compile(_options(main.compile_options))
+        except cl.Error as error:
+            raise BuildError(str(error), _log(part, context)) from None
+    # pyopencl's own link releases a failed program twice, and loses its log.
+    link, pointer, status = _loader().clLinkProgram, ctypes.c_void_p, ctypes.c_int32()
+    link.restype = pointer
+    inputs = (pointer * len(parts))(*(part.int_ptr for part in parts))
+    options = encode_name(" ".join(_options(main.link_options)))
+    arguments = (options, len(parts), inputs, None, None, ctypes.byref(status))
+    address = link(pointer(context.int_ptr), 0, None, *arguments)
+    program = address and cl.Program.from_int_ptr(address, retain=False)
+    if status.value:
+        names: Any = cl.status_code
+        cause = f"clLinkProgram failed: {names.to_string(status.value, '%d')}"
+        raise BuildError(cause, _log(program, context) if address else "")
+    return program
+
+
+def _log(program: Any, context: Any) -> str:
+    return str(program.get_build_info(context.devices[0], cl.program_build_info.LOG))
 
 
 def is_built_whole(images: Sequence[Image]) -> bool:
@@ -191,20 +221,19 @@ def is_built_whole(images: Sequence[Image]) -> bool:
 
 def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
     """Have the driver build the images, and look each kernel up. IR becomes SPIR-V first."""
-    main, queue = wanted.images[0], _queue(ordinal(device))
+    main, context = wanted.images[0], _context(ordinal(device))
     if is_built_whole(wanted.images):
         codes = [set_constants(wanted, image, freeze=True).code for image in wanted.images]
     else:
         codes = [build_from_ir(wanted, partial(portable_code, wanted.kernel, "spirv"))[0]]
     try:
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program = _linked(codes, main, queue.context)
-    except cl.Error as error:
-        cause, _, log = str(error).partition("\n")
-        return Trial(dict.fromkeys(kernels, cause), log)
-    built = set(program.kernel_names.split(";"))
+        with _driver_errors():
+            program = _linked(codes, main, context)
+            built, log = set(program.kernel_names.split(";")), _log(program, context)
+    except BuildError as error:
+        return Trial(dict.fromkeys(kernels, str(error)), error.log)
     failures = {kernel: "the built program lacks it" for kernel in kernels if kernel not in built}
-    return Trial(failures, program.get_build_info(queue.device, cl.program_build_info.LOG))
+    return Trial(failures, log)
 
 
 def load(built: Built, kernel: str, device: Device) -> "Launch":
