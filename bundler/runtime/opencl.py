@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 # The prefixes of built-ins that SPIR-V has no instruction for, and that the driver may define.
 _BUILT_INS = ("__spirv_", "__builtin_", "intel_", "llvm.")
+_DRIVER_OPTIONS = dict.fromkeys(
+    ("-foffload-fp32-prec-div", "-foffload-fp32-prec-sqrt"),
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+)
 _MARGIN = 1 << 16  # a multiple of any device's alignment for sub-buffers
 _INTEL = 0x8086
 _IP_VERSION = 0x4250  # CL_DEVICE_IP_VERSION_INTEL
@@ -131,8 +135,12 @@ def _driver_errors() -> Iterator[None]:
 
 
 def _options(text: str) -> list[str]:
-    """Return an image's build options, less `-ftarget-*`, which the SYCL runtime itself handles."""
-    return [word for word in text.split() if not word.startswith("-ftarget-")]
+    """Return an image's build options as the SYCL runtime hands them to a driver.
+
+    It translates the front end's names, and itself handles `-ftarget-*`.
+    """
+    words = (word for word in text.split() if not word.startswith("-ftarget-"))
+    return [_DRIVER_OPTIONS.get(word, word) for word in words]
 
 
 def identity() -> object:
@@ -190,9 +198,10 @@ def _binary(codes: Sequence[bytes], main: Image, device: Device) -> bytes:
 def _linked(codes: Sequence[bytes], main: Image, context: Any) -> Any:
     """Compile and link SPIR-V modules, or raise a `BuildError`."""
     parts = [cl.Program(context, code) for code in codes]
+    esimd = ["-vc-codegen"] if main.properties.is_esimd else []
     for part in parts:
         try:
-            part.compile(_options(main.compile_options))
+            part.compile(_options(main.compile_options) + esimd)
         except cl.Error as error:
             raise BuildError(str(error), _log(part, context)) from None
     # pyopencl's own link releases a failed program twice, and loses its log.

@@ -102,6 +102,14 @@ def test_opencls_refusal_is_shown(dpcpp, tmp_path):
     assert "CL9" in found["build_log"]
 
 
+def test_the_front_ends_options_are_translated(dpcpp, tmp_path):
+    (image,) = offbin.open(FIXTURES / "sycl/vadd.exe").images
+    options = "-foffload-fp32-prec-div -foffload-fp32-prec-sqrt"
+    precise = offbin.Image(image.payload, "spir64", image.kernels, compile_options=options)
+    offbin.wrap([precise], tmp_path / "k.o", sycl_abi=8)
+    assert resolve(dpcpp.env, tmp_path / "k.o", "-d", "opencl", "--build")["Twice"]["built"]
+
+
 def test_opencls_failed_link_names_the_symbol(dpcpp, tmp_path):
     (image,) = offbin.open(FIXTURES / "sycl/importer.exe").images
     offbin.wrap(
