@@ -1,24 +1,32 @@
-"""What loads of a CUDA, HIP or OpenMP file that has variables or functions, but no kernels."""
+"""What loads of the CUDA, HIP or OpenMP sources that have variables or functions, but no kernels."""
 
 from ..model.file import FatBinary
 from ..model.image import Image
 from ..targets.device import Device
-from . import coverage, native
+from . import coverage, native, needs
 from .index import SearchPath
 from .resolution import Resolution
 
 
 def resolve_definitions(fat: FatBinary, device: Device) -> list[Resolution]:
-    """Return a resolution for each variable and function, or none if the file has kernels.
+    """Return a resolution for each variable and function of the sources without kernels.
 
-    A container whose definitions cannot be named, as in LTO IR, goes by its place.
+    Beside kernels, only the sources for this kind of device that do not load on it are answered
+    for. A container whose definitions cannot be named, as in LTO IR, goes by its place.
     """
     files = SearchPath(fat, ())
-    if files.own.kernels or files.own.missing:
-        return []
+    served = coverage.kinds_for(fat.images, device)
     holders: dict[str, list[Image]] = {}
     for unit in coverage.units_without_kernels(fat):
+        if files.own.kernels and (unit[0].kind not in served or _loads(files, device, unit)):
+            continue
         names = coverage.definitions(unit)
         for name in [f"the code at {unit[0].origin}"] if names is None else names:
             holders.setdefault(name, []).extend(unit)
     return [native.resolve(files, device, name, holders[name]) for name in sorted(holders)]
+
+
+def _loads(files: SearchPath, device: Device, unit: tuple[Image, ...]) -> bool:
+    """Return whether an image of the unit loads, or may do so after a later link."""
+    taken = native.candidates(unit, device, linked=False)
+    return any(not needs.too_new(files, image, device) for image in taken)

@@ -228,8 +228,6 @@ def _relink(file: File, device: Device) -> tuple[tuple[Image, ...], tuple[str, .
             taken += chosen
             if not chosen:
                 doubts.append(f"{_RELINKS}, but {shortfall(unit, device)}")
-    if taken and not any(image.code_type is kinds.PTX for image in taken):
-        doubts.append(f"{_RELINKS}, which it is known to do only from PTX")
     return tuple(taken), tuple(doubts[:1])
 
 
@@ -285,8 +283,11 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
 
 
 def _older_alternative(files: SearchPath, image: Image, device: Device) -> Image | None:
-    """Return another CUDA image of the container that fits, and that the driver can read."""
-    others = files.alternatives(image) if image.kind == Kind.CUDA else ()
+    """Return an image that the driver can read, and may take in place of a cubin that is too new.
+
+    From PTX that is too new it does not fall back.
+    """
+    others = files.alternatives(image) if image.code_type is kinds.CUBIN else ()
     fitting = (other for other in others if _loads(other, device))
     return next((other for other in fitting if not needs.too_new(files, other, device)), None)
 

@@ -22,7 +22,7 @@ from .problem import Cause, Problem
 
 # The first release whose loader takes each version of AMD's code objects.
 _ROCM_OF_CODE_OBJECT: dict[int, Version] = {4: (4, 1), 5: (5, 0), 6: (6, 3)}
-_ROCM_SPIRV = (6, 4)
+_ROCM_SPIRV = _ROCM_GENERIC = (6, 4)
 _DPCPP_OF_LIBSYCL_0 = 2017  # libsycl.so.8 is that of DPC++ 2025, and each year has its own
 _OLDEST_YEARLY_LIBSYCL = 6
 _CUDA_MINORS_ARE_COMPATIBLE = 11
@@ -128,6 +128,8 @@ def of_code(build: Build, image: Image, data: Region) -> Iterator[Need]:
             yield Need("rocm", _ROCM_SPIRV, "SPIR-V for AMD GPUs")
         elif build.code_type is kinds.AMDGPU:
             yield from map(_of_code_object, _bundle_entries(build, data) if is_member else [data])
+            if build.target.processor.endswith("-generic"):
+                yield Need("rocm", _ROCM_GENERIC, f"the processor {build.target.processor}")
 
 
 def _of_fatbin_entries(build: Build, data: Region) -> Iterator[Need]:

@@ -12,6 +12,7 @@ from ...bundler.model.names import demangle
 from ...bundler.model.survey import read_kernels
 from ...bundler.resolving import needs
 from ...bundler.resolving.definitions import resolve_definitions
+from ...bundler.resolving.index import SearchPath
 from ...bundler.resolving.resolution import Resolution
 from ...bundler.resolving.resolve import resolve_all
 from ...bundler.targets.device import Device
@@ -76,8 +77,10 @@ def command(
         if fat.unopened:
             chosen_images(fat, None, None, None)  # with no image, the cause is what was not read
         read_kernels(one for opened in (fat, *libraries) for one in opened.images)
-        answers = [] if kernel or image or target else resolve_definitions(fat, chosen_device)
-        answers = answers or resolve_all(fat, chosen_device, kernel, libraries=libraries)
+        others = [] if kernel or image or target else resolve_definitions(fat, chosen_device)
+        if others and not SearchPath(fat, ()).own.kernels:
+            return others
+        answers = [*resolve_all(fat, chosen_device, kernel, libraries=libraries), *others]
         if not (image or target):
             return answers
         names = {name for one in chosen_images(fat, image, target, None) for name in one.kernels}

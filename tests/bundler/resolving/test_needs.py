@@ -47,9 +47,22 @@ def test_only_the_image_that_is_taken_counts():
     assert [verdict(fat, device, "12.4").ok for device in ("sm_75", "sm_80")] == [True, False]
 
 
-def test_older_ptx_beside_ptx_that_is_too_new_is_in_doubt():
+def test_the_driver_does_not_fall_back_on_older_ptx():
     fat = unit(("sm_75", ptx("7.0", "sm_75")), ("sm_90", ptx("9.0", "sm_90")))
-    found = verdict(fat, "sm_90", "12.4")
+    assert [verdict(fat, device, "12.4").ok for device in ("sm_80", "sm_90")] == [True, False]
+
+
+def test_a_generic_processor_needs_more_than_its_code_object_version():
+    code = offbin.open(FIXTURES / "llvm/hip22.o").images[0].payload
+    fat = offbin.FatBinary.of([offbin.Image(code, "gfx11-generic", ["k"], kind="hip")])
+    devices = (offbin.Device.named("gfx1100").with_runtimes({"rocm": v}) for v in ("6.3", "6.4"))
+    assert [offbin.resolve(fat, device).ok for device in devices] == [False, True]
+
+
+def test_older_ptx_beside_a_cubin_that_is_too_new_is_in_doubt():
+    cubin = (FIXTURES / "cuda/axpy_sm80.cubin").read_bytes()
+    fat = unit(("sm_75", ptx("7.0", "sm_75")), ("sm_80", cubin))
+    found = verdict(fat, "sm_80", "12.4")
     assert found.ok is None
     assert "may fall back on image 0" in found.unknowns[0]
 
