@@ -1,4 +1,4 @@
-"""What loads of the CUDA, HIP or OpenMP sources that have variables or functions, but no kernels."""
+"""What loads of CUDA, HIP or OpenMP sources that have variables or functions, but no kernels."""
 
 from ..model.file import FatBinary
 from ..model.image import Image

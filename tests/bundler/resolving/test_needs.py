@@ -70,9 +70,10 @@ def test_older_ptx_beside_a_cubin_that_is_too_new_is_in_doubt():
 def test_a_fatbin_or_bundle_that_is_one_image_needs_what_its_member_does(tmp_path):
     for path, target, need in (
         ("cuda/zstd.fatbin", "nvptx64", ("13.0", "cuda")),
-        ("llvm/hip22_targetids.hipfb", "amdgcn", ("6.3", "rocm")),
+        ("llvm/hip22.o", "amdgcn", ("6.3", "rocm")),
     ):
-        image = offbin.Image(offbin.Payload((FIXTURES / path).read_bytes()), target, ["k"])
+        whole = offbin.open(FIXTURES / path).containers[0].stored.read()
+        image = offbin.Image(offbin.Payload(whole), target, ["k"])
         offbin.wrap([image], tmp_path / "k.o", sycl_abi=8)
         (found,) = run("show", tmp_path / "k.o", "--json").json["images"][0]["needs"]
         assert (found["version"], found["runtime"]) == need
