@@ -8,7 +8,9 @@ from ..model.changes import Changes
 from ..model.file import FatBinary
 from ..model.image import Image, registered
 from ..model.names import some_names
+from ..resolving import evidence
 from ..resolving.coverage import Witness, kinds_for, witnesses
+from ..resolving.intent import components
 from ..resolving.loaded import loaded_images
 from ..system.files import StrPath
 from ..targets.device import Device
@@ -30,7 +32,7 @@ def prune(
     """Remove the device code that none of the devices can load.
 
     A kernel without code for one of the devices keeps its smallest image, so that `check` still
-    finds it.
+    finds it. So do a few other images, if `check` needs them to tell that code is specialized.
 
     Args:
         path: a file, archive, wheel or folder.
@@ -67,6 +69,8 @@ def prune(
             kept |= loaded
             shown.update(witness.image for witness in found)
             uncovered.extend(_uncovered(file, found))
+        if shown:
+            shown |= _evidence(fat, chosen, kept, shown, allow_empty)
         kept |= shown
         removed = {image.index: None for image in fixed.changeable(fat.root) if image not in kept}
         return Changes(removed, pin=pin, witnesses=frozenset(image.index for image in shown))
@@ -104,6 +108,21 @@ def _judged_files(
         yield file, loaded, found
         if file.root.data:
             file.root.data.release()
+
+
+def _evidence(
+    fat: FatBinary,
+    devices: Sequence[Device],
+    loaded: set[Image],
+    shown: set[Image],
+    allow_empty: bool,
+) -> set[Image]:
+    """Return what else must stay, for `check` to tell specialized sources as it did before."""
+    left = loaded | shown | set(fat.images).difference(fixed.changeable(fat.root))
+    for library in () if allow_empty else fat.root.libraries():
+        if loaded.isdisjoint(images := library.images()):  # it is left whole
+            left.update(images)
+    return evidence.needed(components([fat]), devices, left)
 
 
 def _uncovered(file: FatBinary, found: Sequence[Witness]) -> Iterator[Uncovered]:

@@ -1,6 +1,7 @@
 """Answers to questions about fat binaries, as values.
 
 check, verify       whether every kernel has code for some devices; whether a file is sound
+check_*             its findings; its verdict on one library; what it asks `resolve`
 size, diff          where the bytes go; what changed
 contents            what those two need of each image's code
 report, page_data   the HTML page and its data; `page/` has its markup and scripts

@@ -1,83 +1,47 @@
-"""A release gate: does every kernel have code for every device of its kind?"""
+"""A release gate: does every kernel have code for every device that it is meant for?"""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from functools import partial
 
 from ...formats.base.errors import UsageError
 from ...formats.code import kinds
-from ..containers.rows import KPACK, format_of
-from ..model.file import FatBinary, Packaging
-from ..model.filters import matching_kernels
+from ..model.file import FatBinary, File, Packaging
 from ..model.identify import is_device_library
 from ..model.image import Image, registered
-from ..model.names import demangle
+from ..model.names import some
 from ..model.salvage import UNREADABLE, without_damaged
 from ..model.survey import read_kernels
-from ..resolving import host_loaded, native
-from ..resolving.coverage import definitions, kinds_for, units_without_kernels, witnesses
-from ..resolving.index import Library, SearchPath
+from ..resolving import evidence, host_loaded
+from ..resolving.coverage import kinds_for, units_without_kernels, witnesses
+from ..resolving.intent import Component, Intent, components
 from ..resolving.loaded import loaded_images
-from ..resolving.resolution import Resolution
-from ..resolving.resolve import resolve_all
+from ..resolving.specialized import Evidence
 from ..targets.device import Device
-from ..targets.target import SPIRV, Kind, family_of
+from .check_findings import Check, Detail, Finding, counted
+from .check_library import Rules, Verdict
 
-
-class Finding(NamedTuple):
-    """One reason why a check fails.
-
-    Attributes:
-        kind: `kernel`, `unit` (a source without kernels), `jit`, `surplus`, `device` or
-            `unreadable`.
-        file: the file concerned; "" for a device that nothing has code for.
-        device: the device concerned, or "".
-        cause: what is wrong.
-        remedy: what would mend it, or "".
-        kernels: the mangled names of the kernels that fail for this cause.
-    """
-
-    kind: str
-    file: str
-    device: str
-    cause: str
-    remedy: str = ""
-    kernels: tuple[str, ...] = ()
-
-
-class Check(NamedTuple):
-    """The result of `check`.
-
-    Attributes:
-        findings: why it fails; none if it passes.
-        judged: the number of kernels that were judged, by the name of the device.
-        notes: what was not judged, or only in part.
-    """
-
-    findings: tuple[Finding, ...]
-    judged: dict[str, int]
-    notes: tuple[str, ...]
-
-    @property
-    def ok(self) -> bool:
-        """Whether the check passes."""
-        return not self.findings
+__all__ = ["Check", "Detail", "Finding", "check"]
 
 
 def check(
     fats: FatBinary | Iterable[FatBinary],
     devices: Device | str | Iterable[Device | str],
     *,
+    strict: bool = False,
     no_surplus: bool = False,
     native_code: bool = False,
     allow: str | Iterable[str] | None = None,
     libraries: Sequence[FatBinary] = (),
 ) -> Check:
-    """Check that every kernel has code for every device of its kind.
+    """Check that every kernel has code for every device that it is meant for.
+
+    A kernel is meant for every device of its kind, unless its library shows that it is
+    specialized for other GPUs. Such kernels are counted in a note.
 
     Args:
         fats: the opened files, folders or wheels.
         devices: the devices, as `Device` values or by name.
+        strict: also fail on specialized kernels.
         no_surplus: also fail on a target that no device loads.
         native_code: also fail where only PTX, SPIR-V or IR fits.
         allow: names or globs of the kernels that are meant for only some of the devices.
@@ -90,12 +54,12 @@ def check(
         UsageError: there is no file or no device, or a device is not known.
     """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
-    chosen = Device.each(devices)
+    chosen = list(dict.fromkeys(Device.each(devices)))
     if not (given and chosen):
         raise UsageError(f"name the {'devices to check for' if given else 'files to check'}")
-    allowed = [allow] if isinstance(allow, str) else list(allow or ())
+    rules = Rules(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))
     read_kernels(image for library in libraries for image in library.images)
-    gate = partial(_check, chosen, no_surplus, native_code, allowed, libraries)
+    gate = partial(_check, chosen, rules, no_surplus, libraries)
     try:
         return gate(given)
     except UNREADABLE:
@@ -105,188 +69,132 @@ def check(
 
 
 def _check(
-    chosen: Sequence[Device],
+    devices: Sequence[Device],
+    rules: Rules,
     no_surplus: bool,
-    native_code: bool,
-    allowed: list[str],
     libraries: Sequence[FatBinary],
     given: Sequence[FatBinary],
 ) -> Check:
-    files = [file for fat in given for file in fat.parts()]
-    files = [one for one in files if not (one.images and all(map(is_device_library, one.images)))]
-    exporters = [file for file in files if any(image.properties.exports for image in file.images)]
+    images = [image for fat in given for image in fat.images]
+    read_kernels(images)
+    found = [one for one in components(given) if not _has_only_device_libraries(one)]
+    parts = [part for component in found for part in component.parts]
+    exporters = [part for part in parts if any(image.properties.exports for image in part.images)]
     # SYCL and OpenMP kernels are of each kind of device that any of the files has such code for.
-    images = [image for file in files for image in file.images]
-    served = [kinds_for(images, device) for device in chosen]
+    loadable = [image for part in parts for image in part.images]
+    served = {device: kinds_for(loadable, device) for device in devices}
+    intents = {device: Intent(found, device) for device in devices}
+
+    def search_path(part: FatBinary) -> list[FatBinary]:
+        return [*libraries, *(other for other in exporters if other is not part)]
+
     findings: list[Finding] = []
     notes: list[str] = []
-    judged = dict.fromkeys((device.name for device in chosen), 0)
-    for file in files:
-        read_kernels(file.images)
-        findings += [Finding("unreadable", str(c.origin), "", c.unopened) for c in file.unopened]
-        others = [*libraries, *(other for other in exporters if other is not file)]
-        bare = units_without_kernels(file)
-        embedded = {image.parsed_target for image in file.images if image.loaded_by_host}
-        is_judged = any(device.is_served_by(target) for device in chosen for target in embedded)
-        for device, own_kinds in zip(chosen, served, strict=True):
-            if _is_for_other_gpus(file, device):
-                notes.append(f"{file.name}: not judged for {device.name}: it is another GPU's")
-                is_judged = True
-                continue
-            own = (unit for unit in bare if unit[0].kind in own_kinds)
-            findings += _unit_failures(file.name, own, device, allowed)
-            if not (names := _kernels_for(file, device, own_kinds)):
-                continue
-            answers, is_judged = resolve_all(file, device, names, libraries=others), True
-            if any(answer.ok is None and _awaits_link(answer) for answer in answers):
-                notes.append(f"{file.name}: judged by target alone, as its device link is to come")
-            judged[device.name] += len(answers)
-            findings += _failures(file.name, answers, allowed, native_code)
-        if SearchPath(file, ()).own.kernels and not is_judged:
-            notes.append(f"{file.name}: not judged: none of the devices is of its kind")
-        if any(_is_lto(image) for unit in bare for image in unit):
-            notes.append(f"{file.name}: judged by target alone, as LTO IR cannot be read")
-        if no_surplus:
-            findings += _surplus(file, chosen, served)
-    for library in (Library(file) for fat in given for file in fat.root.libraries()):
-        for device in chosen:
-            if found := host_loaded.coverage(library, device):
-                findings += _host_loaded_failures(library, device, found, allowed, native_code)
-                judged[device.name] += len(found.served + (found.unserved if found.problem else ()))
-                if found.unserved and not found.problem:
-                    notes.append(_host_loaded_note(library, device, len(found.unserved)))
-    # These count as code for a device though they may show no kernel.
-    unnamed = {image.parsed_target for image in images if _is_lto(image) or image.loaded_by_host}
+    judged = dict.fromkeys((device.name for device in devices), 0)
+    for component in found:
+        findings += (one for library in component.libraries for one in _unreadable(library))
+        verdicts = {one: Verdict(component, one, intents[one], rules) for one in devices}
+        for device, verdict in verdicts.items():
+            findings += verdict.judge(served[device], search_path)
+            judged[device.name] += verdict.judged
+        notes += (f"{component.name}: {note}" for note in _notes(component, verdicts))
+    if no_surplus:
+        findings += _surplus(found, served)
+    for fat in (fat for fat in given if not fat.containers):
+        if fat.root.packaging in (Packaging.WHEEL, Packaging.PACKAGE):
+            remedy = "see whether it was built without its GPU support"
+            findings.append(Finding("empty", fat.name, "", "has no device code", remedy))
+        else:
+            notes.append(f"{fat.name}: not judged: it has no device code")
     findings += [
         Finding("device", "", device.name, "nothing has code for it")
-        for device in chosen
-        if not (judged[device.name] or any(map(device.is_served_by, unnamed)))
+        for device in devices
+        if not (judged[device.name] or _has_code_without_kernels(images, parts, device))
     ]
     return Check(tuple(findings), judged, tuple(dict.fromkeys(notes)))
 
 
-def _is_for_other_gpus(file: FatBinary, device: Device) -> bool:
-    """Return whether it is a kpack archive without code for the device, which has its own.
+def _has_only_device_libraries(component: Component) -> bool:
+    images = [image for library in component.libraries for image in library.images()]
+    is_read = not any(part.unopened for part in component.parts)
+    return bool(images) and is_read and all(map(is_device_library, images))
 
-    Only the library that leads to the archives shows whether one is missing.
-    """
-    is_archive = file.root.host is None and KPACK in map(format_of, file.containers[:1])
-    return is_archive and not loaded_images(file, device)
+
+def _has_code_without_kernels(
+    images: Sequence[Image], parts: Sequence[FatBinary], device: Device
+) -> bool:
+    """Return whether variables, functions, LTO IR or a device library are code for the device."""
+    unnamed = {image.parsed_target for image in images if _is_lto(image) or image.loaded_by_host}
+    return (
+        any(map(device.is_served_by, unnamed))
+        or any(host_loaded.fits(image, device) for image in images if is_device_library(image))
+        or any(
+            device.is_served_by(image.parsed_target)
+            for part in parts
+            for image in loaded_images(part, device)
+        )
+    )
 
 
 def _is_lto(image: Image) -> bool:
     return image.payload.stated_code == kinds.LTO.name
 
 
-def _kernels_for(file: FatBinary, device: Device, served: set[str]) -> list[str]:
-    """Return the kernels that the device is judged on, given the kinds of code that serve it."""
-    index = SearchPath(file, ()).own
-    compiled = {
-        name
-        for name, targets in index.unlinked.items()
-        if Kind.SYCL in served or set(targets) & set(device.targets)
-    }
-    return [
-        name
-        for name, images in index.kernels.items()
-        if name in compiled or any(i.kind in served for i in registered(images))
-    ]
+def _unreadable(library: File) -> Iterator[Finding]:
+    """Yield a finding for each single file with code that could not be opened."""
+    for leaf in library.leaves():
+        name = str(leaf.origin)
+        details = [Detail(str(c.origin), c.unopened) for c in leaf.containers if c.unopened]
+        if details:
+            more = f" (and {len(details) - 1} more places)" if details[1:] else ""
+            yield Finding("unreadable", name, "", details[0].cause + more, details=tuple(details))
 
 
-def _unit_failures(
-    file: str, units: Iterable[Sequence[Image]], device: Device, allowed: list[str]
-) -> Iterator[Finding]:
-    """Yield a finding for each unit that defines something, but has no code for the device."""
-    for unit in units:
-        if native.candidates(unit, device, linked=False):
-            continue
-        names = definitions(unit)
-        exempt = set(matching_kernels(names or (), allowed)) if allowed else set()
-        wanted = [name for name in names or () if name not in exempt]
-        if wanted or names is None:
-            cause = str(native.shortfall(unit, device))
-            cause += f"; it defines {demangle(wanted[0])}" if wanted else ""
-            yield Finding("unit", file, device.name, cause, native.remedy(unit[0], device))
+def _notes(component: Component, verdicts: dict[Device, Verdict]) -> Iterator[str]:
+    """Yield what was not judged of a library, for all the devices together."""
+    sentences = []
+    special = {device: len(one.specialized) for device, one in verdicts.items() if one.evidence}
+    if special:
+        shown = {evidence for one in verdicts.values() for evidence in one.evidence}
+        by = "; ".join(one for one in Evidence if one in shown)
+        sentences.append(f"specialized for other GPUs: {_by_device(special)} ({by})")
+    if left := {device: one.left_to_host for device, one in verdicts.items() if one.left_to_host}:
+        sentences.append(f"not judged, as the host's own code picks images: {_by_device(left)}")
+    if sentences:
+        yield "; ".join(sentences)
+    if any(one.awaits_link for one in verdicts.values()):
+        yield "judged by target alone, as its device link is to come"
+    images = [image for part in component.parts for image in part.images]
+    is_judged = any(one.is_of_its_kind for one in verdicts.values())
+    if not is_judged and any(image.kernels for image in images):
+        yield "not judged: none of the devices is of its kind"
+    bare = (unit for part in component.parts for unit in units_without_kernels(part))
+    if any(map(_is_lto, images)) and any(_is_lto(image) for unit in bare for image in unit):
+        yield "judged by target alone, as LTO IR cannot be read"
 
 
-def _host_loaded_failures(
-    library: Library,
-    device: Device,
-    found: host_loaded.Coverage,
-    allowed: list[str],
-    native_code: bool,
-) -> Iterator[Finding]:
-    """Yield one finding if nothing in the library fits, or with `native_code` nothing native."""
-    if found.problem:
-        exempt = set(matching_kernels(found.unserved, allowed)) if allowed else set()
-        names = tuple(name for name in found.unserved if name not in exempt)
-        if names or not exempt:
-            kind = "kernel" if names else "unit"
-            yield Finding(kind, library.name, device.name, str(found.problem), found.remedy, names)
-    elif native_code and found.needs_jit:
-        cause = "only code that is compiled at run time fits"
-        yield Finding("jit", library.name, device.name, cause, found.remedy, found.served)
-
-
-def _host_loaded_note(library: Library, device: Device, count: int) -> str:
-    kernels = "1 kernel has" if count == 1 else f"{count} kernels have"
-    return (
-        f"{library.name}: not judged for {device.name}: {kernels} no image that fits, "
-        "but the host's own code may choose others"
+def _by_device(counts: dict[Device, int]) -> str:
+    """Return such as "3 kernels on sm_80, 1 kernel on sm_90"."""
+    return ", ".join(
+        f"{counted(count, 'kernel') if count else 'some sources'} on {device.name}"
+        for device, count in counts.items()
     )
 
 
-def _awaits_link(answer: Resolution) -> bool:
-    """Return whether the kernel is in a SYCL object, which cannot have requirements yet."""
-    main = answer.main
-    return bool(main and main.kind == Kind.SYCL and main.before_link)
-
-
-def _is_jit(image: Image) -> bool:
-    """Return whether the image is, or will after the device link be, compiled at run time."""
-    if image.before_link and image.code_type is not kinds.PTX:
-        return family_of(image.parsed_target.triple) == SPIRV
-    return image.code_type in kinds.PORTABLE
-
-
-def _failures(
-    file: str, answers: Sequence[Resolution], allowed: list[str], native_code: bool
-) -> list[Finding]:
-    """Return one finding for each cause, with the kernels that fail for it."""
-
-    @cache  # matching reads every name, which a file that passes does not need
-    def exempt() -> set[str]:
-        return set(matching_kernels((one.kernel for one in answers), allowed)) if allowed else set()
-
-    kernels: dict[Finding, list[str]] = {}
-    for answer in answers:
-        if answer.causes or (answer.unknowns and not _awaits_link(answer)):
-            cause, kind = "; ".join(answer.problems or answer.unknowns), "kernel"
-        elif answer.stock_runtime and not answer.stock_runtime.ok:
-            cause, kind = f"the stock runtime {answer.stock_runtime.note}", "kernel"
-        elif native_code and answer.main and _is_jit(answer.main):
-            only = f"{answer.main.code} for {answer.main.target}"
-            cause, kind = f"only {only} fits, which is compiled at run time", "jit"
-        else:
-            continue
-        if answer.kernel not in exempt():
-            finding = Finding(kind, file, answer.device.name, cause, "; ".join(answer.remedies))
-            kernels.setdefault(finding, []).append(answer.kernel)
-    return [finding._replace(kernels=tuple(names)) for finding, names in kernels.items()]
-
-
-def _surplus(
-    file: FatBinary, devices: Sequence[Device], served: Sequence[set[str]]
-) -> Iterator[Finding]:
-    """Yield the targets that `prune` would remove whole."""
-    kept = {image for device in devices for image in loaded_images(file, device)}
-    shown = {
-        witness.image
-        for device, own_kinds in zip(devices, served, strict=True)
-        for witness in witnesses(file, device, own_kinds, kept)
-    }
-    used = {image.built_for for image in kept | shown} if kept else set()
-    for name in dict.fromkeys(image.built_for for image in registered(file.images)):
-        if name not in used:
-            cause = f"holds code for {name}, which none of the devices loads"
-            yield Finding("surplus", file.name, "", cause, "drop the target, or run `offbin prune`")
+def _surplus(found: Sequence[Component], served: dict[Device, set[str]]) -> Iterator[Finding]:
+    """Yield a finding for each library with targets that `prune` would remove whole."""
+    loaded: set[Image] = set()
+    shown: set[Image] = set()
+    for part in (part for component in found for part in component.parts):
+        if own := {image for device in served for image in loaded_images(part, device)}:
+            loaded |= own
+            shown.update(w.image for one in served for w in witnesses(part, one, served[one], own))
+    kept = loaded | shown
+    kept |= evidence.needed(found, list(served), kept) if shown else set()
+    for component in found:
+        images = registered(image for part in component.parts for image in part.images)
+        used = {image.built_for for image in images if image in kept}
+        if names := [one for one in dict.fromkeys(i.built_for for i in images) if one not in used]:
+            cause = f"holds code for {some(names, 12)}, which none of the devices loads"
+            remedy = "drop the target, or run `offbin prune`"
+            yield Finding("surplus", component.name, "", cause, remedy)

@@ -14,6 +14,7 @@ from ..targets.device import Device
 from ..targets.target import HOST_CPU, Kind
 from . import native
 from .index import SearchPath
+from .sources import Build
 
 
 class Witness(NamedTuple):
@@ -70,6 +71,12 @@ def _most_readable(unit: Sequence[Image]) -> Image:
     return next((image for image in unit if image.code == "elf"), unit[0])
 
 
+def later_ptx(unit: Sequence[Image], device: Device) -> list[Image]:
+    """Return a source's newest PTX that the device and every later GPU can take, if it has any."""
+    plain = [image for image in unit if Build.of(image).is_ptx and not Build.of(image).is_specific]
+    return list(native.pick(plain, device).images)
+
+
 def witnesses(
     file: FatBinary, device: Device, kinds: Collection[str], kept: Collection[Image]
 ) -> Iterator[Witness]:
@@ -109,7 +116,7 @@ def _lost_kernels(unit: Sequence[Image], kept: Collection[Image]) -> set[str]:
 def _by_unit(files: SearchPath, holders: Sequence[Image], device: Device) -> Iterable[list[Image]]:
     """Group a kernel's images into the sets that `resolve` judges one by one."""
     groups: dict[object, list[Image]] = {}
-    for image in native.judged_holders(holders, device):
+    for image in native.judged_holders(holders, device, files):
         unit = files.own.alternatives.get(image)
         groups.setdefault(unit and unit[0], []).append(image)
     return groups.values()

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...formats.code import kinds
+from ..model.file import FatBinary, File
 from ..model.image import Image
 from ..targets.device import Device
 from ..targets.target import SPIRV, Fit, Kind, Misfit
-from . import native
+from . import native, needs
 from .index import Library, SearchPath
 from .problem import Problem
 from .resolution import Rejection, Resolution
@@ -44,6 +45,11 @@ def _judge(image: Image, device: Device) -> Fit | Misfit:
     return native.best_case(image, device)
 
 
+def fits(image: Image, device: Device) -> bool:
+    """Return whether the device can take an image that some host code hands to the driver."""
+    return isinstance(_judge(image, device), Fit)
+
+
 def _usable(library: Library, device: Device) -> dict[Image, Fit | Misfit]:
     """Return the images that fit or may fit, be they registered or not."""
     verdicts = ((image, _judge(image, device)) for image in library.images)
@@ -60,21 +66,29 @@ def _remedy(image: Image, device: Device) -> str:
     return native.remedy(image, device)
 
 
-def coverage(library: Library, device: Device) -> Coverage | None:
+def coverage(file: File, device: Device) -> Coverage | None:
     """Judge all of a library's host-loaded code; None if none is for this kind of device."""
+    library = Library(file)
     own = [i for i in library.images if i.loaded_by_host and device.is_served_by(i.parsed_target)]
     if not own:
         return None
     usable = _usable(library, device)
+    problem, remedy = None if usable else _shortfall(library, device), _remedy(own[0], device)
+    if usable and device.releases:
+        files = SearchPath(FatBinary(file), ())
+        late = {image: needs.too_new(files, image, device) for image in usable}
+        usable = {image: one for image, one in usable.items() if not late[image]}
+        if not usable and (first := next(iter(late.values()))):
+            problem, remedy = first.at("the file"), needs.remedy(first)
     sure = (i for i in own if isinstance(one := usable.get(i), Fit) and not one.doubt)
     served = {name for image in sure for name in image.kernels}
     unserved = {name for image in own for name in image.kernels} - served
     return Coverage(
         tuple(sorted(served)),
         tuple(sorted(unserved)),
-        None if usable else _shortfall(library, device),
+        problem,
         all(image.code_type in (*kinds.PORTABLE, kinds.LTO) for image in usable),
-        _remedy(own[0], device),
+        remedy,
     )
 
 
@@ -86,6 +100,12 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
     if fitting:
         main = min(fitting, key=lambda image: (bool(fitting[image].doubt), fitting[image].rank))
         doubt = fitting[main].doubt
+        if late := needs.too_new(files, main, device):
+            readable = (image for image in fitting if not needs.too_new(files, image, device))
+            if next(readable, None) is None:
+                causes, remedies = (late.at(files.label(main)),), (needs.remedy(late),)
+                return Resolution(kernel, device, main, causes=causes, remedies=remedies)
+            doubt = f"it {late.reason}, but the host may choose another"
         return Resolution(
             kernel,
             device,

@@ -9,6 +9,7 @@ from ..model.image import Image, registered
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind
 from . import fit, native
+from .coverage import later_ptx
 from .index import SearchPath, units, with_add_ons
 from .resolve import resolve_in
 
@@ -21,6 +22,8 @@ def loaded_images(file: FatBinary, device: Device, drop_ir: bool = False) -> set
     """
     linked = file.root.is_linked
     loaded = {i for unit in units(file.containers) for i in native.candidates(unit, device, linked)}
+    if device.wants_ptx:
+        loaded.update(i for unit in units(file.containers) for i in later_ptx(unit, device))
     # A live device states what our loader takes. The SYCL runtime may take more.
     views = {device, replace(device, backend="", loads=(), codes=())}
     return loaded.union(*(_loaded_sycl(file, view, drop_ir) for view in views))

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
+from ..containers.rows import BARE_IMAGE, format_of
 from ..model.file import File
 from ..model.image import Image, Origin, registered
 from ..targets.target import Kind
@@ -15,9 +16,10 @@ from .sources import Build
 
 Unit = tuple[Image, ...]
 # A processor with its settings, as file names spell it: `sm_90a`, `Sm100f`, `gfx90a-xnack+`.
+# ROCm names a group of them as `gfx110X`.
 _TARGET = re.compile(
     r"(?:(?:sm|compute)_?(?P<number>[0-9]{2,3})(?![0-9])[af]?"
-    r"|(?P<name>gfx[0-9]+(?:[-_][0-9]+)?[-_]generic|gfx[0-9]{1,2}[0-9a-f]{2}))"
+    r"|(?P<name>gfx[0-9]+(?:[-_][0-9]+)?[-_]generic|gfx[0-9]{1,2}[0-9a-f][0-9a-fx]))"
     r"(?:[-_:](?:xnack|sramecc)(?:[-+]|_?on|_?off)?)*",
     re.IGNORECASE,
 )
@@ -39,15 +41,17 @@ def families(libraries: Iterable[File]) -> list[list[File]]:
 
 
 def is_loose(library: File) -> bool:
-    """Return whether it is device code for one processor, without any host code."""
-    return _has_no_host(library) and _processor(library) is not None
+    """Return whether it is one GPU's build, without any host code."""
+    has_host = any(leaf.host for leaf in library.leaves())
+    path = str(library.origin)
+    return not has_host and (_masked(path, library) != path or _is_bare_code(library))
 
 
 def folder_of(library: File) -> Origin:
     """Return the folder that it lies in, above any folder that is named after its GPU."""
     *outer, path = (library.origin.file, *library.origin.members)
-    folder, processor = os.path.dirname(path), _processor(library)
-    while _masked(os.path.basename(folder), processor) != os.path.basename(folder):
+    folder = os.path.dirname(path)
+    while _masked(os.path.basename(folder), library) != os.path.basename(folder):
         folder = os.path.dirname(folder)
     first, *members = [*outer, folder] if folder else outer or [os.curdir]
     return Origin(first, tuple(members))
@@ -82,38 +86,36 @@ def joined(family: Sequence[Sequence[Unit]]) -> Iterator[Unit]:
 def _family_key(library: File) -> Hashable:
     """Return what is equal for the files of a family; None if it is not one GPU's build.
 
-    That is the path without the GPU's name. Where the path does not name the GPU, files without
-    host code are alike if they have the same kernels and lie in the same package.
+    That is the path without the GPU's name. Where the path names no GPU, bare cubins and code
+    objects are alike if they have the same kernels and lie in the same package.
     """
-    processor = _processor(library)
-    if processor is None:
-        return None
     path = str(library.origin)
-    if (masked := _masked(path, processor)) != path:
+    if (masked := _masked(path, library)) != path:
         return masked
-    kernels = frozenset(name for image in library.images() for name in image.kernels)
-    package = library.origin.file if library.origin.members else ""
-    return (package, kernels) if kernels and _has_no_host(library) else None
-
-
-def _has_no_host(library: File) -> bool:
-    return all(leaf.host is None for leaf in library.leaves())
-
-
-def _processor(library: File) -> int | str | None:
-    """Return the one processor that all its CUDA, HIP or OpenMP code is for, or None."""
-    images = registered(library.images())
-    if not all(image.kind != Kind.SYCL and image.parsed_target.processor for image in images):
+    if not _is_bare_code(library):
         return None
-    found = {Build.of(image).processor for image in images}
-    return found.pop() if len(found) == 1 else None
+    kernels = frozenset(library.images()[0].kernels)
+    return kernels and (library.origin.file if library.origin.members else "", kernels)
 
 
-def _masked(path: str, processor: int | str | None) -> str:
-    """Return the path with `*` wherever it names the processor."""
+def _is_bare_code(library: File) -> bool:
+    """Return whether it is a CUDA or HIP image in no container, and so for one processor."""
+    if [format_of(container) for container in library.containers] != [BARE_IMAGE]:
+        return False
+    return any(i.kind != Kind.SYCL and i.parsed_target.processor for i in library.images())
+
+
+def _masked(path: str, library: File) -> str:
+    """Return the path with `*` wherever it names a GPU that the library has code for."""
 
     def mask(match: re.Match[str]) -> str:
-        named = int(match["number"]) if match["number"] else match["name"].replace("_", "-")
-        return "*" if named == processor else match[0]
+        images = registered(library.images())
+        builds = {Build.of(image) for image in images}
+        if match["number"]:
+            is_own = any(build.generation == int(match["number"]) // 10 for build in builds)
+        else:
+            name = match["name"].lower().replace("_", "-").rstrip("x")
+            is_own = any(build.target.startswith(name) for build in builds)
+        return "*" if is_own and all(image.kind != Kind.SYCL for image in images) else match[0]
 
     return _TARGET.sub(mask, path)

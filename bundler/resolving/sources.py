@@ -116,9 +116,9 @@ class Family(NamedTuple):
     argument: str = ""
 
     @property
-    def levels(self) -> set["Family"]:
+    def levels(self) -> tuple["Family", ...]:
         """The family with and without its argument."""
-        return {self, Family(self.name)}
+        return (self, Family(self.name)) if self.argument else (self,)
 
 
 @lru_cache(maxsize=1 << 16)

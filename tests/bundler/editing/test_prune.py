@@ -217,8 +217,8 @@ def test_openmp_keeps_the_first_compatible_image():
     assert offbin.resolve(offbin.FatBinary.of(images), "sm_86").main is images[1]
 
 
-def failures(path, devices):
-    findings = offbin.check(offbin.open(path), devices).findings
+def failures(path, devices, **options):
+    findings = offbin.check(offbin.open(path), devices, **options).findings
     return {(f.kind, f.device, kernel) for f in findings for kernel in f.kernels or [""]}
 
 
@@ -250,7 +250,7 @@ def test_a_kernel_that_only_another_target_has_stays_visible(tmp_path):
     offbin.wrap(images, tmp_path / "in.fatbin", format="fatbin")
     offbin.prune(tmp_path / "in.fatbin", "sm_80", tmp_path / "out")
     assert [one.target for one in offbin.open(tmp_path / "out").images] == ["sm_80", "sm_90"]
-    assert failures(tmp_path / "out", "sm_80") == {("kernel", "sm_80", "new")}
+    assert failures(tmp_path / "out", "sm_80", strict=True) == {("kernel", "sm_80", "new")}
 
 
 def test_a_library_without_code_still_fails_beside_a_good_one(tmp_path):

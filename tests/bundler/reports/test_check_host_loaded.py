@@ -10,7 +10,7 @@ def test_a_kernel_for_another_processor_is_a_note():
     result = offbin.check(FAT, "sm_90")
     assert result.ok
     (note,) = result.notes
-    assert "not judged for sm_90: 2 kernels " in note.replace("nvidia_gpu_", "")
+    assert note.endswith("not judged, as the host's own code picks images: 2 kernels on sm_90")
 
 
 def test_a_file_in_which_nothing_fits_fails_once():

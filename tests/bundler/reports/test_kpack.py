@@ -13,7 +13,7 @@ def test_an_archive_is_judged_only_for_its_own_gpu():
     assert offbin.check(fats, ["gfx906", "gfx1100"]).judged == {"gfx906": 4, "gfx1100": 4}
     assert offbin.check(fats, ["gfx906", "gfx1100"]).ok
     assert [one.cause for one in offbin.check(fats, "gfx942").findings] == [
-        "nothing has code for it"
+        "2 sources have gfx1100, gfx906: nothing for gfx942"
     ]
 
 

@@ -1,0 +1,145 @@
+"""What `check` returns, and how the faults of one library are gathered into a few findings."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..model.names import some
+from ..resolving.sources import Build, Builds, in_order
+
+
+class Detail(NamedTuple):
+    """One place that a finding is about.
+
+    Attributes:
+        file: the single file that it is in, such as a member of an archive.
+        cause: what is wrong there, with the numbers of the images.
+        kernels: the mangled names of the kernels that fail there.
+    """
+
+    file: str
+    cause: str
+    kernels: tuple[str, ...] = ()
+
+
+class Finding(NamedTuple):
+    """One reason why a check fails. A library has one for each device and kind of problem.
+
+    Attributes:
+        kind: `kernel`, `unit` (only sources without kernels), `jit`, `ptx`, `surplus`, `device`,
+            `empty` or `unreadable`.
+        file: the library concerned, or the folder of files that hold one GPU's build each; "" for
+            a device that nothing has code for.
+        device: the device concerned, or "".
+        cause: what is wrong.
+        remedy: what would mend it, or "".
+        kernels: the mangled names of the kernels that fail for this cause.
+        details: each container or image that has the problem.
+        problem: the kind of problem as a word that stays the same between builds, such as
+            `no-code` or `lacks-aspect`; "" where `kind` says all.
+    """
+
+    kind: str
+    file: str
+    device: str
+    cause: str
+    remedy: str = ""
+    kernels: tuple[str, ...] = ()
+    details: tuple[Detail, ...] = ()
+    problem: str = ""
+
+
+class Check(NamedTuple):
+    """The result of `check`.
+
+    Attributes:
+        findings: why it fails; none if it passes.
+        judged: the number of kernels that were judged, by the name of the device.
+        notes: what was not judged, or only in part.
+    """
+
+    findings: tuple[Finding, ...]
+    judged: dict[str, int]
+    notes: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether the check passes."""
+        return not self.findings
+
+
+class Fault(NamedTuple):
+    """One problem at one place, before it is gathered with others.
+
+    Attributes:
+        kind: that of its finding.
+        problem: likewise.
+        file: the single file that it is in.
+        cause: what is wrong, with its place.
+        reason: the same without image numbers. With `builds`, what follows the list of them.
+        remedy: what would mend it.
+        builds: the targets of its source, if they are what is wrong.
+    """
+
+    kind: str
+    problem: str
+    file: str
+    cause: str
+    reason: str
+    remedy: str
+    builds: Builds = frozenset()
+
+
+class Faults:
+    """The faults of one library on one device, with the kernels that each makes fail."""
+
+    def __init__(self) -> None:
+        self._kernels: dict[Fault, list[str]] = {}
+
+    def add(self, fault: Fault, kernels: Iterable[str] = ()) -> None:
+        """Record a fault, or more kernels that it makes fail."""
+        self._kernels.setdefault(fault, []).extend(kernels)
+
+    def findings(
+        self, library: str, device: str, allowed: Callable[[set[str]], set[str]]
+    ) -> Iterator[Finding]:
+        """Yield a finding for each kind of problem. `allowed` picks the kernels that may fail."""
+        exempt = allowed({name for names in self._kernels.values() for name in names})
+        groups: dict[tuple[str, str], dict[Fault, Detail]] = {}
+        for fault, names in self._kernels.items():
+            if (left := sorted(set(names) - exempt)) or not names:
+                detail = Detail(fault.file, fault.cause, tuple(left))
+                groups.setdefault((fault.kind, fault.problem), {})[fault] = detail
+        for (kind, problem), details in groups.items():
+            kernels = tuple(sorted({name for one in details.values() for name in one.kernels}))
+            yield Finding(
+                "unit" if kind == "kernel" and not kernels else kind,
+                library,
+                device,
+                _summary(list(details)),
+                _first_of(fault.remedy for fault in details if fault.remedy),
+                kernels,
+                tuple(details.values()),
+                problem,
+            )
+
+
+def counted(count: int, noun: str) -> str:
+    """Return such as "1 source" or "1,200 kernels"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _summary(faults: Sequence[Fault]) -> str:
+    sources = [fault for fault in faults if fault.builds]
+    if not sources:
+        return _first_of(fault.reason for fault in faults)
+    lists = Counter(fault.builds for fault in sources)
+    have = ", ".join(map(str, in_order(frozenset[Build]().union(*lists))))
+    verb = "has" if len(sources) == 1 else "have" if len(lists) == 1 else "have some of"
+    return f"{counted(len(sources), 'source')} {verb} {have}: {sources[0].reason}"
+
+
+def _first_of(sentences: Iterable[str]) -> str:
+    """Return the first sentence, and count those that differ from it."""
+    distinct = list(dict.fromkeys(sentences))
+    return some(distinct, 1) + (" like it" if len(distinct) > 1 else "")

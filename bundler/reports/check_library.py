@@ -1,0 +1,226 @@
+"""Judging one library for one device: each kernel, each source without any, and the PTX."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from ..model.file import FatBinary, File
+from ..model.filters import matching_kernels
+from ..model.image import Image
+from ..model.names import demangle
+from ..resolving import host_loaded, native
+from ..resolving.coverage import definitions, later_ptx, units_without_kernels
+from ..resolving.index import SearchPath
+from ..resolving.intent import Component, Intent
+from ..resolving.per_gpu import Unit
+from ..resolving.problem import Cause, Problem
+from ..resolving.resolution import Resolution
+from ..resolving.resolve import resolve_in
+from ..resolving.sources import Build
+from ..resolving.specialized import Evidence
+from ..targets.device import Device
+from ..targets.target import Kind
+from .check_findings import Fault, Faults, Finding
+from .check_kernels import NO_CODE, alike, awaits_link, doubt, is_jit, lacking_units
+
+
+class Rules(NamedTuple):
+    """The options of `check` that decide whether a kernel passes."""
+
+    strict: bool
+    native_code: bool
+    allow: Sequence[str]
+
+    def allowed(self, names: set[str]) -> set[str]:
+        """Return those of the names that `allow` exempts."""
+        return set(matching_kernels(names, self.allow)) if self.allow and names else set()
+
+
+class Verdict:
+    """What one library does on one device.
+
+    Attributes:
+        judged: the number of kernels that were judged.
+        specialized: the kernels that are meant for other GPUs.
+        evidence: what shows that.
+        left_to_host: the kernels that the host's own code loads, and that have no image that fits.
+        is_of_its_kind: whether the library has any code for this kind of device.
+        awaits_link: whether some SYCL kernel could be judged by target alone.
+    """
+
+    def __init__(self, component: Component, device: Device, intent: Intent, rules: Rules) -> None:
+        self._component, self._device, self._intent, self._rules = component, device, intent, rules
+        self._faults = Faults()
+        # Kernels that their source leaves out for the device. They pass if any other one runs.
+        self._left_out: list[tuple[Fault, Sequence[str]]] = []
+        self._runs_any = False
+        self.judged = self.left_to_host = 0
+        self.specialized: set[str] = set()
+        self.evidence: set[Evidence] = set()
+        self.is_of_its_kind = self.awaits_link = False
+
+    def judge(
+        self, served: set[str], exporters: Callable[[FatBinary], Sequence[FatBinary]]
+    ) -> list[Finding]:
+        """Return the findings. `served` has the runtimes, such as `cuda`, that count here."""
+        for part in self._component.parts:
+            files = SearchPath(part, exporters(part))
+            for names in alike(files, self._device, served):
+                self._judge_kernels(part, files, names)
+            bare = [unit for unit in units_without_kernels(part) if unit[0].kind in served]
+            for unit in bare:
+                self._judge_definitions(part, files, unit)
+            if self._device.wants_ptx:
+                self._require_ptx(part, files, bare)
+        for library in self._component.libraries:
+            self._judge_host_loaded(library)
+        for fault, left_out in self._left_out:
+            if self._runs_any:
+                self._excuse(Evidence.CONDITIONAL, left_out)
+            else:
+                self._faults.add(fault, left_out)
+        name = self._component.name
+        return list(self._faults.findings(name, self._device.name, self._rules.allowed))
+
+    def _judge_kernels(self, part: FatBinary, files: SearchPath, names: Sequence[str]) -> None:
+        answer = resolve_in(files, self._device, names[0])
+        self.judged += len(names)
+        self.is_of_its_kind = True
+        self._runs_any |= not answer.causes
+        self.awaits_link |= answer.ok is None and awaits_link(answer)
+        self._record(part, files, answer, files.holders(names[0]), names)
+        main = answer.main
+        if (
+            self._rules.native_code
+            and main
+            and is_jit(main)
+            and not (answer.causes or doubt(answer))
+        ):
+            only = f"only {main.code} for {main.target} fits, which is compiled at run time"
+            remedy = "" if main.kind == Kind.SYCL else native.remedy(main, self._device)
+            self._faults.add(Fault("jit", "", part.name, only, only, remedy), names)
+
+    def _judge_definitions(self, part: FatBinary, files: SearchPath, unit: Unit) -> None:
+        """Judge a source with variables or functions only, or with LTO IR."""
+        self.is_of_its_kind = True
+        if native.candidates(unit, self._device, linked=False):
+            is_loaded = self._device.releases and native.pick(unit, self._device).images
+            if not is_loaded:
+                return
+        if (names := definitions(unit)) is not None:
+            allowed = self._rules.allowed(set(names))
+            if not (names := [name for name in names if name not in allowed]):
+                return
+        answer = native.resolve(files, self._device, "", unit)
+        defines = f"; it defines {demangle(names[0])}" if names else ""
+        self._record(part, files, answer, unit, (), defines)
+
+    def _record(
+        self,
+        part: FatBinary,
+        files: SearchPath,
+        answer: Resolution,
+        holders: Sequence[Image],
+        names: Sequence[str],
+        suffix: str = "",
+    ) -> None:
+        """Record why the kernels of `answer` fail, apart from what the evidence excuses."""
+        remedy = "; ".join(answer.remedies)
+        lacking = lacking_units(files, answer, holders)
+        for problem in answer.causes:
+            if unit := lacking.get(problem):
+                self._lack(part, unit, problem, names, suffix)
+                continue
+            reason = f"an image {problem.reason}" if problem.place else problem.reason
+            fault = Fault("kernel", problem.cause, part.name, str(problem), reason, remedy)
+            if self._is_conditional(files, problem):
+                self._left_out.append((fault, names))
+            else:
+                self._faults.add(fault, names)
+        # One source of a kernel may be excused while another is in doubt.
+        may_pass = all(
+            one in lacking or one.cause is Cause.KERNEL_LEFT_OUT for one in answer.causes
+        )
+        if may_pass and (why := doubt(answer)):
+            kind = "unknown" if answer.unknowns else "stock-runtime"
+            self._faults.add(Fault("kernel", kind, part.name, why, why, remedy), names)
+
+    def _lack(
+        self, part: FatBinary, unit: Unit, problem: Problem, names: Sequence[str], suffix: str
+    ) -> None:
+        if evidence := self._evidence(unit):
+            self._excuse(evidence, names)
+            return
+        device = self._device
+        reason = f"nothing for {device.name}"
+        reason += ", and no PTX" if problem.cause is Cause.NO_CODE_NOR_PTX else ""
+        remedy, builds = native.remedy(unit[0], device), frozenset(map(Build.of, unit))
+        cause = str(problem) + suffix
+        self._faults.add(
+            Fault("kernel", Cause.NO_CODE, part.name, cause, reason + suffix, remedy, builds), names
+        )
+
+    def _evidence(self, unit: Unit) -> Evidence | None:
+        return None if self._rules.strict else self._intent.unserved(self._component).get(unit)
+
+    def _excuse(self, evidence: Evidence, names: Sequence[str]) -> None:
+        self.evidence.add(evidence)
+        self.specialized.update(names)
+
+    def _is_conditional(self, files: SearchPath, problem: Problem) -> bool:
+        if self._rules.strict or problem.cause is not Cause.KERNEL_LEFT_OUT or not problem.image:
+            return False
+        unit = files.alternatives(problem.image)
+        return files.remembered(self._intent.leaves_out_on_purpose, self._component, unit)
+
+    def _require_ptx(self, part: FatBinary, files: SearchPath, bare: Sequence[Unit]) -> None:
+        """Record each CUDA source that serves the device, but has no PTX for later GPUs."""
+        device, unserved = self._device, self._intent.unserved(self._component)
+        units = [
+            u for u in dict.fromkeys(files.own.alternatives.values()) if u[0].kind == Kind.CUDA
+        ]
+        portable = {unit: later_ptx(unit, device) for unit in units}
+        # The driver links the inputs of a device link again, from their PTX.
+        inputs = {
+            n for u, ptx in portable.items() if u[0].before_link for i in ptx for n in i.kernels
+        }
+        virtual = device.processor.replace("sm_", "compute_")
+        remedy = f"compile its source with -gencode arch={virtual},code={virtual}"
+        reason = f"no PTX that {device.processor} and all later GPUs take"
+        for unit in units:
+            source = self._component.sources[unit]
+            names = source.kernels - inputs
+            if portable[unit] or unit in unserved:
+                continue
+            if not (names or (unit in bare and not inputs and definitions(unit) != [])):
+                continue
+            if all(build.is_specific for build in source.builds) and self._may_be_specific:
+                self._excuse(Evidence.SPECIFIC, ())
+                continue
+            cause = f"{native.shortfall(unit, device).place} has {reason}"
+            self._faults.add(
+                Fault("ptx", "", part.name, cause, reason, remedy, source.builds), names
+            )
+
+    @cached_property
+    def _may_be_specific(self) -> bool:
+        """Whether `a` and `f` sources need no PTX, because other sources show that it is built."""
+        sources = self._component.sources
+        return not self._rules.strict and any(later_ptx(unit, self._device) for unit in sources)
+
+    def _judge_host_loaded(self, library: File) -> None:
+        """Record a fault if nothing in the library fits, or with `native_code` nothing native."""
+        found = host_loaded.coverage(library, self._device)
+        if not found:
+            return
+        self.is_of_its_kind, name = True, str(library.origin)
+        self.judged += len(found.served + (found.unserved if found.problem else ()))
+        if problem := found.problem:
+            kind = Cause.NO_CODE if problem.cause in NO_CODE else problem.cause
+            fault = Fault("kernel", kind, name, str(problem), str(problem), found.remedy)
+            self._faults.add(fault, found.unserved)
+            return
+        self.left_to_host += len(found.unserved)
+        if self._rules.native_code and found.needs_jit:
+            only = "only code that is compiled at run time fits"
+            self._faults.add(Fault("jit", "", name, only, only, found.remedy), found.served)
