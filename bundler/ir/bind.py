@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ...formats.base.errors import UsageError, suggestion
 from ...formats.code.scalars import Slot
+from ...formats.code.undefined import bare_name
 from ..model.names import answers_to, demangle
 from . import features
 from .graph import Graph
-from .groups import source_name
 from .module import llvm, rewrite
 from .module.calls import calls_to
 from .module.entities import Function, Global, Variable
@@ -45,11 +45,11 @@ def joined(modules: Sequence[tuple[str, Module]]) -> Module:
 
 def _getters(module: Module) -> list[Function]:
     declared = (function for function in module.functions() if not function.is_definition)
-    return [function for function in declared if source_name(function.name).startswith(_SCALAR)]
+    return [function for function in declared if bare_name(function.name).startswith(_SCALAR)]
 
 
 def _is_composite(getter: Function) -> bool:
-    return source_name(getter.name).startswith(_COMPOSITE)
+    return bare_name(getter.name).startswith(_COMPOSITE)
 
 
 def _ids(module: Module, getter: Function) -> set[int]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...formats.base.errors import UnsupportedError, UsageError
+from ...formats.code.undefined import bare_name
 from ..model.names import demangle
 from .graph import Graph
-from .groups import source_name
 from .module.entities import Global
 from .module.index import Module
 
@@ -30,7 +30,7 @@ def missing_lowering(module: Module, entity: Global) -> str | None:
         return "ESIMD"
     if "sycl-host-pipe" in module.attributes(entity):
         return "host pipes"
-    name = source_name(entity.name)
+    name = bare_name(entity.name)
     return (
         next(_BY_NAME[p] for p in _PREFIXES if name.startswith(p))
         if name.startswith(_PREFIXES)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.base.region import encode_name
+from ...formats.code.undefined import bare_name
 from ..model.names import demangle
 from . import features
 from .module.entities import Function
@@ -64,11 +65,6 @@ def grouping(by: str | Grouping) -> Grouping:
     return _GROUPINGS[by]
 
 
-def source_name(name: str) -> str:
-    """Return a name without its `_Z` and length, which is enough to tell a reserved prefix."""
-    return name[2:].lstrip("0123456789") if name.startswith("_Z") else name
-
-
 def is_exported(module: Module, function: Function) -> bool:
     """Return whether a function is SYCL_EXTERNAL, which shows in its carrying its source's name."""
     attributes = module.attributes(function)
@@ -77,7 +73,7 @@ def is_exported(module: Module, function: Function) -> bool:
         and ("sycl-module-id" in attributes or "module-id" in attributes)
         and not function.is_kernel
         and not function.is_local
-        and not source_name(function.name).startswith(_BUILT_IN_PREFIXES)
+        and not bare_name(function.name).startswith(_BUILT_IN_PREFIXES)
     )
 
 

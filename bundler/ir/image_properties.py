@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from ...formats.base.region import encode_name
+from ...formats.code.undefined import LIBRARY_PREFIXES, bare_name
 from ...formats.sycl import set_names as sets
 from ...formats.sycl import values
 from ...formats.sycl.properties import ByteArray, RawSets, Value
 from . import features
 from .graph import Graph
-from .groups import VIRTUAL, source_name
+from .groups import VIRTUAL
 from .module import generate
 from .module.entities import Function, Global
 from .module.index import Module
@@ -18,8 +19,6 @@ from .parts import Part
 
 _Values = dict[str, Value]
 _ASSERT = "@__devicelib_assert_fail"
-# Reserved names belong to the device's own compiler, except those of the device libraries.
-_FROM_LIBRARIES = ("__devicelib_", "__imf_", "__assert_fail", "__itt_", "__mul", "__div")
 _MISC_ATTRIBUTES = {
     "sycl-register-alloc-mode": "sycl-register-alloc-mode",
     "sycl-grf-size": "sycl-grf-size",
@@ -65,7 +64,7 @@ def undefined_functions(module: Module, part: Part) -> list[str]:
 
 def is_users(name: str) -> bool:
     """Return whether a library or the program must define the function, and not the device."""
-    return name.startswith(_FROM_LIBRARIES) or not source_name(name).startswith(("llvm.", "__"))
+    return name.startswith(LIBRARY_PREFIXES) or not bare_name(name).startswith(("llvm.", "__"))
 
 
 class PropertyBuilder:

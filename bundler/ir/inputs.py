@@ -1,6 +1,7 @@
 """Reading and linking the inputs of `split`, with the device libraries that they need."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,7 +18,7 @@ from ..containers.offload_binary.details import OffloadEntry
 from ..model.file import State
 from ..model.filters import select
 from ..model.image import Image
-from ..model.names import some
+from ..model.names import demangle, some
 from ..reading import scan
 from ..system import toolchain
 from ..system.files import StrPath, read_file
@@ -25,6 +26,7 @@ from ..system.isolate import CrashError, isolated
 from .image_properties import is_users
 from .module import llvm
 from .module.index import Module
+from .warning import SplitWarning
 
 IrInput = StrPath | bytes | Image
 
@@ -88,6 +90,9 @@ def load(
         linked = isolated(link, memory, check=partial(llvm.verify, sources))
     except CrashError as error:
         raise FormatError(f"damaged IR: {error}").at(name) from None
+    for source, kernel in linked.dropped:
+        cause = f"its code for {demangle(kernel)} is dropped for an earlier input's, which differs"
+        warnings.warn(SplitWarning(cause, source, "give one of them another name"), stacklevel=2)
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
     module, gpu = Module(linked.text), next(iter(gpus), None)
     return Loaded(module, name, linked.text, linked.from_libraries, (*paths, *files), gpu)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...formats.base.errors import UnsupportedError, within
-from ...formats.sycl.conditions import Condition, from_words
+from ...formats.sycl.conditions import CALLER, Condition, from_words
 from ...formats.sycl.logic import collisions
 from ..model.names import demangle
 from .module import generate
@@ -14,7 +14,6 @@ from .module.entities import Function
 from .module.index import Module
 from .warning import SplitWarning
 
-CALLER = "call_if_on_device_conditionally"
 # LLVM does not inline across a difference in these.
 _INHERITED = ("denormal-fp-math", "denormal-fp-math-f32", "target-cpu", "target-features")
 

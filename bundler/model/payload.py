@@ -32,15 +32,17 @@ class Findings(NamedTuple):
 
     code_type: kinds.Code | None = None
     kernels: tuple[str, ...] | None = None
+    undefined: tuple[str, ...] | None = None
+    has_local_variables: bool = False  # known with `undefined`, and for SPIR-V alone
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kinds of code are compared by identity, which a copy must keep."""
         number = _KINDS.index(self.code_type) if self.code_type else None
-        return _findings, (number, self.kernels)
+        return _findings, (number, *self[1:])
 
 
-def _findings(number: int | None, kernels: tuple[str, ...] | None) -> Findings:
-    return Findings(None if number is None else _KINDS[number], kernels)
+def _findings(number: int | None, *rest: Any) -> Findings:
+    return Findings(None if number is None else _KINDS[number], *rest)
 
 
 _KINDS = [kind for kind in vars(kinds).values() if isinstance(kind, kinds.Code)]
@@ -125,12 +127,12 @@ class Payload:
     def _identify(self, data: "Payload | Region") -> kinds.Code:
         stated = kinds.BY_NAME.get(self.stated_code or "")
         kind = stated or kinds.identify(data.head(kinds.HEAD_SIZE))
-        self.findings = Findings(kind, self.findings.kernels)
+        self.findings = self.findings._replace(code_type=kind)
         return kind
 
     def kernels(self, data: Region | None = None) -> tuple[str, ...]:
         """Return the kernels that the code defines. `data` is `region()`, if that is at hand."""
-        kind, names = self.findings
+        kind, names, _, _ = self.findings
         if names is None:
             if data is None and (self.compression or kinds.kernel_reader(self.code_type)):
                 data = self.region()
@@ -139,7 +141,28 @@ class Payload:
             with within(self.origin):
                 names = tuple(read(data)) if read and data is not None else ()
             self._check()
-            self.findings = Findings(kind, names)
+            self.findings = self.findings._replace(code_type=kind, kernels=names)
+        return names
+
+    def undefined(self, data: Region | None = None) -> tuple[str, ...]:
+        """Return the symbols that the code uses, and that neither it nor a driver defines."""
+        names = self.findings.undefined
+        if names is None:
+            from ...formats.code import spirv, undefined
+
+            kind = self.findings.code_type or self._identify(self if data is None else data)
+            code = self.region if data is None else lambda: data
+            with within(self.origin):
+                if kind is kinds.SPIRV:
+                    start = spirv.declarations((self if data is None else data).chunks())
+                    names, is_local = (
+                        undefined.of_spirv(start, code),
+                        spirv.has_local_variables(start),
+                    )
+                else:
+                    names, is_local = undefined.of_code(kind, code), False
+            self._check()
+            self.findings = self.findings._replace(undefined=names, has_local_variables=is_local)
         return names
 
     def _check(self) -> None:

@@ -63,7 +63,19 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
 def read_kernels(images: Iterable[Image]) -> None:
     """Read the kernels of all images that list none, so that `Image.kernels` costs nothing.
 
+    What they leave undefined is read too, while the code is unpacked.
     This may fork. Commands call it before they ask `resolve`, which starts no process itself.
     """
     unread = [i for i in images if i.symbols is None and i.payload.findings.kernels is None]
-    deque(survey(unread, lambda image: image.kernels), maxlen=0)
+    deque(survey(unread, _read_symbols), maxlen=0)
+
+
+def _read_symbols(image: Image) -> None:
+    payload = image.payload
+    # No verdict hangs on the symbols of these, and plain code costs nothing to look at again.
+    if image.before_link or image.loaded_by_host or not payload.compression:
+        image.kernels_in(None)
+        return
+    data = payload.region()
+    image.kernels_in(data)
+    payload.undefined(data)

@@ -17,8 +17,10 @@ from ..model.names import demangle, some_names
 from ..model.salvage import UNREADABLE
 from ..model.survey import survey
 from ..reading import hosts
+from ..resolving.clashes import Process
 from ..resolving.index import SearchPath
 from ..targets.target import SPIRV, Kind
+from . import verify_links
 
 # The starts of the names of libraries that hold no device code.
 _SYSTEM_LIBRARIES = (
@@ -35,7 +37,8 @@ class Fault(NamedTuple):
 
     Attributes:
         kind: `structure`, `hash`, `symbols`, `properties`, `constants`, `add-ons`, `imports`,
-            `link` or `abi`; `unread` for code that cannot be opened; `empty` if there is none.
+            `undefined`, `clash`, `link` or `abi`; `unread` for code that cannot be opened;
+            `empty` if there is none.
         message: the place and the cause.
     """
 
@@ -48,7 +51,7 @@ class Verification(NamedTuple):
 
     Attributes:
         faults: what is wrong; none if the file is sound.
-        notes: what only the file's libraries could settle.
+        notes: what only the file's libraries or a driver could settle.
         images: the number of images that were read.
     """
 
@@ -97,8 +100,14 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
         for image in file.images
         for symbol in image.properties.exports
     }
+    process = Process([*readable, *libraries])
     for file in readable:
         try:
+            for kind, message, is_certain in verify_links.of_file(file, libraries, process):
+                if is_certain:
+                    faults.append(Fault(kind, message))
+                else:
+                    notes.append(message)
             faults += [*_add_ons(file), *_unlinked(file), *_abi(file)]
             missing = list(_imports(file, exported))
             # A library that it needs, and that was not given, may well export them.
@@ -155,6 +164,8 @@ def _of_image(image: Image, check_hash: bool) -> list[Fault]:
     kernels: list[str] = []
     attempt("structure", lambda: kernels.extend(image.kernels_in(data[0])))
     attempt("structure", lambda: faults.extend(_of_code(image, data[0], kernels)))
+    if not (faults or image.before_link or image.loaded_by_host):
+        attempt("structure", partial(image.payload.undefined, data[0]))  # while it is unpacked
     return faults
 
 
@@ -264,6 +275,9 @@ def _unlinked(file: FatBinary) -> Iterator[Fault]:
         yield Fault("link", f"{file.name}: needs a symbol __hip_fatbin, which nothing defines")
     if any(image.kind == Kind.CUDA for image in index.stranded):
         yield Fault("link", f"{file.name}: has relocatable CUDA code, but no device link of it")
+    if names := sorted(index.missing):
+        cause = f"the host code registers {some_names(names)}, which no image has"
+        yield Fault("link", f"{file.name}: {cause}")
     if names := sorted(index.unlinked):
         cause = f"the host code has {some_names(names)}, but no device link gave it an image"
         yield Fault("link", f"{file.name}: {cause}")

@@ -11,7 +11,7 @@ from ..model.builds import members
 from ..model.image import Image
 from ..targets.device import Device
 from ..targets.intel import NATIVE_FAMILIES
-from ..targets.target import SPIRV, Kind, Misfit
+from ..targets.target import SPIRV, Fit, Kind, Misfit
 from ..targets.vendors import find_architecture
 from .problem import Cause, Problem
 
@@ -158,17 +158,54 @@ def _unrecorded(image: Image, device: Device) -> str:
 
 
 def _by_its_code(image: Image, device: Device) -> str:
-    """Judge by the processors that the code names. The runtime leaves that to the driver."""
-    verdicts = [device.fit(build.target, build) for build in members(image)]
-    if not verdicts:
+    """Return why the processors that the code names leave a doubt, or ""."""
+    if not members(image):
         return "is native code that does not record which device it is for"
-    misfits = [verdict for verdict in verdicts if isinstance(verdict, Misfit)]
-    if len(misfits) == len(verdicts):
-        names = ", ".join(dict.fromkeys(build.target.text for build in members(image)))
-        reason = misfits[0].reason if len(misfits) == 1 else f"is for {names}"
-        return f"{reason}, so the driver should refuse it"
+    verdicts = _native_verdicts(image, device)
+    if is_rebuilt(image, device) or refused_by_driver(image, device):
+        return ""
     doubts = [verdict.doubt for verdict in verdicts if not isinstance(verdict, Misfit)]
+    if not doubts:
+        return f"is for {_processors(image)}, which may be other devices than {device.name}"
     return f"may fit, but {doubts[0]}" if all(doubts) else ""
+
+
+def _native_verdicts(image: Image, device: Device) -> list[Fit | Misfit]:
+    builds = (build for build in members(image) if build.code_type is not kinds.SPIRV)
+    return [device.fit(build.target, build) for build in builds]
+
+
+def _processors(image: Image) -> str:
+    return ", ".join(dict.fromkeys(build.target.text for build in members(image)))
+
+
+def names_device(image: Image, device: Device) -> bool:
+    """Return whether the code inside an image is for the device's very processor."""
+    return any(build.target.processor == device.processor for build in members(image))
+
+
+def is_rebuilt(image: Image, device: Device) -> bool:
+    """Return whether the driver compiles the SPIR-V inside native code, as none of that fits.
+
+    Intel's GPU driver does so under Level Zero and OpenCL alike.
+    """
+    has_ir = any(build.code_type is kinds.SPIRV for build in members(image))
+    return has_ir and all(isinstance(one, Misfit) for one in _native_verdicts(image, device))
+
+
+def refused_by_driver(image: Image, device: Device) -> Problem | None:
+    """Return the problem of code that names only other processors, and holds no IR.
+
+    The runtime does not look at these names, so it takes such an image even if another would run.
+    """
+    if device.backend or image.properties.requirements.compile_target or not members(image):
+        return None
+    verdicts = _native_verdicts(image, device)
+    if is_rebuilt(image, device) or not all(
+        isinstance(v, Misfit) and v.is_certain for v in verdicts
+    ):
+        return None
+    return Problem(Cause.WRONG_DEVICE, image, _processors(image), device.architecture)
 
 
 def union(images: Iterable[Image], device: Device) -> Requirements:

@@ -143,6 +143,7 @@ class FileIndex:
             for name, kind in registered_kernels(leaf).items()
             if name not in self.kernels
         }
+        self.kernels |= {name: [] for name in self.missing}
 
     def _join_gcc_names(self, fat: FatBinary) -> None:
         """Let both names of one of GCC's kernels lead to all its images. PTX spells `.` as `$`."""

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from ...formats.code import kinds
 from ...formats.sycl.conditions import Condition
 from ...formats.sycl.set_names import DEVICELIB_METADATA
 from ..model.image import Image
@@ -29,6 +30,7 @@ class Walk:
         self.rejected: list[Rejection] = []
         self.problems: list[Problem] = []
         self.unknowns: list[str] = []
+        self.undecided: list[Image] = []  # both halves of each pair whose condition is not known
         self._defined: dict[str, Image] = {}
         self._undecided: set[str] = set()
         self._pairs: dict[Image, AddOn] = {}  # by real image, as ids repeat between files
@@ -70,7 +72,8 @@ class Walk:
             usable = [image for image in providers if not self._why_unusable(image, user)]
             for image in usable:
                 self._take(image)
-            if not usable:  # the link fails only if the code names one of the functions
+            # The link fails only if the code names one of the functions, which IR shows.
+            if not usable and user.code_type not in (kinds.SPIRV, kinds.BITCODE):
                 self.unknowns.append(
                     f"{self._files.label(user)} uses the virtual functions of the set "
                     f"{demangle(name)}, which no image for this device provides"
@@ -96,6 +99,7 @@ class Walk:
             return
         self.add_ons.append(choice)
         if real is None:
+            self.undecided += halves.values()
             self._undecided.update(*(half.properties.exports for half in halves.values()))
             name = self._device.name
             self.unknowns.append(
@@ -110,12 +114,18 @@ class Walk:
     def _import(self, symbol: str, importer: Image) -> None:
         if symbol in self._undecided:
             return
-        provider = self._defined.get(symbol) or self._exporter(symbol, importer)
+        # The runtime looks each symbol up on its own, even if a taken image has it. Our own loader
+        # does not, and only its condition can bring an add-on in.
+        provider = self._defined.get(symbol)
+        if not (provider and (self._device.backend or provider.properties.add_on)):
+            provider = self._exporter(symbol, importer) or provider
         self.imports.append(Import(symbol, provider, importer))
         if provider:
             self._take(provider)
         else:
-            problem = Problem(Cause.MISSING_IMPORT, importer, symbol)
+            problem = Problem(
+                Cause.MISSING_IMPORT, importer, symbol, "no image for this device exports"
+            )
             self.problems.append(problem.at(self._files.label(importer)))
 
     def _exporter(self, symbol: str, importer: Image) -> Image | None:

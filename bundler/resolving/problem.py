@@ -26,6 +26,14 @@ class Cause(StrEnum):
     NO_CODE = "no-code"  # the device
     NO_CODE_NOR_PTX = "no-code-nor-ptx"  # the device
     KERNEL_LEFT_OUT = "kernel-left-out"  # the target of the image that is taken
+    NOT_LOWERED = "not-lowered"  # none
+    NO_SELECTOR = "no-selector"  # none
+    DEFINED_TWICE = "defined-twice"  # the mangled symbol
+    CANNOT_IMPORT = "cannot-import"  # the first mangled symbol that it imports
+    TWO_BODIES = "two-bodies"  # the mangled kernel
+    MAYBE_TWO_BODIES = "maybe-two-bodies"  # likewise; this one is only ever among the unknowns
+    SHARED_VARIABLE = "shared-variable"  # the variable's unique name
+    LOCAL_MEMORY = "local-memory"  # how much is needed, in words
     TOO_NEW = "too-new"  # the release that is needed, and for what
     NOT_IN_DEVICE_CODE = "not-in-device-code"  # the kind of code that the host registers it as
     BUILD_FAILED = "build-failed"  # what the driver or compiler said
@@ -39,7 +47,7 @@ _WORDING = {
     Cause.LACKS_ASPECT: "needs aspect {subject}, which {device} lacks",
     Cause.WORK_GROUP_SIZE: "needs work-group size {subject}; {offer}",
     Cause.SUB_GROUP_SIZE: "needs sub-group size {subject}; {device} has {offer}",
-    Cause.MISSING_IMPORT: "imports {subject}, which no image for this device exports",
+    Cause.MISSING_IMPORT: "imports {subject}, which {offer}",
     Cause.CONDITIONS_DISAGREE: "add-on {subject} has conditions that disagree here: {offer}",
     Cause.NEVER_LINKED: "it was compiled for {subject}, but the device link never ran",
     Cause.LEFT_OUT_OF_LINK: (
@@ -50,10 +58,22 @@ _WORDING = {
     Cause.NO_CODE: "has {offer}: nothing for {subject}",
     Cause.NO_CODE_NOR_PTX: "has {offer}: nothing for {subject}, and no PTX to fall back on",
     Cause.KERNEL_LEFT_OUT: "({subject}) is taken, but lacks this kernel",
+    Cause.NOT_LOWERED: "has a conditional call that was never lowered",
+    Cause.NO_SELECTOR: "has add-on images, but its file lacks the code that chooses among them",
+    Cause.DEFINED_TWICE: "defines {subject}, and is linked with {offer}, which does too",
+    Cause.CANNOT_IMPORT: "imports {subject}, but the runtime links no {offer} images",
+    Cause.TWO_BODIES: "has {subject}, and {offer} has other code by that name; one serves both",
+    Cause.MAYBE_TWO_BODIES: "has {subject}, and so has {offer}, whose code may do something else",
+    Cause.SHARED_VARIABLE: "has {subject} with device_image_scope, and so has {offer}",
+    Cause.LOCAL_MEMORY: "needs {subject}; {device} has {offer}",
     Cause.TOO_NEW: "needs {subject}; {device} has {offer}",
     Cause.NOT_IN_DEVICE_CODE: "the host code registers it, but no {subject} image has it",
     Cause.BUILD_FAILED: "does not build on {device}: {subject}",
 }
+_NAME_A_SYMBOL = (
+    *(Cause.MISSING_IMPORT, Cause.DEFINED_TWICE, Cause.CANNOT_IMPORT),
+    *(Cause.TWO_BODIES, Cause.MAYBE_TWO_BODIES, Cause.SHARED_VARIABLE),
+)
 
 
 class Problem(NamedTuple):
@@ -78,7 +98,7 @@ class Problem(NamedTuple):
     @property
     def reason(self) -> str:
         """The sentence without its place."""
-        subject = demangle(self.subject) if self.cause is Cause.MISSING_IMPORT else self.subject
+        subject = demangle(self.subject) if self.cause in _NAME_A_SYMBOL else self.subject
         return _WORDING[self.cause].format(subject=subject, offer=self.offer, device=self.device)
 
     def at(self, place: str) -> "Problem":

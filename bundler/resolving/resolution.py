@@ -89,6 +89,7 @@ class Resolution:
         warnings: what may surprise, though it runs.
         stock_runtime: what DPC++'s own runtime does, if that differs.
         remedies: what would make it run.
+        is_rebuilt: whether the driver compiles the IR inside a native image, as none of it fits.
         search_path: the files that were searched, for a later look-up of exported functions.
     """
 
@@ -106,6 +107,7 @@ class Resolution:
     warnings: tuple[str, ...] = ()
     stock_runtime: StockRuntime | None = None
     remedies: tuple[str, ...] = ()
+    is_rebuilt: bool = False
     search_path: SearchPath | None = field(default=None, repr=False, compare=False)
 
     @property

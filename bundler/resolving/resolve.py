@@ -1,23 +1,27 @@
 """Choosing the images for a kernel on a device. Pure: it loads and runs nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ...formats.base.errors import UsageError, suggestion
-from ...formats.sycl.logic import collisions
+from ..containers.hcf.details import GENERIC, HcfBlob
 from ..model.file import FatBinary
 from ..model.filters import any_of
 from ..model.image import Image, registered
 from ..model.names import demangle, some
+from ..targets import amd
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind
-from . import fit, host_loaded, native, stock
+from . import fit, host_loaded, native, stock, symbols
+from .clashes import Process
 from .index import SearchPath
+from .linked import judge_link
 from .linking import Walk
 from .problem import Cause, Problem
 from .resolution import Rejection, Resolution
 
 _SUGGEST_UP_TO = 500
-_IMPORT_REMEDY = "name the library that exports it with --library, or link that in"
+_GENERIC_NOTE = "AdaptiveCpp compiles it at run time, with its back end for this kind of device"
 
 
 def resolve(
@@ -26,6 +30,7 @@ def resolve(
     kernel: str | None = None,
     *,
     libraries: Sequence[FatBinary] = (),
+    runtimes: Mapping[str, str] | None = None,
 ) -> Resolution:
     """Work out what loads for one kernel on a device, and why the rest does not.
 
@@ -34,6 +39,7 @@ def resolve(
         device: a `Device`, or a name that `Device.named` takes.
         kernel: a name, plain last name or glob for exactly one kernel. None if there is only one.
         libraries: the files that `fat` is loaded with, in link order.
+        runtimes: the oldest driver or runtime that must load it, such as `{"cuda": "12.8"}`.
 
     Returns:
         The images to link, or the reasons why the kernel does not run.
@@ -47,7 +53,8 @@ def resolve(
     if len(names) > 1:
         which = f"{kernel} names {len(names)} kernels" if kernel else f"holds {len(names)} kernels"
         raise UsageError(f"{which}; choose one of {some(names)}").at(fat.name)
-    return resolve_in(files, Device.of(device), names[0])
+    device = Device.of(device).with_runtimes(runtimes)
+    return resolve_in(files, device, names[0], Process([fat, *libraries]))
 
 
 def resolve_all(
@@ -56,6 +63,7 @@ def resolve_all(
     kernel: str | Iterable[str] | None = None,
     *,
     libraries: Sequence[FatBinary] = (),
+    runtimes: Mapping[str, str] | None = None,
 ) -> list[Resolution]:
     """Work out what loads for each of several kernels on a device.
 
@@ -64,6 +72,7 @@ def resolve_all(
         device: a `Device`, or a name that `Device.named` takes.
         kernel: names, plain last names or globs. None for all kernels.
         libraries: the files that `fat` is loaded with, in link order.
+        runtimes: the oldest driver or runtime that must load it, such as `{"cuda": "12.8"}`.
 
     Returns:
         One `Resolution` for each kernel, in order of mangled name.
@@ -72,10 +81,11 @@ def resolve_all(
         UsageError: one of `kernel` matches nothing, or the device is not known.
         FormatError: an add-on pair lacks a half, or the file is damaged.
     """
-    files, device = SearchPath(fat, libraries), Device.of(device)
+    files, device = SearchPath(fat, libraries), Device.of(device).with_runtimes(runtimes)
     patterns: Sequence[str | None] = any_of(kernel, "kernel")
     names = {name for pattern in patterns or [None] for name in _kernels(fat, files, pattern)}
-    return [resolve_in(files, device, name) for name in sorted(names)]
+    process = Process([fat, *libraries])
+    return [resolve_in(files, device, name, process) for name in sorted(names)]
 
 
 def _kernels(fat: FatBinary, files: SearchPath, pattern: str | None) -> list[str]:
@@ -90,9 +100,13 @@ def _kernels(fat: FatBinary, files: SearchPath, pattern: str | None) -> list[str
     raise UsageError(f"no kernel matches {pattern}{hint}").at(fat.name)
 
 
-def resolve_in(files: SearchPath, device: Device, kernel: str) -> Resolution:
-    """Return what loads for the kernel of this mangled name."""
+def resolve_in(
+    files: SearchPath, device: Device, kernel: str, process: Process | None = None
+) -> Resolution:
+    """Return what loads for the kernel of this mangled name. `process` is searched for clashes."""
     holders = files.holders(kernel)
+    if not holders and kernel in files.own.missing:
+        return native.resolve_missing(files, device, kernel)
     if not holders:
         return _never_linked(files, device, kernel)
     embedded = [image for image in holders if image.loaded_by_host]
@@ -104,7 +118,9 @@ def resolve_in(files: SearchPath, device: Device, kernel: str) -> Resolution:
             return host_loaded.resolve(files, device, kernel, embedded)
     others = [image for image in holders if image.kind != Kind.SYCL]
     if len(others) == len(holders) or any(device.is_served_by(i.parsed_target) for i in others):
-        return native.resolve(files, device, kernel, others)
+        return _with_symbols(files, native.resolve(files, device, kernel, others), others)
+    if not device.backend and (generic := next(filter(_is_generic, holders), None)):
+        return Resolution(kernel, device, generic, (generic,), warnings=(_GENERIC_NOTE,))
     wrong = {image: problem for image in holders if (problem := fit.wrong_target(image, device))}
     loadable = _in_order_of_preference([image for image in holders if image not in wrong], device)
     verdicts = {image: fit.check(image, device) for image in loadable}
@@ -116,9 +132,11 @@ def resolve_in(files: SearchPath, device: Device, kernel: str) -> Resolution:
         if image is not main
     ]
     if main:
-        return _linked(files, device, kernel, Walk(files, device, main), loadable, rejected)
+        walk = Walk(files, device, main)
+        return judge_link(files, device, kernel, walk, loadable, rejected, process)
     unmet = [(image, problem) for image in loadable for problem in verdicts[image].unmet]
     remedies = [remedy for verdict in verdicts.values() for remedy in verdict.remedies]
+    advice = () if any(map(_is_generic, holders)) else (device.remedy(Kind.SYCL),)
     return Resolution(
         kernel,
         device,
@@ -126,53 +144,27 @@ def resolve_in(files: SearchPath, device: Device, kernel: str) -> Resolution:
         rejected=tuple(rejected),
         causes=tuple(problem.at(files.label(i)) for i, problem in (*wrong.items(), *unmet)),
         stock_runtime=None if device.backend else stock.predict(files, device, loadable, None),
-        remedies=tuple(dict.fromkeys(remedies)) or (device.remedy(Kind.SYCL),),
+        remedies=tuple(dict.fromkeys(remedies)) or advice,
     )
 
 
-def _linked(
-    files: SearchPath,
-    device: Device,
-    kernel: str,
-    walk: Walk,
-    loadable: Sequence[Image],
-    rejected: Sequence[Rejection],
-) -> Resolution:
-    """Return the resolution of a SYCL kernel whose main image fits, by checking all of `walk`."""
-    problems, unknowns, constants = list(walk.problems), list(walk.unknowns), {}
-    remedies = [_IMPORT_REMEDY] if any(one.image is None for one in walk.imports) else []
-    for image in walk.images:
-        # A taken add-on that the device cannot run fails the kernel; the stub is no way out.
-        verdict = fit.check(image, device)
-        remedies += verdict.remedies
-        label, role = files.label(image), image.properties.add_on
-        label += f" (add-on {role.id})" if role else ""
-        problems += [p.at(label) for p in (fit.wrong_target(image, device), *verdict.unmet) if p]
-        unknowns += [f"{label} {why}" for why in verdict.unknown]
-        if special := image.properties.special_constants:
-            constants[image] = {id_: device.satisfies(leaf) for id_, leaf in special.items()}
-            unknowns += [
-                f"{label} asks for {leaf}, which is not known for {device.name}"
-                for leaf in special.values()
-                if device.satisfies(leaf) is None
-            ]
-    refused = dict.fromkeys([*rejected, *walk.rejected])
-    return Resolution(
-        kernel,
-        device,
-        next(iter(walk.images)),
-        images=tuple(walk.images),
-        add_ons=tuple(walk.add_ons),
-        imports=tuple(walk.imports),
-        requirements=fit.union(walk.images, device),
-        constants=constants,
-        rejected=tuple(one for one in refused if one.image not in walk.images),
-        causes=tuple(dict.fromkeys(problems)),
-        unknowns=tuple(unknowns),
-        warnings=_collision_warnings(walk, device),
-        stock_runtime=None if device.backend else stock.predict(files, device, loadable, walk),
-        remedies=tuple(dict.fromkeys(remedies)),
-        search_path=files,
+def _is_generic(image: Image) -> bool:
+    """Return whether it is AdaptiveCpp's IR, to which none of DPC++'s rules apply."""
+    return image.target == GENERIC and isinstance(image.details, HcfBlob)
+
+
+def _with_symbols(files: SearchPath, answer: Resolution, holders: Sequence[Image]) -> Resolution:
+    """Add to the answer for a CUDA, HIP or OpenMP kernel what its code leaves undefined."""
+    refused = {image for image, _ in answer.rejected}
+    taken = [i for i in holders if i not in refused and answer.device.is_served_by(i.parsed_target)]
+    found = symbols.gaps(files, taken)
+    if not (found.problems or found.unknowns):
+        return answer
+    return replace(
+        answer,
+        causes=(*answer.causes, *found.problems),
+        unknowns=(*answer.unknowns, *found.unknowns),
+        remedies=tuple(dict.fromkeys([*answer.remedies, *found.problems.values()])),
     )
 
 
@@ -202,6 +194,8 @@ def _in_order_of_preference(loadable: Sequence[Image], device: Device) -> Sequen
     compiled = [image for image in reversed(loadable) if image.parsed_target.family != SPIRV]
     if device.backend:  # our own loader binds constants, which such an image no longer has
         compiled.sort(key=lambda image: image.properties.has_frozen_constants)
+    if amd.FAMILY in device.targets and not device.backend:  # only HIP's adapter looks inside
+        compiled.sort(key=lambda image: not fit.names_device(image, device))
     return sorted(compiled + portable, key=lambda i: device.targets.index(i.parsed_target.family))
 
 
@@ -210,6 +204,8 @@ def _why_second(files: SearchPath, main: Image, other: Image) -> str:
     family = main.parsed_target.family
     if family != other.parsed_target.family:
         why = "is native code"
+    elif family == amd.FAMILY and other.index > main.index:
+        why = "names the device's processor"
     elif main.properties.has_frozen_constants:
         why = "is taken while no specialization constant is set"
     elif other.properties.has_frozen_constants:
@@ -217,12 +213,3 @@ def _why_second(files: SearchPath, main: Image, other: Image) -> str:
     else:
         why = "comes first" if family == SPIRV else "is registered later"
     return f"fits too, but {files.label(main)} {why}"
-
-
-def _collision_warnings(walk: Walk, device: Device) -> tuple[str, ...]:
-    return tuple(
-        f"add-on {add_on.id} tests a 32-bit value that stands for {' and '.join(leaf.names)} alike"
-        for add_on in walk.add_ons
-        for leaf in collisions(add_on.condition)
-        if device.architecture in leaf.names
-    )

@@ -3,6 +3,8 @@
 kinds            what kind some bytes are, and the table of readers for each kind
 extents          where code ends when other data follows it
 kernel_code      the bytes of each kernel's own function
+undefined        the symbols that code uses, and that neither it nor a driver defines
+behaviour        digests that tell whether two SPIR-V kernels do the same
 interface        the arguments and variables that CUDA and HIP host code relies on
 build_marks      the numbers in names that change with each build
 scalars          the types of kernel parameters and constants

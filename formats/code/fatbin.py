@@ -1,5 +1,7 @@
 """A CUDA fatbin that is itself one image, as in SYCL programs. `cuda_fatbin` has its layout."""
 
+from collections.abc import Iterator
+
 from ..base import limits
 from ..base.region import Region
 from ..offload.cuda_fatbin import KIND_CUBIN, KIND_PTX, parse_all, unpack
@@ -8,15 +10,18 @@ from . import cubin, ptx
 
 def kernels(data: Region) -> list[str]:
     """Return the kernels of all its entries, each once."""
-    readers = {KIND_PTX: ptx.kernels, KIND_CUBIN: cubin.kernels}
-    names: list[str] = []
+    names = (n for is_ptx, code in codes(data) for n in (ptx if is_ptx else cubin).kernels(code))
+    return list(dict.fromkeys(names))
+
+
+def codes(data: Region) -> Iterator[tuple[bool, Region]]:
+    """Yield the unpacked code of each entry that can be read, after whether it is PTX."""
     entries = [entry for fatbin in parse_all(data) for entry in fatbin.entries]
     limits.packing(len(data)).spend(sum(entry.header.unpacked_size for entry in entries))
     for entry in entries:
-        if entry.header.kind in readers and not entry.header.is_opaque:
+        if entry.header.kind in (KIND_PTX, KIND_CUBIN) and not entry.header.is_opaque:
             code = Region(b"".join(unpack(entry))) if entry.header.compression else entry.stored
-            names += readers[entry.header.kind](code)
-    return list(dict.fromkeys(names))
+            yield entry.header.kind == KIND_PTX, code
 
 
 def processors(data: Region) -> list[str]:

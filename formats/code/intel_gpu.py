@@ -15,6 +15,7 @@ from ..base.region import Region, decode_name
 from ..elf import notes
 from ..elf import structs as elf
 from ..elf.file import SectionTable
+from ..elf.symbols import SymbolTable
 from ..hosts import archive
 
 
@@ -88,9 +89,17 @@ _EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
 
 def kernels(code: Region) -> list[str]:
     """Return the kernels of an image, or of all images in an archive, each once."""
-    binaries = [data for _, data in _binaries(code)] if _is_archive(code) else [code]
-    names = dict.fromkeys(name for binary in binaries for name in _kernels(binary))
+    names = dict.fromkeys(name for binary in _each(code) for name in _kernels(binary))
     return [name for name in names if name != _EXTERNAL_FUNCTIONS]
+
+
+def undefined(code: Region) -> list[str]:
+    """Return the symbols that an image, or any image in an archive, leaves to the driver."""
+    return [name for binary in _each(code) for name in SymbolTable(binary).undefined()]
+
+
+def _each(code: Region) -> list[Region]:
+    return [data for _, data in _binaries(code)] if _is_archive(code) else [code]
 
 
 def processors(code: Region) -> list[str]:
@@ -104,9 +113,17 @@ def processors(code: Region) -> list[str]:
 
 def has_ir(code: Region) -> bool:
     """Return whether the driver finds IR in it to compile, where no native code fits."""
-    if _is_archive(code):
-        return any(name == _GENERIC_IR for name, _ in archive.parse(code))
-    return SectionTable(code).index_of(_SHT_SPIRV) is not None
+    return ir(code) is not None
+
+
+def ir(code: Region) -> Region | None:
+    """Return the SPIR-V that the driver compiles where no native code fits, or None."""
+    if not _is_archive(code):
+        return SectionTable(code).of_type(_SHT_SPIRV)
+    member = next((data for name, data in archive.parse(code) if name == _GENERIC_IR), None)
+    if member and member.head(len(elf.MAGIC)) == elf.MAGIC:
+        return SectionTable(member).of_type(_SHT_SPIRV)
+    return member
 
 
 def _is_archive(code: Region) -> bool:

@@ -1,13 +1,14 @@
 """PTX text, as NVIDIA's "Parallel Thread Execution ISA" defines its directives."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..base.errors import FormatError
-from ..base.region import Region, decode_name
+from ..base.region import Region, decode_name, encode_name
 
 _COMMENT_OR_STRING = rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"'
 _LOOK_BACK = 4096
+_EXTERN_FUNCTION = rb"\s+\.func\s*(?:\([^()]{0,256}\)\s*)?([\w$%]+)"
 
 
 def _directives(code: Region, name: bytes, operands: bytes) -> Iterator[re.Match[bytes]]:
@@ -56,3 +57,15 @@ def version(code: Region) -> tuple[int, int]:
     if match is None:
         raise FormatError("the PTX has no .version directive")
     return int(match[1]), int(match[2])
+
+
+def undefined(code: Region) -> list[str]:
+    """Return the functions that are declared `.extern`. ptxas itself defines such a variable."""
+    return [decode_name(match[1]) for match in _directives(code, b".extern", _EXTERN_FUNCTION)]
+
+
+def used(code: Region, functions: Iterable[str]) -> list[str]:
+    """Return those of the declared functions that an instruction or a variable's value names."""
+    text = re.sub(_COMMENT_OR_STRING, b" ", code.read(), flags=re.DOTALL)
+    words = set(re.findall(rb"[\w$%]+", re.sub(rb"\.extern" + _EXTERN_FUNCTION, b" ", text)))
+    return [name for name in functions if encode_name(name) in words]

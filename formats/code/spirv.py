@@ -1,13 +1,14 @@
 """SPIR-V modules, as section 2.3 ("Physical Layout") of the specification defines them."""
 
-from collections.abc import Container, Iterator
+import re
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from construct import Int16ul, Int32ul, Struct
 
 from ..base.errors import FormatError
 from ..base.layout import Layout, RawLayout
-from ..base.region import Region
+from ..base.region import Region, decode_name
 
 HEADER = RawLayout(
     "SPIR-V header",
@@ -42,6 +43,12 @@ _PREAMBLE = (10, 11, 14, 17)
 _WORD = 4
 # OpSource names the language, and only OpString and OpSourceExtension lie between it and them.
 _OP_SOURCE, _BEFORE_SOURCE, _OPENCL_C = 3, (*_PREAMBLE, 4, 7), b"\3\0\0\0"
+# OpFunction, then the start of OpFunctionParameter, OpFunctionEnd or OpLabel.
+_FUNCTION = rb"(?s)\x36\0\x05\0.{16}(?:\x37\0\x03|\x38\0\x01|\xf8\0\x02)\0"
+_FUNCTION_SIZE = 24
+# OpDecorate, its word count, a target, LinkageAttributes, a padded name, Import.
+_IMPORT = rb"(?s)\x47\0(..)....\x29\0\0\0(?!__spirv_BuiltIn)([^\0]++)\0{1,4}\x01\0\0\0"
+_LOCAL_VARIABLE = rb"(?s)\x3b\0[\x04\x05]\0.{8}\x04\0\0\0"  # OpVariable, two ids, Workgroup
 
 
 def instructions(
@@ -95,3 +102,35 @@ def is_opencl_library(module: Region) -> bool:
 def defines_functions(module: Region) -> bool:
     """Return whether the module has the body of any function."""
     return any(opcode == _OP_LABEL for opcode, _ in instructions(module, only=(_OP_LABEL,)))
+
+
+def declarations(pieces: Iterable[bytes | memoryview]) -> bytes:
+    """Return a module's decorations, types and variables: all that precedes its first function.
+
+    No more pieces are taken than that needs.
+    """
+    start = bytearray()
+    for piece in pieces:
+        searched = max(len(start) - _FUNCTION_SIZE, 0)
+        start += piece
+        for match in re.compile(_FUNCTION).finditer(start, searched):
+            if match.start() % _WORD == 0:
+                return bytes(start[: match.start()])
+    return bytes(start)
+
+
+def imports(start: bytes) -> list[str]:
+    """Return what a module's `declarations` import, used or not, but for the built-in variables.
+
+    A search is far quicker than a walk. A match counts if it is a whole instruction.
+    """
+    return [
+        decode_name(match[2])
+        for match in re.finditer(_IMPORT, start)
+        if not match.start() % _WORD and int.from_bytes(match[1], "little") * _WORD == len(match[0])
+    ]
+
+
+def has_local_variables(start: bytes) -> bool:
+    """Return whether a module's `declarations` may have a variable in local memory."""
+    return re.search(_LOCAL_VARIABLE, start) is not None

@@ -19,7 +19,7 @@ _FUNCTION, _PARAMETER, _FUNCTION_END, _DECORATE = 54, 55, 56, 71
 _SPEC_ID, _PACKED, _PARAMETER_ATTRIBUTE, _BY_VALUE = 1, 10, 38, 2
 _ALIGNMENT = 44
 _HOST_ACCESS = (6147, 6188)  # the decoration of a device_global, in its two numberings
-_VARIABLE, _READ_ONLY, _LINKAGE, _IMPORT = 59, 22, 41, 1
+_VARIABLE, _READ_ONLY, _LINKAGE, _EXPORT, _IMPORT = 59, 22, 41, 0, 1
 _WORKGROUP, _CROSS_WORKGROUP = 4, 5
 _SPEC_SCALARS = (_SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT)
 # How many operands are read, for the opcodes whose operands are.
@@ -40,7 +40,13 @@ _ID_OPERANDS = {
     62: slice(0, 2),  # OpStore
     63: slice(0, 2),  # OpCopyMemory
     64: slice(0, 2),
-    **dict.fromkeys([*range(65, 71), 117, *range(121, 125), 169, 245], slice(2, None)),
+    228: slice(0, 1),  # OpAtomicStore
+    **dict.fromkeys([227, *range(229, 243), 5614, 5615, 6035], slice(2, 3)),  # the other atomics
+    259: slice(3, 5),  # OpGroupAsyncCopy
+    _VARIABLE: slice(3, 4),  # its first value, such as a table of virtual functions
+    **dict.fromkeys(
+        [44, *range(65, 71), 80, 82, 83, 117, *range(121, 125), 169, 245], slice(2, None)
+    ),
 }
 _MAX_DEPTH = 64
 _POINTER_SIZE = 8
@@ -87,6 +93,10 @@ class SpirvModule:
                 current.append((words[0], words[1] in by_value))
         return signatures
 
+    @cached_property
+    def _constants(self) -> dict[int, int]:
+        return {w[1]: w[2] for op, w in self._code if op == _CONSTANT}
+
     def _slot(self, type_id: int) -> Slot:
         op, _ = self._types.get(type_id, (0, None))
         kind = {_TYPE_BOOL: INTEGER, _TYPE_INT: INTEGER, _TYPE_FLOAT: FLOAT}.get(op, STRUCT)
@@ -109,8 +119,7 @@ class SpirvModule:
             return size, max(size, 1)
         if op == _TYPE_ARRAY:
             size, alignment = self._measure(words[1], depth + 1)
-            lengths = (w[2] for op, w in self._code if op == _CONSTANT and w[1] == words[2])
-            return size * next(lengths, 0), alignment
+            return size * self._constants.get(words[2], 0), alignment
         if op == _TYPE_STRUCT:
             end, widest = 0, 1
             for size, alignment in (self._measure(member, depth + 1) for member in words[1:]):
@@ -185,9 +194,31 @@ class SpirvModule:
         """Return the functions and variables that the module defines for others."""
         return [name for name, kind in self._linked().values() if kind != _IMPORT]
 
-    def imports(self) -> list[str]:
-        """Return the functions and variables that the module uses and leaves to others."""
-        used = self._reached(None)
+    def sole_definitions(self) -> list[str]:
+        """Return the exports that no other module of a link may define too."""
+        return [name for name, kind in self._linked().values() if kind == _EXPORT]
+
+    def local_memory(self) -> dict[str, int]:
+        """Return the bytes of local memory that each kernel's own variables take."""
+        sizes = {
+            w[1]: self._measure(pointer[2], 0)[0]
+            for op, w in self._code
+            if op == _VARIABLE and w[2] == _WORKGROUP
+            for kind, pointer in [self._types.get(w[0], (0, w))]
+            if kind == _TYPE_POINTER
+        }
+        return {
+            name: sum(sizes.get(one, 0) for one in self._reached(function))
+            for name, function in self._entry_points.items()
+        }
+
+    def imports(self, by_kernels: bool = False) -> list[str]:
+        """Return the functions and variables that the module uses and leaves to others.
+
+        With `by_kernels`, return only those that one of its kernels reaches, if it has any.
+        """
+        kernels = self._entry_points.values() if by_kernels else ()
+        used = self._reached(*kernels)
         return [name for t, (name, kind) in self._linked().items() if kind == _IMPORT and t in used]
 
     def has_variables(self) -> bool:
@@ -195,15 +226,21 @@ class SpirvModule:
         outliving = (w[1] for op, w in self._code if op == _VARIABLE and w[2] == _CROSS_WORKGROUP)
         return any((target, _READ_ONLY) not in self._decorations for target in outliving)
 
-    def _reached(self, function: int | None) -> set[int]:
-        """Return the ids that a function uses, however indirectly; with None, that any does."""
+    @cached_property
+    def _uses(self) -> dict[int, set[int]]:
+        """The ids that each function, variable and constant uses."""
         uses: dict[int, set[int]] = {}
         owner = 0
         for op, words in self._code:
             owner = words[1] if op == _FUNCTION else 0 if op == _FUNCTION_END else owner
             if op in _ID_OPERANDS and len(words) > 1:
                 uses.setdefault(owner or words[1], set()).update(words[_ID_OPERANDS[op]])
-        pending = list(uses) if function is None else [function]
+        return uses
+
+    def _reached(self, *functions: int | None) -> set[int]:
+        """Return the ids that functions use, however indirectly; with none, that any does."""
+        uses = self._uses
+        pending = [one for one in functions if one is not None] or list(uses)
         reached = set(pending)
         while pending:
             new = uses.get(pending.pop(), set()) - reached

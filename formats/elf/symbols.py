@@ -1,7 +1,8 @@
 """The symbols of a device image (the gABI's "Symbol Table"), decoded only as they are asked for."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import compress, count
+from operator import not_
 from typing import NamedTuple
 
 from ..base import limits
@@ -20,13 +21,14 @@ class Symbol(NamedTuple):
 
 
 class SymbolTable:
-    """The static symbol table of a file, or its dynamic one if that is all it has."""
+    """The static symbol table of a file; or its dynamic one, if asked for or the only one."""
 
-    def __init__(self, data: Region) -> None:
+    def __init__(self, data: Region, dynamic: bool = False) -> None:
         self._data = data
         self._sections = sections = SectionTable(data)
         self._rows = self._names = Region(b"")
-        index = sections.index_of(elf.SHT_SYMTAB, elf.SHT_DYNSYM)
+        types = (elf.SHT_DYNSYM,) if dynamic else (elf.SHT_SYMTAB, elf.SHT_DYNSYM)
+        self._index = index = sections.index_of(*types)
         if index is not None:
             self._rows = sections.content(index)
             self._names = sections.content(sections.header(index).sh_link)
@@ -64,3 +66,31 @@ class SymbolTable:
                 name = names.string(offsets[row], "symbol name")
                 allowance.spend(len(name))
                 yield Symbol(name, type_, not binding, row)
+
+    def undefined(self, functions: bool = False) -> list[str]:
+        """Return the global symbols that are left to other files, or only such functions."""
+        sections = elf.SYM.column(self._rows, "st_shndx")
+        return self._global_names(compress(count(), map(not_, sections)), functions)
+
+    def unresolved(self) -> list[str]:
+        """Return the undefined global symbols that a loader must find, for a relocation."""
+        sections, rows = elf.SYM.column(self._rows, "st_shndx"), set[int]()
+        allowance = limits.sharing(len(self._data), "its relocations")
+        links = self._sections.column("sh_link")
+        for index, type_ in enumerate(self._sections.column("sh_type")):
+            if type_ == elf.SHT_RELA and links[index] == self._index:
+                table = self._sections.content(index)
+                allowance.spend(len(table))
+                rows.update(elf.RELA.column(table, "r_sym"))
+        return self._global_names(r for r in sorted(rows) if r < len(sections) and not sections[r])
+
+    def _global_names(self, rows: Iterable[int], functions: bool = False) -> list[str]:
+        offsets, infos = (elf.SYM.column(self._rows, field) for field in ("st_name", "st_info"))
+        allowance = limits.sharing(len(self._data), "its names")
+        names = []
+        for row in rows:
+            binding, type_ = divmod(infos[row], 16)
+            if binding == elf.STB_GLOBAL and (type_ == elf.STT_FUNC or not functions):
+                names.append(self._names.string(offsets[row], "symbol name"))
+                allowance.spend(len(names[-1]))
+        return names

@@ -22,6 +22,7 @@ MAGICS = (MAGIC, parts.WRAPPER_MAGIC)
 _MODULE_CODE_TRIPLE, _MODULE_CODE_ASM, _MODULE_CODE_SECTIONNAME = 2, 4, 5
 _CST_CODE_STRING, _CST_CODE_CSTRING = 8, 9
 _KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
+_EXTERN_WEAK = 7
 _PARAMATTR_GROUP_BLOCK, _FUNCTION_BLOCK = 10, 12
 _TARGET_CPU = rb"\x04target-cpu\0([\w-]+)\0"  # kind 4 is a string with a value
 # Only these are known to be no accelerators.
@@ -109,6 +110,16 @@ def kernels(module: Region) -> list[str]:
         if value.code == parts.FUNCTION and is_kernel and not is_declaration:
             found.append(decode_name(content.name(value)))
     return found
+
+
+def declared(module: Region) -> list[str]:
+    """Return the functions that the module declares without a body, but for the weak ones."""
+    content = Module(module)
+    return [
+        decode_name(content.name(value))
+        for value in content.values
+        if value.code == parts.FUNCTION and value.operands[2] and value.operands[3] != _EXTERN_WEAK
+    ]
 
 
 def defines_functions(module: Region) -> bool:

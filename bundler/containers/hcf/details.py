@@ -8,13 +8,14 @@ from ....formats.base.errors import within
 from ....formats.code import kinds
 from ....formats.offload import hcf
 
+GENERIC = "generic"  # the target of IR that is compiled for any device
 PROVIDERS = "image-providers"  # the node that lists the images which hold a kernel
 
 
 def target_of(holder: hcf.Node) -> str:
     """Return the target of the image that a node holds."""
     # The generic flow's IR is compiled for any device; other flows name a node for its target.
-    return "generic" if holder.get("format") == "llvm-ir" else holder.name
+    return GENERIC if holder.get("format") == "llvm-ir" else holder.name
 
 
 class HcfBlob(NamedTuple):

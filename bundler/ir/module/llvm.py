@@ -15,7 +15,7 @@ from ....formats.base import text
 from ....formats.base.errors import FormatError, UsageError, within
 from ....formats.base.region import Region
 from ....formats.llvm import bitcode
-from . import dialect
+from . import bodies, dialect
 
 SPIRV_TRIPLE = "spirv64-unknown-unknown"
 _retired_contexts: list[Any] = []
@@ -29,10 +29,17 @@ class Source(NamedTuple):
 
 
 class Linked(NamedTuple):
-    """The text of a linked module, and the names of the functions that libraries gave it."""
+    """A linked module.
+
+    Attributes:
+        text: its text.
+        from_libraries: the names of the functions that libraries gave it.
+        dropped: the source and the name of each kernel whose code gave way to other code.
+    """
 
     text: str
     from_libraries: frozenset[str]
+    dropped: tuple[tuple[str, str], ...]
 
 
 @cache
@@ -107,20 +114,24 @@ def link(
     set_up()
     context = llvm.create_context()  # linking across contexts gives a broken module
     module = None
+    kernels: set[str] = set()
+    dropped: list[tuple[str, str]] = []
     for source in sources:
         other = parse(source, context)
         if module is None:
             module = other
+            kernels.update(bodies.kernels(module) if sources[1:] else ())
         elif other.triple != module.triple:
             raise UsageError(f"is for {other.triple}, not {module.triple}").at(source.name)
         else:
+            dropped += [(source.name, name) for name in bodies.differing(module, other, kernels)]
             _link(module, other, source.name)
     assert module is not None
     given = frozenset[str]()
     if libraries and (module.triple.startswith("spir") or not spir_only):
         given = link_libraries(module, libraries, is_wanted, context)
     with within(sources[0].name):
-        return Linked(dialect.downgrade(str(module)), given)
+        return Linked(dialect.downgrade(str(module)), given, tuple(dropped))
 
 
 def link_libraries(

@@ -72,8 +72,8 @@ def test_add_on_pairs():
 
 
 def test_imports():
-    importer = image("k", sets={IMPORTS: {"f": 1}}, target="spir64_x86_64")
-    exporter = offbin.FatBinary.of([image("f", sets={EXPORTS: {"f": 1}}, target="spir64_x86_64")])
+    importer = image("k", sets={IMPORTS: {"f": 1}}, target="spir64_gen")
+    exporter = offbin.FatBinary.of([image("f", sets={EXPORTS: {"f": 1}}, target="spir64_gen")])
     assert faults([importer], libraries=[exporter]) == []
     (fault,) = faults([importer], libraries=[offbin.FatBinary.of(())])
     assert "imports f, which nothing exports" in fault

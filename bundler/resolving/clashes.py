@@ -1,0 +1,195 @@
+"""Names that two SYCL libraries both register, though the runtime keeps one table for a process.
+
+It runs one body for each kernel name, whichever library asks. It also copies to and from only one
+image's instance of a variable that has image scope.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+from ...formats.base.errors import within
+from ...formats.base.region import Region
+from ...formats.code import kinds
+from ...formats.elf.structs import PT_INTERP
+from ...formats.sycl.set_names import MISC
+from ..model.file import FatBinary, File
+from ..model.image import Image
+from ..model.names import demangle
+from .problem import Cause, Problem
+
+if TYPE_CHECKING:
+    from ...formats.code.behaviour import Behaviour
+
+REMEDIES = {
+    Cause.TWO_BODIES: "give one of the kernels another name, or put it into a namespace",
+    Cause.SHARED_VARIABLE: "use the variable in one library only, or drop device_image_scope",
+}
+_IMAGE_FILE_DLL = 0x2000
+_OF_SHARED_SOURCE = r"[<']"  # in the name of a template's instance or of a lambda
+
+
+class _Descriptor(NamedTuple):
+    place: str
+    program: str  # the executable that holds it; "" for a library or an object
+
+
+def _is_program(file: File) -> bool:
+    host = file.host
+    if host and host.coff:
+        flags = getattr(host.coff.header, "Characteristics", 0)  # a large object has none
+        return host.is_linked and not flags & _IMAGE_FILE_DLL
+    return bool(host and host.elf and any(one.p_type == PT_INTERP for one in host.elf.segments))
+
+
+class _Names:
+    """The images that one opened path registers, by the names in them."""
+
+    def __init__(self, fat: FatBinary) -> None:
+        self.kernels: dict[str, list[Image]] = {}
+        self.variables: dict[str, list[Image]] = {}
+        self.descriptors: dict[Image, _Descriptor] = {}
+        for file in fat.root.leaves():
+            for container in (one for one in file.containers if one.format == "sycl"):
+                program = str(file.origin) if _is_program(file) else ""
+                for image in (one for one in container.images if not one.before_link):
+                    self._add(image, _Descriptor(str(container.origin), program))
+
+    def _add(self, image: Image, descriptor: _Descriptor) -> None:
+        self.descriptors[image] = descriptor
+        for name in image.kernels:
+            self.kernels.setdefault(name, []).append(image)
+        for name in _scoped_variables(image):
+            self.variables.setdefault(name, []).append(image)
+
+
+_NAMES: WeakKeyDictionary[FatBinary, _Names] = WeakKeyDictionary()
+_BEHAVIOURS: "WeakKeyDictionary[Image, dict[str, Behaviour]]" = WeakKeyDictionary()
+
+
+def _scoped_variables(image: Image) -> list[str]:
+    return [name for name, one in image.properties.device_globals.items() if one.image_scope]
+
+
+class Clash(NamedTuple):
+    """A name that two images have. Unless `is_certain`, they may well be of one source."""
+
+    problem: Problem
+    is_certain: bool = True
+
+
+class Process:
+    """The files that may be loaded together, and so share the runtime's tables of names."""
+
+    def __init__(self, fats: Iterable[FatBinary]) -> None:
+        for fat in (fats := list(fats)):
+            if fat not in _NAMES:
+                _NAMES[fat] = _Names(fat)
+        self._files = [_NAMES[fat] for fat in fats if _NAMES[fat].descriptors]
+
+    def registers(self, image: Image) -> bool:
+        """Return whether a SYCL descriptor of one of the files has the image."""
+        return self._descriptor(image) is not None
+
+    def is_shared(self, kernel: str) -> bool:
+        """Return whether several descriptors register the kernel, so that it may clash."""
+        found = {f.descriptors[i] for f in self._files for i in f.kernels.get(kernel, ())}
+        return len(found) > 1
+
+    def of_kernel(
+        self, kernel: str, image: Image, is_loaded: Callable[[Image], bool] = bool
+    ) -> Clash | None:
+        """Return how another library's kernel of this name differs from that of `image`, if so."""
+        holders = [one for file in self._files for one in file.kernels.get(kernel, ())]
+        doubt = None
+        for other in filter(is_loaded, self._rivals(image, holders)):
+            is_variant = other.properties.requirements != image.properties.requirements
+            if is_variant and other.origin[:2] == image.origin[:2]:
+                continue  # one file's images for devices of different abilities
+            same = self._is_same(kernel, image, other, holders)
+            if not same:
+                cause = Cause.MAYBE_TWO_BODIES if same is None else Cause.TWO_BODIES
+                doubt = Clash(Problem(cause, image, kernel, _label(other)), same is False)
+                if doubt.is_certain:
+                    break
+        return doubt
+
+    def of_variables(self, image: Image) -> Iterator[Problem]:
+        """Yield a problem for each variable of image scope that another library has too."""
+        for name in _scoped_variables(image):
+            holders = [one for file in self._files for one in file.variables.get(name, ())]
+            rivals = (one for one in self._rivals(image, holders) if one.target == image.target)
+            if other := next(rivals, None):
+                yield Problem(Cause.SHARED_VARIABLE, image, name, _label(other))
+
+    def _descriptor(self, image: Image) -> _Descriptor | None:
+        return next((f.descriptors[image] for f in self._files if image in f.descriptors), None)
+
+    def _rivals(self, image: Image, holders: list[Image]) -> list[Image]:
+        """Return the holders that another descriptor registers in the same process and runtime."""
+        if len(holders) < 2 or (own := self._descriptor(image)) is None:
+            return []
+        return [
+            other
+            for other in holders
+            if (theirs := self._descriptor(other))
+            and theirs != own
+            and len({own.program, theirs.program} - {""}) < 2
+            # Builds for two releases of libsycl are alternatives, and each has its own tables.
+            and len({image.sycl_abi, other.sycl_abi} - {None}) < 2
+        ]
+
+    def _is_same(
+        self, kernel: str, image: Image, other: Image, holders: list[Image]
+    ) -> bool | None:
+        """Return whether two images' kernels count as one; None if that is not known."""
+        if (
+            image.payload.size == other.payload.size
+            and image.payload.read() == other.payload.read()
+        ):
+            return True
+        ours, theirs = (self._behaviour(kernel, one, holders) for one in (image, other))
+        if ours and theirs:
+            if ours.exact == theirs.exact:
+                return True
+            if ours.shape == theirs.shape or _settings(image) == _settings(other):
+                return False
+        # Other options or another target explain the difference, where the name tells the source.
+        return True if re.search(_OF_SHARED_SOURCE, demangle(kernel)) else None
+
+    def _behaviour(self, kernel: str, image: Image, holders: list[Image]) -> "Behaviour | None":
+        """Return what the kernel does, by the image's SPIR-V or by that of its descriptor."""
+        own = self._descriptor(image)
+        twins = (one for one in holders if self._descriptor(one) == own)
+        return _behaviours(image).get(kernel) or next(
+            filter(None, (_behaviours(one).get(kernel) for one in twins)), None
+        )
+
+
+def _label(image: Image) -> str:
+    return f"image {image.index} of {image.origin._replace(section='', offset=None)}"
+
+
+def _settings(image: Image) -> tuple[object, ...]:
+    """Return all that an image records of how it was compiled."""
+    sets = image.properties
+    return image.target, image.compile_options, sets.decoded(MISC), sets.has_frozen_constants
+
+
+def _behaviours(image: Image) -> "dict[str, Behaviour]":
+    if image not in _BEHAVIOURS:
+        from ...formats.code import behaviour
+
+        with within(image.origin):
+            module = None if image.properties.has_frozen_constants else _spirv_in(image)
+            _BEHAVIOURS[image] = behaviour.of_kernels(module) if module else {}
+    return _BEHAVIOURS[image]
+
+
+def _spirv_in(image: Image) -> Region | None:
+    if image.code_type in (kinds.INTEL_GPU, kinds.INTEL_GPUS):
+        from ...formats.code import intel_gpu
+
+        return intel_gpu.ir(image.payload.region())
+    return image.payload.region() if image.code_type is kinds.SPIRV else None

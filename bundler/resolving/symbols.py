@@ -1,0 +1,136 @@
+"""What the code of linked images leaves undefined, or defines twice.
+
+A driver builds or loads a whole image, so such a symbol fails every kernel in it, also those that
+do not reach the symbol.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from ...formats.base.errors import within
+from ...formats.base.region import decode_name
+from ...formats.code import kinds
+from ...formats.sycl.conditions import CALLER
+from ...formats.sycl.set_names import DEVICELIB_MASK
+from ..containers.rows import GCC, format_of
+from ..model.image import Image
+from ..model.names import demangle
+from ..targets.target import Kind
+from .index import SearchPath
+from .problem import Cause, Problem
+
+LINK_REMEDY = "link with `offbin cc`, as well as compiling with it"
+_DEFINE_REMEDY = "give the device link the object that defines it"
+_EXPORT_REMEDY = "link with -fsycl-allow-device-image-dependencies, so that it is looked up"
+_TWICE_REMEDY = "export each device function from one library only"
+_RUNTIME_LIBRARY = "__devicelib_"
+
+
+class Gaps(NamedTuple):
+    """What is wrong with the symbols of one link.
+
+    Attributes:
+        problems: each problem, with its remedy.
+        unknowns: the symbols that a driver may or may not define, as sentences.
+    """
+
+    problems: dict[Problem, str]
+    unknowns: list[str]
+
+
+def undefined(files: SearchPath, image: Image) -> list[str]:
+    """Return what an image uses, and that neither it, a driver nor the runtime's libraries define.
+
+    What it lists as imported is left out: the runtime looks that up.
+    """
+    if image.before_link or image.loaded_by_host or not (names := image.payload.undefined()):
+        return []
+    sets = image.properties
+    awaits_link = image.code_type is kinds.BITCODE and not (image.kind == Kind.SYCL and sets)
+    # GCC's modules are parts of one program, which its own link has checked.
+    if awaits_link or format_of(files.place(image)[1]) is GCC:
+        return []
+    has_libraries = any(sets.decoded(DEVICELIB_MASK).values())
+    return [
+        name
+        for name in names
+        if name not in sets.imports and not (has_libraries and name.startswith(_RUNTIME_LIBRARY))
+    ]
+
+
+def definitions(image: Image) -> frozenset[str]:
+    """Return what an image defines for the images that it is linked with."""
+    from ...formats.code.spirv_module import SpirvModule
+    from ...formats.llvm.definitions import defined
+
+    names = {*image.properties.exports, *(image.symbols or ())}
+    with within(image.origin):
+        if image.code_type is kinds.SPIRV:
+            names.update(SpirvModule(image.payload.read()).exports())
+        elif image.code_type is kinds.BITCODE:
+            names.update(map(decode_name, defined(image.payload.region())))
+    return frozenset(names)
+
+
+def gaps(
+    files: SearchPath,
+    images: Iterable[Image],
+    partners: Collection[Image] = (),
+    on_cpu: bool = False,
+) -> Gaps:
+    """Return what `images` leave undefined, where they are linked with `partners`.
+
+    `on_cpu` says that the device is, or may be, one of Intel's runtime for CPUs.
+    """
+    found = Gaps({}, [])
+    for image in images:
+        for name in undefined(files, image):
+            if not any(name in files.remembered(definitions, other) for other in partners):
+                _add_gap(found, files, image, name, on_cpu)
+    return found
+
+
+def _add_gap(found: Gaps, files: SearchPath, image: Image, name: str, on_cpu: bool) -> None:
+    from ...formats.code.undefined import is_doubtful, is_of_c_library
+
+    place = files.label(image)
+    if CALLER in name:
+        found.problems[Problem(Cause.NOT_LOWERED, image, place=place)] = LINK_REMEDY
+    elif image.kind == Kind.SYCL and (exporters := files.exporters(name)):
+        why = f"{files.label(exporters[-1])} exports, but is not among its listed imports"
+        found.problems[Problem(Cause.MISSING_IMPORT, image, name, why, place=place)] = (
+            _EXPORT_REMEDY
+        )
+    elif on_cpu and image.code_type is kinds.SPIRV and is_of_c_library(name):
+        found.unknowns.append(
+            f"{place} uses {name}, which only a CPU finds, in the host's C library, "
+            "and not always with the right result"
+        )
+    elif is_doubtful(name) and image.code_type is not kinds.AMDGPU:
+        found.unknowns.append(f"{place} uses {demangle(name)}, which only a driver could define")
+    else:
+        problem = Problem(Cause.MISSING_IMPORT, image, name, "nothing defines", place=place)
+        found.problems[problem] = _DEFINE_REMEDY
+
+
+def defined_twice(files: SearchPath, images: Collection[Image]) -> Iterator[tuple[Problem, str]]:
+    """Yield a problem and its remedy for each export that two of the images of one link define."""
+    first: dict[str, Image] = {}
+    for image in (image for image in images if not image.properties.add_on):
+        for name in image.properties.exports:
+            other = first.setdefault(name, image)
+            if other is not image and all(
+                name in files.remembered(_sole_definitions, one) for one in (image, other)
+            ):
+                problem = Problem(Cause.DEFINED_TWICE, image, name, files.label(other))
+                yield problem.at(files.label(image)), _TWICE_REMEDY
+
+
+def _sole_definitions(image: Image) -> frozenset[str]:
+    """Return the exports that a link takes only once. An inline function's copies are merged."""
+    if image.code_type is not kinds.SPIRV:
+        return frozenset(image.properties.exports)
+    from ...formats.code.spirv_module import SpirvModule
+
+    with within(image.origin):
+        return frozenset(SpirvModule(image.payload.read()).sole_definitions())
