@@ -92,11 +92,6 @@ class Process:
         """Return whether a SYCL descriptor of one of the files has the image."""
         return self._descriptor(image) is not None
 
-    def is_shared(self, kernel: str) -> bool:
-        """Return whether several descriptors register the kernel, so that it may clash."""
-        found = {f.descriptors[i] for f in self._files for i in f.kernels.get(kernel, ())}
-        return len(found) > 1
-
     def of_kernel(
         self, kernel: str, image: Image, is_loaded: Callable[[Image], bool] = bool
     ) -> Clash | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...formats.code import kinds
 from ...formats.sycl.known import Requirements
 from ...formats.sycl.set_names import DEVICELIB_MASK, REQUIREMENTS
+from ..containers.hcf.details import GENERIC, HcfBlob
 from ..model.builds import members
 from ..model.image import Image
 from ..targets.device import Device
@@ -69,6 +70,11 @@ def _is_built_for(compile_target: str, device: Device) -> bool | None:
     if found := find_architecture(compile_target):
         return found[1] == device.architecture
     return None if device.vendor and not device.has_profile else False
+
+
+def is_generic(image: Image) -> bool:
+    """Return whether it is AdaptiveCpp's IR, which fits any device, by none of DPC++'s rules."""
+    return image.target == GENERIC and isinstance(image.details, HcfBlob)
 
 
 def is_open(image: Image, device: Device) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...formats.base.errors import UsageError, suggestion
-from ..containers.hcf.details import GENERIC, HcfBlob
 from ..model.file import FatBinary
 from ..model.filters import any_of
 from ..model.image import Image, registered
@@ -119,7 +118,7 @@ def resolve_in(
     others = [image for image in holders if image.kind != Kind.SYCL]
     if len(others) == len(holders) or any(device.is_served_by(i.parsed_target) for i in others):
         return _with_symbols(files, native.resolve(files, device, kernel, others), others)
-    if not device.backend and (generic := next(filter(_is_generic, holders), None)):
+    if not device.backend and (generic := next(filter(fit.is_generic, holders), None)):
         return Resolution(kernel, device, generic, (generic,), warnings=(_GENERIC_NOTE,))
     wrong = {image: problem for image in holders if (problem := fit.wrong_target(image, device))}
     loadable = _in_order_of_preference([image for image in holders if image not in wrong], device)
@@ -136,7 +135,7 @@ def resolve_in(
         return judge_link(files, device, kernel, walk, loadable, rejected, process)
     unmet = [(image, problem) for image in loadable for problem in verdicts[image].unmet]
     remedies = [remedy for verdict in verdicts.values() for remedy in verdict.remedies]
-    advice = () if any(map(_is_generic, holders)) else (device.remedy(Kind.SYCL),)
+    advice = () if any(map(fit.is_generic, holders)) else (device.remedy(Kind.SYCL),)
     return Resolution(
         kernel,
         device,
@@ -146,11 +145,6 @@ def resolve_in(
         stock_runtime=None if device.backend else stock.predict(files, device, loadable, None),
         remedies=tuple(dict.fromkeys(remedies)) or advice,
     )
-
-
-def _is_generic(image: Image) -> bool:
-    """Return whether it is AdaptiveCpp's IR, to which none of DPC++'s rules apply."""
-    return image.target == GENERIC and isinstance(image.details, HcfBlob)
 
 
 def _with_symbols(files: SearchPath, answer: Resolution, holders: Sequence[Image]) -> Resolution:
