@@ -12,6 +12,7 @@ from ..model.file import Container, FatBinary, Host, HostSection
 from . import other_hosts, strays
 
 MAGICS = (elf.MAGIC, *other_hosts.WINDOWS_MAGICS)
+_PREFIXES = tuple(name for row in FORMATS for name in row.sections + row.signs if name)
 
 
 def open_host(data: Region) -> Host | None:
@@ -57,7 +58,8 @@ def containers_of(host: Host, source: Source) -> list[Container]:
         return [Container.unsupported("bitcode", source.origin.at(host.uncompiled), reason)]
     if host.elf and host.elf.is_debug_only:
         return []
-    names = {"", *(section.name for section in host.sections)}
+    # An object can have thousands of sections, and few concern any format.
+    names = {"", *(one.name for one in host.sections if one.name.startswith(_PREFIXES))}
     # The names are those of the runtimes' libraries, and a full table can be huge.
     strings = [section.data for section in host.named(".dynstr") or host.named(".strtab")]
     containers = []

@@ -18,6 +18,7 @@ _UNREAD = {
     rb"\x7fELF(\x01[\x01\x02]|\x02\x02)\x01": "a 32-bit or big-endian ELF file",
     rb"[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]": "a Mach-O file",
     rb"\0asm": "a WebAssembly file",
+    rb"go object ": "an object of Go's compiler",
     # By their class id.
     rb"(?s)\0\0\xff\xff[^\0]\0.{6}\x38\xfe\xb3\x0c": "an object of MSVC's /GL",
     # For x86, for 32-bit Arm, and for any machine. The first section's name follows the header.

@@ -31,6 +31,7 @@ from .members import Opener, broken_off, damaged, of_archive, own_name
 MAX_NESTING = 8
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
 _COLLECTIONS = (ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC, RPM_MAGIC)
+_OWN_FILES = [(re.compile(row.start), row.reader) for row in FORMATS if row.reader and row.start]
 _PACKAGE_NAME = r"\.(tar(\.(gz|bz2|xz|zst|lz4?|lzma|lzo|Z))?|t[gx]z|tbz2?|tzst|deb|rpm|conda|whl)$"
 _PACKED_CODE_NAME = r"\.(so(\.\d+)*|a|o|dll|cubin|fatbin|ptx|hsaco|co|spv|bc)\.(gz|bz2|xz|zst)$"
 
@@ -100,7 +101,7 @@ def is_image(head: bytes) -> bool:
 
 def own_file_readers(head: bytes) -> list[Callable[[], Reader]]:
     """Return the readers of the formats whose own files start so."""
-    return [row.reader for row in FORMATS if row.reader and row.start and re.match(row.start, head)]
+    return [reader for start, reader in _OWN_FILES if start.match(head)]
 
 
 def _file(source: Source) -> File | None:
@@ -126,7 +127,19 @@ def _single_file(source: Source, head: bytes) -> File | None:
         containers = hosts.containers_of(host, source)
         is_of_interest = containers or host.named(unlinked.SECTION)
         return file._replace(containers=tuple(containers), host=host if is_of_interest else None)
-    return file._replace(containers=(_bare_image(source),)) if is_image(head) else None
+    if not is_image(head):
+        return None
+    if _is_shader(head, source.data):
+        return file
+    return file._replace(containers=(_bare_image(source),))
+
+
+def _is_shader(head: bytes, data: Region) -> bool:
+    if kinds.identify(head) is not kinds.SPIRV:
+        return False
+    from ...formats.code import extents
+
+    return extents.is_shader(data)
 
 
 def may_be_host(head: bytes) -> bool:

@@ -5,6 +5,7 @@ same numbers among their constants, so the usual answer is that no code is there
 """
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from construct import Int32ul, Struct
@@ -68,26 +69,54 @@ _LAST_OPCODE = 0x2000  # the registry has given out none as high
 _WORD = 4
 
 
-def of_spirv(data: Region) -> Extent:
-    """Measure a SPIR-V module of kernels, which ends with its last function.
+class _Preamble(NamedTuple):
+    """The instructions that open a SPIR-V module, and say what it is for."""
 
-    The shaders of Vulkan and OpenGL are no offload code.
-    Raises a `FormatError` if the instructions break off.
-    """
+    end: int  # in words
+    has_model: bool
+    has_kernels: bool
+
+
+def _columns(data: Region) -> Iterator[Sequence[int]]:
+    """Yield each word's opcode and then its word count, as if an instruction started there."""
     words = data.slice(0, len(data) - len(data) % _WORD, "SPIR-V")
-    opcodes, counts = (spirv.INSTRUCTION.column(words, name) for name in spirv.INSTRUCTION.offsets)
+    return (spirv.INSTRUCTION.column(words, name) for name in spirv.INSTRUCTION.offsets)
+
+
+def _preamble(data: Region) -> _Preamble | None:
+    """Return None if no capability follows the header, as one does in every module."""
+    opcodes, counts = _columns(data)
     at, last = spirv.HEADER.size // _WORD, len(counts)
     if at >= last or (opcodes[at], counts[at]) != (_OP_CAPABILITY, 2):
-        return Extent(0)
+        return None
     has_kernels = has_model = False
     while at < last and (opcode := opcodes[at]) in _PREAMBLE and 0 < counts[at] <= last - at:
         at += counts[at]
-        has_kernels |= (opcode, _OPERAND.parse(words, (at - 1) * _WORD).value) in _OF_KERNELS
+        has_kernels |= (opcode, _OPERAND.parse(data, (at - 1) * _WORD).value) in _OF_KERNELS
         has_model |= opcode == _OP_MEMORY_MODEL
-    if not has_model:
+    return _Preamble(at, has_model, has_kernels)
+
+
+def is_shader(module: Region) -> bool:
+    """Return whether SPIR-V is for Vulkan or OpenGL, and so is no offload code."""
+    preamble = _preamble(module)
+    return preamble is not None and preamble.has_model and not preamble.has_kernels
+
+
+def of_spirv(data: Region) -> Extent:
+    """Measure a SPIR-V module of kernels, which ends with its last function.
+
+    A shader is no code. Raises a `FormatError` if the instructions break off.
+    """
+    if (preamble := _preamble(data)) is None:
+        return Extent(0)
+    at = preamble.end
+    if not preamble.has_model:
         raise FormatError(f"the SPIR-V breaks off at {at * _WORD:#x}, before its memory model")
-    if not has_kernels:
+    if not preamble.has_kernels:
         return Extent(at * _WORD)
+    opcodes, counts = _columns(data)
+    last = len(counts)
     first, end, awaits_function = at, 0, False
     while at < last and 0 < counts[at] <= last - at and (opcode := opcodes[at]) < _LAST_OPCODE:
         if opcode == _OP_FUNCTION_END:

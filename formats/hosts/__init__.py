@@ -1,6 +1,8 @@
 """The files other than ELF that hold containers, or hold files that do.
 
 coff            the sections of COFF objects and PE files
+coff_memory     their loaded data, by address
+pe_imports      the DLLs that a PE file needs
 coff_sections   adding sections to a COFF object, and removing them
 archive         reading and building `ar` archives
 archive_edit    giving an archive's members other contents
@@ -28,7 +30,7 @@ _COMPRESSIONS = {
     "zstd": (b"\x28\xb5\x2f\xfd", *(b"%c\x2a\x4d\x18" % (0x50 + n) for n in range(16))),
 }
 # The oldest tar files have no magic number, and show only in their octal fields.
-_TAR_START = rb"(?s).{257}ustar(\0|  \0)|[^\0].{98}\0([ 0-7]{7}[\0 ]){3}[ 0-7]{11}"
+_TAR_START = re.compile(rb"(?s).{257}ustar(\0|  \0)|[^\0].{98}\0([ 0-7]{7}[\0 ]){3}[ 0-7]{11}")
 
 
 def compression_of(head: bytes) -> str | None:
@@ -41,4 +43,4 @@ def compression_of(head: bytes) -> str | None:
 
 def is_tar(head: bytes) -> bool:
     """Return whether a file that starts so is a tar file."""
-    return bool(re.match(_TAR_START, head))
+    return bool(_TAR_START.match(head))

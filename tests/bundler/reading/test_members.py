@@ -7,7 +7,7 @@ import pytest
 import offbin
 from support import FIXTURES
 from support.command import refusal, run
-from support.samples import digests, wheel
+from support.samples import archive, digests, wheel, words
 
 SOURCES = {
     "a.so": FIXTURES / "cuda/two_tus.so",
@@ -72,3 +72,19 @@ def test_thin_archive(tmp_path):
         thin.write(f"{'next.o/':48}{size:<10}`\n")
     status, out, err = run("ls", tmp_path / "thin.a")
     assert (status, "member axpy.o is missing" in err, "(next.o)" in out) == (2, True, True)
+
+
+def test_a_graphics_shader_is_no_image(tmp_path):
+    kernel = (FIXTURES / "sycl/postlink/f_4.spv").read_bytes()
+    glsl = kernel.replace(words(3 << 16 | 14, 2, 2), words(3 << 16 | 14, 0, 1))  # the memory model
+    shader = glsl.replace(words(2 << 16 | 17, 6), words(2 << 16 | 17, 1))  # the capability
+    fat = offbin.open(wheel(tmp_path / "a.whl", {"damaged.spv": glsl, "shader.spv": shader}))
+    assert [image.origin.members for image in fat.images] == [("damaged.spv",)]
+    assert not fat.unopened
+    (tmp_path / "shader.spv").write_bytes(shader)
+    assert run("check", tmp_path / "shader.spv", "--for", "pvc").status == 1
+
+
+def test_an_archive_of_go_objects_is_not_damaged():
+    start = b"go object linux amd64 go1.19.8 X:none\n"
+    assert not offbin.open(archive({"__.PKGDEF": start, "_go_.o": start})).containers
