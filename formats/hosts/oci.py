@@ -37,11 +37,22 @@ class SavedImage(NamedTuple):
 
 def images(parts: Parts) -> list[SavedImage] | None:
     """Return the images that the files describe, or None if they are no saved image."""
-    # Docker writes both, and its index also names the platforms that it never pulled.
-    if (found := _docker_images(parts(DOCKER_MANIFEST))) is not None:
-        return found
+    listed = _docker_images(parts(DOCKER_MANIFEST))
     if parts(OCI_MARKER) is None:
-        return None
+        return listed
+    indexed = _layout_images(parts)
+    if listed is None:
+        return indexed
+    # Docker writes both. Its own list has one platform of each image, and its index has them all,
+    # even those that it never pulled.
+    known = {image.layers for image in listed}
+    others = (image for image in indexed if image.layers and image.layers not in known)
+    return listed + [
+        image for image in others if all(parts(layer.part) is not None for layer in image.layers)
+    ]
+
+
+def _layout_images(parts: Parts) -> list[SavedImage]:
     found = []
     for image in _indexed(parts, _INDEX, "", 0):
         found.append(image)

@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any
 
 from ..base.errors import FormatError, UnsupportedError
+from . import is_tar
 from .stream import Entry, EntryKind, Stream
 
 # Long names, attributes and the map of a sparse file, which `tarfile` reads whole.
 _MAX_HEADER, _MAX_HEADERS = 128 << 10, 4 << 20
+_MAX_PADDING = 1 << 20  # the last record is filled with zeros; GNU tar's are of 10 KiB
 _SPARSE_PIECE = 64 << 10
 _DAMAGE = (tarfile.TarError, ValueError, IndexError, OverflowError, RecursionError)
 _KINDS = {
@@ -76,6 +78,14 @@ def entries(stream: Stream, is_whole: bool = False) -> Iterator[Entry]:
     # Zeros in the place of a header look like the end, but the true end has two such blocks.
     if stream.peek(tarfile.BLOCKSIZE).strip(b"\0"):
         raise FormatError(f"damaged tar file: the header before {stream.position:#x} is blank")
+    _check_last(stream)
+
+
+def _check_last(stream: Stream) -> None:
+    """Refuse tar files that were joined by `cat`. `tar` passes over the later ones in silence."""
+    padding = stream.peek(_MAX_PADDING + tarfile.BLOCKSIZE)
+    if is_tar(padding.lstrip(b"\0")):
+        raise UnsupportedError("another tar file follows the end of the first; name each alone")
 
 
 def _entry(archive: Any, info: tarfile.TarInfo, stream: Stream) -> Entry:

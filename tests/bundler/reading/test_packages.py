@@ -273,3 +273,12 @@ def test_every_reading_command_takes_a_package(tmp_path):
     assert run("report", path, "-o", tmp_path / "page.html").status == 0
     assert run("extract", path, "-o", tmp_path / "out").status == 0
     assert CUBIN in [one.read_bytes() for one in (tmp_path / "out").iterdir()]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_second_tar_file_after_the_end_is_named(pack):
+    fat = offbin.open(pack(tar(a=CUBIN)) + pack(tar(b=LIBRARY)))
+    assert names(fat) == ["a"]
+    assert "another tar file follows" in marks(fat)[0]
+    with pytest.raises(offbin.OffbinError, match="another tar file follows"):
+        offbin.open(pack(tar(a=b"text")) + pack(tar(b=LIBRARY)))

@@ -169,3 +169,14 @@ def test_an_artifacts_layer_is_one_file():
     title = {"org.opencontainers.image.title": "k.cubin"}
     layer = layout.blob(CUBIN, mediaType="application/octet-stream", annotations=title)
     assert names(offbin.open(tar(layout.index(layout.blob({"layers": [layer]}))))) == ["k.cubin"]
+
+
+def test_a_platform_that_only_the_index_lists_is_read_if_it_was_saved():
+    layout = Layout()
+    own = layout.image({"a": CUBIN})
+    manifest = [{"RepoTags": ["app:1"], "Layers": [next(iter(layout))]}]
+    other = layout.image({"b": LIBRARY}, platform={"os": "linux", "architecture": "arm64"})
+    never_pulled = layout.blob({"layers": [{"digest": f"sha256:{'0' * 64}", "mediaType": LAYER}]})
+    layout.index(own, other, never_pulled)
+    fat = offbin.open(tar({**layout, "manifest.json": json.dumps(manifest).encode()}))
+    assert (names(fat), marks(fat)) == (["app:1|a", "linux/arm64|b"], [])
