@@ -16,7 +16,8 @@ MAX_CONTENT_SIZE = 16 << 30
 MAX_WINDOW = 2 << 30
 PIECE = 256 << 10  # small enough for the allocator to reuse, which saves page faults
 _THREADED_FROM = 2 * CHUNK
-_BLOCK_HEADER, _RLE_BLOCK, _CHECKSUM = 3, 1, 4
+BLOCK_HEADER, CHECKSUM = 3, 4  # their sizes
+_RLE_BLOCK = 1
 
 
 def content_size(head: bytes) -> int:
@@ -54,14 +55,21 @@ def frame_size(data: Region) -> int:
         position: int = zstandard.frame_header_size(head)
     except zstandard.ZstdError:
         raise FormatError("the zstd frame header is damaged") from None
-    last = 0
-    while not last:
-        bits = int.from_bytes(data.slice(position, _BLOCK_HEADER, "zstd block").read(), "little")
-        if not bits:  # no encoder writes this, and a run of zeros must not be walked
+    is_last = False
+    while not is_last:
+        header = data.slice(position, BLOCK_HEADER, "zstd block").read()
+        if not any(header):  # no encoder writes this, and a run of zeros must not be walked
             raise FormatError("damaged zstd data: an empty block")
-        last, kind, size = bits & 1, bits >> 1 & 3, bits >> 3
-        position += _BLOCK_HEADER + (1 if kind == _RLE_BLOCK else size)
-    return len(data.slice(0, position + (_CHECKSUM if has_checksum else 0), "zstd frame"))
+        size, is_last = block_size(header)
+        position += size
+    return len(data.slice(0, position + (CHECKSUM if has_checksum else 0), "zstd frame"))
+
+
+def block_size(header: bytes) -> tuple[int, bool]:
+    """Return the stored size of a block with its header, and whether it ends its frame."""
+    bits = int.from_bytes(header, "little")
+    is_last, kind, size = bool(bits & 1), bits >> 1 & 3, bits >> 3
+    return BLOCK_HEADER + (1 if kind == _RLE_BLOCK else size), is_last
 
 
 def decompressor() -> "zstandard.ZstdDecompressor":

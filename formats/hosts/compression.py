@@ -10,8 +10,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
+from construct import Int32ul, Padding, Struct
+
 from ..base import zstd
 from ..base.errors import FormatError
+from ..base.layout import Layout, Number
+from ..base.region import Region
 from . import compression_of
 from .stream import Chunks, Stream
 
@@ -20,7 +24,7 @@ _INPUT = 256 << 10
 _MAGIC_SIZE = 10
 XZ_MEMORY = 1 << 30  # `xz -9` needs 65 MiB
 _ZSTD_BLOCK = 128 << 10  # the most that one block unpacks to
-_ZSTD_BLOCK_HEADER, _ZSTD_RLE_BLOCK, _ZSTD_WORD = 3, 1, 4
+_SKIPPABLE = Layout("skippable zstd frame", Number, Struct(Padding(4), "value" / Int32ul))
 
 
 class _Decompressor(Protocol):
@@ -107,26 +111,19 @@ def _frames(stream: Stream, piece: int) -> Iterator[bytes]:
             if compression_of(start) != "zstd":
                 raise FormatError(f"damaged zstd data: no frame starts at {stream.position:#x}")
             if not start.startswith(zstd.MAGIC):  # a skippable frame
-                size = int.from_bytes(stream.read(2 * _ZSTD_WORD)[_ZSTD_WORD:], "little")
+                size = _SKIPPABLE.parse(Region(stream.read(_SKIPPABLE.size))).value
                 stream.skip_to(stream.position + size)
                 continue
             has_checksum = zstandard.get_frame_parameters(start).has_checksum
             frame = context.decompressobj()
             blocks, is_last = [stream.read(zstandard.frame_header_size(start))], False
             while not is_last:
-                block, is_last = _block(stream)
-                blocks.append(block)
+                size, is_last = zstd.block_size(stream.peek(zstd.BLOCK_HEADER))
+                blocks.append(stream.read(size))
                 if is_last or len(blocks) * _ZSTD_BLOCK >= piece:
                     yield frame.decompress(b"".join(blocks))
                     blocks = []
             if has_checksum:
-                yield frame.decompress(stream.read(_ZSTD_WORD))
+                yield frame.decompress(stream.read(zstd.CHECKSUM))
     except zstandard.ZstdError as error:
         raise zstd.failure(error) from None
-
-
-def _block(stream: Stream) -> tuple[bytes, bool]:
-    """Return the next block of a zstd frame with its header, and whether it is the last."""
-    bits = int.from_bytes(stream.peek(_ZSTD_BLOCK_HEADER), "little")
-    size = 1 if bits >> 1 & 3 == _ZSTD_RLE_BLOCK else bits >> 3
-    return stream.read(_ZSTD_BLOCK_HEADER + size), bool(bits & 1)
