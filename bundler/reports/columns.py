@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...formats.sycl import architectures
 from ..model.builds import Build
-from ..targets import intel, nvidia
+from ..targets import amd, intel, nvidia
 from ..targets.target import HOST_CPU, SPIRV, Fit, Target, Vendor
 from ..targets.vendors import VENDORS
 
@@ -57,15 +57,26 @@ class Column(NamedTuple):
             return False
         if target.family == SPIRV:
             return self.name != HOST_CPU
+        if _is_for_any_gpu(build):
+            return True
         if not (self.device and (target.processor or build.is_ir)):
             return False
         verdict = self.vendor.fit(target, build, self.device)
         return isinstance(verdict, Fit) and (build.is_ir or not verdict.doubt)
 
 
+def _is_for_any_gpu(build: Build) -> bool:
+    """Return whether it is IR for NVIDIA or AMD that names no processor, such as libdevice."""
+    target = build.target
+    return build.is_ir and not target.processor and target.family in (nvidia.FAMILY, amd.FAMILY)
+
+
 def columns_for(builds: Collection[Build]) -> list[Column]:
     """Return the columns that the builds name, in order."""
-    columns = {Column.of(build.target) for build in builds}
+    # IR for any GPU shows under each that is named, and needs a column only if none is.
+    columns = {Column.of(build.target) for build in builds if not _is_for_any_gpu(build)}
+    named = {column.vendor for column in columns if column.device}
+    columns |= {Column.of(build.target) for build in builds if build.target.vendor not in named}
     # Code for any setting of a feature shows under each setting that is named.
     with_features = {column.name.partition(":")[0] for column in columns if ":" in column.name}
     columns = {column for column in columns if column.name not in with_features}

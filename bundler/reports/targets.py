@@ -127,6 +127,8 @@ def _library(files: Sequence[File], read: dict[Image, list[_Code]]) -> _Library:
     """Group the kernels of some files by the code that they have."""
     library: _Library = {}
     has_kernels = any(image.kernels for file in files for image in file.images())
+    # A folder of device libraries has one file for each GPU, and no file lacks what another has.
+    are_alternatives = len(files) > 1 and not has_kernels
     for leaf in (leaf for file in files for leaf in file.leaves()):
         of_host = cache(lambda kind, leaf=leaf: list(needs.of_host(leaf, kind)))
         for container in leaf.containers:
@@ -134,7 +136,8 @@ def _library(files: Sequence[File], read: dict[Image, list[_Code]]) -> _Library:
                 outer = [*of_host(image.kind), *needs.of_packing(container, image)]
                 # Where no kernel can be named, a container counts as one.
                 is_unnamed = image.code_type is kinds.LTO or image.is_opaque or not has_kernels
-                names = [container.origin] if is_unnamed else image.kernels
+                unit = None if are_alternatives else container.origin
+                names = [unit] if is_unnamed else image.kernels
                 for build, own in read[image]:
                     if build.is_ir or not (image.before_link and leaf.is_linked):
                         code = _Code(build, needs.latest([*own, *outer]))

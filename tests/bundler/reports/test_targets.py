@@ -133,3 +133,21 @@ def test_a_table_that_is_too_wide_becomes_lines(monkeypatch):
 def test_host_code_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("nothing")
     assert run("targets", tmp_path) == (0, "", "offbin: no device code\n")
+
+
+def test_ir_for_any_gpu_shows_under_those_that_are_named():
+    library = "bitcode/library38.bc"
+    assert row(library) == {"nvptx64": "IR"}
+    assert row(library, "cuda/axpy_sm80.cubin") == {"sm_80": "IR", "newer": "IR"}
+    assert row("cuda/axpy_sm80.cubin", library) == {"sm_80": "native", "newer": "-"}
+
+
+def test_the_device_libraries_of_a_folder_are_alternatives(tmp_path):
+    for number in (70, 80):
+        text = f".version 7.0\n.target sm_{number}\n.visible .func f() {{ ret; }}\n"
+        (tmp_path / f"{number}.ptx").write_text(text)
+    assert [one[1:3] for one in map(tuple, run("targets", tmp_path).rows)] == [
+        ("sm_70", "IR"),
+        ("sm_80", "IR"),
+        ("newer", "IR"),
+    ]
