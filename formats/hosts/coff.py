@@ -217,7 +217,8 @@ class CoffFile:
         strings = header.PointerToSymbolTable + header.NumberOfSymbols * self.symbol_size
         found, allowance = [], limits.sharing(len(data), "its sections")
         for entry in self.rows:
-            name = _name(entry.Name.rstrip(b"\0"), data, strings)
+            # Microsoft's assembler for Arm leaves stray bytes after the NUL.
+            name = _name(entry.Name.partition(b"\0")[0], data, strings)
             name = full_names.get(name, name)
             size, place = entry.SizeOfRawData, entry.PointerToRawData
             if not self.is_object:  # a linked file pads its raw data

@@ -1,6 +1,7 @@
 """SYCL in COFF and PE files, Microsoft's libraries, and the files of other machines."""
 
 import pickle
+import re
 
 import pytest
 
@@ -11,7 +12,7 @@ from offbin.formats.hosts import archive as ar
 from offbin.formats.hosts import coff
 from support import FIXTURES
 from support.command import refusal, run
-from support.samples import POSTLINK, SYCL, archive, wheel
+from support.samples import POSTLINK, SYCL, archive, digests, wheel
 
 WINDOWS = FIXTURES / "windows"
 DLL = WINDOWS / "features.dll"
@@ -122,3 +123,10 @@ def test_linked_elf_file_needs_no_segments():
 def test_descriptors_are_not_lost_with_the_segments(fields):
     with pytest.raises(offbin.FormatError):
         offbin.open(without_segments(SYCL / "libscale.so", *fields))
+
+
+def test_a_section_name_ends_at_its_first_nul():
+    sound = (FIXTURES / "llvm/hip22_coff.obj").read_bytes()
+    stray, count = re.subn(rb"(?<=/\d\0)\0{5}|(?<=/\d\d\0)\0{4}", lambda m: b"C" * len(m[0]), sound)
+    assert count
+    assert digests(offbin.open(stray).images) == digests(offbin.open(sound).images) != []
