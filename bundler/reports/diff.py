@@ -189,7 +189,7 @@ def _diff(
     old_files, new_files = (set(_paths(fat).values()) for fat in (old, new))
     paired = old_files & new_files if len(old_files | new_files) > 1 else set()
     # The kernels of a library that only one side can read are neither added nor removed.
-    unread = _damaged_paths(old) | _damaged_paths(new)
+    unread = _unread_paths(old, new_files) | _unread_paths(new, old_files)
     contents = comparable_contents(old.images, new.images)
     before = _Side(old, _compared(old, old_images, unread), contents[0], paired)
     after = _Side(new, _compared(new, new_images, unread), contents[1], paired)
@@ -220,12 +220,16 @@ def _paths(fat: FatBinary) -> dict[Image, str]:
     return {image: path for path, member in _members(fat) for image in member.images()}
 
 
-def _damaged_paths(fat: FatBinary) -> set[str]:
-    return {
+def _unread_paths(fat: FatBinary, expected: set[str]) -> set[str]:
+    """Return the paths of the damaged files, and those `expected` of a package that breaks off."""
+    members = dict(_members(fat))
+    unread = {
         path
-        for path, member in _members(fat)
+        for path, member in members.items()
         if any(container.state is State.DAMAGED for container in member.containers)
     }
+    breaks_off = any(mark.origin == fat.root.origin for mark in fat.unopened)
+    return unread | (expected - members.keys()) if members and breaks_off else unread
 
 
 def _compared(fat: FatBinary, chosen: Sequence[Image] | None, unread: set[str]) -> list[Image]:

@@ -282,3 +282,11 @@ def test_a_second_tar_file_after_the_end_is_named(pack):
     assert "another tar file follows" in marks(fat)[0]
     with pytest.raises(offbin.OffbinError, match="another tar file follows"):
         offbin.open(pack(tar(a=b"text")) + pack(tar(b=LIBRARY)))
+
+
+def test_what_lies_past_a_cut_is_not_compared_and_so_not_removed():
+    whole = tar(a=CUBIN, b=LIBRARY)
+    sound, cut = offbin.open(whole), offbin.open(whole[:20_000])
+    for found in (offbin.diff(sound, cut), offbin.diff(cut, sound)):
+        assert (found.added, found.removed, found.changed) == ([], [], {})
+        assert "truncated" in found.not_compared[0]
