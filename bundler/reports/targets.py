@@ -132,12 +132,14 @@ def _library(files: Sequence[File], read: dict[Image, list[_Code]]) -> _Library:
     for leaf in (leaf for file in files for leaf in file.leaves()):
         of_host = cache(lambda kind, leaf=leaf: list(needs.of_host(leaf, kind)))
         for container in leaf.containers:
+            # An image that cannot name its kernels has those of its container. Where no kernel can
+            # be named, the container counts as one.
+            unit = None if are_alternatives else container.origin
+            named = set[Hashable]().union(*(image.kernels for image in container.images))
             for image in container.images:
                 outer = [*of_host(image.kind), *needs.of_packing(container, image)]
-                # Where no kernel can be named, a container counts as one.
                 is_unnamed = image.code_type is kinds.LTO or image.is_opaque or not has_kernels
-                unit = None if are_alternatives else container.origin
-                names = [unit] if is_unnamed else image.kernels
+                names = (named or {unit}) if is_unnamed else image.kernels
                 for build, own in read[image]:
                     if build.is_ir or not (image.before_link and leaf.is_linked):
                         code = _Code(build, needs.latest([*own, *outer]))

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -151,3 +152,11 @@ def test_the_device_libraries_of_a_folder_are_alternatives(tmp_path):
         ("sm_80", "IR"),
         ("newer", "IR"),
     ]
+
+
+def test_lto_code_stands_for_the_kernels_of_its_container(tmp_path):
+    cubin = offbin.open(FIXTURES / "cuda/axpy_sm80.cubin").images[0]
+    lto = next(i for i in offbin.open(FIXTURES / "cuda/lto.o").images if i.code == "lto")
+    both = [replace(image, target="sm_80", group=1) for image in (cubin, lto)]
+    offbin.wrap(both, tmp_path / "both.fatbin", format="fatbin")
+    assert row(str(tmp_path / "both.fatbin")) == {"sm_80": "native", "newer": "IR"}
