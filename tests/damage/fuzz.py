@@ -145,9 +145,16 @@ def targets():
     def untarred(data):  # a sparse member can be endless
         return [next(iter(one.content), None) for one in tar.entries(Stream(data.chunks()))]
 
-    def rpm_files(data):
-        package = rpm.parse(data)
-        list(cpio.entries(Stream(package.payload.chunks()), package.files))
+    def rpm_header(data):
+        header = rpm.parse(data)
+        with contextlib.suppress(offbin.OffbinError):  # only very large packages have the list
+            header.files()
+        return list(header.checked(header.payload.chunks()))
+
+    def ptx_extent(data):
+        lead = max(data.find(b".version"), 0)
+        extents.ptx_lead(data.slice(0, lead, "lead"))
+        return extents.of_ptx(data.slice(lead, len(data) - lead, "PTX")).is_code
 
     def text(data):
         return decode_name(data.read())
@@ -168,6 +175,7 @@ def targets():
         "compression": lambda d: list(itertools.islice(compression.unpacked(d.chunks()), 16)),
         "condition_text": lambda d: conditions.parse_condition(text(d)),
         "condition_words": words,
+        "cpio": lambda d: list(cpio.entries(Stream(d.chunks()), list)),
         "cubin_notes": lambda d: (cubin.toolkit(d), cubin.compatibility(d)),
         "deb": lambda d: d.head(len(DEB_MAGIC)) == DEB_MAGIC and deb.payload(d),
         "debug_records": lambda d: debug_records.shorten(d, bytearray(d.read()), 1),
@@ -176,9 +184,9 @@ def targets():
         "elf_dynamic": dynamic.needed_libraries,
         "elf_relocations": uses,
         "elf_sections": lambda d: (sections.with_prefix(d, "__"), sections.rewrite(d, "__", [])),
-        "extent_elf": extents.of_elf,
-        "extent_ptx": lambda d: (extents.ptx_lead(d), extents.of_ptx(d)),
-        "extent_spirv": extents.of_spirv,
+        "extent_elf": lambda d: extents.of_elf(d).is_code,
+        "extent_ptx": ptx_extent,
+        "extent_spirv": lambda d: extents.of_spirv(d).is_code,
         "fatbin": fatbins,
         "file_table": lambda d: (file_table.parse(d.read()), symbol_list.parse(d.read())),
         "gcc": lambda d: list(gcc.find(*pointers(d))),
@@ -187,12 +195,12 @@ def targets():
         "kpack": kpack.parse,
         "kpack_reference": lambda d: kpack.parse_reference(d, [0, 1]),
         "modules": lambda d: list(kinds.modules(d)),
-        "oci": lambda d: oci.images(lambda name: d),
+        "oci": lambda d: any(one.layers for one in oci.images(lambda name: d)),
         "offload_binary": lambda d: list(offload_binary.parse(d)),
         "open": everything,
         "openmp": lambda d: list(openmp.find(*pointers(d))),
         "properties": lambda d: decoded(properties.parse(d.read()).items()),
-        "rpm": rpm_files,
+        "rpm": rpm_header,
         "spirv_module": module,
         "syclbin": lambda d: list(map(syclbin.parse, offload_binary.parse(d))),
         "tar": untarred,
@@ -210,7 +218,7 @@ def seeds(folder):
     from support.samples import words
 
     found = [b"fp64 and not (gpu or intel_gpu_pvc)", b"hip-amdgcn-amd-amdhsa--gfx90a:xnack+"]
-    found += [words(4, 1, 6), words(1, 6)]
+    found += [words(4, 1, 6), words(1, 6), *_inner_parts()]
     found += [path.read_bytes() for path in sorted(FIXTURES.glob("ir/specconst/*.prop"))]
     for path in damage.sound_files(folder):
         found.append(path.read_bytes())
@@ -223,6 +231,28 @@ def seeds(folder):
                 if image.properties:
                     found.append(offbin.formats.sycl.properties.build(image.properties))
     return sorted({data for data in found if len(data) <= _MAX_SIZE}, key=lambda d: (len(d), d))
+
+
+def _inner_parts():
+    """Yield what a parser is given that is neither a file, a container nor an image."""
+    from offbin.formats.base.region import Region
+    from offbin.formats.elf.file import SectionTable
+    from offbin.formats.hosts import compression, rpm, tar
+    from offbin.formats.hosts.stream import Stream
+    from support import FIXTURES
+
+    def fixture(name):
+        return Region((FIXTURES / name).read_bytes())
+
+    yield SectionTable(fixture("kpack/libtwo.so")).named(".rocm_kpack_ref").read()
+    intel = SectionTable(fixture("openmp/intel_mixed.so"))
+    yield intel.named("__CLANG_OFFLOAD_BUNDLE__openmp-spirv").read()
+    payload = rpm.parse(fixture("packages/demo.rpm")).payload
+    files = b"".join(compression.unpacked(payload.chunks()))
+    yield files[files.rindex(b"070701", 0, files.index(b"axpy_sm80.cubin")) :]  # the small one
+    for name in ("packages/oci.tar", "packages/docker.tar.gz"):
+        for entry in tar.entries(Stream(compression.unpacked(fixture(name).chunks()))):
+            yield b"".join(entry.content)
 
 
 def attempt(target, data):
@@ -239,6 +269,7 @@ def attempt(target, data):
 
 def _corpus(name, target, everything):
     """Return the seeds that the target takes. One that takes any bytes gets those of its kind."""
+    from offbin.formats.base.region import Region
     from offbin.formats.code import kinds
 
     kind = getattr(kinds, name.upper(), None)
@@ -246,6 +277,8 @@ def _corpus(name, target, everything):
     taken = [data for data in everything if data.startswith(start) and attempt(target, data)]
     if isinstance(kind, kinds.Code):
         taken = [data for data in taken if kinds.identify(data[: kinds.HEAD_SIZE]) == kind]
+    # A parser that passes over foreign bytes would never get beyond its first test.
+    taken = [data for data in taken if target(Region(data))] or taken
     return taken[:: len(taken) // _SEEDS + 1] or everything[:4]
 
 

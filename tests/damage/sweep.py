@@ -176,8 +176,9 @@ def faults_of(command, result):
         "out of memory": "out of memory" in err,
         "control code": _CONTROL.search(out + err),
     }
-    # Each thing that cannot be read gets a line, and one damaged byte can spoil two.
-    is_brief = 0 < len(errors) == len(set(errors)) <= 2
+    # Each thing that cannot be read gets a line. One damaged byte in a compressed package can spoil
+    # both of its files, and then its checksum.
+    is_brief = 0 < len(errors) == len(set(errors)) <= 3
     found["long message"] = not found["traceback"] and (
         (failed and not is_brief) or any(not line.startswith("offbin") for line in errors)
     )
