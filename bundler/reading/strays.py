@@ -23,6 +23,7 @@ _REGISTER = (
     b"GOMP_offload_register_ver",
 )
 _OPENMP_ENTRIES = ("omp_offloading_entries", "llvm_offload_entries")
+_ENTRY_TABLES = ("llvm_offload_entries", "cuda_offloading_entries", "hip_offloading_entries")
 _SYMBOL_TABLES = {elf.SHT_SYMTAB: ".symtab", elf.SHT_DYNSYM: ".dynsym"}
 _DATA_SECTIONS = (".rodata", ".data", ".rdata", ".lrodata", ".ldata")
 _NAME_TABLES = (".shstrtab", ".strtab")
@@ -37,7 +38,7 @@ def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Contain
         strays = [("", "its section names are damaged, and device code is found by those")]
     else:
         strays = [*_at_section_starts(host, found), *_modules(host, found), *_cut_off(host)]
-        strays = strays or ([] if found else _openmp_images(host))
+        strays = strays or ([] if found else _never_linked(host) or _openmp_images(host))
     return [Container.broken(State.STRAY, origin.at(name), why) for name, why in strays]
 
 
@@ -131,6 +132,18 @@ def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]
             is_read = any(image.origin.section == name for one in found for image in one.images)
             if not is_read and kinds.identify(data.head(kinds.HEAD_SIZE)) is not kinds.UNKNOWN:
                 yield name, "it holds an entry of a bundle, but is marked as loaded"
+
+
+def _never_linked(host: Host) -> list[tuple[str, str]]:
+    """Return a stray if a linked file lists CUDA or HIP kernels that no image was made for."""
+    if not (host.is_linked and host.named(*_ENTRY_TABLES)):
+        return []
+    from .registered import runtimes_with_entries
+
+    return [
+        ("", f"its device link never ran; link its {name.upper()} code with clang --offload-link")
+        for name in runtimes_with_entries(host)
+    ]
 
 
 def _openmp_images(host: Host) -> list[tuple[str, str]]:
