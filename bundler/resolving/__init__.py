@@ -5,6 +5,7 @@ resolution, problem   the answer; why a kernel does not run
 index                 where each kernel, export and add-on pair is
 fit, linking, stock   SYCL: one image; all that it is linked with; what DPC++'s own runtime does
 native                CUDA, HIP and OpenMP
+relinking             the link that a CUDA driver makes of relocatable code
 definitions           the same, for a file with variables or functions but no kernels
 needs                 the oldest driver or runtime that loads an image
 host_loaded           the images that a file's own code loads

@@ -14,13 +14,12 @@ from ..reading.unlinked import device_links
 from ..targets import intel
 from ..targets.device import Device
 from ..targets.target import HOST_CPU, SPIRV, Fit, Kind, Misfit
-from . import needs
+from . import needs, relinking
 from .index import SearchPath, units
 from .problem import Cause, Problem
 from .resolution import Rejection, Resolution
 
 _MAX_FEATURES = 4  # each doubles the settings to try
-_RELINKS = "the driver must link the file's relocatable code again when it loads"
 _MISSING_REMEDY = (
     "make the host and device passes see the same kernels, and give each object to the device link"
 )
@@ -188,17 +187,15 @@ def _ptx_version(image: Image) -> tuple[int, ...]:
     return image.code_version if image.payload.stated_code == kinds.PTX.name else ()
 
 
-def judged_holders(
-    holders: Sequence[Image], device: Device, files: SearchPath | None = None
-) -> Sequence[Image]:
+def judged_holders(holders: Sequence[Image], device: Device, files: SearchPath) -> Sequence[Image]:
     """Return the images of a kernel that count: linked ones of the device's vendor, if any.
 
     Where a CUDA device link made nothing that fits, the driver links its inputs again, and so
-    those count instead. Only `files` shows which images such a link made.
+    those count instead.
     """
     linked = [image for image in holders if not image.before_link] or holders
     inputs = [image for image in holders if image.before_link and image.kind == Kind.CUDA]
-    if files and len(linked) < len(holders) and any(_loads(image, device) for image in inputs):
+    if len(linked) < len(holders) and any(_loads(image, device) for image in inputs):
         unfit = (files.of_file(_unfit_links, image, device) for image in linked)
         replaced = {image for links in unfit for link in links for image in link}
         if replaced.intersection(linked):
@@ -216,19 +213,18 @@ def _unfit_links(file: File, device: Device) -> list[tuple[Image, ...]]:
     return [link for link in device_links(file) if not any(_loads(i, device) for i in link)]
 
 
-def _relink(file: File, device: Device) -> tuple[tuple[Image, ...], tuple[str, ...]]:
-    """Return the inputs that the driver links again for the device, and why that may fail."""
+def _relink(file: File, device: Device) -> relinking.Relink:
+    """Return what the driver links again for the device; nothing if the linked code fits."""
     if not (file.is_linked and _unfit_links(file, device)):
-        return (), ()
-    taken: list[Image] = []
-    doubts: list[str] = []
-    for unit in units(file.containers):
-        if unit[0].kind == Kind.CUDA and all(image.before_link for image in unit):
-            chosen = pick(unit, device).images
-            taken += chosen
-            if not chosen:
-                doubts.append(f"{_RELINKS}, but {shortfall(unit, device)}")
-    return tuple(taken), tuple(doubts[:1])
+        return relinking.Relink()
+    chosen = {
+        unit: pick(unit, device).images
+        for unit in units(file.containers)
+        if unit[0].kind == Kind.CUDA and all(image.before_link for image in unit)
+    }
+    taken = [image for images in chosen.values() for image in images]
+    lacking = [shortfall(unit, device) for unit, images in chosen.items() if not images]
+    return relinking.judge(taken, lacking, is_one_link=len(device_links(file)) == 1)
 
 
 def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Image]) -> Resolution:
@@ -259,7 +255,8 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
             remedies[problem] = f"see whether the source leaves the kernel out for {image.target}"
     relinked: tuple[Image, ...] = ()
     if inputs := [image for image in images if image.before_link and image.kind == Kind.CUDA]:
-        relinked, doubts = files.of_file(_relink, inputs[0], device)
+        relinked, problems, doubts = files.of_file(_relink, inputs[0], device)
+        remedies.update(problems)
         unknowns += doubts
     for image in dict.fromkeys([*images, *relinked]) if device.releases else ():
         if late := needs.too_new(files, image, device):
@@ -276,7 +273,7 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
         rejected=tuple(rejected),
         causes=tuple(remedies),
         unknowns=tuple(unknowns),
-        warnings=(_RELINKS,) if relinked and not unknowns else (),
+        warnings=(relinking.NOTICE,) if relinked and not unknowns else (),
         remedies=tuple(dict.fromkeys(remedies.values())),
         search_path=files,
     )

@@ -55,8 +55,9 @@ def test_status_is_0_only_if_every_kernel_runs(tmp_path, kernels, status, verdic
     assert (result.status, [one["ok"] for one in result.json["kernels"]]) == (status, verdicts)
 
 
-def test_unknown_is_no_yes():
-    result = run("resolve", SYCL / "libshift.aotgpu2.so", "--device", "intel_gpu_pvc", "--json")
+def test_unknown_is_no_yes(tmp_path):
+    fat = wrapped(tmp_path, [image("k", target="spir64_gen")])  # its code names no GPU
+    result = run("resolve", fat.name, "--device", "intel_gpu_pvc", "--json")
     assert (result.status, result.json["kernels"][0]["ok"]) == (1, None)
 
 
