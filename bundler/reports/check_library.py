@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..model.file import FatBinary, File
+from ..model.file import FatBinary, File, Packaging
 from ..model.filters import matching_kernels
 from ..model.image import Image
 from ..model.names import demangle
@@ -133,8 +133,11 @@ class Verdict:
                 continue
             reason = f"an image {problem.reason}" if problem.place else problem.reason
             fault = Fault("kernel", problem.cause, part.name, str(problem), reason, remedy)
-            if self._is_conditional(files, problem):
+            evidence = self._why_left_out(part, files, problem)
+            if evidence is Evidence.CONDITIONAL:
                 self._left_out.append((fault, names))
+            elif evidence:
+                self._excuse(evidence, names)
             else:
                 self._faults.add(fault, names)
         # One source of a kernel may be excused while another is in doubt.
@@ -167,11 +170,17 @@ class Verdict:
         self.evidence.add(evidence)
         self.specialized.update(names)
 
-    def _is_conditional(self, files: SearchPath, problem: Problem) -> bool:
+    def _why_left_out(
+        self, part: FatBinary, files: SearchPath, problem: Problem
+    ) -> Evidence | None:
+        """Return what excuses a kernel that the image taken lacks, and another has."""
         if self._rules.strict or problem.cause is not Cause.KERNEL_LEFT_OUT or not problem.image:
-            return False
+            return None
+        if part.root.packaging is Packaging.FOLDER:
+            return Evidence.OWN_FILE if problem.image.kernels else None
         unit = files.alternatives(problem.image)
-        return files.remembered(self._intent.leaves_out_on_purpose, self._component, unit)
+        is_meant = files.remembered(self._intent.leaves_out_on_purpose, self._component, unit)
+        return Evidence.CONDITIONAL if is_meant else None
 
     def _require_ptx(self, part: FatBinary, files: SearchPath, bare: Sequence[Unit]) -> None:
         """Record each CUDA source that serves the device, but has no PTX for later GPUs."""

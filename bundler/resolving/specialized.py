@@ -26,6 +26,7 @@ class Evidence(StrEnum):
     FLOOR = "newer GPUs only"
     TIER = "tiers"
     CONDITIONAL = "conditional compilation"
+    OWN_FILE = "a file for each GPU"
     OPTIONAL = "a or f targets, as in the library beside it"
 
 
