@@ -6,7 +6,6 @@ from ...formats.base.errors import within
 from ...formats.base.memory import WORD
 from ...formats.base.region import decode_name
 from ...formats.elf import structs as elf
-from ...formats.offload.runtimes import CUDA, FATBIN_RECORD
 from ..model.file import File
 from ..model.image import Image
 from ..targets.target import Kind
@@ -52,6 +51,7 @@ def stranded_images(file: File) -> list[Image]:
 
 def device_links(file: File) -> list[tuple[Image, ...]]:
     """Return the images of each CUDA container that a device link made; none if it was emptied."""
+    from ...formats.offload.runtimes import CUDA, FATBIN_RECORD
     from ..containers.shared.program import program_of
 
     if not (file.host and file.host.named(_CUDA_LINKED)):
