@@ -223,8 +223,8 @@ def _relink(file: File, device: Device) -> relinking.Relink:
         if unit[0].kind == Kind.CUDA and all(image.before_link for image in unit)
     }
     taken = [image for images in chosen.values() for image in images]
-    lacking = [shortfall(unit, device) for unit, images in chosen.items() if not images]
-    return relinking.judge(taken, lacking, is_one_link=len(device_links(file)) == 1)
+    left_out = [unit[0] for unit, images in chosen.items() if not images]
+    return relinking.judge(taken, left_out, is_one_link=len(device_links(file)) == 1)
 
 
 def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Image]) -> Resolution:
@@ -273,7 +273,7 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
         rejected=tuple(rejected),
         causes=tuple(remedies),
         unknowns=tuple(unknowns),
-        warnings=(relinking.NOTICE,) if relinked and not unknowns else (),
+        warnings=(relinking.NOTICE,) if relinked and not (unknowns or remedies) else (),
         remedies=tuple(dict.fromkeys(remedies.values())),
         search_path=files,
     )

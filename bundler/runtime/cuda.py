@@ -98,6 +98,7 @@ def _describe(number: int) -> Device:
 
 @cache
 def _context(number: int) -> Any:
+    _call(driver.cuInit, 0)  # the device may have been described in another process
     return _call(driver.cuDevicePrimaryCtxRetain, _call(driver.cuDeviceGet, number))
 
 

@@ -1,6 +1,7 @@
 """What relocatable PTX and cubins give to a CUDA device link, and the variables that they take."""
 
 import re
+from collections.abc import Container
 
 from ..base.region import Region, decode_name
 from ..elf.symbols import SymbolTable
@@ -19,10 +20,13 @@ def provided(kind: kinds.Code, code: Region) -> list[str]:
     return [symbol.name for symbol in SymbolTable(code).defined() if not symbol.is_local]
 
 
-def variables_taken(kind: kinds.Code, code: Region) -> list[str]:
-    """Return the variables that PTX declares `.extern` and uses. A cubin does not tell them."""
+def variables_taken(kind: kinds.Code, code: Region, known: Container[str]) -> list[str]:
+    """Return the variables that the code uses, and leaves to other inputs of the link.
+
+    A cubin lists these among what a driver supplies, so there only the `known` names count.
+    """
     if kind is not kinds.PTX:
-        return []
+        return [name for name in SymbolTable(code).undefined() if name in known]
     text = code.read()
     declared = [name for name in re.findall(_EXTERN_VARIABLE, text) if not name.startswith(b"__")]
     used = set(re.findall(rb"[\w$%]+", re.sub(_EXTERN_VARIABLE, b"", text))) if declared else ()

@@ -77,7 +77,7 @@ def test_the_driver_links_relocatable_ptx_again():
 
     assert offbin.resolve(offbin.open("a.so"), "sm_80").main.code == "elf"
     assert verdicts("a.so", "sm_75") == {"a": False}
-    assert verdicts("both.so", "sm_90") == {"a": None, "b": False}
+    assert verdicts("both.so", "sm_90") == {"a": True, "b": False}
     assert run("prune", "a.so", "--for", "sm_90", "-o", "pruned.so").status == 0
     assert [image.code for image in offbin.open("pruned.so").images] == ["ptx"]
     for path in ("a.so", "pruned.so"):
@@ -101,6 +101,9 @@ def test_that_link_needs_every_symbol(declaration, use, definition):
     for other, runs in (("b.o", True), ("bare.o", False)):
         tool("nvcc", *WITH_PTX, "-shared", "a.o", other, "-o", f"{other}.so")
         assert verdicts(f"{other}.so", "sm_90") == {"a": runs}
+    tool("nvcc", *WITH_PTX, "-gencode=arch=compute_90,code=sm_90", "-c", "a.cu")
+    tool("nvcc", *WITH_PTX, "-shared", "a.o", "bare.o", "-o", "cubin.so")
+    assert verdicts("cubin.so", "sm_90") == {"a": False}
 
 
 def test_a_library_with_variables_alone():
