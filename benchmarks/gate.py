@@ -46,7 +46,8 @@ def mutants(component):
     peers = Peers(component.sources.values())
     sources = [one for one in peers.sources if not one.images[0].before_link]
     random.Random(0).shuffle(sources)
-    tried = Counter()
+    inputs = [image for unit in component.sources for image in unit if image.before_link]
+    linked, tried = component.linked_images, Counter()
     for source in sources:
         tried[source.builds] += 1
         if tried[source.builds] > SOURCES_TRIED:
@@ -55,8 +56,10 @@ def mutants(component):
             f"sm_{build.number}" if build.number else build.processor for build in source.builds
         }
         for device in map(offbin.Device.named, sorted(names)):
-            fitting = {i for i in source.images if isinstance(native.best_case(i, device), Fit)}
-            if 0 < len(fitting) < len(source.images):
+            # The driver would link the inputs of a device link again, so they lose the target too.
+            images = [*source.images, *(inputs if source.images[0] in linked else ())]
+            fitting = {i for i in images if isinstance(native.best_case(i, device), Fit)}
+            if not (fitting.isdisjoint(source.images) or fitting.issuperset(source.images)):
                 yield source.builds in peers.widest, source, device, fitting
 
 

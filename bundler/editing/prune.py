@@ -10,7 +10,7 @@ from ..model.image import Image, registered
 from ..model.names import some_names
 from ..resolving import evidence
 from ..resolving.coverage import Witness, kinds_for, witnesses
-from ..resolving.intent import components
+from ..resolving.intent import Intent, components
 from ..resolving.loaded import loaded_images
 from ..system.files import StrPath
 from ..targets.device import Device
@@ -65,10 +65,13 @@ def prune(
             notes.append(f"{bare[0].origin}: left as it is{more}: it is a bare image")
         kept = {image for one in bare for image in one.images}
         shown: set[Image] = set()
+        lacks: list[tuple[FatBinary, Witness]] = []
         for file, loaded, found in _judged_files(fat, chosen, drop_ir):
             kept |= loaded
             shown.update(witness.image for witness in found)
             uncovered.extend(_uncovered(file, found))
+            lacks += ((file, witness) for witness in found)
+        notes.extend(_lack_notes(fat, lacks))
         if shown:
             shown |= _evidence(fat, chosen, kept, shown, allow_empty)
         kept |= shown
@@ -84,7 +87,6 @@ def prune(
         allow_empty=allow_empty,
         spare_emptied=True,
     )
-    notes += map(_uncovered_note, uncovered)
     return outcome._replace(notes=(*outcome.notes, *notes), uncovered=tuple(uncovered))
 
 
@@ -131,6 +133,21 @@ def _uncovered(file: FatBinary, found: Sequence[Witness]) -> Iterator[Uncovered]
         yield Uncovered(file.name, device.name, tuple(dict.fromkeys(names)))
 
 
-def _uncovered_note(one: Uncovered) -> str:
-    what = some_names(one.names) or "a source without kernels"
-    return f"{one.file}: {one.device} has no code for {what}; `offbin check` gives the cause"
+def _lack_notes(fat: FatBinary, lacks: Sequence[tuple[FatBinary, Witness]]) -> Iterator[str]:
+    """Yield a note for each file and device that lacks code, unless that code is specialized."""
+    found = components([fat]) if lacks else []
+    specialized = {
+        (device, image)
+        for device in dict.fromkeys(witness.device for _, witness in lacks)
+        for verdicts in map(Intent(found, device).unserved, found)
+        for unit, shown_by in verdicts.items()
+        if shown_by
+        for image in unit
+    }
+    names: dict[tuple[str, str], list[str]] = {}
+    for file, witness in lacks:
+        if (witness.device, witness.image) not in specialized:
+            names.setdefault((file.name, witness.device.name), []).extend(witness.names)
+    for (name, device), own in names.items():
+        what = some_names(dict.fromkeys(own)) or "a source without kernels"
+        yield f"{name}: {device} has no code for {what}; `offbin check` gives the cause"

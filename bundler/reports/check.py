@@ -12,6 +12,7 @@ from ..model.names import some
 from ..model.salvage import UNREADABLE, without_damaged
 from ..model.survey import read_kernels
 from ..resolving import evidence, host_loaded
+from ..resolving.clashes import Process
 from ..resolving.coverage import kinds_for, units_without_kernels, witnesses
 from ..resolving.intent import Component, Intent, components
 from ..resolving.loaded import loaded_images
@@ -85,6 +86,8 @@ def _check(
     served = {device: kinds_for(loadable, device) for device in devices}
     intents = {device: Intent(found, device) for device in devices}
 
+    process = Process([*parts, *libraries])
+
     def search_path(part: FatBinary) -> list[FatBinary]:
         return [*libraries, *(other for other in exporters if other is not part)]
 
@@ -95,7 +98,7 @@ def _check(
         findings += (one for library in component.libraries for one in _unreadable(library))
         verdicts = {one: Verdict(component, one, intents[one], rules) for one in devices}
         for device, verdict in verdicts.items():
-            findings += verdict.judge(served[device], search_path)
+            findings += verdict.judge(served[device], search_path, process)
             judged[device.name] += verdict.judged
         notes += (f"{component.name}: {note}" for note in _notes(component, verdicts))
     if no_surplus:

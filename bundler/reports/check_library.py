@@ -9,6 +9,7 @@ from ..model.filters import matching_kernels
 from ..model.image import Image
 from ..model.names import demangle
 from ..resolving import host_loaded, native
+from ..resolving.clashes import Process
 from ..resolving.coverage import definitions, later_ptx, units_without_kernels
 from ..resolving.index import SearchPath
 from ..resolving.intent import Component, Intent
@@ -60,13 +61,19 @@ class Verdict:
         self.is_of_its_kind = self.awaits_link = False
 
     def judge(
-        self, served: set[str], exporters: Callable[[FatBinary], Sequence[FatBinary]]
+        self,
+        served: set[str],
+        exporters: Callable[[FatBinary], Sequence[FatBinary]],
+        process: Process,
     ) -> list[Finding]:
-        """Return the findings. `served` has the runtimes, such as `cuda`, that count here."""
+        """Return the findings. `served` has the runtimes, such as `cuda`, that count here.
+
+        `process` has all the files, whose SYCL names may clash.
+        """
         for part in self._component.parts:
             files = SearchPath(part, exporters(part))
             for names in alike(files, self._device, served):
-                self._judge_kernels(part, files, names)
+                self._judge_kernels(part, files, names, process)
             bare = [unit for unit in units_without_kernels(part) if unit[0].kind in served]
             for unit in bare:
                 self._judge_definitions(part, files, unit)
@@ -82,8 +89,10 @@ class Verdict:
         name = self._component.name
         return list(self._faults.findings(name, self._device.name, self._rules.allowed))
 
-    def _judge_kernels(self, part: FatBinary, files: SearchPath, names: Sequence[str]) -> None:
-        answer = resolve_in(files, self._device, names[0])
+    def _judge_kernels(
+        self, part: FatBinary, files: SearchPath, names: Sequence[str], process: Process
+    ) -> None:
+        answer = resolve_in(files, self._device, names[0], process)
         self.judged += len(names)
         self.is_of_its_kind = True
         self._runs_any |= not answer.causes
@@ -93,10 +102,11 @@ class Verdict:
         if (
             self._rules.native_code
             and main
-            and is_jit(main)
+            and (is_jit(main) or answer.is_rebuilt)
             and not (answer.causes or doubt(answer))
         ):
-            only = f"only {main.code} for {main.target} fits, which is compiled at run time"
+            code = "the IR in the code" if answer.is_rebuilt else main.code
+            only = f"only {code} for {main.target} fits, which is compiled at run time"
             remedy = "" if main.kind == Kind.SYCL else native.remedy(main, self._device)
             self._faults.add(Fault("jit", "", part.name, only, only, remedy), names)
 

@@ -12,7 +12,7 @@ from ..model.image import Image, registered
 from ..model.survey import read_kernels
 from ..targets.device import Device
 from ..targets.target import HOST_CPU, Kind
-from . import native
+from . import fit, native
 from .index import SearchPath
 from .sources import Build
 
@@ -33,7 +33,7 @@ def kinds_for(images: Iterable[Image], device: Device) -> set[str]:
 def _serves(image: Image, device: Device) -> bool:
     if image.kind != Kind.SYCL and image.parsed_target.family == HOST_CPU:
         return device.target.family == HOST_CPU  # code for the host is not of an Intel GPU's kind
-    return device.is_served_by(image.parsed_target)
+    return device.is_served_by(image.parsed_target) or fit.is_generic(image)
 
 
 def units_without_kernels(file: FatBinary) -> list[tuple[Image, ...]]:

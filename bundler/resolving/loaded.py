@@ -79,4 +79,4 @@ def _has_native_code(files: SearchPath, device: Device, kernel: str) -> bool:
     answer = resolve_in(files, device, kernel)
     # Where the runtime cannot turn to the IR instead, an unknown verdict does not need it.
     is_settled = answer.ok or (answer.ok is None and SPIRV not in device.targets)
-    return bool(is_settled and answer.main and not _is_ir(answer.main))
+    return bool(is_settled and answer.main and not (_is_ir(answer.main) or answer.is_rebuilt))

@@ -62,7 +62,9 @@ def test_only_a_missed_target_fails(objects, tmp_path, devices, broken, lacks):
     build(tmp_path, find("g++"), "-shared", "-s", *inputs, "-o", "lib.so")
     expected = {(lacks, f"_Z{len(broken)}{broken}Pi")} if broken and lacks in devices else set()
     assert failing(tmp_path / "lib.so", devices) == expected
-    offbin.prune(tmp_path / "lib.so", devices, tmp_path / "small.so")
+    outcome = offbin.prune(tmp_path / "lib.so", devices, tmp_path / "small.so")
+    if "," not in devices:
+        assert any("has no code for" in note for note in outcome.notes) == bool(expected)
     assert failing(tmp_path / "small.so", devices) == expected
 
 
