@@ -49,6 +49,8 @@ def registered_kernels(file: File) -> dict[str, str]:
         for image in images
         if image.is_opaque or (image.symbols is None and not kinds.kernel_reader(image.code_type))
     }
+    if file.is_linked and all(image.code_type is kinds.LTO for image in images):
+        unread.clear()  # no driver loads that, whichever kernels it has
     with within(file.origin):
         runtimes = {image.kind for image in images} - {Kind.SYCL} - unread
         if not runtimes or (program := program_of(file.host)) is None:

@@ -23,6 +23,7 @@ _MAX_FEATURES = 4  # each doubles the settings to try
 _MISSING_REMEDY = (
     "make the host and device passes see the same kernels, and give each object to the device link"
 )
+_LTO_REMEDY = "link with -dlto for a real processor, as no driver loads LTO IR"
 _STRANDED: dict[str, tuple[Cause, str]] = {
     Kind.CUDA: (Cause.RELOCATABLE, "link with nvcc, or add the object that `nvcc -dlink` makes"),
     Kind.HIP: (
@@ -292,7 +293,9 @@ def _older_alternative(files: SearchPath, image: Image, device: Device) -> Image
 def resolve_missing(files: SearchPath, device: Device, kernel: str) -> Resolution:
     """Return the resolution of a kernel that the host code registers, and that no image has."""
     problem = Problem(Cause.NOT_IN_DEVICE_CODE, subject=files.own.missing[kernel])
-    return Resolution(kernel, device, None, causes=(problem,), remedies=(_MISSING_REMEDY,))
+    is_lto = any(image.code_type is kinds.LTO for image in files.own.scopes)
+    advice = _LTO_REMEDY if is_lto and problem.subject == Kind.CUDA else _MISSING_REMEDY
+    return Resolution(kernel, device, None, causes=(problem,), remedies=(advice,))
 
 
 def shortfall(alternatives: Sequence[Image], device: Device) -> Problem:

@@ -143,3 +143,11 @@ def test_libomptarget_takes_only_the_first_image_that_fits(order):
         (verdict,) = (ok for kernel, ok in found.items() if f"_{name}_l" in kernel)
         assert verdict == ran == (name == order[0])
     assert not offbin.check(offbin.open("app"), "x86_64").ok
+
+
+def test_a_linked_file_with_lto_ir_alone_has_no_code_for_its_kernels():
+    Path("a.cu").write_text('extern "C" __global__ void a(int *p) { *p = 1; }')
+    flags = ["-rdc=true", "-gencode=arch=compute_90,code=lto_90", "-Xcompiler", "-fPIC"]
+    tool("nvcc", *flags, "-c", "a.cu")
+    tool("gcc", "-shared", "a.o", "-o", "a.so")
+    assert verdicts("a.so", "sm_90") == {"a": False}
