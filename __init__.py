@@ -44,7 +44,11 @@ if TYPE_CHECKING:
     from .bundler.reports.diff import Change as Change
     from .bundler.reports.diff import Difference as Difference
     from .bundler.reports.diff import diff as diff
+    from .bundler.reports.gate import Gate as Gate
+    from .bundler.reports.gate import gate as gate
     from .bundler.reports.report import report as report
+    from .bundler.reports.rules import FileRule as FileRule
+    from .bundler.reports.rules import Rules as Rules
     from .bundler.reports.size import Duplicate as Duplicate
     from .bundler.reports.size import FileSize as FileSize
     from .bundler.reports.size import Share as Share
@@ -120,7 +124,9 @@ _PUBLIC = {
     "bundler.reading.scan": "open",
     "bundler.reports.check": "Check Finding check",
     "bundler.reports.diff": "Change Difference diff",
+    "bundler.reports.gate": "Gate gate",
     "bundler.reports.report": "report",
+    "bundler.reports.rules": "FileRule Rules",
     "bundler.reports.size": "Duplicate FileSize Share Size size",
     "bundler.reports.targets": "Coverage LibraryTargets targets",
     "bundler.reports.verify": "Fault Verification verify",

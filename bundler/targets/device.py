@@ -212,6 +212,8 @@ class Device:
 
     def remedy(self, kind: str) -> str:
         """Return how to build code of that kind, such as `cuda`, for the device."""
+        if self.backend == "opencl" and "spirv" not in self.codes:
+            return "use an OpenCL driver that takes SPIR-V"
         if kind == Kind.SYCL:
             takes_spirv = not self.vendor or SPIRV in self.vendor.sycl_families(self.target)
             name = SPIRV if takes_spirv else self.architecture

@@ -1,7 +1,7 @@
 """The releases of the runtimes: as users name them, and which first read each kind of code."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ...formats.base.errors import UsageError
 
@@ -32,6 +32,12 @@ def cuda_of_ptx(isa: Version) -> Version:
 def version_text(version: Version) -> str:
     """Return a version as people write it."""
     return ".".join(map(str, version))
+
+
+def named_runtimes(lists: Iterable[str] | None) -> dict[str, str]:
+    """Return the version for each name in lists such as `cuda=12.8,rocm=6.4`."""
+    pairs = (item.strip().partition("=") for text in lists or () for item in text.split(","))
+    return {name: version for name, _, version in pairs}
 
 
 def versions(runtimes: Mapping[str, str]) -> dict[str, Version]:

@@ -1,27 +1,30 @@
 """`offbin check`."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
-from ...bundler.model.names import demangle
-from ...bundler.reading import scan
-from ...bundler.reports.check import Finding, check
-from ..options.common import Devices, Exporters, Json, Paths, named_devices, open_all
-from ..render import terminal
-
-_MAX_LISTED = 5
+from ...bundler.reports.gate import gate
+from ...bundler.reports.rules import Rules, checked_format, parse_size
+from ...formats.base.errors import UsageError
+from ..options.common import DEVICES_HELP, Exporters, Json, Paths, Runtimes, open_all
+from ..render import findings, terminal
 
 
 def command(
     paths: Paths,
-    devices: Devices,
+    devices: Annotated[
+        list[str] | None, typer.Option("--for", metavar="D,D", help=DEVICES_HELP)
+    ] = None,
+    runtimes: Runtimes = None,
     no_surplus: Annotated[
         bool, typer.Option("--no-surplus", help="Fail on targets that no device loads.")
     ] = False,
     native: Annotated[
         bool, typer.Option("--native", help="Fail where only PTX or SPIR-V fits.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail on code that is specialized for other GPUs too.")
     ] = False,
     allow: Annotated[
         list[str] | None,
@@ -29,44 +32,71 @@ def command(
             metavar="GLOB", help="A kernel that is meant for only some devices. Repeatable."
         ),
     ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="A file or folder that is not judged. Repeatable."),
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="OLD", help="Fail only on what is new since this release or saved --json."
+        ),
+    ] = None,
+    max_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Fail if a PATH is larger, such as 500MB.")
+    ] = None,
     library: Exporters = None,
+    config: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Read [tool.offbin] here. Default: the nearest pyproject.toml."
+        ),
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(metavar="text|markdown|junit", help="How to print the result.")
+    ] = None,
+    verbose: Annotated[
+        bool, typer.Option("-v", "--verbose", help="Print every finding, kernel and note in full.")
+    ] = False,
     json: Json = False,
 ) -> int:
     """Fail unless every kernel has code for every device of its kind.
 
-    Example: offbin check dist/*.whl --for sm_90,gfx942
+    Example: offbin check dist/*.whl --for '8.0;9.0+PTX' --baseline old/foo-1.0.whl
     """
-    chosen = named_devices(devices)
-    result = check(
-        map(scan.open, paths),
-        chosen,
-        no_surplus=no_surplus,
-        native_code=native,
-        allow=allow,
-        libraries=open_all(library),
+    if json and format:
+        raise UsageError("give either --json or --format, not both")
+    project = Rules.from_file(config) if config else Rules.of_project()
+    # An option adds to the project's lists of exemptions, and replaces any other setting.
+    rules = project._replace(
+        devices=tuple(devices or project.devices),
+        runtimes=(*project.runtimes, *(runtimes or ())),
+        native=native or project.native,
+        no_surplus=no_surplus or project.no_surplus,
+        strict=strict or project.strict,
+        allow=(*project.allow, *(allow or ())),
+        exclude=(*project.exclude, *(exclude or ())),
+        libraries=(*project.libraries, *(library or ())),
+        baseline=project.baseline if baseline is None else baseline,
+        max_size=project.max_size if max_size is None else parse_size(max_size),
+        format=checked_format(format or project.format),
     )
+    if not (rules.devices or any(rule.devices for rule in rules.files)):
+        raise UsageError("name the devices with --for, or with `for` in [tool.offbin]")
+    result = gate(open_all(paths), rules)
     if json:
-        findings = [finding._asdict() for finding in result.findings]
         terminal.print_json(
-            ok=result.ok, findings=findings, judged=result.judged, notes=result.notes
+            ok=result.ok,
+            findings=[finding._asdict() for finding in result.findings],
+            judged=result.judged,
+            notes=[*result.stale, *result.notes],
+            known=[finding._asdict() for finding in result.known],
         )
+    elif rules.format == "text":
+        terminal.print_lines(findings.text(result, verbose))
     else:
-        lines = [line for finding in result.findings for line in _lines(finding)]
-        lines += [f"note: {note}" for note in result.notes]
-        judged = ", ".join(
-            f"{terminal.count(n, 'kernel')} for {name}" for name, n in result.judged.items()
-        )
-        verdict = terminal.styled(
-            *(("ok", terminal.GREEN) if result.ok else ("failed", terminal.RED))
-        )
-        terminal.print_lines([*map(terminal.safe, lines), f"{verdict}: {terminal.safe(judged)}"])
+        from ..render import ci_reports
+
+        render = ci_reports.markdown if rules.format == "markdown" else ci_reports.junit
+        terminal.print_lines(render(result, verbose))
     return 0 if result.ok else 1
-
-
-def _lines(finding: Finding) -> Iterator[str]:
-    yield ": ".join(filter(None, [finding.file, finding.device, finding.cause]))
-    yield from (f"  kernel   {demangle(name)}" for name in finding.kernels[:_MAX_LISTED])
-    if len(finding.kernels) > _MAX_LISTED:
-        yield f"  and {len(finding.kernels) - _MAX_LISTED} more"
-    if finding.remedy:
-        yield f"  remedy   {finding.remedy}"

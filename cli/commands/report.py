@@ -7,7 +7,7 @@ import typer
 from ...bundler.model.file import FatBinary
 from ...bundler.reports.report import report
 from ...formats.base.errors import UsageError
-from ..options.common import File, Json, Libraries, named_devices, open_all, read_one
+from ..options.common import File, Json, Libraries, Runtimes, named_devices, open_all, read_one
 from ..render import terminal
 
 
@@ -20,6 +20,7 @@ def command(
         list[str] | None,
         typer.Option("--for", metavar="D,D", help="Show what loads on these devices. Repeatable."),
     ] = None,
+    runtimes: Runtimes = None,
     library: Libraries = None,
     json: Json = False,
 ) -> int:
@@ -29,7 +30,7 @@ def command(
     """
     if output is None and not json:
         raise UsageError("name the page with -o FILE, or ask for its data with --json")
-    chosen, libraries = named_devices(devices or ()), open_all(library)
+    chosen, libraries = named_devices(devices or (), runtimes), open_all(library)
 
     def write(fat: FatBinary) -> dict[str, Any]:
         if not (fat.images or fat.unopened or any(leaf.host for leaf in fat.root.leaves())):

@@ -36,14 +36,8 @@ KernelFilter = Annotated[
     ),
 ]
 
-Devices = Annotated[
-    list[str],
-    typer.Option(
-        "--for",
-        metavar="D,D",
-        help="Such as sm_90, 9.0+PTX, MI300X, cuda:0 or a TOML file. Repeatable.",
-    ),
-]
+DEVICES_HELP = "Such as sm_90, 9.0+PTX, MI300X, cuda:0 or a TOML file. Repeatable."
+Devices = Annotated[list[str], typer.Option("--for", metavar="D,D", help=DEVICES_HELP)]
 DeviceName = Annotated[
     str,
     typer.Option("-d", "--device", metavar="D", help="One from `offbin devices`, or a TOML file."),
@@ -74,15 +68,10 @@ _Result = TypeVar("_Result")
 survey.progress.set(progress)
 
 
-def named_runtimes(lists: Iterable[str] | None) -> dict[str, str]:
-    """Return the version that `--runtime` gives for each name."""
-    pairs = (item.strip().partition("=") for text in lists or () for item in text.split(","))
-    return {name: version for name, _, version in pairs}
-
-
 def named_devices(lists: Iterable[str], runtimes: Iterable[str] | None = None) -> "list[Device]":
     """Return the devices of an option that may be repeated and may list several."""
     from ...bundler.targets.device import Device
+    from ...bundler.targets.releases import named_runtimes
 
     return [device.with_runtimes(named_runtimes(runtimes)) for device in Device.each(lists)]
 

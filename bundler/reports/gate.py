@@ -1,0 +1,225 @@
+"""`check` under a project's rules: exclusions, rules for some files, size budgets, a baseline."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from ...formats.base.errors import UsageError
+from ..model.file import FatBinary, File, Packaging
+from ..model.filters import matching_kernels
+from ..model.image import Origin
+from ..model.salvage import UNREADABLE
+from ..reading import scan
+from ..resolving.coverage import definitions, units_without_kernels
+from ..targets.device import Device
+from ..targets.releases import named_runtimes
+from . import baseline
+from .check import Check, Finding, check
+from .rules import Rules
+
+
+class Gate(NamedTuple):
+    """The result of `gate`.
+
+    Attributes:
+        findings: why it fails; none if it passes.
+        judged: the number of kernels that were judged, by the name of the device.
+        notes: what was not judged, or only in part.
+        stale: the exemptions and rules that match nothing.
+        known: the findings that the baseline has too, which fail nothing.
+    """
+
+    findings: tuple[Finding, ...]
+    judged: dict[str, int]
+    notes: tuple[str, ...]
+    stale: tuple[str, ...]
+    known: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether the release passes."""
+        return not self.findings
+
+
+def gate(fats: FatBinary | Iterable[FatBinary], rules: Rules) -> Gate:
+    """Check a release against its rules.
+
+    Args:
+        fats: the opened files, folders or packages.
+        rules: the devices, exemptions, budgets and baseline.
+
+    Returns:
+        The findings, divided into those that are new since the baseline and the known ones.
+
+    Raises:
+        UsageError: no file or no device is left to judge, or a device is not known.
+        FormatError: the baseline cannot be read.
+    """
+    given = [fats] if isinstance(fats, FatBinary) else list(fats)
+    result = _judged(given, rules)
+    findings, known = list(result.findings), list[Finding]()
+    if rules.baseline:
+        old = baseline.saved(rules.baseline)
+        if old is None:
+            old = list(_judged([scan.open(rules.baseline)], rules).findings)
+        files = [str(file.origin) for fat in given for file in _every_file(fat.root)]
+        findings, known = baseline.only_new(findings, old, files)
+    findings += _over_budget(given, rules)
+    stale = tuple(_unused(given, rules))
+    return Gate(tuple(findings), result.judged, result.notes, stale, tuple(known))
+
+
+def _judged(given: Sequence[FatBinary], rules: Rules) -> Check:
+    """Run `check` once for each list of devices that the rules give to some of the files."""
+    libraries = list(map(scan.open, rules.libraries))
+    parts: dict[tuple[str, ...] | None, list[FatBinary]] = {}
+    for fat in given:
+        for devices, part in _divided(fat, rules).items():
+            parts.setdefault(devices, []).append(part)
+    if given and set(parts) == {None}:
+        raise UsageError("every file is excluded")
+    results = []
+    for devices, own in (parts or {rules.devices: []}).items():
+        if devices is not None:
+            others = (fat for fats in parts.values() if fats is not own for fat in fats)
+            runtimes = named_runtimes(rules.runtimes)
+            result = check(
+                own,
+                [device.with_runtimes(runtimes) for device in Device.each(devices)],
+                no_surplus=rules.no_surplus,
+                native_code=rules.native,
+                strict=rules.strict,
+                allow=rules.allow or None,
+                libraries=[*libraries, *filter(_exports, others)],
+            )
+            results.append(result)
+    judged: dict[str, int] = {}
+    for name, count in (item for result in results for item in result.judged.items()):
+        judged[name] = judged.get(name, 0) + count
+    findings = _less_allowed([f for result in results for f in result.findings], given, rules)
+    return Check(tuple(findings), judged, tuple(n for result in results for n in result.notes))
+
+
+def _exports(fat: FatBinary) -> bool:
+    try:
+        return any(image.properties.exports for image in fat.images)
+    except UNREADABLE:  # it is excluded, or else its own run reports that
+        return False
+
+
+def _divided(fat: FatBinary, rules: Rules) -> dict[tuple[str, ...] | None, FatBinary]:
+    """Return the parts of a file by the devices that they are judged for; None for the excluded."""
+
+    def devices_of(file: File) -> tuple[str, ...] | None:
+        if any(_matches(file.origin, fat, pattern) for pattern in rules.exclude):
+            return None
+        own = (rule for rule in rules.files if _matches(file.origin, fat, rule.match))
+        return tuple(name for rule in own for name in rule.devices) or rules.devices
+
+    leaves = list(fat.root.leaves()) or [fat.root]
+    places = {file.origin: devices_of(file) for file in leaves}
+    if len(distinct := dict.fromkeys(places.values())) == 1:
+        return dict.fromkeys(distinct, fat)
+    return {
+        devices: FatBinary(_keeping(fat.root, lambda file, d=devices: places[file.origin] == d))
+        for devices in distinct
+    }
+
+
+def _keeping(root: File, wanted: Callable[..., bool]) -> File:
+    """Return a collection with only the single files that are wanted."""
+    kept = []
+    for member in root.members:
+        if member.packaging is not Packaging.SINGLE:
+            if (inner := _keeping(member, wanted)).members:
+                kept.append(inner)
+        elif wanted(member):
+            kept.append(member)
+    return root._replace(members=tuple(kept))
+
+
+def _matches(origin: Origin, fat: FatBinary, pattern: str) -> bool:
+    """Return whether a glob matches a file's name, its path, or a folder or package around it.
+
+    Of the path that was named, the folders above it count only where the glob spells them out.
+    """
+    inside = os.path.relpath(origin.file, os.path.dirname(os.path.abspath(fat.name)))
+    parts = [*inside.split(os.sep), *"/".join(origin.members).split("/")]
+    runs = ("/".join(parts[a:b]) for a in range(len(parts)) for b in range(a + 1, len(parts) + 1))
+    names = (str(origin), os.path.normpath(origin.file), *runs)
+    return any(fnmatchcase(name, pattern.removeprefix("./").rstrip("/")) for name in names)
+
+
+def _every_file(root: File) -> Iterator[File]:
+    yield root
+    for member in root.members:
+        yield from _every_file(member)
+
+
+def _files_of(given: Sequence[FatBinary], pattern: str) -> list[File]:
+    files = ((file, fat) for fat in given for file in _every_file(fat.root))
+    return [file for file, fat in files if _matches(file.origin, fat, pattern)]
+
+
+def _less_allowed(
+    findings: Sequence[Finding], given: Sequence[FatBinary], rules: Rules
+) -> Sequence[Finding]:
+    """Return the findings without the kernels that a rule for their file allows."""
+    for rule in (rule for rule in rules.files if rule.allow):
+        names = {str(file.origin) for file in _files_of(given, rule.match)}
+        findings = [
+            rest
+            for one in findings
+            for rest in baseline.less_kernels(
+                one, set(matching_kernels(one.kernels, rule.allow)) if one.file in names else ()
+            )
+        ]
+    return findings
+
+
+def _unused(given: Sequence[FatBinary], rules: Rules) -> Iterator[str]:
+    """Yield a note for each exemption or rule that matches nothing, as it is stale or misspelt."""
+    for pattern in rules.exclude:
+        if not _files_of(given, pattern):
+            yield f"exclude {pattern} matches no file that has device code"
+    scopes = [([fat.root for fat in given], rules.allow)]
+    for rule in rules.files:
+        if files := _files_of(given, rule.match):
+            scopes.append((files, rule.allow))
+        else:
+            yield f"the rule for {rule.match} matches no file that has device code"
+    for files, patterns in scopes:
+        names = set(_names_in(files)) if patterns else set()
+        for pattern in patterns:
+            if not matching_kernels(names, pattern):
+                yield f"allow {pattern} matches no kernel"
+
+
+def _names_in(files: Iterable[File]) -> Iterator[str]:
+    """Yield the kernels of some files, and what their sources without kernels define."""
+    for leaf in {leaf.origin: leaf for file in files for leaf in file.leaves()}.values():
+        try:
+            yield from (name for image in leaf.images() for name in image.kernels)
+            for unit in units_without_kernels(FatBinary(leaf)):
+                yield from definitions(unit) or ()
+        except UNREADABLE:  # that is a finding already
+            continue
+
+
+def _over_budget(given: Sequence[FatBinary], rules: Rules) -> Iterator[Finding]:
+    budgets = [(fat.root, rules.max_size) for fat in given]
+    for rule in rules.files:
+        libraries = ((file, fat) for fat in given for file in fat.root.libraries())
+        own = (file for file, fat in libraries if _matches(file.origin, fat, rule.match))
+        budgets += [(file, rule.max_size) for file in own]
+    for file, budget in budgets:
+        if budget is not None and (size := _size(file)) > budget:
+            cause = f"has {size:,} bytes, {size - budget:,} over the budget of {budget:,}"
+            remedy = "see `offbin size`; `offbin prune` and `offbin compress` may help"
+            yield Finding("size", str(file.origin), "", cause, remedy)
+
+
+def _size(file: File) -> int:
+    """Return a file's size; for a folder, that of its files which have device code."""
+    return len(file.data) if file.data else sum(map(_size, file.members))
