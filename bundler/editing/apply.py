@@ -60,6 +60,7 @@ class Outcome(NamedTuple):
         files: what became of the file; of a folder, those files that have device code.
         notes: what was not moved, not changed or not read, and why.
         uncovered: from `prune`, what has no code for one of the devices.
+        unread: those of the notes that are about code which could not be read.
     """
 
     path: str
@@ -67,6 +68,7 @@ class Outcome(NamedTuple):
     files: tuple[EditedFile, ...]
     notes: tuple[str, ...]
     uncovered: tuple[Uncovered, ...] = ()
+    unread: tuple[str, ...] = ()
 
     @property
     def old_size(self) -> int:
@@ -102,10 +104,11 @@ def apply(
             path
         )
     if not fat.images:
-        unread = next((f"{c.origin}: {c.unopened}" for c in fat.unopened), None)
-        raise UsageError(unread or f"{path}: holds no images")
+        first = next((f"{c.origin}: {c.unopened}" for c in fat.unopened), None)
+        raise UsageError(first or f"{path}: holds no images")
     read_only.check(fat.root)
-    notes = [f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened]
+    unread = tuple(f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened)
+    notes = list(unread)
     changes = read_only.sparing(fat.root, decide(fat), spare_emptied, notes)
     files = [one for one in _own_files(fat.root, changes, notes) if not read_only.reason(one)]
     libraries = [library for file in files for library in file.libraries()]
@@ -133,7 +136,7 @@ def apply(
         publish.as_folder(path, results, output)
     else:
         publish.as_file(path, results[0] if results else None, output)
-    return Outcome(path, output, tuple(summaries), tuple(notes))
+    return Outcome(path, output, tuple(summaries), tuple(notes), unread=unread)
 
 
 def _check_request(path: str, output: str | None, in_place: bool, dry_run: bool) -> None:
@@ -152,8 +155,9 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     if root.packaging is not Packaging.FOLDER:
         return [root]
     own: dict[publish.Inode, File] = {}
+    inside = os.path.join(os.path.realpath(root.origin.file), "")
     for file in (member for member in root.members if member.data is not None):
-        if os.path.islink(file.origin.file):
+        if not os.path.realpath(file.origin.file).startswith(inside):
             notes.append(f"{file.origin}: left as it is: the link leads out of the folder")
             continue
         first = own.setdefault(key := publish.inode(file.origin.file), file)

@@ -12,5 +12,6 @@ meter       the progress of unpacking
 hosts       the sections of objects, executables and libraries, and the containers in them
 other_hosts Windows' host files, and those of the formats that are not read
 strays      device code in a host file that no reader reached
+registered the kernels that the host code registers
 unlinked    kernels and images that no device link reached
 """

@@ -79,9 +79,27 @@ def _walk(folder: str) -> Iterator[tuple[str, str]]:
         unlisted.append((error.filename, str(error.strerror)))
 
     inside = os.path.join(os.path.realpath(folder), "")
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=note):
-        folders.sort()
+    seen: set[str] = set()
+
+    def is_new(path: str) -> bool:
+        """Return whether a link, or a name below one, leads to what no other path does."""
+        real = os.path.join(os.path.realpath(path), "")
+        if real.startswith(inside) or inside.startswith(real) or real in seen:
+            return False
+        seen.add(real)
+        return True
+
+    outside: set[str] = set()
+    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
+        kept = []
+        for name in sorted(folders):
+            path = os.path.join(parent, name)
+            if parent in outside or os.path.islink(path):
+                if not is_new(path):
+                    continue
+                outside.add(path)
+            kept.append(name)
+        folders[:] = kept
         for path in (os.path.join(parent, name) for name in sorted(names)):
             is_link = os.path.islink(path)
             try:
@@ -91,11 +109,6 @@ def _walk(folder: str) -> Iterator[tuple[str, str]]:
                 if not is_link or isinstance(error, PermissionError):
                     yield path, str(error.strerror)
                 continue
-            if is_link:
-                real = os.path.realpath(path)
-                if real.startswith(inside) or real in seen:
-                    continue
-                seen.add(real)
-            if stat.S_ISREG(mode):
+            if stat.S_ISREG(mode) and (not (is_link or parent in outside) or is_new(path)):
                 yield path, ""
     yield from unlisted

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cache
+from itertools import takewhile
+from typing import Any
 
 from ...formats.base import text
 from ...formats.base.errors import FormatError, within
@@ -12,7 +14,7 @@ from ...formats.code.build_marks import unmarked_name
 from ..system.files import map_file, read_file
 from ..targets.spelling import usual_name
 from ..targets.vendors import find_architecture
-from .check import Finding
+from .check import Detail, Finding
 
 # A library's version, the hash that a wheel gives its copy, and the tag of an extension module.
 _RELEASE_MARKS = r"(?<=\.so)(\.\d+)+$|-[0-9a-f]{8}(?=\.so)|\.(cpython-|cp)\d+[\w-]*(?=\.(so|pyd)$)"
@@ -37,12 +39,20 @@ def saved(path: str) -> list[Finding] | None:
             raise FormatError("is not the output of `offbin check --json`") from None
 
 
-def _finding(values: dict[str, object]) -> Finding:
+def _finding(values: dict[str, Any]) -> Finding:
     kind, file, device, cause = (str(values[key]) for key in ("kind", "file", "device", "cause"))
-    kernels = values["kernels"]
-    if not isinstance(kernels, list):
+    details = tuple(
+        Detail(str(one["file"]), str(one["cause"]), _names(one["kernels"]))
+        for one in values.get("details", ())
+    )
+    problem = str(values.get("problem", ""))
+    return Finding(kind, file, device, cause, "", _names(values["kernels"]), details, problem)
+
+
+def _names(names: object) -> tuple[str, ...]:
+    if not isinstance(names, list):
         raise TypeError
-    return Finding(kind, file, device, cause, kernels=tuple(map(str, kernels)))
+    return tuple(map(str, names))
 
 
 def only_new(
@@ -53,33 +63,48 @@ def only_new(
     for file in files:
         by_name.setdefault(_parts(file)[-1], []).append(file)
     before = {
-        (file, *_identity(one), subject)
+        (file, _identity(one), subject)
         for one in old
         for file in _successors(one, by_name)
-        for subject in map(unmarked_name, one.kernels or [one.cause])
+        for subject in (*map(unmarked_name, one.kernels), *_unnamed(one))
     }
     new: list[Finding] = []
     known: list[Finding] = []
     for one in findings:
-        places = [(file, *_identity(one)) for file in (one.file, _ANY_FILE)]
-        subjects = one.kernels or [one.cause]
-        seen = {s for s in subjects if any((*at, unmarked_name(s)) in before for at in places)}
-        if not one.kernels:
-            (known if seen else new).append(one)
-            continue
-        new += less_kernels(one, seen)
-        known += less_kernels(one, set(subjects) - seen)
+
+        def is_known(subject: Hashable, one: Finding = one) -> bool:
+            return any((file, _identity(one), subject) in before for file in (one.file, _ANY_FILE))
+
+        seen = {name for name in one.kernels if is_known(unmarked_name(name))}
+        knows_rest = all(map(is_known, _unnamed(one)))
+        new += part_of(one, set(one.kernels) - seen, not knows_rest)
+        known += part_of(one, seen, knows_rest)
     return new, known
 
 
-def less_kernels(finding: Finding, names: Collection[str]) -> list[Finding]:
-    """Return a finding without some of its kernels; nothing, if those were all that it had."""
-    rest = tuple(name for name in finding.kernels if name not in names)
-    return [finding._replace(kernels=rest)] if rest or not finding.kernels else []
+def _unnamed(finding: Finding) -> list[Hashable]:
+    """Return what a finding has besides kernels. Sources without any can only be counted."""
+    if not (finding.details or finding.kernels):
+        return [finding.cause]
+    bare = (one for one in finding.details if not one.kernels)
+    return [(finding.problem or one.cause, number) for number, one in enumerate(bare)]
+
+
+def part_of(finding: Finding, kernels: Collection[str], rest: bool = True) -> list[Finding]:
+    """Return a finding with only these kernels, with or without its `rest`; nothing if empty."""
+    details = []
+    for one in finding.details:
+        own = tuple(name for name in one.kernels if name in kernels)
+        if own or (rest and not one.kernels):
+            details.append(one._replace(kernels=own))
+    names = tuple(name for name in finding.kernels if name in kernels)
+    is_left = names or (rest and _unnamed(finding))
+    return [finding._replace(kernels=names, details=tuple(details))] if is_left else []
 
 
 def _identity(finding: Finding) -> tuple[str, Hashable]:
-    return finding.kind, _device(finding.device)
+    # A finding is of the kind `unit` only while none of its sources has kernels.
+    return "kernel" if finding.kind == "unit" else finding.kind, _device(finding.device)
 
 
 @cache
@@ -102,7 +127,7 @@ def _successors(old: Finding, by_name: Mapping[str, Sequence[str]]) -> list[str]
     """
     parts = _parts(old.file)[::-1]
     shared = {
-        file: len(os.path.commonprefix([parts, _parts(file)[::-1]]))
+        file: sum(takewhile(bool, map(str.__eq__, parts, _parts(file)[::-1])))
         for file in by_name.get(parts[0], ())
     }
     best = [file for file, length in shared.items() if length == max(shared.values())]

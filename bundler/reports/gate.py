@@ -168,13 +168,12 @@ def _less_allowed(
     """Return the findings without the kernels that a rule for their file allows."""
     for rule in (rule for rule in rules.files if rule.allow):
         names = {str(file.origin) for file in _files_of(given, rule.match)}
-        findings = [
-            rest
-            for one in findings
-            for rest in baseline.less_kernels(
-                one, set(matching_kernels(one.kernels, rule.allow)) if one.file in names else ()
-            )
-        ]
+        rest: list[Finding] = []
+        for one in findings:
+            own = (name for d in one.details if d.file in names for name in d.kernels)
+            allowed = matching_kernels(one.kernels if one.file in names else own, rule.allow)
+            rest += baseline.part_of(one, set(one.kernels).difference(allowed))
+        findings = rest
     return findings
 
 

@@ -1,9 +1,10 @@
 """`offbin check`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from ...bundler.reports.check import Finding
 from ...bundler.reports.gate import gate
 from ...bundler.reports.rules import Rules, checked_format, parse_size
 from ...formats.base.errors import UsageError
@@ -60,7 +61,7 @@ def command(
     ] = False,
     json: Json = False,
 ) -> int:
-    """Fail unless every kernel has code for every device of its kind.
+    """Fail unless every kernel has code for every device that it is meant for.
 
     Example: offbin check dist/*.whl --for '8.0;9.0+PTX' --baseline old/foo-1.0.whl
     """
@@ -87,10 +88,10 @@ def command(
     if json:
         terminal.print_json(
             ok=result.ok,
-            findings=[finding._asdict() for finding in result.findings],
+            findings=list(map(_document, result.findings)),
             judged=result.judged,
             notes=[*result.stale, *result.notes],
-            known=[finding._asdict() for finding in result.known],
+            known=list(map(_document, result.known)),
         )
     elif rules.format == "text":
         terminal.print_lines(findings.text(result, verbose))
@@ -100,3 +101,7 @@ def command(
         render = ci_reports.markdown if rules.format == "markdown" else ci_reports.junit
         terminal.print_lines(render(result, verbose))
     return 0 if result.ok else 1
+
+
+def _document(finding: Finding) -> dict[str, Any]:
+    return finding._asdict() | {"details": [detail._asdict() for detail in finding.details]}

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..options.common import Json, Runtimes, named_runtimes
+from ...bundler.targets.releases import named_runtimes
+from ..options.common import Json, Runtimes
 from ..options.editing import DryRun, InPlace, Input, Output, Pin
 from ..render.outcome import print_outcome
 
@@ -18,7 +19,7 @@ def command(
     dry_run: DryRun = False,
     pin: Pin = False,
     json: Json = False,
-) -> None:
+) -> int:
     """Compress the device code of a finished file, in a form that its runtime reads.
 
     Example: offbin compress libfoo.so --runtime rocm=6.4 --in-place
@@ -34,4 +35,4 @@ def command(
         dry_run=dry_run,
         pin=pin,
     )
-    print_outcome(outcome, json, shrinking=True)
+    return print_outcome(outcome, json, shrinking=True)

@@ -11,11 +11,11 @@ def command(
     in_place: InPlace = False,
     dry_run: DryRun = False,
     json: Json = False,
-) -> None:
+) -> int:
     """Store the device code of a finished file without compression.
 
     Example: offbin decompress libfoo.so -o plain/libfoo.so
     """
     from ...bundler.editing.compress import decompress
 
-    print_outcome(decompress(path, output, in_place=in_place, dry_run=dry_run), json)
+    return print_outcome(decompress(path, output, in_place=in_place, dry_run=dry_run), json)

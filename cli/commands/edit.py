@@ -42,7 +42,7 @@ def command(
     allow_empty: AllowEmpty = False,
     pin: Pin = False,
     json: Json = False,
-) -> None:
+) -> int:
     """Replace or remove images, or change their properties, in a file that may be linked.
 
     Example: offbin edit app -o tuned --constant gain=9
@@ -65,7 +65,7 @@ def command(
         allow_empty=allow_empty,
         pin=pin,
     )
-    print_outcome(outcome, json)
+    return print_outcome(outcome, json)
 
 
 def _assignment(text: str) -> tuple[str, str]:

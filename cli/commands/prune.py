@@ -24,7 +24,7 @@ def command(
     ] = False,
     pin: Pin = False,
     json: Json = False,
-) -> None:
+) -> int:
     """Remove the device code that none of the devices loads, from linked files too.
 
     Example: offbin prune libfoo.so --for sm_90,gfx942 -o libsmall.so
@@ -41,4 +41,4 @@ def command(
         drop_ir=drop_ir,
         pin=pin,
     )
-    print_outcome(outcome, json, shrinking=True)
+    return print_outcome(outcome, json, shrinking=True)

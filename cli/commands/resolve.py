@@ -16,6 +16,7 @@ from ...bundler.resolving.index import SearchPath
 from ...bundler.resolving.resolution import Resolution
 from ...bundler.resolving.resolve import resolve_all
 from ...bundler.targets.device import Device
+from ...bundler.targets.releases import named_runtimes
 from ...formats.base.errors import UsageError
 from ..options.common import (
     DeviceName,
@@ -28,7 +29,6 @@ from ..options.common import (
     Runtimes,
     TargetFilter,
     chosen_images,
-    named_runtimes,
     open_all,
     read_one,
 )

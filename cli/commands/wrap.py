@@ -6,7 +6,7 @@ import typer
 
 from ...bundler.packaging.outputs import OUTPUTS
 from ...bundler.packaging.wrap import wrap
-from ..options.common import named_runtimes
+from ...bundler.targets.releases import named_runtimes
 
 
 def command(

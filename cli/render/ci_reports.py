@@ -33,7 +33,10 @@ def markdown(result: Gate, verbose: bool) -> Iterator[str]:
     if rest := len(groups) - len(shown):
         yield from ("", f"And {terminal.count(rest, 'more finding')}.")
     if notes := findings.all_notes(result):
-        yield from ("", *(f"- {_escaped(note)}" for note in notes[: None if verbose else _MAX_ROWS]))
+        yield from (
+            "",
+            *(f"- {_escaped(note)}" for note in notes[: None if verbose else _MAX_ROWS]),
+        )
 
 
 def _escaped(text: str) -> str:
@@ -43,7 +46,7 @@ def _escaped(text: str) -> str:
 
 
 def junit(result: Gate, verbose: bool) -> Iterator[str]:
-    """Yield one suite, with a failed case for each finding and a passed one for each good device."""
+    """Yield one suite: a failed case for each finding, and a passed one for each good device."""
     suite = ElementTree.Element("testsuite", name="offbin check")
 
     def case(file: str, name: str) -> ElementTree.Element:
@@ -52,7 +55,9 @@ def junit(result: Gate, verbose: bool) -> Iterator[str]:
 
     for outcome, listed in (("failure", result.findings), ("skipped", result.known)):
         for one in listed:
-            kernels = list(map(demangle, one.kernels)) if verbose else findings.examples(one.kernels)
+            kernels = (
+                list(map(demangle, one.kernels)) if verbose else findings.examples(one.kernels)
+            )
             lines = [f"{terminal.count(len(one.kernels), 'kernel')}:"] if kernels else []
             lines += [*kernels, one.remedy]
             element = ElementTree.SubElement(

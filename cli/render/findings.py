@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...bundler.model.names import demangle, family
-from ...bundler.reports.check import Finding
+from ...bundler.reports.check_findings import Finding, counted
 from ...bundler.reports.gate import Gate
 from . import terminal
 
@@ -22,8 +22,7 @@ def text(result: Gate, verbose: bool) -> Iterator[str]:
         first, kernels = group[0], kernels_of(group)
         lines.append(": ".join(filter(None, [first.file, devices_of(group), first.cause])))
         if verbose:
-            lines += (f"  {detail}" for one in group for detail in one.details)
-            lines += (f"  kernel   {demangle(name)}" for name in kernels)
+            lines += (line for one in group for line in _in_full(one))
         else:
             lines += _examples(kernels, one_line=len(shown) > _FEW)
         for remedy in (one.remedy for one in group):
@@ -70,12 +69,25 @@ def examples(kernels: Sequence[str], width: int = _NAME_WIDTH) -> list[str]:
     """Return a few short names, which differ."""
     names: dict[str, None] = {}
     for kernel in kernels[:: max(1, len(kernels) // 50)]:  # neighbours are of one family
-        name = demangle(kernel)
-        name = name if len(name) <= width else family(name)
-        names[name if len(name) <= width else f"…{name[1 - width :]}"] = None
+        names[_shortened(demangle(kernel), width)] = None
         if len(names) == _EXAMPLES:
             break
     return list(names)
+
+
+def _shortened(name: str, width: int) -> str:
+    for form in (name, name := family(name), name := name.rpartition("::")[2]):
+        if len(form) <= width:
+            return form
+    return f"{name[: width // 2]}…{name[1 - width // 2 :]}"
+
+
+def _in_full(finding: Finding) -> Iterator[str]:
+    for file, cause, kernels in finding.details:
+        yield f"  {cause}" if file == finding.file else f"  {file}: {cause}"
+        yield from (f"    kernel   {demangle(name)}" for name in kernels)
+    if not finding.details:
+        yield from (f"  kernel   {demangle(name)}" for name in finding.kernels)
 
 
 def _examples(kernels: Sequence[str], one_line: bool) -> Iterator[str]:
@@ -113,4 +125,4 @@ def _failures(findings: Sequence[Finding]) -> str:
 
 
 def _kernels(count: int) -> str:
-    return terminal.count(count, "kernel")
+    return counted(count, "kernel")

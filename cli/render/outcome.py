@@ -2,14 +2,21 @@
 
 from typing import TYPE_CHECKING
 
+from ..process import ERROR
 from . import terminal
 
 if TYPE_CHECKING:
     from ...bundler.editing.apply import EditedFile, Outcome
 
 
-def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> None:
-    """Print each file's sizes and the notes. With `shrinking`, explain a file that did not."""
+def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> int:
+    """Print each file's sizes and the notes, and return the exit status.
+
+    With `shrinking`, explain a file that did not.
+    """
+    for unread in outcome.unread:
+        terminal.report(f"error: {unread}")
+    status = ERROR if outcome.unread else 0
     if json:
         terminal.print_json(
             path=outcome.path,
@@ -19,17 +26,19 @@ def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> No
             files=[file._asdict() for file in outcome.files],
             notes=outcome.notes,
             uncovered=[one._asdict() for one in outcome.uncovered],
+            unread=outcome.unread,
         )
-        return
+        return status
     lines = [*map(_line, outcome.files)]
     if len(lines) > 1:
         lines.append(f"total: {_sizes(outcome.old_size, outcome.new_size)}")
-    lines += [f"note: {note}" for note in outcome.notes]
+    lines += [f"note: {note}" for note in outcome.notes if note not in outcome.unread]
     if shrinking and any(f.changed and f.new_size >= f.old_size for f in outcome.files):
         lines.append("note: freed bytes become zeros where they are pinned or fill few pages")
     if outcome.output is None:
         lines.append("dry run: nothing was written")
     terminal.print_lines(map(terminal.safe, lines))
+    return status
 
 
 def _line(file: "EditedFile") -> str:

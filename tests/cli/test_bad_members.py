@@ -89,3 +89,24 @@ def test_no_device_code_is_neither_sound_nor_the_same(tmp_path):
     assert run("verify", tmp_path) == (1, f"{tmp_path}: has no device code to verify\n", "")
     status, out, _ = run("diff", tmp_path, tmp_path)
     assert (status, "no device code to compare" in out) == (1, True)
+
+
+def test_prune_does_the_rest_and_says_so_by_its_status(tmp_path):
+    (tmp_path / "bad.fatbin").write_bytes(damaged_on_opening())
+    shutil.copy(GOOD, tmp_path / "good.so")
+    status, out, err = run("prune", tmp_path, "--for", "sm_90", "--in-place")
+    assert (status, "kept 2 of 5" in out, "bad.fatbin: left as it is" in err) == (2, True, True)
+
+
+def test_a_link_to_a_folder_outside_is_read_once_and_never_edited(tmp_path):
+    (store := tmp_path / "store").mkdir()
+    (site := tmp_path / "site").mkdir()
+    shutil.copy(GOOD, store / "a.so")
+    shutil.copy(GOOD, site / "own.so")
+    for name, target in {"lib": store, "lib64": store, "up": tmp_path, "self": site}.items():
+        (site / name).symlink_to(target)
+    (store / "loop").symlink_to(store)
+    found = [str(leaf.origin) for leaf in offbin.open(site).root.leaves()]
+    assert found == [f"{site}/own.so", f"{site}/lib/a.so"]
+    assert "leads out of the folder" in run("prune", site, "--for", "sm_90", "--in-place").out
+    assert (store / "a.so").read_bytes() == GOOD.read_bytes()

@@ -11,7 +11,9 @@ from support import FIXTURES
 from support.command import refusal, run
 
 # On sm_75 one kernel of the first fails, and all of the last.
-SHORT, WHOLE, LATE = (FIXTURES / "cuda" / n for n in ("two_tus.so", "plain.fatbin", "rdc_linked.so"))
+SHORT, WHOLE, LATE = (
+    FIXTURES / "cuda" / n for n in ("two_tus.so", "plain.fatbin", "rdc_linked.so")
+)
 HIP = FIXTURES / "llvm/hip22_three_tus.so"
 
 
@@ -55,7 +57,9 @@ def test_many_findings_fit_a_screen_unless_all_are_asked_for():
 def test_a_baseline_passes_what_is_known_and_fails_what_is_new(tmp_path, saved):
     old = wheel("a-1.whl", {"pkg/liba-0123abcd.so.1.0": SHORT, "pkg/libb.so": WHOLE})
     if saved:
-        (old := tmp_path / "old.json").write_text(run("check", "a-1.whl", "--for", "7.5", "--json").out)
+        (old := tmp_path / "old.json").write_text(
+            run("check", "a-1.whl", "--for", "7.5", "--json").out
+        )
     same = wheel("a-2.whl", {"pkg/liba-89abcdef.so.1.1": SHORT, "pkg/libb.so": WHOLE})
     status, out, _ = run("check", same, "--for", "sm_75", "--baseline", old)
     assert (status, "known from the baseline: 1 kernel for sm_75" in out) == (0, True)
@@ -98,7 +102,9 @@ def test_the_folders_above_the_input_exclude_nothing():
 
 
 def test_an_exemption_that_matches_nothing_is_reported():
-    out = run("check", WHOLE, "--for", "sm_75", "--exclude", "x*", "--allow", "y*", "--allow", "axpy")
+    out = run(
+        "check", WHOLE, "--for", "sm_75", "--exclude", "x*", "--allow", "y*", "--allow", "axpy"
+    )
     notes = [line for line in out.out.splitlines() if line.startswith("note")]
     assert [note.split()[1:3] for note in notes] == [["exclude", "x*"], ["allow", "y*"]]
 
