@@ -8,7 +8,7 @@ from ..model.image import Image
 from ..targets.device import Device
 from ..targets.intel import GPU_FAMILY
 from ..targets.target import SPIRV, Kind
-from . import clashes, fit, local_memory, needs, stock, symbols
+from . import clashes, fit, local_memory, needs, stock, symbols, virtual_sets
 from .index import SearchPath
 from .linking import Walk
 from .problem import Cause, Problem
@@ -60,7 +60,10 @@ class _Findings:
 
     def check_symbols(self) -> None:
         """Note what the images leave undefined or define twice."""
-        images = self._walk.images
+        images = list(self._walk.images)
+        if not self._device.backend:
+            fellows = virtual_sets.fellow_users(self._files, images)
+            images += [one for one in fellows if self._is_linked_too(one)]
         partners = [*images, *self._walk.undecided]
         on_cpu = "gpu" not in self._device.aspects
         found = symbols.gaps(self._files, images, partners if partners[1:] else (), on_cpu)
@@ -74,6 +77,13 @@ class _Findings:
         if len(images) > 1:
             self.problems.update(symbols.defined_twice(self._files, images))
 
+    def _is_linked_too(self, image: Image) -> bool:
+        """Return whether the runtime adds another user of virtual functions to the link."""
+        main = next(iter(self._walk.images))
+        # Another image of the same kernels is an alternative.
+        is_other = image not in self._walk.images and set(image.kernels).isdisjoint(main.kernels)
+        return is_other and image.target == main.target and not fit.check(image, self._device).unmet
+
     def check_runtime(self, main: Image) -> None:
         """Note what DPC++'s runtime cannot link. Our own loader can."""
         if problem := unlinkable(main):
@@ -81,6 +91,9 @@ class _Findings:
                 self.add(main, f"{problem.reason} under Level Zero, only under OpenCL")
             else:
                 self.add(main, problem, _STATIC_REMEDY)
+        if main.properties.used_virtual_sets:
+            problem = virtual_sets.misread(self._files, main, self._walk.images)
+            self.add(main, problem, virtual_sets.REMEDY)
         for caller in dict.fromkeys(add_on.caller for add_on in self._walk.add_ons):
             if lacks_selector(self._files, caller):
                 self.add(caller, Problem(Cause.NO_SELECTOR, caller), symbols.LINK_REMEDY)

@@ -1,7 +1,7 @@
 """Whether the local memory that a SYCL kernel declares fits the device.
 
 What a launch adds, as through a `local_accessor`, is in no image. A compiler that knows its GPU
-refuses too much by itself, so only SPIR-V is judged.
+refuses too much by itself, so native GPU code is not judged.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from ...formats.base.errors import within
 from ...formats.code import kinds
 from ..model.image import Image
-from ..model.names import demangle
 from ..targets.device import Device
 from .index import SearchPath
 from .problem import Cause, Problem
@@ -25,30 +24,43 @@ def excess(
 
     `images` are those of the kernel that the device could load, the taken one first.
     """
-    main = images[0]
+    main, limit = images[0], device.local_memory_size
     # Code that was compiled ahead for a CPU is checked only at its launch, as SPIR-V is.
-    is_cpu = "cpu" in device.aspects
-    source = next((i for i in (images if is_cpu else [main]) if i.code_type is kinds.SPIRV), None)
-    if source is None:
+    usable = images if main.code_type is kinds.INTEL_CPU else [main]
+    is_exact = True
+    if source := next((image for image in usable if image.code_type is kinds.SPIRV), None):
+        source.payload.undefined()  # the same look at its start shows whether it has any
+        has_any = source.payload.findings.has_local_variables
+        sizes = files.remembered(_by_kernel, source) if has_any else {}
+        # Intel's GPU driver refuses a whole module for its neediest kernel.
+        size = max(sizes.values(), default=0) if "gpu" in device.aspects else sizes.get(kernel, 0)
+        whose = "" if size == sizes.get(kernel) else " for another of its kernels"
+    elif main.code_type in (kinds.INTEL_CPU, kinds.BITCODE) and not main.before_link:
+        size, is_exact = files.remembered(_in_all, main), len(main.kernels) == 1
+        whose = "" if is_exact else " for all its kernels together"
+    else:
         return None
-    source.payload.undefined()
-    if not source.payload.findings.has_local_variables:
+    if size <= (limit or _GUARANTEED):
         return None
-    sizes = files.remembered(_sizes, source)
-    # Intel's GPU driver refuses a whole module for its neediest kernel.
-    name = max(sizes, key=sizes.__getitem__, default=kernel) if "gpu" in device.aspects else kernel
-    limit = device.local_memory_size
-    if sizes.get(name, 0) <= (limit or _GUARANTEED):
-        return None
-    need = f"{sizes[name]} bytes of local memory"
-    need += "" if sizes[name] == sizes.get(kernel) else f" for {demangle(name)}"
+    need = f"{size} bytes of local memory{whose}"
     if limit is None:
         return f"needs {need}, which is not known for {device.name}"
-    return Problem(Cause.LOCAL_MEMORY, main, need, str(limit), device.name)
+    problem = Problem(Cause.LOCAL_MEMORY, main, need, str(limit), device.name)
+    return problem if is_exact else problem.reason
 
 
-def _sizes(image: Image) -> dict[str, int]:
+def _by_kernel(image: Image) -> dict[str, int]:
     from ...formats.code.spirv_module import SpirvModule
 
     with within(image.origin):
         return SpirvModule(image.payload.read()).local_memory()
+
+
+def _in_all(image: Image) -> int:
+    """Return the sum over an image's bitcode, in which only the bodies show who uses what."""
+    from ...formats.code.cpu_image import opencl_ir
+    from ...formats.llvm import local_memory
+
+    with within(image.origin):
+        code = image.payload.region()
+        return local_memory.size(code if image.code_type is kinds.BITCODE else opencl_ir(code))

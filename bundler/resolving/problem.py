@@ -33,6 +33,7 @@ class Cause(StrEnum):
     TWO_BODIES = "two-bodies"  # the mangled kernel
     MAYBE_TWO_BODIES = "maybe-two-bodies"  # likewise; this one is only ever among the unknowns
     SHARED_VARIABLE = "shared-variable"  # the variable's unique name
+    SET_MISREAD = "set-misread"  # the mangled name of the set of virtual functions
     LOCAL_MEMORY = "local-memory"  # how much is needed, in words
     TOO_NEW = "too-new"  # the release that is needed, and for what
     NOT_IN_DEVICE_CODE = "not-in-device-code"  # the kind of code that the host registers it as
@@ -65,13 +66,17 @@ _WORDING = {
     Cause.TWO_BODIES: "has {subject}, and {offer} has other code by that name; one serves both",
     Cause.MAYBE_TWO_BODIES: "has {subject}, and so has {offer}, whose code may do something else",
     Cause.SHARED_VARIABLE: "has {subject} with device_image_scope, and so has {offer}",
+    Cause.SET_MISREAD: (
+        "uses the virtual functions of the set {subject}, but the runtime misses {offer}, "
+        "as it reads past the end of the set's name"
+    ),
     Cause.LOCAL_MEMORY: "needs {subject}; {device} has {offer}",
     Cause.TOO_NEW: "needs {subject}; {device} has {offer}",
     Cause.NOT_IN_DEVICE_CODE: "the host code registers it, but no {subject} image has it",
     Cause.BUILD_FAILED: "does not build on {device}: {subject}",
 }
 _NAME_A_SYMBOL = (
-    *(Cause.MISSING_IMPORT, Cause.DEFINED_TWICE, Cause.CANNOT_IMPORT),
+    *(Cause.MISSING_IMPORT, Cause.DEFINED_TWICE, Cause.CANNOT_IMPORT, Cause.SET_MISREAD),
     *(Cause.TWO_BODIES, Cause.MAYBE_TWO_BODIES, Cause.SHARED_VARIABLE),
 )
 

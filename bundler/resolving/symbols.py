@@ -10,9 +10,11 @@ from typing import NamedTuple
 from ...formats.base.errors import within
 from ...formats.base.region import decode_name
 from ...formats.code import kinds
+from ...formats.elf.symbols import SymbolTable
 from ...formats.sycl.conditions import CALLER
-from ...formats.sycl.set_names import DEVICELIB_MASK
+from ...formats.sycl.set_names import DEVICELIB_MASK, VIRTUAL_FUNCTIONS
 from ..containers.rows import GCC, format_of
+from ..model.file import File
 from ..model.image import Image
 from ..model.names import demangle
 from ..targets.target import Kind
@@ -23,6 +25,7 @@ LINK_REMEDY = "link with `offbin cc`, as well as compiling with it"
 _DEFINE_REMEDY = "give the device link the object that defines it"
 _EXPORT_REMEDY = "link with -fsycl-allow-device-image-dependencies, so that it is looked up"
 _TWICE_REMEDY = "export each device function from one library only"
+_INLINE_REMEDY = "define the virtual functions within their class"
 _RUNTIME_LIBRARY = "__devicelib_"
 
 
@@ -50,12 +53,24 @@ def undefined(files: SearchPath, image: Image) -> list[str]:
     # GCC's modules are parts of one program, which its own link has checked.
     if awaits_link or format_of(files.place(image)[1]) is GCC:
         return []
+    if image.code_type is kinds.HOST_ELF:  # it is loaded into the host's process
+        known = files.of_file(_dynamic_symbols, image) if image.kind == Kind.OPENMP else names
+        return [name for name in names if name not in known]
     has_libraries = any(sets.decoded(DEVICELIB_MASK).values())
     return [
         name
         for name in names
         if name not in sets.imports and not (has_libraries and name.startswith(_RUNTIME_LIBRARY))
     ]
+
+
+def _dynamic_symbols(file: File) -> Collection[str]:
+    """Return what a host file offers to its process, or takes from its libraries."""
+    if not (file.host and file.host.elf):
+        return ()
+    with within(file.origin):
+        table = SymbolTable(file.host.elf.data, dynamic=True)
+        return {*table.undefined(), *(symbol.name for symbol in table.defined())}
 
 
 def definitions(image: Image) -> frozenset[str]:
@@ -114,16 +129,24 @@ def _add_gap(found: Gaps, files: SearchPath, image: Image, name: str, on_cpu: bo
 
 
 def defined_twice(files: SearchPath, images: Collection[Image]) -> Iterator[tuple[Problem, str]]:
-    """Yield a problem and its remedy for each export that two of the images of one link define."""
+    """Yield a problem and its remedy for each symbol that two of the images of one link define."""
     first: dict[str, Image] = {}
     for image in (image for image in images if not image.properties.add_on):
-        for name in image.properties.exports:
+        # A table of virtual functions is in no list of exports.
+        is_virtual = VIRTUAL_FUNCTIONS in image.properties
+        names = (
+            files.remembered(_sole_definitions, image) if is_virtual else image.properties.exports
+        )
+        for name in sorted(names):
             other = first.setdefault(name, image)
             if other is not image and all(
                 name in files.remembered(_sole_definitions, one) for one in (image, other)
             ):
                 problem = Problem(Cause.DEFINED_TWICE, image, name, files.label(other))
-                yield problem.at(files.label(image)), _TWICE_REMEDY
+                yield (
+                    problem.at(files.label(image)),
+                    _INLINE_REMEDY if is_virtual else _TWICE_REMEDY,
+                )
 
 
 def _sole_definitions(image: Image) -> frozenset[str]:

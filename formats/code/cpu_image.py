@@ -32,7 +32,12 @@ def openmp_kernels(code: Region) -> list[str]:
 
 def opencl_kernels(code: Region) -> list[str]:
     """Return an OpenCL image's kernels, from its embedded IR; the machine code marks none."""
+    return bitcode.kernels(opencl_ir(code))
+
+
+def opencl_ir(code: Region) -> Region:
+    """Return the bitcode that an OpenCL image was compiled from."""
     module = SectionTable(code).named(".ocl.ir")
     if not module or module.head(len(bitcode.MAGIC)) != bitcode.MAGIC:
         raise FormatError("the OpenCL CPU image has no bitcode in a section .ocl.ir")
-    return bitcode.kernels(module)
+    return module

@@ -39,6 +39,7 @@ _OF_C_LIBRARY = (
 )
 # The device runtime's calls, such as cudaGraphSetConditional, are the driver's too.
 _OF_CUDA = r"__|\.nv\.|\$|(cuda|cnp)[A-Z]|(vf?printf|malloc|free)$"
+_STT_NOTYPE = 0
 _OF_INTEL_GPU = r"__|INTEL_"
 
 
@@ -123,7 +124,7 @@ def _of_cubin(code: Region) -> list[str]:
     from ..elf.symbols import SymbolTable
 
     # The undefined variables of NVIDIA's own libraries are constant banks and shared memory.
-    return _without(_OF_CUDA, SymbolTable(code).undefined(functions=True))
+    return _without(_OF_CUDA, SymbolTable(code).undefined(elf.STT_FUNC))
 
 
 def _of_fatbin(code: Region) -> list[str]:
@@ -141,6 +142,14 @@ def _of_amdgpu(code: Region) -> list[str]:
     return SymbolTable(code, dynamic=True).unresolved()
 
 
+def _of_host_code(code: Region) -> list[str]:
+    from ..elf.symbols import SymbolTable
+
+    # The linker gives a symbol the type of its definition, if one of the libraries has that.
+    names = SymbolTable(code, dynamic=True).undefined(_STT_NOTYPE)
+    return [n for n in _not_built_in(names) if not (is_of_c_library(n) or is_doubtful(n))]
+
+
 def _of_intel_gpu(code: Region) -> list[str]:
     from . import intel_gpu
 
@@ -153,6 +162,7 @@ _READERS: dict[kinds.Code, Callable[[Region], list[str]]] = {
     kinds.CUBIN: _of_cubin,
     kinds.FATBIN: _of_fatbin,
     kinds.AMDGPU: _of_amdgpu,
+    kinds.HOST_ELF: _of_host_code,
     kinds.INTEL_GPU: _of_intel_gpu,
     kinds.INTEL_GPUS: _of_intel_gpu,
 }

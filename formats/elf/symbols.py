@@ -67,10 +67,10 @@ class SymbolTable:
                 allowance.spend(len(name))
                 yield Symbol(name, type_, not binding, row)
 
-    def undefined(self, functions: bool = False) -> list[str]:
-        """Return the global symbols that are left to other files, or only such functions."""
+    def undefined(self, type_: int | None = None) -> list[str]:
+        """Return the global symbols that are left to other files, or those of one `STT_` type."""
         sections = elf.SYM.column(self._rows, "st_shndx")
-        return self._global_names(compress(count(), map(not_, sections)), functions)
+        return self._global_names(compress(count(), map(not_, sections)), type_)
 
     def unresolved(self) -> list[str]:
         """Return the undefined global symbols that a loader must find, for a relocation."""
@@ -84,13 +84,13 @@ class SymbolTable:
                 rows.update(elf.RELA.column(table, "r_sym"))
         return self._global_names(r for r in sorted(rows) if r < len(sections) and not sections[r])
 
-    def _global_names(self, rows: Iterable[int], functions: bool = False) -> list[str]:
+    def _global_names(self, rows: Iterable[int], wanted: int | None = None) -> list[str]:
         offsets, infos = (elf.SYM.column(self._rows, field) for field in ("st_name", "st_info"))
         allowance = limits.sharing(len(self._data), "its names")
         names = []
         for row in rows:
             binding, type_ = divmod(infos[row], 16)
-            if binding == elf.STB_GLOBAL and (type_ == elf.STT_FUNC or not functions):
+            if binding == elf.STB_GLOBAL and wanted in (None, type_):
                 names.append(self._names.string(offsets[row], "symbol name"))
                 allowance.spend(len(names[-1]))
         return names
