@@ -19,6 +19,7 @@ from ..model.survey import survey
 from ..reading import hosts
 from ..resolving.clashes import Process
 from ..resolving.index import SearchPath
+from ..resolving.relinking import never_defined
 from ..targets.target import SPIRV, Kind
 from . import verify_links
 
@@ -275,6 +276,8 @@ def _unlinked(file: FatBinary) -> Iterator[Fault]:
         yield Fault("link", f"{file.name}: needs a symbol __hip_fatbin, which nothing defines")
     if any(image.kind == Kind.CUDA for image in index.stranded):
         yield Fault("link", f"{file.name}: has relocatable CUDA code, but no device link of it")
+    if gap := never_defined(file.root):
+        yield Fault("link", f"{file.name}: {gap}")
     if names := sorted(index.missing):
         cause = f"the host code registers {some_names(names)}, which no image has"
         yield Fault("link", f"{file.name}: {cause}")

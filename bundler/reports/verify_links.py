@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..model.file import FatBinary
 from ..model.image import Image
 from ..resolving import symbols, virtual_sets
-from ..resolving.clashes import Process
+from ..resolving.clashes import Odds, Process
 from ..resolving.index import SearchPath
 from ..resolving.linked import lacks_selector, unlinkable
 from ..resolving.problem import Cause, Problem
@@ -48,7 +48,7 @@ def _of_image(files: SearchPath, image: Image, process: Process) -> Iterator[Fla
         yield from (Flaw("clash", problem.reason) for problem in process.of_variables(image))
         for kernel in image.kernels:
             if clash := process.of_kernel(kernel, image, lambda one: one.target == image.target):
-                yield Flaw("clash", clash.problem.reason, clash.is_certain)
+                yield Flaw("clash", clash.problem.reason, clash.odds is Odds.CERTAIN)
 
 
 def _sure_link(files: SearchPath, main: Image) -> list[Image]:

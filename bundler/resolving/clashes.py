@@ -6,6 +6,7 @@ image's instance of a variable that has image scope.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -72,11 +73,20 @@ def _scoped_variables(image: Image) -> list[str]:
     return [name for name, one in image.properties.device_globals.items() if one.image_scope]
 
 
+class Odds(IntEnum):
+    """How far the evidence goes that two kernels of one name do different things."""
+
+    NONE = 0
+    SLIGHT = 1  # the code differs, but the name is that of a template's instance or a lambda
+    OPEN = 2
+    CERTAIN = 3
+
+
 class Clash(NamedTuple):
-    """A name that two images have. Unless `is_certain`, they may well be of one source."""
+    """A kernel name that two images have, with code that is not the same."""
 
     problem: Problem
-    is_certain: bool = True
+    odds: Odds
 
 
 class Process:
@@ -97,18 +107,16 @@ class Process:
     ) -> Clash | None:
         """Return how another library's kernel of this name differs from that of `image`, if so."""
         holders = [one for file in self._files for one in file.kernels.get(kernel, ())]
-        doubt = None
+        worst = None
         for other in filter(is_loaded, self._rivals(image, holders)):
             is_variant = other.properties.requirements != image.properties.requirements
             if is_variant and other.origin[:2] == image.origin[:2]:
                 continue  # one file's images for devices of different abilities
-            same = self._is_same(kernel, image, other, holders)
-            if not same:
-                cause = Cause.MAYBE_TWO_BODIES if same is None else Cause.TWO_BODIES
-                doubt = Clash(Problem(cause, image, kernel, _label(other)), same is False)
-                if doubt.is_certain:
-                    break
-        return doubt
+            odds = self._compare(kernel, image, other, holders)
+            if odds > (worst.odds if worst else Odds.NONE):
+                cause = Cause.TWO_BODIES if odds is Odds.CERTAIN else Cause.MAYBE_TWO_BODIES
+                worst = Clash(Problem(cause, image, kernel, _label(other)), odds)
+        return worst
 
     def of_variables(self, image: Image) -> Iterator[Problem]:
         """Yield a problem for each variable of image scope that another library has too."""
@@ -135,23 +143,19 @@ class Process:
             and len({image.sycl_abi, other.sycl_abi} - {None}) < 2
         ]
 
-    def _is_same(
-        self, kernel: str, image: Image, other: Image, holders: list[Image]
-    ) -> bool | None:
-        """Return whether two images' kernels count as one; None if that is not known."""
-        if (
-            image.payload.size == other.payload.size
-            and image.payload.read() == other.payload.read()
-        ):
-            return True
+    def _compare(self, kernel: str, image: Image, other: Image, holders: list[Image]) -> Odds:
+        first, second = image.payload, other.payload
+        if first.size == second.size and first.read() == second.read():
+            return Odds.NONE
         ours, theirs = (self._behaviour(kernel, one, holders) for one in (image, other))
-        if ours and theirs:
-            if ours.exact == theirs.exact:
-                return True
-            if ours.shape == theirs.shape or _settings(image) == _settings(other):
-                return False
-        # Other options or another target explain the difference, where the name tells the source.
-        return True if re.search(_OF_SHARED_SOURCE, demangle(kernel)) else None
+        if ours and theirs and ours.shape == theirs.shape:
+            return Odds.NONE if ours.exact == theirs.exact else Odds.CERTAIN
+        # Options that no image records, such as the floating-point model, change the code too.
+        if re.search(_OF_SHARED_SOURCE, demangle(kernel)):
+            return Odds.SLIGHT
+        return (
+            Odds.CERTAIN if ours and theirs and _settings(image) == _settings(other) else Odds.OPEN
+        )
 
     def _behaviour(self, kernel: str, image: Image, holders: list[Image]) -> "Behaviour | None":
         """Return what the kernel does, by the image's SPIR-V or by that of its descriptor."""

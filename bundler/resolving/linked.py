@@ -28,6 +28,7 @@ class _Findings:
             for problem in walk.problems
         }
         self.unknowns = list(walk.unknowns)
+        self.warnings = list(_collision_warnings(walk, device))
 
     def add(self, image: Image, found: Problem | str | None, remedy: str = "") -> None:
         """Note a problem of an image, or the words for a doubt about it."""
@@ -101,8 +102,10 @@ class _Findings:
     def check_names(self, process: clashes.Process, kernel: str, main: Image) -> None:
         """Note the names that another library of the process registers too."""
         clash = process.of_kernel(kernel, main, lambda one: not fit.wrong_target(one, self._device))
-        if clash:
-            found = clash.problem if clash.is_certain else clash.problem.reason
+        if clash and clash.odds is clashes.Odds.SLIGHT:
+            self.warnings.append(str(clash.problem.at(self._files.label(main))))
+        elif clash:
+            found = clash.problem if clash.odds is clashes.Odds.CERTAIN else clash.problem.reason
             self.add(main, found, clashes.REMEDIES[Cause.TWO_BODIES])
         for image in self._walk.images:
             for problem in process.of_variables(image):
@@ -165,7 +168,7 @@ def judge_link(
         rejected=tuple(one for one in refused if one.image not in walk.images),
         causes=tuple(found.problems),
         unknowns=tuple(found.unknowns),
-        warnings=(*_collision_warnings(walk, device), *([rebuilt] if is_rebuilt else [])),
+        warnings=(*found.warnings, *([rebuilt] if is_rebuilt else [])),
         stock_runtime=None if device.backend else stock.predict(files, device, loadable, walk),
         remedies=tuple(dict.fromkeys(filter(None, found.problems.values()))),
         is_rebuilt=is_rebuilt,

@@ -31,7 +31,7 @@ class Cause(StrEnum):
     DEFINED_TWICE = "defined-twice"  # the mangled symbol
     CANNOT_IMPORT = "cannot-import"  # the first mangled symbol that it imports
     TWO_BODIES = "two-bodies"  # the mangled kernel
-    MAYBE_TWO_BODIES = "maybe-two-bodies"  # likewise; this one is only ever among the unknowns
+    MAYBE_TWO_BODIES = "maybe-two-bodies"  # likewise; this one is never among the causes
     SHARED_VARIABLE = "shared-variable"  # the variable's unique name
     SET_MISREAD = "set-misread"  # the mangled name of the set of virtual functions
     LOCAL_MEMORY = "local-memory"  # how much is needed, in words

@@ -106,6 +106,14 @@ def test_that_link_needs_every_symbol(declaration, use, definition):
     assert verdicts("cubin.so", "sm_90") == {"a": False}
 
 
+def test_a_link_of_ptx_alone_hides_an_undefined_function():
+    Path("a.cu").write_text("__device__ int f(); __global__ void a(int *p) { *p = f(); }")
+    tool("nvcc", *WITH_PTX[:3], "-gencode=arch=compute_80,code=compute_80", "-shared", "a.cu")
+    assert verdicts("a.out", "sm_90")["_Z1aPi"] is False
+    (fault,) = offbin.verify(offbin.open("a.out")).faults
+    assert "imports f()" in fault.message
+
+
 def test_a_library_with_variables_alone():
     Path("v.cu").write_text("__device__ int counter = 3;")
     tool("nvcc", "-gencode=arch=compute_80,code=sm_80", "-c", "v.cu")

@@ -164,8 +164,8 @@ SUM, PRODUCT = (LOAD + "%v = add i32 %x, 3", "%v"), (LOAD + "%v = mul i32 %x, 3"
         ("_ZTS4Fill", ("", "11"), ("", "22"), "-O0", (False, ["clash"])),
         ("_ZTS4Fill", SUM, PRODUCT, "", (False, ["clash"])),
         ("_ZTS4Fill", SUM, PRODUCT, "-O0", (None, [])),
-        ("_ZTS4FillIiE", SUM, PRODUCT, "", (False, ["clash"])),
-        ("_ZTS4FillIiE", SUM, PRODUCT, "-O0", (True, [])),
+        ("_ZTS4FillIiE", ("", "11"), ("", "22"), "", (False, ["clash"])),
+        ("_ZTS4FillIiE", SUM, PRODUCT, "", (True, [])),
         ("_ZTS4Fill", SUM, SUM, "-O0", (True, [])),
     ],
 )
