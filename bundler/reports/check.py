@@ -93,6 +93,7 @@ def _check(
 
     findings: list[Finding] = []
     notes: list[str] = []
+    foreign: list[str] = []
     judged = dict.fromkeys((device.name for device in devices), 0)
     for component in found:
         findings += (one for library in component.libraries for one in _unreadable(library))
@@ -101,6 +102,12 @@ def _check(
             findings += verdict.judge(served[device], search_path, process)
             judged[device.name] += verdict.judged
         notes += (f"{component.name}: {note}" for note in _notes(component, verdicts))
+        has_kernels = any(image.kernels for part in component.parts for image in part.images)
+        if has_kernels and not any(one.is_of_its_kind for one in verdicts.values()):
+            foreign.append(component.name)
+    if foreign:
+        more = f", like {len(foreign) - 1} more" if foreign[1:] else ""
+        notes.append(f"{foreign[0]}: not judged{more}: none of the devices is of its kind")
     if no_surplus:
         findings += _surplus(found, served)
     for fat in (fat for fat in given if not fat.containers):
@@ -109,11 +116,13 @@ def _check(
             findings.append(Finding("empty", fat.name, "", "has no device code", remedy))
         else:
             notes.append(f"{fat.name}: not judged: it has no device code")
-    findings += [
-        Finding("device", "", device.name, "nothing has code for it")
-        for device in devices
-        if not (judged[device.name] or _has_code_without_kernels(images, parts, device))
-    ]
+    for device in devices:
+        if judged[device.name] or _has_code_without_kernels(parts, device):
+            continue
+        if any(is_device_library(image) and host_loaded.fits(image, device) for image in images):
+            notes.append(f"{device.name}: only device libraries have code for it, and no kernel")
+        else:
+            findings.append(Finding("device", "", device.name, "nothing has code for it"))
     return Check(tuple(findings), judged, tuple(dict.fromkeys(notes)))
 
 
@@ -123,19 +132,16 @@ def _has_only_device_libraries(component: Component) -> bool:
     return bool(images) and is_read and all(map(is_device_library, images))
 
 
-def _has_code_without_kernels(
-    images: Sequence[Image], parts: Sequence[FatBinary], device: Device
-) -> bool:
-    """Return whether variables, functions, LTO IR or a device library are code for the device."""
-    unnamed = {image.parsed_target for image in images if _is_lto(image) or image.loaded_by_host}
-    return (
-        any(map(device.is_served_by, unnamed))
-        or any(host_loaded.fits(image, device) for image in images if is_device_library(image))
-        or any(
-            device.is_served_by(image.parsed_target)
-            for part in parts
-            for image in loaded_images(part, device)
+def _has_code_without_kernels(parts: Sequence[FatBinary], device: Device) -> bool:
+    """Return whether there are variables, functions or LTO IR for the device."""
+    return any(
+        device.is_served_by(image.parsed_target)
+        for part in parts
+        for images in (
+            (image for image in part.images if _is_lto(image) or image.loaded_by_host),
+            loaded_images(part, device),
         )
+        for image in images
     )
 
 
@@ -168,9 +174,6 @@ def _notes(component: Component, verdicts: dict[Device, Verdict]) -> Iterator[st
     if any(one.awaits_link for one in verdicts.values()):
         yield "judged by target alone, as its device link is to come"
     images = [image for part in component.parts for image in part.images]
-    is_judged = any(one.is_of_its_kind for one in verdicts.values())
-    if not is_judged and any(image.kernels for image in images):
-        yield "not judged: none of the devices is of its kind"
     bare = (unit for part in component.parts for unit in units_without_kernels(part))
     if any(map(_is_lto, images)) and any(_is_lto(image) for unit in bare for image in unit):
         yield "judged by target alone, as LTO IR cannot be read"

@@ -5,7 +5,7 @@ processor, each under another name. So a kernel without an image that fits shows
 nothing at all in its library fits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ...formats.code import kinds
@@ -52,8 +52,16 @@ def fits(image: Image, device: Device) -> bool:
 
 def _usable(library: Library, device: Device) -> dict[Image, Fit | Misfit]:
     """Return the images that fit or may fit, be they registered or not."""
-    verdicts = ((image, _judge(image, device)) for image in library.images)
-    return {image: one for image, one in verdicts if isinstance(one, Fit) or not one.is_certain}
+    usable: dict[Image, Fit | Misfit] = {}
+    verdicts: dict[Hashable, Fit | Misfit] = {}
+    for image in library.images:
+        # cuFFT has 24,000 of these. CUDA's verdict rests on the target and the kind of code alone.
+        code = image.payload.stated_code
+        key = (image.target, code) if image.kind == Kind.CUDA and code else image
+        verdict = verdicts[key] = verdicts[key] if key in verdicts else _judge(image, device)
+        if isinstance(verdict, Fit) or not verdict.is_certain:
+            usable[image] = verdict
+    return usable
 
 
 def _shortfall(library: Library, device: Device) -> Problem:

@@ -12,8 +12,9 @@ from ..targets.nvidia import number_and_suffix
 # A GPU's name within a kernel's: `gemm_sm80`, `arch::Sm90`, `gfx90a`, or NVIDIA's word for one.
 # The bound on the number keeps out CUB's `SM_750_800`, which every source that uses CUB has.
 _GPU_WORD = re.compile(
-    r"(?:sm|Sm|SM)_?(?:[3-9][0-9]|1[0-9][0-9])(?![0-9])[af]?|gfx[0-9][0-9a-f]{2,3}"
-    r"|(?i:maxwell|pascal|volta|(?<![a-z])turing|ampere|(?<![a-z])hopper|blackwell)"
+    r"[sS][mM]_?(?:[3-9][0-9]|1[0-9][0-9])(?![0-9])[af]?|gfx[0-9][0-9a-f]{2,3}"
+    r"|[Mm]axwell|[Pp]ascal|[Vv]olta|[Aa]mpere|[Bb]lackwell"
+    r"|Turing|Hopper|t(?<![a-z]t)uring|h(?<![a-z]h)opper"  # not "capturing"
 )
 _NESTED = re.compile(r"N(?:S[0-9A-Z]*_)?")  # with the abbreviation of an earlier scope, if any
 _LENGTH = re.compile(r"L?([0-9]{1,5})")
@@ -125,7 +126,7 @@ class Family(NamedTuple):
 def kernel_family(kernel: str) -> Family:
     """Return a kernel's family, from the start of its mangled name: demangling takes too long."""
     if not kernel.startswith("_Z"):
-        return Family(_GPU_WORD.sub("*", kernel))
+        return Family(_without_gpus(kernel))
     name, end = _qualified_name(kernel, len("_Z"))
     argument = _qualified_name(kernel, end + 1)[0] if kernel.startswith("I", end) else ""
     return Family(name or kernel, argument)
@@ -143,4 +144,9 @@ def _qualified_name(mangled: str, start: int) -> tuple[str, int]:
         end = length.end() + int(length[1])
         names.append(mangled[length.end() : end])
     scopes = (name for name in names[:-1] if not _DIGIT.search(name))
-    return _GPU_WORD.sub("*", "::".join([*scopes, *names[-1:]])), end
+    return _without_gpus("::".join([*scopes, *names[-1:]])), end
+
+
+@lru_cache(maxsize=1 << 12)  # the instances of a template lie together
+def _without_gpus(name: str) -> str:
+    return _GPU_WORD.sub("*", name)

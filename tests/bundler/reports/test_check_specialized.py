@@ -204,8 +204,17 @@ def test_code_without_kernels_is_code(tmp_path):
 def test_a_device_library_is_code(tmp_path):
     text = 'target triple = "nvptx64-nvidia-cuda"\ndefine void @f() {\n  ret void\n}\n'
     (tmp_path / "libdevice.ll").write_text(text)
-    assert offbin.check(offbin.open(tmp_path), "sm_90").ok
+    result = offbin.check(offbin.open(tmp_path), "sm_90")
+    assert result.ok
+    assert "only device libraries" in result.notes[0]
     assert not offbin.check(offbin.open(tmp_path), "gfx90a").ok
+
+
+def test_libraries_of_another_kind_share_a_note():
+    others = [library(("gfx90a", "k"), name=f"{name}.so") for name in "abc"]
+    assert offbin.check([library(("90", "k")), *others], "sm_90").notes == (
+        "a.so: not judged, like 2 more: none of the devices is of its kind",
+    )
 
 
 def pruned(fat, devices):
