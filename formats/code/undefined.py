@@ -30,9 +30,10 @@ _OF_OPENCL_C = (
     r"|distance|length|normalize|(bit)?select|shuffle2?|prefetch|any|all"
     r"|is(finite|inf|nan|normal|(un)?ordered|(not)?equal|greater(equal)?|less(equal|greater)?))$"
 )
-# Intel's CPU runtime binds what is left to the host's C library, whose functions may not suit it.
+# Intel's CPU runtime binds what is left to the host's C library. The complex functions are not
+# listed: SPIR passes their arguments in another way, so they give wrong results.
 _OF_C_LIBRARY = (
-    r"(c?(a?(sin|cos|tan)h?|exp|log|pow|sqrt|abs)|atan2|cbrt|erfc?|exp(2|m1)|log(2|10|1p|b)|ceil|floor"
+    r"((a?(sin|cos|tan)h?|exp|log|pow|sqrt|abs)|atan2|cbrt|erfc?|exp(2|m1)|log(2|10|1p|b)|ceil|floor"
     r"|trunc|l?l?(round|rint|abs)|f(abs|dim|ma|max|min|mod|rexp)|hypot|ldexp|[lt]gamma|modf)[fl]?$"
     r"|(to(upp|low)er|is(al(num|pha)|digit|space|upper|lower)|mem(cpy|set|move|cmp|chr)"
     r"|str(n?(cpy|cmp|len|cat)|r?chr)|s?rand|malloc|free|abort|puts|__assert_fail)$"
@@ -147,7 +148,11 @@ def _of_host_code(code: Region) -> list[str]:
 
     # The linker gives a symbol the type of its definition, if one of the libraries has that.
     names = SymbolTable(code, dynamic=True).undefined(_STT_NOTYPE)
-    return [n for n in _not_built_in(names) if not (is_of_c_library(n) or is_doubtful(n))]
+    return [
+        n
+        for n in _not_built_in(names)
+        if not (is_of_c_library(n) or is_of_c_library(n.removeprefix("c")) or is_doubtful(n))
+    ]
 
 
 def _of_intel_gpu(code: Region) -> list[str]:

@@ -74,6 +74,7 @@ def test_undefined_function_fails_every_kernel_of_its_image(tmp_path):
         ("__devicelib_abs", False, False),
         ("__builtin_IB_lane", True, True),
         ("__reserved", None, None),
+        ("csqrtf", False, False),
         ("toupper", None, False),
     ],
 )
