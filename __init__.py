@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from .bundler.packaging.wrap import wrap as wrap
     from .bundler.reading.scan import open as open
     from .bundler.reports.check import Check as Check
+    from .bundler.reports.check import Detail as Detail
     from .bundler.reports.check import Finding as Finding
     from .bundler.reports.check import check as check
     from .bundler.reports.diff import Change as Change
@@ -122,7 +123,7 @@ _PUBLIC = {
     "bundler.packaging.extract": "extract",
     "bundler.packaging.wrap": "wrap",
     "bundler.reading.scan": "open",
-    "bundler.reports.check": "Check Finding check",
+    "bundler.reports.check": "Check Detail Finding check",
     "bundler.reports.diff": "Change Difference diff",
     "bundler.reports.gate": "Gate gate",
     "bundler.reports.report": "report",

@@ -1,4 +1,4 @@
-"""The one meaning of `--kernel`: a name, a plain last name, or a glob."""
+"""The one meaning of `--kernel`: a name, whole or as offbin shortens it, a last name, or a glob."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -6,10 +6,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from .image import Image
-from .names import demangle
+from .names import ANONYMOUS, demangle, tag, tag_in
 
 _FREE_FUNCTION = "__sycl_kernel_"  # starts the name of the kernel that is made of a free function
-_ANONYMOUS = "(anonymous namespace)"
 _GLOB_MARKS = frozenset("*?[")
 
 
@@ -42,6 +41,8 @@ class KernelNames:
     def readings(self, text: str) -> Iterator[list[str]]:
         """Yield the kernels that `text` can name, for each way to read it, the most exact first."""
         yield [text] if text in self._names else []
+        wanted = tag_in(text)
+        yield [name for name in self._names if tag(name) == wanted] if wanted else []
         yield self._by_registered_name.get(text, [])
         yield [_FREE_FUNCTION + text] if _FREE_FUNCTION + text in self._names else []
         if _GLOB_MARKS.isdisjoint(text):
@@ -93,7 +94,7 @@ def _forms_of(text: str) -> set[str]:
     """
     qualified = last = depth = 0
     ends = [len(text)]
-    for token in re.finditer(rf"{re.escape(_ANONYMOUS)}|::|[<>(){{}} ]", text):
+    for token in re.finditer(rf"{re.escape(ANONYMOUS)}|::|[<>(){{}} ]", text):
         mark = token[0]
         if depth == 0 and mark in ("<", "("):
             ends.append(token.start())

@@ -1,11 +1,19 @@
 """Symbol names for people."""
 
 import re
+import zlib
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
 # The demangler recurses on the C stack, at most once a character.
 _MAX_LENGTH = 16384
+NAME_WIDTH = 100
+_TAG_LENGTH = 8
+_TRY_WHOLE = 10  # a name of more widths than this never fits by losing its scopes
+_BRACKETS = re.compile(r"( (?:[<>]=|<<?|>>) |->|[<>()])")  # the longer ones are operators
+_LAST_WORDS = re.compile(r"\b\w++(?!::)")
+ANONYMOUS = "(anonymous namespace)"
 _SYCL_KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")
 
 
@@ -24,8 +32,7 @@ def demangle(name: str) -> str:
     Returns:
         The source name; or `name` itself if it is not mangled, or is past the limits.
     """
-    # Names with internal linkage carry a prefix that is random for each compilation.
-    mangled = name if name.startswith("_Z") else re.sub("^(uid)?[0-9a-f]{1,16}___", "", name)
+    mangled = name if name.startswith("_Z") else _without_prefix(name)
     if not (mangled.startswith("_Z") and mangled.isascii() and len(mangled) <= _MAX_LENGTH):
         return name
     from .demangler import source_name
@@ -33,6 +40,85 @@ def demangle(name: str) -> str:
     text = source_name(mangled)
     # A lambda's or functor's kernel is named after its type.
     return text.removeprefix("typeinfo name for ") if text else name
+
+
+def _without_prefix(name: str) -> str:
+    """Return a name without what DPC++ or nvcc puts before one that has internal linkage."""
+    if static := re.match(r"__nv_static_([0-9]{1,4})_", name):  # the length of the source's id
+        return name[static.end() + int(static[1]) :].removeprefix("_")
+    return re.sub("^(uid)?[0-9a-f]{1,16}___", "", name)
+
+
+def shortened(names: Iterable[str], width: int = NAME_WIDTH) -> dict[str, str]:
+    """Return the source name of each symbol, cut to about `width` characters.
+
+    A name that is cut, or that two symbols share, ends in `@` and a tag, by which `--kernel` finds
+    it. The instances of one template keep the words that tell them apart.
+    """
+    full = {name: demangle(name) for name in names}
+    uses = Counter(full.values())
+    short = {}
+    families: dict[str, list[str]] = {}
+    for name, text in full.items():
+        if len(text) > width:
+            families.setdefault(_head(text), []).append(name)
+        else:
+            short[name] = text if uses[text] == 1 else f"{text}@{tag(name)}"
+    for head, members in families.items():
+        words = {name: _words(full[name]) for name in members}
+        counts = Counter(word for own in words.values() for word in own)
+        for name in members:
+            text = _cut(full[name], head, words[name], counts, width - _TAG_LENGTH - 1)
+            short[name] = f"{text}@{tag(name)}"
+    return {name: short[name] for name in full}
+
+
+def short_name(name: str, width: int = NAME_WIDTH) -> str:
+    """Return one symbol's source name, as `shortened` cuts it."""
+    return shortened([name], width)[name]
+
+
+def tag(name: str) -> str:
+    """Return the digits that stand for a symbol at the end of its shortened name."""
+    return f"{zlib.crc32(name.encode(errors='surrogateescape')):0{_TAG_LENGTH}x}"
+
+
+def tag_in(text: str) -> str:
+    """Return the tag that a shortened name ends in, or ""."""
+    found = re.search(f"@([0-9a-f]{{{_TAG_LENGTH}}})$", text)
+    return found[1] if found else ""
+
+
+def _head(text: str) -> str:
+    """Return what a name shares with its kin: its template, or a generated name's first word."""
+    return text.partition("_")[0] if text.isidentifier() else family(text)
+
+
+def _words(text: str) -> list[str]:
+    """Return the rest of a name as words, each once and without scopes."""
+    if text.isidentifier():
+        return list(dict.fromkeys(filter(None, text.split("_")[1:])))
+    return list(dict.fromkeys(_LAST_WORDS.findall(text.partition("<")[2].replace(ANONYMOUS, ""))))
+
+
+def _cut(text: str, head: str, words: list[str], counts: Counter[str], width: int) -> str:
+    """Return the fullest form of a name that fits. `counts` has how many of its kin use a word."""
+    if len(text) <= _TRY_WHOLE * width:
+        bare = re.sub(r"\((?:[^()]|\([^()]*\))*\)$", "(...)", text.removeprefix("void "))
+        for form in (bare, re.sub(r"\b\w+::", "", bare.replace(f"{ANONYMOUS}::", ""))):
+            if len(form) <= width:
+                return form
+    head = head.replace("<>", "").rpartition("::")[2] or head
+    room, kept = width - len(head) - len("<......>"), set()
+    if room < 0 or not words:
+        half = max((width - len("...")) // 2, 1)
+        return head if len(head) <= width else f"{head[:half]}...{head[-half:]}"
+    for word in sorted(words, key=counts.__getitem__):
+        if len(word) <= room:
+            kept.add(word)
+            room -= len(word) + 1
+    rest = " ".join(word for word in words if word in kept)
+    return f"{head}_...{rest}..." if text.isidentifier() else f"{head}<...{rest}...>"
 
 
 def some(items: Iterable[str], limit: int = 3) -> str:
@@ -45,7 +131,7 @@ def some(items: Iterable[str], limit: int = 3) -> str:
 def some_names(symbols: Iterable[str], limit: int = 3) -> str:
     """Join the source names of the first few symbols, and count the rest."""
     listed = list(symbols)
-    return some([*map(demangle, listed[:limit]), *listed[limit:]], limit)
+    return some([*shortened(listed[:limit]).values(), *listed[limit:]], limit)
 
 
 def answers_to(symbol: str, name: str) -> bool:
@@ -57,10 +143,13 @@ def answers_to(symbol: str, name: str) -> bool:
 
 def family(source_name: str) -> str:
     """Return a template's name without its arguments, its parameters and its return type."""
-    kept, depth = [], 0
-    for piece in re.split(r"([<>()])", source_name.replace("(anonymous namespace)", "{anonymous}")):
-        depth -= piece in (">", ")")
-        if depth <= 0 and piece not in ("(", ")"):
+    kept, angles, parentheses = [], 0, 0
+    text = source_name.replace(ANONYMOUS, "{anonymous}")
+    for piece in _BRACKETS.split(text):
+        parentheses -= piece == ")"
+        angles -= piece == ">" and not parentheses  # within parentheses it may be an operator
+        if angles <= 0 and parentheses <= 0 and piece not in ("(", ")"):
             kept.append(piece)
-        depth += piece in ("<", "(")
+        angles += piece == "<" and not parentheses
+        parentheses += piece == "("
     return "".join(kept).rpartition(" ")[2] or source_name

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...bundler.model.names import demangle, family
+from ...bundler.model.names import NAME_WIDTH, demangle, family, shortened
 from ...bundler.reports.check_findings import Finding, counted
 from ...bundler.reports.gate import Gate
 from . import terminal
 
 _FEW = 4  # so many findings get a line for each example
 _MAX_FINDINGS, _MAX_NOTES, _EXAMPLES = 16, 8, 3
-_NAME_WIDTH, _LINE_WIDTH = 80, 100
 
 
 def text(result: Gate, verbose: bool) -> Iterator[str]:
@@ -65,21 +64,12 @@ def kernels_of(group: Iterable[Finding]) -> list[str]:
     return list(dict.fromkeys(name for one in group for name in one.kernels))
 
 
-def examples(kernels: Sequence[str], width: int = _NAME_WIDTH) -> list[str]:
-    """Return a few short names, which differ."""
-    names: dict[str, None] = {}
-    for kernel in kernels[:: max(1, len(kernels) // 50)]:  # neighbours are of one family
-        names[_shortened(demangle(kernel), width)] = None
-        if len(names) == _EXAMPLES:
-            break
-    return list(names)
-
-
-def _shortened(name: str, width: int) -> str:
-    for form in (name, name := family(name), name := name.rpartition("::")[2]):
-        if len(form) <= width:
-            return form
-    return f"{name[: width // 2]}…{name[1 - width // 2 :]}"
+def examples(kernels: Sequence[str], width: int = NAME_WIDTH) -> list[str]:
+    """Return a few short names, of different families where there are such."""
+    sample = kernels[:: max(1, len(kernels) // 50)]  # neighbours are of one family
+    varied = {family(demangle(name)): name for name in reversed(sample)}
+    chosen = list(dict.fromkeys([*reversed(varied.values()), *sample]))[:_EXAMPLES]
+    return list(shortened(chosen, width).values())
 
 
 def _in_full(finding: Finding) -> Iterator[str]:
@@ -91,7 +81,7 @@ def _in_full(finding: Finding) -> Iterator[str]:
 
 
 def _examples(kernels: Sequence[str], one_line: bool) -> Iterator[str]:
-    names = examples(kernels, _LINE_WIDTH // _EXAMPLES if one_line else _NAME_WIDTH)
+    names = examples(kernels, NAME_WIDTH // 2)[:2] if one_line else examples(kernels)
     more = f"and {len(kernels) - len(names):,} more" if len(kernels) > len(names) else ""
     if one_line and names:
         yield f"  kernel   {', '.join(names)} {more}".rstrip()
