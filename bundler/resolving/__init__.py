@@ -4,6 +4,10 @@ resolve               the two public questions, and the choice of a SYCL kernel'
 resolution, problem   the answer; why a kernel does not run
 index                 where each kernel, export and add-on pair is
 fit, linking, stock   SYCL: one image; all that it is linked with; what DPC++'s own runtime does
+linked                SYCL: the verdict on such a link
+local_memory          SYCL: what a kernel declares, against what the device has
+virtual_sets, clashes SYCL: how sets of virtual functions are found; names in two libraries
+symbols               what the code leaves undefined, or defines twice
 native                CUDA, HIP and OpenMP
 relinking             the link that a CUDA driver makes of relocatable code
 definitions           the same, for a file with variables or functions but no kernels

@@ -60,10 +60,7 @@ class Intel:
         if image.family == GPU_FAMILY and image.processor:
             return _fit_gpu(image.processor, device.processor)
         if image.family == GPU_FAMILY and code.code_type is kinds.SPIRV:
-            doubt = (
-                f"it has no native code for {device.processor}, only IR that a driver may compile"
-            )
-            return Fit(_RECOMPILED, doubt=doubt)
+            return Fit(_RECOMPILED)  # the driver compiles it, under Level Zero and OpenCL alike
         return Fit(_OWN)
 
     def remedy(self, kind: str, device: Target) -> str:

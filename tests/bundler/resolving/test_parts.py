@@ -49,7 +49,7 @@ def test_the_remedy_for_a_split_library_names_the_archive(tmp_path):
         ("vadd.aotcpu", "x86_64", True),
         ("vadd.aotcpu", "pvc", False),
         ("libshift.aotgpu2.so", "dg1", True),
-        ("libshift.aotgpu2.so", "pvc", None),  # it has IR too
+        ("libshift.aotgpu2.so", "pvc", True),  # it has IR too
         ("libshift.aotgpu2.so", "x86_64", False),
         ("postlink/f_0.spv", "x86_64", None),
     ],
