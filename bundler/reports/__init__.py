@@ -4,5 +4,6 @@ check, verify       whether every kernel has code for some devices; whether a fi
 check_*             its findings; its verdict on one library; what it asks `resolve`
 size, diff          where the bytes go; what changed
 contents            what those two need of each image's code
+dump, dump_*        one kernel's code as text; each kind of code through its disassembler
 report, page_data   the HTML page and its data; `page/` has its markup and scripts
 """

@@ -12,4 +12,5 @@ cache       the disk cache, and the fingerprint of offbin's own source
 threads     work on all cores, in threads
 isolate     work in forked processes, where a crash is only an error
 toolchain   finding and running other programs
+disassemblers  finding and running the vendors' disassemblers
 """

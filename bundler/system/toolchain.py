@@ -31,16 +31,31 @@ class ToolError(OffbinError):
         return OffbinError, self.args
 
 
-def _run(command: Sequence[str], input: bytes) -> subprocess.CompletedProcess[bytes]:
-    result = subprocess.run(command, input=input, capture_output=True)
+def _run(
+    command: Sequence[str], input: bytes, seconds: int | None = None, folder: str | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        result = subprocess.run(
+            command, input=input, capture_output=True, timeout=seconds, cwd=folder
+        )
+    except subprocess.TimeoutExpired:
+        raise ToolError(command[0], 0, f"it was stopped after {seconds} seconds") from None
     if result.returncode:
         raise ToolError(command[0], result.returncode, result.stderr.decode(errors="replace"))
     return result
 
 
-def run(command: Sequence[str], input: bytes = b"") -> bytes:
-    """Run a program, and return its standard output. Raises `ToolError` if it fails."""
-    return _run(command, input).stdout
+def run(
+    command: Sequence[str],
+    input: bytes = b"",
+    seconds: int | None = None,
+    folder: str | None = None,
+) -> bytes:
+    """Run a program, for at most `seconds` and in `folder`, and return its standard output.
+
+    Raises `ToolError` if it fails.
+    """
+    return _run(command, input, seconds, folder).stdout
 
 
 def run_for_log(command: Sequence[str]) -> str:

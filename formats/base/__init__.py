@@ -8,5 +8,6 @@ memory   a program's data by address, with its pointers relocated
 pieces   what writers return
 block    a section of output while it is built, with its pointers
 text     the lines of a text file
+graph    walking a graph
 zstd     Zstandard frames
 """
