@@ -97,17 +97,29 @@ class SectionTable:
 
     def with_prefix(self, prefix: str) -> list[tuple[str, Region]]:
         """Return the name and the bytes of each section whose name starts with `prefix`."""
+        offsets, sizes = self.column("sh_offset"), self.column("sh_size")
+        found = [
+            (name, self.data.slice(offsets[index], sizes[index], f"section {name}"))
+            for index, name in self._starting_with(prefix)
+        ]
+        limits.sharing(len(self.data), "its sections").spend(sum(one.size for _, one in found))
+        return found
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        """Return the size of each section whose name starts with `prefix`, stored or not."""
+        sizes = self.column("sh_size")
+        return {name: sizes[index] for index, name in self._starting_with(prefix)}
+
+    def _starting_with(self, prefix: str) -> Iterator[tuple[int, str]]:
         names, wanted = self.name_table().read(), encode_name(prefix)
         starts = self.column("sh_name")
-        if max(starts) > names.rfind(b"\0"):
+        if max(starts, default=0) > names.rfind(b"\0"):
             raise FormatError("a section name runs past the end of its table")
-        found, allowance = [], limits.sharing(len(self.data), "its sections")
+        allowance = limits.sharing(len(self.data), "its sections")
         for index in [n for n, start in enumerate(starts) if names.startswith(wanted, start)]:
             name = decode_name(names[starts[index] : names.index(b"\0", starts[index])])
-            content = self.content(index, f"section {name}")
-            allowance.spend(len(name) + len(content))
-            found.append((name, content))
-        return found
+            allowance.spend(len(name))
+            yield index, name
 
     def sections(self) -> list[Section]:
         """Return every section, decoded."""
