@@ -69,6 +69,7 @@ _X86_FORMS = {
     )
     % {b"stack": _STACK, b"far": _RELATIVE, b"frame": _FRAME},
 }
+_X86_CALL, _X86_CALL_SIZE = b"\xe8", 5
 _X86_MOVES = b"(?s)(?:%b)*+" % b"|".join(_X86_FORMS.values())
 _X86_BEFORE = re.compile(_X86_MOVES + rb"\Z")
 _X86_AFTER = re.compile(_X86_MOVES + rb"(?=\x67?\xe8|\x41?\xff[\x15\xd0-\xd7])")
@@ -77,21 +78,34 @@ _X86_MOVE = re.compile(
 )
 
 
-def _follow_x86(code: bytes, lead: int, address: int, targets: Targets) -> Registers:
+def _follow_x86(
+    names: tuple[int, int], code: bytes, lead: int, address: int, targets: Targets
+) -> Registers:
+    if not (after := _X86_AFTER.match(code, lead)):
+        return {}
+    # Most often the moves start right after the last call, which spares a search byte by byte.
+    for first in (code.rfind(_X86_CALL, 0, max(lead - 4, 0)) + _X86_CALL_SIZE, 0):
+        before = _X86_BEFORE.search(code, first, lead)
+        moves = _X86_MOVE.finditer(code, before.start() if before else lead, after.end())
+        registers = _moved(moves, address, targets)
+        if all(map(registers.get, names)):
+            break
+    return registers
+
+
+def _moved(moves: Iterator[re.Match[bytes]], address: int, targets: Targets) -> Registers:
     registers: Registers = {}
-    after = _X86_AFTER.match(code, lead)
-    before = after and _X86_BEFORE.search(code, 0, lead)
-    if not (before and after):
-        return registers
-    for move in _X86_MOVE.finditer(code, before.start(), after.end()):
-        form, raw, end = move.lastgroup, move[0], address + move.end()
+    for move in moves:
+        if (form := move.lastgroup) == "other":
+            continue
+        raw, end = move[0], address + move.end()
         target = targets.get(end - 4)
         if form == "number":
             number = raw[-5] & 7 | (len(raw) - 5) << 3
             registers[number] = target or int.from_bytes(raw[-4:], "little")
         elif form == "clear":
             registers[raw[-1] & 7 | (len(raw) - 2) << 3] = None
-        elif form != "other":
+        else:
             prefix, opcode, operands = raw.rjust(3, b"\0")[:3]
             reg, other = operands >> 3 & 7 | (prefix & 4) << 1, operands & 7 | (prefix & 1) << 3
             if form == "address":
@@ -138,7 +152,12 @@ def _follow_aarch64(code: bytes, lead: int, address: int, targets: Targets) -> R
 _AARCH64_NOP = 0xD503201F
 _AARCH64_ADD = 0b1001000100  # of a number
 _RCX, _RDX, _R8, _R9 = 1, 2, 8, 9
-_x86 = partial(Convention, follow=_follow_x86)
+
+
+def _x86(leads: tuple[bytes, ...], names: tuple[int, int]) -> Convention:
+    return Convention(leads, names, partial(_follow_x86, names))
+
+
 # `mov r8d, -1` and `or r8d, -1`; `mov dword [rsp+32], -1`; `mov w4, #-1`.
 SYSTEM_V = _x86((b"\x41\xb8\xff\xff\xff\xff", b"\x41\x83\xc8\xff"), (_RDX, _RCX))
 WINDOWS = _x86((b"\xc7\x44\x24\x20\xff\xff\xff\xff",), (_R8, _R9))
