@@ -1,6 +1,6 @@
 """A release gate: does every kernel have code for every device that it is meant for?"""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from ...formats.base.errors import UsageError
@@ -60,7 +60,7 @@ def check(
         raise UsageError(f"name the {'devices to check for' if given else 'files to check'}")
     rules = Rules(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))
     read_kernels(image for library in libraries for image in library.images)
-    gate = partial(_check, chosen, rules, no_surplus, libraries)
+    gate = partial(judge, chosen, rules, no_surplus, libraries)
     try:
         return gate(given)
     except UNREADABLE:
@@ -69,13 +69,15 @@ def check(
     return gate([without_damaged(fat, lambda member: gate([member])) for fat in given])
 
 
-def _check(
+def judge(
     devices: Sequence[Device],
     rules: Rules,
     no_surplus: bool,
     libraries: Sequence[FatBinary],
     given: Sequence[FatBinary],
+    watch: Callable[[Component, Device, Verdict, Sequence[Finding]], object] = lambda *_: None,
 ) -> Check:
+    """Do the work of `check`. `watch` is given each library's verdict and findings for a device."""
     images = [image for fat in given for image in fat.images]
     read_kernels(images)
     found = [one for one in components(given) if not _has_only_device_libraries(one)]
@@ -99,7 +101,9 @@ def _check(
         findings += (one for library in component.libraries for one in _unreadable(library))
         verdicts = {one: Verdict(component, one, intents[one], rules) for one in devices}
         for device, verdict in verdicts.items():
-            findings += verdict.judge(served[device], search_path, process)
+            own = verdict.judge(served[device], search_path, process)
+            watch(component, device, verdict, own)
+            findings += own
             judged[device.name] += verdict.judged
         notes += (f"{component.name}: {note}" for note in _notes(component, verdicts))
         has_kernels = any(image.kernels for part in component.parts for image in part.images)

@@ -42,8 +42,10 @@ class Verdict:
 
     Attributes:
         judged: the number of kernels that were judged.
-        specialized: the kernels that are meant for other GPUs.
-        evidence: what shows that.
+        answers: what `resolve` says of each group of kernels, with the part that holds them.
+        coverages: how far each file's host-loaded code serves the device.
+        specialized: the kernels that are meant for other GPUs, with what shows that.
+        evidence: all that shows it, also for sources without kernels.
         left_to_host: the kernels that the host's own code loads, and that have no image that fits.
         is_of_its_kind: whether the library has any code for this kind of device.
         awaits_link: whether some SYCL kernel could be judged by target alone.
@@ -56,7 +58,9 @@ class Verdict:
         self._left_out: list[tuple[Fault, Sequence[str]]] = []
         self._runs_any = False
         self.judged = self.left_to_host = 0
-        self.specialized: set[str] = set()
+        self.answers: list[tuple[FatBinary, Sequence[str], Resolution]] = []
+        self.coverages: list[tuple[File, host_loaded.Coverage]] = []
+        self.specialized: dict[str, Evidence] = {}
         self.evidence: set[Evidence] = set()
         self.is_of_its_kind = self.awaits_link = False
 
@@ -93,6 +97,7 @@ class Verdict:
         self, part: FatBinary, files: SearchPath, names: Sequence[str], process: Process
     ) -> None:
         answer = resolve_in(files, self._device, names[0], process)
+        self.answers.append((part, names, answer))
         self.judged += len(names)
         self.is_of_its_kind = True
         self._runs_any |= not answer.causes
@@ -178,7 +183,7 @@ class Verdict:
 
     def _excuse(self, evidence: Evidence, names: Sequence[str]) -> None:
         self.evidence.add(evidence)
-        self.specialized.update(names)
+        self.specialized.update(dict.fromkeys(names, evidence))
 
     def _why_left_out(
         self, part: FatBinary, files: SearchPath, problem: Problem
@@ -232,6 +237,7 @@ class Verdict:
         found = host_loaded.coverage(library, self._device)
         if not found:
             return
+        self.coverages.append((library, found))
         self.is_of_its_kind, name = True, str(library.origin)
         self.judged += len(found.served + (found.unserved if found.problem else ()))
         if problem := found.problem:
