@@ -9,9 +9,11 @@ in a process of its own on each device, and *ran* if that gave the right result.
 | `check` | its status is 0 where all kernels ran, and else 1 |
 | `verify` | its status is 1 if the program is broken, and else 0 |
 
-`verify` knows no device, so a program is not broken if it ran on some device, or if it only lacks
-a target or asks more than the device has. "May run" never agrees with a failure. For a kernel that
-ran it is a *doubt*, which is counted apart, and which `check` may fail on.
+`verify` knows no device. A program is broken if it failed anywhere, unless it only lacks that
+device's target or asks more than the device has, as the runtime's message must then show.
+
+"May run" never agrees with a failure. For a kernel that ran it is a *doubt*, which is counted
+apart, and which `check` may fail on.
 """
 
 import fcntl
@@ -37,8 +39,9 @@ class Program(NamedTuple):
     Attributes:
         name: the test's name.
         recipe: see `Builder.build`.
-        error: a pattern for what each failing launch prints. A sound program has none.
-        unfit: the devices that a sound program is not made for. A broken one has an error only.
+        error: a pattern for what each failing launch prints; empty if none is meant to fail.
+        unfit: the devices that it is not made for. With an error but none of these, it is broken.
+        spared: the devices on which a broken program runs all the same.
         doubt: why "may run" is the most that can be said, though it ran.
         known: a pattern for the disagreements that remain, and their reason.
     """
@@ -47,6 +50,7 @@ class Program(NamedTuple):
     recipe: str
     error: str = ""
     unfit: tuple[str, ...] = ()
+    spared: tuple[str, ...] = ()
     doubt: str = ""
     known: tuple[str, str] | None = None
 
@@ -162,7 +166,10 @@ def _require_intent(program, outcomes):
     """Fail unless the program ran or failed as it is meant to, and for the reason given."""
     for label, outcome in outcomes.items():
         errors = list(filter(None, outcome.values()))
-        is_meant_to_fail = label in program.unfit if program.unfit else bool(program.error)
+        if program.unfit:
+            is_meant_to_fail = label in program.unfit
+        else:
+            is_meant_to_fail = bool(program.error) and label not in program.spared
         assert bool(errors) == is_meant_to_fail, f"set-up: on {label}: {outcome}"
         assert all(re.search(program.error, one) for one in errors), f"set-up: {label}: {outcome}"
 
@@ -228,9 +235,10 @@ def judge(program, app: Path, devices, record):
             more_wrong, more_doubts = _on_device(app, name, outcomes[device.label])
             wrong += more_wrong
             doubts += more_doubts
-    has_run = any(not any(outcome.values()) for outcome in outcomes.values())
+    failed_on = {label for label, outcome in outcomes.items() if any(outcome.values())}
+    is_broken = bool(failed_on - set(program.unfit))
     result = max(run("verify", path, *others) for path, others in _each_with_the_others(app))
-    if result.status != (0 if has_run or program.unfit else 1):
+    if result.status != int(is_broken):
         wrong.append(f"verify: status {result.status}: {result.out}{result.err}")
     record("disagreements", wrong)
     record("doubts", doubts)

@@ -104,8 +104,11 @@ PROGRAMS = [
     ),
     Program("function with another signature", app(CALLER, value("OTHER_SIGNATURE")), UNDEFINED),
     Program("C function of the device library", app(CALLER, value("C_FUNCTION=abs"))),
-    # Both devices bind what is left to the host's C library.
-    Program("C function of the host", app(CALLER, value("C_FUNCTION=toupper"))),
+    Program(
+        "C function of the host",
+        app(CALLER, value("C_FUNCTION=toupper")),
+        doubt="only a CPU binds it, to the host's C library",
+    ),
     Program("OpenCL built-in", app(CALLER, value("OPENCL_BUILT_IN"))),
     Program("unknown built-in", app(CALLER, value("UNKNOWN_BUILT_IN")), UNDEFINED),
     Program("undefined variable", app("variable.cpp:-DNAME=Reader:-DUNDEFINED"), UNDEFINED),
@@ -155,7 +158,7 @@ PROGRAMS = [
         library("exports", IMPORTS, NATIVE_TOO, value("DEFINES=toupper"))
         + importer(NATIVE_TOO, ONE_IMAGE, value("C_FUNCTION=toupper"), "libexports.so"),
         "linking is unsupported",
-        (CPU,),
+        spared=(EMULATOR,),
     ),
     Program(
         "import from a library of native code",
