@@ -21,13 +21,14 @@ import hashlib
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from . import FIXTURES
-from .command import run
+from .command import Result, run
 
 SOURCES = FIXTURES / "verdicts"
 WORDS = {True: "runs", False: "does not run", None: "may run"}
@@ -183,12 +184,20 @@ def _each_with_the_others(app):
     return [(path, [f"--library={one}" for one in files if one != path]) for path in files]
 
 
+def _in_own_process(*arguments):
+    """`--build` forks, and NVIDIA's driver refuses the child of a process that has used it."""
+    command = [sys.executable, "-m", "offbin", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
 def _resolve(app, device, options):
     """Return the worst status and all answers. A file `libexports*` has no kernel to ask about."""
     status, answers = 0, []
+    offbin = _in_own_process if "--build" in options else run
     for path, others in _each_with_the_others(app):
         if not path.name.startswith("libexports"):
-            result = run("resolve", path, "--device", device, *options, *others, "--json")
+            result = offbin("resolve", path, "--device", device, *options, *others, "--json")
             status = max(status, result.status)
             answers += result.json["kernels"] if result.out else []
     return status, answers
@@ -212,7 +221,9 @@ def _on_device(app, name, outcome):
         if said == WORDS[None] and not error:
             doubts.append(f"resolve {name}: {kernel} ran, and may run")
         elif said != WORDS[not error]:
-            wrong.append(f"resolve {name}: {kernel} {'failed' if error else 'ran'}, but: {said}")
+            happened = "failed" if error else "ran"
+            causes = {cause for one in answers for cause in one["problems"]}
+            wrong.append(f"resolve {name}: {kernel} {happened}, but: {said} {causes or ''}")
     has_failed = any(outcome.values())
     statuses = {1} if has_failed else {0, 1} if doubts else {0}
     if status not in statuses:

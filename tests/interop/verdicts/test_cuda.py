@@ -139,7 +139,6 @@ PROGRAMS = [
         f"nvcc {code('lto_90')} -dc --keep @plain.cu && "
         + whole("sm_90", compiler="nvcc-lto-only"),
         NO_IMAGE,
-        GPU,
     ),
 ]
 
