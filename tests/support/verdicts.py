@@ -176,6 +176,7 @@ def _require_intent(program, outcomes):
 
 
 def libraries(app):
+    """Return them in the order of their names, which is the order in which recipes link them."""
     return sorted(app.parent.glob("lib*.so"))
 
 

@@ -38,11 +38,11 @@ def importer(*words):
     return app(IMPORTS, CALLER, *words)
 
 
-def overlapping(order):
+def overlapping(large, small):
     """Return a program that imports two functions: one library exports both, and another one."""
-    both = library("exports", IMPORTS, ONE_IMAGE, value("CALLS_HELPER"), value("HELPER"))
-    one = library("exports2", IMPORTS, value("HELPER"))
-    return both + one + app(IMPORTS, "caller.cpp:-DBOTH", order)
+    both = library(large, IMPORTS, ONE_IMAGE, value("CALLS_HELPER"), value("HELPER"))
+    one = library(small, IMPORTS, value("HELPER"))
+    return both + one + app(IMPORTS, "caller.cpp:-DBOTH", "libexports.so libexports2.so")
 
 
 def demands(what):
@@ -149,10 +149,8 @@ PROGRAMS = [
         "function that two libraries export",
         EXPORTS + library("exports2", IMPORTS, value()) + importer("libexports.so libexports2.so"),
     ),
-    Program(
-        "two definitions imported", overlapping("libexports2.so libexports.so"), "LINK_FAILURE"
-    ),
-    Program("second definition passed over", overlapping("libexports.so libexports2.so")),
+    Program("two definitions imported", overlapping("exports2", "exports"), "LINK_FAILURE"),
+    Program("second definition passed over", overlapping("exports", "exports2")),
     Program(
         "import in native code",
         library("exports", IMPORTS, NATIVE_TOO, value("DEFINES=toupper"))
