@@ -32,6 +32,10 @@ from .command import Result, run
 
 SOURCES = FIXTURES / "verdicts"
 WORDS = {True: "runs", False: "does not run", None: "may run"}
+NO_VERDICT = (
+    "resolve .*(an error|status 2)",
+    "resolve names the missing device link, but as an error with status 2",
+)
 
 
 class Program(NamedTuple):

@@ -17,6 +17,10 @@ NO_IMAGE = "cudaErrorNoKernelImageForDevice"
 TOO_NEW = "cudaErrorUnsupportedPtxVersion"
 NO_FUNCTION = "cudaErrorInvalidDeviceFunction|cudaErrorSymbolNotFound"
 NO_LINK = "cudaErrorInvalidSource"
+LOOKS_SPECIALIZED = (
+    "(check .*|verify): status 0",
+    "it looks like a kernel that is meant for later GPUs, so only check --strict fails",
+)
 
 
 def code(*targets):
@@ -123,10 +127,29 @@ PROGRAMS = [
         relocatable("compute_80", flags="-DUNDEFINED_VARIABLE"),
         NO_LINK,
     ),
-    Program("kernel that the cubin lacks", mismatch("sm_90", "sm_100"), NO_FUNCTION),
-    Program("kernel that the PTX lacks", mismatch("compute_90", "sm_100"), NO_FUNCTION),
-    Program("kernel that the host never registers", mismatch("sm_90"), NO_FUNCTION),
-    Program("variable only", whole("sm_90", source="variable.cu")),
+    Program(
+        "kernel that the cubin lacks",
+        mismatch("sm_90", "sm_100"),
+        NO_FUNCTION,
+        known=LOOKS_SPECIALIZED,
+    ),
+    Program(
+        "kernel that the PTX lacks",
+        mismatch("compute_90", "sm_100"),
+        NO_FUNCTION,
+        known=LOOKS_SPECIALIZED,
+    ),
+    Program(
+        "kernel that the host never registers",
+        mismatch("sm_90"),
+        NO_FUNCTION,
+        known=(".*(: runs|status 0)", "what the host registers is there, but it launches another"),
+    ),
+    Program(
+        "variable only",
+        whole("sm_90", source="variable.cu"),
+        known=("resolve cuda:0 --build", "--build looks the variable up as a function"),
+    ),
     Program(
         "variable only short of the target",
         f"link plain.cu:-arch=sm_90 variable.cu:{SM80} main.cpp -o app",

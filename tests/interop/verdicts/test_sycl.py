@@ -13,6 +13,7 @@ IMPORTS = "-fsycl-allow-device-image-dependencies"
 NATIVE, NATIVE_TOO = "-fsycl-targets=spir64_x86_64", "-fsycl-targets=spir64_x86_64,spir64"
 ONE_IMAGE, PER_KERNEL = "-fsycl-device-code-split=off", "-fsycl-device-code-split=per_kernel"
 NO_KERNEL, NO_EXPORTER = "No kernel named", "No device image found for external symbol"
+HOSTS_LIBRARY = "only a CPU binds such a function, to the host's C library"
 UNDEFINED = "Symbols not found"
 UNSUPPORTED, WRONG = "is not supported on the device", "wrong result"
 
@@ -68,7 +69,12 @@ PROGRAMS = [
         NO_KERNEL,
     ),
     Program("linked for another target", app(NATIVE_PLAIN), NO_KERNEL),
-    Program("kernel that the device code lacks", app("mismatch.cpp", PLAIN), NO_KERNEL),
+    Program(
+        "kernel that the device code lacks",
+        app("mismatch.cpp", PLAIN),
+        NO_KERNEL,
+        known=(".*(: runs|status 0)", "the host registers no name: it asks for an empty one"),
+    ),
     # Undefined symbols
     Program("function in another source", app(CALLER, value())),
     Program("undefined function", app(CALLER), UNDEFINED),
@@ -107,7 +113,7 @@ PROGRAMS = [
     Program(
         "C function of the host",
         app(CALLER, value("C_FUNCTION=toupper")),
-        doubt="only a CPU binds it, to the host's C library",
+        doubt=HOSTS_LIBRARY,
     ),
     Program("OpenCL built-in", app(CALLER, value("OPENCL_BUILT_IN"))),
     Program("unknown built-in", app(CALLER, value("UNKNOWN_BUILT_IN")), UNDEFINED),
@@ -123,7 +129,10 @@ PROGRAMS = [
     Program("device libraries in native code", app(NATIVE_TOO, LIBRARIES)),
     Program("device libraries linked at run time", app("-fsycl-device-lib-jit-link", LIBRARIES)),
     Program(
-        "device libraries left out", app("-fno-sycl-device-lib=all", PER_KERNEL, LIBRARIES), WRONG
+        "device libraries left out",
+        app("-fno-sycl-device-lib=all", PER_KERNEL, LIBRARIES),
+        WRONG,
+        doubt=HOSTS_LIBRARY,
     ),
     # Imports
     Program("import", EXPORTS + importer("libexports.so")),
