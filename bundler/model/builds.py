@@ -1,6 +1,7 @@
 """The processors that an image has code for. One SYCL image may have code for several."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import within
@@ -10,6 +11,9 @@ from ..targets import amd, intel, nvidia
 from ..targets.target import Target
 from ..targets.vendors import parse_target
 from .image import Image
+
+if TYPE_CHECKING:
+    from ...formats.offload.bundle import Entry
 
 # A SYCL descriptor names only the family of such code, which itself names the processors.
 _GPU_FAMILIES = (intel.GPU_FAMILY, nvidia.FAMILY, amd.FAMILY)
@@ -71,6 +75,35 @@ def builds(image: Image, data: Region | None = None) -> tuple[Build, ...]:
     return (Build(target, image.code_type, image.code_version if is_ptx else ()),)
 
 
+def with_code(image: Image, code: Region) -> Iterator[tuple[Build, Region | None]]:
+    """Yield each of `builds` with its own code, or with None if that cannot be read.
+
+    `code` is the image's unpacked code.
+    """
+    found = builds(image, code)
+    return zip(found, _member_codes(code) if members(image, code) else [code], strict=False)
+
+
+def _member_codes(code: Region) -> Iterable[Region | None]:
+    """Return the code of each of `_members`, in order."""
+    kind = kinds.identify(code.head(kinds.HEAD_SIZE))
+    if kind in (kinds.INTEL_GPU, kinds.INTEL_GPUS):
+        from ...formats.code import intel_gpu
+
+        natives = intel_gpu.binaries(code) if kind is kinds.INTEL_GPUS else []
+        return [*(natives or [code] * len(intel_gpu.processors(code))), intel_gpu.ir(code)]
+    if kind is kinds.FATBIN:
+        from ...formats.code import fatbin
+
+        return (member for _, member in fatbin.all_codes(code))
+    if kind in (kinds.PTX, kinds.CUBIN, kinds.AMDGPU):
+        return [code]
+    stored = (code.slice(one.offset, one.size, "bundle entry") for _, one in _bundled(code))
+    return (
+        one if kinds.identify(one.head(kinds.HEAD_SIZE)) is kinds.AMDGPU else None for one in stored
+    )
+
+
 def _members(code: Region) -> list[Build]:
     kind = kinds.identify(code.head(kinds.HEAD_SIZE))
     if kind in (kinds.INTEL_GPU, kinds.INTEL_GPUS):
@@ -79,7 +112,7 @@ def _members(code: Region) -> list[Build]:
         return _fatbin_members(code)
     if kind in (kinds.PTX, kinds.CUBIN, kinds.AMDGPU):
         return [Build(parse_target(name), kind) for name in kinds.processors(kind, code)]
-    return _bundle_members(code)
+    return [Build(parse_target(target), kinds.AMDGPU) for target, _ in _bundled(code)]
 
 
 def _intel_members(code: Region) -> list[Build]:
@@ -103,11 +136,12 @@ def _fatbin_members(code: Region) -> list[Build]:
     ]
 
 
-def _bundle_members(code: Region) -> list[Build]:
+def _bundled(code: Region) -> "list[tuple[str, Entry]]":
+    """Return the entries of a bundle that are for a GPU, each after its target ID."""
     from ...formats.offload import bundle, bundle_id
 
     if code.head(len(bundle.MAGIC)) != bundle.MAGIC:
         return []
     entries, _ = bundle.parse(code.slice, len(code))
-    ids = (bundle_id.parse(entry.id) for entry in entries)
-    return [Build(parse_target(one.target_id), kinds.AMDGPU) for one in ids if one.target_id]
+    found = ((bundle_id.parse(entry.id).target_id, entry) for entry in entries)
+    return [(target, entry) for target, entry in found if target]

@@ -1,12 +1,10 @@
 """What kernels take of a GPU: registers, memory, spills and launch bounds."""
 
-from collections.abc import Iterator
-
 from ...formats.base.errors import within
 from ...formats.base.region import Region
-from ...formats.code import kinds, resources
+from ...formats.code import resources
 from ...formats.code.usage import Resources as Resources
-from .builds import Build, builds
+from .builds import Build, with_code
 from .image import Image
 
 UNKNOWN = Resources()
@@ -28,7 +26,7 @@ def resources_by_build(
     names = image.kernels_in(code)
     found = []
     with within(image.origin):
-        for build, member in _members(image, code):
+        for build, member in with_code(image, code):
             stated = resources.of_code(build.code_type, member) if member and names else {}
             found.append((build, {name: stated.get(name, UNKNOWN) for name in names}))
     return found
@@ -56,9 +54,3 @@ def resources_of(image: Image, data: Region | None = None) -> dict[str, Resource
 
 def _weight(one: Resources) -> tuple[int, ...]:
     return one.spill_count or 0, one.spills is None, one.stack_bytes or 0, one.registers or 0
-
-
-def _members(image: Image, code: Region) -> Iterator[tuple[Build, Region | None]]:
-    is_whole = image.code_type not in (kinds.INTEL_GPUS, kinds.FATBIN, kinds.UNKNOWN)
-    for build in builds(image, code):
-        yield build, code if is_whole and build.code_type is image.code_type else None

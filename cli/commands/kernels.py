@@ -1,16 +1,14 @@
 """`offbin kernels`."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any
 
 import typer
 
-from ...bundler.model.describe import plain
 from ...bundler.model.file import FatBinary
 from ...bundler.model.filters import select
 from ...bundler.model.image import Image
-from ...bundler.model.kernels import Kernel, kernels, needs
+from ...bundler.model.kernels import kernels, needs
 from ...formats.sycl import aspects
 from ..options.common import (
     ImageFilter,
@@ -22,6 +20,7 @@ from ..options.common import (
     read_each,
 )
 from ..render import terminal
+from ..render.kernel_text import kernel_document, kernel_labels
 from ..render.property_text import requirements_text
 
 
@@ -36,23 +35,52 @@ def command(
             "--needs", metavar="ASPECT", help="Only kernels that require this. Repeatable."
         ),
     ] = None,
+    resources: Annotated[
+        bool,
+        typer.Option("--resources", help="Show registers, spills, memory and launch bounds."),
+    ] = False,
+    spills: Annotated[bool, typer.Option("--spills", help="Only code that spills.")] = False,
+    where: Annotated[
+        list[str] | None,
+        typer.Option("--where", metavar="TEST", help="Such as 'registers>128'. Repeatable."),
+    ] = None,
+    sort: Annotated[
+        str | None,
+        typer.Option(
+            "--sort", metavar="BY", help="Largest first: registers, spills, stack or shared."
+        ),
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option("--top", metavar="N", min=1, help="Only the first N of --sort.")
+    ] = None,
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
     """List the kernels, a line each, with their targets and requirements.
 
+    --spills, --where, --sort and --top imply --resources, which gives a line to each build.
+
     Example: offbin kernels app --kernel '*Gemm*'
     """
 
     wanted = list(map(aspects.checked, aspect or ()))
+    if resources or spills or where or sort or top:
+        from .kernel_resources import Query, list_resources
+
+        conditions = [*(where or ()), *(["spills>0"] if spills else [])]
+        order = sort or ("spills" if spills else "registers" if top else None)
+        query = Query(image, target, kernel, wanted, conditions, order, top)
+        return list_resources(paths, query, mangled, json)
 
     def read(fat: FatBinary) -> list[Any]:
         path = fat.name
         found = kernels(select(fat.images, index=image, target=target), kernel)
         found = [one for one in found if all(needs(one, name) for name in wanted)]
         if json:
-            return [_document(path, one) for one in found]
-        rows = [(path,) * (len(paths) > 1) + _row(one, mangled) for one in found]
+            return [kernel_document(path, one) for one in found]
+        names = kernel_labels((one.name for one in found), mangled)
+        files = (path,) if len(paths) > 1 else ()
+        rows = [(*files, *_cells(one.images), names[one.name]) for one in found]
         return sorted(rows, key=lambda row: row[-1])
 
     files, status = read_each(paths, read)
@@ -69,30 +97,11 @@ def command(
     return status
 
 
-def _distinct(items: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(items))
-
-
-def _row(kernel: Kernel, mangled: bool) -> tuple[str, ...]:
-    return (*_cells(kernel.images), kernel.name if mangled else kernel.demangled)
-
-
 @lru_cache(maxsize=1024)  # hundreds of kernels share their images
 def _cells(images: tuple[Image, ...]) -> tuple[str, ...]:
-    required = _distinct(requirements_text(i.properties.requirements) or "-" for i in images)
+    required = dict.fromkeys(requirements_text(i.properties.requirements) or "-" for i in images)
     return (
         ",".join(str(image.index) for image in images),
-        ",".join(_distinct(image.target for image in images)),
+        ",".join(dict.fromkeys(image.target for image in images)),
         " | ".join(required),
     )
-
-
-def _document(path: str, kernel: Kernel) -> dict[str, Any]:
-    return {
-        "file": path,
-        "name": kernel.name,
-        "demangled": kernel.demangled,
-        "images": [image.index for image in kernel.images],
-        "targets": _distinct(image.target for image in kernel.images),
-        "requirements": [plain(image.properties.requirements) for image in kernel.images],
-    }

@@ -4,7 +4,6 @@ NVIDIA publishes no layout. This one is from nvcc's output, and agrees with `cuo
 """
 
 from collections.abc import Container, Iterator
-from math import prod
 from typing import NamedTuple
 
 from construct import Int8ul, Int16ul, Int32ul, Struct
@@ -14,7 +13,7 @@ from ..base.layout import Layout, Number, RawLayout
 from ..base.region import Region
 from ..elf.file import SectionTable
 from ..elf.symbols import SymbolTable
-from .usage import Parameter, Resources
+from .usage import Parameter, Resources, most_threads, shape
 
 _ATTRIBUTE = RawLayout(
     "attribute", Struct("format" / Int8ul, "attribute" / Int8ul, "value" / Int16ul)
@@ -64,14 +63,13 @@ def resources(code: Region) -> dict[str, Resources]:
         with within(name):
             own = dict(_attributes(infos.get(f"{_INFO}.{name}", nothing), _OF_KERNEL))
             stack, limit = stacks.get(row), _number(own.get(_MAXREG_COUNT))
-            required = _words(own.get(_REQNTID))
-            most = required or _words(own.get(_MAX_THREADS))
+            required = _shape(own.get(_REQNTID))
             found[name] = Resources(
                 registers=registers.get(row),
                 shared_bytes=shared.get(_SHARED + name, 0),
                 stack_bytes=None if stack == _UNBOUNDED else stack,
                 spill_instructions=_spills(own, frames.get(row)),
-                max_threads=prod(most) if most else None,
+                max_threads=most_threads(required, _shape(own.get(_MAX_THREADS))),
                 required_threads=required,
                 max_registers=None if limit == _NO_REGISTER_LIMIT else limit,
             )
@@ -143,5 +141,5 @@ def _number(data: bytes | None) -> int | None:
     return None if data is None else int.from_bytes(data[: _WORD.size], "little")
 
 
-def _words(data: bytes | None) -> tuple[int, ...] | None:
-    return tuple(_WORD.column(Region(data), "value")[:3]) if data else None
+def _shape(data: bytes | None) -> tuple[int, ...] | None:
+    return shape(_WORD.column(Region(data), "value")) if data else None

@@ -16,12 +16,18 @@ def kernels(data: Region) -> list[str]:
 
 def codes(data: Region) -> Iterator[tuple[bool, Region]]:
     """Yield the unpacked code of each entry that can be read, after whether it is PTX."""
+    return ((is_ptx, code) for is_ptx, code in all_codes(data) if code is not None)
+
+
+def all_codes(data: Region) -> Iterator[tuple[bool, Region | None]]:
+    """Yield what `codes` does, but with None for an entry that cannot be read."""
     entries = [entry for fatbin in parse_all(data) for entry in fatbin.entries]
     limits.packing(len(data)).spend(sum(entry.header.unpacked_size for entry in entries))
     for entry in entries:
+        code = None
         if entry.header.kind in (KIND_PTX, KIND_CUBIN) and not entry.header.is_opaque:
             code = Region(b"".join(unpack(entry))) if entry.header.compression else entry.stored
-            yield entry.header.kind == KIND_PTX, code
+        yield entry.header.kind == KIND_PTX, code
 
 
 def processors(data: Region) -> list[str]:

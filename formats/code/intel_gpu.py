@@ -89,24 +89,25 @@ _EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
 
 def kernels(code: Region) -> list[str]:
     """Return the kernels of an image, or of all images in an archive, each once."""
-    names = dict.fromkeys(name for binary in _each(code) for name in _kernels(binary))
+    names = dict.fromkeys(name for binary in binaries(code) for name in _kernels(binary))
     return [name for name in names if name != _EXTERNAL_FUNCTIONS]
 
 
 def undefined(code: Region) -> list[str]:
     """Return the symbols that an image, or any image in an archive, leaves to the driver."""
-    return [name for binary in _each(code) for name in SymbolTable(binary).undefined()]
+    return [name for binary in binaries(code) for name in SymbolTable(binary).undefined()]
 
 
-def _each(code: Region) -> list[Region]:
-    return [data for _, data in _binaries(code)] if _is_archive(code) else [code]
+def binaries(code: Region) -> list[Region]:
+    """Return the images of an archive, in the order of `processors`; or else the one image."""
+    return [data for _, data in _members(code)] if _is_archive(code) else [code]
 
 
 def processors(code: Region) -> list[str]:
     """Return the GPUs, such as `intel_gpu_pvc`. Single images from older compilers name none."""
     from ..sycl.architectures import of_ocloc_name
 
-    names = [name for name, _ in _binaries(code)] if _is_archive(code) else _ip_versions(code)
+    names = [name for name, _ in _members(code)] if _is_archive(code) else _ip_versions(code)
     # Older archives name a member by its product and stepping, as in `tgllp.0`.
     return [of_ocloc_name(name) or of_ocloc_name(name.partition(".")[0]) or name for name in names]
 
@@ -130,7 +131,7 @@ def _is_archive(code: Region) -> bool:
     return code.head(len(archive.MAGIC)) == archive.MAGIC
 
 
-def _binaries(code: Region) -> Iterator[tuple[str, Region]]:
+def _members(code: Region) -> Iterator[tuple[str, Region]]:
     """Yield each image of an archive with its GPU. Members are named `<pointer bits>.<GPU>`."""
     for name, data in archive.parse(code):
         if data is not None and name.startswith(("32.", "64.")):

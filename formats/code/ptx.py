@@ -6,16 +6,19 @@ from collections.abc import Iterable, Iterator
 from ..base.errors import FormatError
 from ..base.region import Region, decode_name, encode_name
 
-_COMMENT_OR_STRING = rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"'
+_COMMENT_OR_STRING = rb'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*")'
 _LOOK_BACK = 4096
 _EXTERN_FUNCTION = rb"\s+\.func\s*(?:\([^()]{0,256}\)\s*)?([\w$%]+)"
 
 
-def _directives(code: Region, name: bytes, operands: bytes) -> Iterator[re.Match[bytes]]:
+def _directives(
+    code: Region, name: bytes, operands: bytes, keep_strings: bool = False
+) -> Iterator[re.Match[bytes]]:
     """Yield the directives with this name that are not in comments, strings or `.extern` lines."""
     text = code.read()
     if b"*" in text and b"/*" in text:  # compilers write none, so most text needs no such pass
-        text = re.sub(_COMMENT_OR_STRING, b" ", text, flags=re.DOTALL)
+        kept = rb"\1 " if keep_strings else b" "
+        text = re.sub(_COMMENT_OR_STRING, kept, text, flags=re.DOTALL)
     match_at, start = re.compile(re.escape(name) + operands).match, -1
     while (start := text.find(name, start + 1)) >= 0:  # far quicker than a search by the pattern
         before = text[max(start - _LOOK_BACK, 0) : start].rpartition(b"\n")[2]
@@ -49,6 +52,12 @@ def processor(code: Region) -> str:
     operands = rb"\s+(?:\w+\s*,\s*){0,8}(?:sm|compute)_(\d+[af]?)"
     match = next(_directives(code, b".target", operands), None)
     return f"sm_{match[1].decode()}" if match else ""
+
+
+def source_files(code: Region) -> dict[int, str]:
+    """Return the files that the `.file` directives name, by number."""
+    found = _directives(code, b".file", rb'\s+(\d{1,9})\s+"([^"\n]*)"', keep_strings=True)
+    return {int(match[1]): decode_name(match[2].replace(b"\\\\", b"\\")) for match in found}
 
 
 def version(code: Region) -> tuple[int, int]:

@@ -21,6 +21,8 @@ _ALIGNMENT = 44
 _HOST_ACCESS = (6147, 6188)  # the decoration of a device_global, in its two numberings
 _VARIABLE, _READ_ONLY, _LINKAGE, _EXPORT, _IMPORT = 59, 22, 41, 0, 1
 _WORKGROUP, _CROSS_WORKGROUP = 4, 5
+_SPACES = {0: "constant ", _WORKGROUP: "local ", _CROSS_WORKGROUP: "global "}
+_NAME = 5
 _SPEC_SCALARS = (_SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT)
 # How many operands are read, for the opcodes whose operands are.
 _LEAST_OPERANDS = {
@@ -133,6 +135,37 @@ class SpirvModule:
         if (function := self._entry_points.get(kernel)) is None:
             raise FormatError(f"the SPIR-V has no entry point {kernel}")
         return [self._parameter(*one) for one in self._signatures.get(function, ())]
+
+    def parameter_types(self, kernel: str) -> list[tuple[str, int | None]]:
+        """Return the type of each of a kernel's parameters in words, and its size."""
+        found: list[tuple[str, int | None]] = []
+        for type_id, by_value in self._signatures.get(self._entry_points.get(kernel, 0), ()):
+            op, words = self._types.get(type_id, (0, array("I")))
+            value = words[2] if by_value and op == _TYPE_POINTER else type_id
+            size = self._measure(value, 0)[0] if value in self._types else None
+            found.append((self._type_name(value), size))
+        return found
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        return {w[0]: _string(w[1:]) for op, w in self._code if op == _NAME and w}
+
+    def _type_name(self, type_id: int, depth: int = 0) -> str:
+        """Return a type such as `global f32*`. Integers have no sign in SPIR-V."""
+        op, words = self._types.get(type_id, (0, array("I")))
+        if op in (_TYPE_BOOL, _TYPE_INT, _TYPE_FLOAT):
+            return str(self._slot(type_id))
+        if op in (_TYPE_POINTER, _TYPE_VECTOR, _TYPE_ARRAY) and depth < _MAX_DEPTH:
+            inner = self._type_name(words[2 if op == _TYPE_POINTER else 1], depth + 1)
+            if op == _TYPE_POINTER:
+                return f"{_SPACES.get(words[1], '')}{inner}*"
+            is_array = op == _TYPE_ARRAY
+            return (
+                f"{inner}[{self._constants.get(words[2], '')}]"
+                if is_array
+                else f"{inner}x{words[2]}"
+            )
+        return self._names.get(type_id) or ("struct" if op == _TYPE_STRUCT else "opaque")
 
     def contents(self, kernel: str) -> list[Contents]:
         """Return what the code shows of the memory behind each of the kernel's parameters."""

@@ -1,5 +1,8 @@
 """What code states about a kernel: its resources, its parameters and its place in the source."""
 
+from collections.abc import Iterable
+from itertools import islice
+from math import prod
 from typing import NamedTuple
 
 
@@ -80,3 +83,37 @@ class Location(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+
+class Declaration(NamedTuple):
+    """How a kernel is declared.
+
+    Attributes:
+        parameters: its parameters in order; None if the code does not state them.
+        location: where it is defined; None without debug information.
+    """
+
+    parameters: list[Parameter] | None = None
+    location: Location | None = None
+
+
+def figure(value: object) -> int | None:
+    """Return a count from metadata, or None for None. Raises `ValueError` for anything else."""
+    if value is None:
+        return None
+    number = int(value) if isinstance(value, str) else value
+    if not isinstance(number, int) or not 0 <= number < 1 << 64:
+        raise ValueError("not a count")
+    return number
+
+
+def shape(values: Iterable[object] | None) -> tuple[int, ...] | None:
+    """Return the three sizes of a block from metadata; None if there are none, or one is zero."""
+    sizes = [figure(value) or 0 for value in islice(values or (), 3)]
+    return (*sizes, 1, 1)[:3] if sizes and all(sizes) else None
+
+
+def most_threads(required: tuple[int, ...] | None, limit: tuple[int, ...] | None) -> int | None:
+    """Return the threads of a block of the required shape, or else of the largest."""
+    sizes = required or limit
+    return prod(sizes) if sizes else None

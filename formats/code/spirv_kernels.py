@@ -1,0 +1,137 @@
+"""What SPIR-V states about its kernels: execution modes, local variables, names and lines.
+
+Opcodes are those of section 3 ("Binary Form") of the specification, and of its extended
+instruction sets NonSemantic.Shader.DebugInfo.100 and .200.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from ..base.errors import FormatError
+from ..base.region import Region
+from . import spirv
+from .spirv_module import SpirvModule
+from .usage import Declaration, Location, Parameter, Resources, most_threads, shape
+
+_NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _EXECUTION_MODE = 5, 7, 8, 11, 12, 16
+_CONSTANT, _FUNCTION, _PARAMETER, _FUNCTION_END, _CALL = 43, 54, 55, 56, 57
+_LOCAL_SIZE, _SUBGROUP_SIZE, _MAX_WORKGROUP_SIZE = 17, 35, 5893
+_DEBUG_SOURCE, _DEBUG_LINE = 35, 103
+_WORD = 4
+_OF_SOURCE = frozenset(
+    (_NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _CONSTANT, spirv.OP_ENTRY_POINT, _CALL)
+) | {_FUNCTION, _PARAMETER, _FUNCTION_END}
+
+
+def resources(code: Region) -> dict[str, Resources]:
+    """Return each kernel's required sizes, and the local memory of the variables that it uses."""
+    entries: dict[str, int] = {}
+    modes: dict[tuple[int, int], Sequence[int]] = {}
+    for opcode, operands in spirv.instructions(code):
+        if opcode == spirv.OP_ENTRY_POINT:
+            entries[_entry_name(operands)] = _words(operands, 2)[1]
+        elif opcode == _EXECUTION_MODE:
+            words = _words(operands, 2)
+            modes[words[0], words[1]] = words[2:]
+        elif opcode in (_NAME, _FUNCTION):  # the modes come before either
+            break
+    has_local = spirv.has_local_variables(spirv.declarations(code.chunks()))
+    local = SpirvModule(code.read()).local_memory() if has_local else {}
+    found = {}
+    for name, function in entries.items():
+        required = shape(modes.get((function, _LOCAL_SIZE)))
+        found[name] = Resources(
+            shared_bytes=local.get(name, 0),
+            max_threads=most_threads(required, shape(modes.get((function, _MAX_WORKGROUP_SIZE)))),
+            required_threads=required,
+            sub_group_size=next(iter(modes.get((function, _SUBGROUP_SIZE), ())), None),
+        )
+    return found
+
+
+def declarations(code: Region, kernels: list[str]) -> dict[str, Declaration]:
+    """Return these kernels' parameters, and the first line that each has code from."""
+    module, source = SpirvModule(code.read()), _Source(code)
+    found = {}
+    for kernel in filter(source.entries.__contains__, kernels):
+        functions = list(source.functions_of(kernel))
+        typed = module.parameter_types(kernel)
+        names = (source.parameter_names(one) for one in functions)
+        known = next((n for n in names if any(n) and len(n) == len(typed)), [None] * len(typed))
+        found[kernel] = Declaration(
+            [Parameter(name, *one) for name, one in zip(known, typed, strict=True)],
+            next(filter(None, map(source.locations.get, functions)), None),
+        )
+    return found
+
+
+def _entry_name(operands: Region) -> str:
+    return operands.string(spirv.ENTRY_POINT.size, "SPIR-V entry point name")
+
+
+def _words(operands: Region, least: int) -> Sequence[int]:
+    if len(operands) < least * _WORD:
+        raise FormatError("a SPIR-V instruction lacks operands")
+    return operands.view().cast("I")
+
+
+class _Source:
+    """The names and lines of a module's functions."""
+
+    def __init__(self, code: Region) -> None:
+        self.entries: dict[str, int] = {}
+        self.locations: dict[int, Location] = {}
+        self._texts: dict[int, str] = {}  # names, strings, and the files of debug sources
+        self._numbers: dict[int, int] = {}
+        self._debug_sets: set[int] = set()
+        self._parameters: dict[int, list[int]] = {}
+        self._first_calls: dict[int, int] = {}
+        self._function = 0
+        self._before: Location | None = None  # a line that is stated just before a function
+        for opcode, operands in spirv.instructions(code, _OF_SOURCE):
+            self._read(opcode, operands)
+
+    def functions_of(self, kernel: str) -> Iterator[int]:
+        """Yield a kernel's function, and that which it wraps: one of the same name, if any."""
+        yield (entry := self.entries[kernel])
+        if self._texts.get(called := self._first_calls.get(entry, 0)) == kernel:
+            yield called
+
+    def parameter_names(self, function: int) -> list[str | None]:
+        """Return the name of each parameter of a function, or None."""
+        return [self._texts.get(one) or None for one in self._parameters.get(function, ())]
+
+    def _read(self, opcode: int, operands: Region) -> None:
+        if opcode == _FUNCTION_END:
+            self._function, self._before = 0, None
+            return
+        words = _words(operands, 3 if opcode in (_LINE, _CONSTANT, _CALL) else 2)
+        if opcode in (_NAME, _STRING):
+            self._texts[words[0]] = operands.string(_WORD, "SPIR-V string")
+        elif opcode == _IMPORT and "Shader.DebugInfo" in operands.string(_WORD, "SPIR-V string"):
+            self._debug_sets.add(words[0])
+        elif opcode == spirv.OP_ENTRY_POINT:
+            self.entries[_entry_name(operands)] = words[1]
+        elif opcode == _CONSTANT:
+            self._numbers[words[1]] = words[2]
+        elif opcode == _FUNCTION:
+            self._function = words[1]
+            if self._before:
+                self.locations[self._function] = self._before
+        elif opcode == _PARAMETER:
+            self._parameters.setdefault(self._function, []).append(words[1])
+        elif opcode == _CALL:
+            self._first_calls.setdefault(self._function, words[2])
+        elif opcode == _LINE:
+            self._note_line(words[0], words[1])
+        elif opcode == _EXTENDED and len(words) > 4 and words[2] in self._debug_sets:
+            if words[3] == _DEBUG_SOURCE:
+                self._texts[words[1]] = self._texts.get(words[4], "")
+            elif words[3] == _DEBUG_LINE and len(words) > 5:
+                self._note_line(words[4], self._numbers.get(words[5], 0))
+
+    def _note_line(self, file: int, line: int) -> None:
+        if line and (path := self._texts.get(file)):
+            if self._function:
+                self.locations.setdefault(self._function, Location(path, line))
+            else:
+                self._before = Location(path, line)
