@@ -21,8 +21,12 @@ def run(scratch):
     cuobjdump.chmod(0o755)
     for name, source in _CUDA_LIBRARIES.items():
         library = wheel(*source)
-        ours = judges.ours(offbin.open(library).images, judges.CUDA_FIELDS)
-        _agree(name, ours, judges.by_cuobjdump(cuobjdump, library))
+        images, theirs = offbin.open(library).images, judges.by_cuobjdump(cuobjdump, library)
+        for image in images:
+            if image.loaded_by_host and image.code == "elf":  # cuobjdump does not find these
+                (scratch / "image").write_bytes(image.payload.read())
+                theirs.update(judges.by_cuobjdump(cuobjdump, scratch / "image"))
+        _agree(name, ours := judges.ours(images, judges.CUDA_FIELDS), theirs)
         contenders = {
             "cuobjdump -res-usage": [[cuobjdump, "-res-usage", library]],
             "offbin kernels --resources": [[OFFBIN, "kernels", "--resources", library]],

@@ -17,5 +17,6 @@ constants         specialization constants
 image_properties  the property sets of a part
 emit              a part as bitcode, text or SPIR-V
 bind              late binding: constants, dynamic functions and kernel arguments
+kernel_usage      what an image of IR states of its kernels
 module/           the only code that uses llvmlite or reads IR text
 """

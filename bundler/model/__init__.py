@@ -4,6 +4,7 @@ file, image, payload          what `open` gives, from the tree of files down to 
 details                       what a container states about an image
 identify, abi                 what the code shows of its target; the SYCL ABIs
 kernels, survey               images kernel by kernel; reading from every image, on all cores
+resources, signatures         what kernels take of a GPU; the types in a mangled name
 filters, kernel_names         choosing images; the meaning of `--kernel`
 names, demangler, expansion   source names; the demangler, and the bound that keeps it safe
 describe                      property sets as plain data

@@ -2,12 +2,14 @@
 
 from ...formats.base.errors import within
 from ...formats.base.region import Region
-from ...formats.code import resources
+from ...formats.code import kinds, resources
 from ...formats.code.usage import Resources as Resources
-from .builds import Build, with_code
+from .builds import Build, builds, with_code
 from .image import Image
 
 UNKNOWN = Resources()
+# Their readers of resources find every kernel, so no pass is needed for the names.
+_NAME_THEIR_KERNELS = (kinds.CUBIN, kinds.PTX)
 
 
 def resources_by_build(
@@ -23,9 +25,15 @@ def resources_by_build(
         FormatError: the code is damaged.
     """
     code = image.payload.region() if data is None else data
-    names = image.kernels_in(code)
     found = []
     with within(image.origin):
+        if (
+            image.symbols is None
+            and not image.properties
+            and image.code_type in _NAME_THEIR_KERNELS
+        ):
+            return [(builds(image, code)[0], resources.of_code(image.code_type, code))]
+        names = image.kernels_in(code)
         for build, member in with_code(image, code):
             stated = resources.of_code(build.code_type, member) if member and names else {}
             found.append((build, {name: stated.get(name, UNKNOWN) for name in names}))

@@ -1,5 +1,6 @@
 """Kernels build by build: their resources, their parameters and their places in the source."""
 
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ def resources(
     """
     images = list(images)
     found = [
-        KernelResources(name, image, target, ir, figures)
+        KernelResources(sys.intern(name), image, target, ir, figures)  # one copy for all targets
         for image, tables in zip(images, survey(images, _tables), strict=True)
         for target, ir, table in tables
         for name, figures in table.items()

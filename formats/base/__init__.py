@@ -8,6 +8,7 @@ memory   a program's data by address, with its pointers relocated
 pieces   what writers return
 block    a section of output while it is built, with its pointers
 text     the lines of a text file
+yaml_text  the YAML of kernel metadata
 graph    walking a graph
 zstd     Zstandard frames
 """

@@ -4,6 +4,7 @@ NVIDIA publishes no layout. This one is from nvcc's output, and agrees with `cuo
 """
 
 from collections.abc import Container, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from construct import Int8ul, Int16ul, Int32ul, Struct
@@ -16,10 +17,11 @@ from ..elf.symbols import SymbolTable
 from .usage import Parameter, Resources, most_threads, shape
 
 _ATTRIBUTE = RawLayout(
-    "attribute", Struct("format" / Int8ul, "attribute" / Int8ul, "value" / Int16ul)
+    "attribute", Struct("format" / Int8ul, "attribute" / Int8ul, "size" / Int16ul)
 )
 _WORD = Layout("attribute value", Number, Struct("value" / Int32ul))
 _FIGURE = RawLayout("function attribute", Struct("symbol" / Int32ul, "value" / Int32ul))
+_WHOLE_FIGURE = RawLayout("function attribute", _ATTRIBUTE.schema + _FIGURE.schema)
 _ANNOTATION = RawLayout("annotation", Struct("kind" / Int32ul, "offset" / Int32ul))
 
 
@@ -36,7 +38,7 @@ _PARAMETER = Layout(
     Struct("cbank_index" / Int32ul, "ordinal" / Int16ul, "offset" / Int16ul, "flags" / Int32ul),
 )
 
-_EIFMT_SVAL = 4  # `value` is the size of the data that follow
+_EIFMT_SVAL = 4  # data follow; in the other formats, `size` is itself the value
 _MAX_THREADS, _REQNTID, _MAXREG_COUNT, _CUDA_API_VERSION, _ANNOTATIONS = 5, 0x10, 0x1B, 0x37, 0x55
 _FRAME_SIZE, _MIN_STACK_SIZE, _REGCOUNT = 0x11, 0x12, 0x2F
 _KPARAM_INFO, _KPARAM_INFO_V2 = 0x17, 0x45
@@ -59,21 +61,41 @@ def resources(code: Region) -> dict[str, Resources]:
     nothing = Region(b"")
     registers, frames, stacks = _figures(infos.get(_INFO, nothing))
     found = {}
-    for name, _, _, row in kernels:
-        with within(name):
+    try:
+        for name, _, _, row in kernels:
             own = dict(_attributes(infos.get(f"{_INFO}.{name}", nothing), _OF_KERNEL))
-            stack, limit = stacks.get(row), _number(own.get(_MAXREG_COUNT))
-            required = _shape(own.get(_REQNTID))
-            found[name] = Resources(
-                registers=registers.get(row),
-                shared_bytes=shared.get(_SHARED + name, 0),
-                stack_bytes=None if stack == _UNBOUNDED else stack,
-                spill_instructions=_spills(own, frames.get(row)),
-                max_threads=most_threads(required, _shape(own.get(_MAX_THREADS))),
-                required_threads=required,
-                max_registers=None if limit == _NO_REGISTER_LIMIT else limit,
+            stack = stacks.get(row)
+            found[name] = _resources(
+                registers.get(row),
+                shared.get(_SHARED + name, 0),
+                None if stack == _UNBOUNDED else stack,
+                _spills(own, frames.get(row)),
+                *map(own.get, (_REQNTID, _MAX_THREADS, _MAXREG_COUNT)),
             )
+    except FormatError as error:
+        raise error.at(name) from None
     return found
+
+
+@lru_cache(maxsize=1 << 12)  # thousands of kernels have equal figures, and then share one value
+def _resources(
+    registers: int | None,
+    shared: int,
+    stack: int | None,
+    spills: int | None,
+    required: bytes | None,
+    most: bytes | None,
+    limit: bytes | None,
+) -> Resources:
+    return Resources(
+        registers=registers,
+        shared_bytes=shared,
+        stack_bytes=stack,
+        spill_instructions=spills,
+        max_threads=most_threads(_shape(required), _shape(most)),
+        required_threads=_shape(required),
+        max_registers=None if _number(limit) == _NO_REGISTER_LIMIT else _number(limit),
+    )
 
 
 def parameters(code: Region) -> dict[str, list[Parameter]]:
@@ -108,6 +130,12 @@ def _attributes(section: Region, wanted: Container[int]) -> Iterator[tuple[int, 
 def _figures(section: Region) -> list[dict[int, int]]:
     """Return the registers, the own frames and the whole stacks of the functions, by symbol."""
     tables: dict[int, dict[int, int]] = {_REGCOUNT: {}, _FRAME_SIZE: {}, _MIN_STACK_SIZE: {}}
+    if _has_only_figures(section):
+        columns = (_WHOLE_FIGURE.column(section, f) for f in ("attribute", "symbol", "value"))
+        for attribute, symbol, value in zip(*columns, strict=True):
+            if attribute in tables:
+                tables[attribute][symbol] = value
+        return list(tables.values())
     with within(_INFO):
         for attribute, data in _attributes(section, tables):
             if len(data) != _FIGURE.size:
@@ -115,6 +143,14 @@ def _figures(section: Region) -> list[dict[int, int]]:
             symbol, value = _FIGURE.unpack_from(data)
             tables[attribute][symbol] = value
     return list(tables.values())
+
+
+def _has_only_figures(section: Region) -> bool:
+    """Return whether all attributes have that one form, as is usual, and so make a table."""
+    return not len(section) % _WHOLE_FIGURE.size and all(
+        set(_WHOLE_FIGURE.column(section, field)) == {value}
+        for field, value in (("format", _EIFMT_SVAL), ("size", _FIGURE.size))
+    )
 
 
 def _spills(attributes: dict[int, bytes], frame: int | None) -> int | None:

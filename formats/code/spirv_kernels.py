@@ -15,7 +15,7 @@ from .usage import Declaration, Location, Parameter, Resources, most_threads, sh
 _NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _EXECUTION_MODE = 5, 7, 8, 11, 12, 16
 _CONSTANT, _FUNCTION, _PARAMETER, _FUNCTION_END, _CALL = 43, 54, 55, 56, 57
 _LOCAL_SIZE, _SUBGROUP_SIZE, _MAX_WORKGROUP_SIZE = 17, 35, 5893
-_DEBUG_SOURCE, _DEBUG_LINE = 35, 103
+_DEBUG_VARIABLE, _DEBUG_SOURCE, _DEBUG_DEFINITION, _DEBUG_LINE = 26, 35, 101, 103
 _WORD = 4
 _OF_SOURCE = frozenset(
     (_NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _CONSTANT, spirv.OP_ENTRY_POINT, _CALL)
@@ -85,10 +85,15 @@ class _Source:
         self._debug_sets: set[int] = set()
         self._parameters: dict[int, list[int]] = {}
         self._first_calls: dict[int, int] = {}
+        self._scopes: dict[int, int] = {}  # each function's debug description
+        self._arguments: dict[tuple[int, int], int] = {}  # names, by scope and position
         self._function = 0
         self._before: Location | None = None  # a line that is stated just before a function
         for opcode, operands in spirv.instructions(code, _OF_SOURCE):
             self._read(opcode, operands)
+        # The specification makes a position the id of a constant; DPC++ writes the number itself.
+        if all(position in self._numbers for _, position in self._arguments):
+            self._arguments = {(s, self._numbers[p]): n for (s, p), n in self._arguments.items()}
 
     def functions_of(self, kernel: str) -> Iterator[int]:
         """Yield a kernel's function, and that which it wraps: one of the same name, if any."""
@@ -98,7 +103,11 @@ class _Source:
 
     def parameter_names(self, function: int) -> list[str | None]:
         """Return the name of each parameter of a function, or None."""
-        return [self._texts.get(one) or None for one in self._parameters.get(function, ())]
+        scope = self._scopes.get(function, 0)
+        return [
+            self._texts.get(one) or self._texts.get(self._arguments.get((scope, number), 0))
+            for number, one in enumerate(self._parameters.get(function, ()), 1)
+        ]
 
     def _read(self, opcode: int, operands: Region) -> None:
         if opcode == _FUNCTION_END:
@@ -124,10 +133,17 @@ class _Source:
         elif opcode == _LINE:
             self._note_line(words[0], words[1])
         elif opcode == _EXTENDED and len(words) > 4 and words[2] in self._debug_sets:
-            if words[3] == _DEBUG_SOURCE:
-                self._texts[words[1]] = self._texts.get(words[4], "")
-            elif words[3] == _DEBUG_LINE and len(words) > 5:
-                self._note_line(words[4], self._numbers.get(words[5], 0))
+            self._read_debug(words[3], words[1], words[4:])
+
+    def _read_debug(self, instruction: int, result: int, ids: Sequence[int]) -> None:
+        if instruction == _DEBUG_SOURCE:
+            self._texts[result] = self._texts.get(ids[0], "")
+        elif instruction == _DEBUG_LINE and len(ids) >= 2:
+            self._note_line(ids[0], self._numbers.get(ids[1], 0))
+        elif instruction == _DEBUG_DEFINITION and len(ids) >= 2:
+            self._scopes[ids[1]] = ids[0]
+        elif instruction == _DEBUG_VARIABLE and len(ids) >= 8:  # the last is a parameter's position
+            self._arguments[ids[5], ids[7]] = ids[0]
 
     def _note_line(self, file: int, line: int) -> None:
         if line and (path := self._texts.get(file)):

@@ -4,6 +4,7 @@ structs       the layouts and constants
 file          the header, the segments, and the one reader of the section table
 symbols       a device image's symbols, decoded on demand
 references    what its functions and variables refer to
+debug_sections  its debug sections, relocated
 notes         reading and building notes
 memory        addresses and relocated pointers
 dynamic       the libraries that a file needs

@@ -30,9 +30,17 @@ def targets():
     The imports are here, so that atheris can instrument the modules.
     """
     import offbin
-    from offbin.formats.base import zstd
+    from offbin.formats.base import yaml_text, zstd
     from offbin.formats.base.region import decode_name
-    from offbin.formats.code import cubin, extents, interface, kernel_code, kinds, spirv_module
+    from offbin.formats.code import (
+        cubin,
+        extents,
+        interface,
+        kernel_code,
+        kinds,
+        resources,
+        spirv_module,
+    )
     from offbin.formats.elf import dynamic, file, memory, sections
     from offbin.formats.elf.rewrite import relocations
     from offbin.formats.hosts import (
@@ -80,6 +88,7 @@ def targets():
             names = kinds.kernel_reader(kind)(data)
             kinds.processors(kind, data), kinds.triple(kind, data)
             kernel_code.bodies(kind, data, names), interface.of_code(kind, data)
+            resources.of_code(kind, data), resources.declarations(kind, data, names)
 
         return read
 
@@ -205,6 +214,7 @@ def targets():
         "syclbin": lambda d: list(map(syclbin.parse, offload_binary.parse(d))),
         "tar": untarred,
         "xz_blocks": lambda d: [b.unpacked() for b in xz_blocks.blocks(d) if b.size < 1 << 24],
+        "yaml": lambda d: yaml_text.parse(d.read()),
         "zip": unzipped,
         "zstd": lambda d: (zstd.stream_size(d), zstd.content_size(d.head(zstd.MAX_HEADER))),
     }
@@ -245,6 +255,7 @@ def _inner_parts():
         return Region((FIXTURES / name).read_bytes())
 
     yield SectionTable(fixture("kpack/libtwo.so")).named(".rocm_kpack_ref").read()
+    yield SectionTable(fixture("resources/usage.zebin")).named(".ze_info").read()
     intel = SectionTable(fixture("openmp/intel_mixed.so"))
     yield intel.named("__CLANG_OFFLOAD_BUNDLE__openmp-spirv").read()
     payload = rpm.parse(fixture("packages/demo.rpm")).payload

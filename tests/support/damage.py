@@ -53,6 +53,7 @@ def sound_files(folder):
     found = [p for name in folders for p in sorted((FIXTURES / name).iterdir())]
     found += [FIXTURES / "conditional" / name for name in ("chain.O2.bc", "chain.O2.ll")]
     found.append(FIXTURES / "embedded/data.so")
+    found += [FIXTURES / f"resources/usage.{end}" for end in ("cubin", "hsaco", "zebin")]
     for path in found:
         if path.is_file() and path.suffix not in _NO_INPUT:
             paths.append(Path(shutil.copy(path, folder)))

@@ -8,6 +8,7 @@ tokens            the lexical rules
 entities          functions, variables and aliases
 calls             the call instructions inside a function
 index             a module: entities by name, attributes and metadata
+kernel_facts      a kernel's launch bounds, parameters and source line
 part              a selection of entities, as text
 types             sizes, offsets and constant bytes
 generate          new functions and instructions

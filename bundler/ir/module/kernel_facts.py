@@ -6,6 +6,7 @@ The attributes are in llvm/docs/NVPTXUsage.rst and AMDGPUUsage.rst, and in the S
 import posixpath
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from ....formats.base.errors import UnsupportedError
@@ -17,6 +18,9 @@ from .index import Module
 from .types import Types
 
 _LOCAL_SPACE = re.compile(r" addrspace\(3\) (?:externally_initialized )?(?:global|constant) ")
+_DEBUG_PARAMETER = re.compile(
+    rf"!\d+ = !DILocalVariable\(name: ({tokens.STRING}), arg: (\d+), scope: (!\d+)"
+)
 _BY_VALUE = ("byval(", "byref(")
 
 
@@ -59,6 +63,7 @@ class KernelFacts:
             dict(enumerate(self._module.metadata(kernel, f"kernel_arg_{kind}") or ()))
             for kind in ("name", "type")
         )
+        names = self._debug_names.get(kernel.marks.get("dbg", ""), {}) | names
         parameters = []
         for index, text in enumerate(kernel.parameters):
             type_, words = tokens.leading_type(tokens.words(text))
@@ -69,6 +74,15 @@ class KernelFacts:
             name = _text(names.get(index)) or (None if own.isdigit() else own or None)
             parameters.append(Parameter(name, _text(types.get(index)) or type_, self._size(type_)))
         return Declaration(parameters, self._location(kernel))
+
+    @cached_property
+    def _debug_names(self) -> dict[str, dict[int, str]]:
+        """The names of parameters by position, for each function's debug node."""
+        names: dict[str, dict[int, str]] = {}
+        for found in filter(None, map(_DEBUG_PARAMETER.match, self._module.nodes.values())):
+            name = decode_name(tokens.unescape(found[1]))
+            names.setdefault(found[3], {})[int(found[2]) - 1] = name
+        return names
 
     def _sizes(self, kernel: Function, kind: str) -> tuple[int, ...] | None:
         values = self._module.metadata(kernel, kind) or ()

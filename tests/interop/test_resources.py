@@ -1,0 +1,114 @@
+"""Resources, parameters and source lines, judged by what the compilers and their tools report."""
+
+import re
+import subprocess
+
+import pytest
+
+import offbin
+from offbin.bundler.reports.resources import kernel_details, resources
+from support import FIXTURES
+from support import resource_judges as judges
+from support.toolchains import Toolchain, find
+
+SOURCE = FIXTURES / "resources/usage.cu"
+HIP = [
+    "-x",
+    "hip",
+    "-nogpulib",
+    "-nogpuinc",
+    "--cuda-device-only",
+    "--no-gpu-bundle-output",
+    "-O2",
+    "-g",
+]
+INDEXING = [("data", "float*", 8, 0), ("at", "int", 4, 8), ("pair", "Pair", 16, 16)]
+
+
+def build(compiler, *arguments):
+    command = [find(compiler), *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=120).stderr
+
+
+def details(path, kernel):
+    (image,) = offbin.open(path).images
+    (found,) = kernel_details(image, kernel)
+    return found
+
+
+@pytest.mark.parametrize("gpu", ["sm_80", "sm_90", "sm_100"])
+def test_cubins_spill_where_ptxas_says_so(tmp_path, gpu):
+    cubin = tmp_path / "usage.cubin"
+    log = build("nvcc", "-cubin", f"-arch={gpu}", "-Xptxas=-v", SOURCE, "-o", cubin)
+    said = re.findall(r"for (\w+)\n\s+(\d+) bytes stack frame, (\d+) bytes spill stores", log)
+    images = offbin.open(cubin).images
+    ours = {one.kernel: one.resources for one in resources(images)}
+    assert {name: (one.stack_bytes, one.spills) for name, one in ours.items()} == {
+        name: (int(frame), int(stores) > 0) for name, frame, stores in said
+    }
+    assert ours["_Z8spillingPfi"].spills
+    assert ours["_Z8indexingPfi4Pair"].stack_bytes >= 400  # a frame, and yet no spill
+    cuobjdump = next(Toolchain("cuobjdump").prefix.glob("**/bin/cuobjdump"))
+    assert judges.ours(images, judges.CUDA_FIELDS) == judges.by_cuobjdump(cuobjdump, cubin)
+
+
+def test_the_device_link_settles_the_stack_and_keeps_the_marks_of_spills(tmp_path):
+    part, linked = tmp_path / "part.cubin", tmp_path / "linked.cubin"
+    build("nvcc", "-cubin", "-rdc=true", "-arch=sm_90", SOURCE, "-o", part)
+    build("nvcc", "-dlink", "-cubin", "-arch=sm_90", part, "-o", linked)
+    before, after = (details(path, "spilling").build.resources for path in (part, linked))
+    assert before.stack_bytes is None
+    assert after.stack_bytes > 0
+    assert after.spill_instructions == before.spill_instructions > 0
+
+
+def test_nvcc_debug_information_names_the_parameters(tmp_path):
+    build("nvcc", "-cubin", "-G", "-arch=sm_80", SOURCE, "-o", tmp_path / "usage.cubin")
+    found = details(tmp_path / "usage.cubin", "indexing")
+    assert (found.parameters, found.location) == (INDEXING, (str(SOURCE), 25))
+
+
+def test_ptx_states_bounds_shared_memory_and_lines(tmp_path):
+    build("nvcc", "-ptx", "-lineinfo", "-arch=sm_90", SOURCE, "-o", ptx := tmp_path / "usage.ptx")
+    bounded = details(ptx, "spilling")
+    assert bounded.location == (str(SOURCE), 13)
+    stated = bounded.build.resources
+    assert (stated.max_threads, stated.min_blocks, stated.spills) == (1024, 2, None)
+    assert details(ptx, "sharing").build.resources.shared_bytes == 1024
+
+
+@pytest.mark.parametrize("options", [["gfx906"], ["gfx1100", "-gdwarf-4"], ["gfx942", "-c"]])
+def test_amd_code_objects_agree_with_readelf(tmp_path, options):
+    code = tmp_path / "usage.hsaco"
+    build("clang-22", *HIP, f"--offload-arch={options[0]}", *options[1:], SOURCE, "-o", code)
+    ours = judges.ours(offbin.open(code).images, judges.AMD_FIELDS)
+    assert len(ours) == 3
+    assert ours == judges.by_readelf(find("llvm-readelf-22"), [code])
+    found = details(code, "indexing")
+    assert found.parameters == INDEXING
+    assert found.location.file.endswith("usage.cu")  # before DWARF 5, the path may be relative
+    assert 25 <= found.location.line <= 27
+
+
+def test_amd_bitcode_states_bounds_shared_memory_and_names(tmp_path):
+    code = tmp_path / "usage.bc"
+    build("clang-22", *HIP, "--offload-arch=gfx906", "-c", "-emit-llvm", SOURCE, "-o", code)
+    stated = details(code, "sharing").build.resources
+    assert (stated.shared_bytes, stated.max_threads, stated.registers) == (1024, 1024, None)
+    found = details(code, "indexing")
+    assert [one[:3] for one in found.parameters] == [one[:3] for one in INDEXING]
+    assert found.location == (str(SOURCE), 25)
+
+
+@pytest.mark.parametrize("form", ["spirv", "llvmir"])
+def test_sycl_ir_states_sizes_local_memory_and_names(dpcpp, tmp_path, form):
+    source, code = FIXTURES / "resources/usage.cpp", tmp_path / "usage"
+    options = ["-fsycl", "-g", "-O2", "-fsycl-device-only", f"-fsycl-device-obj={form}"]
+    dpcpp.run("icpx", *options, source, "-o", code)
+    found = details(code, "Sharing")
+    stated = found.build.resources
+    assert (stated.required_threads, stated.sub_group_size) == ((64, 1, 1), 16)
+    assert stated.shared_bytes == 1024
+    assert [(one.name, one.size) for one in found.parameters] == [("_arg_data", 8), ("_arg_at", 4)]
+    assert found.location.file.endswith("usage.cpp")
+    assert 4 <= found.location.line <= 12
