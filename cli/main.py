@@ -11,6 +11,7 @@ COMMANDS = (
     "ls",
     "kernels",
     "show",
+    "dump",
     "props",
     "extract",
     "wrap",

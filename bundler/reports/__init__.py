@@ -5,5 +5,6 @@ check_*             its findings; its verdict on one library; what it asks `reso
 size, diff          where the bytes go; what changed
 contents            what those two need of each image's code
 dump, dump_*        one kernel's code as text; each kind of code through its disassembler
+explain, explain_*  why a kernel needs an aspect; the search through its calls
 report, page_data   the HTML page and its data; `page/` has its markup and scripts
 """

@@ -18,6 +18,7 @@ from .problem import Cause, Problem
 
 _CPU_CODE = NATIVE_FAMILIES["cpu"]
 _OPTIONAL_TYPES = ("fp16", "fp64", "atomic64")
+_STRAY_DOUBLE = "look for a stray double, such as 0.1 for 0.1f; else "
 _REMEDIES = {
     Cause.LACKS_ASPECT: (
         "put what uses {subject} under if_device_has<aspect::{subject}>, "
@@ -42,7 +43,11 @@ class Verdict(NamedTuple):
     @property
     def remedies(self) -> list[str]:
         """What would meet each of them."""
-        return [_REMEDIES[p.cause].format(subject=p.subject, device=p.device) for p in self.unmet]
+        return [
+            (_STRAY_DOUBLE if p.subject == "fp64" else "")
+            + _REMEDIES[p.cause].format(subject=p.subject, device=p.device)
+            for p in self.unmet
+        ]
 
 
 def wrong_target(image: Image, device: Device) -> Problem | None:

@@ -144,6 +144,7 @@ def resolve_in(
         causes=tuple(problem.at(files.label(i)) for i, problem in (*wrong.items(), *unmet)),
         stock_runtime=None if device.backend else stock.predict(files, device, loadable, None),
         remedies=tuple(dict.fromkeys(remedies)) or advice,
+        search_path=files,
     )
 
 

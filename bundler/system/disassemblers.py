@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from glob import escape, glob
 from typing import NamedTuple
 
-from ...formats.base.errors import UnsupportedError
+from ...formats.base.errors import OffbinError, UnsupportedError
 from ...formats.base.region import Region, decode_name
 from . import toolchain
 
@@ -56,7 +56,9 @@ class Disassembler(NamedTuple):
                 failures.append(error)
             else:
                 return decode_name(output)
-        raise failures[0]
+        raise OffbinError(
+            f"{failures[0]}; if the code is sound, try another release of {self.name}"
+        )
 
 
 NVDISASM = Disassembler(
@@ -64,6 +66,14 @@ NVDISASM = Disassembler(
     "the CUDA toolkit, or `pip install nvidia-cuda-nvdisasm`",
     ("{site}/nvidia/*/bin", "$CUDA_HOME/bin", "$CUDA_PATH/bin", "/usr/local/cuda/bin"),
 )
+LLVM_OBJDUMP = Disassembler(
+    "llvm-objdump",
+    "ROCm, or the package llvm",
+    ("$ROCM_PATH/llvm/bin", "/opt/rocm/llvm/bin", "{site}/_rocm_sdk_core/lib/llvm/bin"),
+)
+SPIRV_DIS = Disassembler("spirv-dis", "the package spirv-tools", ("$VULKAN_SDK/bin",))
+# ocloc holds the same disassembler, but writes files whose paths it makes from the kernels' names.
+IGA = Disassembler("iga64", "the package libigc-tools, or conda-forge's intel-graphics-compiler")
 
 
 @contextmanager

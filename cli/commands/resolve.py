@@ -33,10 +33,12 @@ from ..options.common import (
     read_one,
 )
 from ..render import terminal
+from ..render.aspect_text import use_document, use_facts
 from ..render.need_text import need_document, need_text
 from ..render.property_text import requirements_text
 
 if TYPE_CHECKING:
+    from ...bundler.reports.explain import AspectUse
     from ...bundler.runtime.trial import Outcome
 
 Build = Annotated[
@@ -115,6 +117,14 @@ def _needs(answer: Resolution) -> tuple[needs.Need, ...]:
     return needs.latest(n for i in answer.images for n in needs.of_image(files, i, answer.device))
 
 
+def _explained(answer: Resolution) -> "list[AspectUse]":
+    if not answer.causes:
+        return []
+    from ...bundler.reports.explain import explain
+
+    return explain(answer)
+
+
 def _document(answer: Resolution) -> dict[str, Any]:
     stock = answer.stock_runtime
     return {
@@ -152,6 +162,7 @@ def _document(answer: Resolution) -> dict[str, Any]:
             {"cause": one.cause, **_where(one.image), "subject": one.subject}
             for one in answer.causes
         ],
+        "aspect_uses": list(map(use_document, _explained(answer))),
         "remedies": answer.remedies,
         "unknowns": answer.unknowns,
         "warnings": answer.warnings,
@@ -213,6 +224,7 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
     facts += [(passed_over, f"{label(image)} {reason}") for image, reason in answer.rejected]
     refused = {rejection.image for rejection in answer.rejected}
     facts += [("problem", str(one)) for one in answer.causes if one.image not in refused]
+    facts += [fact for use in _explained(answer) for fact in use_facts(use, label, mangled)]
     facts += [("remedy", text) for text in answer.remedies]
     facts += [("unknown", text) for text in answer.unknowns]
     facts += [("warning", text) for text in answer.warnings]

@@ -19,7 +19,10 @@ _PARENTHESES = re.compile(r"\([^()]*\)")
 
 
 def kernel_text(code: Region, kernel: str) -> str:
-    """Return the module's settings, a kernel, and the functions and variables that it reaches."""
+    """Return the module's settings, a kernel, and the functions and variables that it reaches.
+
+    The result is "" if the kernel is not there.
+    """
     statements = list(_statements(decode_name(code.read())))
     named: dict[str, list[int]] = {}
     for number, statement in enumerate(statements):
@@ -29,7 +32,9 @@ def kernel_text(code: Region, kernel: str) -> str:
     def mentioned(number: int) -> list[int]:
         return [n for name in set(_NAME.findall(statements[number])) for n in named.get(name, ())]
 
-    kept = reached(named.get(kernel, ()), mentioned)
+    if kernel not in named:
+        return ""
+    kept = reached(named[kernel], mentioned)
     files = {file for n in kept for file in re.findall(r"(?:\.loc|_at)\s+(\d+)", statements[n])}
     lines = []
     for number, statement in enumerate(statements):

@@ -41,7 +41,8 @@ class References:
     def __init__(self, data: Region) -> None:
         self.sections = sections = SectionTable(data)
         # A cubin is an executable by its header, but each of its sections starts at 0.
-        self.is_linked = sections.file_header.e_type == elf.ET_DYN
+        header = sections.file_header
+        self.is_linked = header.e_type != elf.ET_REL and header.e_machine != elf.EM_CUDA
         table = sections.index_of(elf.SHT_SYMTAB, elf.SHT_DYNSYM)
         if table is None:
             raise FormatError("the image has no symbol table")
@@ -92,6 +93,15 @@ class References:
         after = bisect_right(self._extents, (section, place), key=lambda one: one[:2])
         last = self._extents[after - 1] if after else None
         return last if last and last.section == section and place < last.start + last.size else None
+
+    def unnamed(self, section: int, address: int, data_size: int) -> Extent:
+        """Return what no symbol covers in a linked file. Code lasts up to the next symbol."""
+        header = self.sections.header(section)
+        if not header.sh_flags & elf.SHF_EXECINSTR:
+            return Extent(section, address, data_size, 0, False)
+        starts = (one.start for one in self._extents if one.start > address)
+        end = min((header.sh_addr + header.sh_size, *starts))
+        return Extent(section, address, end - address, 0, True)
 
     def section_at(self, address: int) -> int:
         """Return the section of a linked file that holds an address, or 0."""
