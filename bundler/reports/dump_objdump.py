@@ -33,8 +33,12 @@ def kernel_text(code: Region, kernel: str) -> str:
         return ""
     with holding(code) as folder:
         listing = _Listing(code, references, folder)
-        functions = [one for one in reached([root], listing.referred_to) if one.is_code]
-        return "\n".join(map(listing.text, functions))
+        # Functions without symbols last up to the next one, so the first of a run holds the rest.
+        by_end: dict[tuple[int, int], Extent] = {}
+        for one in reached([root], listing.referred_to):
+            end = one.section, one.start + one.size
+            by_end[end] = min(one, by_end.get(end, one))
+        return "\n".join(listing.text(one) for one in by_end.values() if one.is_code)
 
 
 class _Listing:
