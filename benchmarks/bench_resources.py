@@ -12,6 +12,7 @@ from support import resource_judges as judges
 
 _CUDA_LIBRARIES = {
     "cuRAND": ("nvidia-curand==10.4.5.76", "libcurand.so.*"),
+    "cuBLASLt": ("nvidia-cublas==13.11.0.59", "libcublasLt.so.*"),
     "libtorch_cuda": ("torch==2.14.1", "libtorch_cuda.so"),
 }
 

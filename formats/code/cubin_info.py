@@ -23,6 +23,7 @@ _WORD = Layout("attribute value", Number, Struct("value" / Int32ul))
 _FIGURE = RawLayout("function attribute", Struct("symbol" / Int32ul, "value" / Int32ul))
 _WHOLE_FIGURE = RawLayout("function attribute", _ATTRIBUTE.schema + _FIGURE.schema)
 _ANNOTATION = RawLayout("annotation", Struct("kind" / Int32ul, "offset" / Int32ul))
+_CALL = RawLayout("call", Struct("caller" / Int32ul, "callee" / Int32ul))
 
 
 class _ParameterInfo(NamedTuple):
@@ -47,7 +48,7 @@ _SPILL_REFILL = 1
 _FIRST_TO_MARK_SPILLS = 126  # CUDA 12.6
 _UNBOUNDED, _NO_REGISTER_LIMIT = 0xFFFFFFFF, 0xFF
 _STO_CUDA_ENTRY = 0x10
-_INFO, _SHARED = ".nv.info", ".nv.shared."
+_INFO, _SHARED, _TEXT = ".nv.info", ".nv.shared.", ".text."
 
 
 def resources(code: Region) -> dict[str, Resources]:
@@ -57,9 +58,18 @@ def resources(code: Region) -> dict[str, Resources]:
         return {}
     sections = SectionTable(code)
     infos = dict(sections.with_prefix(_INFO))
-    shared = sections.sizes(_SHARED)
+    shared = sections.by_name(_SHARED, "sh_size")
     nothing = Region(b"")
     registers, frames, stacks = _figures(infos.get(_INFO, nothing))
+    if any(kernel.row not in registers for kernel in kernels):
+        # Older tools state them only in the header of the kernel's code.
+        headers = sections.by_name(_TEXT, "sh_info")
+        counts = ((row, headers.get(_TEXT + name, 0) >> 24) for name, _, _, row in kernels)
+        registers = {row: count for row, count in counts if count} | registers
+    if not stacks and (graph := sections.named(".nv.callgraph")):
+        # Before the device link, only a kernel that calls nothing has a known stack.
+        callers = set(_CALL.column(graph, "caller"))
+        stacks = {row: frame for row, frame in frames.items() if row not in callers}
     found = {}
     try:
         for name, _, _, row in kernels:

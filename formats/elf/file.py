@@ -105,10 +105,10 @@ class SectionTable:
         limits.sharing(len(self.data), "its sections").spend(sum(one.size for _, one in found))
         return found
 
-    def sizes(self, prefix: str) -> dict[str, int]:
-        """Return the size of each section whose name starts with `prefix`, stored or not."""
-        sizes = self.column("sh_size")
-        return {name: sizes[index] for index, name in self._starting_with(prefix)}
+    def by_name(self, prefix: str, field: str) -> dict[str, int]:
+        """Return one field of the header of each section whose name starts with `prefix`."""
+        values = self.column(field)
+        return {name: values[index] for index, name in self._starting_with(prefix)}
 
     def _starting_with(self, prefix: str) -> Iterator[tuple[int, str]]:
         names, wanted = self.name_table().read(), encode_name(prefix)

@@ -23,6 +23,11 @@ HIP = [
     "-g",
 ]
 INDEXING = [("data", "float*", 8, 0), ("at", "int", 4, 8), ("pair", "Pair", 16, 16)]
+CALLS = """
+__device__ __noinline__ int deep(int at) { volatile int table[20]; return table[at] = table[1]; }
+__global__ void direct(int *data) { data[0] = deep(data[1]); }
+__global__ void indirect(int *data, int (*call)(int)) { data[0] = call(data[1]); }
+"""
 
 
 def build(compiler, *arguments):
@@ -54,11 +59,14 @@ def test_cubins_spill_where_ptxas_says_so(tmp_path, gpu):
 
 def test_the_device_link_settles_the_stack_and_keeps_the_marks_of_spills(tmp_path):
     part, linked = tmp_path / "part.cubin", tmp_path / "linked.cubin"
-    build("nvcc", "-cubin", "-rdc=true", "-arch=sm_90", SOURCE, "-o", part)
+    (source := tmp_path / "calls.cu").write_text(f'#include "{SOURCE}"\n{CALLS}')
+    build("nvcc", "-cubin", "-rdc=true", "-arch=sm_90", source, "-o", part)
     build("nvcc", "-dlink", "-cubin", "-arch=sm_90", part, "-o", linked)
     before, after = (details(path, "spilling").build.resources for path in (part, linked))
-    assert before.stack_bytes is None
-    assert after.stack_bytes > 0
+    assert after.stack_bytes == before.stack_bytes > 0
+    assert details(part, "direct").build.resources.stack_bytes is None
+    assert details(part, "indirect").build.resources.stack_bytes is None
+    assert details(linked, "direct").build.resources.stack_bytes >= 80
     assert after.spill_instructions == before.spill_instructions > 0
 
 

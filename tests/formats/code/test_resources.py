@@ -30,6 +30,15 @@ def test_a_frame_from_a_compiler_that_marks_no_spills_leaves_them_unknown():
     assert found["_Z7sharingPf"].spills is False
 
 
+def test_registers_come_from_the_section_header_where_no_attribute_has_them():
+    sound = (FIXTURES / "cuda/axpy_sm80.cubin").read_bytes()
+    older = sound.replace(b"\x04\x2f\x08\0", b"\x04\x7f\x08\0")
+    assert older != sound
+    found = cubin_info.resources(Region(older))
+    assert found == cubin_info.resources(Region(sound))
+    assert all(one.registers for one in found.values())
+
+
 def test_an_attribute_past_its_section_names_the_kernel():
     damaged = fixture("cubin").replace(CUDA_13, b"\x04\x37\xff\xff\x82\0\0\0")
     with pytest.raises(offbin.FormatError, match=r"^_Z\w+: an attribute is cut short"):
