@@ -1,78 +1,130 @@
 """What `size` and `diff` need to know of each image's code, read once."""
 
+import re
 import zlib
+from array import array
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import kernel_code, kinds
-from ...formats.code.build_marks import unmarked_code
 from ..model.image import Image
 from ..model.survey import survey
 
-_SIZE_STEP = 64  # a mark of another length changes an image's size a little
+if TYPE_CHECKING:
+    from ..model.resources import Resources
+
+_Value = TypeVar("_Value")
+# PTX numbers a function's labels and its stack by the function's place in the file.
+_PLACES_IN_PTX = (rb"\$L__BB\d+", rb"__local_depot\d+")
 
 
 class Contents(NamedTuple):
-    """The size and digest of one image's code, and of each kernel in it."""
+    """One image's code. Each sequence has an entry for each of `kernels`, or is empty.
+
+    Attributes:
+        size: its bytes, unpacked.
+        digest: equal for images with equal code.
+        kernels: the mangled names of its kernels, each once.
+        sizes: the bytes of each kernel's own function; 0 where they are not known.
+        checksums: of the same bytes.
+        resources: what each kernel takes of a GPU.
+    """
 
     size: int
     digest: bytes
     kernels: tuple[str, ...]
-    bodies: dict[str, tuple[int, int]]  # each kernel's own size and checksum, where they are known
+    sizes: Sequence[int] = ()
+    checksums: Sequence[int] = ()
+    resources: "Sequence[Resources]" = ()
 
 
-def contents_of(images: Sequence[Image], checksums: bool = True) -> dict[Image, Contents]:
-    """Read each image's code. Without `checksums`, the digests compare only among these images."""
-    sizes = Counter(image.payload.size for image in images)
-    found = survey(images, lambda i: _read(i, checksums, checksums or sizes[i.payload.size] > 1))
-    return dict(zip(images, found, strict=True))
+def contents_of(images: Sequence[Image]) -> dict[Image, Contents]:
+    """Read the size of each image and kernel. The digests compare only among these images."""
+    uses = Counter(image.payload.size for image in images)
+
+    def measured(image: Image) -> Contents:
+        data, kernels = _opened(image)
+        size = image.payload.size
+        digest = digest_of([data.view()]) if uses[size] > 1 else b"%d" % size
+        return Contents(len(data), digest, kernels, _sizes(_bodies(image, data, kernels)))
+
+    return read_all(images, measured)
 
 
-def _read(image: Image, checksums: bool, hashed: bool) -> Contents:
-    import hashlib
+def comparable(image: Image) -> Contents:
+    """Read all that tells an image from another build of it. Build marks do not count."""
+    from ...formats.code.build_marks import unmarked_code, unmarked_text
+    from ..model.resources import resources_of
 
-    data = image.payload.region()
-    kernels = image.kernels_in(data)
-    kind = kinds.identify(data.head(kinds.HEAD_SIZE))
+    def checksum(body: Region) -> int:
+        if image.code_type is not kinds.PTX:
+            return zlib.crc32(body.view())
+        text = unmarked_text(body.read())
+        for place in _PLACES_IN_PTX:
+            text = re.sub(place, b"", text)
+        return zlib.crc32(text)
+
+    data, kernels = _opened(image)
+    bodies, resources = _bodies(image, data, kernels), resources_of(image, data)
     with within(image.origin):
-        bodies = kernel_code.bodies(kind, data, set(kernels))
-    digest = hashlib.sha256(data.view()).digest() if hashed else b"%d" % image.payload.size
-    marks = {n: (b.size, _checksum(b, kind) if checksums else 0) for n, b in bodies.items()}
-    return Contents(len(data), digest, kernels, marks)
+        digest = digest_of(unmarked_code(data))
+    checksums = array("I", map(checksum, bodies))
+    taken = [resources[name] for name in kernels]
+    return Contents(len(data), digest, kernels, _sizes(bodies), checksums, taken)
 
 
-def _checksum(body: Region, kind: kinds.Code) -> int:
-    return zlib.crc32(b"".join(unmarked_code(body)) if kind.name == "ptx" else body.view())
+def names_only(image: Image) -> Contents:
+    """Read an image's size and the names of its kernels."""
+    data, kernels = _opened(image)
+    return Contents(len(data), b"", kernels)
 
 
-def comparable_contents(
-    old: Sequence[Image], new: Sequence[Image]
-) -> tuple[dict[Image, Contents], dict[Image, Contents]]:
-    """Read two files' code, so that images which differ only in build marks get one digest.
+def read_all(images: Sequence[Image], read: Callable[[Image], Contents]) -> dict[Image, Contents]:
+    """Return what `read` gives for each image, with one copy of each name.
 
-    That takes a second reading, so only images that lack a twin but have a likely one get it.
+    A library has each name once for each target, which can come to hundreds of megabytes.
     """
-    sides = contents_of(old), contents_of(new)
-    twins = {c.digest for c in sides[0].values()} & {c.digest for c in sides[1].values()}
-    sizes = [{c.size // _SIZE_STEP for c in s.values() if c.digest not in twins} for s in sides]
-    for side, others in zip(sides, reversed(sizes), strict=True):
-        near = {size + step for size in others for step in (-1, 0, 1)}
-        again = [
-            i for i, c in side.items() if c.digest not in twins and c.size // _SIZE_STEP in near
-        ]
-        for image, digest in zip(again, survey(again, _unmarked_digest), strict=True):
-            side[image] = side[image]._replace(digest=digest)
-    return sides
+    pool: dict[Any, Any] = {}
+
+    def pooled(values: Iterable[_Value]) -> tuple[_Value, ...]:
+        return tuple([pool.setdefault(value, value) for value in values])
+
+    def shared(image: Image, found: Contents) -> Contents:
+        payload = image.payload
+        if payload.findings.kernels:
+            payload.findings = payload.findings._replace(kernels=pooled(payload.findings.kernels))
+        return found._replace(kernels=pooled(found.kernels), resources=pooled(found.resources))
+
+    # Once where it is read, which may be a worker, and once where it arrives.
+    results = survey(images, lambda image: shared(image, read(image)))
+    return {image: shared(image, found) for image, found in zip(images, results, strict=True)}
 
 
-def _unmarked_digest(image: Image) -> bytes:
+def digest_of(pieces: Iterable[bytes | memoryview]) -> bytes:
+    """Return the hash of the pieces, taken as one."""
     import hashlib
 
     digest = hashlib.sha256()
-    with within(image.origin):
-        for piece in unmarked_code(image.payload.region()):
-            digest.update(piece)
+    for piece in pieces:
+        digest.update(piece)
     return digest.digest()
+
+
+def _opened(image: Image) -> tuple[Region, tuple[str, ...]]:
+    data = image.payload.region()
+    return data, tuple(dict.fromkeys(image.kernels_in(data)))
+
+
+def _bodies(image: Image, data: Region, kernels: Sequence[str]) -> list[Region]:
+    """Return each kernel's own bytes; none where the code does not show them."""
+    kind, unknown = kinds.identify(data.head(kinds.HEAD_SIZE)), Region(b"")
+    with within(image.origin):
+        found = kernel_code.bodies(kind, data, set(kernels))
+    return [found.get(name, unknown) for name in kernels]
+
+
+def _sizes(bodies: Iterable[Region]) -> Sequence[int]:
+    return array("Q", map(len, bodies))

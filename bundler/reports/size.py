@@ -2,39 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from functools import cache
+from typing import NamedTuple
 
 from ...formats.base.region import Region
 from ...formats.code import kinds
-from ...formats.elf import structs as elf
-from ..containers.rows import KPACK, format_of
-from ..model.file import FatBinary, File, Packaging
+from ..model.file import FatBinary
 from ..model.image import Image
 from ..model.names import demangle, family
 from .contents import Contents, contents_of
+from .size_files import FileSize as FileSize
+from .size_files import PackageSize, file_sizes, package_sizes
 
-_Key = TypeVar("_Key")
 RELOCATION_LIMIT = 1 << 31  # what a 32-bit displacement between code and data can span
-
-
-class FileSize(NamedTuple):
-    """Where the bytes of one file go. `host`, `device` and `overhead` add up to `total`.
-
-    Attributes:
-        file: its name.
-        total: its size in bytes.
-        host: all that is not device code or its containers.
-        device: the payloads as stored, and device code that could not be opened.
-        overhead: the containers' headers and padding.
-        span: the range of a linked file's addresses; None for any other file.
-    """
-
-    file: str
-    total: int
-    host: int
-    device: int
-    overhead: int
-    span: int | None
 
 
 class Share(NamedTuple):
@@ -65,6 +45,22 @@ class Duplicate(NamedTuple):
     wasted: int
 
 
+class DuplicateKernel(NamedTuple):
+    """A kernel that several sources of one library built for one target.
+
+    Attributes:
+        name: its mangled name.
+        target: the target, as `Size.targets` names it.
+        images: those that have a copy. Of equal images, only the first counts.
+        wasted: its stored bytes, beyond the largest copy.
+    """
+
+    name: str
+    target: str
+    images: tuple[Image, ...]
+    wasted: int
+
+
 class Size(NamedTuple):
     """The result of `size`. Each list of shares has the largest first.
 
@@ -75,6 +71,9 @@ class Size(NamedTuple):
         kernels: each kernel's own code, summed over its images, and one entry for the rest.
         families: the same, with the instances of a template taken together.
         duplicates: the images that are stored more than once.
+        duplicate_kernels: the kernels that are, in images that differ otherwise.
+        relocatable: the part of `targets` that is input to a device link, as that of `-rdc` is.
+        packages: the sizes of the wheel or package, or of those in the folder.
     """
 
     files: list[FileSize]
@@ -83,9 +82,13 @@ class Size(NamedTuple):
     kernels: list[Share]
     families: list[Share]
     duplicates: list[Duplicate]
+    duplicate_kernels: list[DuplicateKernel]
+    relocatable: list[Share]
+    packages: list[PackageSize]
 
 
 OTHER = "(shared code, data and metadata)"
+_Part = tuple[str, int, int]  # a name, and its stored and unpacked bytes in one image
 
 
 def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
@@ -102,24 +105,50 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
         FormatError: an image is damaged.
     """
     chosen = list(fat.images if images is None else images)
-    contents = contents_of(chosen, checksums=False)
-    stored = _stored_once(chosen) | _stream_shares(fat.images)
-    whole = [(image, stored[image], contents[image].size) for image in chosen]
-    parts = [part for image in chosen for part in _kernel_parts(contents[image], stored[image])]
-    kernels = _shares(parts, str)
+    contents, stored = contents_of(chosen), stored_sizes(fat, chosen)
+
+    def whole(images: Iterable[Image], name_of: Callable[[Image], str]) -> list[Share]:
+        return _shares([(name_of(i), stored[i], contents[i].size)] for i in images)
+
+    @cache
+    def family_of(name: str) -> str:
+        return OTHER if name == OTHER else family(demangle(name))
+
+    def parts(image: Image) -> list[_Part]:
+        return _kernel_parts(contents[image], stored[image])
+
+    duplicates = _duplicates(chosen, contents, stored)
+    originals = set(chosen).difference(*(one.images[1:] for one in duplicates))
     return Size(
-        _files(fat),
-        _shares(whole, _target_of),
-        _shares(whole, lambda image: f"{image.index} {_target_of(image)}"),
-        kernels,
-        _families(kernels),
-        _duplicates(chosen, contents, stored),
+        file_sizes(fat),
+        whole(chosen, target_of),
+        whole(chosen, lambda image: f"{image.index} {target_of(image)}"),
+        _shares(map(parts, chosen)),
+        _shares(map(parts, chosen), family_of),
+        duplicates,
+        sorted(
+            (
+                found
+                for library in fat.root.libraries()
+                for rivals in _rivals(i for i in library.images() if i in originals)
+                for found in _duplicate_kernels(rivals, contents, parts)
+            ),
+            key=lambda one: -one.wasted,
+        ),
+        whole((image for image in chosen if image.before_link), target_of),
+        list(package_sizes(fat.root)),
     )
 
 
-def _target_of(image: Image) -> str:
+def target_of(image: Image) -> str:
+    """Return what an image is for, such as `cuda sm_90` or `cuda sm_90 PTX`."""
     form = " PTX" if image.payload.stated_code == kinds.PTX.name else ""
     return f"{image.kind} {image.built_for}{form}"
+
+
+def stored_sizes(fat: FatBinary, images: Iterable[Image]) -> dict[Image, int]:
+    """Return the bytes that each of some images takes in the file, with no byte counted twice."""
+    return _stored_once(images) | _stream_shares(fat.images)
 
 
 def _stored_once(images: Iterable[Image]) -> dict[Image, int]:
@@ -152,41 +181,32 @@ def _stream_shares(images: Iterable[Image]) -> dict[Image, int]:
     return shares
 
 
-def _kernel_parts(contents: Contents, stored: int) -> list[tuple[str, int, int]]:
+def _kernel_parts(contents: Contents, stored: int) -> list[_Part]:
     """Share an image's bytes out among its kernels. A kernel that is alone gets them all."""
-    sizes = {name: size for name, (size, _) in contents.bodies.items()}
-    if len(contents.kernels) == 1:
-        sizes = {contents.kernels[0]: contents.size}
+    sizes = [contents.size] if len(contents.kernels) == 1 else contents.sizes
+    whole = max(contents.size, 1)
     parts = [
-        (name, stored * sizes.get(name, 0) // max(contents.size, 1), sizes.get(name, 0))
-        for name in contents.kernels
+        (name, stored * size // whole, size)
+        for name, size in zip(contents.kernels, sizes, strict=True)
     ]
-    rest = (OTHER, stored - sum(part[1] for part in parts), contents.size - sum(sizes.values()))
+    rest = (OTHER, stored - sum(part[1] for part in parts), contents.size - sum(sizes))
     return [*parts, rest] if rest[1] or rest[2] else parts
 
 
-def _shares(parts: Iterable[tuple[_Key, int, int]], name_of: Callable[[_Key], str]) -> list[Share]:
-    counts, stored, unpacked = Counter[str](), Counter[str](), Counter[str]()
-    for key, stored_size, unpacked_size in parts:
-        name = name_of(key)
-        counts[name] += 1
-        stored[name] += stored_size
-        unpacked[name] += unpacked_size
-    return _largest_first(Share(key, n, stored[key], unpacked[key]) for key, n in counts.items())
-
-
-def _families(kernels: Iterable[Share]) -> list[Share]:
-    families: dict[str, list[Share]] = {}
-    for share in kernels:
-        name = OTHER if share.name == OTHER else family(demangle(share.name))
-        families.setdefault(name, []).append(share)
-    return _largest_first(
-        Share(name, *map(sum, zip(*(share[1:] for share in shares), strict=True)))
-        for name, shares in families.items()
-    )
-
-
-def _largest_first(shares: Iterable[Share]) -> list[Share]:
+def _shares(images: Iterable[Iterable[_Part]], name_of: Callable[[str], str] = str) -> list[Share]:
+    """Add up the parts of each image by name, the largest sum first."""
+    sums: dict[str, list[int]] = {}
+    for parts in images:
+        names = set()
+        for key, stored, unpacked in parts:
+            name = name_of(key)
+            own = sums.get(name) or sums.setdefault(name, [0, 0, 0])
+            own[1] += stored
+            own[2] += unpacked
+            names.add(name)
+        for name in names:
+            sums[name][0] += 1
+    shares = (Share(name, *own) for name, own in sums.items())
     return sorted(shares, key=lambda share: (-share.stored, -share.unpacked))
 
 
@@ -202,50 +222,29 @@ def _duplicates(
     return sorted((one for one in found if one.wasted), key=lambda one: -one.wasted)
 
 
-def _covered(regions: Iterable[Region]) -> int:
-    total, ends = 0, Counter[int]()
-    for buffer, start, length in sorted((id(r.buffer), r.start, r.size) for r in regions):
-        total += max(0, start + length - max(start, ends[buffer]))
-        ends[buffer] = max(ends[buffer], start + length)
-    return total
+def _rivals(images: Iterable[Image]) -> Iterator[list[Image]]:
+    """Yield the groups of a library's images in which one copy of a kernel would do."""
+    groups: dict[Hashable, list[Image]] = {}
+    for image in images:
+        # Code before and after a link, or with constants set, comes from one source.
+        form = image.code_type, image.before_link, image.properties.has_frozen_constants
+        groups.setdefault((target_of(image), form), []).append(image)
+    return (group for group in groups.values() if len(group) > 1)
 
 
-def _files(fat: FatBinary) -> list[FileSize]:
-    """Return the sizes of each file on disk or in a wheel that holds device code."""
-    sizes: list[FileSize] = []
-    for library in fat.root.libraries():
-        for file in library.members if library.packaging is Packaging.THIN_ARCHIVE else [library]:
-            sizes += _sizes_of(file)
-    return sizes
-
-
-def _sizes_of(file: File) -> Iterator[FileSize]:
-    """Yield the size of the file, or those of the files that it lists, if it is a table."""
-    device: list[Region] = []
-    around: list[Region] = []
-    archives = Counter[str]()  # a library's share of each kpack archive
-    for container in (one for leaf in file.leaves() for one in leaf.containers):
-        if file.host and format_of(container) is KPACK:
-            for image in container.images:
-                archives[str(image.origin.at(""))] += image.payload.stored_size
-            continue
-        stored = [image.payload.stored for image in container.images]
-        for whole in (one for one in stored if not isinstance(one, Region)):
-            yield FileSize(whole.path, whole.size, 0, whole.size, 0, None)
-        inside = [one for one in stored if isinstance(one, Region) and one]
-        outer = [container.stored] if container.stored else []
-        device += inside or outer
-        around += [*inside, *outer]
-    if around or archives:
-        own, held = _covered(device), _covered(around)
-        total = len(file.data) if file.data else held
-        span = _span(file.host.elf.segments) if file.host and file.host.elf else None
-        yield FileSize(str(file.origin), total, total - held, own, held - own, span)
-    yield from (FileSize(name, share, 0, share, 0, None) for name, share in archives.items())
-
-
-def _span(segments: Iterable[Any]) -> int | None:
-    loads = [segment for segment in segments if segment.p_type == elf.PT_LOAD]
-    return (
-        max(s.p_vaddr + s.p_memsz for s in loads) - min(s.p_vaddr for s in loads) if loads else None
-    )
+def _duplicate_kernels(
+    images: Sequence[Image], contents: dict[Image, Contents], parts: Callable[[Image], list[_Part]]
+) -> Iterator[DuplicateKernel]:
+    uses = Counter(name for image in images for name in contents[image].kernels)
+    repeated = {name for name, count in uses.items() if count > 1}
+    copies: dict[tuple[str, int], list[tuple[Image, int]]] = {}
+    for image in (one for one in images if not repeated.isdisjoint(contents[one].kernels)):
+        for (name, stored, _), own in zip(parts(image), contents[image].sizes, strict=False):
+            if name in repeated:
+                # Sources may each have another static kernel of one name, which its size tells.
+                is_template = name.startswith("_Z") and "<" in demangle(name)
+                copies.setdefault((name, 0 if is_template else own), []).append((image, stored))
+    for (name, _), found in copies.items():
+        if len(found) > 1:
+            holders, sizes = zip(*found, strict=True)
+            yield DuplicateKernel(name, target_of(images[0]), holders, sum(sizes) - max(sizes))

@@ -1,6 +1,9 @@
+from collections import Counter
+
 import pytest
 
 import offbin
+from offbin.bundler.reports.diff_code import renumbered
 from support import FIXTURES
 from support.command import refusal, run
 from support.samples import REQUIREMENTS, image, main_image, pair, wheel
@@ -77,3 +80,93 @@ def test_marks_of_the_build_are_no_change(old, new):
     before = [image(old, code=old.encode())]
     assert diff(before, [image(new, code=new.encode())]).same
     assert diff(before, [image(new, code=new.encode() + b"!")]).changed
+
+
+def sample(name):
+    return (FIXTURES / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("lib/libk.so.1.2", "lib/libk.so.2"),
+        ("p.libs/libk-0123abcd.so.1", "p.libs/libk-89abcdef.so.2"),
+        ("p/_C.cpython-311-x86_64-linux-gnu.so", "p/_C.abi3.so"),
+        ("bin/k64_12.dll", "bin/k64_13.dll"),
+        ("p-1.0/libk.so", "p-2.0/libk.so"),
+    ],
+)
+def test_library_pairs_with_its_next_release(tmp_path, old, new):
+    other = {"other.so": sample("llvm/hip22.o")}
+    before = wheel(tmp_path / "1.whl", {old: sample("cuda/plain.fatbin"), **other})
+    after = wheel(tmp_path / "2.whl", {new: sample("cuda/named.fatbin"), **other})
+    summary = offbin.diff(offbin.open(before), offbin.open(after)).summary
+    assert [(one.name, bool(one.old and one.new)) for one in summary.libraries] == [
+        (new, True),
+        ("other.so", True),
+    ]
+    assert "cuda sm_75" in summary.libraries[0].lost
+    assert (summary.old_size, summary.new_size) == (before.stat().st_size, after.stat().st_size)
+
+
+def test_summary_names_what_was_gained_and_lost(tmp_path):
+    kept = {"a.so": sample("cuda/axpy.o")}
+    old = wheel(tmp_path / "1.whl", {**kept, "b.so": sample("llvm/hip22.o")})
+    new = wheel(tmp_path / "2.whl", {**kept, "c.so": sample("cuda/two_tus.so")})
+    out = run("diff", old, new).out
+    assert "libraries: 1 gained, 1 lost, 1 in both\n  lost    b.so" in out
+    assert "gained  c.so" in out
+    assert "lost    hip gfx" in out
+    summary = run("diff", old, new, "--json").json["summary"]
+    assert [one["name"] for one in summary["libraries"] if one["new"] is None] == ["b.so"]
+    assert summary["new"]["kernels"] == len(offbin.kernels(offbin.open(new).images))
+
+
+def test_default_output_fits_two_screens(tmp_path):
+    def release(name, numbers):
+        files = {
+            f"k{n}.ptx": f".version 8.0\n.target sm_{n}\n.entry k{n}()\n{{\n}}\n" for n in numbers
+        }
+        return wheel(tmp_path / name, {path: text.encode() for path, text in files.items()})
+
+    old, new = release("1.whl", range(100, 200)), release("2.whl", range(200, 300))
+    assert len(run("diff", old, new).out.splitlines()) < 80
+    lines = run("diff", old, new, "--verbose").out.splitlines()
+    assert {f"- k{n}" for n in range(100, 200)} <= set(lines)
+
+
+def test_each_image_is_read_once(monkeypatch):
+    reads, region = Counter(), offbin.Payload.region
+    monkeypatch.setattr(offbin.Payload, "region", lambda self: reads.update([self]) or region(self))
+    old, new = (offbin.open(FIXTURES / f"cuda/{name}.fatbin") for name in ("zstd", "lz4"))
+    assert offbin.diff(old, new).same
+    assert set(reads.values()) == {1}
+
+
+def test_regression_gate_passes_other_changes_and_not_unread_code():
+    paths = FIXTURES / "cuda/plain.fatbin", FIXTURES / "cuda/named.fatbin"
+    assert run("diff", *paths, "--fail-on-regression").status == 0
+    unread = FIXTURES / "sycl/postlink/wrapper.bc"
+    assert run("diff", unread, unread, "--fail-on-regression").status == 2
+    assert "there is no resource" in refusal("diff", *paths, "--resource", "heat")
+
+
+def test_kernel_shows_its_changed_ptx(tmp_path):
+    def ptx(name, place, operation):
+        body = f"$L__BB{place}_1:\n\t{operation}.f32 %f1, %f2, %f3;\n\tbra $L__BB{place}_1;\n"
+        (tmp_path / name).write_text(f".version 8.0\n.target sm_80\n.entry k()\n{{\n{body}}}\n")
+        return tmp_path / name
+
+    paths = ptx("1.ptx", 0, "add"), ptx("2.ptx", 7, "mul")
+    lines = run("diff", *paths, "--kernel", "k").out.splitlines()
+    changed = [line for line in lines if line.startswith(("+", "-")) and line[1] not in "+-"]
+    assert changed == ["-add.f32 %f1, %f2, %f3;", "+mul.f32 %f1, %f2, %f3;"]
+    (code,) = run("diff", *paths, "--kernel", "k", "--json").json["changed"][0]["code"]
+    assert set(changed) < set(code["diff"])
+
+
+def test_renumbering_hides_new_numbers_and_not_other_operands():
+    old = ["%1 = load a", "%2 = load b", "%3 = sub %1, %2"]
+    assert renumbered(old, ["%7 = load a", "%8 = load b", "%9 = sub %7, %8"]) == old
+    swapped = renumbered(old, ["%7 = load a", "%8 = load b", "%9 = sub %8, %7"])
+    assert swapped == [*old[:2], "%3 = sub %2, %1"]

@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import pytest
 
@@ -55,3 +56,41 @@ def test_each_library_of_a_wheel_has_a_row(tmp_path):
 def test_images_of_a_compressed_bundle_add_up_to_its_stream():
     result = offbin.size(offbin.open(FIXTURES / "llvm/hip22_ccob3_stripped.so"))
     assert sum(share.stored for share in result.targets) == result.files[0].device
+
+
+def test_family_counts_an_image_once():
+    result = offbin.size(offbin.open(FIXTURES / "cuda/axpy_sm80.cubin"))
+    assert {share.images for share in result.families} == {1}
+
+
+def test_kernel_that_two_sources_built(tmp_path):
+    one, other = image("k", code=b"one"), image("k", code=b"other")
+    result = offbin.size(wrapped(tmp_path, [one, other, image("j", code=b"j"), other]))
+    assert [(c.name, [i.index for i in c.images], c.wasted) for c in result.duplicate_kernels] == [
+        ("k", [0, 1], 3)
+    ]
+
+
+def test_kernel_of_several_targets_or_libraries_is_no_duplicate(tmp_path):
+    files = {name: (FIXTURES / "cuda" / name).read_bytes() for name in ("axpy.o", "two_tus.so")}
+    assert offbin.size(offbin.open(wheel(tmp_path / "p.whl", files))).duplicate_kernels == []
+
+
+def test_compressed_size_of_a_wheel_and_its_members(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "p.whl", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(FIXTURES / "cuda/two_tus.so", "a.so")
+    for given in (path, tmp_path):
+        result = run("size", given, "--json").json
+        assert result["packages"] == [{"file": str(path), "compressed": path.stat().st_size}]
+        assert result["files"][0]["compressed"] == archive.getinfo("a.so").compress_size
+    assert "compressed size: " in run("size", path).out
+
+
+def test_overview_of_many_files_is_short_and_adds_up(tmp_path):
+    data = (FIXTURES / "cuda/two_tus.so").read_bytes()
+    path = wheel(tmp_path / "p.whl", {f"{n}.so": data for n in range(100)})
+    out = run("size", path).out
+    assert len(out.splitlines()) < 80
+    rows = [line.split("\t") for line in out.partition("\n\n")[0].splitlines()]
+    assert (sum(int(row[0]) for row in rows), rows[-1][5]) == (100 * len(data), "(90 more files)")
+    assert len(run("size", path, "--by", "file").out.splitlines()) == 100

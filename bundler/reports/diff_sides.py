@@ -1,0 +1,254 @@
+"""The two files of a comparison: their libraries paired, and their code read."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...formats.base.region import Region
+from ...formats.code.build_marks import unmarked_name
+from ...formats.sycl import set_names
+from ..model.describe import describe, plain
+from ..model.file import FatBinary, State
+from ..model.image import Image
+from ..reading.unlinked import compiled_kernels
+from .contents import Contents, comparable, digest_of, names_only, read_all
+from .releases import libraries, successors
+
+if TYPE_CHECKING:
+    from ..resolving.index import SearchPath
+
+NO_KERNEL = "(images without kernels)"
+# Each compilation draws a new prefix for the names that have internal linkage.
+_RANDOM_PREFIX = re.compile(r"^uid[0-9a-f]+___")
+_BY_KERNEL = (
+    set_names.PARAM_OPT,
+    set_names.ASSERT_USED,
+    set_names.KERNEL_NAMES,
+    set_names.IMPLICIT_LOCAL_ARG,
+)
+_ADD_ON_SETS = (set_names.ADD_ON_IMAGES, set_names.ADD_ON_IMAGE)
+
+
+class Copy(NamedTuple):
+    """A kernel in one image. `place` is its position in the image's `Contents`, if it has one."""
+
+    image: Image
+    place: int | None
+
+
+class Side:
+    """One of the two files.
+
+    Attributes:
+        fat: the file.
+        paths: the path of each image's library.
+        images: those that are compared.
+        labels: what each library that the other side has too is called on both.
+        contents: the code of the images.
+        twins: the images that the other side stores too, in the same library.
+    """
+
+    def __init__(self, fat: FatBinary) -> None:
+        self.fat = fat
+        self.libraries = list(libraries(fat))
+        self.paths = {image: path for path, file in self.libraries for image in file.images()}
+        self.images: list[Image] = []
+        self.labels: Mapping[str, str] = {}
+        self.contents: Mapping[Image, Contents] = {}
+        self.twins: set[Image] = set()
+        self._facts: dict[Image, dict[str, Any]] = {}
+        self._unmarked = cache(unmarked_name)
+
+    @cached_property
+    def _program(self) -> "SearchPath":
+        """The index of all kernels, which is large, and which only SYCL code calls for."""
+        from ..resolving.index import SearchPath
+
+        return SearchPath(self.fat, ())
+
+    def place_of(self, image: Image) -> tuple[str, str]:
+        """Return the target and library within which an image is compared.
+
+        The libraries that only one side has count as one, since they may have been renamed.
+        """
+        target = f"{image.kind} {image.built_for} {image.code}"
+        return target, self.labels.get(self.paths[image], "")
+
+    def kernels_of(self, image: Image) -> list[str]:
+        """Return the names of an image's kernels, without the marks of the build."""
+        return list(map(self._unmarked, self.contents[image].kernels))
+
+    def all_kernels(self) -> set[str]:
+        """Return the kernels of all images, and those that the host code has without an image."""
+        unlinked = self._program.own.unlinked if compiled_kernels(self.fat.root.leaves()) else ()
+        names = set(map(unmarked_name, unlinked))
+        for image in self.images:
+            names.update(name for name, _ in self._entries(image))
+        return names
+
+    def copies(self, images: Sequence[Image]) -> dict[str, list[Copy]]:
+        """Return where each kernel is in these images."""
+        found: dict[str, list[Copy]] = {}
+        for image in images:
+            for name, place in self._entries(image):
+                found.setdefault(name, []).append(Copy(image, place))
+        return found
+
+    def _entries(self, image: Image) -> Iterator[tuple[str, int | None]]:
+        kernels = self.kernels_of(image)
+        if not (kernels or image.properties.add_on):
+            return iter([(NO_KERNEL, None)])
+        return zip(kernels, range(len(kernels)), strict=True)
+
+    def stored_name(self, copy: Copy) -> str:
+        """Return the kernel's name as its image has it."""
+        return NO_KERNEL if copy.place is None else self.contents[copy.image].kernels[copy.place]
+
+    def facts(self, copy: Copy) -> dict[str, Any]:
+        """Return the decoded properties and the options that hold for the kernel."""
+        image = copy.image
+        if image not in self._facts:
+            self._facts[image] = dict(self._shared_facts(image))
+        if not image.properties:
+            return self._facts[image]
+        stored = self.stored_name(copy)
+        own = {
+            f"[{name}]": plain(image.properties.decoded_one(name, stored)) for name in _BY_KERNEL
+        }
+        return self._facts[image] | {
+            what: value for what, value in own.items() if value is not None
+        }
+
+    def _shared_facts(self, image: Image) -> Iterator[tuple[str, Any]]:
+        for name, values in describe(image.properties, skip=(*_BY_KERNEL, *_ADD_ON_SETS)).items():
+            yield from ((f"[{name}] {_RANDOM_PREFIX.sub('', key)}", v) for key, v in values.items())
+        yield from (
+            ("compile options", image.compile_options),
+            ("link options", image.link_options),
+        )
+        yield "SYCL ABI", image.sycl_abi
+        if image.properties.add_ons:
+            yield "add-ons", sorted(self._add_ons(image, {image}))
+
+    def _add_ons(self, caller: Image, seen: set[Image]) -> Iterator[str]:
+        """Yield each add-on half by its condition and its content, as ids are only numbers."""
+        for pair_id, condition in caller.properties.add_ons.items():
+            for real, half in self._program.pair(caller, pair_id).items():
+                needs = " ".join(half.properties.requirements.aspects)
+                digest = self.contents[half].digest.hex()[:12]
+                yield f"{condition}: {'real' if real else 'stub'} {digest} {needs}".strip()
+                if half not in seen:
+                    seen.add(half)
+                    yield from self._add_ons(half, seen)
+
+
+def read_sides(
+    old: FatBinary,
+    new: FatBinary,
+    old_images: Sequence[Image] | None,
+    new_images: Sequence[Image] | None,
+) -> tuple[Side, Side, dict[str, str]]:
+    """Read both files. Return them, and the new path of each old library that both have."""
+    before, after = Side(old), Side(new)
+    old_paths, new_paths = (dict(side.libraries) for side in (before, after))
+    pairs = successors(old_paths, new_paths)
+    is_one_each = len(old_paths) == len(new_paths) == 1
+    if not is_one_each:
+        before.labels, after.labels = pairs, {path: path for path in pairs.values()}
+    elif not (old.root.packaging.is_tree and new.root.packaging.is_tree):
+        pairs = dict(zip(old_paths, new_paths, strict=True))
+    old_unread, new_unread = _unread(before, after, pairs), _unread(after, before, _reversed(pairs))
+    _choose(before, old_images, old_unread)
+    _choose(after, new_images, new_unread)
+    _read(before, after)
+    return before, after, pairs
+
+
+def _reversed(pairs: Mapping[str, str]) -> dict[str, str]:
+    return {new: old for old, new in pairs.items()}
+
+
+def _unread(side: Side, other: Side, pairs: Mapping[str, str]) -> set[str]:
+    """Return the libraries of `side` that a side cannot read. Their kernels are not compared."""
+    own, others = _damaged(side), _damaged(other)
+    root = other.fat.root
+    breaks_off = root.packaging.is_tree and any(c.origin == root.origin for c in other.fat.unopened)
+    return own | {
+        path
+        for path, _ in side.libraries
+        if (pairs[path] in others if path in pairs else breaks_off)
+    }
+
+
+def _damaged(side: Side) -> set[str]:
+    return {
+        path
+        for path, file in side.libraries
+        if side.fat.root.packaging.is_tree
+        and any(container.state is State.DAMAGED for container in file.containers)
+    }
+
+
+def _choose(side: Side, chosen: Sequence[Image] | None, unread: set[str]) -> None:
+    wanted = set(side.fat.images if chosen is None else chosen)
+    side.images = [i for i in side.fat.images if i in wanted and side.paths[i] not in unread]
+
+
+def _read(before: Side, after: Side) -> None:
+    """Read each image once. Of two twins one is read, and only for its names."""
+    twins = _twins(before, after)
+    before.twins, after.twins = set(twins), set(twins.values())
+    wanted = {*before.images, *(image for image in after.images if image not in after.twins)}
+    # A file that is compared with itself has the same images on both sides.
+    images = dict.fromkeys([*before.fat.images, *after.fat.images])
+    in_full = {i for side in (before, after) for i in side.images if i not in side.twins}
+    contents = read_all(
+        [image for image in images if image in wanted or image.properties.add_on],
+        lambda i: comparable(i) if i in in_full or i not in twins else names_only(i),
+    )
+    before.contents, after.contents = (
+        contents,
+        contents | {n: contents[o] for o, n in twins.items()},
+    )
+    for old, new in twins.items():
+        new.payload.findings = old.payload.findings
+
+
+def _twins(before: Side, after: Side) -> dict[Image, Image]:
+    """Return the old images that are stored with the same bytes in the same place, and as often."""
+    old, new = _by_shape(before), _by_shape(after)
+    digests: dict[Hashable, bytes] = {}
+
+    def by_bytes(images: Sequence[Image]) -> dict[bytes, list[Image]]:
+        groups: dict[bytes, list[Image]] = {}
+        for image in images:
+            if (lane := image.payload.lane) not in digests:
+                digests[lane] = digest_of(image.payload.stored.chunks())
+            groups.setdefault(digests[lane], []).append(image)
+        return groups
+
+    twins: dict[Image, Image] = {}
+    for shape in old.keys() & new.keys():
+        others = by_bytes(new[shape])
+        for digest, same in by_bytes(old[shape]).items():
+            if len(same) == len(others.get(digest, ())):
+                twins.update(zip(same, others[digest], strict=True))
+    return twins
+
+
+def _by_shape(side: Side) -> dict[Hashable, list[Image]]:
+    """Group the images of which the stored bytes tell all, by what is known without reading."""
+    groups: dict[Hashable, list[Image]] = {}
+    chosen, turns = set(side.images), Counter[Hashable]()
+    for image in side.fat.images:
+        payload = image.payload
+        turns[payload.lane] += 1
+        is_bare = image.symbols is None and not image.properties
+        if image in chosen and is_bare and isinstance(payload.stored, Region):
+            place = image.kind, image.target, side.labels.get(side.paths[image])
+            stored = payload.stated_code, payload.size, payload.stored.size, turns[payload.lane]
+            options = image.compile_options, image.link_options
+            groups.setdefault((place, stored, options), []).append(image)
+    return groups

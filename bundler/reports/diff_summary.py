@@ -1,0 +1,117 @@
+"""Two releases in figures: their libraries, their targets and their sizes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..model.image import Image
+from .diff_sides import Side
+from .size import stored_sizes, target_of
+
+
+class Totals(NamedTuple):
+    """How much device code there is.
+
+    Attributes:
+        stored: its bytes in the file.
+        unpacked: its bytes after decompression.
+        images: the number of images.
+        kernels: the number of kernels, each counted once however many images have it.
+    """
+
+    stored: int
+    unpacked: int
+    images: int
+    kernels: int
+
+
+class Tally(NamedTuple):
+    """One library or target in both releases.
+
+    Attributes:
+        name: the target, or the library's path, which is the new one if it has two.
+        old: its code before; None if it was gained.
+        new: its code afterwards; None if it was lost.
+        gained: the targets that a library of both releases has gained.
+        lost: those that it has lost.
+    """
+
+    name: str
+    old: Totals | None
+    new: Totals | None
+    gained: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+
+
+class Summary(NamedTuple):
+    """The images that `diff` compared, in figures.
+
+    Attributes:
+        old: all the old device code.
+        new: all the new.
+        old_size: the bytes of the old file or package; None for a folder.
+        new_size: those of the new.
+        libraries: each library of either release.
+        targets: each target of either release.
+    """
+
+    old: Totals
+    new: Totals
+    old_size: int | None
+    new_size: int | None
+    libraries: list[Tally]
+    targets: list[Tally]
+
+
+def summary(before: Side, after: Side, pairs: Mapping[str, str]) -> Summary:
+    """Sum up both sides. `pairs` has the new path of each old library that both have."""
+    count_old, count_new = _counter(before), _counter(after)
+
+    def tallies(
+        old: Mapping[str, Sequence[Image]], new: Mapping[str, Sequence[Image]]
+    ) -> list[Tally]:
+        found = []
+        for name in {**new, **old}:
+            was, now = old.get(name, ()), new.get(name, ())
+            tally = Tally(name, count_old(was) if was else None, count_new(now) if now else None)
+            if was and now:
+                had, has = (dict.fromkeys(map(target_of, images)) for images in (was, now))
+                gained = tuple(target for target in has if target not in had)
+                tally = tally._replace(gained=gained, lost=tuple(t for t in had if t not in has))
+            found.append(tally)
+        return found
+
+    old_libraries = _grouped(before, lambda i: pairs.get(before.paths[i], before.paths[i]))
+    old_size, new_size = (
+        None if (data := side.fat.root.data) is None else len(data) for side in (before, after)
+    )
+    return Summary(
+        count_old(before.images),
+        count_new(after.images),
+        old_size,
+        new_size,
+        tallies(old_libraries, _grouped(after, after.paths.__getitem__)),
+        tallies(_grouped(before, target_of), _grouped(after, target_of)),
+    )
+
+
+def _grouped(side: Side, name_of: Callable[[Image], str]) -> dict[str, list[Image]]:
+    groups: dict[str, list[Image]] = {}
+    for image in side.images:
+        groups.setdefault(name_of(image), []).append(image)
+    return groups
+
+
+def _counter(side: Side) -> Callable[[Iterable[Image]], Totals]:
+    sizes = stored_sizes(side.fat, side.images)
+
+    def count(images: Iterable[Image]) -> Totals:
+        stored = unpacked = number = 0
+        kernels: set[str] = set()
+        for image in images:
+            stored += sizes[image]
+            unpacked += side.contents[image].size
+            number += 1
+            kernels.update(side.kernels_of(image))
+        return Totals(stored, unpacked, number, len(kernels))
+
+    return count
