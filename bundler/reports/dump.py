@@ -57,9 +57,9 @@ def _members(kind: kinds.Code, code: Region) -> Iterator[tuple[str, Region]]:
         for is_ptx, member in fatbin.codes(code):
             yield f"{ptx.processor(member)} ptx" if is_ptx else cubin.processor(member), member
     elif kind is kinds.INTEL_GPUS:
-        from ...formats.code import intel_isa
+        from ...formats.code import intel_gpu
 
-        yield from intel_isa.binaries(code)
+        yield from zip(intel_gpu.processors(code), intel_gpu.binaries(code), strict=True)
     elif code.head(len(bundle.MAGIC)) == bundle.MAGIC:
         entries, _ = bundle.parse(code.slice, len(code))
         yield from ((e.id, code.slice(e.offset, e.size, e.id)) for e in entries if e.size)

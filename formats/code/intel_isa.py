@@ -11,7 +11,6 @@ from ..base.region import Region, decode_name
 from ..elf import notes
 from ..elf.file import SectionTable
 from ..elf.references import Extent, References
-from ..hosts import archive
 from . import intel_gpu
 
 _NT_PRODUCT_FAMILY, _NT_CORE_FAMILY = 1, 2
@@ -68,12 +67,6 @@ def functions(binary: Region, kernel: str) -> Iterator[tuple[str, Region]]:
         if one.is_code and one.section != home:
             name = references.name(one)
             yield name, sections.content(one.section).slice(one.start, one.size, name)
-
-
-def binaries(code: Region) -> Iterator[tuple[str, Region]]:
-    """Yield each GPU of an archive, with its binary."""
-    members = (data for name, data in archive.parse(code) if name.startswith(("32.", "64.")))
-    return zip(intel_gpu.processors(code), filter(None, members), strict=False)
 
 
 def _kernel_heaps(program: Region) -> Iterator[tuple[str, Region]]:
