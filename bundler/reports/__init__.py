@@ -3,7 +3,10 @@
 check, verify       whether every kernel has code for some devices; whether a file is sound
 check_*             its findings; its verdict on one library; what it asks `resolve`
 size, diff          where the bytes go; what changed
-contents            what those two need of each image's code
+size_files          each file's and package's size
+diff_*              its two sides; its summary; regressions of resources; one kernel's changed code
+releases            which library of one release is which of the next
+contents            what `size` and `diff` need of each image's code
 dump, dump_*        one kernel's code as text; each kind of code through its disassembler
 explain, explain_*  why a kernel needs an aspect; the search through its calls
 report, page_data   the HTML page and its data; `page/` has its markup and scripts
