@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _Value = TypeVar("_Value")
 # PTX numbers a function's labels and its stack by the function's place in the file.
-_PLACES_IN_PTX = (rb"\$L__BB\d+", rb"__local_depot\d+")
+_NUMBERED_BY_PLACE = (rb"\$L__BB", rb"__local_depot")
 
 
 class Contents(NamedTuple):
@@ -49,31 +49,40 @@ def contents_of(images: Sequence[Image]) -> dict[Image, Contents]:
         data, kernels = _opened(image)
         size = image.payload.size
         digest = digest_of([data.view()]) if uses[size] > 1 else b"%d" % size
-        return Contents(len(data), digest, kernels, _sizes(_bodies(image, data, kernels)))
+        bodies = _bodies(image, data, kernels)
+        return Contents(len(data), digest, kernels, _sizes(bodies), _checksums(bodies))
 
     return read_all(images, measured)
 
 
 def comparable(image: Image) -> Contents:
     """Read all that tells an image from another build of it. Build marks do not count."""
-    from ...formats.code.build_marks import unmarked_code, unmarked_text
-    from ..model.resources import resources_of
-
-    def checksum(body: Region) -> int:
-        if image.code_type is not kinds.PTX:
-            return zlib.crc32(body.view())
-        text = unmarked_text(body.read())
-        for place in _PLACES_IN_PTX:
-            text = re.sub(place, b"", text)
-        return zlib.crc32(text)
+    from ...formats.code.build_marks import unmarked_code
+    from ..model.resources import UNKNOWN, resources_of
 
     data, kernels = _opened(image)
     bodies, resources = _bodies(image, data, kernels), resources_of(image, data)
-    with within(image.origin):
-        digest = digest_of(unmarked_code(data))
-    checksums = array("I", map(checksum, bodies))
-    taken = [resources[name] for name in kernels]
+    if image.code_type is kinds.PTX:
+        digest, checksums = _digests_of_ptx(data.read(), bodies)
+    else:
+        with within(image.origin):
+            digest, checksums = digest_of(unmarked_code(data)), _checksums(bodies)
+    taken = [resources.get(name, UNKNOWN) for name in kernels]
     return Contents(len(data), digest, kernels, _sizes(bodies), checksums, taken)
+
+
+def _digests_of_ptx(text: bytes, bodies: Iterable[Region]) -> tuple[bytes, Sequence[int]]:
+    from ...formats.code.build_marks import marks_in, unmarked_text
+
+    marks = marks_in(text)
+
+    def plain(body: Region) -> Region:
+        own = unmarked_text(body.read(), marks)
+        for prefix in _NUMBERED_BY_PLACE:
+            own = re.sub(prefix + rb"\d+", b"", own)
+        return Region(own)
+
+    return digest_of([unmarked_text(text, marks)]), _checksums(map(plain, bodies))
 
 
 def names_only(image: Image) -> Contents:
@@ -128,3 +137,7 @@ def _bodies(image: Image, data: Region, kernels: Sequence[str]) -> list[Region]:
 
 def _sizes(bodies: Iterable[Region]) -> Sequence[int]:
     return array("Q", map(len, bodies))
+
+
+def _checksums(bodies: Iterable[Region]) -> Sequence[int]:
+    return array("I", [zlib.crc32(body.view()) for body in bodies])

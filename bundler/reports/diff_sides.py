@@ -197,23 +197,41 @@ def _choose(side: Side, chosen: Sequence[Image] | None, unread: set[str]) -> Non
 
 
 def _read(before: Side, after: Side) -> None:
-    """Read each image once. Of two twins one is read, and only for its names."""
+    """Read each image once: in full if it has to be compared, and of two twins only one."""
     twins = _twins(before, after)
     before.twins, after.twins = set(twins), set(twins.values())
-    wanted = {*before.images, *(image for image in after.images if image not in after.twins)}
     # A file that is compared with itself has the same images on both sides.
     images = dict.fromkeys([*before.fat.images, *after.fat.images])
-    in_full = {i for side in (before, after) for i in side.images if i not in side.twins}
+    in_full = {*_rivalled(before, after), *_rivalled(after, before)}
+    in_full.update(image for image in images if image.properties.add_on)
+    wanted = {*in_full, *before.images, *(set(after.images) - after.twins)}
     contents = read_all(
-        [image for image in images if image in wanted or image.properties.add_on],
-        lambda i: comparable(i) if i in in_full or i not in twins else names_only(i),
+        [image for image in images if image in wanted],
+        lambda image: comparable(image) if image in in_full else names_only(image),
     )
-    before.contents, after.contents = (
-        contents,
-        contents | {n: contents[o] for o, n in twins.items()},
-    )
+    before.contents = contents
+    after.contents = contents | {new: contents[old] for old, new in twins.items()}
     for old, new in twins.items():
         new.payload.findings = old.payload.findings
+
+
+def _rivalled(side: Side, other: Side) -> Iterator[Image]:
+    """Yield the images that have no twin, and of whose kernels the other side may have one."""
+    listed: dict[str, set[str]] = {}
+    unlisted = set()
+    for image in other.images:
+        names = listed.setdefault(image.built_for, set())
+        if image.symbols is None:
+            unlisted.add(image.built_for)
+        else:
+            names.update(map(unmarked_name, image.kernels))
+    for image in side.images:
+        target = image.built_for
+        if image in side.twins or target not in listed:
+            continue
+        is_known = image.symbols is not None and target not in unlisted and image.kernels
+        if not (is_known and listed[target].isdisjoint(map(unmarked_name, image.kernels))):
+            yield image
 
 
 def _twins(before: Side, after: Side) -> dict[Image, Image]:

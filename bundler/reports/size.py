@@ -239,9 +239,9 @@ def _duplicate_kernels(
     repeated = {name for name, count in uses.items() if count > 1}
     copies: dict[tuple[str, int], list[tuple[Image, int]]] = {}
     for image in (one for one in images if not repeated.isdisjoint(contents[one].kernels)):
-        for (name, stored, _), own in zip(parts(image), contents[image].sizes, strict=False):
+        for (name, stored, _), own in zip(parts(image), contents[image].checksums, strict=False):
             if name in repeated:
-                # Sources may each have another static kernel of one name, which its size tells.
+                # Sources may each have another static kernel of one name, which its code tells.
                 is_template = name.startswith("_Z") and "<" in demangle(name)
                 copies.setdefault((name, 0 if is_template else own), []).append((image, stored))
     for (name, _), found in copies.items():

@@ -20,6 +20,7 @@ from ..options.common import (
     read_one,
 )
 from ..render import terminal
+from ..render.family_text import clipped
 
 _VIEWS = {"target": "targets", "image": "images", "kernel": "kernels", "family": "families"}
 _NUMBERS = (
@@ -35,7 +36,6 @@ _NUMBERS = (
     "ZIPPED",
 )
 _ROWS, _TARGET_ROWS, _DUPLICATE_ROWS = 10, 20, 5
-_NAME_WIDTH = 80
 _Amount = Callable[[int], str]
 
 
@@ -107,7 +107,7 @@ def _print_overview(result: Size, top: int | None, amount: _Amount) -> None:
     for view, rows in (("target", top or _TARGET_ROWS), ("family", top or _ROWS)):
         shares = getattr(result, _VIEWS[view])
         terminal.print_lines([""])
-        _print_shares(view, shares[:rows], amount, _clipped, shares[rows:])
+        _print_shares(view, shares[:rows], amount, clipped, shares[rows:])
     if result.duplicates or result.duplicate_kernels:
         terminal.print_lines([""])
         _print_duplicates(result, top or _DUPLICATE_ROWS, amount, is_whole=False)
@@ -181,10 +181,6 @@ def _print_shares(
         stored, unpacked = sum(s.stored for s in rest), sum(s.unpacked for s in rest)
         rows.append([amount(stored), amount(unpacked), "-", f"({len(rest)} more)"])
     terminal.print_table(("STORED", "UNPACKED", "IMAGES", view.upper()), rows, _NUMBERS)
-
-
-def _clipped(name: str) -> str:
-    return name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 3]}..."
 
 
 def _print_duplicates(result: Size, top: int | None, amount: _Amount, is_whole: bool) -> None:

@@ -9,12 +9,13 @@ from ...bundler.model.names import demangle, family, some
 from ...bundler.reports.diff import Change, Difference
 from ...bundler.reports.diff_resources import Regression
 from ...bundler.reports.diff_summary import Summary, Tally, Totals
+from .family_text import clipped
 from .terminal import count, rounded_size
 
 Namer = Callable[[Iterable[str]], Mapping[str, str]]  # gives what to print for mangled names
 _NOTHING = Totals(0, 0, 0, 0)
 _FIGURES = {"stack_bytes": "bytes of stack", "shared_bytes": "bytes of shared memory"}
-_FAMILY_WIDTH = 70
+_CHANGED, _MOVED, _BESIDE = "changed", "gained or lost an image", "only in a changed image"
 
 
 def limited(lines: Sequence[str], limit: int | None) -> list[str]:
@@ -46,9 +47,6 @@ def totals(result: Difference) -> list[str]:
     ]
 
 
-_CHANGED, _MOVED, _BESIDE = "changed", "with more or fewer copies", "only in a changed image"
-
-
 def _kind(changes: Sequence[Change]) -> str:
     kinds = {change.what for change in changes}
     return _CHANGED if kinds - {"copies", "image"} else _MOVED if "copies" in kinds else _BESIDE
@@ -76,16 +74,14 @@ def targets(summary: Summary, limit: int | None) -> list[str]:
 
 
 def _tallies(title: str, tallies: Sequence[Tally], limit: int | None) -> list[str]:
-    def weight(one: Tally) -> tuple[bool, ...] | tuple[bool, bool, bool, bool, int]:
+    def weight(one: Tally) -> tuple[bool, bool, bool, bool, int]:
         growth = (one.new or _NOTHING).stored - (one.old or _NOTHING).stored
         return bool(one.new), not one.lost, bool(one.old), not one.gained, -abs(growth)
 
     differing = sorted((t for t in tallies if t.old != t.new or t.gained or t.lost), key=weight)
     if not differing:
         return []
-    gained, lost = (
-        sum(not side for side in sides) for sides in zip(*(t[1:3] for t in tallies), strict=True)
-    )
+    gained, lost = sum(not one.old for one in tallies), sum(not one.new for one in tallies)
     head = f"{title}: {gained} gained, {lost} lost, {len(tallies) - gained - lost} in both"
     return [head, *limited(list(map(_tally, differing)), limit)]
 
@@ -144,14 +140,10 @@ def families(result: Difference, limit: int) -> list[str]:
     changed = [name for name, changes in result.changed.items() if _kind(changes) == _CHANGED]
     columns = [Counter(map(_family, names)) for names in (result.added, result.removed, changed)]
     lines = [
-        "".join(f"{column[name] or '-':>9}" for column in columns) + f"  {_clipped(name)}"
+        "".join(f"{column[name] or '-':>9}" for column in columns) + f"  {clipped(name)}"
         for name, _ in sum(columns, Counter[str]()).most_common()
     ]
     return ["    added  removed  changed  family", *limited(lines, limit)] if lines else []
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= _FAMILY_WIDTH else f"{text[: _FAMILY_WIDTH - 3]}..."
 
 
 def detail_count(result: Difference) -> int:

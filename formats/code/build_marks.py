@@ -124,9 +124,14 @@ def unmarked_name(name: str) -> str:
     return decode_name(unmarked_text(encode_name(name))) if _ANY_SIGN.search(name) else name
 
 
-def unmarked_text(text: bytes, marks: Sequence[_Mark] = _MARKS) -> bytes:
+def marks_in(text: bytes, marks: Sequence[_Mark] = _MARKS) -> list[_Mark]:
+    """Return the kinds of mark that a text has, which spares a search of each of its parts."""
+    return [mark for mark in marks if mark.sign.search(text)]
+
+
+def unmarked_text(text: bytes, marks: Sequence[_Mark] | None = None) -> bytes:
     """Return a text, such as PTX, with each mark in its names set to zero."""
-    for mark in marks:
+    for mark in marks_in(text) if marks is None else marks:
         text = mark.clear(text)
     return text
 
@@ -144,7 +149,7 @@ def unmarked_code(data: Region) -> Iterator[bytes | memoryview]:
     names = b"" if symbols is None else sections.content(sections.header(symbols).sh_link).read()
     # AMD's namespaces hold only a version, which comes with other code anyway.
     possible = _OF_CLANG if header.e_machine == elf.EM_AMDGPU else (*_OF_NVCC, *_OF_CLANG)
-    marks = [mark for mark in possible if mark.sign.search(names)]
+    marks = marks_in(names, possible)
     if symbols is None or not marks:
         yield data.view()
         return
