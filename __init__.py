@@ -44,17 +44,34 @@ if TYPE_CHECKING:
     from .bundler.reports.check import check as check
     from .bundler.reports.diff import Change as Change
     from .bundler.reports.diff import Difference as Difference
+    from .bundler.reports.diff import Pair as Pair
     from .bundler.reports.diff import diff as diff
+    from .bundler.reports.diff_code import code_diff as code_diff
+    from .bundler.reports.diff_resources import Regression as Regression
+    from .bundler.reports.diff_summary import Summary as Summary
+    from .bundler.reports.diff_summary import Tally as Tally
+    from .bundler.reports.diff_summary import Totals as Totals
+    from .bundler.reports.dump import dump as dump
+    from .bundler.reports.explain import AspectUse as AspectUse
+    from .bundler.reports.explain import Basis as Basis
+    from .bundler.reports.explain import Call as Call
+    from .bundler.reports.explain import explain as explain
     from .bundler.reports.gate import Gate as Gate
     from .bundler.reports.gate import gate as gate
     from .bundler.reports.report import report as report
+    from .bundler.reports.resources import KernelDetails as KernelDetails
+    from .bundler.reports.resources import KernelResources as KernelResources
+    from .bundler.reports.resources import kernel_details as kernel_details
+    from .bundler.reports.resources import resources as resources
     from .bundler.reports.rules import FileRule as FileRule
     from .bundler.reports.rules import Rules as Rules
     from .bundler.reports.size import Duplicate as Duplicate
-    from .bundler.reports.size import FileSize as FileSize
+    from .bundler.reports.size import DuplicateKernel as DuplicateKernel
     from .bundler.reports.size import Share as Share
     from .bundler.reports.size import Size as Size
     from .bundler.reports.size import size as size
+    from .bundler.reports.size_files import FileSize as FileSize
+    from .bundler.reports.size_files import PackageSize as PackageSize
     from .bundler.reports.targets import Coverage as Coverage
     from .bundler.reports.targets import LibraryTargets as LibraryTargets
     from .bundler.reports.targets import targets as targets
@@ -86,6 +103,9 @@ if TYPE_CHECKING:
     from .formats.base.errors import OffbinWarning as OffbinWarning
     from .formats.base.errors import UnsupportedError as UnsupportedError
     from .formats.base.errors import UsageError as UsageError
+    from .formats.code.usage import Location as Location
+    from .formats.code.usage import Parameter as Parameter
+    from .formats.code.usage import Resources as Resources
     from .formats.sycl.conditions import And as And
     from .formats.sycl.conditions import ArchIs as ArchIs
     from .formats.sycl.conditions import Condition as Condition
@@ -124,11 +144,19 @@ _PUBLIC = {
     "bundler.packaging.wrap": "wrap",
     "bundler.reading.scan": "open",
     "bundler.reports.check": "Check Detail Finding check",
-    "bundler.reports.diff": "Change Difference diff",
+    "bundler.reports.diff": "Change Difference Pair diff",
+    "bundler.reports.diff_code": "code_diff",
+    "bundler.reports.diff_resources": "Regression",
+    "bundler.reports.diff_summary": "Summary Tally Totals",
+    "bundler.reports.dump": "dump",
+    "bundler.reports.explain": "AspectUse Basis Call explain",
     "bundler.reports.gate": "Gate gate",
     "bundler.reports.report": "report",
+    "bundler.reports.resources": "KernelDetails KernelResources kernel_details resources",
+    "formats.code.usage": "Location Parameter Resources",
     "bundler.reports.rules": "FileRule Rules",
-    "bundler.reports.size": "Duplicate FileSize Share Size size",
+    "bundler.reports.size": "Duplicate DuplicateKernel Share Size size",
+    "bundler.reports.size_files": "FileSize PackageSize",
     "bundler.reports.targets": "Coverage LibraryTargets targets",
     "bundler.reports.verify": "Fault Verification verify",
     "bundler.resolving.needs": "Need",

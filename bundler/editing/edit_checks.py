@@ -6,7 +6,7 @@ from ...formats.base.errors import UsageError
 from ..model.file import FatBinary
 from ..model.filters import matching_kernels
 from ..model.image import Image
-from ..model.names import demangle, some_names
+from ..model.names import short_name, some_names
 from ..resolving.index import SearchPath
 from ..targets.target import Kind
 
@@ -42,7 +42,7 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
         for symbol in image.properties.imports:
             if exporter := lost.get((symbol, image.parsed_target.family)):
                 raise UsageError(
-                    f"image {exporter.index} exports {demangle(symbol)}, "
+                    f"image {exporter.index} exports {short_name(symbol)}, "
                     f"which image {image.index} imports; remove both, or neither"
                 )
     names = dict.fromkeys(symbol for (symbol, _), i in lost.items() if not i.properties.add_on)
@@ -81,7 +81,7 @@ def _constants_stay_settable(results: Mapping[Image, Image | None], kept: Sequen
         for kernel in image.kernels if result is None and image.properties.spec_constants else ():
             if twin := frozen.get((kernel, image.built_for)):
                 raise UsageError(
-                    f"image {image.index} serves {demangle(kernel)} when a constant is set, and "
+                    f"image {image.index} serves {short_name(kernel)} when a constant is set, and "
                     f"image {twin.index} has the defaults compiled in; remove both, or neither"
                 )
 

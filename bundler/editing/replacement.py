@@ -14,7 +14,7 @@ from ...formats.sycl import set_names
 from ...formats.sycl.sets import PropertySets
 from ..containers.loose import sidecars
 from ..model.image import Image
-from ..model.names import demangle, some_names
+from ..model.names import short_name, some_names
 from ..model.payload import Payload
 from ..system.files import StrPath, map_file
 from ..targets.target import Kind, family_of
@@ -110,7 +110,7 @@ def _require(what: str, needed: Iterable[str], present: Iterable[str]) -> None:
 
 
 def _other_arguments(kernel: str) -> UsageError:
-    return UsageError(f"its {demangle(kernel)} takes other arguments than the host code passes")
+    return UsageError(f"its {short_name(kernel)} takes other arguments than the host code passes")
 
 
 def _with_same_mask(old: Image, new: Image) -> list[str]:
@@ -133,7 +133,7 @@ def _check_masks(old: Image, new: Image, kind: kinds.Code, mask_is_given: bool) 
             raise _other_arguments(kernel)
         if not mask_is_given and (mask.removed or kind is not kinds.SPIRV):
             raise UsageError(
-                f"it does not show which arguments of {demangle(kernel)} it leaves out; put the "
+                f"it does not show which arguments of {short_name(kernel)} it leaves out; put the "
                 ".prop file of its build beside it, as `offbin extract` does"
             )
 
@@ -148,7 +148,7 @@ def _check_spirv(old: Image, new: Image, was: SpirvModule, module: SpirvModule) 
         for leaf in constant.leaves:
             if leaf.id in old_types and types.get(leaf.id) != old_types[leaf.id]:
                 raise UsageError(
-                    f"it lacks the specialization constant {demangle(constant.name)}, "
+                    f"it lacks the specialization constant {short_name(constant.name)}, "
                     f"which has {old_types[leaf.id]} with the id {leaf.id}"
                 )
     for kernel in old.kernels:

@@ -13,7 +13,7 @@ from ...formats.sycl import aspects
 from ...formats.sycl.conditions import Condition, leaves
 from ...formats.sycl.known import AddOnRole
 from ...formats.sycl.logic import implies, meaning
-from ..model.names import demangle
+from ..model.names import short_name
 from . import features
 from .module import generate
 from .module.entities import Alias, Function, Global, Variable
@@ -187,7 +187,7 @@ class AddOnPlanner:
         for key in self._holders(entities):
             if key not in main.instead and key not in main.entries:
                 raise UnsupportedError(
-                    f"{demangle(entities[key].name)} has a conditional call, and its address is in "
+                    f"{short_name(entities[key].name)} has a conditional call, and its address is in "
                     "a variable that actions share"
                 )
         yield Part(entries, _renamed(entities, names), main.add_ons, None, frozenset(main.declared))
@@ -231,7 +231,7 @@ def _refuse_aliases(entities: Mapping[str, Global], shared: Mapping[str, Variabl
     for entity in entities.values():
         if isinstance(entity, Alias) and not entity.references.isdisjoint(shared):
             raise UnsupportedError(
-                f"an action uses the alias {demangle(entity.name)} of a variable that the main "
+                f"an action uses the alias {short_name(entity.name)} of a variable that the main "
                 "image defines; use the variable's own name"
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from ...formats.base.errors import UsageError
 from ...formats.sycl import architectures
 from ...formats.sycl.conditions import ArchIs, leaves
-from ..model.names import demangle
+from ..model.names import short_name
 from ..targets.device import Device
 from .graph import Graph
 from .module import generate
@@ -46,7 +46,7 @@ def refuse_undecided(
                 f"whether {sites[0].condition} holds "
                 f"is not known for {device.name}; leave the choice to load time, or describe the "
                 "device in a TOML file for `offbin split`"
-            ).at(demangle(graph.module.globals[key].name))
+            ).at(short_name(graph.module.globals[key].name))
 
 
 def compile_target(sites: Iterable[Site], device: Device) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...formats.base.errors import UnsupportedError, UsageError
 from ...formats.code.undefined import bare_name
-from ..model.names import demangle
+from ..model.names import short_name
 from .graph import Graph
 from .module.entities import Global
 from .module.index import Module
@@ -46,7 +46,7 @@ def _lowerings(graph: Graph, roots: Iterable[str]) -> Iterator[tuple[str, str]]:
     }
     for key in graph.reach([*roots, *graph.visible_variables]) if found else ():
         if key in found:
-            yield demangle(module.globals[key].name), found[key]
+            yield short_name(module.globals[key].name), found[key]
 
 
 def refuse_missing_lowerings(graph: Graph, roots: Iterable[str]) -> None:
@@ -73,8 +73,8 @@ def refuse_shared_image_scope(graph: Graph, groups: Sequence[Sequence[Global]]) 
         for key in sorted(scoped.intersection(graph.reach(entry.key for entry in entries))):
             if key in users:
                 raise UsageError(
-                    f"the device_global {demangle(module.globals[key].name)} has "
+                    f"the device_global {short_name(module.globals[key].name)} has "
                     f"device_image_scope, but the images of {users[key]} and "
-                    f"{demangle(entries[0].name)} both use it; split more coarsely"
+                    f"{short_name(entries[0].name)} both use it; split more coarsely"
                 )
-            users[key] = demangle(entries[0].name)
+            users[key] = short_name(entries[0].name)

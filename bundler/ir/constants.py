@@ -13,7 +13,7 @@ from ...formats.sycl import set_names
 from ...formats.sycl.known import PADDING_ID
 from ...formats.sycl.properties import ByteArray, RawSets
 from ...formats.sycl.values import SPEC_CONSTANT_LEAF
-from ..model.names import demangle
+from ..model.names import short_name
 from .graph import Graph
 from .module import generate
 from .module.calls import Call, Operand, calls_to, global_behind
@@ -75,7 +75,7 @@ class Lowering:
         defaults = bytearray()
         lines: dict[tuple[int, str], dict[int, list[str]]] = {}
         for use in uses:
-            with within(demangle(use.name)):
+            with within(short_name(use.name)):
                 if use.name not in constants:
                     self._add(constants, defaults, use)
                 edits = lines.setdefault((id(use.part), use.function.key), {})
@@ -96,7 +96,7 @@ class Lowering:
     def _uses(self, part: Part) -> Iterator[_Use]:
         for function in sorted(part.entities.values(), key=lambda entity: entity.order):
             if isinstance(function, Function) and not function.references.isdisjoint(self._getters):
-                with within(demangle(function.name)):
+                with within(short_name(function.name)):
                     yield from [
                         self._use(part, function, c) for c in calls_to(function, self._getters)
                     ]

@@ -18,7 +18,7 @@ from ..containers.offload_binary.details import OffloadEntry
 from ..model.file import State
 from ..model.filters import select
 from ..model.image import Image
-from ..model.names import demangle, some
+from ..model.names import short_name, some
 from ..reading import scan
 from ..system import toolchain
 from ..system.files import StrPath, read_file
@@ -91,7 +91,9 @@ def load(
     except CrashError as error:
         raise FormatError(f"damaged IR: {error}").at(name) from None
     for source, kernel in linked.dropped:
-        cause = f"its code for {demangle(kernel)} is dropped for an earlier input's, which differs"
+        cause = (
+            f"its code for {short_name(kernel)} is dropped for an earlier input's, which differs"
+        )
         warnings.warn(SplitWarning(cause, source, "give one of them another name"), stacklevel=2)
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
     module, gpu = Module(linked.text), next(iter(gpus), None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...formats.base.errors import UnsupportedError, within
 from ...formats.sycl.conditions import CALLER, Condition, from_words
 from ...formats.sycl.logic import collisions
-from ..model.names import demangle
+from ..model.names import short_name
 from .module import generate
 from .module.calls import Call, Operand, calls_to, global_behind
 from .module.entities import Function
@@ -33,13 +33,13 @@ def find_sites(module: Module, abi: int | None) -> dict[str, list[Site]]:
     sites: dict[str, list[Site]] = {}
     for function in module.functions() if callers else ():
         if function.is_definition and not callers.isdisjoint(function.references):
-            with within(demangle(function.name)):
+            with within(short_name(function.name)):
                 sites[function.key] = [
                     _site(module, function, c, abi) for c in calls_to(function, callers)
                 ]
     _warn_of_collisions(module, sites)
     faults = [
-        f"the action in {demangle(module.globals[key].name)} {fault}"
+        f"the action in {short_name(module.globals[key].name)} {fault}"
         for key, found in sites.items()
         for site in found
         if (fault := _signature_fault(action_of(module, site.action)))
@@ -91,7 +91,7 @@ def _warn_of_collisions(module: Module, sites: Mapping[str, list[Site]]) -> None
     }
     for leaf, key in users.items():
         cause = (
-            f"{demangle(module.globals[key].name)} tests a 32-bit architecture value in which "
+            f"{short_name(module.globals[key].name)} tests a 32-bit architecture value in which "
             f"{', '.join(leaf.names)} collide, so its clause holds on all of them"
         )
         warnings.warn(SplitWarning(cause), stacklevel=2)

@@ -8,7 +8,7 @@ import warnings
 from math import prod
 
 from ...formats.base.errors import UsageError
-from ..model.names import demangle
+from ..model.names import short_name
 from . import features, groups
 from .graph import Graph
 from .module.entities import Function
@@ -31,7 +31,7 @@ def can_share_an_image(graph: Graph, entries: list[Function], name: str) -> bool
         return True
     large = [kernel for kernel in sized if _is_large(features.work_group_size(module, kernel))]
     cause = sub_groups or (
-        f"{demangle((large or sized)[0].name)} requires a work-group size that other kernels do not"
+        f"{short_name((large or sized)[0].name)} requires a work-group size that other kernels do not"
     )
     variable = _shared_image_scope_variable(graph, entries) if sub_groups or large else None
     if sub_groups and variable:
@@ -54,7 +54,7 @@ def _sub_group_conflict(module: Module, entries: list[Function]) -> str | None:
     stated = {features.numbers(module, e, kind): e for e in entries if kind in e.marks}
     if len(stated) < 2:
         return None
-    first, second = (demangle(entry.name) for entry in list(stated.values())[:2])
+    first, second = (short_name(entry.name) for entry in list(stated.values())[:2])
     return f"{first} and {second} require different sub-group sizes"
 
 
@@ -76,6 +76,6 @@ def _shared_image_scope_variable(graph: Graph, entries: list[Function]) -> str |
     for group in groups.group(module, entries, groups.only_needs, lambda _: None) if scoped else ():
         used = scoped.intersection(graph.reach(entry.key for entry in group))
         if shared := used & seen:
-            return demangle(module.globals[min(shared)].name)
+            return short_name(module.globals[min(shared)].name)
         seen |= used
     return None

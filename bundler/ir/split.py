@@ -9,7 +9,7 @@ from ...formats.sycl.properties import RawSets
 from ...formats.sycl.sets import PropertySets
 from ..model.abi import checked_abi
 from ..model.image import Image, Origin
-from ..model.names import demangle, some_names
+from ..model.names import short_name, some_names
 from ..model.payload import Payload
 from ..system.files import StrPath
 from ..system.isolate import parallel
@@ -194,7 +194,7 @@ def _report_no_entry_points(loaded: inputs.Loaded) -> None:
     target = parse_target(module.triple)
     if defined and (target.vendor is None or target.family == HOST_CPU):
         raise UsageError(
-            f"has no entry point, so {demangle(defined[0].name)} and all its other code "
+            f"has no entry point, so {short_name(defined[0].name)} and all its other code "
             f"would be lost; {advice}"
         )
     cause = "has no entry point, so its image holds no kernel"

@@ -152,4 +152,5 @@ def family(source_name: str) -> str:
             kept.append(piece)
         angles += piece == "<" and not parentheses
         parentheses += piece == "("
-    return "".join(kept).rpartition(" ")[2] or source_name
+    name = re.sub(r" (const|volatile|&&?)(?= |::|$)", "", "".join(kept))  # a method's qualifiers
+    return name.rpartition(" ")[2] or source_name

@@ -9,5 +9,6 @@ releases            which library of one release is which of the next
 contents            what `size` and `diff` need of each image's code
 dump, dump_*        one kernel's code as text; each kind of code through its disassembler
 explain, explain_*  why a kernel needs an aspect; the search through its calls
+resources           kernels build by build; `resource_query` chooses among them
 report, page_data   the HTML page and its data; `page/` has its markup and scripts
 """

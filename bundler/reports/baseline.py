@@ -15,9 +15,8 @@ from ..system.files import map_file, read_file
 from ..targets.spelling import usual_name
 from ..targets.vendors import find_architecture
 from .check import Detail, Finding
+from .releases import lasting_parts
 
-# A library's version, the hash that a wheel gives its copy, and the tag of an extension module.
-_RELEASE_MARKS = r"(?<=\.so)(\.\d+)+$|-[0-9a-f]{8}(?=\.so)|\.(cpython-|cp)\d+[\w-]*(?=\.(so|pyd)$)"
 _ANY_FILE = "*"
 
 
@@ -61,7 +60,7 @@ def only_new(
     """Divide findings into what is new and what `old` has too. `files` are the new release's."""
     by_name: dict[str, list[str]] = {}
     for file in files:
-        by_name.setdefault(_parts(file)[-1], []).append(file)
+        by_name.setdefault(lasting_parts(file)[-1], []).append(file)
     before = {
         (file, _identity(one), subject)
         for one in old
@@ -115,19 +114,14 @@ def _device(name: str) -> Hashable:
     return (found[1], frozenset(features)) if found else name
 
 
-def _parts(file: str) -> list[str]:
-    """Return the steps of a path, also into packages, without what changes with each release."""
-    return [re.sub(_RELEASE_MARKS, "", part) for part in re.split(r"[/()]+", file.rstrip(")"))]
-
-
 def _successors(old: Finding, by_name: Mapping[str, Sequence[str]]) -> list[str]:
     """Return the new files whose paths end most like the old one's.
 
     With none of that name the library may have been renamed, and its kernels identify it.
     """
-    parts = _parts(old.file)[::-1]
+    parts = lasting_parts(old.file)[::-1]
     shared = {
-        file: sum(takewhile(bool, map(str.__eq__, parts, _parts(file)[::-1])))
+        file: sum(takewhile(bool, map(str.__eq__, parts, lasting_parts(file)[::-1])))
         for file in by_name.get(parts[0], ())
     }
     best = [file for file, length in shared.items() if length == max(shared.values())]

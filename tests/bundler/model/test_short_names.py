@@ -48,3 +48,7 @@ def test_nvccs_static_names():
 @pytest.mark.parametrize("test", ["bits<T>::value >= 8", "(N > 1)", "N < 4"])
 def test_a_comparison_is_no_bracket(test):
     assert family(f"enable_if<{test}, void>::type ns::prune<8>(long, long)") == "ns::prune<>"
+
+
+def test_a_methods_qualifier_is_not_its_name():
+    assert family("void ns::Step<4>::run(int) const") == "ns::Step<>::run"
