@@ -4,7 +4,7 @@ import re
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ...formats.base.errors import within
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..model.resources import Resources
 
 _Value = TypeVar("_Value")
+_NO_BODY = Region(b"")
 # PTX numbers a function's labels and its stack by the function's place in the file.
 _NUMBERED_BY_PLACE = (rb"\$L__BB", rb"__local_depot")
 
@@ -41,8 +42,11 @@ class Contents(NamedTuple):
     resources: "Sequence[Resources]" = ()
 
 
-def contents_of(images: Sequence[Image]) -> dict[Image, Contents]:
-    """Read the size of each image and kernel. The digests compare only among these images."""
+def contents_of(images: Sequence[Image], alone: Container[Image]) -> dict[Image, Contents]:
+    """Read the size of each image and kernel. The digests compare only among these images.
+
+    Checksums are 0 but for kernels whose names are not mangled, in images that are not `alone`.
+    """
     uses = Counter(image.payload.size for image in images)
 
     def measured(image: Image) -> Contents:
@@ -50,7 +54,11 @@ def contents_of(images: Sequence[Image]) -> dict[Image, Contents]:
         size = image.payload.size
         digest = digest_of([data.view()]) if uses[size] > 1 else b"%d" % size
         bodies = _bodies(image, data, kernels)
-        return Contents(len(data), digest, kernels, _sizes(bodies), _checksums(bodies))
+        checksums = _checksums(
+            _NO_BODY if image in alone or name.startswith("_Z") else body
+            for name, body in zip(kernels, bodies, strict=True)
+        )
+        return Contents(len(data), digest, kernels, _sizes(bodies), checksums)
 
     return read_all(images, measured)
 
@@ -129,10 +137,10 @@ def _opened(image: Image) -> tuple[Region, tuple[str, ...]]:
 
 def _bodies(image: Image, data: Region, kernels: Sequence[str]) -> list[Region]:
     """Return each kernel's own bytes; none where the code does not show them."""
-    kind, unknown = kinds.identify(data.head(kinds.HEAD_SIZE)), Region(b"")
+    kind = kinds.identify(data.head(kinds.HEAD_SIZE))
     with within(image.origin):
         found = kernel_code.bodies(kind, data, set(kernels))
-    return [found.get(name, unknown) for name in kernels]
+    return [found.get(name, _NO_BODY) for name in kernels]
 
 
 def _sizes(bodies: Iterable[Region]) -> Sequence[int]:

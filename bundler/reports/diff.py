@@ -1,13 +1,13 @@
 """What changed between two fat binaries, kernel by kernel. Order and numbering do not count."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from ...formats.code.build_marks import unmarked_name
 from ..model.file import FatBinary, Packaging, State
-from ..model.filters import matching_kernels
+from ..model.filters import any_of, matching_kernels
 from ..model.image import Image
 from ..model.resources import Resources
 from ..model.salvage import UNREADABLE, without_damaged
@@ -70,7 +70,23 @@ class Difference(NamedTuple):
 
     def of_kernels(self, images: Sequence[Image], kernel: Sequence[str]) -> "Difference":
         """Return the part about the kernels that `kernel` names. The summary stays whole."""
-        wanted = self.named(images, kernel)
+        return self.about(self.named(images, kernel))
+
+    def named(self, images: Sequence[Image], kernel: Sequence[str]) -> set[str]:
+        """Return the kernels that `kernel` names, in `images` or here, without build marks."""
+        stored = dict.fromkeys(name for image in images for name in image.kernels)
+        plain = [*map(unmarked_name, stored), *self.added, *self.removed, *self.changed]
+        found: set[str] = set()
+        for pattern in any_of(kernel, "kernel"):
+            # A stored name also selects the kernel in another build.
+            for names in ([pattern] if pattern in stored else [], plain, stored):
+                if matches := matching_kernels(names, pattern, images):
+                    found.update(map(unmarked_name, matches))
+                    break
+        return found
+
+    def about(self, wanted: Container[str]) -> "Difference":
+        """Return the part about the kernels of these names, as `named` gives them."""
         return self._replace(
             added=[name for name in self.added if name in wanted],
             removed=[name for name in self.removed if name in wanted],
@@ -78,13 +94,6 @@ class Difference(NamedTuple):
             regressions=[one for one in self.regressions if unmarked_name(one.kernel) in wanted],
             pairs={name: found for name, found in self.pairs.items() if name in wanted},
         )
-
-    def named(self, images: Sequence[Image], kernel: Sequence[str]) -> set[str]:
-        """Return the kernels that `kernel` names, in `images` or here, without build marks."""
-        stored = dict.fromkeys(name for image in images for name in image.kernels)
-        names = [*stored, *self.added, *self.removed, *self.changed]
-        # A stored name also selects the kernel in another build.
-        return set(map(unmarked_name, matching_kernels(names, kernel, images)))
 
 
 def diff(

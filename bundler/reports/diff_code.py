@@ -20,6 +20,7 @@ _PLACES = [
     (r"(?:^[ \t]*NOP ?;\n)+(?=\.L_x_\d+:$|\Z)", ""),
     (r"^//-+ (.*) -+$", r"// \1"),
     (r"// [0-9A-F]{12}:(?: [0-9A-F]{8})+", ""),  # llvm-objdump
+    (r"0x[0-9a-f]+(?=\(%rip\))|0x[0-9a-f]+ (?=<.*>$)", ""),
     (r"^[0-9a-f]{8,16} (?=<)|^ +[0-9a-f]+:(?=\s)", ""),
     (r"(s_getpc_b64 .*\n(?:.*\n){0,2}?\s*s_add(?:_co)?_u32 \w+, \w+, )\S+", r"\1ADDRESS"),
     (r"^; Bound: \d+\n", ""),  # spirv-dis
@@ -61,10 +62,27 @@ def _lines(image: Image, kernel: str) -> list[str]:
 
 def without_places(text: str) -> list[str]:
     """Return the lines of a listing without addresses, build marks and padding."""
-    text = decode_name(unmarked_text(encode_name(text)))
+    text = _with_labels(decode_name(unmarked_text(encode_name(text))))
     for pattern, plain in _PLACES:
         text = re.sub(pattern, plain, text, flags=re.MULTILINE)
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+
+
+def _with_labels(text: str) -> str:
+    """Give AMD's branches labels in place of their distances, which any new instruction changes."""
+    labels: dict[int, int] = {}
+
+    def branch(found: re.Match[str]) -> str:
+        words = (int(found[2]) ^ 0x8000) - 0x8000  # a signed number of 16 bits
+        number = labels.setdefault(int(found[3], 16) + 4 * (words + 1), len(labels))
+        return f"{found[1]} L{number} // {found[3]}: 00000000"
+
+    def labelled(found: re.Match[str]) -> str:
+        address = int(found[1], 16)
+        return f"L{labels[address]}:\n{found[0]}" if address in labels else found[0]
+
+    text = re.sub(r"(s_c?branch\w*) (\d{1,5}) +// ([0-9A-F]{12}):.*", branch, text)
+    return re.sub(r"(?m)^.*// ([0-9A-F]{12}):", labelled, text) if labels else text
 
 
 def renumbered(old: Sequence[str], new: Sequence[str]) -> list[str]:

@@ -105,7 +105,9 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
         FormatError: an image is damaged.
     """
     chosen = list(fat.images if images is None else images)
-    contents, stored = contents_of(chosen), stored_sizes(fat, chosen)
+    libraries = [library.images() for library in fat.root.libraries()]
+    alone = {own[0] for own in libraries if len(own) == 1}
+    contents, stored = contents_of(chosen, alone), stored_sizes(fat, chosen)
 
     def whole(images: Iterable[Image], name_of: Callable[[Image], str]) -> list[Share]:
         return _shares([(name_of(i), stored[i], contents[i].size)] for i in images)
@@ -129,8 +131,8 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
         sorted(
             (
                 found
-                for library in fat.root.libraries()
-                for rivals in _rivals(i for i in library.images() if i in originals)
+                for own in libraries
+                for rivals in _rivals(i for i in own if i in originals)
                 for found in _duplicate_kernels(rivals, contents, parts)
             ),
             key=lambda one: -one.wasted,
@@ -237,13 +239,14 @@ def _duplicate_kernels(
 ) -> Iterator[DuplicateKernel]:
     uses = Counter(name for image in images for name in contents[image].kernels)
     repeated = {name for name, count in uses.items() if count > 1}
-    copies: dict[tuple[str, int], list[tuple[Image, int]]] = {}
+    copies: dict[tuple[str, Hashable], list[tuple[Image, int]]] = {}
     for image in (one for one in images if not repeated.isdisjoint(contents[one].kernels)):
-        for (name, stored, _), own in zip(parts(image), contents[image].checksums, strict=False):
+        bodies = zip(contents[image].sizes, contents[image].checksums, strict=True)
+        for (name, stored, _), body in zip(parts(image), bodies, strict=False):
             if name in repeated:
                 # Sources may each have another static kernel of one name, which its code tells.
                 is_template = name.startswith("_Z") and "<" in demangle(name)
-                copies.setdefault((name, 0 if is_template else own), []).append((image, stored))
+                copies.setdefault((name, is_template or body), []).append((image, stored))
     for (name, _), found in copies.items():
         if len(found) > 1:
             holders, sizes = zip(*found, strict=True)

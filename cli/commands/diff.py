@@ -78,10 +78,9 @@ def _compared(old: str, new: str, target: list[str] | None, kernel: list[str] | 
     result = diff(fats[0], fats[1], *chosen)
     if not kernel:
         return result
-    images = [*chosen[0], *chosen[1]]
-    if not result.named(images, kernel):
+    if not (wanted := result.named([*chosen[0], *chosen[1]], kernel)):
         raise nothing
-    return result.of_kernels(images, kernel)
+    return result.about(wanted)
 
 
 def _summary(result: Difference, namer: diff_text.Namer, verbose: bool) -> list[list[str]]:
@@ -112,7 +111,7 @@ def _print_blocks(blocks: Iterable[list[str]]) -> None:
 def _print_kernels(result: Difference, namer: diff_text.Namer) -> None:
     regressions = diff_text.regressions(result.regressions, namer, None)
     _print_blocks([list(diff_text.details(result, namer)), regressions, _not_compared(result)])
-    names = namer(result.pairs)
+    names = shortened(result.pairs)
     for name, pairs in sorted(result.pairs.items()):
         for pair in pairs:
             lines, reason = _code(name, pair)

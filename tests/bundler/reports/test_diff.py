@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 import offbin
-from offbin.bundler.reports.diff_code import renumbered
+from offbin.bundler.reports.diff_code import renumbered, without_places
 from support import FIXTURES
 from support.command import refusal, run
 from support.samples import REQUIREMENTS, image, main_image, pair, wheel
@@ -170,3 +170,14 @@ def test_renumbering_hides_new_numbers_and_not_other_operands():
     assert renumbered(old, ["%7 = load a", "%8 = load b", "%9 = sub %7, %8"]) == old
     swapped = renumbered(old, ["%7 = load a", "%8 = load b", "%9 = sub %8, %7"])
     assert swapped == [*old[:2], "%3 = sub %2, %1"]
+
+
+def test_amd_branch_goes_by_its_target_and_not_by_its_distance():
+    listing = """
+    s_nop 0               // 000000001B00: BF800000
+    s_cbranch_execz 1     // 000000001B04: BF880001 <k+0xc>
+    s_branch 65533        // 000000001B08: BF82FFFD <k>
+    s_endpgm              // 000000001B0C: BF810000
+    """
+    expected = ["L1:", "s_nop 0", "s_cbranch_execz L0", "s_branch L1", "L0:", "s_endpgm"]
+    assert without_places(listing) == expected
