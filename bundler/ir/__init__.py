@@ -19,4 +19,6 @@ emit              a part as bitcode, text or SPIR-V
 bind              late binding: constants, dynamic functions and kernel arguments
 kernel_usage      what an image of IR states of its kernels
 module/           the only code that uses llvmlite or reads IR text
+listing           one kernel and what it needs, as text
+uses              where an image uses aspects
 """

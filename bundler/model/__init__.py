@@ -11,4 +11,5 @@ describe                      property sets as plain data
 compress                      compressed payloads
 changes                       what an edit is to make of each image
 constants, values             specialization constants by name; Python values as bytes
+holders                       finding a few kernels without unpacking every image
 """

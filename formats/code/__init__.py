@@ -25,4 +25,12 @@ amdgpu_metadata  the note that describes their kernels
 intel_gpu        Intel's ahead-of-time GPU images
 ze_info          the section that describes their kernels
 cpu_image        images for a CPU, of OpenMP and of OpenCL
+cubin_names      a cubin's functions, from its first bytes
+ptx_statements   the part of PTX that one kernel needs
+intel_isa        the instructions of one kernel for an Intel GPU
+listings         cutting assembly text down to one kernel
+uses             where functions use an aspect, in terms common to SPIR-V and IR
+spirv_functions  a module's functions, each decoded on demand
+spirv_uses       their calls, and their uses of aspects
+spirv_places     their lines in the source
 """

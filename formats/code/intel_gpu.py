@@ -79,18 +79,18 @@ KERNEL_HEADER = Layout(
 PRODUCT_CONFIG = Layout("product configuration", Number, Struct("value" / Int32ul))
 
 _PROGRAM_MAGIC = b"CTNI"
-_SHT_OPENCL_DEV_BINARY = 0xFF000005
+SHT_OPENCL_DEV_BINARY = 0xFF000005
 _SHT_SPIRV = 0xFF000009  # in both formats
 _GENERIC_IR = "generic_ir"
 _NT_PRODUCT_CONFIG = 6
 _TEXT = ".text."
-_EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
+EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
 
 
 def kernels(code: Region) -> list[str]:
     """Return the kernels of an image, or of all images in an archive, each once."""
     names = dict.fromkeys(name for binary in binaries(code) for name in _kernels(binary))
-    return [name for name in names if name != _EXTERNAL_FUNCTIONS]
+    return [name for name in names if name != EXTERNAL_FUNCTIONS]
 
 
 def undefined(code: Region) -> list[str]:
@@ -152,8 +152,8 @@ def _kernels(binary: Region) -> list[str]:
     sections = SectionTable(binary)
     if sections.file_header.e_machine == elf.EM_INTELGT or sections.named(".ze_info"):
         return [n.removeprefix(_TEXT) for n in sections.names() if n.startswith(_TEXT)]
-    if program := sections.of_type(_SHT_OPENCL_DEV_BINARY):
-        return list(_program_kernels(program))
+    if program := sections.of_type(SHT_OPENCL_DEV_BINARY):
+        return [name for name, _ in kernel_heaps(program)]
     if module := sections.of_type(_SHT_SPIRV):
         from . import spirv
 
@@ -161,7 +161,8 @@ def _kernels(binary: Region) -> list[str]:
     raise FormatError("the Intel GPU image holds neither a device binary nor SPIR-V")
 
 
-def _program_kernels(program: Region) -> Iterator[str]:
+def kernel_heaps(program: Region) -> Iterator[tuple[str, Region]]:
+    """Yield the name and the instructions of each kernel in the patch-token format."""
     header = PROGRAM_HEADER.parse(program)
     if header.Magic != _PROGRAM_MAGIC:
         raise FormatError("the program binary header is damaged")
@@ -170,7 +171,8 @@ def _program_kernels(program: Region) -> Iterator[str]:
         kernel = KERNEL_HEADER.parse(program, offset)
         offset += KERNEL_HEADER.size
         name = program.slice(offset, kernel.KernelNameSize, "kernel name").read()
-        yield decode_name(name.partition(b"\0")[0])
+        heap = program.slice(offset + len(name), kernel.KernelHeapSize, "kernel heap")
+        yield decode_name(name.partition(b"\0")[0]), heap
         offset += kernel.KernelNameSize + kernel.PatchListSize + kernel.KernelHeapSize
         offset += kernel.GeneralStateHeapSize + kernel.DynamicStateHeapSize
         offset += kernel.SurfaceStateHeapSize

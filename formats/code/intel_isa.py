@@ -7,15 +7,13 @@ from collections.abc import Iterator
 
 from ..base.errors import UnsupportedError
 from ..base.graph import reached
-from ..base.region import Region, decode_name
+from ..base.region import Region
 from ..elf import notes
 from ..elf.file import SectionTable
 from ..elf.references import Extent, References
 from . import intel_gpu
 
 _NT_PRODUCT_FAMILY, _NT_CORE_FAMILY = 1, 2
-_SHT_OPENCL_DEV_BINARY = 0xFF000005
-_EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"
 # Each instruction set as iga64 names it, with its cores and its products.
 _PLATFORMS = {
     "8": ((11,), (16,)),
@@ -32,7 +30,7 @@ _PLATFORMS = {
 
 def platform(binary: Region) -> str:
     """Return the instruction set of a binary, by the name that iga64 has for it."""
-    if program := SectionTable(binary).of_type(_SHT_OPENCL_DEV_BINARY):
+    if program := SectionTable(binary).of_type(intel_gpu.SHT_OPENCL_DEV_BINARY):
         core, product = intel_gpu.PROGRAM_HEADER.parse(program).Device, 0
     else:
         section = SectionTable(binary).named(".note.intelgt.compat") or Region(b"")
@@ -52,9 +50,9 @@ def functions(binary: Region, kernel: str) -> Iterator[tuple[str, Region]]:
 
     The patch-token format keeps the functions of all its kernels in one piece, which comes whole.
     """
-    if program := SectionTable(binary).of_type(_SHT_OPENCL_DEV_BINARY):
-        heaps = dict(_kernel_heaps(program))
-        names = (kernel, _EXTERNAL_FUNCTIONS) if kernel in heaps else ()
+    if program := SectionTable(binary).of_type(intel_gpu.SHT_OPENCL_DEV_BINARY):
+        heaps = dict(intel_gpu.kernel_heaps(program))
+        names = (kernel, intel_gpu.EXTERNAL_FUNCTIONS) if kernel in heaps else ()
         yield from ((name, heaps[name]) for name in names if name in heaps)
         return
     sections = SectionTable(binary)
@@ -67,17 +65,3 @@ def functions(binary: Region, kernel: str) -> Iterator[tuple[str, Region]]:
         if one.is_code and one.section != home:
             name = references.name(one)
             yield name, sections.content(one.section).slice(one.start, one.size, name)
-
-
-def _kernel_heaps(program: Region) -> Iterator[tuple[str, Region]]:
-    header = intel_gpu.PROGRAM_HEADER.parse(program)
-    offset = intel_gpu.PROGRAM_HEADER.size + header.PatchListSize
-    for _ in range(header.NumberOfKernels):
-        kernel = intel_gpu.KERNEL_HEADER.parse(program, offset)
-        offset += intel_gpu.KERNEL_HEADER.size
-        name = program.slice(offset, kernel.KernelNameSize, "kernel name").read()
-        offset += kernel.KernelNameSize
-        heap = program.slice(offset, kernel.KernelHeapSize, "kernel heap")
-        yield decode_name(name.partition(b"\0")[0]), heap
-        offset += kernel.PatchListSize + kernel.KernelHeapSize + kernel.GeneralStateHeapSize
-        offset += kernel.DynamicStateHeapSize + kernel.SurfaceStateHeapSize

@@ -26,4 +26,5 @@ constructor       the code that registers a HIP, CUDA or OpenMP container
 machine           optimizing, code generation and the JIT
 llvm              parsing, linking and writing
 dialect           keeping what is written readable by LLVM 21
+uses              calls, uses of aspects, and their lines in the source
 """
