@@ -187,8 +187,8 @@ class AddOnPlanner:
         for key in self._holders(entities):
             if key not in main.instead and key not in main.entries:
                 raise UnsupportedError(
-                    f"{short_name(entities[key].name)} has a conditional call, and its address is in "
-                    "a variable that actions share"
+                    f"{short_name(entities[key].name)} has a conditional call, and its address is "
+                    "in a variable that actions share"
                 )
         yield Part(entries, _renamed(entities, names), main.add_ons, None, frozenset(main.declared))
 

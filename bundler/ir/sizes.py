@@ -31,7 +31,8 @@ def can_share_an_image(graph: Graph, entries: list[Function], name: str) -> bool
         return True
     large = [kernel for kernel in sized if _is_large(features.work_group_size(module, kernel))]
     cause = sub_groups or (
-        f"{short_name((large or sized)[0].name)} requires a work-group size that other kernels do not"
+        f"{short_name((large or sized)[0].name)} requires a work-group size "
+        "that other kernels do not"
     )
     variable = _shared_image_scope_variable(graph, entries) if sub_groups or large else None
     if sub_groups and variable:
