@@ -11,4 +11,5 @@ dump, dump_*        one kernel's code as text; each kind of code through its dis
 explain, explain_*  why a kernel needs an aspect; the search through its calls
 resources           kernels build by build; `resource_query` chooses among them
 report, page_data   the HTML page and its data; `page/` has its markup and scripts
+page_kernels, page_verdicts   the rows of its table; what `check` says of each
 """

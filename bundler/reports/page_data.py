@@ -1,69 +1,60 @@
 """What the page shows, fit for JSON. What repeats is stored once, and referred to by position."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 from ..model.describe import describe, plain
 from ..model.file import FatBinary, File
 from ..model.image import Image
-from ..model.names import demangle, family
-from ..resolving.index import SearchPath
-from ..resolving.resolution import Resolution
-from ..resolving.resolve import resolve_all
+from ..model.names import demangle
+from ..resolving.intent import Component, components
 from ..targets.device import Device
+from .check_library import Rules
+from .page_kernels import Pool, Usage, kernel_rows, scopes_of
+from .page_verdicts import verdicts, without_empty
 from .size import OTHER, RELOCATION_LIMIT, Share, Size, size
 
 _EXACT_IN_JAVASCRIPT = 1 << 53
-_NOTHING = Share("", 0, 0, 0)
-
-
-class _Pool:
-    def __init__(self) -> None:
-        self.values: list[Any] = []
-        self._positions: dict[str, int] = {}
-
-    def position(self, value: Any) -> int:
-        position = self._positions.setdefault(json.dumps(value), len(self.values))
-        if position == len(self.values):
-            self.values.append(value)
-        return position
 
 
 def page_data(
-    fat: FatBinary, devices: Sequence[Device], libraries: Sequence[FatBinary]
+    fat: FatBinary, devices: Sequence[Device], libraries: Sequence[FatBinary], rules: Rules
 ) -> dict[str, Any]:
     """Return all that the report's page shows, as values that JSON can hold."""
     fat = _numbered(fat)
-    sizes, sets = size(fat), _Pool()
-    # This also has the kernels whose device link never ran.
-    holders = dict(sorted(SearchPath(fat, ()).own.kernels.items()))
-    shares = {share.name: share for share in sizes.kernels}
-    images = _images(fat, sizes, sets)
-    keys = {key for one in sets.values for key in one["values"] if key not in holders}
+    sizes, sets = size(fat), Pool()
+    usage = Usage([image for image in fat.images if image.kernels])
+    positions = {image: position for position, image in enumerate(fat.images)}
+    own = components([fat])
+    scopes = list(scopes_of(own))
+    kernels = list(kernel_rows(scopes, sizes, positions, usage))
+    images = _images(positions, own, sizes, sets)
+    keys = {key for one in sets.values for key in one["values"]} - {one["name"] for one in kernels}
+    shared = next((one for one in sizes.kernels if one.name == OTHER), Share(OTHER, 0, 0, 0))
     return {
         "file": fat.name,
         "files": [one._asdict() for one in sizes.files],
         "relocation_limit": RELOCATION_LIMIT,
         "unopened": [f"{one.origin}: {one.unopened}" for one in fat.unopened],
+        "libraries": list(_libraries(own, images, kernels)),
         "targets": [share._asdict() for share in sizes.targets],
-        "shared": shares.get(OTHER, _NOTHING._replace(name=OTHER))._asdict(),
+        "shared": shared._asdict(),
         "wasted": sum(one.wasted for one in sizes.duplicates),
         "images": images,
-        "kernels": [
-            _kernel(name, held, shares.get(name, _NOTHING)) for name, held in holders.items()
-        ],
+        "kernels": kernels,
+        "resources": usage.pool.values,
+        "unread_resources": usage.unread,
         "property_sets": sets.values,
         "symbols": {key: demangle(key) for key in sorted(keys) if demangle(key) != key},
-        "devices": [_device(fat, device, libraries, bool(holders)) for device in devices],
+        **verdicts(fat, devices, libraries, rules, scopes, positions),
     }
 
 
 def _numbered(fat: FatBinary) -> FatBinary:
-    """Return the file with each image numbered by its position, as those of `split` are not."""
-    if all(image.index == position for position, image in enumerate(fat.images)):
+    """Return the file with rising image numbers. Those of `ls` stay, with their gaps."""
+    if all(first.index < second.index for first, second in pairwise(fat.images)):
         return fat
     numbers = count()
 
@@ -77,13 +68,35 @@ def _numbered(fat: FatBinary) -> FatBinary:
     return FatBinary(renumbered(fat.root))
 
 
-def _images(fat: FatBinary, sizes: Size, sets: _Pool) -> list[dict[str, Any]]:
+def _libraries(
+    own: Sequence[Component], images: Sequence[dict[str, Any]], kernels: Sequence[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    """Yield each library's name, and the bytes of its images that belong to no kernel."""
+    shared = [{"stored": 0, "unpacked": 0} for _ in own]
+    for rows, sign in ((images, 1), (kernels, -1)):
+        for row in rows:
+            for measure in ("stored", "unpacked"):
+                shared[row["library"]][measure] += sign * row[measure]
+    for library, rest in zip(own, shared, strict=True):
+        yield {"name": library.name, "shared": {key: max(left, 0) for key, left in rest.items()}}
+
+
+def _images(
+    positions: dict[Image, int], own: Sequence[Component], sizes: Size, sets: Pool
+) -> list[dict[str, Any]]:
+    library = {i: n for n, one in enumerate(own) for file in one.libraries for i in file.images()}
+    units = (unit for one in own for unit in one.sources)
+    source = {image: number for number, unit in enumerate(units) for image in unit}
     targets = {share.name: position for position, share in enumerate(sizes.targets)}
     # `size` calls an image by its number and its target.
     shares = {int(share.name.partition(" ")[0]): share for share in sizes.images}
-    first_copy = {copy: one.images[0].index for one in sizes.duplicates for copy in one.images[1:]}
+    first_copy = {
+        copy: positions[one.images[0]] for one in sizes.duplicates for copy in one.images[1:]
+    }
     return [
         {
+            "index": image.index,
+            "library": library[image],
             "target": targets[shares[image.index].name.partition(" ")[2]],
             "code": image.code,
             "origin": str(image.origin),
@@ -93,7 +106,8 @@ def _images(fat: FatBinary, sizes: Size, sets: _Pool) -> list[dict[str, Any]]:
                 sets.position({"name": name, "values": _exact(values)})
                 for name, values in describe(image.properties).items()
             ],
-            **_without_empty(
+            **without_empty(
+                source=source.get(image),
                 aspects=list(image.properties.requirements.aspects),
                 add_on=plain(image.properties.add_on),
                 compile_options=image.compile_options,
@@ -101,69 +115,8 @@ def _images(fat: FatBinary, sizes: Size, sets: _Pool) -> list[dict[str, Any]]:
                 copy_of=first_copy.get(image),
             ),
         }
-        for image in fat.images
+        for image in positions
     ]
-
-
-def _kernel(name: str, images: Sequence[Image], share: Share) -> dict[str, Any]:
-    return {
-        "name": name,
-        "demangled": demangle(name),
-        "family": family(demangle(name)),
-        "stored": share.stored,
-        "unpacked": share.unpacked,
-        "images": [image.index for image in images],
-    }
-
-
-def _device(
-    fat: FatBinary, device: Device, libraries: Sequence[FatBinary], has_kernels: bool
-) -> dict[str, Any]:
-    """Return the verdicts for one device; `kernels` has the position of each kernel's verdict."""
-    answers = resolve_all(fat, device, libraries=libraries) if has_kernels else []
-    verdicts, own = _Pool(), set(fat.images)
-    positions = [verdicts.position(_verdict(answer, own)) for answer in answers]
-    return {"name": device.name, "verdicts": verdicts.values, "kernels": positions}
-
-
-def _verdict(answer: Resolution, own: set[Image]) -> dict[str, Any]:
-    def refer(image: Image | None) -> int | str | None:
-        """An image of the file by its number; one of a library in words."""
-        if image is None:
-            return None
-        return image.index if image in own else f"image {image.index} of {image.origin.file}"
-
-    stock = answer.stock_runtime
-    return {"ok": answer.ok, "main": refer(answer.main)} | _without_empty(
-        add_ons=[
-            {
-                "id": one.id,
-                "condition": str(one.condition),
-                "real": one.real,
-                "image": refer(one.image),
-                "caller": refer(one.caller),
-            }
-            for one in answer.add_ons
-        ],
-        imports=[
-            {
-                "symbol": demangle(one.symbol),
-                "image": refer(one.image),
-                "caller": refer(one.importer),
-            }
-            for one in answer.imports
-        ],
-        rejected=[{"image": refer(one.image), "reason": one.reason} for one in answer.rejected],
-        problems=list(answer.problems),
-        remedies=list(answer.remedies),
-        unknowns=list(answer.unknowns),
-        warnings=list(answer.warnings),
-        stock_runtime=stock and {"ok": stock.ok, "note": stock.note},
-    )
-
-
-def _without_empty(**fields: Any) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value not in (None, "", [])}
 
 
 def _exact(value: Any) -> Any:

@@ -13,10 +13,14 @@ from typing import Any
 from ..model.file import FatBinary
 from ..system.output import write_file
 from ..targets.device import Device
+from .check_library import Rules
 from .page_data import page_data
 
 # They share one scope, and `main.js` starts the page.
-_SCRIPTS = ("dom", "grid", "treemap", "sizes", "verdict", "kernels", "images", "main")
+_SCRIPTS = (
+    *("dom", "view", "search", "grid", "branches", "treemap"),
+    *("verdict", "check", "sizes", "resources", "kernels", "images", "main"),
+)
 
 
 def report(
@@ -24,14 +28,21 @@ def report(
     output: str | os.PathLike[str] | None,
     devices: Device | str | Iterable[Device | str] = (),
     libraries: Sequence[FatBinary] = (),
+    *,
+    strict: bool = False,
+    native_code: bool = False,
+    allow: str | Iterable[str] | None = None,
 ) -> dict[str, Any]:
-    """Write one HTML page with a file's sizes, kernels, properties and verdicts.
+    """Write one HTML page with a file's sizes, kernels, properties and the verdicts of `check`.
 
     Args:
         fat: the opened file, folder or wheel.
         output: where to write the page. With None, nothing is written.
         devices: the devices to give verdicts for, as `Device` values or by name.
         libraries: the files that it is loaded with.
+        strict: as for `check`: also fail specialized kernels.
+        native_code: as for `check`: also fail where only PTX, SPIR-V or IR fits.
+        allow: as for `check`: names or globs of the kernels that may fail.
 
     Returns:
         The page's data.
@@ -40,7 +51,8 @@ def report(
         UsageError: a device is not known, or `output` would replace an input.
         FormatError: an image is damaged.
     """
-    data = page_data(fat, Device.each(devices), libraries)
+    rules = Rules(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))
+    data = page_data(fat, Device.each(devices), libraries, rules)
     if output is not None:
         files = (fat, *libraries)
         inputs = {path for file in files for image in file.images for path in image.sources}

@@ -1,14 +1,20 @@
 """The page in headless Chromium, used by keyboard."""
 
+import json
+
 import pytest
 
 import offbin
+from offbin.bundler.model.resources import resources_of
 from offbin.bundler.reports.report import report
 from support.browser import Browser
+from support.reports import CUDA, folder, salvaged, sources
 from support.samples import ADD_ON_IMAGES, SYCL, image, main_image, pair, words
 from support.toolchains import MissingToolchainError
 
-NAMES = "#kernel-grid .row > :first-child"
+NAMES = "#kernel-grid .row .code"
+VERDICTS = "#kernel-grid .row .verdict"
+TILES = ".tile b"
 CHOSEN = "#kernel-detail h3"
 HOSTILE = [
     "</script><script>window.ran = 1</script>",
@@ -94,7 +100,8 @@ def test_add_ons_nest_under_their_callers(show):
     cpu, fp64 = words(-1, 1), words(-1, 6)
     images = [main_image({"a": cpu}), *pair("a", {ADD_ON_IMAGES: {"b": fp64}}), *pair("b")]
     page = show(images, "x86_64", "intel_gpu_pvc")
-    assert page.texts("#kernel-detail h4") == ["✓ runs on x86_64", "✓ runs on intel_gpu_pvc"]
+    # Without `offbin cc`, the stock runtime takes the stubs, for which `check` fails the CPU.
+    assert page.texts("#kernel-detail h4") == ["✗ fails on x86_64", "✓ runs on intel_gpu_pvc"]
     assert page.texts(".tree li li li") == ["if fp64: real, image 3"]
     assert page.texts(".tree li li")[-1] == "if cpu: stub, image 2"
     page.focus(".tree li li li button")
@@ -106,8 +113,8 @@ def test_a_device_leads_to_the_kernels_that_fail_on_it(show):
     page = show(offbin.open(SYCL / "features.perkernel"), "intel_gpu_tgllp")
     page.focus("#devices button")
     page.press("Enter")
-    assert "✓" not in page.texts("#kernel-grid .row .mark")
-    assert "does not run on intel_gpu_tgllp" in page.texts("#kernel-detail h4")[0]
+    assert set(page.texts(VERDICTS)) == {"✗"}
+    assert "fails on intel_gpu_tgllp" in page.texts("#kernel-detail h4")[0]
     assert "Remedy" in page.texts("#kernel-detail dt")
 
 
@@ -144,3 +151,192 @@ def test_the_colours_follow_the_system(show):
         page.prefer(scheme)
         colours.add(page.value("getComputedStyle(document.body).backgroundColor"))
     assert len(colours) == 2
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    """Two CUDA libraries that share `axpy`, of which one lacks sm_75, and a HIP library."""
+    return offbin.open(folder(tmp_path))
+
+
+def search(page, text, box="#kernel-search"):
+    page.focus(box)
+    page.value("document.activeElement.select()")
+    page.type(text)
+
+
+def until_address(page, view):
+    page.until(f"location.hash === {json.dumps(view)}")
+
+
+def test_the_crosses_in_a_folder_are_the_findings_of_check(show, mixed):
+    page, result = show(mixed, "sm_75", "gfx90a"), offbin.check(mixed, "sm_75,gfx90a")
+    libraries = page.value(
+        "[...document.querySelectorAll('#kernel-grid .row .dim > span')].map((s) => s.title)"
+    )
+    signs = page.texts(VERDICTS)
+    rows = list(zip(libraries, page.texts(NAMES), signs[::2], signs[1::2], strict=True))
+    assert {(library, name) for library, name, sign, _ in rows if sign == "✗"} == {
+        (one.file, offbin.demangle(name))
+        for one in result.findings
+        if one.device == "sm_75"
+        for name in one.kernels
+    }
+    assert sorted(sign for _, name, sign, _ in rows if name == "axpy") == ["✓", "✗"]
+    assert {row[2] for row in rows if row[0].endswith("hip.so")} == {"\N{EN DASH}"}
+    assert page.texts("#outcome") == ["fails"]
+    assert len(page.texts(".finding")) == len(result.findings)
+    page.click(".finding .link")
+    assert page.texts(VERDICTS)[1::2] == ["✗"] * max(len(f.kernels) for f in result.findings)
+
+
+def test_specialized_kernels_pass_with_the_note_of_check(show):
+    fat = sources(("80 90", "plain"), ("90a", "wgmma"))
+    page = show(fat, "sm_80")
+    assert page.texts("#outcome") == ["passes"]
+    assert page.texts("#notes li") == [f"Note: {offbin.check(fat, 'sm_80').notes[0]}"]
+    page.click("#devices button", "specialized")
+    assert (page.texts(NAMES), page.texts(VERDICTS)) == (["wgmma"], ["◇"])
+
+
+def test_a_cross_beside_a_dot_is_explained(show):
+    page = show(sources(("75 80", "k"), ("80", "k")), "sm_75")
+    assert (page.texts(VERDICTS), page.texts("#kernel-grid .row .mark")) == (["✗"], ["◐", "●"])
+    assert "image 0 is built for sm_75, but several sources" in page.texts("#kernel-detail")[0]
+
+
+def test_the_address_holds_the_view(show, mixed, tmp_path):
+    def seen():
+        parts = (NAMES, CHOSEN, TILES, "#kernel-detail dd", "[aria-sort]", "#image-detail h3")
+        controls = "[...document.querySelectorAll('input, select')].map((one) => one.value)"
+        return [*map(page.texts, parts), page.value(controls)]
+
+    page = show(mixed, "sm_75")
+    start = seen()
+    page.click(".tile", "two.so")
+    page.focus("#measure")
+    page.press("ArrowDown")
+    assert "two.so" in page.texts("#trail .dim")[0]
+    search(page, "a")
+    page.click("#devices button", "runs")
+    page.click("#kernel-grid .head button", "Kernel")
+    page.focus("#kernel-grid")
+    page.press("End")
+    page.click("#kernel-detail .link", "image")
+    changed, view = seen(), page.value("location.hash")
+    assert changed[-1][1:4] == ["unpacked", "a", "sm_75: runs"]
+    page.reload()
+    assert seen() == changed
+    page.value("history.go(-6)")
+    until_address(page, "")
+    assert seen() == start
+    page.open(tmp_path / "report.html", view)
+    assert seen() == changed
+
+
+def test_escape_goes_back_from_everywhere(show, mixed, tmp_path):
+    page = show(mixed, "sm_75")
+    search(page, "ax")
+    page.type("py")
+    page.press("Enter")
+    page.click("#kernel-detail .link", "image")
+    assert page.value("document.activeElement.id") == "image-grid"
+    page.press("Escape")
+    until_address(page, "#q=axpy")
+    page.until("document.activeElement.id === 'kernel-detail'")
+    page.press("Escape")
+    until_address(page, "")
+    # A link has no earlier step, and Escape must not leave the page.
+    page.open(tmp_path / "report.html", "#at=two.so&q=axpy&show=fails+sm_75")
+    for left in ("#at=two.so&show=fails+sm_75", "#at=two.so", "", ""):
+        page.press("Escape")
+        until_address(page, left)
+    assert page.texts("#trail .link") == []
+
+
+def test_an_address_that_names_nothing_shows_all(show, mixed, tmp_path):
+    page = show(mixed, "sm_75")
+    names = page.texts(NAMES)
+    keys = ("by", "bytes", "at", "show", "library", "sort", "target", "kernel", "image", "isort")
+    page.open(tmp_path / "report.html", "#" + "&".join(f"{key}=__proto__" for key in keys))
+    assert page.texts(NAMES) == names
+
+
+def test_what_search_finds(show, mixed):
+    page = show(mixed)
+    last = next(image for image in mixed.images if image.origin.file.endswith("one.cubin"))
+    for query, count in {
+        "AXPY .cubin": 1,
+        "a?p[x-z]": 2,
+        "x*": 0,
+        "*xp* two.so": 1,
+        "[": 0,
+    }.items():
+        search(page, query)
+        assert page.texts(NAMES) == ["axpy"] * count, query
+    search(page, f"image {last.index}")
+    assert set(page.texts("#kernel-grid .row .dim > span")) == {"one.cubin"}
+    search(page, f"#{last.index}", "#image-search")
+    assert page.texts("#image-grid .row > :first-child") == [str(last.index)]
+
+
+def test_long_names_differ_and_are_found_as_shown(show):
+    start = "space::gemm<" + "space::Tile<float>, " * 20
+    page = show([image(f"{start}{end}>") for end in ("Row", "Column")] + [image("other")])
+    search(page, "space::gemm<>")
+    names = page.texts(NAMES)
+    assert sorted(("Row" in name, "Column" in name) for name in names) == [(0, 1), (1, 0)]
+    search(page, names[1])
+    assert page.texts(NAMES) == names[1:]
+
+
+def test_resources_sort(show):
+    fat = offbin.open(CUDA / "two_tus.so")
+    page, most = show(fat), {}
+    for one in fat.images:
+        for name, used in resources_of(one).items():
+            most[name] = max(most.get(name, 0), used.registers or 0)
+    for descending in (True, False):
+        page.click("#kernel-grid .head button", "Regs")
+        column = page.texts("#kernel-grid .row > :nth-child(3)")
+        assert list(map(int, column)) == sorted(most.values(), reverse=descending)
+    assert len(set(most.values())) > 1
+
+
+@pytest.mark.parametrize("width", [900, 390])
+def test_the_verdicts_stay_in_sight(show, mixed, width):
+    page = show(mixed, "sm_75", "sm_90", "gfx90a")
+    page.resize(width, 800)
+    try:
+        for scrolled in (0, 9999):
+            page.value(f"document.getElementById('kernel-grid').scrollLeft = {scrolled}")
+            cells = f"[...document.querySelectorAll('{VERDICTS}')]"
+            lefts = page.value(f"{cells}.map((cell) => cell.getBoundingClientRect().left)")
+            assert 0 <= min(lefts) < max(lefts) < 100
+        assert page.value("document.documentElement.scrollWidth") <= width
+    finally:
+        page.resize(1400, 1000)
+
+
+def test_a_large_group_opens_into_a_few_tiles(show):
+    names = [f"f<{kind}, {number}>" for kind in ("int", "float") for number in range(300)]
+    page = show([image(name, code=name.encode()) for name in [*names, "g"]])
+    page.click(".tile", "f")
+    assert sorted(page.texts(TILES)) == ["…<float… \xd7300", "…<int… \xd7300"]
+    page.click(".tile", "int")
+    assert len(page.texts(".tile")) == 12
+    page.click(".tile")
+    assert len(page.texts(".tile")) == 25
+    page.click(".tile")
+    assert page.texts(CHOSEN)[0].startswith("f<int, ")
+
+
+def test_a_damaged_member_is_shown_and_keeps_its_numbers(show, tmp_path):
+    fat = salvaged(tmp_path)
+    page = show(fat, "sm_90")
+    assert page.texts("#unopened li")[0].startswith("Not read: a.fatbin")
+    numbers = [str(one.index) for one in fat.images]
+    assert page.texts("#image-grid .row > :first-child") == numbers
+    page.click("#kernel-detail .link", "image")
+    assert page.texts("#kernel-detail .tree .link")[0] in page.texts("#image-detail h3")[0]
+    assert page.texts("#outcome") == ["fails"]

@@ -86,9 +86,20 @@ class Browser:
         feature = {"name": "prefers-color-scheme", "value": scheme}
         self.call("Emulation.setEmulatedMedia", features=[feature])
 
-    def open(self, path):
+    def open(self, path, view=""):
+        """Load a page anew. `view` is the end of its address, from the `#`."""
+        self._load("about:blank")
+        self._load(path.as_uri() + view)
+
+    def reload(self):
+        self._load(None)
+
+    def _load(self, url):
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        if url:
+            self.call("Page.navigate", url=url)
+        else:
+            self.call("Page.reload")
         while not self.seen("Page.loadEventFired"):
             self._receive()
         assert (failure := self.value(_STARTED)) is None, failure
@@ -106,6 +117,19 @@ class Browser:
 
     def focus(self, selector):
         self.value(f"document.querySelector({json.dumps(selector)}).focus()")
+
+    def click(self, selector, text=""):
+        """Click the first element that has the text."""
+        nodes = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        node = f"{nodes}.find((node) => node.textContent.includes({json.dumps(text)}))"
+        self.value(f"{{ const node = {node}; node.focus(); node.click() }}")
+
+    def until(self, condition):
+        """Wait for what the browser does later, such as going back."""
+        poll = f"if ({condition}) done(true); else if (!left) done(false);"
+        again = "else setTimeout(poll, 10, done, null, left - 1);"
+        waiting = f"new Promise(function poll(done, _, left = 1000) {{ {poll} {again} }})"
+        assert self.value(waiting), condition
 
     def press(self, *keys):
         for key in keys:

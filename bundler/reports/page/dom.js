@@ -32,7 +32,20 @@ const number = (value) => NUMBERS.format(value);
 const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const distinct = (items) => [...new Set(items)];
+const baseName = (path) => path.split(/[/\\]/).filter(Boolean).at(-1) ?? path;
+const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 const shown = (part, all) => (part === all ? number(all) : `${number(part)} of ${number(all)}`);
+
+/** Pairs of a key and its items. */
+function grouped(items, key) {
+  const groups = new Map();
+  for (const item of items) {
+    const own = key(item);
+    if (!groups.has(own)) groups.set(own, []);
+    groups.get(own).push(item);
+  }
+  return [...groups];
+}
 
 function bytes(size) {
   for (const [unit, scale] of [["GB", 1e9], ["MB", 1e6], ["kB", 1e3]]) {
@@ -54,22 +67,19 @@ const facts = (pairs) =>
       [el("dt", null, title), el("dd", null, value)]));
 
 /** Long lists grow on request, as an image may have a property for each of 20,000 kernels. */
-function some(items, render, step = 100) {
-  const more = link(`${number(items.length - step)} more`, () => {
-    const rest = some(items.slice(step), render, step * 4);
-    const pane = more.closest("aside");
+function some(items, render, step = 100, noun = "") {
+  const left = items.length - step;
+  const more = link(noun ? count(left, `more ${noun}`) : `${number(left)} more`, () => {
+    const rest = some(items.slice(step), render, Math.max(step * 4, 100), noun);
+    const pane = more.closest("[tabindex]");
     more.replaceWith(el("span", null, rest));
     pane.focus({ preventScroll: true });
   });
   return [...items.slice(0, step).map(render), ...(items.length > step ? [more] : [])];
 }
 
-/** The items whose `text` has every word of the query, in any case. */
-function search(items, query, text) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  if (!words.length) return items;
-  return items.filter((item) => {
-    item.searched ??= text(item).toLowerCase();
-    return words.every((word) => item.searched.includes(word));
-  });
+/** Moves the focus to a part of the page, and brings its section into sight. */
+function visit(node) {
+  node.focus({ preventScroll: true });
+  node.closest("section")?.scrollIntoView({ block: "nearest" });
 }

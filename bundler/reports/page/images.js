@@ -19,11 +19,11 @@ function propertySet(page, { name, values }) {
 const addOnText = ({ add_on: role }) => role && `${role.real ? "real" : "stub"} half of ${role.id}`;
 
 function imageDetail(page, image) {
-  const kernel = (one) => el("li.code", null, link(one.demangled, () => page.openKernel(one)));
+  const kernel = (one) => el("li.code", null, link(one.short, () => page.openKernel(one)));
   return [
-    el("h3.code", null, `image ${image.index}: ${page.targets[image.target].name}`),
+    el("h3.code", null, `image ${image.index}: ${image.target.name}`),
     facts([
-      ["Origin", image.origin],
+      ["Origin", page.within(image.origin)],
       ["Code", image.code],
       ["Size", bothSizes(image)],
       ["Add-on", addOnText(image)],
@@ -38,39 +38,45 @@ function imageDetail(page, image) {
   ];
 }
 
-function showImages(page) {
-  const input = byId("image-search");
-  const column = (title, width, cell, more) => ({ title, width, cell, key: cell, ...more });
-  const target = (image) => page.targets[image.target].name;
-  const notes = (image) =>
-    [addOnText(image), image.aspects?.join(" "), "copy_of" in image && `copy of ${image.copy_of}`]
-      .filter(Boolean).join("; ");
-  const columns = [
+function showImages(page, view) {
+  const node = byId("image-grid");
+  const column = (title, width, cell, more) =>
+    ({ id: title.toLowerCase(), title, width, cell, key: cell, ...more });
+  const notes = (image) => [
+    addOnText(image), image.aspects?.join(" "),
+    "copy_of" in image && `copy of ${page.images[image.copy_of].index}`,
+  ].filter(Boolean).join("; ");
+  const grid = new Grid(node, [
     column("Image", 72, (image) => image.index, { style: "number" }),
-    column("Target", 170, target, { grow: true }),
+    column("Target", 170, (image) => image.target.name, { grow: true }),
+    ...libraryColumns(page),
     column("Code", 72, (image) => image.code),
     column("Notes", 150, notes, { grow: true, style: "dim" }),
     column("Kernels", 80, (image) => image.kernels.length, { style: "number", descending: true }),
     sizeColumn("Stored", "stored"),
     sizeColumn("Unpacked", "unpacked"),
+  ], {
+    onSort: (isort) => view.go({ isort, image: "" }),
+    onPick: (image) => view.adjust({ image: image.index }),
+  });
+  const names = (image) => [
+    image.target.name, image.target.title, image.code, image.library.label, page.within(image.origin), notes(image),
+    ...image.sets.map((position) => page.property_sets[position].name),
   ];
-  const grid = new Grid(byId("image-grid"), columns, columns[0], (image) => {
+  const matching = (images) => search(images, view.get("iq"), names, (image) => [image.index]);
+  view.bindSearch(byId("image-search"), "iq", node, { image: "" });
+  view.watch(["iq", "isort"], () => {
+    const found = matching(page.images);
+    fill(byId("image-count"), shown(found.length, page.images.length));
+    grid.show(found, view.get("isort"), "image");
+  });
+  view.watch(["iq", "isort", "image"], () => {
+    const wanted = view.get("image") || view.get("iq").trim();
+    const image = grid.choose(grid.items.find(({ index }) => `${index}` === wanted));
     fill(byId("image-detail"), image && imageDetail(page, image)).scrollTop = 0;
   });
-  const text = (image) => [
-    target(image), image.code, image.origin, notes(image),
-    ...image.sets.map((position) => page.property_sets[position].name),
-  ].join(" ");
-  const update = (wanted) => {
-    const found = search(page.images, input.value, text);
-    fill(byId("image-count"), shown(found.length, page.images.length));
-    grid.show(found, wanted);
-  };
-  grid.searchedBy(input, update);
   page.openImage = (image) => {
-    input.value = "";
-    update(image);
-    grid.node.focus();
+    view.go({ image: image.index, iq: matching([image]).length ? view.get("iq") : "" });
+    visit(node);
   };
-  update();
 }

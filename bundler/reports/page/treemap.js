@@ -1,16 +1,15 @@
-// A treemap of nodes: `name`, `size`, and either `children` or, optionally, `open()`.
+// A treemap of the nodes that `branches.js` describes.
 
-const MIN_AREA = 160; // square pixels
-const MIN_TILES = 400; // where all are smaller than that
+const MIN_AREA = 300; // square pixels for each part, for the next level to show through a tile
 const HUES = [217, 162, 36, 268, 350, 192, 92, 16, 310, 52];
 
-/** Squarified layout (Bruls, Huizing and van Wijk). The nodes come largest first. */
-function squarify(nodes, width, height) {
-  const scale = (width * height) / sum(nodes, (node) => node.size);
-  const areas = nodes.map((node) => node.size * scale);
+/** Squarified layout (Bruls, Huizing and van Wijk). The sizes come largest first. */
+function squarify(sizes, width, height) {
+  const scale = (width * height) / sum(sizes, (size) => size);
+  const areas = sizes.map((size) => size * scale);
   const boxes = [];
   let x = 0, y = 0;
-  while (boxes.length < nodes.length) {
+  while (boxes.length < sizes.length) {
     const upright = width >= height, side = upright ? height : width;
     const row = [];
     let total = 0, best = Infinity;
@@ -34,57 +33,62 @@ function squarify(nodes, width, height) {
   return boxes;
 }
 
-const group = (name, children) => ({ name, children, size: sum(children, (node) => node.size) });
-
-/** What is too small to see becomes one tile, which opens like any other. */
-function tilesOf(parent, area) {
-  const nodes = parent.children.filter((node) => node.size > 0).sort((a, b) => b.size - a.size);
-  const kept = nodes.filter((node) => (node.size / parent.size) * area >= MIN_AREA).length || MIN_TILES;
-  if (nodes.length <= kept + 1) return nodes;
-  const rest = group(`${number(nodes.length - kept)} more`, nodes.slice(kept));
-  return [...nodes.slice(0, kept), { ...rest, plain: true }];
-}
-
 function place(node, box) {
   ["left", "top", "width", "height"].forEach((side, n) => (node.style[side] = `${box[n]}px`));
   return node;
 }
 
 class Treemap {
-  constructor(node, trail) {
-    Object.assign(this, { node, trail, path: [] });
+  /** `onMove` is given the keys that lead to the group to show, and whether Escape asked for it. */
+  constructor(node, trail, onMove) {
+    Object.assign(this, { node, trail, onMove, path: [] });
     node.addEventListener("keydown", (event) => this.press(event));
     new ResizeObserver(() => node.clientWidth !== this.width && this.draw()).observe(node);
   }
 
-  show(root) {
-    this.path = [root];
-    this.draw();
+  /** Shows the group that the keys lead to, as far as this tree has them. */
+  show(root, keys, measure) {
+    const hadFocus = [this.node, this.trail].some((part) => part.contains(document.activeElement));
+    const left = this.path;
+    Object.assign(this, { path: [root], measure });
+    for (const key of keys) {
+      const next = this.path.at(-1).children().find((node) => node.key === key);
+      if (!next) break;
+      this.path.push(next);
+    }
+    const position = this.draw().indexOf(left[this.path.length]);
+    if (hadFocus) this.node.children[Math.max(position, 0)].focus({ preventScroll: true });
   }
 
-  go(path) {
-    this.path = path;
-    this.draw();
-    this.node.firstChild.focus({ preventScroll: true });
+  go(path, isBack = false) {
+    this.onMove(path.slice(1).map((node) => node.key), isBack);
   }
 
+  /** The children that have bytes, largest first, and their boxes. */
+  layout(parent, width, height) {
+    const size = (node) => node[this.measure];
+    const nodes = parent.children().filter(size).sort((a, b) => size(b) - size(a));
+    return [nodes, squarify(nodes.map(size), width, height)];
+  }
+
+  /** Returns the nodes of the tiles. */
   draw() {
-    const parent = this.path.at(-1), height = this.node.clientHeight;
+    const parent = this.path.at(-1);
     this.width = this.node.clientWidth;
-    const nodes = tilesOf(parent, this.width * height);
-    const boxes = squarify(nodes, this.width, height);
+    const [nodes, boxes] = this.layout(parent, this.width, this.node.clientHeight);
     const tiles = nodes.map((node, n) => this.tile(node, boxes[n], n));
     fill(this.node, tiles.length ? tiles : el("p.empty", null, "No bytes to show"));
     const above = this.path.slice(0, -1).map((node, n) =>
       [link(node.name, () => this.go(this.path.slice(0, n + 1))), " › "]);
-    fill(this.trail, above, el("span.dim", null, `${parent.name}, ${bytes(parent.size)}`));
+    fill(this.trail, above, el("span.dim", null, `${parent.name}, ${bytes(parent[this.measure])}`));
+    return nodes;
   }
 
   tile(node, box, position) {
-    const [, , width, height] = box;
-    const share = `${bytes(node.size)} · ${((100 * node.size) / this.path[0].size).toFixed(1)}%`;
-    // The next level shows through, unless most of it would be too fine to see.
-    const inner = node.children?.length < (width * height) / MIN_AREA ? tilesOf(node, width * height) : [];
+    const [, , width, height] = box, size = node[this.measure];
+    const share = `${bytes(size)} · ${((100 * size) / this.path[0][this.measure]).toFixed(1)}%`;
+    const hasRoom = node.children && Math.min(node.members, MAX_TILES) * MIN_AREA < width * height;
+    const [, inner] = hasRoom ? this.layout(node, width, height) : [, []];
     const title = `${node.name}: ${share}`;
     const tile = el(node.plain ? "button.tile.plain" : "button.tile",
       {
@@ -93,11 +97,11 @@ class Treemap {
         tabindex: position ? -1 : 0,
         click: () => (node.children ? this.go([...this.path, node]) : node.open?.()),
       },
-      squarify(inner, width, height).map((part) => place(el("i"), part)),
+      inner.map((part) => place(el("i"), part)),
       width > 44 && height > 22 && el("b", null, node.label ?? node.name),
-      width > 66 && height > 40 && el("span", null, width > 104 ? share : bytes(node.size)));
+      width > 66 && height > 40 && el("span", null, width > 104 ? share : bytes(size)));
     tile.style.setProperty("--hue", HUES[node.plain ? 0 : position % HUES.length]);
-    tile.style.setProperty("--lines", Math.max(1, Math.min(3, Math.floor((height - 24) / 17))));
+    tile.style.setProperty("--lines", Math.max(1, Math.min(4, Math.floor((height - 24) / 17))));
     return place(tile, box);
   }
 
@@ -105,7 +109,7 @@ class Treemap {
     const { nextSibling: next, previousSibling: previous } = event.target;
     const moves = { ArrowRight: next, ArrowDown: next, ArrowLeft: previous, ArrowUp: previous };
     if (event.key in moves) moves[event.key]?.focus();
-    else if (event.key === "Escape" && this.path.length > 1) this.go(this.path.slice(0, -1));
+    else if (event.key === "Escape" && this.path.length > 1) this.go(this.path.slice(0, -1), true);
     else return;
     event.preventDefault();
   }

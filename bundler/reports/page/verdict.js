@@ -1,21 +1,36 @@
-// What `resolve` says of one kernel on one device.
+// What `check` says of one kernel on one device, and what `resolve` adds to explain it.
 
-const OUTCOMES = new Map([
-  [true, { words: "runs", sign: "✓", style: "yes" }],
-  [null, { words: "may run", sign: "?", style: "maybe" }],
-  [false, { words: "does not run", sign: "✗", style: "no" }],
-]);
+// `rank` sorts the worst first.
+const STATUSES = {
+  fails: { rank: 0, words: "fails", sign: "✗", style: "no" },
+  doubt: { rank: 1, words: "not known to run", sign: "?", style: "no" },
+  allowed: { rank: 2, words: "allowed to fail", sign: "!", style: "maybe" },
+  unlinked: { rank: 3, words: "judged by target alone", sign: "?", style: "maybe" },
+  specialized: { rank: 4, words: "specialized for other GPUs", sign: "◇", style: "maybe" },
+  unjudged: { rank: 5, words: "not judged", sign: "–", style: "dim" },
+  runs: { rank: 6, words: "runs", sign: "✓", style: "yes" },
+};
 
-const verdictOf = (device, kernel) => device.verdicts[device.kernels[kernel.index]];
+const verdictOf = (device, kernel) => device.verdicts[device.kernels[kernel.position]];
 
-function outcomeSign(ok, suffix = "") {
-  const { words, sign, style } = OUTCOMES.get(ok);
-  return el(`span.${style}`, { role: "img", title: words, "aria-label": words + suffix }, sign, suffix);
+/** Pairs of a status and its number of kernels, the worst first. */
+const tally = (device) =>
+  (device.tally ??= grouped(device.kernels, (position) => device.verdicts[position].status)
+    .map(([status, kernels]) => [status, kernels.length])
+    .sort(([a], [b]) => STATUSES[a].rank - STATUSES[b].rank));
+
+function verdictSign({ status, why, despite, problems }) {
+  const { words, sign, style } = STATUSES[status];
+  const title = [words, why, despite ?? problems?.[0]].filter(Boolean).join(": ");
+  return el(`span.${style}`, { role: "img", title, "aria-label": words }, sign);
 }
 
-/** The file's own images are numbers; those of a library are already words. */
-const imageLink = (page, image) =>
-  typeof image === "number" ? link(`image ${image}`, () => page.openImage(page.images[image])) : image;
+/** The file's own images are positions; those of a library are already words. */
+function imageLink(page, position) {
+  if (typeof position !== "number") return position;
+  const image = page.images[position];
+  return link(`image ${image.index}`, () => page.openImage(image));
+}
 
 /** Add-ons and imports, each under the image that asks for it. */
 function loadTree(page, verdict) {
@@ -44,19 +59,21 @@ function loadTree(page, verdict) {
 
   const main = page.images[verdict.main];
   return el("ul.tree", null, el("li", null, imageLink(page, verdict.main),
-    main && el("span.dim", null, ` ${page.targets[main.target].name}`), below(verdict.main)));
+    main && el("span.dim", null, ` ${main.target.name}`), below(verdict.main)));
 }
 
 function verdictBlock(page, device, kernel) {
   const verdict = verdictOf(device, kernel);
-  const { words, sign, style } = OUTCOMES.get(verdict.ok);
+  const { words, sign, style } = STATUSES[verdict.status];
   const each = (title, texts = []) => texts.map((text) => [title, text]);
   const { rejected, stock_runtime: stock } = verdict;
   return el("div.block", null,
     el("h4", null, el(`span.${style}`, null, `${sign} ${words}`), ` on ${device.name}`),
     verdict.main !== null && loadTree(page, verdict),
     facts([
-      ...each("Problem", verdict.problems),
+      ["Why", verdict.why],
+      ["Has code", verdict.despite],
+      ...each(verdict.status === "specialized" ? "No code" : "Problem", verdict.problems),
       ...each("Remedy", verdict.remedies),
       ...each("Unknown", verdict.unknowns),
       ...each("Warning", verdict.warnings),

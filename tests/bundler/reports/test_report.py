@@ -5,10 +5,13 @@ import json
 import re
 import zlib
 
+import pytest
+
 import offbin
 from offbin.bundler.reports.report import report
 from support import FIXTURES
 from support.command import refusal, run
+from support.reports import folder, salvaged, sources
 from support.samples import SYCL, image, main_image, pair, words, wrapped
 
 FEATURES = SYCL / "features.perkernel"
@@ -93,3 +96,72 @@ def test_one_file_of_a_folder_keeps_its_host_code(tmp_path):
     first, second = (offbin.report(part, None)["files"] for part in offbin.open(tmp_path).parts())
     assert second == [first[0] | {"file": str(tmp_path / "b.o")}]
     assert second[0]["total"] == (tmp_path / "b.o").stat().st_size
+
+
+def rows(data, position):
+    """Return each kernel's library, name and verdict."""
+    device = data["devices"][position]
+    return [
+        (data["libraries"][kernel["library"]]["name"], kernel["name"], device["verdicts"][verdict])
+        for kernel, verdict in zip(data["kernels"], device["kernels"], strict=True)
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"strict": True, "native_code": True, "allow": "fill*"}])
+@pytest.mark.parametrize("name", ["cuda", "llvm"])
+def test_verdicts_on_a_folder_are_those_of_check(name, options):
+    fat, devices = offbin.open(FIXTURES / name), ["sm_75", "sm_90+PTX", "gfx906", "x86_64"]
+    data, result = report(fat, None, devices, **options), offbin.check(fat, devices, **options)
+    assert (data["check"]["ok"], data["check"]["notes"]) == (False, list(result.notes))
+    assert [one["cause"] for one in data["check"]["findings"]] == [f.cause for f in result.findings]
+    for position, device in enumerate(data["devices"]):
+        findings = [one for one in result.findings if one.device == device["name"]]
+        failing = {row[:2] for row in rows(data, position) if row[2]["ok"] is False}
+        assert failing == {(one.file, kernel) for one in findings for kernel in one.kernels}
+
+
+def test_equal_names_of_two_libraries_keep_their_own_bytes(tmp_path):
+    path = folder(tmp_path)
+    data = report(offbin.open(path), None)
+    for position, library in enumerate(data["libraries"]):
+        alone = report(offbin.open(library["name"]), None)
+        own = {k["name"]: k["stored"] for k in data["kernels"] if k["library"] == position}
+        assert own == {kernel["name"]: kernel["stored"] for kernel in alone["kernels"]}
+        assert library["shared"]["stored"] == alone["shared"]["stored"]
+    assert [kernel["name"] for kernel in data["kernels"]].count("axpy") >= 2
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "ok"),
+    [
+        ({}, "specialized", None),
+        ({"strict": True}, "fails", False),
+        ({"strict": True, "allow": "wg*"}, "allowed", None),
+    ],
+)
+def test_a_kernel_for_other_gpus(options, status, ok):
+    data = report(sources(("80 90", "plain"), ("90a", "wgmma")), None, "sm_80", **options)
+    found = verdicts(data)["wgmma"]
+    assert (found["status"], found["ok"], data["check"]["ok"]) == (status, ok, ok is None)
+
+
+def test_hip_kernels_are_not_judged_on_nvidia_devices():
+    data = report(offbin.open(FIXTURES / "llvm/hip22_three_tus.so"), None, "sm_80")
+    assert {one["status"] for one in verdicts(data).values()} == {"unjudged"}
+    assert [one["kind"] for one in data["check"]["findings"]] == ["device"]
+
+
+def test_images_after_a_damaged_member_have_the_numbers_of_ls(tmp_path):
+    path = salvaged(tmp_path).name
+    listed = [one for one in offbin.open(path).images if one.origin.file.endswith("b.fatbin")]
+    data = run("report", path, "--json").json
+    assert [one["index"] for one in data["images"]] == [one.index for one in listed]
+    assert listed[0].index > 0
+    assert "a.fatbin" in data["unopened"][0]
+
+
+def test_resources_that_cannot_be_read_change_no_verdict():
+    data = report(sources(("80", "k")), None, "sm_80")  # its code is no ELF file
+    assert data["check"]["ok"]
+    assert data["resources"] == [{}]
+    assert data["unread_resources"][0].startswith("the resources of image 0: ")

@@ -1,0 +1,89 @@
+// The nodes of the treemap. A large group opens into a few groups of like names, not into specks.
+//
+// A node has `name`, `stored` and `unpacked`, and may have a shorter `label`. One with `children()`
+// has a `key` that none of its siblings has, for the address. Any other may have `open()`.
+// A node's `text` is what it is grouped by, and `members` how many it stands for.
+
+const MAX_TILES = 48;
+const RANGES = 12;
+const OWN_TILE = 0.01; // this share of a group is worth a tile
+const NEXT_WORD = /[^\p{L}\p{N}]*[\p{L}\p{N}]*/uy;
+
+/** `arrange` makes the children of the nodes. It runs when the group is first drawn. */
+function group(name, nodes, arrange = byLikeness, more = {}) {
+  let children;
+  return {
+    name, key: name, text: name,
+    stored: sum(nodes, (node) => node.stored),
+    unpacked: sum(nodes, (node) => node.unpacked),
+    members: sum(nodes, (node) => node.members ?? 1),
+    children: () => (children ??= arrange(nodes)),
+    ...more,
+  };
+}
+
+/** The length of what all the texts start with, in whole words. */
+function commonStart(nodes) {
+  const first = nodes[0].text;
+  let length = first.length;
+  for (const { text } of nodes) {
+    let n = 0;
+    while (n < length && text[n] === first[n]) n++;
+    length = n;
+  }
+  const inWord = (text, at) => /[\p{L}\p{N}]/u.test(text[at] ?? "");
+  while (length && (!inWord(first, length - 1) || nodes.some(({ text }) => inWord(text, length)))) length--;
+  return length;
+}
+
+/** A group's text from the word at which it differs from its siblings. */
+const fromDifference = (text, start) => (start ? `…${text.slice(start, start + 90).replace(/^[\s,]+/, "")}` : text.slice(0, 90));
+
+function counted(node, label) {
+  return Object.assign(node, { label: `${label} ×${number(node.members)}` });
+}
+
+/** Groups go by stored bytes in both measures, so that changing the measure keeps the place. */
+function byLikeness(nodes) {
+  if (nodes.length <= MAX_TILES) return nodes;
+  const least = OWN_TILE * sum(nodes, (node) => node.stored);
+  const [large, small] = largest(nodes, 2 * least, MAX_TILES / 2);
+  const [kept, rest] = largest([...large, ...byNextWord(small)], least / 2, MAX_TILES - RANGES);
+  if (kept.length + rest.length <= MAX_TILES) return [...kept, ...rest];
+  const members = sum(rest, (node) => node.members ?? 1);
+  const others = group(`${number(members)} more`, rest, inRanges, { key: "more", plain: true });
+  return kept.length ? [...kept, others] : others.children();
+}
+
+/** Divides the nodes into at most `limit` that have more than `least` bytes, and the rest. */
+function largest(nodes, least, limit) {
+  const sorted = [...nodes].sort((a, b) => b.stored - a.stored);
+  const kept = sorted.slice(0, limit).filter((node) => node.stored > least);
+  return [kept, sorted.slice(kept.length)];
+}
+
+function byNextWord(nodes) {
+  const start = commonStart(nodes);
+  const groups = grouped(nodes, ({ text }) => {
+    NEXT_WORD.lastIndex = start;
+    return NEXT_WORD.exec(text)[0];
+  });
+  if (groups.length === 1) return nodes; // their texts are equal
+  return groups.map(([word, alike]) => {
+    if (alike.length === 1) return alike[0];
+    const text = alike[0].text.slice(0, commonStart(alike)), label = `${fromDifference(text, start)}…`;
+    return counted(group(label, alike, byLikeness, { key: `${word}*`, text }), label);
+  });
+}
+
+/** Names that have nothing in common are divided as a dictionary is. */
+function inRanges(nodes) {
+  if (nodes.length <= MAX_TILES) return nodes;
+  const sorted = [...nodes].sort((a, b) => compare(a.text, b.text)), start = commonStart(nodes);
+  const step = Math.max(RANGES, Math.ceil(nodes.length / RANGES));
+  const end = (node) => (node.open && node.name.length < 24 ? node.name : fromDifference(node.text, start).slice(0, 24));
+  return Array.from({ length: Math.ceil(nodes.length / step) }, (_, n) => {
+    const part = sorted.slice(n * step, (n + 1) * step), name = `${end(part[0])} to ${end(part.at(-1))}`;
+    return counted(group(name, part, inRanges, { key: `part ${n + 1}` }), name);
+  });
+}
