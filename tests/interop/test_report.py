@@ -100,8 +100,8 @@ def test_add_ons_nest_under_their_callers(show):
     cpu, fp64 = words(-1, 1), words(-1, 6)
     images = [main_image({"a": cpu}), *pair("a", {ADD_ON_IMAGES: {"b": fp64}}), *pair("b")]
     page = show(images, "x86_64", "intel_gpu_pvc")
-    # Without `offbin cc`, the stock runtime takes the stubs, for which `check` fails the CPU.
-    assert page.texts("#kernel-detail h4") == ["✗ fails on x86_64", "✓ runs on intel_gpu_pvc"]
+    # Without `offbin cc`, the stock runtime ignores add-ons, and so `check` fails.
+    assert page.texts("#kernel-detail h4") == ["✗ fails on x86_64", "✗ fails on intel_gpu_pvc"]
     assert page.texts(".tree li li li") == ["if fp64: real, image 3"]
     assert page.texts(".tree li li")[-1] == "if cpu: stub, image 2"
     page.focus(".tree li li li button")

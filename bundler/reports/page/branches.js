@@ -7,7 +7,7 @@
 const MAX_TILES = 48;
 const RANGES = 12;
 const OWN_TILE = 0.01; // this share of a group is worth a tile
-const NEXT_WORD = /[^\p{L}\p{N}]*[\p{L}\p{N}]*/uy;
+const MAX_WORDS = 6; // by which one step divides a group
 
 /** `arrange` makes the children of the nodes. It runs when the group is first drawn. */
 function group(name, nodes, arrange = byLikeness, more = {}) {
@@ -48,7 +48,7 @@ function byLikeness(nodes) {
   if (nodes.length <= MAX_TILES) return nodes;
   const least = OWN_TILE * sum(nodes, (node) => node.stored);
   const [large, small] = largest(nodes, 2 * least, MAX_TILES / 2);
-  const [kept, rest] = largest([...large, ...byNextWord(small)], least / 2, MAX_TILES - RANGES);
+  const [kept, rest] = largest([...large, ...byNextWords(small)], least / 2, MAX_TILES - RANGES);
   if (kept.length + rest.length <= MAX_TILES) return [...kept, ...rest];
   const members = sum(rest, (node) => node.members ?? 1);
   const others = group(`${number(members)} more`, rest, inRanges, { key: "more", plain: true });
@@ -62,17 +62,27 @@ function largest(nodes, least, limit) {
   return [kept, sorted.slice(kept.length)];
 }
 
-function byNextWord(nodes) {
+/** Groups by the first word that differs, and by those after it while the groups stay few. */
+function byNextWords(nodes) {
   const start = commonStart(nodes);
-  const groups = grouped(nodes, ({ text }) => {
-    NEXT_WORD.lastIndex = start;
-    return NEXT_WORD.exec(text)[0];
-  });
+  const divided = (length) => {
+    const words = new RegExp(`(?:[^\\p{L}\\p{N}]*[\\p{L}\\p{N}]*){${length}}`, "uy");
+    return grouped(nodes, ({ text }) => {
+      words.lastIndex = start;
+      return words.exec(text)[0];
+    });
+  };
+  let groups = divided(1);
+  for (let length = 2; length <= MAX_WORDS && groups.length < RANGES; length++) {
+    const finer = divided(length);
+    if (finer.length > 2 * RANGES) break;
+    groups = finer;
+  }
   if (groups.length === 1) return nodes; // their texts are equal
-  return groups.map(([word, alike]) => {
+  return groups.map(([words, alike]) => {
     if (alike.length === 1) return alike[0];
     const text = alike[0].text.slice(0, commonStart(alike)), label = `${fromDifference(text, start)}…`;
-    return counted(group(label, alike, byLikeness, { key: `${word}*`, text }), label);
+    return counted(group(label, alike, byLikeness, { key: `${words}*`, text }), label);
   });
 }
 

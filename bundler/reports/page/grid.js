@@ -16,7 +16,7 @@ class Grid {
     this.body = el("div.rows", { role: "rowgroup" });
     // On a narrow screen, a growing column takes what the pinned ones leave.
     const pinned = sum(columns, (column) => (column.pinned ? column.width : 0));
-    const least = ({ width }) => `min(${width}px, max(150px, 100vw - ${pinned + 24}px))`;
+    const least = ({ width }) => `min(${width}px, max(150px, 100vw - ${pinned + 48}px))`;
     const track = (column) => (column.grow ? `minmax(${least(column)}, 1fr)` : `${column.width}px`);
     node.style.setProperty("--columns", columns.map(track).join(" "));
     node.style.setProperty("--width", `calc(${columns.map(least).join(" + ")})`);
@@ -121,7 +121,7 @@ const sizeColumn = (title, id) => ({
 
 /** None where all is in one library, which the page's title names. */
 const libraryColumns = (page) => page.libraries.length < 2 ? [] : [{
-  id: "library", title: "Library", width: 150, style: "dim",
+  id: "library", title: "Library", width: 124, style: "dim",
   key: (item) => item.library.label,
   cell: ({ library }) => el("span.wrapped", { title: library.name }, library.label),
 }];

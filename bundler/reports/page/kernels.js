@@ -87,7 +87,7 @@ function showKernels(page, view) {
   const resources = resourceColumns(page, target);
   const grid = new Grid(node, [
     ...verdictColumns(page),
-    { id: "name", title: "Kernel", width: 320, grow: true, key: (kernel) => kernel.short, cell: nameCell },
+    { id: "name", title: "Kernel", width: 390, grow: true, key: (kernel) => kernel.short, cell: nameCell },
     ...libraryColumns(page),
     ...(page.kernels.some((kernel) => kernel.aspects.length) ? [needs] : []),
     sizeColumn("Stored", "stored"),
