@@ -7,6 +7,7 @@
 const MAX_TILES = 48;
 const RANGES = 12;
 const OWN_TILE = 0.01; // this share of a group is worth a tile
+const LONG_START = 12; // characters
 const MAX_WORDS = 6; // by which one step divides a group
 
 /** `arrange` makes the children of the nodes. It runs when the group is first drawn. */
@@ -17,7 +18,7 @@ function group(name, nodes, arrange = byLikeness, more = {}) {
     stored: sum(nodes, (node) => node.stored),
     unpacked: sum(nodes, (node) => node.unpacked),
     members: sum(nodes, (node) => node.members ?? 1),
-    children: () => (children ??= arrange(nodes)),
+    children: () => (children ??= toldApart(arrange(nodes))),
     ...more,
   };
 }
@@ -38,6 +39,14 @@ function commonStart(nodes) {
 
 /** A group's text from the word at which it differs from its siblings. */
 const fromDifference = (text, start) => (start ? `…${text.slice(start, start + 90).replace(/^[\s,]+/, "")}` : text.slice(0, 90));
+
+/** Labels leaves that share a long start by what follows it. */
+function toldApart(nodes) {
+  const start = nodes.length > 1 && nodes.every((node) => node.open) ? commonStart(nodes) : 0;
+  if (start < LONG_START) return nodes;
+  return nodes.map((node) =>
+    (node.text.length > start ? { ...node, label: fromDifference(node.text, start) } : node));
+}
 
 function counted(node, label) {
   return Object.assign(node, { label: `${label} ×${number(node.members)}` });

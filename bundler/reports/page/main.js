@@ -16,8 +16,11 @@ function nameLibraries(page) {
     return text.startsWith(page.file) ? baseName(page.file) + text.slice(page.file.length) : text;
   };
   page.libraries.forEach((library) => (library.path = page.within(library.name)));
-  for (const [name, alike] of grouped(page.libraries, ({ path }) => baseName(path))) {
-    alike.forEach((library) => (library.label = alike.length > 1 ? library.path : name));
+  for (let left = page.libraries, length = 1; left.length; length++) {
+    const end = ({ path }) => path.split("/").slice(-length).join("/");
+    left.forEach((library) => (library.label = end(library)));
+    left = grouped(left, end).flatMap(([, alike]) =>
+      (alike.length > 1 ? alike.filter(({ path, label }) => label !== path) : []));
   }
 }
 
