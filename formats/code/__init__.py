@@ -25,6 +25,7 @@ amdgpu_metadata  the note that describes their kernels
 intel_gpu        Intel's ahead-of-time GPU images
 ze_info          the section that describes their kernels
 cpu_image        images for a CPU, of OpenMP and of OpenCL
+cubin_calls      which of a cubin's functions call which
 cubin_names      a cubin's functions, from its first bytes
 ptx_statements   the part of PTX that one kernel needs
 intel_isa        the instructions of one kernel for an Intel GPU

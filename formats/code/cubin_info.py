@@ -4,7 +4,7 @@ NVIDIA publishes no layout. This one is from nvcc's output, and agrees with `cuo
 """
 
 from collections.abc import Container, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from construct import Int8ul, Int16ul, Int32ul, Struct
@@ -14,6 +14,7 @@ from ..base.layout import Layout, Number, RawLayout
 from ..base.region import Region
 from ..elf.file import SectionTable
 from ..elf.symbols import SymbolTable
+from .cubin_calls import CallGraph
 from .usage import Parameter, Resources, most_threads, shape
 
 _ATTRIBUTE = RawLayout(
@@ -23,7 +24,6 @@ _WORD = Layout("attribute value", Number, Struct("value" / Int32ul))
 _FIGURE = RawLayout("function attribute", Struct("symbol" / Int32ul, "value" / Int32ul))
 _WHOLE_FIGURE = RawLayout("function attribute", _ATTRIBUTE.schema + _FIGURE.schema)
 _ANNOTATION = RawLayout("annotation", Struct("kind" / Int32ul, "offset" / Int32ul))
-_CALL = RawLayout("call", Struct("caller" / Int32ul, "callee" / Int32ul))
 
 
 class _ParameterInfo(NamedTuple):
@@ -66,20 +66,34 @@ def resources(code: Region) -> dict[str, Resources]:
         headers = sections.by_name(_TEXT, "sh_info")
         counts = ((row, headers.get(_TEXT + name, 0) >> 24) for name, _, _, row in kernels)
         registers = {row: count for row, count in counts if count} | registers
-    if not stacks and (graph := sections.named(".nv.callgraph")):
+    graph, is_linked = sections.named(".nv.callgraph"), bool(stacks)
+    calls = CallGraph(graph or nothing, len(code))
+    if graph and not is_linked:
         # Before the device link, only a kernel that calls nothing has a known stack.
-        callers = set(_CALL.column(graph, "caller"))
-        stacks = {row: frame for row, frame in frames.items() if row not in callers}
+        stacks = {row: frame for row, frame in frames.items() if row not in calls.callers}
+    functions = SymbolTable(code).defined(functions=True) if calls.callers else ()
+    names = {function.row: function.name for function in functions}
+
+    @cache
+    def spills_of(row: int) -> int | None:
+        """Count the spills of a function that has its own section, as those of `-rdc` have."""
+        if row not in names:  # linked code calls only the driver's functions, such as vprintf
+            return 0 if is_linked else None
+        info = infos.get(f"{_INFO}.{names[row]}")
+        return _spills(dict(_attributes(info, _OF_KERNEL)), frames.get(row)) if info else 0
+
     found = {}
     try:
         for name, _, _, row in kernels:
             own = dict(_attributes(infos.get(f"{_INFO}.{name}", nothing), _OF_KERNEL))
-            stack = stacks.get(row)
+            stack, spills = stacks.get(row), _spills(own, frames.get(row))
+            if row in calls.callers and stack != 0:
+                spills = _total([spills, *map(spills_of, calls.callees(row))])
             found[name] = _resources(
                 registers.get(row),
                 shared.get(_SHARED + name, 0),
                 None if stack == _UNBOUNDED else stack,
-                _spills(own, frames.get(row)),
+                spills,
                 *map(own.get, (_REQNTID, _MAX_THREADS, _MAXREG_COUNT)),
             )
     except FormatError as error:
@@ -173,6 +187,11 @@ def _spills(attributes: dict[int, bytes], frame: int | None) -> int | None:
         return _count_spills(marks)
     version = _number(attributes.get(_CUDA_API_VERSION)) or 0
     return 0 if frame == 0 or version >= _FIRST_TO_MARK_SPILLS else None
+
+
+def _total(counts: list[int | None]) -> int | None:
+    """Add up the known counts. Their sum is unknown if it is 0 and one of them is unknown."""
+    return sum(filter(None, counts)) or (None if None in counts else 0)
 
 
 def _count_spills(marks: bytes) -> int | None:

@@ -57,6 +57,30 @@ def test_cubins_spill_where_ptxas_says_so(tmp_path, gpu):
     assert judges.ours(images, judges.CUDA_FIELDS) == judges.by_cuobjdump(cuobjdump, cubin)
 
 
+def test_the_spills_of_a_called_function_count_after_the_device_link(tmp_path):
+    (tmp_path / "k.cu").write_text("""
+    __device__ __noinline__ void work(float *p) {
+      float v[48];
+      for (int i = 0; i < 48; i++) v[i] = p[1024 * i];
+      for (int n = 0; n < p[0]; n++)
+        for (int i = 0; i < 48; i++) v[i] = v[i] * v[(i + 7) % 48] + n;
+      for (int i = 0; i < 48; i++) p[1024 * i] = v[i];
+    }
+    __device__ __noinline__ void light(float *p) { *p = 1; }
+    __device__ void (*pointer)(float *) = work;
+    __global__ void direct(float *p) { work(p); }
+    __global__ void indirect(float *p) { pointer(p); }
+    __global__ void clean(float *p) { light(p); }
+    """)
+    unlinked, linked = tmp_path / "unlinked.cubin", tmp_path / "linked.cubin"
+    options = ["-cubin", "-arch=sm_80"]
+    build("nvcc", *options, "-rdc=true", "-maxrregcount=32", tmp_path / "k.cu", "-o", unlinked)
+    build("nvcc", *options, "-dlink", unlinked, "-o", linked)
+    for path in (unlinked, linked):
+        found = [details(path, name).build.resources for name in ("direct", "indirect", "clean")]
+        assert [one.spills for one in found] == [True, True, False]
+
+
 def test_the_device_link_settles_the_stack_and_keeps_the_marks_of_spills(tmp_path):
     part, linked = tmp_path / "part.cubin", tmp_path / "linked.cubin"
     (source := tmp_path / "calls.cu").write_text(f'#include "{SOURCE}"\n{CALLS}')
