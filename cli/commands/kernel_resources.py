@@ -2,7 +2,8 @@
 
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import NamedTuple
+from itertools import starmap
+from typing import Any, NamedTuple
 
 from ...bundler.model.builds import members
 from ...bundler.model.file import FatBinary
@@ -119,9 +120,11 @@ def _print_json(rows: list[_Row], is_sorted: bool, undecided: int) -> None:
     builds: dict[tuple[str, str], list[KernelResources]] = {}
     for path, build in rows:
         builds.setdefault((path, build.kernel), []).append(build)
-    documents = []
-    for path, name in builds if is_sorted else sorted(builds):
+
+    def document(path: str, name: str) -> dict[str, Any]:
         own = builds[path, name]
         kernel = Kernel(name, tuple(dict.fromkeys(build.image for build in own)))
-        documents.append(kernel_document(path, kernel) | {"resources": [*map(build_document, own)]})
+        return kernel_document(path, kernel) | {"resources": [*map(build_document, own)]}
+
+    documents = starmap(document, builds if is_sorted else sorted(builds))
     terminal.print_json(kernels=documents, undecided=undecided)

@@ -42,12 +42,27 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_json(**document: Any) -> None:
-    """Print one JSON object, with the schema's version."""
+    """Print one JSON object, with the schema's version.
+
+    A value that is an iterator becomes a list, of which a pipe gets one item at a time.
+    """
     import json
 
-    # Indenting is for eyes, and takes json off its fast path.
-    indent = 2 if on_terminal() else None
-    print_lines([json.dumps({"schema": JSON_SCHEMA, **document}, indent=indent)])
+    document = {"schema": JSON_SCHEMA, **document}
+    if on_terminal():  # indenting is for eyes, and takes json off its fast path
+        lists = {key: list(value) for key, value in document.items() if isinstance(value, Iterator)}
+        print_lines([json.dumps(document | lists, indent=2)])
+        return
+    write = sys.stdout.write
+    for position, (key, value) in enumerate(document.items()):
+        write(f"{', ' if position else '{'}{json.dumps(key)}: ")
+        if isinstance(value, Iterator):
+            write("[")
+            sys.stdout.writelines(", " * bool(n) + json.dumps(item) for n, item in enumerate(value))
+            write("]")
+        else:
+            write(json.dumps(value))
+    write("}\n")
 
 
 def print_table(
