@@ -12,7 +12,7 @@ from ..model.image import Image
 from ..model.resources import Resources
 from ..model.salvage import UNREADABLE, without_damaged
 from .contents import comparable, read_all
-from .diff_resources import Regression, regressions, resources_in
+from .diff_resources import Regression, redeclared, regressions, resources_in
 from .diff_sides import Copy, Side, read_sides
 from .diff_summary import Summary, summary
 
@@ -140,7 +140,8 @@ def _diff(
 ) -> Difference:
     before, after, pairs = read_sides(old, new, old_images, new_images)
     had, has = before.all_kernels(), after.all_kernels()
-    found = _Comparison(before, after, had & has)
+    renamed = redeclared(had - has, has - had) if had - has and has - had else {}
+    found = _Comparison(before, after, had & has, renamed)
     old_places, new_places = _by_place(before), _by_place(after)
     for target in sorted(old_places.keys() | new_places.keys()):
         found.compare(target, old_places.get(target, {}), new_places.get(target, {}))
@@ -186,8 +187,10 @@ def _not_compared(old: FatBinary, new: FatBinary) -> list[str]:
 class _Comparison:
     """Gathers the changes of the kernels that both sides have, one target at a time."""
 
-    def __init__(self, before: Side, after: Side, common: set[str]) -> None:
-        self._before, self._after, self._common = before, after, common
+    def __init__(
+        self, before: Side, after: Side, common: set[str], renamed: Mapping[str, str]
+    ) -> None:
+        self._before, self._after, self._common, self._renamed = before, after, common, renamed
         self.changed: dict[str, list[Change]] = {}
         self.regressions: list[Regression] = []
         self.pairs: dict[str, list[Pair]] = {}
@@ -213,6 +216,9 @@ class _Comparison:
                     gone.setdefault(kernel, []).extend(was[kernel])
                 elif kernel not in was:
                     come.append((kernel, label, now[kernel]))
+            for kernel in was.keys() & self._renamed.keys():
+                copies = now.get(self._renamed[kernel], [])
+                self.regressions += regressions(label, before, was[kernel], after, copies)
         for kernel, label, copies in come:
             if kernel in gone:  # it has moved to another library
                 self.regressions += regressions(label, before, gone[kernel], after, copies)

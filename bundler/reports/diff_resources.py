@@ -1,9 +1,10 @@
 """Which kernels take more of a GPU than they did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..model.resources import Resources
+from ..model.signatures import without_parameters
 from .diff_sides import Copy, Side
 
 # The figures of which more is worse, by the word that users have for them, the gravest first.
@@ -19,6 +20,7 @@ WATCHED = {
     "registers": ("registers",),
 }
 _FIGURES = {figure: resource for resource, figures in WATCHED.items() for figure in figures}
+_KEPT_BY_LINK = ("spills", "stack")  # where both sides state them
 _UNKNOWN = Resources()
 _GRAVITY = {resource: rank for rank, resource in enumerate(WATCHED)}
 
@@ -34,6 +36,7 @@ class Regression(NamedTuple):
         old: its value before.
         new: its value afterwards; None for a stack that recursion now leaves open.
         image: the number of the new image.
+        may_be_spills: whether this is a stack, in code that does not tell spills from the rest.
     """
 
     kernel: str
@@ -43,6 +46,11 @@ class Regression(NamedTuple):
     old: int
     new: int | None
     image: int
+    may_be_spills: bool = False
+
+    def counts_as(self, resources: Container[str]) -> bool:
+        """Return whether it is, or may be, a regression of one of these resources."""
+        return self.resource in resources or (self.may_be_spills and "spills" in resources)
 
     @property
     def gravity(self) -> tuple[int, bool, float]:
@@ -62,17 +70,22 @@ def regressions(
 ) -> Iterator[Regression]:
     """Yield what has grown between one kernel's old and new copies.
 
-    Code from before a device link states less than linked code, so each meets only its like.
+    Code from before a device link states less than linked code, so each meets its like if it can.
     """
     for before_link in {copy.image.before_link for copy in new}:
-        was, now = ([c for c in side if c.image.before_link == before_link] for side in (old, new))
+        alike, now = (
+            [c for c in side if c.image.before_link == before_link] for side in (old, new)
+        )
+        was = alike or old
         # The copies of several libraries that lack a counterpart may be other builds altogether.
         if (
             len({before.paths[c.image] for c in was})
             == len({after.paths[c.image] for c in now})
             == 1
         ):
-            yield from _grown(target, before, was, after, now)
+            for one in _grown(target, before, was, after, now):
+                if alike or (one.resource in _KEPT_BY_LINK and one.new is not None):
+                    yield one
 
 
 def _grown(
@@ -87,9 +100,27 @@ def _grown(
         for (least, _), (most, at) in zip(_ranked(was, figure), _ranked(now, figure), strict=False):
             if most > least:
                 name, index = after.stored_name(new[at]), new[at].image.index
-                value = getattr(now[at], figure)
-                yield Regression(name, target, resource, figure, int(least), value, index)
+                values = int(least), getattr(now[at], figure)
+                is_open = resource == "stack" and any(one.spills is None for one in (*was, now[at]))
+                yield Regression(name, target, resource, figure, *values, index, is_open)
                 break
+
+
+def redeclared(removed: Iterable[str], added: Iterable[str]) -> dict[str, str]:
+    """Return the new name of each kernel that has only changed its parameters or its linkage."""
+
+    def by_source_name(names: Iterable[str]) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in names:
+            groups.setdefault(without_parameters(name), []).append(name)
+        return groups
+
+    old, new = by_source_name(removed), by_source_name(added)
+    return {
+        names[0]: new[key][0]
+        for key, names in old.items()
+        if len(names) == len(new.get(key, ())) == 1
+    }
 
 
 def _ranked(taken: Sequence[Resources], figure: str) -> list[tuple[float, int]]:

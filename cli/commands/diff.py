@@ -50,7 +50,7 @@ def command(
     if unknown := [name for name in watched if name not in WATCHED]:
         raise UsageError(f"there is no resource {unknown[0]}; choose from {', '.join(WATCHED)}")
     result = _compared(old, new, target, kernel)
-    result = result._replace(regressions=[r for r in result.regressions if r.resource in watched])
+    result = result._replace(regressions=[r for r in result.regressions if r.counts_as(watched)])
 
     def whole(names: Iterable[str]) -> dict[str, str]:
         return {name: name if mangled else demangle(name) for name in names}

@@ -125,7 +125,8 @@ def regressions(found: Sequence[Regression], namer: Namer, limit: int | None) ->
             lines.append(f"  {names[one.kernel]}")
         last = one.kernel
         figure = _FIGURES.get(one.figure, one.figure.replace("_", " "))
-        lines.append(f"    {one.target}: {one.old} -> {one.new or 'unbounded'} {figure}")
+        doubt = ", which may be spills" * one.may_be_spills
+        lines.append(f"    {one.target}: {one.old} -> {one.new or 'unbounded'} {figure}{doubt}")
     more = [f"  ... and {len(found) - len(shown)} more"] if len(found) > len(shown) else []
     return [*lines, *more]
 

@@ -117,7 +117,7 @@ def _commands(path, original, images):
     if first and first.target.startswith(("gfx", "sm_")):
         device = first.target
     lines = ["ls --json", "ls", "kernels", "show", "props", "extract -o out", "size", "verify"]
-    lines += ["targets", "kernels --resources", "show --kernel *"]
+    lines += ["targets", "kernels --resources", "show --kernel *", "dump --kernel * --all"]
     lines += [f"resolve -d {device}", f"check --for {device}", f"report -o out --for {device}"]
     lines += ["wrap -o out --sycl-abi 8" if first and first.kind == "sycl" else "wrap -o out"]
     if first and first.kind in ("cuda", "hip", "openmp"):

@@ -7,9 +7,8 @@ import pytest
 
 import offbin
 from offbin.bundler.reports.dump import dump
-from offbin.bundler.system.disassemblers import NVDISASM
 from support import FIXTURES
-from support.toolchains import MissingToolchainError, find
+from support.toolchains import find, find_nvdisasm
 
 SOURCE = FIXTURES / "dump/calls.cl"
 
@@ -33,10 +32,7 @@ def test_cubin(kernel, callees):
         code = (re.findall(r"/\*\w{4}\*/.*", part) for part in parts[2::2])
         return dict(zip(parts[1::2], code, strict=True))
 
-    try:
-        tool = NVDISASM.copies()[0]
-    except offbin.UnsupportedError as error:
-        raise MissingToolchainError(error) from None
+    tool = find_nvdisasm()
     path = FIXTURES / "dump/calls.rdc.cubin"
     whole = functions(output(tool, "-c", path))
     assert functions(of(path, kernel)) == {name: whole[name] for name in (kernel, *callees)}
@@ -113,7 +109,8 @@ def test_a_linked_cpu_image_is_followed_through_its_plt(tmp_path):
     assert re.findall(r"<(\w+)>:", text) == ["__omp_offloading_k", "middle", "leaf"]
 
 
-def test_a_fatbin_and_a_bundle_inside_an_image(tmp_path):
+def test_a_fatbin_and_a_bundle_inside_an_image():
+    find_nvdisasm()
     find("llvm-objdump-22")
     for name, title in [
         ("cuda/plain.fatbin", "// sm_90 ptx\n"),

@@ -1,5 +1,6 @@
 """`diff` and `size` on what nvcc and clang build."""
 
+import re
 import subprocess
 from functools import cache
 
@@ -7,7 +8,7 @@ import pytest
 
 import offbin
 from support.command import run
-from support.toolchains import find
+from support.toolchains import find, find_nvdisasm
 
 HEAVY = """
 extern "C" __global__ void BOUNDS heavy(float *p) {
@@ -77,6 +78,39 @@ def test_new_spill_fails_the_gate_and_its_cure_does_not(build):
     assert [one["resource"] for one in run(*cure, "--json").json["regressions"]] == ["registers"]
 
 
+CALLED = HEAVY.replace('extern "C" __global__', "__device__ __noinline__").replace("heavy", "work")
+CALLED += 'extern "C" __global__ void heavy(float *p) { work(p); }'
+
+
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        (HEAVY, "-rdc=true"),
+        (HEAVY.replace('extern "C"', "").replace("float *p", "float *p, int more"), ""),
+        (CALLED, "-rdc=true"),
+    ],
+    ids=["relocatable", "another signature", "in a function that it calls"],
+)
+def test_new_spill_fails_the_gate_beside_another_change(build, source, flags):
+    roomy = build(HEAVY.replace("BOUNDS", ""), "-fatbin -arch=sm_80")
+    tight = build(source.replace("BOUNDS", ""), f"-fatbin -arch=sm_80 -maxrregcount=32 {flags}")
+    status, out, _ = run("diff", roomy, tight, "--fail-on-regression", "--resource", "spills")
+    assert (status, "1 with a new spill" in out) == (1, True)
+
+
+def test_a_larger_stack_counts_as_spills_where_the_compiler_marks_none(build, tmp_path):
+    paths = []
+    for name, flags in (("old", ""), ("new", "-maxrregcount=32")):
+        code = build(HEAVY.replace("BOUNDS", ""), f"-cubin -arch=sm_80 {flags}").read_bytes()
+        # As from CUDA 12.4: its version, and an attribute that means nothing for the marks.
+        code = re.sub(rb"(?s)\x04\x37\x04\0.\0\0\0", b"\x04\x37\x04\0\x7c\0\0\0", code)
+        code = re.sub(rb"(?s)\x04\x55(?=..\x01\0\0\0)", b"\x04\x7f", code)
+        paths.append(tmp_path / name)
+        paths[-1].write_bytes(code)
+    status, out, _ = run("diff", *paths, "--fail-on-regression", "--resource", "spills")
+    assert (status, "bytes of stack, which may be spills" in out) == (1, True)
+
+
 @pytest.mark.parametrize("mode", ["", "-rdc=true"])
 def test_cub_kernel_for_two_lists_of_architectures(build, mode):
     flags = f"-fatbin {mode} -gencode=arch=compute_80,code=sm_80"
@@ -103,6 +137,9 @@ def test_cub_kernel_for_two_lists_of_architectures(build, mode):
     ],
 )
 def test_code_that_only_moved_is_no_change(build, compiler, flags):
+    if compiler == "nvcc":
+        find_nvdisasm()
+
     def changed_lines(operator):
         old = build(CALLER.replace("FIRST", "").replace("OPERATOR", "+"), flags, compiler)
         new = build(CALLER.replace("FIRST", FIRST).replace("OPERATOR", operator), flags, compiler)

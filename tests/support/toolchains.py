@@ -85,5 +85,16 @@ def find(name):
     return path
 
 
+def find_nvdisasm():
+    """The copy that `dump` tries first, which need not be on PATH."""
+    from offbin import UnsupportedError
+    from offbin.bundler.system.disassemblers import NVDISASM
+
+    try:
+        return NVDISASM.copies()[0]
+    except UnsupportedError as error:
+        raise MissingToolchainError(error) from None
+
+
 def find_linker(name):
     return find("ld.lld-22" if name == "lld" else f"ld.{name}")
