@@ -12,6 +12,7 @@ from ..base.errors import FormatError
 from ..base.region import Region
 from ..elf import notes
 from ..elf.file import SectionTable
+from ..elf.symbols import SymbolTable
 from .usage import Parameter, Resources, figure, shape
 
 _NT_AMDGPU_METADATA, _NT_AMD_HSA_METADATA = (b"AMDGPU", 32), (b"AMD", 10)
@@ -30,7 +31,12 @@ _VERSION_2_KEYS = {
 def resources(code: Region) -> dict[str, Resources]:
     """Return each kernel's resources."""
     with _reading():
-        return {name: _resources(kernel) for name, kernel in _kernels(code)}
+        found = {name: _resources(kernel) for name, kernel in _kernels(code)}
+    # A function that spills needs a stack, and the kernel's includes it.
+    with_stack = [name for name, one in found.items() if one.stack_bytes != 0]
+    if with_stack and any(f.name not in found for f in SymbolTable(code).defined(functions=True)):
+        found |= {name: found[name]._replace(callees_may_spill=True) for name in with_stack}
+    return found
 
 
 def parameters(code: Region) -> dict[str, list[Parameter]]:

@@ -24,6 +24,8 @@ class Resources(NamedTuple):
         min_blocks: the blocks that should fit one multiprocessor, as PTX asks.
         max_registers: the limit that the compiler was given.
         sub_group_size: AMD's wavefront size, Intel's SIMD width, or the size that IR requires.
+        callees_may_spill: True for an AMD kernel with a stack, in a code object with other
+            functions. AMD's counts are those of the kernel's own function.
     """
 
     registers: int | None = None
@@ -39,6 +41,7 @@ class Resources(NamedTuple):
     min_blocks: int | None = None
     max_registers: int | None = None
     sub_group_size: int | None = None
+    callees_may_spill: bool | None = None
 
     @property
     def spill_count(self) -> int | None:
@@ -50,11 +53,11 @@ class Resources(NamedTuple):
             self.spill_bytes,
         )
         known = [count for count in counts if count is not None]
-        return sum(known) if known else None
+        return sum(known) if any(known) or (known and not self.callees_may_spill) else None
 
     @property
     def spills(self) -> bool | None:
-        """Whether its own code spills registers; None if the code does not tell."""
+        """Whether it spills registers; None if the code does not tell."""
         count = self.spill_count
         return None if count is None else count > 0
 

@@ -57,6 +57,25 @@ def test_cubins_spill_where_ptxas_says_so(tmp_path, gpu):
     assert judges.ours(images, judges.CUDA_FIELDS) == judges.by_cuobjdump(cuobjdump, cubin)
 
 
+@pytest.mark.parametrize(("inlining", "spills"), [("noinline", None), ("always_inline", True)])
+def test_an_amd_kernel_whose_callee_spills_is_not_said_to_have_none(tmp_path, inlining, spills):
+    (tmp_path / "k.hip").write_text(f"""
+    static __attribute__((device, {inlining})) void work(float *p) {{
+      float v[80];
+      p += __builtin_amdgcn_workitem_id_x();
+      _Pragma("unroll") for (int i = 0; i < 80; i++) v[i] = p[99 * i];
+      for (int n = 0; n < p[0]; n++)
+        _Pragma("unroll") for (int i = 0; i < 80; i++) v[i] = v[i] * v[(i + 7) % 80] + n;
+      _Pragma("unroll") for (int i = 0; i < 80; i++) p[99 * i] = v[i];
+    }}
+    __attribute__((global)) void heavy(float *p) {{ work(p); }}
+    __attribute__((global)) void clean(float *p) {{ *p = 1; }}
+    """)
+    build("clang-22", *HIP, "--offload-arch=gfx906", tmp_path / "k.hip", "-o", tmp_path / "k.o")
+    found = [details(tmp_path / "k.o", name).build.resources for name in ("heavy", "clean")]
+    assert [one.spills for one in found] == [spills, False]
+
+
 def test_the_spills_of_a_called_function_count_after_the_device_link(tmp_path):
     (tmp_path / "k.cu").write_text("""
     __device__ __noinline__ void work(float *p) {
