@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...bundler.model.image import Image
-from ...bundler.model.names import demangle, shortened, some
+from ...bundler.model.names import shortened, some
 from ...bundler.reports.size import RELOCATION_LIMIT, Share, Size, size
 from ...bundler.reports.size_files import FileSize
 from ...formats.base.errors import UsageError
@@ -21,6 +21,7 @@ from ..options.common import (
 )
 from ..render import terminal
 from ..render.family_text import clipped
+from ..render.kernel_text import kernel_labels
 
 _VIEWS = {"target": "targets", "image": "images", "kernel": "kernels", "family": "families"}
 _NUMBERS = (
@@ -76,7 +77,9 @@ def command(
     elif by == "duplicate":
         _print_duplicates(result, top, amount, is_whole=True)
     elif by:
-        _print_shares(by, getattr(result, _VIEWS[by])[:top], amount, demangle)
+        shares = getattr(result, _VIEWS[by])[:top]
+        labels = kernel_labels((share.name for share in shares), mangled=by != "kernel")
+        _print_shares(by, shares, amount, labels.__getitem__)
     else:
         _print_overview(result, top, amount)
     return status

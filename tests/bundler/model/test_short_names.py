@@ -2,6 +2,7 @@ import pytest
 
 import offbin
 from offbin.bundler.model.names import demangle, family, shortened
+from support.command import run, run_on_terminal
 from support.samples import image
 
 
@@ -52,3 +53,12 @@ def test_a_comparison_is_no_bracket(test):
 
 def test_a_methods_qualifier_is_not_its_name():
     assert family("void ns::Step<4>::run(int) const") == "ns::Step<>::run"
+
+
+def test_size_shortens_names_on_a_terminal_only(tmp_path):
+    (tmp_path / "k.ptx").write_text(
+        f".version 8.0\n.target sm_80\n.entry {KIN[0]}()\n{{\nret;\n}}\n"
+    )
+    command = "size", tmp_path / "k.ptx", "--by", "kernel"
+    assert shortened(KIN[:1])[KIN[0]] in run_on_terminal(*command)
+    assert demangle(KIN[0]) in run(*command).out
