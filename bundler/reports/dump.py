@@ -100,7 +100,8 @@ def _of_spirv(code: Region, kernel: str) -> str:
     functions = spirv_functions.Functions(code)
     with holding(Region(functions.cut(functions.symbols[kernel]))) as folder:
         text = SPIRV_DIS.run(["--no-color", INPUT], folder)
-    return listings.of_spirv(text, entries.index(kernel))
+    note = "; without Intel's decorations of global variables, which spirv-dis cannot read\n"
+    return note * functions.has_preview + listings.of_spirv(text, entries.index(kernel))
 
 
 def _of_intel_gpu(code: Region, kernel: str) -> str:

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 
 from ..base.errors import FormatError
 from ..base.graph import reached
@@ -14,6 +15,9 @@ OP_FUNCTION, OP_FUNCTION_CALL, OP_FUNCTION_POINTER = 54, 57, 5600
 _OP_NAME, _OP_FUNCTION_END, _OP_DECORATE = 5, 56, 71
 _LINKAGE, _IMPORT = 41, 1
 _WORD = 4
+# SPV_INTEL_global_variable_decorations, which DPC++ uses for each device_global, is a preview that
+# Khronos's grammar lacks.
+_OP_CAPABILITY, _PREVIEW_CAPABILITY, _PREVIEW_DECORATIONS = 17, 6146, range(6147, 6150)
 # The operands that are read without a further check, by opcode.
 _LEAST_OPERANDS = {
     _OP_NAME: 2,
@@ -91,12 +95,32 @@ class Functions:
             at += count
 
     def cut(self, function: int) -> bytes:
-        """Return the module without the functions that this one can neither call nor point to."""
+        """Return the module without the functions that this one can neither call nor point to.
+
+        What no disassembler can read is left out too; `has_preview` tells whether there is any.
+        """
 
         def callees(caller: int) -> Iterator[int]:
             return (words[2] for opcode, words in self.body(caller) if opcode == OP_FUNCTION_CALL)
 
         pointed = [words[2] for opcode, words in self.declarations if opcode == OP_FUNCTION_POINTER]
         kept = reached([function, *pointed], callees)
-        spans = [range(self._first), *(span for one, span in self._spans.items() if one in kept)]
-        return b"".join(self._words[span.start : span.stop].tobytes() for span in spans)
+        module = self._words[: spirv.HEADER.size // _WORD]
+        for opcode, words in self.declarations:
+            if not _is_preview(opcode, words):
+                module.extend([len(words) + 1 << 16 | opcode, *words])
+        for one, span in self._spans.items():
+            if one in kept:
+                module += self._words[span.start : span.stop]
+        return module.tobytes()
+
+    @property
+    def has_preview(self) -> bool:
+        """Whether it has Intel's own decorations of global variables."""
+        return any(starmap(_is_preview, self.declarations))
+
+
+def _is_preview(opcode: int, words: Words) -> bool:
+    if opcode == _OP_CAPABILITY:
+        return _PREVIEW_CAPABILITY in words
+    return opcode == _OP_DECORATE and words[1] in _PREVIEW_DECORATIONS

@@ -117,7 +117,9 @@ def _commands(path, original, images):
     if first and first.target.startswith(("gfx", "sm_")):
         device = first.target
     lines = ["ls --json", "ls", "kernels", "show", "props", "extract -o out", "size", "verify"]
-    lines += ["targets", "kernels --resources", "show --kernel *", "dump --kernel * --all"]
+    lines += ["targets", "kernels --resources", "show --kernel *"]
+    if first and first.kernels:  # of one image, since each that fails gets a line
+        lines += [f"dump --image {first.index} --kernel {first.kernels[0]}"]
     lines += [f"resolve -d {device}", f"check --for {device}", f"report -o out --for {device}"]
     lines += ["wrap -o out --sycl-abi 8" if first and first.kind == "sycl" else "wrap -o out"]
     if first and first.kind in ("cuda", "hip", "openmp"):

@@ -78,6 +78,14 @@ def test_spirv_is_a_whole_module_of_one_kernel(tmp_path):
         assert len(text) < len(whole)
 
 
+def test_spirv_of_a_program_with_a_device_global():
+    find("spirv-dis")
+    images = offbin.open(FIXTURES / "sycl/features.perkernel").images
+    texts = {kernel: dump(image, kernel) for image in images for kernel in image.kernels}
+    assert all(f'"{kernel}"' in text for kernel, text in texts.items())
+    assert texts["_ZTS7Globals"].startswith("; without Intel's decorations of global variables")
+
+
 @pytest.mark.parametrize(("name", "gpus"), [("vadd.aotgpu", 1), ("libshift.aotgpu2.so", 2)])
 def test_intel_gpu(name, gpus):
     find("iga64")
