@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from ..base.errors import FormatError
-from ..base.region import Region, align, decode_name
+from ..base.graph import reached
+from ..base.region import Region, align
 from . import spirv
 from .scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, UNTYPED, Contents, Slot
+from .spirv_functions import text_of
 
 _TYPE_BOOL, _TYPE_INT, _TYPE_FLOAT, _TYPE_VECTOR = 20, 21, 22, 23
 _TYPE_ARRAY, _TYPE_STRUCT, _TYPE_POINTER, _CONSTANT = 28, 30, 32, 43
@@ -76,7 +78,7 @@ class SpirvModule:
 
     @cached_property
     def _entry_points(self) -> dict[str, int]:
-        return {_string(w[2:]): w[1] for op, w in self._code if op == spirv.OP_ENTRY_POINT}
+        return {text_of(w[2:]): w[1] for op, w in self._code if op == spirv.OP_ENTRY_POINT}
 
     @cached_property
     def _signatures(self) -> dict[int, list[tuple[int, bool]]]:
@@ -148,7 +150,7 @@ class SpirvModule:
 
     @cached_property
     def _names(self) -> dict[int, str]:
-        return {w[0]: _string(w[1:]) for op, w in self._code if op == _NAME and w}
+        return {w[0]: text_of(w[1:]) for op, w in self._code if op == _NAME and w}
 
     def _type_name(self, type_id: int, depth: int = 0) -> str:
         """Return a type such as `global f32*`. Integers have no sign in SPIR-V."""
@@ -221,7 +223,7 @@ class SpirvModule:
 
     def _linked(self) -> dict[int, tuple[str, int]]:
         marked = ((t, w) for (t, kind), w in self._decorations.items() if kind == _LINKAGE and w)
-        return {target: (_string(words[:-1]), words[-1]) for target, words in marked}
+        return {target: (text_of(words[:-1]), words[-1]) for target, words in marked}
 
     def exports(self) -> list[str]:
         """Return the functions and variables that the module defines for others."""
@@ -273,23 +275,14 @@ class SpirvModule:
     def _reached(self, *functions: int | None) -> set[int]:
         """Return the ids that functions use, however indirectly; with none, that any does."""
         uses = self._uses
-        pending = [one for one in functions if one is not None] or list(uses)
-        reached = set(pending)
-        while pending:
-            new = uses.get(pending.pop(), set()) - reached
-            reached |= new
-            pending += new
-        return reached
+        roots = [one for one in functions if one is not None] or list(uses)
+        return set(reached(roots, lambda one: uses.get(one, ())))
 
     def device_globals_used(self, kernel: str) -> list[str]:
         """Return the unique names of the device globals that a kernel reaches.
 
         For a kernel of another module, return those that any function here reaches.
         """
-        reached = self._reached(self._entry_points.get(kernel))
+        used = self._reached(self._entry_points.get(kernel))
         marked = ((t, w) for (t, kind), w in self._decorations.items() if kind in _HOST_ACCESS)
-        return [_string(words[1:]) for target, words in marked if target in reached]
-
-
-def _string(words: "array[int]") -> str:
-    return decode_name(words.tobytes().partition(b"\0")[0])
+        return [text_of(words[1:]) for target, words in marked if target in used]
