@@ -128,7 +128,9 @@ def test_the_treemap_opens_and_closes(show):
     page.focus(".tile")
     page.press("Enter")
     assert page.texts(".tile b") == ["f<1>", "f<2>"]
-    page.press("Escape", "ArrowRight", "Enter")
+    page.press("Escape")
+    page.until("[...document.querySelectorAll('.tile b')].some((b) => b.textContent === 'g')")
+    page.press("ArrowRight", "Enter")
     assert page.texts(CHOSEN) == ["g"]
 
 
