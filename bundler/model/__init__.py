@@ -6,6 +6,7 @@ identify, abi                 what the code shows of its target; the SYCL ABIs
 kernels, survey               images kernel by kernel; reading from every image, on all cores
 resources, signatures         what kernels take of a GPU; the types in a mangled name
 filters, kernel_names         choosing images; the meaning of `--kernel`
+release_marks                 what changes in a file's path with each release
 names, demangler, expansion   source names; the demangler, and the bound that keeps it safe
 describe                      property sets as plain data
 compress                      compressed payloads

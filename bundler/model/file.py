@@ -23,6 +23,7 @@ class State(Enum):
     UNSUPPORTED = "unsupported"  # sound as far as can be seen, in a form that is not read
     DAMAGED = "damaged"
     STRAY = "stray"  # device code that is not where its format puts it
+    UNLINKED = "unlinked"  # host code that launches kernels, but whose device link never ran
 
 
 class Container(NamedTuple):

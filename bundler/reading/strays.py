@@ -38,7 +38,11 @@ def find(host: Host, origin: Origin, found: Sequence[Container]) -> list[Contain
         strays = [("", "its section names are damaged, and device code is found by those")]
     else:
         strays = [*_at_section_starts(host, found), *_modules(host, found), *_cut_off(host)]
-        strays = strays or ([] if found else _never_linked(host) or _openmp_images(host))
+        if not (strays or found):
+            strays = _openmp_images(host)
+            if not strays and (remedies := _missing_links(host)):
+                reasons = (f"its device link never ran; {remedy}" for remedy in remedies)
+                return [Container.broken(State.UNLINKED, origin, why) for why in reasons]
     return [Container.broken(State.STRAY, origin.at(name), why) for name, why in strays]
 
 
@@ -134,15 +138,18 @@ def _modules(host: Host, found: Sequence[Container]) -> Iterator[tuple[str, str]
                 yield name, "it holds an entry of a bundle, but is marked as loaded"
 
 
-def _never_linked(host: Host) -> list[tuple[str, str]]:
-    """Return a stray if a linked file lists CUDA or HIP kernels that no image was made for."""
-    if not (host.is_linked and host.named(*_ENTRY_TABLES)):
+def _missing_links(host: Host) -> list[str]:
+    """Return a remedy for each runtime that a linked file has kernels, but no image, for."""
+    if not (host.is_linked and host.named(*_ENTRY_TABLES, *_OPENMP_ENTRIES)):
         return []
     from .registered import runtimes_with_entries
 
-    return [
-        ("", f"its device link never ran; link its {name.upper()} code with clang --offload-link")
-        for name in runtimes_with_entries(host)
+    runtimes = runtimes_with_entries(host)
+    return [f"link its {name.upper()} code with clang --offload-link" for name in runtimes] or [
+        "link with the OpenMP compiler and its offload targets"
+        for section in (host.named(".dynstr") if host.named(*_OPENMP_ENTRIES) else ())
+        # A CPU's device image has entries too, but launches nothing.
+        if section.data.find(b"__tgt_target") >= 0 and section.data.find(b"__tgt_register_lib") < 0
     ]
 
 
@@ -154,11 +161,6 @@ def _openmp_images(host: Host) -> list[tuple[str, str]]:
         (name, "it holds an ELF image that no OpenMP descriptor leads to")
         for name, data, _ in host.named(".rodata")
         if data.find(head) >= 0
-    ] or [
-        ("", "its device link never ran; link with the OpenMP compiler and its offload targets")
-        for section in host.named(".dynstr")
-        # A CPU's device image has entries too, but launches nothing.
-        if section.data.find(b"__tgt_target") >= 0 and section.data.find(b"__tgt_register_lib") < 0
     ]
 
 

@@ -6,22 +6,30 @@ import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...formats.base import text
 from ...formats.base.errors import FormatError, within
 from ...formats.code.build_marks import unmarked_name
+from ..model.release_marks import lasting_parts
 from ..system.files import map_file, read_file
 from ..targets.spelling import usual_name
 from ..targets.vendors import find_architecture
 from .check import Detail, Finding
-from .releases import lasting_parts
 
 _ANY_FILE = "*"
+_OF_ONE_FILE = ("unreadable", "empty")  # the kinds of finding that say nothing of another file
 
 
-def saved(path: str) -> list[Finding] | None:
-    """Return the findings of a saved `check --json`; None if the path is something else."""
+class Release(NamedTuple):
+    """The findings of one release, and the names of its files; None if a saved run lacks those."""
+
+    findings: Sequence[Finding]
+    files: Sequence[str] | None
+
+
+def saved(path: str) -> Release | None:
+    """Return what a saved `check --json` holds; None if the path is something else."""
     if os.path.isdir(path):
         return None
     is_json = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', map_file(path).head(256))
@@ -31,7 +39,8 @@ def saved(path: str) -> list[Finding] | None:
         try:
             document = json.loads("\n".join(text.lines(read_file(path))))
             # A run with a baseline leaves out what is known, which its own successor must know.
-            return list(map(_finding, [*document["findings"], *document.get("known", ())]))
+            findings = list(map(_finding, [*document["findings"], *document.get("known", ())]))
+            return Release(findings, _names(document["files"]) if "files" in document else None)
         except (ValueError, RecursionError) as error:
             raise FormatError(f"is no JSON: {error}") from None
         except (KeyError, TypeError, AttributeError):
@@ -55,7 +64,7 @@ def _names(names: object) -> tuple[str, ...]:
 
 
 def only_new(
-    findings: Iterable[Finding], old: Sequence[Finding], files: Sequence[str]
+    findings: Iterable[Finding], old: Release, files: Sequence[str]
 ) -> tuple[list[Finding], list[Finding]]:
     """Divide findings into what is new and what `old` has too. `files` are the new release's."""
     by_name: dict[str, list[str]] = {}
@@ -63,19 +72,20 @@ def only_new(
         by_name.setdefault(lasting_parts(file)[-1], []).append(file)
     before = {
         (file, _identity(one), subject)
-        for one in old
+        for one in old.findings
         for file in _successors(one, by_name)
         for subject in (*map(unmarked_name, one.kernels), *_unnamed(one))
     }
+    old_names = {lasting_parts(file)[-1] for file in old.files or ()}
     new: list[Finding] = []
     known: list[Finding] = []
     for one in findings:
-
-        def is_known(subject: Hashable, one: Finding = one) -> bool:
-            return any((file, _identity(one), subject) in before for file in (one.file, _ANY_FILE))
-
-        seen = {name for name in one.kernels if is_known(unmarked_name(name))}
-        knows_rest = all(map(is_known, _unnamed(one)))
+        # Only a library that is new by its name can be one that was renamed.
+        is_unpaired = old.files is not None and lasting_parts(one.file)[-1] not in old_names
+        places = [one.file, _ANY_FILE] if is_unpaired else [one.file]
+        keys = [(place, _identity(one)) for place in places]
+        seen = {n for n in one.kernels if any((*key, unmarked_name(n)) in before for key in keys)}
+        knows_rest = all(any((*key, rest) in before for key in keys) for rest in _unnamed(one))
         new += part_of(one, set(one.kernels) - seen, not knows_rest)
         known += part_of(one, seen, knows_rest)
     return new, known
@@ -125,4 +135,4 @@ def _successors(old: Finding, by_name: Mapping[str, Sequence[str]]) -> list[str]
         for file in by_name.get(parts[0], ())
     }
     best = [file for file, length in shared.items() if length == max(shared.values())]
-    return best or [old.file if old.kind == "unreadable" else _ANY_FILE]
+    return best or [old.file, *([] if old.kind in _OF_ONE_FILE else [_ANY_FILE])]

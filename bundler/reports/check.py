@@ -19,7 +19,7 @@ from ..resolving.loaded import loaded_images
 from ..resolving.specialized import Evidence
 from ..targets.device import Device
 from .check_findings import Check, Detail, Finding, counted
-from .check_library import Rules, Verdict
+from .check_library import Options, Verdict
 
 __all__ = ["Check", "Detail", "Finding", "check"]
 
@@ -55,10 +55,21 @@ def check(
         UsageError: there is no file or no device, or a device is not known.
     """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
+    rules = Options(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))
+    return check_with(given, devices, rules, no_surplus, libraries)
+
+
+def check_with(
+    given: Sequence[FatBinary],
+    devices: Device | str | Iterable[Device | str],
+    rules: Options,
+    no_surplus: bool,
+    libraries: Sequence[FatBinary],
+) -> Check:
+    """Do as `check` does, with its options in one value."""
     chosen = list(dict.fromkeys(Device.each(devices)))
     if not (given and chosen):
         raise UsageError(f"name the {'devices to check for' if given else 'files to check'}")
-    rules = Rules(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))
     read_kernels(image for library in libraries for image in library.images)
     gate = partial(judge, chosen, rules, no_surplus, libraries)
     try:
@@ -71,7 +82,7 @@ def check(
 
 def judge(
     devices: Sequence[Device],
-    rules: Rules,
+    rules: Options,
     no_surplus: bool,
     libraries: Sequence[FatBinary],
     given: Sequence[FatBinary],
@@ -99,7 +110,9 @@ def judge(
     judged = dict.fromkeys((device.name for device in devices), 0)
     for component in found:
         findings += (one for library in component.libraries for one in _unreadable(library))
-        verdicts = {one: Verdict(component, one, intents[one], rules) for one in devices}
+        verdicts = {
+            one: Verdict(component, one, intents[one], rules.of(component)) for one in devices
+        }
         for device, verdict in verdicts.items():
             own = verdict.judge(served[device], search_path, process)
             watch(component, device, verdict, own)

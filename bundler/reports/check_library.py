@@ -25,12 +25,19 @@ from .check_findings import Fault, Faults, Finding
 from .check_kernels import NO_CODE, alike, awaits_link, doubt, is_jit, lacking_units
 
 
-class Rules(NamedTuple):
+class Options(NamedTuple):
     """The options of `check` that decide whether a kernel passes."""
 
     strict: bool
     native_code: bool
     allow: Sequence[str]
+    # More names or globs, for one library.
+    allow_in: Callable[[File], Sequence[str]] = lambda _: ()
+
+    def of(self, component: Component) -> "Options":
+        """Return the options that hold for one library."""
+        more = (pattern for library in component.libraries for pattern in self.allow_in(library))
+        return self._replace(allow=list(dict.fromkeys([*self.allow, *more])))
 
     def allowed(self, names: set[str]) -> set[str]:
         """Return those of the names that `allow` exempts."""
@@ -51,7 +58,9 @@ class Verdict:
         awaits_link: whether some SYCL kernel could be judged by target alone.
     """
 
-    def __init__(self, component: Component, device: Device, intent: Intent, rules: Rules) -> None:
+    def __init__(
+        self, component: Component, device: Device, intent: Intent, rules: Options
+    ) -> None:
         self._component, self._device, self._intent, self._rules = component, device, intent, rules
         self._faults = Faults()
         # Kernels that their source leaves out for the device. They pass if any other one runs.
@@ -148,7 +157,7 @@ class Verdict:
                 continue
             reason = f"an image {problem.reason}" if problem.place else problem.reason
             fault = Fault("kernel", problem.cause, part.name, str(problem), reason, remedy)
-            evidence = self._why_left_out(part, files, problem)
+            evidence = self._why_left_out(part, files, problem, names)
             if evidence is Evidence.CONDITIONAL:
                 self._left_out.append((fault, names))
             elif evidence:
@@ -186,13 +195,15 @@ class Verdict:
         self.specialized.update(dict.fromkeys(names, evidence))
 
     def _why_left_out(
-        self, part: FatBinary, files: SearchPath, problem: Problem
+        self, part: FatBinary, files: SearchPath, problem: Problem, names: Sequence[str]
     ) -> Evidence | None:
         """Return what excuses a kernel that the image taken lacks, and another has."""
         if self._rules.strict or problem.cause is not Cause.KERNEL_LEFT_OUT or not problem.image:
             return None
         if part.root.packaging is Packaging.FOLDER:
             return Evidence.OWN_FILE if problem.image.kernels else None
+        if not files.remembered(files.own.misnamed, problem.image).isdisjoint(names):
+            return None
         unit = files.alternatives(problem.image)
         is_meant = files.remembered(self._intent.leaves_out_on_purpose, self._component, unit)
         return Evidence.CONDITIONAL if is_meant else None

@@ -15,7 +15,8 @@ from ..resolving.coverage import definitions, units_without_kernels
 from ..targets.device import Device
 from ..targets.releases import named_runtimes
 from . import baseline
-from .check import Check, Finding, check
+from .check import Check, Finding, check_with
+from .check_library import Options
 from .rules import Rules
 
 
@@ -28,6 +29,7 @@ class Gate(NamedTuple):
         notes: what was not judged, or only in part.
         stale: the exemptions and rules that match nothing.
         known: the findings that the baseline has too, which fail nothing.
+        files: the names of the files, by which a later run pairs its own with these.
     """
 
     findings: tuple[Finding, ...]
@@ -35,6 +37,7 @@ class Gate(NamedTuple):
     notes: tuple[str, ...]
     stale: tuple[str, ...]
     known: tuple[Finding, ...]
+    files: tuple[str, ...]
 
     @property
     def ok(self) -> bool:
@@ -58,16 +61,16 @@ def gate(fats: FatBinary | Iterable[FatBinary], rules: Rules) -> Gate:
     """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
     result = _judged(given, rules)
+    files = _file_names(given)
     findings, known = list(result.findings), list[Finding]()
     if rules.baseline:
-        old = baseline.saved(rules.baseline)
-        if old is None:
-            old = list(_judged([scan.open(rules.baseline)], rules).findings)
-        files = [str(file.origin) for fat in given for file in _every_file(fat.root)]
+        if (old := baseline.saved(rules.baseline)) is None:
+            release = [scan.open(rules.baseline)]
+            old = baseline.Release(_judged(release, rules).findings, _file_names(release))
         findings, known = baseline.only_new(findings, old, files)
     findings += _over_budget(given, rules)
     stale = tuple(_unused(given, rules))
-    return Gate(tuple(findings), result.judged, result.notes, stale, tuple(known))
+    return Gate(tuple(findings), result.judged, result.notes, stale, tuple(known), files)
 
 
 def _judged(given: Sequence[FatBinary], rules: Rules) -> Check:
@@ -79,26 +82,32 @@ def _judged(given: Sequence[FatBinary], rules: Rules) -> Check:
             parts.setdefault(devices, []).append(part)
     if given and set(parts) == {None}:
         raise UsageError("every file is excluded")
+    allowed: dict[Origin, list[str]] = {}
+    for rule in (rule for rule in rules.files if rule.allow):
+        for file in _files_of(given, rule.match):
+            allowed.setdefault(file.origin, []).extend(rule.allow)
+
+    def allow_in(library: File) -> list[str]:
+        return allowed.get(library.origin, [])
+
+    options = Options(rules.strict, rules.native, rules.allow, allow_in)
     results = []
     for devices, own in (parts or {rules.devices: []}).items():
         if devices is not None:
             others = (fat for fats in parts.values() if fats is not own for fat in fats)
             runtimes = named_runtimes(rules.runtimes)
-            result = check(
-                own,
-                [device.with_runtimes(runtimes) for device in Device.each(devices)],
-                no_surplus=rules.no_surplus,
-                native_code=rules.native,
-                strict=rules.strict,
-                allow=rules.allow or None,
-                libraries=[*libraries, *filter(_exports, others)],
-            )
-            results.append(result)
+            chosen = [device.with_runtimes(runtimes) for device in Device.each(devices)]
+            exporters = [*libraries, *filter(_exports, others)]
+            results.append(check_with(own, chosen, options, rules.no_surplus, exporters))
     judged: dict[str, int] = {}
     for name, count in (item for result in results for item in result.judged.items()):
         judged[name] = judged.get(name, 0) + count
-    findings = _less_allowed([f for result in results for f in result.findings], given, rules)
-    return Check(tuple(findings), judged, tuple(n for result in results for n in result.notes))
+    notes = [note for result in results for note in result.notes]
+    if rules.devices and rules.devices not in parts:
+        notes.append(
+            f"nothing is judged for {', '.join(rules.devices)}: each file has its own rule"
+        )
+    return Check(tuple(f for result in results for f in result.findings), judged, tuple(notes))
 
 
 def _exports(fat: FatBinary) -> bool:
@@ -157,24 +166,13 @@ def _every_file(root: File) -> Iterator[File]:
         yield from _every_file(member)
 
 
+def _file_names(given: Sequence[FatBinary]) -> tuple[str, ...]:
+    return tuple(str(file.origin) for fat in given for file in _every_file(fat.root))
+
+
 def _files_of(given: Sequence[FatBinary], pattern: str) -> list[File]:
     files = ((file, fat) for fat in given for file in _every_file(fat.root))
     return [file for file, fat in files if _matches(file.origin, fat, pattern)]
-
-
-def _less_allowed(
-    findings: Sequence[Finding], given: Sequence[FatBinary], rules: Rules
-) -> Sequence[Finding]:
-    """Return the findings without the kernels that a rule for their file allows."""
-    for rule in (rule for rule in rules.files if rule.allow):
-        names = {str(file.origin) for file in _files_of(given, rule.match)}
-        rest: list[Finding] = []
-        for one in findings:
-            own = (name for d in one.details if d.file in names for name in d.kernels)
-            allowed = matching_kernels(one.kernels if one.file in names else own, rule.allow)
-            rest += baseline.part_of(one, set(one.kernels).difference(allowed))
-        findings = rest
-    return findings
 
 
 def _unused(given: Sequence[FatBinary], rules: Rules) -> Iterator[str]:

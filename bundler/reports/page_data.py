@@ -11,7 +11,7 @@ from ..model.image import Image
 from ..model.names import demangle
 from ..resolving.intent import Component, components
 from ..targets.device import Device
-from .check_library import Rules
+from .check_library import Options
 from .page_kernels import Pool, Usage, kernel_rows, scopes_of
 from .page_verdicts import verdicts, without_empty
 from .size import OTHER, RELOCATION_LIMIT, Share, Size, size
@@ -20,7 +20,7 @@ _EXACT_IN_JAVASCRIPT = 1 << 53
 
 
 def page_data(
-    fat: FatBinary, devices: Sequence[Device], libraries: Sequence[FatBinary], rules: Rules
+    fat: FatBinary, devices: Sequence[Device], libraries: Sequence[FatBinary], rules: Options
 ) -> dict[str, Any]:
     """Return all that the report's page shows, as values that JSON can hold."""
     fat = _numbered(fat)

@@ -17,7 +17,7 @@ from ..targets.target import Kind
 from .check import judge
 from .check_findings import Finding
 from .check_kernels import NO_CODE, awaits_link
-from .check_library import Rules, Verdict
+from .check_library import Options, Verdict
 from .page_kernels import Pool, Scope
 
 _Key = tuple[str, str]  # the names of a scope and of a kernel
@@ -45,7 +45,7 @@ def verdicts(
     fat: FatBinary,
     devices: Sequence[Device],
     libraries: Sequence[FatBinary],
-    rules: Rules,
+    rules: Options,
     scopes: Sequence[Scope],
     positions: dict[Image, int],
 ) -> dict[str, Any]:
@@ -82,7 +82,7 @@ def verdicts(
 
 
 def _options(
-    devices: Sequence[Device], libraries: Sequence[FatBinary], rules: Rules
+    devices: Sequence[Device], libraries: Sequence[FatBinary], rules: Options
 ) -> Iterator[str]:
     yield f"--for {','.join(device.name for device in devices)}"
     yield from ["--strict"] if rules.strict else []

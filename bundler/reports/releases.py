@@ -1,21 +1,10 @@
 """Which library of one release is which of the next."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 
 from ..model.file import FatBinary, File, Packaging
-
-# A library's version, the hash that a wheel gives its copy, and the tag of an extension module.
-_RELEASE_MARKS = re.compile(
-    r"(?<=\.so)(\.\d+)+$|-[0-9a-f]{8}(?=\.so)|-[0-9a-f]{32}(?=\.dll$)|(?<=64)_\d+(?=\.dll$)"
-    r"|\.((cpython-|cp)\d+[\w-]*|abi3)(?=\.(so|pyd)$)"
-)
-
-
-def lasting_parts(file: str) -> list[str]:
-    """Return the steps of a path, also into packages, without what changes with each release."""
-    return [_RELEASE_MARKS.sub("", part) for part in re.split(r"[/()]+", file.rstrip(")"))]
+from ..model.release_marks import lasting_parts
 
 
 def libraries(fat: FatBinary) -> Iterator[tuple[str, File]]:

@@ -13,7 +13,7 @@ from typing import Any
 from ..model.file import FatBinary
 from ..system.output import write_file
 from ..targets.device import Device
-from .check_library import Rules
+from .check_library import Options
 from .page_data import page_data
 
 # They share one scope, and `main.js` starts the page.
@@ -51,7 +51,7 @@ def report(
         UsageError: a device is not known, or `output` would replace an input.
         FormatError: an image is damaged.
     """
-    rules = Rules(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))
+    rules = Options(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))
     data = page_data(fat, Device.each(devices), libraries, rules)
     if output is not None:
         files = (fat, *libraries)

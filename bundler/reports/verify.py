@@ -9,6 +9,7 @@ from ...formats.base.errors import OffbinError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds, spirv
 from ...formats.code.spirv_module import SpirvModule
+from ..containers.shared.wrapping import Wrapping
 from ..model.abi import abi_of_libsycl, libsycl_major
 from ..model.describe import describe
 from ..model.file import FatBinary, File, State
@@ -29,7 +30,7 @@ _SYSTEM_LIBRARIES = (
     *("libsycl", "libsvml", "libirng", "libimf", "libintlc", "libirc"),
     *("kernel32.", "msvcp", "vcruntime", "api-ms-win-", "ucrtbase", "libmmd", "svml_"),
 )
-_BROKEN = (State.DAMAGED, State.STRAY)
+_FAULT_OF_STATE = {State.UNSUPPORTED: "unread", State.UNLINKED: "link"}
 _BLOCKING_FAULTS = ("structure", "hash", "properties")
 
 
@@ -80,7 +81,7 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
         FormatError: a file has been overwritten since it was opened.
     """
     faults = [
-        Fault("structure" if one.state in _BROKEN else "unread", f"{one.origin}: {one.unopened}")
+        Fault(_FAULT_OF_STATE.get(one.state, "structure"), f"{one.origin}: {one.unopened}")
         for one in fat.unopened
     ]
     notes: list[str] = []
@@ -281,9 +282,22 @@ def _unlinked(file: FatBinary) -> Iterator[Fault]:
     if names := sorted(index.missing):
         cause = f"the host code registers {some_names(names)}, which no image has"
         yield Fault("link", f"{file.name}: {cause}")
+    for unit in dict.fromkeys(index.alternatives.values()):
+        for image in unit:
+            if lacking := index.misnamed(image) or _shadowed(unit, image):
+                cause = f"lacks {some_names(sorted(lacking))}, which the host code launches"
+                yield Fault("link", f"{image.origin}: {cause}")
     if names := sorted(index.unlinked):
         cause = f"the host code has {some_names(names)}, but no device link gave it an image"
         yield Fault("link", f"{file.name}: {cause}")
+
+
+def _shadowed(unit: Sequence[Image], image: Image) -> set[str]:
+    """Return the kernels that an OpenMP image hides, as libomptarget takes the first that fits."""
+    same = [one for one in unit if one.kind == Kind.OPENMP and one.target == image.target]
+    if same[:1] != [image] or Wrapping.of(image):  # the parts of one program load together
+        return set()
+    return {name for other in same[1:] for name in other.kernels}.difference(image.kernels)
 
 
 def _abi(file: FatBinary) -> Iterator[Fault]:

@@ -18,6 +18,7 @@ from ...formats.sycl.set_names import MISC
 from ..model.file import FatBinary, File
 from ..model.image import Image
 from ..model.names import demangle
+from ..model.release_marks import lasting_parts
 from .problem import Cause, Problem
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ _OF_SHARED_SOURCE = r"[<']"  # in the name of a template's instance or of a lamb
 class _Descriptor(NamedTuple):
     place: str
     program: str  # the executable that holds it; "" for a library or an object
+    library: tuple[str, ...]  # equal for the builds of one library, as for two versions of Python
 
 
 def _is_program(file: File) -> bool:
@@ -52,10 +54,11 @@ class _Names:
         self.variables: dict[str, list[Image]] = {}
         self.descriptors: dict[Image, _Descriptor] = {}
         for file in fat.root.leaves():
+            library = tuple(lasting_parts("/".join(file.origin.members) or file.origin.file))
             for container in (one for one in file.containers if one.format == "sycl"):
                 program = str(file.origin) if _is_program(file) else ""
                 for image in (one for one in container.images if not one.before_link):
-                    self._add(image, _Descriptor(str(container.origin), program))
+                    self._add(image, _Descriptor(str(container.origin), program, library))
 
     def _add(self, image: Image, descriptor: _Descriptor) -> None:
         self.descriptors[image] = descriptor
@@ -138,6 +141,7 @@ class Process:
             for other in holders
             if (theirs := self._descriptor(other))
             and theirs != own
+            and (theirs.library != own.library or other.origin[:2] == image.origin[:2])
             and len({own.program, theirs.program} - {""}) < 2
             # Builds for two releases of libsycl are alternatives, and each has its own tables.
             and len({image.sycl_abi, other.sycl_abi} - {None}) < 2

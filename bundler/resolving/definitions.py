@@ -1,10 +1,11 @@
 """What loads of CUDA, HIP or OpenMP sources that have variables or functions, but no kernels."""
 
-from ..model.file import FatBinary
+from ..model.file import FatBinary, State
 from ..model.image import Image
 from ..targets.device import Device
 from . import coverage, native, needs
 from .index import SearchPath
+from .problem import Cause, Problem
 from .resolution import Resolution
 
 
@@ -12,7 +13,8 @@ def resolve_definitions(fat: FatBinary, device: Device) -> list[Resolution]:
     """Return a resolution for each variable and function of the sources without kernels.
 
     Beside kernels, only the sources for this kind of device that do not load on it are answered
-    for. A container whose definitions cannot be named, as in LTO IR, goes by its place.
+    for. A container whose definitions cannot be named, as in LTO IR, goes by its place,
+    and so does a file whose device link made no image at all.
     """
     files = SearchPath(fat, ())
     served = coverage.kinds_for(fat.images, device)
@@ -23,7 +25,11 @@ def resolve_definitions(fat: FatBinary, device: Device) -> list[Resolution]:
         names = coverage.definitions(unit)
         for name in [f"the code at {unit[0].origin}"] if names is None else names:
             holders.setdefault(name, []).extend(unit)
-    return [native.resolve(files, device, name, holders[name]) for name in sorted(holders)]
+    answers = [native.resolve(files, device, name, holders[name]) for name in sorted(holders)]
+    for mark in (one for one in fat.unopened if one.state is State.UNLINKED):
+        problem = Problem(Cause.NO_IMAGES, subject=mark.unopened)
+        answers.append(Resolution(f"the kernels of {mark.origin}", device, None, causes=(problem,)))
+    return answers
 
 
 def _loads(files: SearchPath, device: Device, unit: tuple[Image, ...]) -> bool:

@@ -11,6 +11,7 @@ from ..containers.shared.wrapping import Wrapping
 from ..model.file import Container, FatBinary, File
 from ..model.image import Image, registered
 from ..model.kernel_names import KernelNames, kernels_called
+from ..model.names import demangle, family
 from ..reading.registered import openmp_descriptors, registered_kernels
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
@@ -137,13 +138,23 @@ class FileIndex:
         }
         self.kernels |= {name: [] for name in self.unlinked}
         # The runtime of each CUDA, HIP or OpenMP kernel that the host registers, but no image has.
-        self.missing = {
-            name: kind
-            for leaf in leaves
-            for name, kind in registered_kernels(leaf).items()
-            if name not in self.kernels
-        }
+        self._registered = {n: k for leaf in leaves for n, k in registered_kernels(leaf).items()}
+        self.missing = {n: kind for n, kind in self._registered.items() if n not in self.kernels}
         self.kernels |= {name: [] for name in self.missing}
+
+    def misnamed(self, image: Image) -> set[str]:
+        """Return the registered kernels that an image lacks, and has other instances of instead.
+
+        Nothing can launch any instance that it has, so this is no specialized code: a template's
+        argument differs between the host's pass and this target's.
+        """
+        own, registered_names = set(image.kernels), self._registered.keys()
+        if not (registered_names and (unregistered := own - registered_names)):
+            return set()
+        others = {name for other in self.alternatives[image] for name in other.kernels}
+        spare = {family(demangle(name)) for name in unregistered}
+        spare -= {family(demangle(name)) for name in own - unregistered}
+        return {n for n in (others - own) & registered_names if family(demangle(n)) in spare}
 
     def _join_gcc_names(self, fat: FatBinary) -> None:
         """Let both names of one of GCC's kernels lead to all its images. PTX spells `.` as `$`."""
@@ -198,10 +209,10 @@ def with_dependencies(fat: FatBinary, images: Iterable[Image]) -> list[Image]:
     index = _index_of(fat)
 
     def needed(user: Image) -> list[Image]:
-        sets, family = user.properties, user.parsed_target.family
+        sets, own = user.properties, user.parsed_target.family
         found = [image for symbol in sets.imports for image in index.exports.get(symbol, ())]
         found += [i for name in sets.used_virtual_sets for i in index.virtual_sets.get(name, ())]
-        return [*_halves(fat, user), *(i for i in found if i.parsed_target.family == family)]
+        return [*_halves(fat, user), *(i for i in found if i.parsed_target.family == own)]
 
     return _closure(images, needed)
 

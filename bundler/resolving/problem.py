@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ..model.image import Image
-from ..model.names import demangle
+from ..model.names import short_name
 
 
 class Cause(StrEnum):
@@ -21,6 +21,7 @@ class Cause(StrEnum):
     CONDITIONS_DISAGREE = "conditions-disagree"  # the id of the add-on pair
     NEVER_LINKED = "never-linked"  # the targets that the kernel was compiled for
     LEFT_OUT_OF_LINK = "left-out-of-link"  # likewise
+    NO_IMAGES = "no-images"  # why the file has none, with the remedy
     RELOCATABLE = "relocatable"  # none
     UNDEFINED_BUNDLE = "undefined-bundle"  # none
     NO_CODE = "no-code"  # the device
@@ -54,6 +55,7 @@ _WORDING = {
     Cause.LEFT_OUT_OF_LINK: (
         "it was compiled for {subject}, but the device link ran for {offer} without it"
     ),
+    Cause.NO_IMAGES: "{subject}",
     Cause.RELOCATABLE: "it was compiled with -rdc, but the device link never ran",
     Cause.UNDEFINED_BUNDLE: "the host code needs a symbol __hip_fatbin, which nothing defines",
     Cause.NO_CODE: "has {offer}: nothing for {subject}",
@@ -103,7 +105,7 @@ class Problem(NamedTuple):
     @property
     def reason(self) -> str:
         """The sentence without its place."""
-        subject = demangle(self.subject) if self.cause in _NAME_A_SYMBOL else self.subject
+        subject = short_name(self.subject) if self.cause in _NAME_A_SYMBOL else self.subject
         return _WORDING[self.cause].format(subject=subject, offer=self.offer, device=self.device)
 
     def at(self, place: str) -> "Problem":

@@ -7,7 +7,7 @@ from ...formats.base.errors import UsageError, suggestion
 from ..model.file import FatBinary
 from ..model.filters import any_of
 from ..model.image import Image, registered
-from ..model.names import demangle, some
+from ..model.names import demangle, some_names
 from ..targets import amd
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind
@@ -51,7 +51,7 @@ def resolve(
     names = _kernels(fat, files, kernel)
     if len(names) > 1:
         which = f"{kernel} names {len(names)} kernels" if kernel else f"holds {len(names)} kernels"
-        raise UsageError(f"{which}; choose one of {some(names)}").at(fat.name)
+        raise UsageError(f"{which}; choose one of {some_names(names)}").at(fat.name)
     device = Device.of(device).with_runtimes(runtimes)
     return resolve_in(files, device, names[0], Process([fat, *libraries]))
 

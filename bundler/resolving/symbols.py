@@ -56,12 +56,17 @@ def undefined(files: SearchPath, image: Image) -> list[str]:
     if image.code_type is kinds.HOST_ELF:  # it is loaded into the host's process
         known = files.of_file(_dynamic_symbols, image) if image.kind == Kind.OPENMP else names
         return [name for name in names if name not in known]
-    has_libraries = any(sets.decoded(DEVICELIB_MASK).values())
+    has_libraries = takes_runtime_libraries(image)
     return [
         name
         for name in names
         if name not in sets.imports and not (has_libraries and name.startswith(_RUNTIME_LIBRARY))
     ]
+
+
+def takes_runtime_libraries(image: Image) -> bool:
+    """Return whether the SYCL runtime links its own device libraries into an image."""
+    return any(image.properties.decoded(DEVICELIB_MASK).values())
 
 
 def _dynamic_symbols(file: File) -> Collection[str]:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ...formats.base.errors import OffbinWarning, UsageError
+from ...formats.base.errors import OffbinWarning, UnsupportedError, UsageError
 from ..model.constants import by_symbol
 from ..model.image import Image
-from ..model.names import answers_to, demangle
+from ..model.names import answers_to, short_name, shortened
 from ..model.values import hashable
 from ..resolving.linking import Walk
 from ..resolving.problem import Cause
@@ -74,7 +74,9 @@ class Request(NamedTuple):
     def warn_of_unused(self, placeholders: Iterable[str]) -> None:
         """Warn of each placeholder that was given a definition, but is not in the code."""
         for name in placeholders:
-            message = f"{demangle(self.kernel)} has no function {name}, so its definition is unused"
+            message = (
+                f"{short_name(self.kernel)} has no function {name}, so its definition is unused"
+            )
             warnings.warn(message, OffbinWarning, stacklevel=3)
 
     def bindings_key(self) -> tuple[Any, ...]:
@@ -140,20 +142,40 @@ def _definition(given: str | StrPath | Definition) -> str | PlugIn:
     return PlugIn(os.fspath(module), read_file(os.fspath(module)), name)
 
 
+def refuse_undefined(names: Sequence[str], backend: str) -> None:
+    """Raise an UnsupportedError if there are `names`, which the kernel uses and nothing defines.
+
+    This must come before code is generated: LLVM aborts on some, and drivers crash on others.
+    """
+    if names:
+        listed = ", ".join(shortened(names).values())
+        raise UnsupportedError(
+            f"uses {listed}, which nothing defines and {backend} does not provide"
+        )
+
+
 def _refuse_failure(choice: Resolution, placeholders: Mapping[str, object]) -> None:
     """Raise unless the kernel runs, once the placeholders that it imports have been bound."""
-    problems = [
-        str(problem)
+    unbound = [
+        problem
         for problem in choice.causes
         if problem.cause is not Cause.MISSING_IMPORT
         or not any(answers_to(problem.subject, name) for name in placeholders)
     ]
+    undefined = [
+        one.subject
+        for one in unbound
+        if one.cause is Cause.MISSING_IMPORT
+        and not (one.image and one.subject in one.image.properties.imports)
+    ]
+    refuse_undefined(undefined, choice.device.backend or choice.device.name)
+    problems = list(map(str, unbound))
     undecided = any(add_on.real is None for add_on in choice.add_ons) or any(
         None in values.values() for values in choice.constants.values()
     )
     if problems or undecided:
         why = "; ".join(problems or choice.unknowns)
-        raise UsageError(f"{demangle(choice.kernel)} does not run on {choice.device.name}: {why}")
+        raise UsageError(f"{short_name(choice.kernel)} does not run on {choice.device.name}: {why}")
     if choice.main and choice.main.before_link:
         raise UsageError("is IR from before the device link; split it first").at(choice.main.origin)
 

@@ -160,7 +160,9 @@ def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
             said = log.partition(b"\0")[0].decode(errors="replace")
             return Trial(dict.fromkeys(kernels, str(error)), said)
         stack.callback(driver.cuModuleUnload, module)
-        for kernel in kernels:
+        # The rest are the variables and functions of a source without kernels.
+        held = {name for image in wanted.images for name in image.kernels}
+        for kernel in filter(held.__contains__, kernels):
             try:
                 _call(driver.cuModuleGetFunction, module, encode_name(kernel))
             except DriverError as error:

@@ -13,9 +13,9 @@ from ..model.image import Image
 from ..targets.device import Device
 from .arguments import Argument, Local
 from .backends import Built, Trial, host_architecture, ir_codes
-from .bindings import Request
+from .bindings import Request, refuse_undefined
 from .fences import Block, Placed, host_block
-from .pipeline import build_from_ir, refuse_undefined
+from .pipeline import build_from_ir
 from .ranges import Size3
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from ...formats.base.errors import UsageError, within
-from ..model.names import demangle
+from ..model.names import short_name
 from ..resolving.resolution import Resolution
 from ..targets.device import Device
 from . import fences, stored
@@ -39,7 +39,7 @@ class Program:
         self.kernel, self.device = wanted.kernel, device
         bound = built.bound
         self.parameters = tuple(bound.parameters)
-        self._name = demangle(wanted.kernel)
+        self._name = short_name(wanted.kernel)
         self._required = wanted.choice.requirements.work_group_size
         self._signature = Signature(
             wanted.images[0],

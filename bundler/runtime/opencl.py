@@ -15,13 +15,13 @@ from ...formats.code.scalars import Contents
 from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import architectures
 from ..model.image import Image
-from ..model.names import demangle
+from ..model.names import demangle, short_name
 from ..targets.device import Device
 from .arguments import Argument, Local, distinct_buffers
 from .backends import Built, Trial, host_architecture, ordinal, probed
-from .bindings import Request
+from .bindings import Request, refuse_undefined
 from .fences import Block, Placed, host_block
-from .pipeline import Bound, build_from_ir, portable_code, refuse_undefined
+from .pipeline import Bound, build_from_ir, portable_code
 from .ranges import Size3
 from .ready import refuse_device_globals, set_constants
 
@@ -153,11 +153,11 @@ def build(wanted: Request, device: Device) -> Built:
     main, kernel = wanted.images[0], wanted.kernel
     if wanted.edits_ir or any(image.code != "spirv" for image in wanted.images):
         code, bound = build_from_ir(wanted, partial(portable_code, kernel, "spirv"))
-        with within(demangle(kernel)):
+        with within(short_name(kernel)):
             _refuse_unlinkable([SpirvModule(code)])
             return Built(_binary([code], main, device), bound)
     parts = [set_constants(wanted, image, freeze=True) for image in wanted.images]
-    with within(demangle(kernel)):
+    with within(short_name(kernel)):
         modules = [SpirvModule(part.code) for part in parts]
         refuse_device_globals(wanted, modules)
         _refuse_unlinkable(modules)

@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from ...formats.base.errors import UnsupportedError, UsageError, within
+from ...formats.base.errors import UsageError, within
 from ...formats.code.scalars import FLOAT, INTEGER, Contents, Slot
 from ...formats.code.spirv_module import SpirvModule
 from ..ir import bind
@@ -16,7 +16,7 @@ from ..ir.module import accesses, generate, llvm, machine, rewrite
 from ..ir.module.index import Module
 from ..model import constants
 from ..model.image import Image
-from ..model.names import demangle
+from ..model.names import short_name
 from ..model.values import encode
 from ..system import toolchain
 from ..system.isolate import isolated
@@ -59,7 +59,7 @@ def build_from_ir(
         contents = _contents(module, wanted.kernel, text) if loading else []
         return finish(text), bound._replace(contents=contents)
 
-    with within(demangle(wanted.kernel)):
+    with within(short_name(wanted.kernel)):
         if wanted.transform is None:
             return isolated(bind_and_finish)
         text, bound = isolated(partial(_bind, wanted, loading))
@@ -173,15 +173,3 @@ def portable_code(kernel: str, form: str, text: str) -> bytes:
     """
     module = _inlined(kernel, text)
     return Emitter(module, form).emit(module.globals)
-
-
-def refuse_undefined(names: Sequence[str], backend: str) -> None:
-    """Raise an UnsupportedError if there are `names`, which the kernel uses and nothing defines.
-
-    This must come before code is generated: LLVM aborts on some, and drivers crash on others.
-    """
-    if names:
-        listed = ", ".join(map(demangle, names))
-        raise UnsupportedError(
-            f"uses {listed}, which nothing defines and {backend} does not provide"
-        )

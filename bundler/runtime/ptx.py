@@ -9,7 +9,7 @@ from ..ir import bind
 from ..ir.module import llvm, machine, retarget
 from ..system import toolchain
 from ..system.files import read_file
-from .pipeline import refuse_undefined
+from .bindings import refuse_undefined
 
 # The newest processor that llvmlite's LLVM is asked for; the driver compiles PTX for later ones.
 _NEWEST_SM = 90

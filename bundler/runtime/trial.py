@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...formats.base.errors import OffbinError, UsageError
-from ..model.names import demangle
+from ..model.names import short_name
 from ..resolving.problem import Cause, Problem
 from ..resolving.resolution import Resolution
+from ..resolving.symbols import takes_runtime_libraries
 from ..system.isolate import CrashError, isolated, parallel
 from ..targets.device import BACKENDS, Device
 from ..targets.target import Kind
@@ -72,6 +73,8 @@ def _obstacle(answer: Resolution) -> str:
     is_relinked = answer.search_path is not None and answer.search_path.place(main)[0].is_linked
     if main.before_link and not (main.kind == Kind.CUDA and is_relinked):
         return "its device link is still to come"
+    if any(map(takes_runtime_libraries, answer.images)):
+        return "only the SYCL runtime links in the device libraries that it asks for"
     if any(add_on.real is None for add_on in answer.add_ons) or any(
         None in values.values() for values in answer.constants.values()
     ):
@@ -106,7 +109,7 @@ def _trial(group: list[Resolution]) -> Trial:
     try:
         return backend_of(first.device.backend).trial(wanted, kernels, first.device)
     except OffbinError as error:
-        cause = str(error).removeprefix(f"{demangle(first.kernel)}: ")
+        cause = str(error).removeprefix(f"{short_name(first.kernel)}: ")
         return Trial(dict.fromkeys(kernels, cause))
 
 

@@ -35,9 +35,10 @@ def version_text(version: Version) -> str:
 
 
 def named_runtimes(lists: Iterable[str] | None) -> dict[str, str]:
-    """Return the version for each name in lists such as `cuda=12.8,rocm=6.4`."""
+    """Return the oldest version for each name in lists such as `cuda=12.8,rocm=6.4`."""
     pairs = (item.strip().partition("=") for text in lists or () for item in text.split(","))
-    return {name: version for name, _, version in pairs}
+    newest_first = sorted(pairs, key=lambda p: versions({p[0]: p[2]})[p[0]], reverse=True)
+    return {name: version for name, _, version in newest_first}
 
 
 def versions(runtimes: Mapping[str, str]) -> dict[str, Version]:

@@ -6,33 +6,23 @@ import typer
 
 from ...bundler.reports.check import Finding
 from ...bundler.reports.gate import gate
-from ...bundler.reports.rules import Rules, checked_format, parse_size
+from ...bundler.reports.rules import checked_format, parse_size
 from ...formats.base.errors import UsageError
-from ..options.common import DEVICES_HELP, Exporters, Json, Paths, Runtimes, open_all
+from ..options.common import Exporters, Json, Paths, Runtimes, open_all
+from ..options.gate import Allow, Config, For, Native, Strict, rules_of
 from ..render import findings, terminal
 
 
 def command(
     paths: Paths,
-    devices: Annotated[
-        list[str] | None, typer.Option("--for", metavar="D,D", help=DEVICES_HELP)
-    ] = None,
+    devices: For = None,
     runtimes: Runtimes = None,
     no_surplus: Annotated[
         bool, typer.Option("--no-surplus", help="Fail on targets that no device loads.")
     ] = False,
-    native: Annotated[
-        bool, typer.Option("--native", help="Fail where only PTX or SPIR-V fits.")
-    ] = False,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Fail on code that is specialized for other GPUs too.")
-    ] = False,
-    allow: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="GLOB", help="A kernel that is meant for only some devices. Repeatable."
-        ),
-    ] = None,
+    native: Native = False,
+    strict: Strict = False,
+    allow: Allow = None,
     exclude: Annotated[
         list[str] | None,
         typer.Option(metavar="GLOB", help="A file or folder that is not judged. Repeatable."),
@@ -47,12 +37,7 @@ def command(
         str | None, typer.Option(metavar="SIZE", help="Fail if a PATH is larger, such as 500MB.")
     ] = None,
     library: Exporters = None,
-    config: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE", help="Read [tool.offbin] here. Default: the nearest pyproject.toml."
-        ),
-    ] = None,
+    config: Config = None,
     format: Annotated[
         str | None, typer.Option(metavar="text|markdown|junit", help="How to print the result.")
     ] = None,
@@ -67,17 +52,10 @@ def command(
     """
     if json and format:
         raise UsageError("give either --json or --format, not both")
-    project = Rules.from_file(config) if config else Rules.of_project()
-    # An option adds to the project's lists of exemptions, and replaces any other setting.
+    project = rules_of(config, devices, runtimes, native, strict, allow, library)
     rules = project._replace(
-        devices=tuple(devices or project.devices),
-        runtimes=(*project.runtimes, *(runtimes or ())),
-        native=native or project.native,
         no_surplus=no_surplus or project.no_surplus,
-        strict=strict or project.strict,
-        allow=(*project.allow, *(allow or ())),
         exclude=(*project.exclude, *(exclude or ())),
-        libraries=(*project.libraries, *(library or ())),
         baseline=project.baseline if baseline is None else baseline,
         max_size=project.max_size if max_size is None else parse_size(max_size),
         format=checked_format(format or project.format),
@@ -92,6 +70,7 @@ def command(
             judged=result.judged,
             notes=[*result.stale, *result.notes],
             known=list(map(_document, result.known)),
+            files=result.files,
         )
     elif rules.format == "text":
         terminal.print_lines(findings.text(result, verbose))

@@ -9,6 +9,7 @@ from ...bundler.model.file import FatBinary
 from ...bundler.reports.report import report
 from ...formats.base.errors import UsageError
 from ..options.common import File, Json, Libraries, Runtimes, named_devices, open_all, read_one
+from ..options.gate import Allow, Config, For, Native, Strict, rules_of
 from ..render import terminal
 
 
@@ -17,24 +18,13 @@ def command(
     output: Annotated[
         str | None, typer.Option("-o", "--output", metavar="FILE", help="The page to write.")
     ] = None,
-    devices: Annotated[
-        list[str] | None,
-        typer.Option("--for", metavar="D,D", help="Show check's verdicts for these. Repeatable."),
-    ] = None,
+    devices: For = None,
     runtimes: Runtimes = None,
-    native: Annotated[
-        bool, typer.Option("--native", help="Fail where only PTX or SPIR-V fits.")
-    ] = False,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Fail code that is specialized for other GPUs too.")
-    ] = False,
-    allow: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="GLOB", help="A kernel that is meant for only some devices. Repeatable."
-        ),
-    ] = None,
+    native: Native = False,
+    strict: Strict = False,
+    allow: Allow = None,
     library: Libraries = None,
+    config: Config = None,
     json: Json = False,
 ) -> int:
     """Write one offline HTML page: sizes, kernels, resources, properties and check's verdicts.
@@ -43,9 +33,14 @@ def command(
     """
     if output is None and not json:
         raise UsageError("name the page with -o FILE, or ask for its data with --json")
-    chosen, libraries = named_devices(devices or (), runtimes), open_all(library)
+    rules = rules_of(config, devices, runtimes, native, strict, allow, library)
     page = partial(
-        report, devices=chosen, libraries=libraries, strict=strict, native_code=native, allow=allow
+        report,
+        devices=named_devices(rules.devices, rules.runtimes),
+        libraries=open_all(rules.libraries),
+        strict=rules.strict,
+        native_code=rules.native,
+        allow=rules.allow,
     )
 
     def write(fat: FatBinary) -> dict[str, Any]:

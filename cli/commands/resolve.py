@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...bundler.model.describe import plain
-from ...bundler.model.file import FatBinary
+from ...bundler.model.file import FatBinary, State
 from ...bundler.model.image import Image
-from ...bundler.model.names import demangle
+from ...bundler.model.names import demangle, short_name
+from ...bundler.model.salvage import salvaging
 from ...bundler.model.survey import read_kernels
+from ...bundler.reading import scan
 from ...bundler.resolving import needs
 from ...bundler.resolving.definitions import resolve_definitions
 from ...bundler.resolving.index import SearchPath
@@ -30,7 +32,7 @@ from ..options.common import (
     TargetFilter,
     chosen_images,
     open_all,
-    read_one,
+    report_unopened,
 )
 from ..render import terminal
 from ..render.aspect_text import use_document, use_facts
@@ -74,9 +76,11 @@ def command(
         from ...bundler.runtime import trial
     named = trial.described(device) if build else Device.named(device)
     chosen_device, libraries = named.with_runtimes(named_runtimes(runtime)), open_all(library)
+    # A device link that never ran gets a verdict, unless a filter leaves that out.
+    answered = None if kernel or image or target else State.UNLINKED
 
     def read(fat: FatBinary) -> list[Resolution]:
-        if fat.unopened:
+        if any(one.state is not answered for one in fat.unopened):
             chosen_images(fat, None, None, None)  # with no image, the cause is what was not read
         read_kernels(one for opened in (fat, *libraries) for one in opened.images)
         others = [] if kernel or image or target else resolve_definitions(fat, chosen_device)
@@ -90,7 +94,8 @@ def command(
             return kept
         raise UsageError(f"{file}: no kernel passes the filters")
 
-    answers, status = read_one(file, read)
+    opened, answers = salvaging(scan.open(file), read)
+    status = report_unopened(opened, but=answered)
     outcomes = trial.build_all(answers, chosen_device) if build else []
     answers = [outcome.answer for outcome in outcomes] or answers
     if json:
@@ -191,7 +196,7 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
         elsewhere = "" if image.origin.file == file else f" of {image.origin.file}"
         return f"image {image.index}{elsewhere}"
 
-    name = str if mangled else demangle
+    name = str if mangled else short_name if terminal.on_terminal() else demangle
     verdict = terminal.styled(*_VERDICTS[answer.ok])
     kernel = terminal.styled(terminal.safe(name(answer.kernel)), terminal.BOLD)
     yield f"{kernel}: {verdict} on {terminal.safe(answer.device.name)}"

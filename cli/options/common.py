@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from ...bundler.model import survey
-from ...bundler.model.file import FatBinary
+from ...bundler.model.file import FatBinary, State
 from ...bundler.model.filters import select_some
 from ...bundler.model.image import Image
 from ...bundler.model.salvage import UNREADABLE, salvaging, without_damaged
@@ -136,11 +136,12 @@ def _each(
     return results, status
 
 
-def report_unopened(fat: FatBinary) -> int:
-    """Report device code that was seen but not read, and return the exit status."""
-    for container in fat.unopened:
+def report_unopened(fat: FatBinary, but: State | None = None) -> int:
+    """Report device code that was seen but not read, `but` in one state; return the exit status."""
+    unread = [container for container in fat.unopened if container.state is not but]
+    for container in unread:
         report(f"error: {container.origin}: {container.unopened}")
-    return ERROR if fat.unopened else 0
+    return ERROR if unread else 0
 
 
 def chosen_images(

@@ -159,3 +159,11 @@ def test_a_linked_file_with_lto_ir_alone_has_no_code_for_its_kernels():
     tool("nvcc", *flags, "-c", "a.cu")
     tool("gcc", "-shared", "a.o", "-o", "a.so")
     assert verdicts("a.so", "sm_90") == {"a": False}
+
+
+def test_an_instance_that_differs_between_the_passes_is_no_specialized_code():
+    targets = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_100,code=sm_100"]
+    tool("nvcc", *targets, "-c", FIXTURES / "verdicts/cuda/mismatch.cu", "-o", "k.o")
+    fat = offbin.open("k.o")
+    assert [offbin.check(fat, device).ok for device in ("sm_90", "sm_100")] == [False, True]
+    assert ["Step<7>" in fault.message for fault in offbin.verify(fat).faults] == [True]

@@ -32,10 +32,6 @@ from .command import Result, run
 
 SOURCES = FIXTURES / "verdicts"
 WORDS = {True: "runs", False: "does not run", None: "may run"}
-NO_VERDICT = (
-    "resolve .*(an error|status 2)",
-    "resolve names the missing device link, but as an error with status 2",
-)
 
 
 class Program(NamedTuple):
@@ -123,18 +119,8 @@ class Builder:
 
 def each(programs):
     """Parametrize a test by `program`. A known disagreement must still occur, and no other."""
-
-    def marks(program):
-        if not program.known:
-            return []
-        return [pytest.mark.xfail(reason=program.known[1], raises=KnownError, strict=True)]
-
-    cases = [pytest.param(one, id=one.name.replace(" ", "-"), marks=marks(one)) for one in programs]
-    return pytest.mark.parametrize("program", cases)
-
-
-class KnownError(Exception):
-    pass
+    ids = [one.name.replace(" ", "-") for one in programs]
+    return pytest.mark.parametrize("program", programs, ids=ids)
 
 
 def launch(app, device, *arguments):
@@ -261,5 +247,4 @@ def judge(program, app: Path, devices, record):
     known = [one for one in wrong if program.known and re.match(program.known[0], one)]
     assert wrong == known, "\n".join([*wrong, f"what happened in {app.parent}: {outcomes}"])
     assert bool(doubts) == bool(program.doubt), doubts
-    if known:
-        raise KnownError(known)
+    assert bool(known) == bool(program.known), "it agrees now; remove `known`"

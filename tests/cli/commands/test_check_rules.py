@@ -181,3 +181,39 @@ def test_junit():
     assert failed.get("classname") == r"a<\x1b>é.so"
     assert "scale(float*)" in failed.find("failure").text
     assert (passed.get("name"), len(passed)) == ("sm_90: 4 kernels", 0)
+
+
+def test_the_page_follows_the_projects_settings():
+    settings('for = "sm_75"')
+    assert run("report", SHORT, "--json").json["check"]["ok"] is False
+    settings('for = "sm_75"\nallow = "scale"')
+    assert run("report", SHORT, "--json").json["check"]["ok"] is True
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_library_that_is_gone_excuses_none_that_passed(tmp_path, saved):
+    old = wheel("a-1.whl", {"liba.so": SHORT, "libb.so": WHOLE})
+    if saved:
+        (tmp_path / "old.json").write_text(run("check", old, "--for", "sm_75", "--json").out)
+        old = "old.json"
+    new = wheel("a-2.whl", {"libb.so": SHORT})
+    assert run("check", new, "--for", "sm_75", "--baseline", old).status == 1
+
+
+def test_an_empty_wheel_excuses_only_its_own_successor(tmp_path):
+    meta, later, gpu = (
+        wheel(f"{name}-py3-none-any.whl", {"a.txt": "pyproject.toml"})
+        for name in ("meta-1.0", "meta-2.0", "gpu-2.0")
+    )
+    (tmp_path / "old.json").write_text(run("check", meta, WHOLE, "--for", "9.0", "--json").out)
+    assert failing(later, gpu, WHOLE, "--for", "9.0", "--baseline", "old.json") == [(gpu, "empty")]
+
+
+def test_the_oldest_of_two_runtimes_counts():
+    runtimes = ["--runtime", "cuda=11.0", "--runtime", "cuda=13.0"]
+    assert run("check", WHOLE, "--for", "sm_90", *runtimes).status == 1
+
+
+def test_devices_that_every_rule_replaces_are_reported():
+    settings('[[tool.offbin.files]]\nmatch = "*"\nfor = "sm_90"')
+    assert "nothing is judged for sm_75" in run("check", SHORT, "--for", "sm_75").out

@@ -17,10 +17,6 @@ NO_IMAGE = "cudaErrorNoKernelImageForDevice"
 TOO_NEW = "cudaErrorUnsupportedPtxVersion"
 NO_FUNCTION = "cudaErrorInvalidDeviceFunction|cudaErrorSymbolNotFound"
 NO_LINK = "cudaErrorInvalidSource"
-LOOKS_SPECIALIZED = (
-    "(check .*|verify): status 0",
-    "it looks like a kernel that is meant for later GPUs, so only check --strict fails",
-)
 
 
 def code(*targets):
@@ -131,13 +127,11 @@ PROGRAMS = [
         "kernel that the cubin lacks",
         mismatch("sm_90", "sm_100"),
         NO_FUNCTION,
-        known=LOOKS_SPECIALIZED,
     ),
     Program(
         "kernel that the PTX lacks",
         mismatch("compute_90", "sm_100"),
         NO_FUNCTION,
-        known=LOOKS_SPECIALIZED,
     ),
     Program(
         "kernel that the host never registers",
@@ -148,7 +142,6 @@ PROGRAMS = [
     Program(
         "variable only",
         whole("sm_90", source="variable.cu"),
-        known=("resolve cuda:0 --build", "--build looks the variable up as a function"),
     ),
     Program(
         "variable only short of the target",

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.toolchains import MissingToolchainError, Toolchain, find
-from support.verdicts import NO_VERDICT, SOURCES, Builder, Device, Program, each, judge
+from support.verdicts import SOURCES, Builder, Device, Program, each, judge
 
 MI210, MI300, RX7900 = GPUS = ("gfx90a:sramecc+:xnack-", "gfx942:sramecc+:xnack+", "gfx1100")
 ALL = "--offload-arch=gfx90a,gfx942,gfx1100"
@@ -79,7 +79,6 @@ PROGRAMS = [
         f"link -shared kernels.hip:-DOTHER:{RDC}:--offload-new-driver -o libother.so && "
         + app(PLAIN, "libother.so"),
         "not registered",
-        known=NO_VERDICT,
     ),
 ]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.toolchains import MissingToolchainError, find
-from support.verdicts import NO_VERDICT, Builder, Device, Program, each, judge
+from support.verdicts import Builder, Device, Program, each, judge
 
 TRIPLE = "x86_64-pc-linux-gnu"
 CPU, GPU = f"-fopenmp-targets={TRIPLE}", "--offload-arch=gfx90a"
@@ -58,7 +58,6 @@ PROGRAMS = [
         "linked by g++",
         f"host-link main.cpp {regions()} -o app",
         "status -11|omptarget error",
-        known=NO_VERDICT,
     ),
     Program(
         "library",
@@ -69,7 +68,6 @@ PROGRAMS = [
         "library linked by g++",
         f"host-link -shared {regions('OTHER')} -o libother.so && " + app(regions(), "libother.so"),
         "does not have a matching target pointer",
-        known=NO_VERDICT,
     ),
     Program("function in another source", app(regions("CALLER"), regions("VALUE"))),
     Program("C library", app(regions("C_LIBRARY:-fno-builtin"))),
@@ -84,7 +82,6 @@ PROGRAMS = [
         "kernel in the second of two images",
         two_images("VALUE", "PLAIN"),
         NOT_IN_IMAGE,
-        known=("verify: status 0", "verify is content if any image has the kernel"),
     ),
 ]
 
