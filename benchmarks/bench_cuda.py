@@ -13,7 +13,7 @@ def run(scratch):
         "cuobjdump": [[cuobjdump, "-lelf", "-lptx", library]],
         "offbin ls": [[OFFBIN, "ls", library]],
     }
-    compare("list 1,206 images of cuSPARSE", contenders, scratch)
+    compare("list cuSPARSE", contenders, scratch)
 
     out = scratch / "out"
     out.mkdir()

@@ -144,7 +144,7 @@ def answers_to(symbol: str, name: str) -> bool:
 def family(source_name: str) -> str:
     """Return a template's name without its arguments, its parameters and its return type."""
     kept, angles, parentheses = [], 0, 0
-    text = source_name.replace(ANONYMOUS, "{anonymous}")
+    text = source_name.replace(ANONYMOUS, "{anonymous}").replace("operator()", "operator{}")
     for piece in _BRACKETS.split(text):
         parentheses -= piece == ")"
         angles -= piece == ">" and not parentheses  # within parentheses it may be an operator
@@ -153,4 +153,4 @@ def family(source_name: str) -> str:
         angles += piece == "<" and not parentheses
         parentheses += piece == "("
     name = re.sub(r" (const|volatile|&&?)(?= |::|$)", "", "".join(kept))  # a method's qualifiers
-    return name.rpartition(" ")[2] or source_name
+    return name.rpartition(" ")[2].replace("operator{}", "operator()") or source_name

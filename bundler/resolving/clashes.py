@@ -51,7 +51,8 @@ class _Names:
 
     def __init__(self, fat: FatBinary) -> None:
         self.kernels: dict[str, list[Image]] = {}
-        self.variables: dict[str, list[Image]] = {}
+        # One image stands for all of its descriptor and target, which may be thousands.
+        self.variables: dict[str, dict[tuple[_Descriptor, str], Image]] = {}
         self.descriptors: dict[Image, _Descriptor] = {}
         for file in fat.root.leaves():
             library = tuple(lasting_parts("/".join(file.origin.members) or file.origin.file))
@@ -65,7 +66,7 @@ class _Names:
         for name in image.kernels:
             self.kernels.setdefault(name, []).append(image)
         for name in _scoped_variables(image):
-            self.variables.setdefault(name, []).append(image)
+            self.variables.setdefault(name, {}).setdefault((descriptor, image.target), image)
 
 
 _NAMES: WeakKeyDictionary[FatBinary, _Names] = WeakKeyDictionary()
@@ -124,7 +125,7 @@ class Process:
     def of_variables(self, image: Image) -> Iterator[Problem]:
         """Yield a problem for each variable of image scope that another library has too."""
         for name in _scoped_variables(image):
-            holders = [one for file in self._files for one in file.variables.get(name, ())]
+            holders = [one for file in self._files for one in file.variables.get(name, {}).values()]
             rivals = (one for one in self._rivals(image, holders) if one.target == image.target)
             if other := next(rivals, None):
                 yield Problem(Cause.SHARED_VARIABLE, image, name, _label(other))

@@ -29,7 +29,7 @@ def use_facts(
 def _brief(symbol: str) -> str:
     """Return a function's source name; if that is long, without its arguments."""
     text = demangle(symbol)
-    return text if len(text) <= NAME_WIDTH else family(text.removesuffix(" const"))
+    return text if len(text) <= NAME_WIDTH else family(text)
 
 
 def use_document(use: "AspectUse") -> dict[str, Any]:
