@@ -13,7 +13,7 @@ from ...formats.code import kinds
 from ...formats.elf.symbols import SymbolTable
 from ...formats.sycl.conditions import CALLER
 from ...formats.sycl.set_names import DEVICELIB_MASK, VIRTUAL_FUNCTIONS
-from ..containers.rows import GCC, format_of
+from ..containers.rows import BARE_IMAGE, GCC, format_of
 from ..model.file import File
 from ..model.image import Image
 from ..model.names import demangle
@@ -51,7 +51,10 @@ def undefined(files: SearchPath, image: Image) -> list[str]:
     sets = image.properties
     awaits_link = image.code_type is kinds.BITCODE and not (image.kind == Kind.SYCL and sets)
     # GCC's modules are parts of one program, which its own link has checked.
-    if awaits_link or format_of(files.place(image)[1]) is GCC:
+    if awaits_link or (row := format_of(files.place(image)[1])) is GCC:
+        return []
+    # An image that is named as an object, as GCC's libraries have PTX, is an input of a link.
+    if row is BARE_IMAGE and (image.origin.file, *image.origin.members)[-1].endswith(".o"):
         return []
     if image.code_type is kinds.HOST_ELF:  # it is loaded into the host's process
         known = files.of_file(_dynamic_symbols, image) if image.kind == Kind.OPENMP else names

@@ -247,3 +247,12 @@ def test_adaptivecpps_generic_ir_fits_any_device(device):
     fat = offbin.FatBinary.of([dataclasses.replace(generic, symbols=["k"])])
     answers = offbin.resolve_all(fat, device)
     assert {(one.ok, one.stock_runtime, one.remedies) for one in answers} == {(True, None, ())}
+
+
+@pytest.mark.parametrize(("name", "is_sound"), [("k.o", True), ("k.ptx", False)])
+def test_ptx_that_is_named_as_an_object_awaits_its_link(tmp_path, name, is_sound):
+    (tmp_path / name).write_text(
+        ".version 8.0\n.target sm_80\n.address_size 64\n.extern .func other();\n"
+        ".visible .entry k()\n{\ncall other, ();\nret;\n}\n"
+    )
+    assert offbin.verify(offbin.open(tmp_path / name)).ok is is_sound
