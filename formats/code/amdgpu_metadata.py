@@ -3,7 +3,7 @@
 It is MessagePack from version 3 on. Version 2 has YAML, which is renamed here to the later keys.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..base.errors import FormatError
 from ..base.region import Region
 from ..elf import notes
 from ..elf.file import SectionTable
+from ..elf.structs import SHT_SYMTAB
 from ..elf.symbols import SymbolTable
 from .usage import Parameter, Resources, figure, shape
 
@@ -34,9 +35,16 @@ def resources(code: Region) -> dict[str, Resources]:
         found = {name: _resources(kernel) for name, kernel in _kernels(code)}
     # A function that spills needs a stack, and the kernel's includes it.
     with_stack = [name for name, one in found.items() if one.stack_bytes != 0]
-    if with_stack and any(f.name not in found for f in SymbolTable(code).defined(functions=True)):
+    if with_stack and _may_have_functions(code, found):
         found |= {name: found[name]._replace(callees_may_spill=True) for name in with_stack}
     return found
+
+
+def _may_have_functions(code: Region, kernels: Container[str]) -> bool:
+    """Return whether there may be code besides the kernels. Stripping hides any that there is."""
+    if SectionTable(code).index_of(SHT_SYMTAB) is None:
+        return True
+    return any(one.name not in kernels for one in SymbolTable(code).defined(functions=True))
 
 
 def parameters(code: Region) -> dict[str, list[Parameter]]:
