@@ -12,5 +12,7 @@ cache       the disk cache, and the fingerprint of offbin's own source
 threads     work on all cores, in threads
 isolate     work in forked processes, where a crash is only an error
 toolchain   finding and running other programs
+processes   running many programs side by side
+job_server  how many may run: the job server of make or ninja, or a stated number
 disassemblers  finding and running the vendors' disassemblers
 """

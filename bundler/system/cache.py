@@ -26,6 +26,12 @@ def key_of(*parts: object) -> str:
     return digest.hexdigest()
 
 
+def digest_of(path: str) -> bytes:
+    """Return a digest of a file's content, as a part of a key."""
+    with open(path, "rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 @cache
 def own_version() -> str:
     """Return a fingerprint of offbin's library and headers, for the key of all that they build.

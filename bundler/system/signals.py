@@ -43,6 +43,11 @@ class SignalGuard:
         """Make signals wait until the block ends."""
         self._is_holding = True
 
+    @property
+    def is_pending(self) -> bool:
+        """Whether a signal has waited for the block to end."""
+        return bool(self._waiting)
+
     def _receive(self, number: int, frame: FrameType | None) -> None:
         if self._is_holding:
             self._waiting.append(number)

@@ -1,0 +1,161 @@
+"""Running the steps of a device link side by side, and only those that the cache has not seen."""
+
+import marshal
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ...system import cache
+from ...system.files import read_file
+from ...system.processes import Ended, Program, run_all
+from .fingerprint import fingerprint
+
+_FORMAT = 1  # of keys and entries
+_TABLE = ".table"
+
+
+class Step(NamedTuple):
+    """One run of a tool, whose outputs do not depend on what its files are called.
+
+    Attributes:
+        command: the tool and its arguments, in which the paths below are spelled the same way.
+        inputs: the files that it reads.
+        outputs: the files that it writes.
+        folder: an empty folder of this step's own, for a tool that names its outputs itself.
+            All files in it are outputs, and a `.table` there may hold their paths.
+    """
+
+    command: Sequence[str]
+    inputs: Sequence[str]
+    outputs: Sequence[str] = ()
+    folder: str | None = None
+
+
+class Outcome(NamedTuple):
+    """How some steps ended.
+
+    Attributes:
+        status: 0, or the exit status of the step that failed, as a shell would give it.
+        stdout: what the tools printed, or had printed when they were cached, in the steps' order.
+        stderr: likewise.
+        is_cacheable: whether all succeeded and had a key, so that what follows may be cached too.
+    """
+
+    status: int
+    stdout: bytes
+    stderr: bytes
+    is_cacheable: bool
+
+
+class _Result(NamedTuple):
+    """What a step made, with marks in place of its paths."""
+
+    stdout: bytes
+    stderr: bytes
+    outputs: list[bytes]
+    in_folder: dict[str, bytes]
+
+
+def run_steps(steps: Sequence[Step], jobs: int | None = None) -> Outcome:
+    """Make the outputs of steps that do not depend on each other. The first failure ends all.
+
+    Args:
+        steps: what to run. Equal steps run once, and those with the largest inputs start first.
+        jobs: the most tools to run at once. The default is $OFFBIN_JOBS, or the usable cores.
+            The job server of make or ninja may allow fewer.
+
+    Raises:
+        OSError: an input is missing, a tool cannot be started, or an output cannot be written.
+    """
+    keys = _keys(steps)
+    equal: dict[str | int, list[int]] = {}
+    for number, key in enumerate(keys):
+        equal.setdefault(key or number, []).append(number)
+    ends: dict[int, Ended] = {}
+
+    def restore(numbers: Iterable[int], result: _Result) -> None:
+        ends.update((number, _restore(steps[number], result)) for number in numbers)
+
+    missing = []
+    for numbers in equal.values():
+        if (key := keys[numbers[0]]) and (entry := cache.get(key)) is not None:
+            restore(numbers, _Result(*marshal.loads(entry)))
+        else:
+            missing.append(numbers)
+    missing.sort(key=lambda numbers: -_input_size(steps[numbers[0]]))
+
+    def on_end(index: int, ended: Ended) -> None:
+        first, *others = missing[index]
+        ends[first] = ended
+        if (key := keys[first]) and not ended.status:
+            result = _collect(steps[first], ended)
+            cache.put(key, marshal.dumps(tuple(result)))
+            restore(others, result)
+
+    run_all([Program(steps[numbers[0]].command) for numbers in missing], on_end, jobs)
+    return _outcome([ends[number] for number in sorted(ends)], all(keys))
+
+
+def _outcome(ends: Sequence[Ended], have_keys: bool) -> Outcome:
+    status = next((ended.status for ended in ends if ended.status), 0)
+    stdout, stderr = b"".join(end.stdout for end in ends), b"".join(end.stderr for end in ends)
+    return Outcome(
+        status if status >= 0 else 128 - status, stdout, stderr, have_keys and not status
+    )
+
+
+def _input_size(step: Step) -> int:
+    return sum(map(os.path.getsize, step.inputs))
+
+
+def _keys(steps: Sequence[Step]) -> list[str | None]:
+    fingerprints: dict[tuple[str, ...], str | None] = {}
+    keys = []
+    for step in steps:
+        words = (os.fsdecode(_marked(step, os.fsencode(word))) for word in step.command[1:])
+        if (command := (step.command[0], *words)) not in fingerprints:
+            fingerprints[command] = fingerprint(command)
+        tool = fingerprints[command]
+        keys.append(
+            tool and cache.key_of("step", _FORMAT, tool, *map(cache.digest_of, step.inputs))
+        )
+    return keys
+
+
+def _marks(step: Step) -> list[tuple[bytes, bytes]]:
+    """Return each path of a step with the mark that stands for it, the longest path first."""
+    paths = [*step.inputs, *step.outputs, *filter(None, [step.folder])]
+    marks = [(os.fsencode(path), b"\1%d\2" % number) for number, path in enumerate(paths)]
+    return sorted(marks, key=lambda pair: -len(pair[0]))
+
+
+def _marked(step: Step, text: bytes) -> bytes:
+    for path, mark in _marks(step):
+        text = text.replace(path, mark)
+    return text
+
+
+def _unmarked(step: Step, text: bytes) -> bytes:
+    for path, mark in _marks(step):
+        text = text.replace(mark, path)
+    return text
+
+
+def _collect(step: Step, ended: Ended) -> _Result:
+    in_folder = {}
+    for entry in os.scandir(step.folder) if step.folder else ():
+        content = read_file(entry.path)
+        in_folder[entry.name] = _marked(step, content) if entry.name.endswith(_TABLE) else content
+    outputs = list(map(read_file, step.outputs))
+    return _Result(_marked(step, ended.stdout), _marked(step, ended.stderr), outputs, in_folder)
+
+
+def _restore(step: Step, result: _Result) -> Ended:
+    files = dict(zip(step.outputs, result.outputs, strict=True))
+    for name, content in result.in_folder.items():
+        path = os.path.join(step.folder or "", name)
+        files[path] = _unmarked(step, content) if name.endswith(_TABLE) else content
+    for path, content in files.items():
+        with open(path, "wb") as file:
+            file.write(content)
+    return Ended(0, _unmarked(step, result.stdout), _unmarked(step, result.stderr))
