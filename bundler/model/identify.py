@@ -83,7 +83,7 @@ def is_device_library(image: Image) -> bool:
     A compiler links that into the code which it makes. No runtime loads it for a device.
     """
     is_bare = image.target_is_inferred and not image.properties
-    return is_bare and image.code_type in (*_IR, kinds.SPIRV) and not image.kernels
+    return is_bare and image.code_type in (*_IR, kinds.SPIRV, kinds.LTO) and not image.kernels
 
 
 def processors(image: Image) -> tuple[str, ...]:

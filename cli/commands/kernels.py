@@ -72,9 +72,13 @@ def command(
         query = Query(image, target, kernel, wanted, conditions, order, top)
         return list_resources(paths, query, mangled, json)
 
+    unnamed: list[Image] = []
+
     def read(fat: FatBinary) -> list[Any]:
         path = fat.name
-        found = kernels(select(fat.images, index=image, target=target), kernel)
+        images = select(fat.images, index=image, target=target)
+        found = kernels(images, kernel)
+        unnamed.extend(one for one in images if one.is_opaque or one.code == "lto")
         found = [one for one in found if all(needs(one, name) for name in wanted)]
         if json:
             return [kernel_document(path, one) for one in found]
@@ -87,6 +91,8 @@ def command(
     found = [one for file in files for one in file]
     if json:
         terminal.print_json(kernels=found)
+    elif unnamed and not found:
+        terminal.report(f"the kernels of {terminal.count(len(unnamed), 'image')} cannot be read")
     elif not (found or status):
         terminal.report(
             "no kernels" + (" pass the filters" if image or target or kernel or aspect else "")

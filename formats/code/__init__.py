@@ -19,6 +19,7 @@ spirv_accesses   following a SPIR-V kernel's pointers, to gather `evidence`
 spirv_kernels    the resources and declarations of its kernels
 ptx, cubin       NVIDIA's text and machine code
 ptx_kernels, cubin_info   the resources and parameters of their kernels
+nvvm             the header of LTO IR and OptiX IR
 fatbin           a CUDA fatbin that is itself one image
 amdgpu           AMD's code objects and assembly
 amdgpu_metadata  the note that describes their kernels

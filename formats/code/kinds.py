@@ -30,7 +30,7 @@ IR_TEXT = Code("ir", ".ll")
 PTX = Code("ptx", ".ptx", "nvptx64")
 CUBIN = Code("elf", ".cubin", "nvptx64")
 FATBIN = Code("fatbin", ".fatbin", "nvptx64")
-LTO = Code("lto", ".ltoir")
+LTO = Code("lto", ".ltoir", "nvptx64")
 AMDGPU = Code("elf", ".hsaco", "amdgcn")
 AMDGPU_ASSEMBLY = Code("assembly", ".s", "amdgcn")
 INTEL_GPU = Code("elf", ".elf", "spir64_gen")
@@ -44,6 +44,7 @@ BY_NAME = {"ptx": PTX, "cubin": CUBIN, "lto": LTO, "amdgpu": AMDGPU}
 
 _BY_MAGIC = {b"\x03\x02\x23\x07": SPIRV, b"BC\xc0\xde": BITCODE, b"\xde\xc0\x17\x0b": BITCODE}
 _FATBIN_MAGIC = b"\x50\xed\x55\xba"
+_NVVM_MAGIC = b"\xed\x43\x4e\x7f"  # of LTO IR, and of OptiX IR, which has the same container
 _BY_MACHINE = {elf.EM_INTELGT: INTEL_GPU, elf.EM_CUDA: CUBIN, elf.EM_AMDGPU: AMDGPU}
 _INTEL_OPENCL = {elf.EM_X86_64: INTEL_CPU, elf.EM_NONE: INTEL_GPU}
 # ocloc packs one binary for each GPU, in members named `64.<version>`, with padding between.
@@ -70,6 +71,8 @@ def identify(head: bytes) -> Code:
         return kinds.get(header.e_machine, HOST_ELF)
     if head.startswith(_FATBIN_MAGIC):
         return FATBIN
+    if head.startswith(_NVVM_MAGIC):
+        return LTO
     if re.match(_GPU_ARCHIVE, head) and not re.match(rb"!<arch>\n[^ ]*\.o/? ", head):
         return INTEL_GPUS
     return next((code for start, code in _BY_TEXT.items() if re.match(start, head)), UNKNOWN)
@@ -156,7 +159,7 @@ class _Readers:
 
     def __init__(
         self,
-        kernels: Callable[[Region], list[str]],
+        kernels: Callable[[Region], list[str]] | None,
         processors: Callable[[Region], str | list[str]] = lambda _: "",
         triple: Callable[[Region], str] = lambda _: "",
     ) -> None:
@@ -206,6 +209,13 @@ def _fatbin() -> _Readers:
 
 
 @cache
+def _lto() -> _Readers:
+    from . import nvvm
+
+    return _Readers(None, nvvm.processor)
+
+
+@cache
 def _amdgpu() -> _Readers:
     from . import amdgpu
 
@@ -248,6 +258,7 @@ _READERS: dict[Code, Callable[[], _Readers]] = {
     PTX: _ptx,
     CUBIN: _cubin,
     FATBIN: _fatbin,
+    LTO: _lto,
     AMDGPU: _amdgpu,
     AMDGPU_ASSEMBLY: _amdgpu_assembly,
     INTEL_GPU: _intel_gpu,

@@ -156,3 +156,10 @@ def test_devices_glob():
 
 def test_one_device_is_shown_with_its_source():
     assert offbin.Device.named("sm_90").source in run("devices", "sm_90").out
+
+
+def test_bare_lto_ir_in_a_folder_is_listed_with_its_processor(tmp_path):
+    (tmp_path / "scale.ltoir").write_bytes((SYCL.parent / "cuda/scale_sm90a.ltoir").read_bytes())
+    (found,) = offbin.open(tmp_path).images
+    assert (found.kind, found.target, found.code) == ("cuda", "sm_90a", "lto")
+    assert run("kernels", tmp_path) == (0, "", "offbin: the kernels of 1 image cannot be read\n")
