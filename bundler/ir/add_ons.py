@@ -7,6 +7,7 @@ Every call goes through a forwarder with a name of its own, so all else in an ad
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from ...formats.base.errors import UnsupportedError
 from ...formats.sycl import aspects
@@ -18,7 +19,7 @@ from . import features
 from .module import generate
 from .module.entities import Alias, Function, Global, Variable
 from .parts import Cutter, Part
-from .sites import Site, action_of, forwarder
+from .sites import ACTION_PREFIX, Site, action_of, forwarder, stable_tag
 
 MAX_PAIRS = 10_000  # for one main image
 _MAX_NESTING = 200
@@ -41,14 +42,10 @@ class AddOnPlanner:
     """The planner of one module's add-on pairs, which numbers them across all its main images."""
 
     def __init__(
-        self, cutter: Cutter, sites: Mapping[str, list[Site]], abi: int | None, digest: str
+        self, cutter: Cutter, sites: Mapping[str, list[Site]], abi: int | None, _digest: str = ""
     ) -> None:
-        """Prepare for a module with these conditional calls.
-
-        `digest` goes into the new symbols' names, as all the files of a process share a namespace.
-        """
         self._cutter, self._module = cutter, cutter.graph.module
-        self._sites, self._abi, self._digest = sites, abi, digest
+        self._sites, self._abi = sites, abi
         self._count = 0
         self._needs: dict[str, Hashable] = {}
         self._aspects: dict[str, tuple[int, ...]] = {}
@@ -112,18 +109,20 @@ class AddOnPlanner:
         in_main = self._cutter.main(entries, {**self._adapted, **cut})
         if not self._holders(in_main):
             return None
+        # Images of different files may be linked at run time, but never two with the same entries.
+        scope = stable_tag(*sorted(entry.key for entry in entries))
         images = [_Image(entries={entry.key: entry for entry in entries})]
         pairs: dict[Hashable, _Image] = {}
         for image in images:  # the list grows, as real add-ons name pairs of their own
             actions = [action for action, _ in image.forwarders]
             own = self._cutter.reach(actions, self._adapted) if actions else in_main
-            images += self._redirect(image, self._holders(own), pairs)
+            images += self._redirect(image, self._holders(own), pairs, scope)
             if len(images) > MAX_PAIRS:
                 raise UnsupportedError(f"one image would have more than {MAX_PAIRS} add-on pairs")
-        return list(self._parts(images[0], images[1:]))
+        return list(self._parts(images[0], images[1:], scope))
 
     def _redirect(
-        self, image: _Image, holders: list[str], pairs: dict[Hashable, _Image]
+        self, image: _Image, holders: list[str], pairs: dict[Hashable, _Image], scope: str
     ) -> list[_Image]:
         """Send the image's conditional calls to forwarders, and return the pairs that are new."""
         groups: dict[Hashable, list[Site]] = {}
@@ -136,7 +135,8 @@ class AddOnPlanner:
             actions = {(site.action, site.closure.type): site for site in sites}
             identity = (kind, frozenset(actions))
             if identity not in pairs:
-                new.append(pairs.setdefault(identity, self._new_pair(actions)))
+                pairs[identity] = self._new_pair(actions, stable_tag(scope, len(pairs)))
+                new.append(pairs[identity])
             pair = pairs[identity]
             conditions = (site.condition for site in sites)
             image.add_ons[pair.id] = min(conditions, key=lambda c: len(list(leaves(c))))
@@ -156,16 +156,16 @@ class AddOnPlanner:
                 image.instead[key] = self._cutter.adapt(function)
         return new
 
-    def _new_pair(self, actions: Mapping[_Action, Site]) -> _Image:
+    def _new_pair(self, actions: Mapping[_Action, Site], scope: str) -> _Image:
         self._count += 1
         pair = _Image(str(self._count))
         for number, (action, site) in enumerate(actions.items()):
-            name = f"__offbin_action_{self._digest}_{pair.id}_{number}"
+            name = ACTION_PREFIX + stable_tag(scope, number)
             pair.forwarders[action] = name, site
             pair.instead[generate.key_of(name)] = forwarder(self._module, name, site)
         return pair
 
-    def _parts(self, main: _Image, pairs: list[_Image]) -> Iterator[Part]:
+    def _parts(self, main: _Image, pairs: list[_Image], scope: str) -> Iterator[Part]:
         entries = list(main.entries.values())
         exported = [[generate.key_of(name) for name, _ in p.forwarders.values()] for p in pairs]
         contents = [
@@ -177,8 +177,8 @@ class AddOnPlanner:
         shared = self._shared_variables([in_main, *contents])
         # A local name may be taken in another file, and a numbered one cannot be exported.
         names = {
-            v.key: generate.key_of(f"offbin_variable_{self._digest}_{v.order}")
-            for v in shared
+            v.key: generate.key_of(f"offbin_variable_{stable_tag(scope, number)}")
+            for number, v in enumerate(sorted(shared, key=attrgetter("order")))
             if v.is_local or v.name.isdigit()
         }
         keys = [variable.key for variable in shared]

@@ -10,7 +10,7 @@ from ..targets.device import Device
 from .graph import Graph
 from .module import generate
 from .module.index import Module
-from .sites import Site, action_of, forwarder
+from .sites import Site, action_of, forwarder, stable_tag
 
 
 def settle(
@@ -21,15 +21,15 @@ def settle(
     Returns the sites that its profile cannot decide, by the key of their function.
     """
     undecided: dict[str, list[Site]] = {}
-    for number, (key, found) in enumerate(sites.items()):
+    for key, found in sites.items():
         lines: dict[int, list[str]] = {}
-        for site in found:
+        for number, site in enumerate(found):
             lines[site.call.line] = []
             holds = device.satisfies(site.condition)
             if holds is None:
                 undecided.setdefault(key, []).append(site)
             elif holds:
-                direct = forwarder(module, f"offbin_direct_{number}_{site.call.line}", site)
+                direct = forwarder(module, f"offbin_direct_{stable_tag(key, number)}", site)
                 module.put(direct.with_linkage("internal"))
                 lines[site.call.line] = generate.call_instead(site.call, direct, site.closure)
         module.put(action_of(module, key).with_body_lines(lines))
@@ -45,7 +45,7 @@ def refuse_undecided(
             raise UsageError(
                 f"whether {sites[0].condition} holds "
                 f"is not known for {device.name}; leave the choice to load time, or describe the "
-                "device in a TOML file for `offbin split`"
+                "device in a TOML file for --for"
             ).at(short_name(graph.module.globals[key].name))
 
 

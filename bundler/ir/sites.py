@@ -1,5 +1,6 @@
 """Conditional calls: `call_if_on_device_conditionally(action, closure, words...)`."""
 
+import hashlib
 import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from .module.entities import Function
 from .module.index import Module
 from .warning import SplitWarning
 
+ACTION_PREFIX, TAG_DIGITS = "__offbin_action_", 16  # the name of a function of an add-on
 # LLVM does not inline across a difference in these.
 _INHERITED = ("denormal-fp-math", "denormal-fp-math-f32", "target-cpu", "target-features")
 
@@ -97,10 +99,18 @@ def _warn_of_collisions(module: Module, sites: Mapping[str, list[Site]]) -> None
         warnings.warn(SplitWarning(cause), stacklevel=2)
 
 
+def stable_tag(*parts: object) -> str:
+    """Return the digits that set a new symbol's name apart, which depend on the parts alone.
+
+    A count across the module would change with other code, and cached images would be made again.
+    """
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:TAG_DIGITS]
+
+
 def forwarder(module: Module, name: str, site: Site, empty: bool = False) -> Function:
     """Return the function that a site calls in place of the compiler's; with `empty`, its stub."""
     action = action_of(module, site.action)
     own = module.attributes(action)
     attributes = {key: own[key] for key in _INHERITED if key in own}
-    attributes["sycl-module-id"] = name  # marks it as exported, for sycl-post-link
+    attributes["sycl-module-id"] = "offbin"  # marks it as exported, for sycl-post-link
     return generate.forwarder(name, site.closure.type, action, attributes, empty)

@@ -38,11 +38,17 @@ class _Job(NamedTuple):
     stem: str
 
 
-def lower(tool: str, flags: Sequence[str], output: str, ir: str) -> bool:
-    """Write the file table that `output` names, and return whether it has add-on images."""
+def lower(
+    tool: str, flags: Sequence[str], output: str, ir: str, device: Device | None = None
+) -> bool:
+    """Write the file table that `output` names, and return whether it has add-on images.
+
+    With `device`, the code takes that device's branches, whatever target it is compiled for. The
+    images do not record that device, so they run wherever the branches taken can.
+    """
     *targets, table = output.split(",")
     loaded = inputs.load(ir, [], None)
-    abi, device = inputs.recorded_abi(loaded.module), _device(targets, loaded.module)
+    abi, device = inputs.recorded_abi(loaded.module), device or _device(targets, loaded.module)
     by = next((_GROUPINGS[flag] for flag in reversed(flags) if flag in _GROUPINGS), "none")
     with warnings.catch_warnings(action="ignore", category=OffbinWarning):  # see the error below
         plan = Plan(loaded, by, _ONLY_KERNELS not in flags, _IMPORTS in flags, device, abi)
