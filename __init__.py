@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .bundler.compiling.compile import Compiled as Compiled
     from .bundler.compiling.compile import compile as compile
     from .bundler.compiling.compile_job import CompileError as CompileError
+    from .bundler.compiling.folders import Config as Config
+    from .bundler.compiling.folders import config as config
     from .bundler.containers.loose.sidecars import read_properties as read_properties
     from .bundler.editing.apply import EditedFile as EditedFile
     from .bundler.editing.apply import Outcome as Outcome
@@ -127,6 +129,7 @@ _PUBLIC = {
     "bundler.compiling.cc.launcher": "cc",
     "bundler.compiling.compile": "Compiled compile",
     "bundler.compiling.compile_job": "CompileError",
+    "bundler.compiling.folders": "Config config",
     "bundler.containers.loose.sidecars": "read_properties",
     "bundler.editing.apply": "EditedFile Outcome Uncovered",
     "bundler.editing.compress": "compress decompress",

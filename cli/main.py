@@ -32,6 +32,7 @@ COMMANDS = (
     "run",
     "compile",
     "shims",
+    "config",
 )
 _CONTEXT = {"help_option_names": ["-h", "--help"]}
 

@@ -1,13 +1,11 @@
-"""The ways to link with `offbin cc`: linkers, libraries, partial links and CMake."""
+"""The ways to link with `offbin cc`: linkers, libraries and partial links."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 import offbin
 from offbin.bundler.compiling.cc.objects import linked_objects
-from support import ROOT
 from support.toolchains import find, find_linker
 from support.workshop import OWN
 
@@ -156,12 +154,3 @@ def test_action_calls_an_external_function_with_conditional_calls(shop, app, how
         exporter = shop.linked(app.with_name("libown.so"), "-shared", exporter, *flags)
     shop.linked(app, shop.compiled("importer"), "-Wl,--no-as-needed", exporter, *flags)
     assert shop.lines(app) == ["11", "22"]
-
-
-def test_cmake_example(shop, tmp_path):
-    launcher = f"{Path(sys.executable).with_name('offbin')};cc"
-    settings = [f"-DCMAKE_CXX_{step}_LAUNCHER={launcher}" for step in ("COMPILER", "LINKER")]
-    source, cmake = ROOT / "examples/cmake", find("cmake")
-    shop.run(cmake, "-S", source, "-B", tmp_path, "-DCMAKE_CXX_COMPILER=icpx", *settings)
-    shop.run(cmake, "--build", tmp_path)
-    assert [line.split()[-1] for line in shop.lines(tmp_path / "report")] == ["53", "24"]

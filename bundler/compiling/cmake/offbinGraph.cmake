@@ -1,0 +1,78 @@
+# Which targets link a given one, directly or through libraries that pass it on.
+#
+# Generator expressions have no value yet, so every name inside one counts. That may find a target
+# too many, which is harmless: `offbin cc` runs a command without SYCL unchanged.
+
+function(_offbin_unaliased name result)
+  set(${result} "${name}" PARENT_SCOPE)
+  if(TARGET "${name}")
+    get_target_property(aliased "${name}" ALIASED_TARGET)
+    if(aliased)
+      set(${result} "${aliased}" PARENT_SCOPE)
+    endif()
+  endif()
+endfunction()
+
+# Appends `target` to the global property _offbin_<relation>_<name>, for each name that it links
+# in the property `links`, or whose objects it takes in the property `sources`.
+function(_offbin_record target relation links sources)
+  get_property(linked TARGET "${target}" PROPERTY ${links})
+  get_property(files TARGET "${target}" PROPERTY ${sources})
+  string(REGEX MATCHALL "TARGET_OBJECTS:[^>]+" objects "${files}")
+  string(REGEX MATCHALL "[A-Za-z0-9_.+-]+(::[A-Za-z0-9_.+-]+)*" names "${linked};${objects}")
+  foreach(name IN LISTS names)
+    _offbin_unaliased("${name}" name)
+    set_property(GLOBAL APPEND PROPERTY "_offbin_${relation}_${name}" "${target}")
+  endforeach()
+endfunction()
+
+# Imported targets can be read only from their own directory, so this runs at the end of each one
+# that finds offbin.
+function(_offbin_record_imported_targets)
+  get_directory_property(targets IMPORTED_TARGETS)
+  foreach(target IN LISTS targets)
+    _offbin_record("${target}" passers INTERFACE_LINK_LIBRARIES INTERFACE_SOURCES)
+  endforeach()
+endfunction()
+
+function(_offbin_record_directory folder)
+  get_directory_property(built DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  get_directory_property(imported DIRECTORY "${folder}" IMPORTED_TARGETS)
+  foreach(target IN LISTS built imported)
+    if(NOT TARGET "${target}")
+      continue()
+    endif()
+    _offbin_record("${target}" passers INTERFACE_LINK_LIBRARIES INTERFACE_SOURCES)
+    get_target_property(type "${target}" TYPE)
+    if(target IN_LIST imported OR type MATCHES "INTERFACE|UTILITY")
+      continue()
+    endif()
+    _offbin_record("${target}" users LINK_LIBRARIES SOURCES)
+    if(type MATCHES "STATIC|OBJECT")
+      _offbin_record("${target}" passers LINK_LIBRARIES SOURCES)
+    endif()
+  endforeach()
+  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    _offbin_record_directory("${child}")
+  endforeach()
+endfunction()
+
+# Gives the project's executables and compiled libraries that link the target `first`.
+function(_offbin_users_of first result)
+  _offbin_record_directory("${CMAKE_SOURCE_DIR}")
+  set(pending "${first}")
+  set(found "")
+  while(NOT pending STREQUAL "")
+    list(POP_BACK pending name)
+    if(NOT DEFINED "_offbin_seen_${name}")
+      set("_offbin_seen_${name}" TRUE)
+      get_property(users GLOBAL PROPERTY "_offbin_users_${name}")
+      get_property(passers GLOBAL PROPERTY "_offbin_passers_${name}")
+      list(APPEND found ${users})
+      list(APPEND pending ${passers})
+    endif()
+  endwhile()
+  list(REMOVE_DUPLICATES found)
+  set(${result} "${found}" PARENT_SCOPE)
+endfunction()
