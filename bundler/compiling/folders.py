@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from .cc.selector import INCLUDE
 
-_INSTALLED_CONFIG = "share/cmake/offbin/offbinConfig.cmake"
-
 
 class Config(NamedTuple):
     """The version of this installation, and the paths that a build needs.
@@ -28,19 +26,12 @@ class Config(NamedTuple):
 
 def config() -> Config:
     """Return offbin's version, and where its headers and its CMake package are."""
-    from importlib.metadata import distribution
+    from importlib.metadata import version
 
-    installed = distribution("offbin")
-    # The copy under the prefix knows its command even where the package is a source tree.
-    copies = (file.locate() for file in installed.files or () if file.match(_INSTALLED_CONFIG))
-    cmake_dir = next(
-        (os.path.dirname(os.path.realpath(copy)) for copy in copies if os.path.isfile(copy)),
-        os.path.join(os.path.dirname(__file__), "cmake"),
-    )
     return Config(
-        installed.version,
+        version("offbin"),
         INCLUDE,
         os.path.join(INCLUDE, "stock"),
         os.path.join(INCLUDE, "offbin", "mark.hpp"),
-        cmake_dir,
+        os.path.join(os.path.dirname(__file__), "cmake"),
     )

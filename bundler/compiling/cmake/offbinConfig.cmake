@@ -15,11 +15,11 @@ function(_offbin_find_command)
   get_filename_component(folder "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" REALPATH)
   if(folder MATCHES "^(.*)/(share/cmake/offbin$|lib[^/]*/python[^/]*/[a-z]+-packages/offbin/)")
     set(hints "${CMAKE_MATCH_1}/bin")
-  endif()
-  # A source tree has no prefix. scikit-build-core names its Python, whose scripts lie beside it.
-  if(Python_EXECUTABLE)
-    cmake_path(GET Python_EXECUTABLE PARENT_PATH scripts)
-    list(APPEND hints "${scripts}")
+  else()
+    # A source tree has no prefix. scikit-build-core names its Python, and `make` uses .venv.
+    get_filename_component(scripts "${Python_EXECUTABLE}" DIRECTORY)
+    cmake_path(SET own NORMALIZE "${folder}/../../../.venv/bin")
+    set(hints ${scripts} "${own}")
   endif()
   find_program(offbin_EXECUTABLE offbin HINTS ${hints}
                NO_CACHE NO_PACKAGE_ROOT_PATH NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH

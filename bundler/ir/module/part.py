@@ -196,6 +196,15 @@ class _NewNodes:
         return key
 
 
+def has_debug_information(module: Module) -> bool:
+    """Return whether any of the module's sources was compiled with -g.
+
+    Optimization remarks make a compile unit too, which is marked NoDebug.
+    """
+    units = module.lists.get(COMPILE_UNITS, ())
+    return any("emissionKind: NoDebug" not in module.nodes[unit] for unit in units)
+
+
 def registered_kernels(module: Module) -> list[str]:
     """Return the keys of the nodes that pair a registered name with a kernel's."""
     pairs = [
