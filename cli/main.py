@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from typing import Any
 
 from .process import BROKEN_PIPE, ERROR, INTERRUPTED, finish
 
@@ -44,8 +45,6 @@ def main() -> None:
 
 def run(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
-    import typer
-
     from ..formats.base.errors import OffbinError
     from .render.terminal import report, report_error, reporting_warnings
 
@@ -63,16 +62,37 @@ def run(arguments: list[str]) -> int:
     except MemoryError:
         report("error: out of memory")
         return ERROR
-    except typer.TyperException as error:
-        message = getattr(error, "format_message", error.__str__)().rstrip(".")
-        command = arguments[0] + " " if arguments[:1] and arguments[0] in COMMANDS else ""
-        report(f"error: {message}; see `offbin {command}--help`")
-        return ERROR
     return status
 
 
 def _dispatch(arguments: list[str]) -> int:
+    # A build starts `cc` for every source, and typer would take most of that time.
+    if arguments[:1] == ["cc"] and (plain := _plain_cc(arguments[1:])):
+        from ..bundler.compiling.cc.launcher import cc
+
+        return cc(plain[0], **plain[1])
+    return _run_with_typer(arguments)
+
+
+def _plain_cc(words: list[str]) -> tuple[list[str], dict[str, Any]] | None:
+    """Return the command and the keywords for `cc`, or None to leave the words to typer."""
+    options: dict[str, Any] = {}
+    while True:
+        match words:
+            case ["--jobs", number, *rest] if number.isdecimal():
+                options["jobs"], words = int(number), rest
+            case ["--for", device, *words]:
+                options["device"] = device
+            case ["--no-cache", *words]:
+                options["cache"] = False
+            case _:
+                return (words, options) if words and not words[0].startswith("-") else None
+
+
+def _run_with_typer(arguments: list[str]) -> int:
     import typer
+
+    from ..formats.base.errors import UsageError
 
     chosen = arguments[0] if arguments and arguments[0] in COMMANDS else None
     app = typer.Typer(
@@ -97,3 +117,6 @@ def _dispatch(arguments: list[str]) -> int:
     except SystemExit as stop:
         # Typer exits with 1, our "no", when the reader of the output has gone.
         return BROKEN_PIPE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+    except typer.TyperException as error:
+        message = getattr(error, "format_message", error.__str__)().rstrip(".")
+        raise UsageError(f"{message}; see `{program} --help`") from None

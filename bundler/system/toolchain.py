@@ -6,11 +6,10 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from ...formats.base import text
 from ...formats.base.errors import FormatError, OffbinError
-from .files import read_file
 
 _SYCL_COMPILERS = ("icpx", "clang++")
 _PROBE = "#include <sycl/version.hpp>\nlibsycl=__LIBSYCL_MAJOR_VERSION\n"
@@ -63,13 +62,37 @@ def run_for_log(command: Sequence[str]) -> str:
     return _run(command, b"").stderr.decode(errors="replace")
 
 
+@contextmanager
+def started_for_log(
+    command: Sequence[str], environment: Mapping[str, str]
+) -> Iterator[Callable[[], str]]:
+    """Start a program, and give a function that waits for its standard error.
+
+    That returns "" if the program fails or has other output.
+    """
+    pipe, variables = subprocess.PIPE, {**os.environ, **environment}
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=variables
+    ) as process:
+
+        def log() -> str:
+            output, errors = process.communicate()
+            return "" if output or process.returncode else os.fsdecode(errors)
+
+        try:
+            yield log
+        finally:
+            process.terminate()
+
+
 def run_attached(command: Sequence[str], environment: Mapping[str, str] | None = None) -> int:
     """Run a program on our own standard streams, and return its exit status as a shell would."""
     with subprocess.Popen(command, env={**os.environ, **(environment or {})}) as process:
         try:
             status = process.wait()
-        except KeyboardInterrupt:
+        except BaseException:
             process.terminate()
+            process.wait()  # or it could still write to a folder that is being removed
             raise
     return status if status >= 0 else 128 - status
 
@@ -88,13 +111,17 @@ def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
     """
     for word in words:
         if word.startswith("@") and os.path.isfile(word[1:]) and depth < _MAX_RESPONSE_DEPTH:
-            yield from expanded(_response_words(read_file(word[1:])), depth + 1)
+            with open(word[1:], "rb") as file:
+                content = file.read()
+            yield from expanded(_response_words(content), depth + 1)
         else:
             yield word
 
 
 def _response_words(content: bytes) -> list[str]:
     """Return the arguments in a response file, which GNU and LLVM tools quote as a shell does."""
+    from ...formats.base import text
+
     try:
         return shlex.split("\n".join(text.lines(content)))
     except ValueError as error:

@@ -1,8 +1,19 @@
-"""Building ordinary SYCL programs with add-on images, on the stock compiler and runtime.
+"""Building ordinary SYCL programs with the stock compiler: faster, and with add-on images.
 
-launcher    runs the compiler, with our headers and our stand-in for sycl-post-link
-objects     what the inputs of a link show: add-ons, a selector, the headers they had
-post_link   the stand-in, which passes code without conditional calls to the real tool
-lowering    cuts code with conditional calls into images, and has the real tool finish each
-selector    compiles and links include/offbin/selector.cpp, which chooses add-ons at start-up
+launcher     tells a compile command from a link, and runs the former
+headers      the options that give the compiler our headers
+linking      a link: asks the driver for its plan, or leaves the work to the driver
+objects      what the inputs of a link show: add-ons, a selector, the headers they had
+plan         reads the commands that `-###` prints, and finds the device link among them
+replay       runs those commands
+shortcuts    those of them that only copy bytes
+device_link  runs the device link, or takes it whole from the cache
+link_key     the key for that
+running      commands side by side, their output and their failure
+foreach      the work of llvm-foreach
+steps        runs one tool on many images, each through the cache
+fingerprint  all that steers a tool, for the keys
+post_link    sycl-post-link, or `lowering` in its place; the stand-in for a driver's own run
+lowering     cuts code with conditional calls into images, and has the real tool finish each
+selector     compiles and links include/offbin/selector.cpp, which chooses add-ons at start-up
 """
