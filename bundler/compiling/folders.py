@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from .cc.selector import INCLUDE
+from .cc.headers import INCLUDE
 
 
 class Config(NamedTuple):

@@ -82,10 +82,15 @@ function(_offbin_finish)
   foreach(target IN LISTS targets)
     _offbin_depend("${target}") # $<TARGET_OBJECTS> brings device code, but no link
     _offbin_add_headers("${target}")
-    _offbin_link_options("${target}" options)
-    _offbin_add_launcher("${target}" CXX_COMPILER_LAUNCHER)
-    _offbin_add_launcher("${target}" CXX_LINKER_LAUNCHER ${options})
-    _offbin_add_launcher("${target}" C_LINKER_LAUNCHER ${options})
+    # Compiles get the options too: with -fno-sycl-rdc, they link the device code.
+    _offbin_options("${target}" options)
+    foreach(step CXX_COMPILER CXX_LINKER C_LINKER)
+      _offbin_add_launcher("${target}" ${step}_LAUNCHER ${options})
+    endforeach()
+    if("${options}" MATCHES "--for;([^;]+)") # make does not notice that a launcher has changed
+      string(MAKE_C_IDENTIFIER "${CMAKE_MATCH_1}" device)
+      target_compile_definitions("${target}" PRIVATE "OFFBIN_BUILT_FOR_${device}")
+    endif()
     set_property(TARGET "${target}" PROPERTY _OFFBIN_LAUNCHED TRUE)
   endforeach()
 endfunction()
@@ -103,8 +108,8 @@ function(_offbin_add_headers target)
     "$<$<COMPILE_LANG_AND_ID:CXX,IntelLLVM,Clang>:${forced}>")
 endfunction()
 
-# Gives the options of `offbin cc` for a target's link: its own, or else the project's.
-function(_offbin_link_options target result)
+# Gives the options of `offbin cc` for a target: its own, or else the project's.
+function(_offbin_options target result)
   foreach(option FOR JOBS NO_CACHE)
     get_property(${option} TARGET "${target}" PROPERTY OFFBIN_${option})
     if("${${option}}" STREQUAL "")
@@ -134,8 +139,8 @@ function(_offbin_add_launcher target property)
   set(ours "${command}" cc ${ARGN})
   if("${launcher}" MATCHES "^(.*;)?([^;]*/)?offbin;cc(;.*)?$")
     set(launcher ${CMAKE_MATCH_1} "${CMAKE_MATCH_2}offbin" cc ${ARGN} ${CMAKE_MATCH_3})
-  elseif("${launcher}" MATCHES "^(.*;)?(([^;]*/)?s?ccache(;.*)?)$")
-    # A compiler cache goes next to the compiler, which it must know to notice an upgrade.
+  elseif("${launcher}" MATCHES "^(.*;)?(([^;]*/)?(s?ccache|buildcache|distcc|icecc)(;.*)?)$")
+    # These take the next word for the compiler, to notice an upgrade or to run it elsewhere.
     set(launcher ${CMAKE_MATCH_1} ${ours} ${CMAKE_MATCH_2})
   else()
     list(APPEND launcher ${ours})

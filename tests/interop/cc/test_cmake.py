@@ -33,7 +33,7 @@ class Project:
         (folder / "main.cpp").write_text("int main() {}")
         (folder / "part.cpp").write_text("")
 
-    def _cmake(self, *arguments, error=None, env=None):
+    def cmake(self, *arguments, error=None, env=None):
         command = [find("cmake"), *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, env=env)
         output = " ".join((result.stdout + result.stderr).split())
@@ -44,10 +44,10 @@ class Project:
     def configure(self, *settings, found=FOUND, **options):
         find("ninja")
         arguments = ["-S", self.folder, "-B", self.built, "-GNinja", *found, *settings]
-        return self._cmake(*arguments, "-DCMAKE_CXX_COMPILER_WORKS=ON", **options)
+        return self.cmake(*arguments, "-DCMAKE_CXX_COMPILER_WORKS=ON", **options)
 
     def build(self, *arguments, **options):
-        return self._cmake("--build", self.built, *arguments, **options)
+        return self.cmake("--build", self.built, *arguments, **options)
 
     def launcher(self, output):
         """The words before the compiler, in the command that makes a target or an object."""
@@ -145,7 +145,7 @@ def test_options_and_the_users_launchers(tmp_path):
     )
     project.configure("-DCMAKE_CXX_COMPILER_LAUNCHER=env;A=1;ccache", "-DOFFBIN_FOR=intel_gpu_pvc")
     compiles = project.launcher("CMakeFiles/cached.dir/main.cpp.o")
-    assert compiles == ["env", "A=1", *LAUNCHER, "ccache"]
+    assert compiles == ["env", "A=1", *LAUNCHER, "--for", "intel_gpu_pvc", "ccache"]
     assert project.launcher("cached") == [*LAUNCHER, "--for", "intel_gpu_pvc"]
     own = ["--for", "x86_64", "--jobs", "3", "--no-cache"]
     assert project.launcher("timed") == ["time", "-p", *LAUNCHER, *own]
@@ -201,3 +201,17 @@ def test_example(shop, tmp_path):
     headers, config = (tmp_path / "headers").read_text(), offbin.config()
     for header in (config.forced_header, config.override_dir, "offbin/if_device_has.hpp"):
         assert header in headers
+
+
+def test_another_device_builds_again_under_make(tmp_path):
+    """With -fno-sycl-rdc the branch is chosen when the library is compiled."""
+    project = Project(
+        tmp_path,
+        """find_package(offbin REQUIRED)
+        add_library(code STATIC part.cpp)
+        offbin_enable(code)""",
+    )
+    make = ["-S", tmp_path, "-B", project.built, "-G", "Unix Makefiles", *FOUND]
+    for device, compiles in ("x86_64", True), ("x86_64", False), ("intel_gpu_pvc", True):
+        project.cmake(*make, f"-DOFFBIN_FOR={device}")
+        assert ("Building CXX" in project.build()) == compiles
