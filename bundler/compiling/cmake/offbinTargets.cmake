@@ -82,7 +82,7 @@ function(_offbin_finish)
   foreach(target IN LISTS targets)
     _offbin_depend("${target}") # $<TARGET_OBJECTS> brings device code, but no link
     _offbin_add_headers("${target}")
-    # Compiles get the options too: with -fno-sycl-rdc, they link the device code.
+    # Compiles get the options too: ahead of time with -fno-sycl-rdc, they link the device code.
     _offbin_options("${target}" options)
     foreach(step CXX_COMPILER CXX_LINKER C_LINKER)
       _offbin_add_launcher("${target}" ${step}_LAUNCHER ${options})

@@ -204,7 +204,7 @@ def test_example(shop, tmp_path):
 
 
 def test_another_device_builds_again_under_make(tmp_path):
-    """With -fno-sycl-rdc the branch is chosen when the library is compiled."""
+    """Ahead of time with -fno-sycl-rdc, the branch is chosen when the library is compiled."""
     project = Project(
         tmp_path,
         """find_package(offbin REQUIRED)
