@@ -13,6 +13,7 @@ parts             cutting a group out of the module
 sites             finding conditional calls
 add_ons           deferring conditional calls to load time
 ahead             settling conditional calls for one device
+plain             the add-on images in which sycl-post-link has nothing to lower
 constants         specialization constants
 image_properties  the property sets of a part
 emit              a part as bitcode, text or SPIR-V

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from ...formats.base.errors import UnsupportedError
 from ...formats.sycl import aspects
-from ...formats.sycl.conditions import Condition, leaves
+from ...formats.sycl.conditions import ACTION_PREFIX, Condition, leaves
 from ...formats.sycl.known import AddOnRole
 from ...formats.sycl.logic import implies, meaning
 from ..model.names import short_name
@@ -19,7 +19,7 @@ from . import features
 from .module import generate
 from .module.entities import Alias, Function, Global, Variable
 from .parts import Cutter, Part
-from .sites import ACTION_PREFIX, Site, action_of, forwarder, stable_tag
+from .sites import Site, action_of, forwarder, stable_tag
 
 MAX_PAIRS = 10_000  # for one main image
 _MAX_NESTING = 200

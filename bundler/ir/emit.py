@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ...formats.base.errors import UsageError
 from ...formats.base.region import encode_name
 from ..system import toolchain
-from .module import dialect, llvm
+from .module import dialect, llvm, type_names
 from .module.entities import Global
 from .module.index import Module
 from .module.part import Printer
@@ -44,12 +44,15 @@ _BUILT_INS = {
 
 
 class Emitter:
-    """The writer of one module's parts, in one of `FORMS`."""
+    """The writer of one module's parts, in one of `FORMS`.
 
-    def __init__(self, module: Module, form: str) -> None:
+    With `stable`, the names of a part's types do not depend on the rest of the module.
+    """
+
+    def __init__(self, module: Module, form: str, stable: bool = False) -> None:
         if form == "spirv" and not module.triple.startswith("spir"):
             raise UsageError(f"is for {module.triple}, which cannot be written as SPIR-V")
-        self._form = form
+        self._form, self._stable = form, stable
         self._printer = Printer(module)
         self._disguise = dialect.disguise_for(module.globals)
         self._translator = toolchain.find("llvm-spirv") if form == "spirv" else None
@@ -66,7 +69,10 @@ class Emitter:
         if self._form == "spirv" and not self._translator:
             text = self._printer.text(_with_built_ins(entities))
             return llvm.to_spirv(text, [*_PORTABLE_EXTENSIONS.split(), _BACK_END_EXTENSION])
-        bitcode = llvm.assemble(self._printer.text(entities, self._disguise, lists), self._disguise)
+        text = self._printer.text(entities, self._disguise, lists)
+        bitcode = llvm.assemble(
+            type_names.renumbered(text) if self._stable else text, self._disguise
+        )
         if not self._translator:
             return bitcode
         allowed = ",+".join(["-all", *self._extensions])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...formats.base.errors import UnsupportedError, within
-from ...formats.sycl.conditions import CALLER, Condition, from_words
+from ...formats.sycl.conditions import CALLER, TAG_DIGITS, Condition, from_words
 from ...formats.sycl.logic import collisions
 from ..model.names import short_name
 from .module import generate
@@ -15,7 +15,6 @@ from .module.entities import Function
 from .module.index import Module
 from .warning import SplitWarning
 
-ACTION_PREFIX, TAG_DIGITS = "__offbin_action_", 16  # the name of a function of an add-on
 # LLVM does not inline across a difference in these.
 _INHERITED = ("denormal-fp-math", "denormal-fp-math-f32", "target-cpu", "target-features")
 

@@ -12,6 +12,8 @@ from ..base.errors import FormatError, UnsupportedError, suggestion
 from . import architectures, aspects
 
 CALLER = "call_if_on_device_conditionally"  # in the name of what a conditional call calls
+# The name of a function that `offbin cc` gives an add-on is the prefix, and a hexadecimal tag.
+ACTION_PREFIX, TAG_DIGITS = "__offbin_action_", 16
 ASPECT, ARCHITECTURE, NOT, AND, OR = -1, -2, -3, -4, -5
 # offbin's addition, followed by the high and the low word. It is written only for the five
 # architectures whose low words collide, where the design's form would match the wrong devices.

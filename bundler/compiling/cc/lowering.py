@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from ....formats.base.errors import OffbinWarning, UnsupportedError, UsageError
@@ -11,27 +13,39 @@ from ....formats.sycl.logic import collisions
 from ...ir import checks, inputs
 from ...ir.emit import Emitter
 from ...ir.image_properties import PropertyBuilder
+from ...ir.module.entities import Function
 from ...ir.module.index import Module
 from ...ir.parts import Part
+from ...ir.plain import is_plain
 from ...ir.plan import Plan
-from ...system import toolchain
 from ...system.files import read_file
 from ...system.isolate import parallel
-from ...system.output import write_file
+from ...system.output import write_file, write_new
+from ...system.toolchain import ToolError
 from ...targets.device import Device
+from .steps import Step, run_steps
 
-_COLUMNS = ("Code", "Properties", "Symbols")
+_Row = dict[str, str]
+_COLUMNS = {"Code": ".bc", "Properties": ".prop", "Symbols": ".sym"}
+_TABLE = "part.table"
 _ONLY_KERNELS = "-emit-only-kernels-as-entry-points"
 _IMPORTS = "-allow-device-image-dependencies"
 _DEFAULT_CONSTANTS = "-generate-device-image-default-spec-consts"
 # With the first two, the tool would drop the functions that an add-on exists to define.
 _NOT_FOR_ADD_ONS = (_ONLY_KERNELS, _IMPORTS, _DEFAULT_CONSTANTS)
 _GROUPINGS = {"-split=kernel": "kernel", "-split=source": "source", "-split=auto": "source"}
+# The tool and the options for which `is_plain` is known to hold.
+_CHECKED_ABI = 8
+_KNOWN_FLAGS = (
+    *_NOT_FOR_ADD_ONS,
+    *("-O", "-split", "-lower-esimd", "-spec-const=", "-device-globals", "--device-lib-dir="),
+    *("-properties", "-symbols", "-emit-param-info", "-emit-exported-", "-emit-imported-"),
+)
 _OWN_SETS = (set_names.ADD_ON_IMAGES, set_names.ADD_ON_IMAGE)
 
 
 class _Job(NamedTuple):
-    """One run of sycl-post-link. `stem` starts the names of its files."""
+    """A part, with the options that sycl-post-link needs for it. `stem` starts its files' names."""
 
     part: Part
     flags: Sequence[str]
@@ -39,12 +53,18 @@ class _Job(NamedTuple):
 
 
 def lower(
-    tool: str, flags: Sequence[str], output: str, ir: str, device: Device | None = None
+    tool: str,
+    flags: Sequence[str],
+    output: str,
+    ir: str,
+    device: Device | None = None,
+    jobs: int | None = None,
 ) -> bool:
     """Write the file table that `output` names, and return whether it has add-on images.
 
     With `device`, the code takes that device's branches, whatever target it is compiled for. The
-    images do not record that device, so they run wherever the branches taken can.
+    images do not record that device, so they run wherever the branches taken can. `jobs` is the
+    most tools to run at once.
     """
     *targets, table = output.split(",")
     loaded = inputs.load(ir, [], None)
@@ -53,25 +73,56 @@ def lower(
     with warnings.catch_warnings(action="ignore", category=OffbinWarning):  # see the error below
         plan = Plan(loaded, by, _ONLY_KERNELS not in flags, _IMPORTS in flags, device, abi)
     _refuse_collisions(plan)
-    jobs = list(_jobs(plan, flags, os.path.splitext(table)[0]))
-    emitter = Emitter(loaded.module, "bitcode")
+    work = list(_jobs(plan, flags, os.path.splitext(table)[0]))
+    emitter = Emitter(loaded.module, "bitcode", stable=True)
     builder = PropertyBuilder(plan.graph, abi, _IMPORTS in flags)
+    is_known = abi == _CHECKED_ABI and all(flag.startswith(_KNOWN_FLAGS) for flag in flags)
 
-    def finish(job: _Job) -> tuple[list[dict[str, str]], str]:
-        write_file(source := f"{job.stem}.bc", [emitter.emit(job.part.entities)])
-        destination = ",".join([*targets, f"{job.stem}.table"])
-        log = toolchain.run_for_log([tool, *job.flags, "-o", destination, source])
-        rows = [row.cells for row in file_table.parse(read_file(f"{job.stem}.table")).rows]
-        for row in rows:
-            _amend(row, job.part, builder)
-        return rows, log
+    def start(job: _Job) -> list[_Row] | None:
+        """Write the part, and return its rows if it is finished without the tool."""
+        write_new(f"{job.stem}.bc", [emitter.emit(job.part.entities)])
+        if is_known and job.part.role and is_plain(loaded.module, job.part.entities.values()):
+            return [_plain_row(job, loaded.module, builder)]
+        return None
 
-    results = list(parallel(finish, jobs))
-    for line in dict.fromkeys(line for _, log in results for line in log.splitlines()):
+    started = list(zip(work, parallel(start, work, jobs), strict=True))
+    outcome = run_steps([_step(tool, targets, job) for job, rows in started if not rows], jobs)
+    log = outcome.stderr.decode(errors="replace")
+    if outcome.status:
+        raise ToolError(tool, outcome.status, log)
+    for line in dict.fromkeys(log.splitlines()):
         if _IMPORTS not in flags or "Undefined function" not in line:
             warnings.warn(line.removeprefix("warning: "), OffbinWarning, stacklevel=1)
-    write_file(table, [file_table.build(_COLUMNS, [row for rows, _ in results for row in rows])])
-    return any(job.part.role for job in jobs)
+    rows = [row for job, done in started for row in done or _finished_rows(job, builder)]
+    write_file(table, [file_table.build(list(_COLUMNS), rows)])
+    return any(job.part.role for job in work)
+
+
+def _step(tool: str, targets: Sequence[str], job: _Job) -> Step:
+    """Return the run of sycl-post-link for a job, and make its folder."""
+    os.mkdir(job.stem)
+    source, output = f"{job.stem}.bc", ",".join([*targets, os.path.join(job.stem, _TABLE)])
+    return Step([tool, *job.flags, "-o", output, source], [source], folder=job.stem)
+
+
+def _finished_rows(job: _Job, builder: PropertyBuilder) -> Iterator[_Row]:
+    for row in file_table.parse(read_file(os.path.join(job.stem, _TABLE))).rows:
+        _amend(row.cells, job.part, builder)
+        yield row.cells
+
+
+def _plain_row(job: _Job, module: Module, builder: PropertyBuilder) -> _Row:
+    """Write the files that sycl-post-link and `_amend` would give an add-on with plain code."""
+    names = sorted(entry.name for entry in job.part.entries)
+    # The tool takes the optimization level from actions too.
+    functions = (e for e in job.part.entities.values() if isinstance(e, Function))
+    actions = [f for f in functions if f.is_local and "sycl-module-id" in module.attributes(f)]
+    entries = [*sorted(actions, key=attrgetter("order")), *job.part.entries]
+    sets = builder.build(replace(job.part, entries=entries), {}, None)
+    sets[set_names.EXPORTS] = dict.fromkeys(names, 1)
+    write_new(f"{job.stem}.prop", [properties.build(sets)])
+    write_new(f"{job.stem}.sym", [symbol_list.build(names)])
+    return {column: job.stem + suffix for column, suffix in _COLUMNS.items()}
 
 
 def _device(targets: Sequence[str], module: Module) -> Device | None:
@@ -126,7 +177,7 @@ def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
         yield _Job(Part(others, plan.cutter.main(others)), flags, f"{stem}-others")
 
 
-def _amend(row: dict[str, str], part: Part, builder: PropertyBuilder) -> None:
+def _amend(row: _Row, part: Part, builder: PropertyBuilder) -> None:
     """Add the add-on sets to a finished image's files, and remove its local names from them.
 
     The tool may add images of its own, such as device libraries; those stay as they are.

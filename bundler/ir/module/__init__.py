@@ -11,6 +11,7 @@ index             a module: entities by name, attributes and metadata
 kernel_facts      a kernel's launch bounds, parameters and source line
 part              a selection of entities, as text
 types             sizes, offsets and constant bytes
+type_names        numbering a part's types without regard to other parts
 generate          new functions and instructions
 rewrite           the edits of late binding
 accesses          the types that a kernel reads and writes through its pointers
