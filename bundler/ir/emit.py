@@ -64,6 +64,8 @@ class Emitter:
         self, entities: Mapping[str, Global], lists: Mapping[str, Sequence[str]] | None = None
     ) -> bytes:
         """Return the code of a part with these entities, and with `lists` as new named metadata."""
+        # New entities have no order of their own, and arrive in that of a set, which varies by run.
+        entities = {key: entities[key] for key in sorted(entities)}
         if self._form == "text":
             return encode_name(self._printer.text(entities, "", lists))
         if self._form == "spirv" and not self._translator:

@@ -26,7 +26,7 @@ from ...targets.device import Device
 from .steps import Step, run_steps
 
 _Row = dict[str, str]
-_COLUMNS = {"Code": ".bc", "Properties": ".prop", "Symbols": ".sym"}
+_COLUMNS = ("Code", "Properties", "Symbols")
 _TABLE = "part.table"
 _ONLY_KERNELS = "-emit-only-kernels-as-entry-points"
 _IMPORTS = "-allow-device-image-dependencies"
@@ -94,7 +94,7 @@ def lower(
         if _IMPORTS not in flags or "Undefined function" not in line:
             warnings.warn(line.removeprefix("warning: "), OffbinWarning, stacklevel=1)
     rows = [row for job, done in started for row in done or _finished_rows(job, builder)]
-    write_file(table, [file_table.build(list(_COLUMNS), rows)])
+    write_file(table, [file_table.build(_COLUMNS, rows)])
     return any(job.part.role for job in work)
 
 
@@ -120,9 +120,7 @@ def _plain_row(job: _Job, module: Module, builder: PropertyBuilder) -> _Row:
     entries = [*sorted(actions, key=attrgetter("order")), *job.part.entries]
     sets = builder.build(replace(job.part, entries=entries), {}, None)
     sets[set_names.EXPORTS] = dict.fromkeys(names, 1)
-    write_new(f"{job.stem}.prop", [properties.build(sets)])
-    write_new(f"{job.stem}.sym", [symbol_list.build(names)])
-    return {column: job.stem + suffix for column, suffix in _COLUMNS.items()}
+    return {"Code": f"{job.stem}.bc", **_describe(job.stem, sets, names)}
 
 
 def _device(targets: Sequence[str], module: Module) -> Device | None:
@@ -161,7 +159,8 @@ def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
     """
     one_image = [flag for flag in flags if flag not in _GROUPINGS]
     add_on = [flag for flag in one_image if flag not in _NOT_FOR_ADD_ONS]
-    others = []
+    others: list[Function] = []
+    with_add_ons: list[str] = []
     for number, entries in enumerate(plan.groups):
         keys = [entry.key for entry in entries]
         conditional = plan.sites_in(plan.graph.reach([*keys, *plan.graph.visible_variables]))
@@ -170,9 +169,11 @@ def _jobs(plan: Plan, flags: Sequence[str], stem: str) -> Iterator[_Job]:
             continue
         family = plan.family(number)
         if len(family) > 1:
-            checks.refuse_with_add_ons(plan.graph, keys)
+            with_add_ons += keys
         for index, part in enumerate(family):
             yield _Job(part, add_on if part.role else one_image, f"{stem}-{number}-{index}")
+    if with_add_ons:
+        checks.refuse_with_add_ons(plan.graph, with_add_ons)
     if others or not plan.entries:
         yield _Job(Part(others, plan.cutter.main(others)), flags, f"{stem}-others")
 
@@ -196,5 +197,11 @@ def _amend(row: _Row, part: Part, builder: PropertyBuilder) -> None:
     local = {entity.name for entity in part.entities.values() if entity.is_local}
     if exports := sets.get(set_names.EXPORTS):
         sets[set_names.EXPORTS] = {name: v for name, v in exports.items() if name not in local}
-    write_file(row["Symbols"], [symbol_list.build([n for n in listed if n not in local])])
-    write_file(row["Properties"], [properties.build(sets)])
+    row |= _describe(f"{row['Code']}.amended", sets, [n for n in listed if n not in local])
+
+
+def _describe(stem: str, sets: properties.RawSets, names: Sequence[str]) -> _Row:
+    """Write an image's properties and symbols, and return their cells."""
+    write_new(f"{stem}.prop", [properties.build(sets)])
+    write_new(f"{stem}.sym", [symbol_list.build(names)])
+    return {"Properties": f"{stem}.prop", "Symbols": f"{stem}.sym"}

@@ -35,7 +35,7 @@ def link_selector(compiler: str, arguments: Sequence[str], linker_options: str) 
     """
     options = _abi_options(arguments)
     path = os.path.join(os.path.dirname(linker_options), "selector.o")
-    key = cache.key_of("selector", cache.own_version(), toolchain.identity(compiler), options)
+    key = cache.key_of("selector", _sources(), toolchain.identity(compiler), _FLAGS, options)
     scratch = f"{path}.{os.getpid()}.o"
     write_file(path, [cache.cached(key, lambda: _compile(compiler, options, scratch))])
     write_file(linker_options, [os.fsencode(shlex.join([*WRAP_OPTIONS, path]))])
@@ -53,6 +53,13 @@ def merge_selector(
     inputs = [f"-Wl,@{linker_options}", "-Xlinker", output]
     toolchain.run([compiler, *_abi_options(arguments), "-r", "-nostdlib", *inputs, "-o", merged])
     write_file(output, [read_file(merged)])
+
+
+def _sources() -> list[bytes]:
+    """Return the digests of the selector's files, so that an upgrade of offbin can keep it."""
+    tree = os.walk(os.path.dirname(_SOURCE))
+    paths = sorted(os.path.join(folder, name) for folder, _, names in tree for name in names)
+    return list(map(cache.digest_of, paths))
 
 
 def _abi_options(arguments: Sequence[str]) -> list[str]:

@@ -67,7 +67,7 @@ def spy_on_steps(monkeypatch, module):
     ("name", "runs"),  # of sycl-post-link, and those of llvm-spirv that are saved
     [
         ("captures.O0", (1, 0)),
-        ("nested.O2", (2, 17)),
+        ("nested.O2", (2, 16)),
         ("needs_fp16.O2", (2, 2)),
         ("state.O2", (2, 0)),
     ],
@@ -98,4 +98,5 @@ def test_images_stay_the_same_when_other_code_changes(lower, tmp_path):
     before, after = (
         {row["Code"].read_bytes() for row in lower(one)} for one in (CORPUS / "captures.O2.ll", ir)
     )
-    assert before < after and len(after - before) == 3  # the new kernel, and its pair
+    assert before < after
+    assert len(after - before) == 3  # the new kernel, and its pair
