@@ -1,5 +1,7 @@
 """Add-on images beside the same program with its conditions fixed at compile time."""
 
+import shutil
+
 from harness import OFFBIN, Dpcpp, compare
 
 import offbin
@@ -45,6 +47,32 @@ int main(int, char **argv) {
 }
 """
 
+KERNELS = """
+#include <sycl/sycl.hpp>
+#include <offbin/if_device_has.hpp>
+
+template <int N> void launch(sycl::queue &q, float *x) {
+  q.single_task([=] {
+    *x += N == 50 ? EDIT : N;
+    auto precise = [&] { *x = double(*x) / (N == 50 ? EDIT : N + 3); };
+#ifdef FIXED
+    precise();
+#else
+    offbin::if_device_has<sycl::aspect::fp64>(precise).otherwise([&] { *x /= N + 3; });
+#endif
+  });
+}
+
+int main() {
+  sycl::queue q;
+  float *x = sycl::malloc_shared<float>(1, q);
+  [&]<int... N>(std::integer_sequence<int, N...>) {
+    (launch<N>(q, x), ...);
+  }(std::make_integer_sequence<int, 100>{});
+  q.wait();
+}
+"""
+
 
 def run(scratch):
     dpcpp = Dpcpp()
@@ -59,6 +87,30 @@ def run(scratch):
             (scratch / "app.o").rename(scratch / f"{name}.o")
         assert len(offbin.open(scratch / "add-ons").images) == 1 + 2 * pairs
 
+    def link_both(job, cached, *flags, linked="add-ons.o"):
+        """Time the link, from a cache that has seen the link of the object `cached`, if any."""
+        link, cache, start = (
+            ["icpx", "-fsycl", *flags, "-o", "linked"],
+            scratch / "cache",
+            scratch / "start",
+        )
+        for folder in (cache, start):
+            shutil.rmtree(folder, ignore_errors=True)
+        cache.mkdir()
+        if cached:
+            dpcpp.cc(*flags, cached, "-o", "linked", cwd=scratch)
+        cache.rename(start)
+
+        def restore():
+            shutil.rmtree(cache, ignore_errors=True)
+            shutil.copytree(start, cache)
+
+        contenders = {
+            "icpx, conditions fixed": [[*link, "fixed.o"]],
+            "offbin cc": [[OFFBIN, "cc", *link, linked]],
+        }
+        compare(job, contenders, scratch, runs=3, env=dpcpp.env, before=restore)
+
     def run_both(job, *arguments, env=dpcpp.env):
         contenders = {
             "conditions fixed": [["./fixed", *arguments]],
@@ -71,14 +123,19 @@ def run(scratch):
     run_both("run, a clause in the inner loop", 10, 1 << 18, 500)
     run_both("run, 20,000 small launches", 20_000, 16, 1)
     run_both("start and one launch, 2 pairs", 1, 16, 1)
-    for pairs in (25, 50, 100, 200):
+    link_both("first link, 2 pairs: compiles the selector", None)
+    shutil.copy(scratch / "add-ons.o", scratch / "small.o")  # its link caches the selector
+    for pairs in (25, 200):
         build(pairs)
-        link = ["icpx", "-fsycl", "-o", "linked"]
-        contenders = {
-            "icpx, conditions fixed": [[*link, "fixed.o"]],
-            "offbin cc": [[OFFBIN, "cc", *link, "add-ons.o"]],
-        }
-        compare(f"link {pairs} pairs", contenders, scratch, runs=3, env=dpcpp.env)
-        if pairs in (25, 200):
-            run_both(f"start and one launch, {pairs} pairs", 1, 16, 1)
-            run_both("the same from the persistent cache", 1, 16, 1, env=cached)
+        link_both(f"link {pairs} pairs, cold", "small.o")
+        link_both("the same again", "add-ons.o")
+        run_both(f"start and one launch, {pairs} pairs", 1, 16, 1)
+        run_both("the same from the persistent cache", 1, 16, 1, env=cached)
+
+    (scratch / "kernels.cpp").write_text(KERNELS)
+    variants = {"fixed": ["-DEDIT=1", "-DFIXED"], "add-ons": ["-DEDIT=1"], "edited": ["-DEDIT=7"]}
+    for name, flags in variants.items():
+        dpcpp.cc("-std=c++20", "-O2", *flags, "-c", "kernels.cpp", "-o", f"{name}.o", cwd=scratch)
+    split = "-fsycl-device-code-split=per_kernel"
+    link_both("link 100 kernels of 2 pairs each, cold", "small.o", split)
+    link_both("the same, one kernel changed", "add-ons.o", split, linked="edited.o")
