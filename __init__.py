@@ -96,6 +96,9 @@ if TYPE_CHECKING:
     from .bundler.runtime.link import link as link
     from .bundler.runtime.load import Program as Program
     from .bundler.runtime.load import load as load
+    from .bundler.system.cache import CacheUsage as CacheUsage
+    from .bundler.system.cache import cache_usage as cache_usage
+    from .bundler.system.cache import clear_cache as clear_cache
     from .bundler.targets.device import Device as Device
     from .bundler.targets.target import Kind as Kind
     from .bundler.targets.target import Target as Target
@@ -171,6 +174,7 @@ _PUBLIC = {
     "bundler.runtime.bindings": "Definition",
     "bundler.runtime.link": "link",
     "bundler.runtime.load": "Program load",
+    "bundler.system.cache": "CacheUsage cache_usage clear_cache",
     "bundler.targets.device": "Device",
     "bundler.targets.target": "Kind Target Vendor",
     "formats.base.errors": "FormatError OffbinError OffbinWarning UnsupportedError UsageError",

@@ -18,6 +18,7 @@ COMMANDS = (
     "wrap",
     "split",
     "cc",
+    "cache",
     "resolve",
     "devices",
     "check",

@@ -3,21 +3,17 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextvars import ContextVar
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ...formats.base.region import Region
+from ..system.progress import progress
 from .image import Image
 from .payload import Findings
 
 _Result = TypeVar("_Result")
 _WORTH_FORKING = 16 << 20
 _RELEASE_AFTER = 1 << 16
-
-Progress = Callable[[Iterable[Any], int], Iterable[Any]]
-progress: ContextVar[Progress] = ContextVar("progress", default=lambda items, _: items)
-"""What shows the progress of a survey: it is given the items and their number, and yields them."""
 
 
 def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterator[_Result]:

@@ -1,10 +1,10 @@
 """Showing how far the unpacking of a package has come."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..model.survey import progress
+from ..system.progress import counting, progress
 
 _STEP = 256 << 10
 
@@ -15,20 +15,18 @@ def meter(size: int) -> Iterator[Callable[[int], None]]:
 
     Only the outermost package shows its progress.
     """
-    total = size // _STEP
-    steps, lock, unshown = iter(progress.get()(range(total), total)), threading.Lock(), 0
+    lock, unshown = threading.Lock(), 0
 
     def advance(count: int) -> None:
         nonlocal unshown
         with lock:
             due, unshown = divmod(unshown + count, _STEP)
             for _ in range(due):
-                next(steps, None)
+                step()
 
-    outer = progress.set(lambda items, _: items)
-    try:
-        yield advance
-    finally:
-        progress.reset(outer)
-        if isinstance(steps, Generator):
-            steps.close()
+    with counting(size // _STEP) as step:
+        outer = progress.set(lambda items, _: items)
+        try:
+            yield advance
+        finally:
+            progress.reset(outer)

@@ -9,6 +9,8 @@ publish     writing edited copies of inputs, or replacing the inputs
 staging     giving outputs their names, all or none
 signals     delaying a fatal signal until temporary files are gone
 cache       the disk cache, and the fingerprint of offbin's own source
+ledger      the cache's size, hits and misses, which all its users share
+progress    telling how far a long job has come
 threads     work on all cores, in threads
 isolate     work in forked processes, where a crash is only an error
 toolchain   finding and running other programs

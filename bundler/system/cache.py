@@ -2,18 +2,44 @@
 
 import hashlib
 import os
+import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from typing import NamedTuple
 
-from .files import read_file
-from .output import write_file
+from .files import TEMPORARY_PREFIX
+from .ledger import read_ledger, updating
 
-DEFAULT_LIMIT = 1 << 30
+DEFAULT_LIMIT = 8 << 30
+_KEPT_TENTHS = 9  # of the limit, by an eviction: the next is then many entries away
+_ABANDONED_SECONDS = 3600
 _DIGEST_SIZE = hashlib.sha256().digest_size
-_SUFFIX = ".entry"
+_ENTRY = r"[0-9a-f]{64}\.entry"
+_UNFINISHED = re.escape(TEMPORARY_PREFIX) + r"[0-9a-f]{16}\.tmp"
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _SOURCE_SUFFIXES = (".py", ".hpp", ".cpp")
+
+
+class CacheUsage(NamedTuple):
+    """What the cache of built code holds, and how it has served since it was last cleared.
+
+    Attributes:
+        folder: where it is, which need not exist yet.
+        size: the bytes in its entries.
+        limit: the bytes that it may hold.
+        entries: their number.
+        hits: how often something was found in it.
+        misses: how often something had to be built.
+    """
+
+    folder: str
+    size: int
+    limit: int
+    entries: int
+    hits: int
+    misses: int
 
 
 def key_of(*parts: object) -> str:
@@ -59,16 +85,13 @@ def folder() -> str:
 
 def get(key: str) -> bytes | None:
     """Return the content stored under `key`, or None if it is missing or damaged."""
-    path = os.path.join(folder(), key + _SUFFIX)
-    try:
-        data = read_file(path)
-    except OSError:
-        return None
-    content = data[_DIGEST_SIZE:]
-    if hashlib.sha256(key.encode() + content).digest() != data[:_DIGEST_SIZE]:
-        return None
-    with suppress(OSError):
-        os.utime(path)  # so that it is evicted last
+    content = _read(key)
+    with suppress(OSError), updating(folder()) as ledger:
+        if content is None:
+            ledger.misses += 1
+        else:
+            ledger.hits += 1
+            os.utime(_path(key))  # so that it is evicted last
     return content
 
 
@@ -77,12 +100,18 @@ def put(key: str, content: bytes) -> None:
 
     A cache that cannot be written only costs time, so that is no error.
     """
+    from .output import write_file  # a link that finds everything does not pay for it
+
+    size, limit = _DIGEST_SIZE + len(content), _limit()
     with suppress(OSError):
         os.makedirs(folder(), mode=0o700, exist_ok=True)
-        digest = hashlib.sha256(key.encode() + content).digest()
-        if len(digest) + len(content) <= _limit():  # a larger one would only push out the rest
-            write_file(os.path.join(folder(), key + _SUFFIX), [digest, content])
-        _evict()
+        if fits := size <= limit:  # a larger one would only push out the rest
+            write_file(_path(key), [_seal(key, content), content])
+        with updating(folder()) as ledger:
+            if ledger.size is not None and fits:
+                ledger.size += size
+            if ledger.size is None or ledger.size > limit:
+                ledger.size = _evict(limit, spared=_path(key))
 
 
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
@@ -93,19 +122,74 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
     return content
 
 
+def cache_usage() -> CacheUsage:
+    """Return the folder, size, limit, entries, hits and misses of the cache of built code."""
+    sizes = [status.st_size for _, status in _files(_ENTRY)]
+    ledger = read_ledger(folder())
+    return CacheUsage(folder(), sum(sizes), _limit(), len(sizes), ledger.hits, ledger.misses)
+
+
+def clear_cache() -> CacheUsage:
+    """Empty the cache of built code, reset its counts, and return what it held before.
+
+    Files that offbin did not write stay, and links that are running go on.
+
+    Raises:
+        OSError: an entry cannot be removed.
+    """
+    before = cache_usage()
+    if os.path.isdir(folder()):
+        with updating(folder()) as ledger:
+            ledger.size, ledger.hits, ledger.misses = _evict(0), 0, 0
+    return before
+
+
+def _path(key: str) -> str:
+    return os.path.join(folder(), f"{key_of(key)}.entry")
+
+
+def _seal(key: str, content: bytes) -> bytes:
+    digest = hashlib.sha256(key.encode())
+    digest.update(content)
+    return digest.digest()
+
+
+def _read(key: str) -> bytes | None:
+    try:
+        with open(_path(key), "rb", buffering=0) as file:
+            seal, content = file.read(_DIGEST_SIZE), file.readall()
+    except OSError:
+        return None
+    return content if seal == _seal(key, content) else None
+
+
 def _limit() -> int:
     setting = os.getenv("OFFBIN_CACHE_MB", "")
     return int(setting) << 20 if setting.isdecimal() else DEFAULT_LIMIT
 
 
-def _evict() -> None:
-    room, entries = _limit(), []
-    for entry in os.scandir(folder()):
-        with suppress(FileNotFoundError):  # another process evicts too
-            if entry.name.endswith(_SUFFIX):
-                entries.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
-    for _, size, path in sorted(entries, reverse=True):
-        room -= size
-        if room < 0:
-            with suppress(FileNotFoundError):
-                os.unlink(path)
+def _files(pattern: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield the path and status of each file in the cache's folder whose name matches."""
+    matches = re.compile(pattern).fullmatch
+    with suppress(FileNotFoundError), os.scandir(folder()) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):  # the folder may be deleted at any time
+                if matches(entry.name) and entry.is_file(follow_symlinks=False):
+                    yield entry.path, entry.stat()
+
+
+def _evict(limit: int, spared: str = "") -> int:
+    """Bring the entries within the limit, remove what killed writers left, and return the size."""
+    unfinished = _files(_UNFINISHED)
+    doomed = [path for path, s in unfinished if time.time() - s.st_mtime > _ABANDONED_SECONDS]
+    entries = sorted(_files(_ENTRY), key=lambda entry: entry[1].st_mtime_ns)
+    size = sum(status.st_size for _, status in entries)
+    goal = limit * _KEPT_TENTHS // 10
+    for path, status in entries:
+        if (size > goal or not limit) and path != spared:
+            doomed.append(path)
+            size -= status.st_size
+    for path in doomed:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+    return size

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .files import read_file
 from .job_server import JobServer
+from .progress import counting
 from .signals import SignalGuard
 
 _BLOCK = 1 << 16
@@ -60,7 +61,7 @@ def run_all(
     After a failure, an exception or a signal, the others are killed or never start.
     """
     waiting, running = deque(enumerate(programs)), list[_Child]()
-    with SignalGuard() as guard, JobServer(jobs) as server:
+    with SignalGuard() as guard, JobServer(jobs) as server, counting(len(programs)) as count:
         guard.hold()  # between any two lines, a signal could lose a token or a child
         memory = free_memory()
         try:
@@ -80,13 +81,14 @@ def run_all(
                     on_end(child.number, ended)
                     if ended.status:
                         return
+                    count()
         finally:
             for child in running:
                 _kill(child.process.pid)
             for child in running:
                 child.wait()
     if guard.is_pending:  # and the program's own handler let it go on
-        raise InterruptedError("a signal stopped the device link")
+        raise InterruptedError("stopped by a signal")
 
 
 def _has_room(running: Sequence[_Child], program: Program, limit: int, memory: int | None) -> bool:

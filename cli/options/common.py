@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from ...bundler.model import survey
 from ...bundler.model.file import FatBinary, State
 from ...bundler.model.filters import select_some
 from ...bundler.model.image import Image
@@ -13,7 +12,7 @@ from ...bundler.model.salvage import UNREADABLE, salvaging, without_damaged
 from ...bundler.reading import scan
 from ...formats.base.errors import OffbinError, UsageError
 from ..process import ERROR
-from ..render.terminal import progress, report, report_error
+from ..render.terminal import report, report_error
 
 if TYPE_CHECKING:
     from ...bundler.targets.device import Device
@@ -65,7 +64,6 @@ Runtimes = Annotated[
 OutputFolder = Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")]
 
 _Result = TypeVar("_Result")
-survey.progress.set(progress)
 
 
 def named_devices(lists: Iterable[str], runtimes: Iterable[str] | None = None) -> "list[Device]":

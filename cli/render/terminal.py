@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from ...bundler.system.progress import progress as shown_progress
 from ...formats.base.errors import OffbinWarning
 
 JSON_SCHEMA = 1
@@ -106,6 +107,9 @@ def progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
 
             console = Console(stderr=True)
             yield from track(remaining, "", total, done, console=console, transient=True)
+
+
+shown_progress.set(progress)
 
 
 def report(message: str) -> None:

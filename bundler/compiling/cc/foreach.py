@@ -74,7 +74,8 @@ class ForEach(NamedTuple):
         lists = [list(filter(None, lines)) for lines in lists]
         if len(set(map(len, lists))) > 1:
             return Outcome(1, b"", b"llvm-foreach: the lists of inputs differ in length\n", False)
-        folder = tempfile.mkdtemp(prefix="images-", dir=os.path.dirname(self.output_list) or ".")
+        beside = os.path.dirname(os.path.abspath(self.output_list))
+        folder = tempfile.mkdtemp(prefix="images-", dir=beside)
         steps = [
             self._step(list(map(os.fsdecode, row)), f"{folder}/{number}.{self.extension}")
             for number, row in enumerate(zip(*lists, strict=True))

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import signal
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ from ...system.files import read_file
 from ...system.processes import Ended, Program, run_all
 from .fingerprint import fingerprint
 
-_FORMAT = 1  # of keys and entries
+_FORMAT = 2  # of keys and entries
 _TABLE = ".table"
+# The memory that a tool may need. opencl-aot takes 150 MB, and 120 bytes for each of its input.
+_BASE_MEMORY, _MEMORY_PER_BYTE = 200 << 20, 200
 
 
 class Step(NamedTuple):
@@ -19,6 +22,7 @@ class Step(NamedTuple):
 
     Attributes:
         command: the tool and its arguments, in which the paths below are spelled the same way.
+            Those that are absolute do not count for the cache.
         inputs: the files that it reads.
         outputs: the files that it writes.
         folder: an empty folder of this step's own, for a tool that names its outputs itself.
@@ -86,14 +90,26 @@ def run_steps(steps: Sequence[Step], jobs: int | None = None) -> Outcome:
 
     def on_end(index: int, ended: Ended) -> None:
         first, *others = missing[index]
-        ends[first] = ended
+        ends[first] = _with_cause(steps[first], ended)
         if (key := keys[first]) and not ended.status:
             result = _collect(steps[first], ended)
             cache.put(key, marshal.dumps(tuple(result)))
             restore(others, result)
 
-    run_all([Program(steps[numbers[0]].command) for numbers in missing], on_end, jobs)
+    run_all([_program(steps[numbers[0]]) for numbers in missing], on_end, jobs)
     return _outcome([ends[number] for number in sorted(ends)], all(keys))
+
+
+def _program(step: Step) -> Program:
+    return Program(step.command, memory=_BASE_MEMORY + _MEMORY_PER_BYTE * _input_size(step))
+
+
+def _with_cause(step: Step, ended: Ended) -> Ended:
+    """Add a line for a tool that a signal ended, as it could not say so itself."""
+    if ended.status >= 0:
+        return ended
+    line = f"{os.path.basename(step.command[0])}: {signal.strsignal(-ended.status)}\n"
+    return ended._replace(stderr=ended.stderr + os.fsencode(line))
 
 
 def _outcome(ends: Sequence[Ended], have_keys: bool) -> Outcome:
@@ -110,22 +126,26 @@ def _input_size(step: Step) -> int:
 
 def _keys(steps: Sequence[Step]) -> list[str | None]:
     fingerprints: dict[tuple[str, ...], str | None] = {}
-    keys = []
+    keys: list[str | None] = []
     for step in steps:
-        words = (os.fsdecode(_marked(step, os.fsencode(word))) for word in step.command[1:])
-        if (command := (step.command[0], *words)) not in fingerprints:
+        arguments = _marked(step, os.fsencode("\0".join(step.command[1:])))
+        if (command := (step.command[0], *os.fsdecode(arguments).split("\0"))) not in fingerprints:
             fingerprints[command] = fingerprint(command)
-        tool = fingerprints[command]
-        keys.append(
-            tool and cache.key_of("step", _FORMAT, tool, *map(cache.digest_of, step.inputs))
-        )
+        if tool := fingerprints[command]:
+            shape = _FORMAT, len(step.outputs), bool(step.folder)
+            keys.append(cache.key_of("step", shape, tool, *map(cache.digest_of, step.inputs)))
+        else:
+            keys.append(None)
     return keys
 
 
 def _marks(step: Step) -> list[tuple[bytes, bytes]]:
-    """Return each path of a step with the mark that stands for it, the longest path first."""
-    paths = [*step.inputs, *step.outputs, *filter(None, [step.folder])]
-    marks = [(os.fsencode(path), b"\1%d\2" % number) for number, path in enumerate(paths)]
+    """Return each path of a step with the mark that stands for it, the longest path first.
+
+    A relative path has none: it could as well be a piece of an option or a message.
+    """
+    paths = enumerate([*step.inputs, *step.outputs, step.folder or ""])
+    marks = [(os.fsencode(path), b"\1%d\2" % n) for n, path in paths if os.path.isabs(path)]
     return sorted(marks, key=lambda pair: -len(pair[0]))
 
 

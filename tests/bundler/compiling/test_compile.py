@@ -235,12 +235,12 @@ def test_unrelated_files_and_rewritten_headers_hit(is_hit):
 def test_a_header_edited_during_the_build_is_not_cached():
     write("inc/a.h", "#edit inc/a.h\n")
     offbin.compile("#include <a.h>", options=["-Iinc"])
-    assert not list(Path().glob("cache/*"))
+    assert not list(Path().glob("cache/*.entry"))
 
 
 def test_a_damaged_entry_is_built_again():
     offbin.compile("")
-    (entry,) = Path("cache").iterdir()
+    (entry,) = Path("cache").glob("*.entry")
     entry.write_bytes(entry.read_bytes()[:-9])
     assert [offbin.compile("").cached for _ in range(2)] == [False, True]
 

@@ -17,8 +17,8 @@ import pytest
 import zstandard
 
 import offbin
-from offbin.bundler.model import survey
 from offbin.bundler.system import spool
+from offbin.bundler.system.progress import progress
 from offbin.formats.base import limits
 from support import FIXTURES
 from support.command import refusal, run
@@ -258,7 +258,7 @@ def test_progress_is_that_of_the_outermost_package(tmp_path):
             yield item
 
     def read(path):
-        survey.progress.set(show)
+        progress.set(show)
         offbin.open(path)
 
     path = wheel(tmp_path / "p.whl", {"a.tar": tar(a=CUBIN, noise=NOISE)})
