@@ -19,7 +19,7 @@ class Bench:
         monkeypatch.chdir(folder)
         monkeypatch.setenv("OFFBIN_CACHE", str(folder / "cache"))
         monkeypatch.setenv("RUNS", str(self._runs))
-        for name in ("MAKEFLAGS", "OFFBIN_JOBS"):
+        for name in ("MAKEFLAGS", "OFFBIN_JOBS", "OFFBIN_NO_CACHE"):
             monkeypatch.delenv(name, raising=False)
 
     def stand_in(self, name):

@@ -11,6 +11,7 @@ from ...system.files import read_file
 from ...system.processes import Ended, Program, run_all
 from .fingerprint import fingerprint
 
+NO_CACHE = "OFFBIN_NO_CACHE"  # if this variable is set, every step runs and none is kept
 _FORMAT = 2  # of keys and entries
 _TABLE = ".table"
 # The memory that a tool may need. opencl-aot takes 150 MB, and 120 bytes for each of its input.
@@ -71,7 +72,7 @@ def run_steps(steps: Sequence[Step], jobs: int | None = None) -> Outcome:
     Raises:
         OSError: an input is missing, a tool cannot be started, or an output cannot be written.
     """
-    keys = _keys(steps)
+    keys = [None] * len(steps) if os.getenv(NO_CACHE) else _keys(steps)
     equal: dict[str | int, list[int]] = {}
     for number, key in enumerate(keys):
         equal.setdefault(key or number, []).append(number)

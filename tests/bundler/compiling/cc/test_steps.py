@@ -68,6 +68,13 @@ def test_unknown_tool_always_runs(bench):
     assert (len(bench.runs), bench.output("b")) == (4, "one")
 
 
+def test_cache_switched_off_is_neither_read_nor_written(bench, monkeypatch):
+    run_steps([bench.step("a", "one")])
+    monkeypatch.setenv("OFFBIN_NO_CACHE", "1")
+    run_steps([bench.step("a", "one"), bench.step("b", "two")], jobs=1)
+    assert (bench.runs, offbin.cache_usage().entries) == (["one", "one", "two"], 1)
+
+
 def test_relative_name_is_not_taken_out_of_an_option(bench):
     for name in ("O1", "O2"):
         Path(name).write_text("same")
