@@ -20,6 +20,7 @@ from ...ir.plain import is_plain
 from ...ir.plan import Plan
 from ...system.files import read_file
 from ...system.isolate import parallel
+from ...system.job_server import JobServer
 from ...system.output import write_file, write_new
 from ...system.toolchain import ToolError
 from ...targets.device import Device
@@ -53,18 +54,12 @@ class _Job(NamedTuple):
 
 
 def lower(
-    tool: str,
-    flags: Sequence[str],
-    output: str,
-    ir: str,
-    device: Device | None = None,
-    jobs: int | None = None,
+    tool: str, flags: Sequence[str], output: str, ir: str, device: Device | None = None
 ) -> bool:
     """Write the file table that `output` names, and return whether it has add-on images.
 
     With `device`, the code takes that device's branches, whatever target it is compiled for. The
-    images do not record that device, so they run wherever the branches taken can. `jobs` is the
-    most tools to run at once.
+    images do not record that device, so they run wherever the branches taken can.
     """
     *targets, table = output.split(",")
     loaded = inputs.load(ir, [], None)
@@ -85,8 +80,12 @@ def lower(
             return [_plain_row(job, loaded.module, builder)]
         return None
 
-    started = list(zip(work, parallel(start, work, jobs), strict=True))
-    outcome = run_steps([_step(tool, targets, job) for job, rows in started if not rows], jobs)
+    with JobServer() as server:
+        workers = 1
+        while workers < min(server.limit, len(work)) and server.allows(workers + 1):
+            workers += 1
+        started = list(zip(work, parallel(start, work, workers), strict=True))
+    outcome = run_steps([_step(tool, targets, job) for job, rows in started if not rows])
     log = outcome.stderr.decode(errors="replace")
     if outcome.status:
         raise ToolError(tool, outcome.status, log)

@@ -58,7 +58,7 @@ def finished(row):
 def spy_on_steps(monkeypatch, module):
     seen, run_steps = [], module.run_steps
     monkeypatch.setattr(
-        module, "run_steps", lambda steps, jobs: seen.extend(steps) or run_steps(steps, jobs)
+        module, "run_steps", lambda steps, *_: seen.extend(steps) or run_steps(steps)
     )
     return seen
 
