@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from .cc.headers import INCLUDE
+from .cc.headers import INCLUDE, MARK, OVERRIDES
 
 
 class Config(NamedTuple):
@@ -31,7 +31,7 @@ def config() -> Config:
     return Config(
         version("offbin"),
         INCLUDE,
-        os.path.join(INCLUDE, "stock"),
-        os.path.join(INCLUDE, "offbin", "mark.hpp"),
+        OVERRIDES,
+        MARK,
         os.path.join(os.path.dirname(__file__), "cmake"),
     )

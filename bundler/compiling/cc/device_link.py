@@ -1,6 +1,7 @@
 """Running the device link of a plan, or taking its results from the cache."""
 
 import marshal
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +14,7 @@ from .link_key import link_key
 from .plan import FOREACH, POST_LINK, Command, DeviceLink
 from .post_link import Settings, has_conditional_calls, lower_calls
 from .running import StepError, run_together, show
+from .steps import NO_CACHE
 
 
 class _Effects:
@@ -37,7 +39,7 @@ class _Effects:
 def link_device_code(link: DeviceLink, settings: Settings) -> None:
     """Write the results of a device link. Raises `StepError` if a tool fails."""
     effects = _Effects()
-    key = link_key(link, settings) if settings.cache else None
+    key = None if os.getenv(NO_CACHE) else link_key(link, settings)
     if key and (entry := cache.get(key)) is not None:
         results, stdout, stderr, messages, effects.needs_selector = marshal.loads(entry)
         for path, content in zip(link.results, results, strict=True):

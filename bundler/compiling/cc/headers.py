@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Sequence
 
 INCLUDE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "include")
-INCLUDE_OPTIONS = ("-isystem", os.path.join(INCLUDE, "stock"), "-isystem", INCLUDE)
-_MARK = os.path.join(INCLUDE, "offbin", "mark.hpp")
+OVERRIDES = os.path.join(INCLUDE, "stock")
+INCLUDE_OPTIONS = ("-isystem", OVERRIDES, "-isystem", INCLUDE)
+MARK = os.path.join(INCLUDE, "offbin", "mark.hpp")
 # -Xclang hides this from the driver, which takes a precompiled header only from the first -include.
-_MARK_OPTIONS = ("-Xclang", "-include", "-Xclang", _MARK)
+_MARK_OPTIONS = ("-Xclang", "-include", "-Xclang", MARK)
 _HOST_OPTIONS = "-fsycl-host-compiler-options="
 
 
@@ -32,4 +33,4 @@ def _host_compiler_options(arguments: Sequence[str]) -> str:
     The driver takes only the last such option, so this one repeats the command's own.
     """
     own = next((one for one in reversed(arguments) if one.startswith(_HOST_OPTIONS)), _HOST_OPTIONS)
-    return f"{own} {shlex.join([*INCLUDE_OPTIONS, '-include', _MARK])}"
+    return f"{own} {shlex.join([*INCLUDE_OPTIONS, '-include', MARK])}"

@@ -23,11 +23,7 @@ _HOST_TOOLS = re.compile(
     r"|(.*-)?(clang(\+\+)?|[gc]\+\+|gcc|ld|ld\.\w+|lld|mold|as|objcopy)(-[\d.]+)?"
 )
 _WORD = r'"(?:[^"\\]|\\.)*+"'
-_COMMAND = re.compile(
-    rf"^((?: {_WORD})++)\n"
-    rf"(?: Arguments passed via response file:\n((?:{_WORD} ?)*+)\n \(end of response file\)\n)?",
-    re.MULTILINE | re.DOTALL,
-)
+_COMMAND = re.compile(rf"^(?: {_WORD})++\n", re.MULTILINE | re.DOTALL)
 # What only `-###` prints: the version, and the probes that the driver has already run.
 _PREAMBLE = re.compile(
     r"^(.*\nTarget: .*|(Thread model|InstalledDir|Configuration file|Build config): .*"
@@ -82,7 +78,7 @@ class Plan(NamedTuple):
 
 def parse(printed: str, temporary: str) -> Plan:
     """Read what `-###` printed while $TMPDIR was `temporary`. Raises `NotUnderstoodError`."""
-    lines = [_words(*match.groups("")) for match in _COMMAND.finditer(printed)]
+    lines = list(map(_words, _COMMAND.findall(printed)))
     diagnostics = _PREAMBLE.sub("", _COMMAND.sub("", printed))
     if odd := [line for line in diagnostics.splitlines() if not _DIAGNOSTIC.match(line)]:
         raise NotUnderstoodError(f"the driver printed {odd[0]!r}")
@@ -98,12 +94,10 @@ def parse(printed: str, temporary: str) -> Plan:
     return Plan(before, link, after, folders, diagnostics)
 
 
-def _words(line: str, response_file: str) -> tuple[str, ...]:
+def _words(line: str) -> tuple[str, ...]:
+    if len(line) > _MAX_COMMAND:
+        raise NotUnderstoodError("a command is so long that the driver would use a response file")
     quoted = re.findall(_WORD, line, re.DOTALL)
-    if response_file:
-        quoted[-1:] = re.findall(_WORD, response_file, re.DOTALL)
-    if sum(map(len, quoted)) > _MAX_COMMAND:
-        raise NotUnderstoodError("a command is too long")
     return tuple(re.sub(r"(?s)\\(.)", r"\1", w[1:-1]) if "\\" in w else w[1:-1] for w in quoted)
 
 

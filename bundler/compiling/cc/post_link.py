@@ -16,11 +16,11 @@ from ...system.job_server import JOBS
 from .launcher import Request
 from .plan import POST_LINK
 from .selector import link_selector
+from .steps import NO_CACHE
 
 if TYPE_CHECKING:
     from ...targets.device import Device
 
-NO_CACHE = "OFFBIN_NO_CACHE"
 _SETTINGS = "OFFBIN_CC"  # the environment variable that tells the stand-in about this run
 # The compiler gives each conditional caller a name of its own, with this in it.
 _CALLER = b"call_if_on_device_conditionally"

@@ -34,7 +34,7 @@ def replay(printed: str, temporary: str, settings: Settings) -> int | None:
         _run_in_order(plan.after, temporary, settings)
     except StepError as error:
         show(b"", failure_line(os.path.basename(settings.compiler), error))
-        return error.status
+        return error.driver_status
     return 0
 
 

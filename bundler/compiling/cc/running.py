@@ -19,6 +19,11 @@ class StepError(Exception):
         super().__init__(words, status)
         self.words, self.status = words, status if status >= 0 else _SIGNALLED - status
 
+    @property
+    def driver_status(self) -> int:
+        """The driver's exit status: the command's own, unless that looks like a crash."""
+        return self.status if self.status <= _SIGNALLED else 1
+
 
 def failure_line(driver: str, error: StepError) -> bytes:
     """Return what the driver would say of a failure. A compiler's errors speak for themselves."""
