@@ -13,7 +13,7 @@ from ...formats.base.errors import FormatError, OffbinError
 
 _SYCL_COMPILERS = ("icpx", "clang++")
 _PROBE = "#include <sycl/version.hpp>\nlibsycl=__LIBSYCL_MAJOR_VERSION\n"
-_PROBE_SECONDS = 30
+_PROBE_SECONDS, _ENDING_SECONDS = 30, 2
 _MAX_RESPONSE_DEPTH = 16
 
 
@@ -87,12 +87,17 @@ def started_for_log(
 
 def run_attached(command: Sequence[str], environment: Mapping[str, str] | None = None) -> int:
     """Run a program on our own standard streams, and return its exit status as a shell would."""
-    with subprocess.Popen(command, env={**os.environ, **(environment or {})}) as process:
+    variables = {**os.environ, **(environment or {})}
+    # The descriptors that we inherited, such as those of make's job server, are meant for it.
+    with subprocess.Popen(command, env=variables, close_fds=False) as process:
         try:
             status = process.wait()
         except BaseException:
             process.terminate()
-            process.wait()  # or it could still write to a folder that is being removed
+            try:
+                process.wait(_ENDING_SECONDS)  # or it may write to a folder that is being removed
+            except subprocess.TimeoutExpired:
+                process.kill()
             raise
     return status if status >= 0 else 128 - status
 

@@ -3,7 +3,7 @@
 import marshal
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ....formats.base.errors import OffbinWarning
 from ...system import cache
@@ -11,7 +11,7 @@ from ...system.files import read_file
 from . import shortcuts
 from .foreach import ForEach
 from .link_key import link_key
-from .plan import FOREACH, POST_LINK, Command, DeviceLink
+from .plan import FOREACH, POST_LINK, Command, DeviceLink, waves
 from .post_link import Settings, has_conditional_calls, lower_calls
 from .running import StepError, run_together, show
 from .steps import NO_CACHE
@@ -48,7 +48,7 @@ def link_device_code(link: DeviceLink, settings: Settings) -> None:
         effects.show(stdout, stderr)
         effects.warn(messages)
     else:
-        for wave in _waves(link.commands):
+        for wave in waves(link.commands):
             _run_wave(wave, settings, effects)
         if key:
             results = list(map(read_file, link.results))
@@ -56,17 +56,6 @@ def link_device_code(link: DeviceLink, settings: Settings) -> None:
             cache.put(key, marshal.dumps((results, *printed, effects.needs_selector)))
     if effects.needs_selector:
         settings.add_selector()
-
-
-def _waves(commands: Sequence[Command]) -> Iterator[list[Command]]:
-    """Yield the commands in groups, each of which needs only those before it."""
-    depths: dict[str, int] = {}
-    waves: dict[int, list[Command]] = {}
-    for command in commands:
-        depth = 1 + max((depths.get(path, 0) for path in command.reads), default=0)
-        depths[command.writes[0]] = depth
-        waves.setdefault(depth, []).append(command)
-    return (waves[depth] for depth in sorted(waves))
 
 
 def _run_wave(wave: Sequence[Command], settings: Settings, effects: _Effects) -> None:

@@ -72,15 +72,13 @@ def _run(request: Request, added: Sequence[str], folder: str, linker_options: st
     with _asking_for_plan(request, words, temporary) as answer:
         from .post_link import Settings
         from .replay import replay
-        from .selector import link_selector
 
         settings = Settings.of(request, linker_options)
         objects = _objects(arguments) if request.links else []
         _warn_of_stock_headers(objects)
         printed = answer()
     if added and (wrapped := {found.path for found in objects if found.has_add_ons}):
-        with settings.applied():
-            link_selector(compiler, arguments, linker_options)
+        settings.add_selector()
         given = list(_past_the_driver(arguments, wrapped))
         words = with_headers(given, arguments, [*added, "-Wno-sycl-target"])  # it expects IR there
         with _asking_for_plan(request, words, temporary) as answer:

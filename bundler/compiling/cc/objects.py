@@ -15,7 +15,6 @@ from ....formats.llvm import bitcode
 from ....formats.offload import bundle, bundle_id, compressed
 from ....formats.sycl.set_names import ADD_ON_IMAGES
 from ....formats.sycl.structs import BUNDLE_PREFIX, SELECTOR_SECTION
-from ...reading.members import Member, of_archive
 from ...system.files import map_file
 
 # include/offbin/mark.hpp leaves this section, which a final link drops.
@@ -43,11 +42,13 @@ def linked_objects(arguments: Sequence[str]) -> Iterator[LinkedObject]:
         with suppress(OffbinError):  # the linker reports damage, and may know other formats
             data = map_file(path)
             if data.head(len(archive.MAGIC)) not in (archive.MAGIC, archive.THIN_MAGIC):
-                yield from _described(path, Member(path, data))
+                yield from _described(path, path, data)
                 continue
+            from ...reading.members import of_archive  # other links do not pay for the model
+
             for member in of_archive(data, path):
                 with suppress(OffbinError):
-                    yield from _described(path, member._replace(name=f"{path}({member.name})"))
+                    yield from _described(path, f"{path}({member.name})", member.data)
 
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
@@ -67,21 +68,20 @@ def _paths(arguments: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _described(path: str, member: Member) -> Iterator[LinkedObject]:
+def _described(path: str, name: str, data: Region) -> Iterator[LinkedObject]:
     """Yield the description of a file or an archive's member, if it has SYCL device code."""
-    data = member.data
     head = data.head(len(bundle.MAGIC))
     if head.startswith((bundle.MAGIC, compressed.MAGIC)):
-        parts = _bundled_parts(data, member.name)
+        parts = _bundled_parts(data, name)
         is_stock = not _has_marked_bitcode(parts) and _has_compiled_code(parts)
-        yield LinkedObject(path, member.name, False, False, is_stock)
+        yield LinkedObject(path, name, False, False, is_stock)
     elif head.startswith(elf.MAGIC) and parse_header(data).e_type == elf.ET_REL:
         content = data.read()
         has_add_ons = f"{ADD_ON_IMAGES}\0".encode() in content
         if has_add_ons or f"{BUNDLE_PREFIX}sycl-".encode() in content:
             names = set(SectionTable(data).names())
             is_stock = _HEADERS_SECTION not in names and _has_compiled_code(_section_parts(data))
-            yield LinkedObject(path, member.name, has_add_ons, SELECTOR_SECTION in names, is_stock)
+            yield LinkedObject(path, name, has_add_ons, SELECTOR_SECTION in names, is_stock)
 
 
 def _bundled_parts(data: Region, name: str) -> _Parts:

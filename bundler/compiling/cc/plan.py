@@ -94,6 +94,20 @@ def parse(printed: str, temporary: str) -> Plan:
     return Plan(before, link, after, folders, diagnostics)
 
 
+def waves(commands: Sequence[Command]) -> list[list[Command]]:
+    """Return the commands in groups, each of which needs only those before it.
+
+    Commands that name the same file keep their order, as a second compiler may write it again.
+    """
+    depths: dict[str, int] = {}
+    groups: dict[int, list[Command]] = {}
+    for command in commands:
+        depth = 1 + max((depths.get(path, 0) for path in command.reads), default=0)
+        depths |= dict.fromkeys([*command.reads, *command.writes], depth)
+        groups.setdefault(depth, []).append(command)
+    return [groups[depth] for depth in sorted(groups)]
+
+
 def _words(line: str) -> tuple[str, ...]:
     if len(line) > _MAX_COMMAND:
         raise NotUnderstoodError("a command is so long that the driver would use a response file")

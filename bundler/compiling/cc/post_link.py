@@ -3,7 +3,6 @@
 Where the driver runs its plan itself, it finds a stand-in for the tool on $COMPILER_PATH.
 """
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,6 @@ from ...system.files import map_file, read_file
 from ...system.job_server import JOBS
 from .launcher import Request
 from .plan import POST_LINK
-from .selector import link_selector
 from .steps import NO_CACHE
 
 if TYPE_CHECKING:
@@ -77,11 +75,15 @@ class Settings(NamedTuple):
 
     def add_selector(self) -> None:
         """Have the host link, if there is one, take the selector."""
+        from .selector import link_selector
+
         if self.linker_options:
             link_selector(self.compiler, self.arguments, self.linker_options)
 
     def install_stand_in(self, folder: str) -> dict[str, str]:
         """Write the stand-in and these settings, and return the environment that finds them."""
+        import json
+
         program = "from offbin.cli.dropin.post_link import main; main()"
         script, settings = os.path.join(folder, POST_LINK), os.path.join(folder, "settings.json")
         with open(script, "x", opener=lambda path, flags: os.open(path, flags, 0o700)) as file:
@@ -109,6 +111,8 @@ def lower_calls(command: Sequence[str], settings: Settings) -> bool:
 
 def post_link(arguments: Sequence[str]) -> int:
     """Do one run of the stand-in, and return its exit status."""
+    import json
+
     settings = Settings(*json.loads(read_file(os.environ[_SETTINGS])))
     os.environ["COMPILER_PATH"] = settings.search_path
     tool = toolchain.run([settings.compiler, f"-print-prog-name={POST_LINK}"])

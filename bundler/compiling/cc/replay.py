@@ -1,6 +1,7 @@
 """Running a driver's plan ourselves."""
 
 import os
+import re
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,11 +10,16 @@ from itertools import groupby, pairwise
 from ...system import toolchain
 from . import shortcuts
 from .device_link import link_device_code
-from .plan import BUNDLER, Command, NotUnderstoodError, Plan, parse
+from .plan import BUNDLER, Command, NotUnderstoodError, Plan, parse, waves
 from .post_link import Settings
 from .running import StepError, failure_line, run_together, show
 
 _RELOCATABLE = frozenset(("-r", "-i", "-Ur", "--relocatable", "-relocatable"))
+# The options with which a compiler writes more files, which the next one may write too.
+_SIDE_OUTPUT = re.compile(
+    r"-[\w-]*(dependency-file|opt-re(cord|port)|split-dwarf|time-trace|serialize|stats|notes-file"
+    r"|stack-usage|header-include|dump-|modules-cache)"
+)
 
 
 def replay(printed: str, temporary: str, settings: Settings) -> int | None:
@@ -48,22 +54,26 @@ def _without_copies(plan: Plan) -> list[Command]:
 
 
 def _run_in_order(commands: Sequence[Command], temporary: str, settings: Settings) -> None:
-    """Run compilers and linkers one by one, as they may share files, and unbundlers together."""
-    for unbundles, group in groupby(commands, _unbundles_an_input):
-        if unbundles:
-            show(*run_together(list(group), settings.jobs))
-        else:
-            for command in group:
-                _run_attached(command, temporary)
+    """Run commands one by one, except for neighbours that write nothing but temporary files."""
+    for command in commands:
+        for path in command.writes:  # the driver makes them, and a compiler may leave one unwritten
+            open(path, "a").close()
+    for is_private, group in groupby(commands, _writes_only_temporaries):
+        for wave in waves(list(group)) if is_private else ([command] for command in group):
+            if len(wave) > 1:
+                show(*run_together(wave, settings.jobs))
+            else:
+                _run_attached(wave[0], temporary)
 
 
-def _unbundles_an_input(command: Command) -> bool:
-    return command.tool == BUNDLER and "-unbundle" in command.words and not command.reads
+def _writes_only_temporaries(command: Command) -> bool:
+    if command.tool == BUNDLER:
+        return "-unbundle" in command.words
+    compiles = command.words[1:2] == ("-cc1",) and set(_outputs(command)) <= set(command.writes)
+    return compiles and not any(map(_SIDE_OUTPUT.match, command.words))
 
 
 def _run_attached(command: Command, temporary: str) -> None:
-    for path in command.writes:  # the driver makes them, and a compiler may leave one unwritten
-        open(path, "a").close()
     status = None
     try:
         status = toolchain.run_attached(command.words, {"TMPDIR": temporary})
@@ -74,10 +84,14 @@ def _run_attached(command: Command, temporary: str) -> None:
         raise StepError(command.words, status)
 
 
+def _outputs(command: Command) -> list[str]:
+    named = [word for before, word in pairwise(command.words) if before == "-o"]
+    return [*named, *command.values("-output")]
+
+
 def _remove_output(command: Command) -> None:
     """Remove what a failed command wrote, or a build system would take it for finished."""
-    outputs = [word for before, word in pairwise(command.words) if before == "-o"]
-    for path in [*outputs, *command.values("-output")]:
+    for path in _outputs(command):
         with suppress(OSError):
             if stat.S_ISREG(os.lstat(path).st_mode):  # not /dev/null
                 os.unlink(path)

@@ -92,6 +92,16 @@ def test_partial_links_are_the_stock_link_s(build, flags):
     assert [build.link(build.part(), CPU, *flags.split()) for _ in range(2)] == [3, 0]
 
 
+def test_sources_are_compiled_and_linked_in_one_step(build):
+    for name in ("one", "two"):
+        text = (OWN / "edited.cpp").read_text().replace("NAME", name)
+        (build.folder / f"{name}.cpp").write_text(text)
+    flags = ["-shared", "-fPIC", BOTH, "-DDEVICE=1", "one.cpp", "two.cpp"]
+    assert [build.link(*flags, f"-DHOST={host}") for host in (1, 2)] == [7, 0]
+    result = build.cc("icpx", "-fsycl", *flags, check=False)
+    assert (result.returncode, "undeclared identifier 'HOST'" in result.stderr) == (1, True)
+
+
 def test_program_from_the_cache_runs(build, shop):
     assert [build.link(shop.compiled("plain")) for _ in range(2)] == [2, 0]
     shop.lines(build.folder / "out", on="cpu")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from offbin.bundler.compiling.cc.plan import NotUnderstoodError, parse
+from offbin.bundler.compiling.cc.plan import Command, NotUnderstoodError, parse, waves
 from support import FIXTURES
 
 TEMPORARY = "/build/steps"
@@ -64,6 +64,17 @@ def test_compiler_with_the_user_s_options_is_no_part_of_the_device_link():
     plan = planned("device-link-only")
     assert plan.device_link.commands[-1].tool == "clang-offload-wrapper"
     assert plan.after[0].words[1] == "-cc1"
+
+
+def test_targets_advance_side_by_side():
+    steps = waves(planned("two-targets-and-archive").device_link.commands)
+    assert ["sycl-post-link"] * 2 in map(tools, steps)
+
+
+def test_commands_that_name_one_file_keep_their_order():
+    first, other = Command(("device",), (), ("header",)), Command(("other",), (), ("object",))
+    second, host = Command(("device",), ("header",), ()), Command(("host",), ("header",), ())
+    assert waves([first, second, host, other]) == [[first, other], [second], [host]]
 
 
 def test_words_are_unquoted():
