@@ -1,4 +1,4 @@
-"""Finding and running other programs. No other module starts one."""
+"""Finding and running other programs. Only this module and `processes` start one."""
 
 import os
 import re

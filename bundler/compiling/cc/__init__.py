@@ -11,8 +11,10 @@ device_link  runs the device link, or takes it whole from the cache
 link_key     the key for that
 running      commands side by side, their output and their failure
 foreach      the work of llvm-foreach
+translation  llvm-spirv, once for images that differ only in the names of add-on functions
 steps        runs one tool on many images, each through the cache
 fingerprint  all that steers a tool, for the keys
+tools        what each device tool reads as it runs; only those listed are cached
 post_link    sycl-post-link, or `lowering` in its place; the stand-in for a driver's own run
 lowering     cuts code with conditional calls into images, and has the real tool finish each
 selector     compiles and links include/offbin/selector.cpp, which chooses add-ons at start-up

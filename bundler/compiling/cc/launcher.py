@@ -78,7 +78,7 @@ def cc(
         if request.links:
             from .linking import check_host_link
 
-            check_host_link(arguments)
+            check_host_link(arguments, device)
         return toolchain.run_attached(command)
     if "--offload-new-driver" in arguments or any(a.startswith("-fsyclbin") for a in arguments):
         raise UsageError(

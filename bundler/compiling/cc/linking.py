@@ -32,13 +32,15 @@ _FOR_THE_DRIVER_PREFIXES = (
 )
 
 
-def check_host_link(arguments: Sequence[str]) -> None:
+def check_host_link(arguments: Sequence[str], device: str | None) -> None:
     """Raise if a link without SYCL has add-on images, and nothing brings their selector.
 
     Only a SYCL compiler can make the selector.
     """
     from .selector import WRAP_OPTIONS
 
+    if device is not None:
+        _refuse_finished_add_ons(_objects(arguments), device)
     if _partial_output(arguments) or any(WRAP_OPTIONS[0] in argument for argument in arguments):
         return
     for found in _objects(arguments):
@@ -75,6 +77,8 @@ def _run(request: Request, added: Sequence[str], folder: str, linker_options: st
 
         settings = Settings.of(request, linker_options)
         objects = _objects(arguments) if request.links else []
+        if request.device is not None:
+            _refuse_finished_add_ons(objects, request.device)
         _warn_of_stock_headers(objects)
         printed = answer()
     if added and (wrapped := {found.path for found in objects if found.has_add_ons}):
@@ -119,6 +123,15 @@ def _objects(arguments: Sequence[str]) -> list["LinkedObject"]:
     from .objects import linked_objects
 
     return list(linked_objects(arguments))
+
+
+def _refuse_finished_add_ons(objects: Sequence["LinkedObject"], device: str) -> None:
+    """Raise if an input's branches would be chosen for the real device, and not for `device`."""
+    if name := next((found.name for found in objects if found.has_add_ons), None):
+        raise UsageError(
+            f"{name} has add-on images, which --for cannot settle; make it with `offbin cc` or "
+            f"`offbin split`, given --for {device} too"
+        )
 
 
 def _warn_of_stock_headers(objects: Sequence["LinkedObject"]) -> None:

@@ -73,6 +73,7 @@ class Plan(NamedTuple):
     device_link: DeviceLink
     after: list[Command]
     folders: set[str]  # for the temporary files; the driver has removed them again
+    linker_scripts: set[str]  # temporary files that the driver would have written itself
     diagnostics: str  # the driver's own warnings
 
 
@@ -84,14 +85,17 @@ def parse(printed: str, temporary: str) -> Plan:
         raise NotUnderstoodError(f"the driver printed {odd[0]!r}")
     paths = {path for words in lines for word in words for path in _paths(word, temporary)}
     folders = {temporary, *map(os.path.dirname, paths)}
-    commands = list(_commands(lines, temporary, folders))
+    scripts = {
+        word for words in lines for before, word in pairwise(words) if before == "-T"
+    } & paths
+    commands = list(_commands(lines, temporary, folders | scripts))
     link = _device_link(commands)
     for command in link.commands:
         if command.tool == FOREACH:
             _check_loop(command, folders)
     linking = set(link.commands)
     before, after = _around(link, [command for command in commands if command not in linking])
-    return Plan(before, link, after, folders, diagnostics)
+    return Plan(before, link, after, folders, scripts, diagnostics)
 
 
 def waves(commands: Sequence[Command]) -> list[list[Command]]:
@@ -122,13 +126,14 @@ def _paths(word: str, temporary: str) -> list[str]:
 
 
 def _commands(
-    lines: Sequence[tuple[str, ...]], temporary: str, folders: set[str]
+    lines: Sequence[tuple[str, ...]], temporary: str, given: set[str]
 ) -> Iterator[Command]:
+    """Yield the commands. `given` has the temporary paths that exist before the first one runs."""
     written: set[str] = set()
     for words in lines:
         named, outputs = dict[str, None](), set[str]()
         for before, word in pairwise(words):
-            files = [path for path in _paths(word, temporary) if path.rstrip("/") not in folders]
+            files = [path for path in _paths(word, temporary) if path.rstrip("/") not in given]
             named |= dict.fromkeys(files)
             if before == "-o" or word.startswith(_OUTPUT_OPTIONS) or words[1] == "-cc1":
                 outputs.update(files)

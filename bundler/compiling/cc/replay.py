@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import stat
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby, pairwise
@@ -14,6 +16,7 @@ from .plan import BUNDLER, Command, NotUnderstoodError, Plan, parse, waves
 from .post_link import Settings
 from .running import StepError, failure_line, run_together, show
 
+_HUGE = "-flink-huge-device-code"
 _RELOCATABLE = frozenset(("-r", "-i", "-Ur", "--relocatable", "-relocatable"))
 # The options with which a compiler writes more files, which the next one may write too.
 _SIDE_OUTPUT = re.compile(
@@ -29,10 +32,12 @@ def replay(printed: str, temporary: str, settings: Settings) -> int | None:
     """
     try:
         plan = parse(printed, temporary)
+        for folder in plan.folders:
+            os.makedirs(folder, exist_ok=True)
+        for path in plan.linker_scripts:
+            _write_linker_script(path, settings)
     except NotUnderstoodError:
         return None
-    for folder in plan.folders:
-        os.makedirs(folder, exist_ok=True)
     show(b"", os.fsencode(plan.diagnostics))
     try:
         _run_in_order(_without_copies(plan), temporary, settings)
@@ -42,6 +47,20 @@ def replay(printed: str, temporary: str, settings: Settings) -> int | None:
         show(b"", failure_line(os.path.basename(settings.compiler), error))
         return error.driver_status
     return 0
+
+
+def _write_linker_script(path: str, settings: Settings) -> None:
+    """Get the script for huge device code from the driver, by a link that does nothing else."""
+    compiler, nothing = shutil.which(settings.compiler), shutil.which("true")
+    if _HUGE not in settings.arguments or not compiler or not nothing:
+        raise NotUnderstoodError("the driver writes a linker script")
+    folder = tempfile.mkdtemp(dir=os.path.dirname(path))
+    options = ["-fsycl", _HUGE, "-save-temps", f"--ld-path={nothing}", "-Wl,-v", "-o", "a"]
+    try:
+        toolchain.run([os.path.abspath(compiler), *options], folder=folder)
+        os.rename(os.path.join(folder, "a.ld"), path)
+    except (toolchain.ToolError, FileNotFoundError) as error:
+        raise NotUnderstoodError("the driver keeps its linker script to itself") from error
 
 
 def _without_copies(plan: Plan) -> list[Command]:

@@ -87,8 +87,10 @@ def test_gpu_images_are_the_stock_link_s(build):
     assert [build.link(build.part(target), "-shared", target) for _ in range(2)] == [3, 0]
 
 
-@pytest.mark.parametrize("flags", ["-fsycl-link", "-r -nostdlib"])
-def test_partial_links_are_the_stock_link_s(build, flags):
+@pytest.mark.parametrize(
+    "flags", ["-fsycl-link", "-r -nostdlib", "-shared -flink-huge-device-code"]
+)
+def test_other_kinds_of_link_are_the_stock_link_s(build, flags):
     assert [build.link(build.part(), CPU, *flags.split()) for _ in range(2)] == [3, 0]
 
 
