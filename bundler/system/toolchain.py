@@ -31,11 +31,16 @@ class ToolError(OffbinError):
 
 
 def _run(
-    command: Sequence[str], input: bytes, seconds: int | None = None, folder: str | None = None
+    command: Sequence[str],
+    input: bytes,
+    seconds: int | None = None,
+    folder: str | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
+    variables = {**os.environ, **environment} if environment else None
     try:
         result = subprocess.run(
-            command, input=input, capture_output=True, timeout=seconds, cwd=folder
+            command, input=input, capture_output=True, timeout=seconds, cwd=folder, env=variables
         )
     except subprocess.TimeoutExpired:
         raise ToolError(command[0], 0, f"it was stopped after {seconds} seconds") from None
@@ -49,12 +54,13 @@ def run(
     input: bytes = b"",
     seconds: int | None = None,
     folder: str | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> bytes:
     """Run a program, for at most `seconds` and in `folder`, and return its standard output.
 
-    Raises `ToolError` if it fails.
+    `environment` has variables to add. Raises `ToolError` if it fails.
     """
-    return _run(command, input, seconds, folder).stdout
+    return _run(command, input, seconds, folder, environment).stdout
 
 
 def run_for_log(command: Sequence[str]) -> str:

@@ -57,7 +57,8 @@ def _write_linker_script(path: str, settings: Settings) -> None:
     folder = tempfile.mkdtemp(dir=os.path.dirname(path))
     options = ["-fsycl", _HUGE, "-save-temps", f"--ld-path={nothing}", "-Wl,-v", "-o", "a"]
     try:
-        toolchain.run([os.path.abspath(compiler), *options], folder=folder)
+        command = [os.path.abspath(compiler), *options]
+        toolchain.run(command, folder=folder, environment={"TMPDIR": folder})
         os.rename(os.path.join(folder, "a.ld"), path)
     except (toolchain.ToolError, FileNotFoundError) as error:
         raise NotUnderstoodError("the driver keeps its linker script to itself") from error
