@@ -13,7 +13,8 @@ from .module.calls import calls_to
 from .module.entities import Function, Global, Variable
 from .module.index import Module
 from .module.part import Printer
-from .module.types import Types, scalars
+from .module.pieces import pieces
+from .module.types import Types
 
 _SCALAR, _COMPOSITE = "__spirv_SpecConstant", "__spirv_SpecConstantComposite"
 
@@ -72,14 +73,15 @@ def native_constant_types(module: Module) -> dict[int, Slot]:
 def emulated_constant_types(module: Module) -> dict[str, list[tuple[int, Slot]]]:
     """Return the offset and type of each scalar of each emulated constant, by its name."""
     types = Types(module)
-    return {
-        name: [
-            (at, rewrite.scalar_slot(s))
-            for at, s in scalars(types.shape(kind))
-            if not isinstance(s, int)
+
+    def scalars(kind: str, padding: frozenset[int]) -> list[tuple[int, Slot]]:
+        found = pieces(types.shape(kind), lambda start, _: start in padding)
+        return [
+            (p.offset, rewrite.scalar_slot(p.shape)) for p in found if p.shape and not p.is_padding
         ]
-        for name, kind in rewrite.emulated_constant_types(module).items()
-    }
+
+    noted = rewrite.emulated_constant_types(module)
+    return {name: scalars(kind, padding) for name, (kind, padding) in noted.items()}
 
 
 def freeze_constants(module: Module, values: Mapping[int, bytes]) -> None:

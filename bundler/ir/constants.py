@@ -18,7 +18,8 @@ from .graph import Graph
 from .module import generate
 from .module.calls import Call, Operand, calls_to, global_behind
 from .module.entities import Function, Global, Variable
-from .module.types import Shape, Types, scalars
+from .module.pieces import Piece, pieces
+from .module.types import Shape, Types
 from .parts import Part
 
 _GETTERS = (
@@ -35,7 +36,7 @@ class _Use(NamedTuple):
     call: Call
     name: str
     shape: Shape
-    default: bytes
+    default: Variable
 
 
 @dataclass
@@ -44,8 +45,16 @@ class _Constant:
 
     offset: int  # where its value starts in the block of all defaults
     shape: Shape
+    default: bytes
+    pieces: list[Piece]
+    ids: int = 0  # how many it takes
     descriptors: list[tuple[int, int, int]] = field(default_factory=list)  # id, offset, size
     leaves: list[tuple[int, int, Shape, Function]] = field(default_factory=list)
+
+    @property
+    def padding(self) -> list[int]:
+        """The offsets of the members that are padding."""
+        return [piece.offset for piece in self.pieces if piece.shape and piece.is_padding]
 
 
 class Lowering:
@@ -89,8 +98,8 @@ class Lowering:
             getters = {getter.key: getter for c in constants.values() for *_, getter in c.leaves}
             part.entities = self._without_leftovers(part, {**getters, **part.entities, **edited})
             if self._emulate and constants:
-                shapes = {name: constant.shape for name, constant in constants.items()}
-                part.lists = generate.constant_types(shapes)
+                layouts = {name: (c.shape, c.padding) for name, c in constants.items()}
+                part.lists = generate.constant_types(layouts)
         return _sets(constants, bytes(defaults)) if constants else {}
 
     def _uses(self, part: Part) -> Iterator[_Use]:
@@ -104,42 +113,57 @@ class Lowering:
     def _use(self, part: Part, function: Function, call: Call) -> _Use:
         if len(call.arguments) != (4 if call.return_type == "void" else 3):  # `sret` adds one
             raise UnsupportedError("a specialization constant is read in an unknown way")
-        name, default = (self._value(function, operand) for operand in call.arguments[-3:-1])
+        name, default = (self._variable(function, operand) for operand in call.arguments[-3:-1])
         shape = self._types.shape(call.arguments[0].returned_type or call.return_type)
-        text = decode_name(name.rstrip(b"\0"))
-        return _Use(
-            part, function, call, text, shape, default[: shape.size].ljust(shape.size, b"\0")
-        )
+        text = decode_name(self._bytes(name).rstrip(b"\0"))
+        return _Use(part, function, call, text, shape, default)
 
-    def _value(self, function: Function, pointer: Operand) -> bytes:
+    def _variable(self, function: Function, pointer: Operand) -> Variable:
         variable = self._module.globals.get(global_behind(function, pointer) or "")
         if not (isinstance(variable, Variable) and variable.is_definition):
             raise UnsupportedError("a specialization constant's name or default is no constant")
-        return self._types.constant_bytes(self._types.shape(variable.type), variable.initializer)
+        return variable
+
+    def _bytes(self, variable: Variable, blank: bytes = b"\0") -> bytes:
+        shape = self._types.shape(variable.type)
+        return self._types.constant_bytes(shape, variable.initializer, blank)
+
+    def _laid_out(self, use: _Use, offset: int) -> _Constant:
+        """Return the constant that a call reads, as yet without ids."""
+        size = use.shape.size
+        default = self._bytes(use.default)[:size].ljust(size, b"\0")
+        marked = self._bytes(use.default, b"\xff")[:size].ljust(size, b"\xff")
+
+        def is_undefined(start: int, end: int) -> bool:
+            return all(default[at] != marked[at] for at in range(start, end))
+
+        return _Constant(offset, use.shape, default, list(pieces(use.shape, is_undefined)))
 
     def _add(self, constants: dict[str, _Constant], defaults: bytearray, use: _Use) -> None:
         if self._emulate and (gap := -len(defaults) % use.shape.alignment):
             previous = next(reversed(constants.values()))
             previous.descriptors.append((PADDING_ID, len(defaults) - previous.offset, gap))
             defaults += bytes(gap)
-        next_id = (
-            len(constants) if self._emulate else sum(len(c.leaves) for c in constants.values())
-        )
-        constant = constants[use.name] = _Constant(len(defaults), use.shape)
-        defaults += use.default
+        next_id = sum(constant.ids for constant in constants.values())
+        constant = constants[use.name] = self._laid_out(use, len(defaults))
+        defaults += constant.default
         if self._emulate:
+            constant.ids = 1
             constant.descriptors.append((next_id, 0, use.shape.size))
             return
-        for offset, scalar in scalars(use.shape):
-            if isinstance(scalar, int):
-                constant.descriptors.append((PADDING_ID, offset, scalar))
+        for offset, size, scalar, is_padding, _ in constant.pieces:
+            if scalar is None:
+                constant.descriptors.append((PADDING_ID, offset, size))
+                continue
+            spec_id = next_id + constant.ids
+            constant.ids += 1
+            if is_padding:  # its number is skipped, so that the others are sycl-post-link's
                 continue
             getter = generate.spec_constant_declaration(scalar)
             if getter is None:
                 raise UnsupportedError(
                     f"SPIR-V has no specialization constant of type {scalar.type}"
                 )
-            spec_id = next_id + len(constant.leaves)
             constant.descriptors.append((spec_id, offset, scalar.size))
             constant.leaves.append((spec_id, offset, scalar, getter))
 
@@ -152,10 +176,11 @@ class Lowering:
                 raise UsageError(
                     "cannot be emulated: the IR is for a JIT target, and has no buffer"
                 )
-            return generate.emulated_constant(call, use.shape, buffer, constant.offset)
-        if call.result and use.shape.members is not None:
-            raise UnsupportedError("is a composite returned by value, which can only be emulated")
-        return generate.native_constant(call, use.shape, constant.leaves, use.default)
+            shape = use.shape
+            if not call.result and any(piece.is_untyped for piece in constant.pieces):
+                shape = shape._replace(type=f"[{shape.size} x i8]")  # a load skips the gaps
+            return generate.emulated_constant(call, shape, buffer, constant.offset)
+        return generate.native_constant(call, use.shape, constant.leaves, constant.default)
 
     def _without_leftovers(self, part: Part, entities: dict[str, Global]) -> dict[str, Global]:
         """Return the entities without the old getters, names and defaults that nothing uses."""

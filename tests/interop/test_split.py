@@ -23,7 +23,7 @@ FLAGS = {
     "asan": ["-fsycl-device-only", "-Xarch_device", "-fsanitize=address"],
 }
 OUTPUTS = {
-    "constants": "43 passed\n",
+    "constants": "53 passed\n",
     "libraries": "printed 2\n8 passed\n",
     "kernels": "11 passed\n",
     "calls": "2 passed\n",
@@ -120,8 +120,8 @@ def assert_same_parts(ours, theirs):
     assert [list(image.symbols) for image in ours] == [list(image.symbols) for image in theirs]
     for our, their in zip(ours, theirs, strict=True):
         assert defined(parse(our).functions) == defined(parse(their).functions)
-        # We give each byte of spelled-out padding an id, and sycl-post-link does not.
-        if "Padded" not in "".join(our.symbols) or our.target != "spir64":
+        # sycl-post-link takes all that a default leaves undefined for padding, in a union too.
+        if "Hollow" not in "".join(our.symbols) or our.target != "spir64":
             assert content(our) == content(their)
     # sycl-post-link also copies a variable of image scope into images that do not use it.
     assert sorted(scoped_variables(ours)) == sorted(set(scoped_variables(theirs)))

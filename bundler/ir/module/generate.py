@@ -127,14 +127,50 @@ def native_constant(
 
     `leaves` has each scalar's id, offset, shape and getter.
     """
-    lines = []
+    reads = {}
     for spec_id, offset, scalar, getter in leaves:
         kind = _stored_type(scalar)
         value = literal(kind, default[offset : offset + scalar.size])
         read = f"call spir_func {kind} {getter.key}(i32 {spec_id}, {kind} {value}){old.debug}"
+        reads[offset] = kind, read
+    lines: list[str] = []
+    if old.result and whole.members is not None:
+        _assemble(whole, 0, reads, f"%spec.{old.line}", lines)
+        # The last instruction completes the value. A structure without scalars needs a stand-in.
+        empty = f"extractvalue {{ {whole.type} }} zeroinitializer, 0"
+        last = lines.pop().partition(" = ")[2] if lines else empty
+        return [*lines, f"{old.result} = {last}"]
+    for offset, (kind, read) in reads.items():
         alignment = min(whole.alignment, offset & -offset or whole.alignment)
         lines += _deliver(old, read, kind, offset, alignment)
     return lines
+
+
+def _assemble(
+    shape: Shape, base: int, reads: Mapping[int, tuple[str, str]], prefix: str, lines: list[str]
+) -> str:
+    """Add the lines that build a value from the reads of its scalars, and return it as an operand.
+
+    `reads` has each scalar's type and instruction, by its offset. Padding has none, and is zero.
+    """
+
+    def emit(kind: str, instruction: str) -> str:
+        name = f"{prefix}.{len(lines)}"
+        lines.append(f"{name} = {instruction}")
+        return f"{kind} {name}"
+
+    value = f"{shape.type} zeroinitializer"
+    if shape.members is None and base in reads:
+        value = emit(*reads[base])
+        return emit("i1", f"icmp ne {value}, 0") if shape.type == "i1" else value
+    is_vector = shape.type[0] == "<" and not shape.is_struct
+    for index, (offset, member) in enumerate(shape.members or ()):
+        item = _assemble(member, base + offset, reads, prefix, lines)
+        if is_vector:
+            value = emit(shape.type, f"insertelement {value}, {item}, i32 {index}")
+        elif not item.endswith(" zeroinitializer"):
+            value = emit(shape.type, f"insertvalue {value}, {item}, {index}")
+    return value
 
 
 def emulated_constant(old: Call, whole: Shape, buffer: Operand, offset: int) -> list[str]:
@@ -147,7 +183,13 @@ def emulated_constant(old: Call, whole: Shape, buffer: Operand, offset: int) -> 
     ]
 
 
-def constant_types(shapes: Mapping[str, Shape]) -> dict[str, list[str]]:
-    """Return named metadata with each emulated constant's type, which its descriptor lacks."""
-    nodes = [f"!{tokens.quote(name)}, {shape.type} poison" for name, shape in shapes.items()]
+def constant_types(constants: Mapping[str, tuple[Shape, Sequence[int]]]) -> dict[str, list[str]]:
+    """Return named metadata with what the descriptors of emulated constants lack.
+
+    That is each one's type, and the offsets of its members that are padding.
+    """
+    nodes = [
+        f"!{tokens.quote(name)}, {shape.type} poison{''.join(f', i32 {at}' for at in padding)}"
+        for name, (shape, padding) in constants.items()
+    ]
     return {CONSTANT_TYPES: nodes}

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 from ....formats.base import text
-from ....formats.base.errors import FormatError, UsageError, within
+from ....formats.base.errors import FormatError, UnsupportedError, UsageError, within
 from ....formats.base.region import Region
 from ....formats.llvm import bitcode
 from . import bodies, dialect
 
+_MAX_SPIRV_ALIGNMENT = 64  # the back end keeps that of a local variable in a signed byte
 SPIRV_TRIPLE = "spirv64-unknown-unknown"
 _retired_contexts: list[Any] = []
 
@@ -197,6 +198,12 @@ def _spirv_target(extensions: str) -> Any:
 
 def to_spirv(text: str, extensions: Sequence[str]) -> bytes:
     """Return SPIR-V from LLVM's own back end, which may use these extensions."""
+    alignment = max(map(int, re.findall(r" = alloca .*, align (\d+)", text)), default=0)
+    if alignment > _MAX_SPIRV_ALIGNMENT:
+        raise UnsupportedError(
+            f"has a local variable aligned to {alignment} bytes, which LLVM's SPIR-V back end "
+            "gets wrong; put llvm-spirv on PATH"
+        )
     set_up()
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple = SPIRV_TRIPLE

@@ -81,20 +81,26 @@ def composite_builder(name: str, old: Function) -> Function:
     return function(name, head, old.parameter_types, [*body, f"ret {kind} {result}"])
 
 
-def emulated_constant_types(module: Module) -> dict[str, str]:
-    """Return each emulated constant's type by its name, as `split` or sycl-post-link noted it."""
+def emulated_constant_types(module: Module) -> dict[str, tuple[str, frozenset[int]]]:
+    """Return each emulated constant's type, and the offsets of its members that are padding.
+
+    They are as `split` or sycl-post-link noted them, by the constant's name.
+    """
 
     def type_in(operand: str) -> str:
         return tokens.leading_type(tokens.words(operand))[0]
 
     own = module.lists.get(CONSTANT_TYPES, ())
-    found = {module.value(node)[0]: type_in(module.operands(node)[1]) for node in own}
+    found = {}
+    for node in own:
+        name, _, *padding = module.value(node)
+        found[name] = type_in(module.operands(node)[1]), frozenset(padding)
     defaults = iter(module.lists.get(_VENDOR_DEFAULTS, ()))
     for name, *numbers in map(module.value, module.lists.get(_VENDOR_NAMES, ())):
         # Each descriptor, padding too, has a default of its own.
         for index in range(len(numbers) // 3):
-            if (node := next(defaults, None)) and not index:
-                found[name] = type_in(module.operands(node)[0])
+            if (default := next(defaults, None)) and not index:
+                found[name] = type_in(module.operands(default)[0]), frozenset()
     return found
 
 

@@ -1,7 +1,6 @@
 """Sizes and offsets of types under a module's data layout, and the bytes of constants."""
 
 import struct
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from ....formats.base.errors import UnsupportedError
@@ -23,6 +22,7 @@ class Shape(NamedTuple):
     size: int  # with its tail padding
     alignment: int
     members: tuple[tuple[int, "Shape"], ...] | None = None  # by offset; None for a scalar
+    is_struct: bool = False
 
 
 class Types:
@@ -78,10 +78,12 @@ class Types:
         alignment = self._alignment("f" if text in _FLOAT_BITS else "i", bits)
         return Shape(text, align((bits + 7) // 8, alignment), alignment)
 
-    def constant_bytes(self, shape: Shape, value: str) -> bytes:
-        """Return a constant as it lies in memory, with zeros for what is undefined."""
-        if value in ("zeroinitializer", "undef", "poison", "null"):
+    def constant_bytes(self, shape: Shape, value: str, blank: bytes = b"\0") -> bytes:
+        """Return a constant as it lies in memory, with the byte `blank` for what is undefined."""
+        if value in ("zeroinitializer", "null"):
             return bytes(shape.size)
+        if value in ("undef", "poison"):
+            return blank * shape.size
         if value.startswith('c"'):
             return tokens.unescape(value[1:])
         if shape.members is None:
@@ -91,10 +93,10 @@ class Types:
         else:
             bracket = 2 if value.startswith("<{") else 1
             operands = tokens.items(value[bracket:-bracket])
-        data = bytearray(shape.size)
+        data = bytearray(blank * shape.size)
         for (offset, member), operand in zip(shape.members, operands, strict=True):
             text = " ".join(tokens.leading_type(tokens.words(operand))[1])
-            data[offset : offset + member.size] = self.constant_bytes(member, text)
+            data[offset : offset + member.size] = self.constant_bytes(member, text, blank)
         return bytes(data)
 
 
@@ -107,7 +109,7 @@ def _struct(text: str, fields: list[Shape], packed: bool) -> Shape:
     if end > _MAX_SIZE:
         raise UnsupportedError(f"a structure is larger than {_MAX_SIZE >> 20} MiB")
     alignment = 1 if packed else max((field.alignment for field in fields), default=1)
-    return Shape(text, align(end, alignment), alignment, tuple(members))
+    return Shape(text, align(end, alignment), alignment, tuple(members), is_struct=True)
 
 
 def _scalar_bytes(shape: Shape, value: str) -> bytes:
@@ -123,19 +125,3 @@ def _scalar_bytes(shape: Shape, value: str) -> bytes:
     except ValueError:
         raise UnsupportedError(f"{shape.type} {value} is no plain number") from None
     return (integer % (1 << shape.size * 8)).to_bytes(shape.size, "little")
-
-
-def scalars(shape: Shape, base: int = 0) -> Iterator[tuple[int, Shape | int]]:
-    """Yield the offset and shape of each scalar, depth first.
-
-    The tail padding of an aggregate comes as its offset and its size.
-    """
-    if shape.members is None:
-        yield base, shape
-        return
-    end = 0
-    for offset, member in shape.members:
-        yield from scalars(member, base + offset)
-        end = offset + member.size
-    if end < shape.size:
-        yield base + end, shape.size - end

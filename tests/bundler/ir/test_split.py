@@ -205,3 +205,12 @@ def test_exported_function_behind_an_alias_is_copied_not_imported():
           ret void }""")
     (kernel,) = offbin.select(offbin.split(ir, "kernel", imports=True), kernel="k")
     assert defined(parse(kernel).functions) == ["f", "k"]
+
+
+def test_alignment_that_the_spirv_back_end_would_spoil_is_refused(monkeypatch):
+    monkeypatch.setattr("offbin.bundler.system.toolchain.find", lambda name: None)
+    ir = "define spir_kernel void @k() {{\n  %tile = alloca i32, align {}\n  ret void\n}}"
+    (image,) = offbin.split(module_text(ir.format(64)), emit="spirv")
+    assert image.code == "spirv"
+    with pytest.raises(offbin.UnsupportedError, match="aligned to 128 bytes"):
+        offbin.split(module_text(ir.format(128)), emit="spirv")
