@@ -41,9 +41,7 @@ class _Image:
 class AddOnPlanner:
     """The planner of one module's add-on pairs, which numbers them across all its main images."""
 
-    def __init__(
-        self, cutter: Cutter, sites: Mapping[str, list[Site]], abi: int | None, _digest: str = ""
-    ) -> None:
+    def __init__(self, cutter: Cutter, sites: Mapping[str, list[Site]], abi: int | None) -> None:
         self._cutter, self._module = cutter, cutter.graph.module
         self._sites, self._abi = sites, abi
         self._count = 0

@@ -77,6 +77,14 @@ def is_exported(module: Module, function: Function) -> bool:
     )
 
 
+def is_copied(function: Function, imports: bool) -> bool:
+    """Return whether every image that calls this exported function needs a copy of its own.
+
+    So it is with an inline function, and, as no image imports one, with a reserved name.
+    """
+    return function.is_discardable or (imports and bare_name(function.name).startswith("__"))
+
+
 def entry_points(module: Module, exports: bool, hidden: Container[str]) -> list[Function]:
     """Return the kernels and virtual functions; with `exports`, also exports not in `hidden`."""
     return [
@@ -129,7 +137,8 @@ def _optional_features(module: Module, function: Function) -> str:
     after = [features.texts(module, function, f"sycl_joint_matrix{end}") for end in ("", "_mad")]
     fields = [
         attributes.get(VIRTUAL, ""),
-        attributes.get("sycl-register-alloc-mode", "") + attributes.get("sycl-grf-size", ""),
+        attributes.get("sycl-register-alloc-mode", ""),
+        attributes.get("sycl-grf-size", ""),
         *("".join(f"-{item}" for item in items) for items in before),
         attributes.get("sycl-optlevel", ""),
         *("".join(f"-{item}" for item in items) for items in after),

@@ -8,7 +8,7 @@ from ...formats.code.undefined import LIBRARY_PREFIXES, bare_name
 from ...formats.sycl import set_names as sets
 from ...formats.sycl import values
 from ...formats.sycl.properties import ByteArray, RawSets, Value
-from . import features
+from . import device_libraries, features
 from .graph import Graph
 from .groups import VIRTUAL
 from .module import generate
@@ -19,6 +19,7 @@ from .parts import Part
 
 _Values = dict[str, Value]
 _ASSERT = "@__devicelib_assert_fail"
+_BFLOAT16_CONVERSIONS = ("__devicelib_ConvertFToBF16INTEL", "__devicelib_ConvertBF16ToFINTEL")
 _MISC_ATTRIBUTES = {
     "sycl-register-alloc-mode": "sycl-register-alloc-mode",
     "sycl-grf-size": "sycl-grf-size",
@@ -67,6 +68,15 @@ def is_users(name: str) -> bool:
     return name.startswith(LIBRARY_PREFIXES) or not bare_name(name).startswith(("llvm.", "__"))
 
 
+def is_importable(name: str) -> bool:
+    """Return whether another image may export a function that the program must define.
+
+    The runtime refuses an image with an import that none exports. Of the device libraries, only
+    the bfloat16 conversions come as images.
+    """
+    return not name.startswith(LIBRARY_PREFIXES) or name.startswith(_BFLOAT16_CONVERSIONS)
+
+
 class PropertyBuilder:
     """The maker of the property sets for the parts of one module."""
 
@@ -87,8 +97,9 @@ class PropertyBuilder:
             e.name for e in part.entries if not e.is_kernel and VIRTUAL not in module.attributes(e)
         ]
         result: RawSets = {}
-        if self._abi != 9:  # the device libraries are linked in, so none is left to the runtime
-            result[sets.DEVICELIB_MASK] = {"DeviceLibReqMask": 0}
+        if self._abi != 9:
+            left = entities if module.triple.startswith("spir") else ()
+            result[sets.DEVICELIB_MASK] = {"DeviceLibReqMask": device_libraries.mask(left)}
         result[sets.REQUIREMENTS] = self._requirements(entities, part.entries, compile_target)
         result |= constants
         result[sets.PARAM_OPT] = dict(self._removed_arguments(kernels))
@@ -96,11 +107,10 @@ class PropertyBuilder:
         conditions: _Values = {
             i: values.pack_condition(c, self._abi or 8) for i, c in part.add_ons.items()
         }
+        undefined = undefined_functions(module, part) if self._imports else []
         optional: RawSets = {
             sets.EXPORTS: dict.fromkeys(exports, 1),
-            sets.IMPORTS: dict.fromkeys(
-                undefined_functions(module, part) if self._imports else (), 1
-            ),
+            sets.IMPORTS: dict.fromkeys(filter(is_importable, undefined), 1),
             sets.PROGRAM_METADATA: {}
             if module.triple.startswith("spir")
             else dict(self._program_metadata(entities)),
@@ -108,7 +118,7 @@ class PropertyBuilder:
             sets.ASSERT_USED: dict.fromkeys(self._asserting(part, kernels), 1),
             sets.IMPLICIT_LOCAL_ARG: dict(self._implicit_local_arguments(kernels)),
             sets.DEVICE_GLOBALS: dict(self._device_globals(entities)),
-            sets.VIRTUAL_FUNCTIONS: self._virtual_functions(entities),
+            sets.VIRTUAL_FUNCTIONS: self._virtual_functions(entities, part.entries),
             sets.REGISTERED_KERNELS: self._registered_kernels(kernels),
             sets.ADD_ON_IMAGES: conditions,
             sets.ADD_ON_IMAGE: {part.role.id: int(part.role.real)} if part.role else {},
@@ -125,7 +135,8 @@ class PropertyBuilder:
         if fixed := features.used_aspects(module, entities, "sycl_fixed_targets"):
             found["fixed_target"] = values.pack(values.UINT32, fixed)
         # The runtime launches no kernel of the image with another size, so all must state the same.
-        sizes = {features.work_group_size(module, entry) for entry in entries if entry.is_kernel}
+        launched = [entry for entry in entries if entry.is_kernel] or entries
+        sizes = {features.work_group_size(module, entry) for entry in launched}
         if len(sizes) == 1 and (size := sizes.pop()):
             found["reqd_work_group_size_uint64_t"] = values.pack(values.UINT64, size)
         for key in ("joint_matrix", "joint_matrix_mad"):
@@ -133,7 +144,7 @@ class PropertyBuilder:
             shapes = {
                 s for e in entities if kind in e.marks for s in features.texts(module, e, kind)
             }
-            if shapes:
+            if shapes := shapes - {""}:
                 found[key] = _text(";".join(sorted(shapes)))
         if sub_groups := self._stated(entries, features.SUB_GROUP_SIZE):
             found["reqd_sub_group_size"] = max(sub_groups)
@@ -170,7 +181,14 @@ class PropertyBuilder:
     def _asserting(self, part: Part, kernels: Iterable[Function]) -> list[str]:
         if _ASSERT not in part.entities:
             return []
-        return [k.name for k in kernels if _ASSERT in self._graph.reach([k.key], part.entities)]
+        graph = self._graph
+        # A pointer to one of these may come to any kernel.
+        pointed_at = [
+            k for keys in graph.indirect_targets.values() for k in keys if k in part.entities
+        ]
+        if _ASSERT in graph.reach(pointed_at, part.entities):
+            return [kernel.name for kernel in kernels]
+        return [k.name for k in kernels if _ASSERT in graph.reach([k.key], part.entities)]
 
     def _implicit_local_arguments(self, kernels: Iterable[Function]) -> Iterator[tuple[str, Value]]:
         for kernel in kernels:
@@ -197,17 +215,22 @@ class PropertyBuilder:
         for variable in filter(self._graph.is_device_global, entities):
             yield f"{self._unique_id(variable)}@global_id_mapping", _text(variable.name)
 
-    def _virtual_functions(self, entities: Iterable[Global]) -> _Values:
-        defined = [self._module.attributes(e) for e in entities if e.is_definition]
-        if provided := [attributes[VIRTUAL] for attributes in defined if VIRTUAL in attributes]:
-            return {"virtual-functions-set": _text(provided[0])}
+    def _virtual_functions(
+        self, entities: Iterable[Global], entries: Sequence[Function]
+    ) -> _Values:
+        attributes_of = self._module.attributes
+        found: _Values = {}
+        if provided := [attributes_of(e)[VIRTUAL] for e in entries if VIRTUAL in attributes_of(e)]:
+            found["virtual-functions-set"] = _text(provided[0])
+        defined = [attributes_of(entity) for entity in entities if entity.is_definition]
         lists = [
             attributes["calls-indirectly"]
             for attributes in defined
             if "calls-indirectly" in attributes
         ]
-        used = sorted({name for names in lists for name in names.split(",") if name})
-        return {"uses-virtual-functions-set": _text(",".join(used))} if used else {}
+        if used := dict.fromkeys(name for names in lists for name in names.split(",") if name):
+            found["uses-virtual-functions-set"] = _text(",".join(used))
+        return found
 
     def _registered_kernels(self, kernels: Iterable[Function]) -> _Values:
         found = [(*named, k.name) for k in kernels for named in self._registered.get(k.key, ())]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from ...formats.sycl.conditions import Condition
 from ...formats.sycl.known import AddOnRole
 from .graph import Graph
-from .groups import VIRTUAL, is_exported
-from .module.entities import Alias, Function, Global
+from .groups import VIRTUAL, is_copied, is_exported
+from .module.entities import Alias, Function, Global, Variable
 
 
 @dataclass
@@ -21,6 +21,10 @@ class Part:
     # Declared here and defined by an image of the same family, so neither imported nor missing.
     from_family: frozenset[str] = frozenset()
     lists: Mapping[str, Sequence[str]] = field(default_factory=dict)  # new named metadata
+
+
+def _without_initializer(entity: Global) -> Global:
+    return entity.declaration() if isinstance(entity, Variable) else entity
 
 
 class Cutter:
@@ -54,13 +58,31 @@ class Cutter:
         own = {**{entry.key: self._as_entry(entry) for entry in entries}, **(instead or {})}
         roots = [*(entry.key for entry in entries), *more, *self.graph.visible_variables]
         if not self._whole:
+            if any(self._is_virtual(entry) for entry in entries):
+                own = {**self._called_virtual_functions(entries), **own}
             return self.reach(roots, own)
         roots += [key for keys in self.graph.indirect_targets.values() for key in keys]
         entities = self.reach(roots, own)
         return self.reach([*entities, *self._comdat_members(entities)], own)
 
     def _as_entry(self, entry: Function) -> Function:
-        return entry.with_linkage("") if VIRTUAL in self._module.attributes(entry) else entry
+        return entry.with_linkage("") if self._is_virtual(entry) else entry
+
+    def _is_virtual(self, entity: Global) -> bool:
+        return VIRTUAL in self._module.attributes(entity)
+
+    def _called_virtual_functions(self, entries: Sequence[Function]) -> dict[str, Global]:
+        """Return copies of the virtual functions that these call by name, as in `Base::f()`.
+
+        The runtime links only the sets that a kernel uses, and theirs may be another.
+        """
+        originals = self._module.globals
+        called = self.graph.reach((entry.key for entry in entries), adapt=_without_initializer)
+        return {
+            key: originals[key].with_linkage("internal")
+            for key in called
+            if self._is_virtual(originals[key]) and originals[key].is_definition
+        }
 
     def _comdat_members(self, entities: Iterable[str]) -> list[str]:
         originals = self._module.globals
@@ -80,7 +102,10 @@ class Cutter:
             return entity
         attributes = self._module.attributes(entity)
         imported = (
-            self._imports and is_exported(self._module, entity) and entity.name not in self._hidden
+            self._imports
+            and is_exported(self._module, entity)
+            and entity.name not in self._hidden
+            and not is_copied(entity, imports=True)
         )
         if VIRTUAL in attributes or (imported and entity.key not in self._aliased):
             return entity.declaration()

@@ -1,10 +1,9 @@
 """From a module to its parts: which entry points share one, and how conditional calls go."""
 
-import hashlib
 from collections.abc import Hashable, Iterable
 
 from ..targets.device import Device
-from . import ahead, checks, features, groups, sizes
+from . import ahead, checks, features, groups, runnable, sizes
 from .add_ons import AddOnPlanner
 from .graph import Graph
 from .inputs import Loaded
@@ -17,7 +16,8 @@ class Plan:
     """The parts that a module is cut into.
 
     With `device`, conditional calls are settled; without, they get add-on pairs. With `keep_sizes`,
-    kernels whose required sizes one image cannot record are separated even if `by` is "none".
+    kernels whose required sizes one image cannot record are separated even if `by` is "none". With
+    `only_for`, the entry points that this device cannot run are in `left_out`, and in no part.
     """
 
     def __init__(
@@ -29,6 +29,7 @@ class Plan:
         device: Device | None,
         abi: int | None,
         keep_sizes: bool = False,
+        only_for: Device | None = None,
     ) -> None:
         module, hidden = loaded.module, loaded.from_libraries
         self.graph = graph = Graph(module)
@@ -36,7 +37,9 @@ class Plan:
         _drop_keep_alive_lists(graph)
         self.sites = find_sites(module, abi)
         undecided = ahead.settle(module, self.sites, device) if device else {}
-        self.entries = groups.entry_points(module, exports or imports, hidden)
+        entries = groups.entry_points(module, exports or imports, hidden)
+        self.left_out = runnable.misfits(graph, entries, only_for, abi) if only_for else {}
+        self.entries = [entry for entry in entries if entry not in self.left_out]
         is_whole = keep_sizes and by == "none"
         if is_whole and not sizes.can_share_an_image(graph, self.entries, loaded.name):
             by = groups.only_needs
@@ -45,10 +48,13 @@ class Plan:
         if device:
             ahead.refuse_undecided(graph, [entry.key for entry in self.entries], undecided, device)
         elif self.sites:
-            digest = hashlib.sha256(loaded.text.encode()).hexdigest()[:12]
-            planner = AddOnPlanner(self.cutter, self.sites, abi, digest)
+            planner = AddOnPlanner(self.cutter, self.sites, abi)
         needs = planner.conditional_needs if planner else self._settled_needs
-        self.groups = groups.group(module, self.entries, by, needs)
+        grouped = groups.group(module, self.entries, by, needs)
+        used = (self._without_idle_copies(group, imports) for group in grouped)
+        self.groups = [group for group in used if group] or [[]]
+        kept = {entry for group in self.groups for entry in group}
+        self.entries = [entry for entry in self.entries if entry in kept]
         checks.refuse_shared_image_scope(graph, self.groups)
         self._families = [planner and planner.plan(entries) for entries in self.groups]
 
@@ -69,6 +75,20 @@ class Plan:
         settled = self.sites_in(keys) if self._device else []
         return ahead.compile_target(settled, self._device) if self._device and settled else None
 
+    def _without_idle_copies(self, group: list[Function], imports: bool) -> list[Function]:
+        """Return a group without the exports that it does not use, and that none can import."""
+        optional = {
+            entry.key
+            for entry in group
+            if not entry.is_kernel
+            and groups.is_copied(entry, imports)
+            and groups.VIRTUAL not in self.graph.module.attributes(entry)
+        }
+        if not optional:
+            return group
+        used = self.graph.reach(entry.key for entry in group if entry.key not in optional)
+        return [entry for entry in group if entry.key in used]
+
     def _settled_needs(self, entry: Function) -> Hashable:
         """Return a key for an entry point's needs, which include those of the actions it keeps."""
         if not self.sites or self.graph.uses_image_scope(entry.key):
@@ -81,7 +101,8 @@ class Plan:
 def _drop_keep_alive_lists(graph: Graph) -> None:
     """Remove `llvm.used`, and the device_globals in a SPIR module's `llvm.compiler.used`.
 
-    These lists served the compiler. Kept, they would put what they list into every part.
+    These lists served the compiler. Kept, they would put what they list into every part. A
+    device_global that only the list names becomes internal, so that it goes into none.
     """
     module = graph.module
     module.globals.pop("@llvm.used", None)
@@ -89,5 +110,11 @@ def _drop_keep_alive_lists(graph: Graph) -> None:
     if isinstance(listed, Variable) and module.triple.startswith("spir"):
         device_globals = frozenset(v.key for v in module.variables() if graph.is_device_global(v))
         del module.globals[listed.key]
+        idle = set(device_globals & listed.references)
+        for entity in module.globals.values() if idle else ():
+            idle -= (idle & entity.references) - {entity.key}
+        for key in idle:
+            if module.globals[key].is_definition:
+                module.put(module.globals[key].with_linkage("internal"))
         if rest := listed.without_elements(device_globals):
             module.put(rest)

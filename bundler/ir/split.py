@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError, within
+from ...formats.sycl import architectures
 from ...formats.sycl.properties import RawSets
 from ...formats.sycl.sets import PropertySets
 from ..model.abi import checked_abi
@@ -19,7 +20,8 @@ from ..targets.vendors import parse_target
 from . import checks, groups, inputs
 from .constants import Lowering
 from .emit import FORMS, Emitter
-from .image_properties import PropertyBuilder, undefined_functions
+from .image_properties import PropertyBuilder, is_importable, undefined_functions
+from .module.part import has_debug_information
 from .plan import Plan
 from .warning import SplitWarning
 
@@ -74,6 +76,7 @@ def split(
         exports: make SYCL_EXTERNAL functions entry points too.
         imports: as `exports`, and let an image import such a function instead of copying it.
         device: settle conditional calls now, for this device, instead of making add-on images.
+            Kernels that it cannot run are left out, and a warning names them.
         spec_constants: "native" or "emulation". The default is native for spir64 alone.
         libraries: device libraries, as files or folders. The default is those of the icpx on PATH.
         target: the target to take from fat objects that have several.
@@ -95,7 +98,10 @@ def split(
 
 
 class Split:
-    """A planned split. Iterating makes the images, on all cores, in order."""
+    """A planned split. Iterating makes the images, on all cores, in order.
+
+    `left_out` has the entry points that the device cannot run, by name, each with the reason.
+    """
 
     def __init__(self, ir: inputs.IrInput | Iterable[inputs.IrInput], options: Options) -> None:
         _check(options)
@@ -107,6 +113,9 @@ class Split:
             self._abi = inputs.recorded_abi(module) or options.sycl_abi
             self._target = family_of(module.triple)
             self._native = self._target if self._target == "spir64_x86_64" else loaded.gpu
+            only_for = device or (Device.named(loaded.gpu) if loaded.gpu else None)
+            if device and self._target == "spir64_gen" and self._target in device.targets:
+                self._native = self._native or architectures.canonical(device.architecture)
             self._plan = plan = Plan(
                 loaded,
                 options.by,
@@ -115,8 +124,11 @@ class Split:
                 device,
                 self._abi,
                 keep_sizes=True,
+                only_for=only_for,
             )
-            if not plan.entries:
+            self.left_out = {entry.name: reason for entry, reason in plan.left_out.items()}
+            _report_left_out(self.left_out, loaded.name)
+            if not (plan.entries or plan.left_out):
                 _report_no_entry_points(loaded)
             checks.refuse_missing_lowerings(plan.graph, [entry.key for entry in plan.entries])
             mode = options.spec_constants or ("native" if self.is_spir else "emulation")
@@ -143,14 +155,25 @@ class Split:
                 self._properties.build(
                     part, constants, plan.compile_target(part.entities) or self._native
                 ),
-                [] if self._options.imports else undefined_functions(plan.graph.module, part),
+                [
+                    name
+                    for name in undefined_functions(plan.graph.module, part)
+                    if not (self._options.imports and is_importable(name))
+                ],
             )
             for part, constants in zip(family, self._lowering.lower(family), strict=True)
         ]
 
+    def _compile_options(self) -> str:
+        """Return what icpx records for the device compiler. It records nothing ahead of time."""
+        if not self.is_spir:
+            return ""
+        debug = ["-g"] if has_debug_information(self._plan.graph.module) else []
+        return " ".join(debug if self._abi is None else [*debug, _INTEL_GPU_OPTIONS])
+
     def __iter__(self) -> Iterator[Image]:
         name, group = self._name, object()
-        on_intel_gpu = self._abi is not None and self.is_spir
+        options = self._compile_options()
         undefined: dict[str, None] = {}
         with within(name):
             families = parallel(self._make, range(len(self._plan.groups)), self._options.jobs)
@@ -162,7 +185,7 @@ class Split:
                     self._target,
                     made.symbols,
                     PropertySets(made.sets.copy, self._abi, origin),
-                    _INTEL_GPU_OPTIONS if on_intel_gpu else "",
+                    options,
                     origin=origin,
                     index=index,
                     group=group,
@@ -170,8 +193,20 @@ class Split:
                 )
         if undefined:
             advice = "give its IR too, a --library that defines it, or --imports"
+            if self._options.imports:
+                advice = "give a --library that defines it"
             cause = f"nothing defines {some_names(undefined, _MAX_NAMED)}"
             warnings.warn(SplitWarning(cause, name, advice), stacklevel=2)
+
+
+def _report_left_out(reasons: dict[str, str], place: str) -> None:
+    """Warn once for each reason, with the name of every entry point that it applies to."""
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(short_name(name))
+    for reason, found in names.items():
+        cause = f"left out {', '.join(found)}: {'each' if found[1:] else 'it'} {reason}"
+        warnings.warn(SplitWarning(cause, place), stacklevel=3)
 
 
 def _report_no_entry_points(loaded: inputs.Loaded) -> None:

@@ -108,14 +108,21 @@ def check(image: Image, device: Device, conditional: bool = True) -> Verdict:
     needs = image.properties.requirements
     if not conditional:
         needs = needs._replace(conditional=())
+    verdict = check_needs(needs, device, image)
+    if doubt := _unrecorded(image, device):
+        verdict.unknown.append(doubt)
+    return verdict
+
+
+def check_needs(needs: Requirements, device: Device, image: Image | None = None) -> Verdict:
+    """Check requirements, which are those of `image`, or of code that has no image yet."""
     verdict = Verdict([], [])
-    for finding in (*_aspects(needs, device), *_sizes(needs, image, device)):
+    is_esimd = image is not None and image.properties.is_esimd
+    for finding in (*_aspects(needs, device), *_sizes(needs, is_esimd, device)):
         if isinstance(finding, Problem):
             verdict.unmet.append(finding._replace(image=image, device=device.name))
         else:
             verdict.unknown.append(f"needs {finding}, which is not known for {device.name}")
-    if doubt := _unrecorded(image, device):
-        verdict.unknown.append(doubt)
     return verdict
 
 
@@ -133,7 +140,7 @@ def _aspects(needs: Requirements, device: Device) -> Iterator[Problem | str]:
         yield f"the matrix shapes {'; '.join(needs.joint_matrix)}"
 
 
-def _sizes(needs: Requirements, image: Image, device: Device) -> Iterator[Problem | str]:
+def _sizes(needs: Requirements, is_esimd: bool, device: Device) -> Iterator[Problem | str]:
     """Yield the same as `_aspects`, for the sizes of the work-group and the sub-group."""
     if size := needs.work_group_size:
         text = "x".join(map(str, size))
@@ -145,7 +152,7 @@ def _sizes(needs: Requirements, image: Image, device: Device) -> Iterator[Proble
             yield Problem(Cause.WORK_GROUP_SIZE, None, text, f"the limits are {limits}")
         elif total is None:
             yield f"work-group size {text}"
-    if needs.sub_group_size is not None and not image.properties.is_esimd:
+    if needs.sub_group_size is not None and not is_esimd:
         if (sizes := device.sub_group_sizes) is None:
             yield f"sub-group size {needs.sub_group_size}"
         elif needs.sub_group_size not in sizes:

@@ -22,7 +22,11 @@ def command(
     ] = "bitcode",
     device: Annotated[
         str | None,
-        typer.Option("--for", metavar="D", help="Settle conditional calls now, for this device."),
+        typer.Option(
+            "--for",
+            metavar="D",
+            help="Settle conditional calls for this device, and leave out what it cannot run.",
+        ),
     ] = None,
     exports: Annotated[
         bool, typer.Option("--exports", help="Make SYCL_EXTERNAL functions entry points too.")
@@ -74,7 +78,7 @@ def command(
         enumerate(terminal.progress(images, count)), count - 1, output, images.paths
     )
     if json:
-        terminal.print_json(table=table, images=list(range(count)))
+        terminal.print_json(table=table, images=list(range(count)), left_out=images.left_out)
     else:
         needs_spirv = emit != "spirv" and images.is_spir
         hint = " of LLVM IR; the stock runtime needs --emit spirv" if needs_spirv else ""

@@ -62,9 +62,10 @@ def test_surviving_aspects_are_required(device, aspects):
 
 def test_surviving_aspect_stops_only_its_own_kernel():
     device = DEVICES["fpga_emu"]
-    fat = packed(split(CONDITIONAL / "needs_fp16.O2.bc", device=device))
-    runs = {name: offbin.resolve(fat, device, name).ok for name in ("Guarded", "Unguarded")}
-    assert runs == {"Guarded": True, "Unguarded": False}
+    with pytest.warns(offbin.OffbinWarning, match="left out main::Unguarded: it needs aspect fp16"):
+        fat = packed(split(CONDITIONAL / "needs_fp16.O2.bc", device=device))
+    assert offbin.resolve(fat, device, "Guarded").ok
+    assert not any("Unguarded" in name for image in fat.images for name in image.symbols)
 
 
 @pytest.mark.parametrize("name", ["chain.O0.bc", "chain.O2.bc"])
@@ -165,6 +166,7 @@ def live_actions(bodies, name, device):
     return set(live[1:])
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
 @settings(max_examples=40)
 @given(
     st.fixed_dictionaries(dict.fromkeys(KERNELS + ACTIONS, calls)),
@@ -185,10 +187,13 @@ def test_ahead_of_time_and_load_time_agree(bodies, uses, device, by):
         return action(name, *lines, uses=uses[name])
 
     ir = program(*map(function, bodies))
-    for images in split(ir, by), split(ir, by, device=device):
-        fat = packed(images)
-        for name in KERNELS:
-            expected, chosen = live_actions(bodies, name, device), offbin.resolve(fat, device, name)
-            assert chosen.ok is (needs(expected) <= device.aspects)
-            if chosen.ok:
-                assert reached(chosen.images, name) == expected
+    late, ahead = split(ir, by), split(ir, by, device=device)
+    for name in KERNELS:
+        expected = live_actions(bodies, name, device)
+        runs = needs(expected) <= device.aspects
+        assert offbin.resolve(packed(late), device, name).ok is runs
+        assert any(name in image.symbols for image in ahead) is runs
+        for images in (late, ahead) if runs else ():
+            chosen = offbin.resolve(packed(images), device, name)
+            assert chosen.ok
+            assert reached(chosen.images, name) == expected
