@@ -16,7 +16,7 @@ from ..model.payload import Payload
 from ..system import toolchain
 from ..system.files import read_file
 from . import compile_inputs
-from .cc.selector import INCLUDE_OPTIONS
+from .cc.headers import INCLUDE_OPTIONS
 from .compile_job import CompileError, Job
 from .compile_options import check_options
 from .compile_sources import write_sources

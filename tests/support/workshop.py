@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import json
 
-from offbin.bundler.compiling.cc.selector import INCLUDE
+from offbin.bundler.compiling.cc.headers import INCLUDE
 
 from . import FIXTURES
 from .toolchains import Dpcpp, find

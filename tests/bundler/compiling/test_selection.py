@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 import offbin
-from offbin.bundler.compiling.cc.selector import INCLUDE
+from offbin.bundler.compiling.cc.headers import INCLUDE
 from offbin.formats.sycl import architectures, aspects
 from support import FIXTURES
 from support.samples import ADD_ON_IMAGES, REQUIREMENTS, image, pair, words, wrapped

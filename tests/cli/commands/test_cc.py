@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import offbin
-from offbin.bundler.compiling.cc.selector import INCLUDE
+from offbin.bundler.compiling.cc.headers import INCLUDE
 from support.command import refusal, run
 from support.ir import CONDITIONAL
 from support.samples import archive, image, main_image, pair

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import offbin
-from offbin.bundler.compiling.cc.selector import INCLUDE
+from offbin.bundler.compiling.cc.headers import INCLUDE
 from support.samples import ADD_ON_IMAGE, ADD_ON_IMAGES, EXPORTS, IMPORTS, REQUIREMENTS
 from support.toolchains import find
 from support.workshop import CORPUS, OWN, host_only
