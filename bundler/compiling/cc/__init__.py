@@ -16,6 +16,7 @@ steps        runs one tool on many images, each through the cache
 fingerprint  all that steers a tool, for the keys
 tools        what each device tool reads as it runs; only those listed are cached
 post_link    sycl-post-link, or `lowering` in its place; the stand-in for a driver's own run
+settled      the record of the device whose branches an object's finished images take
 lowering     cuts code with conditional calls into images, and has the real tool finish each
 selector     compiles and links include/offbin/selector.cpp, which chooses add-ons at start-up
 """

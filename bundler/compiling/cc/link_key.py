@@ -87,4 +87,6 @@ def _lowering(settings: Settings) -> tuple[object, ...]:
         if device
         else []
     )
-    return cache.own_version(), installed, list(_files_in(_PROFILES, ".toml")), facts
+    profiles = list(_files_in(_PROFILES, ".toml"))
+    record = settings.makes_object, settings.device_name
+    return cache.own_version(), installed, profiles, facts, record

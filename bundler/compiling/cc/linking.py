@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ....formats.base.errors import OffbinWarning, UsageError
 from ...system import toolchain
 from ...system.signals import SignalGuard
+from . import settled
 from .headers import with_headers
 from .launcher import Request
 
@@ -40,7 +41,7 @@ def check_host_link(arguments: Sequence[str], device: str | None) -> None:
     from .selector import WRAP_OPTIONS
 
     if device is not None:
-        _refuse_finished_add_ons(_objects(arguments), device)
+        _refuse_finished_branches(_objects(arguments), device)
     if _partial_output(arguments) or any(WRAP_OPTIONS[0] in argument for argument in arguments):
         return
     for found in _objects(arguments):
@@ -75,10 +76,10 @@ def _run(request: Request, added: Sequence[str], folder: str, linker_options: st
         from .post_link import Settings
         from .replay import replay
 
-        settings = Settings.of(request, linker_options)
+        settings = Settings.of(request, linker_options, makes_object=not added)
         objects = _objects(arguments) if request.links else []
         if request.device is not None:
-            _refuse_finished_add_ons(objects, request.device)
+            _refuse_finished_branches(objects, request.device)
         _warn_of_stock_headers(objects)
         printed = answer()
     if added and (wrapped := {found.path for found in objects if found.has_add_ons}):
@@ -125,13 +126,19 @@ def _objects(arguments: Sequence[str]) -> list["LinkedObject"]:
     return list(linked_objects(arguments))
 
 
-def _refuse_finished_add_ons(objects: Sequence["LinkedObject"], device: str) -> None:
-    """Raise if an input's branches would be chosen for the real device, and not for `device`."""
+def _refuse_finished_branches(objects: Sequence["LinkedObject"], device: str) -> None:
+    """Raise if an input's branches are past being settled for `device`."""
     if name := next((found.name for found in objects if found.has_add_ons), None):
         raise UsageError(
             f"{name} has add-on images, which --for cannot settle; make it with `offbin cc` or "
             f"`offbin split`, given --for {device} too"
         )
+    for found in objects:
+        if not settled.fit(found.settled_for, device):
+            raise UsageError(
+                f"{found.name} has finished images that take another device's branches; "
+                f"make it with `offbin cc --for {device}` too"
+            )
 
 
 def _warn_of_stock_headers(objects: Sequence["LinkedObject"]) -> None:

@@ -16,6 +16,7 @@ from ....formats.offload import bundle, bundle_id, compressed
 from ....formats.sycl.set_names import ADD_ON_IMAGES
 from ....formats.sycl.structs import BUNDLE_PREFIX, SELECTOR_SECTION
 from ...system.files import map_file
+from . import settled
 
 # include/offbin/mark.hpp leaves this section, which a final link drops.
 _HEADERS_SECTION = ".offbin.headers"
@@ -34,6 +35,7 @@ class LinkedObject(NamedTuple):
     has_selector: bool
     # Whether it was compiled with DPC++'s own conditionals, which leave no trace in device code.
     has_stock_headers: bool
+    settled_for: frozenset[str]  # of its finished images
 
 
 def linked_objects(arguments: Sequence[str]) -> Iterator[LinkedObject]:
@@ -73,15 +75,17 @@ def _described(path: str, name: str, data: Region) -> Iterator[LinkedObject]:
     head = data.head(len(bundle.MAGIC))
     if head.startswith((bundle.MAGIC, compressed.MAGIC)):
         parts = _bundled_parts(data, name)
+        settled_for = settled.names_in(b"".join(code.read() for _, code in parts))
         is_stock = not _has_marked_bitcode(parts) and _has_compiled_code(parts)
-        yield LinkedObject(path, name, False, False, is_stock)
+        yield LinkedObject(path, name, False, False, is_stock, settled_for)
     elif head.startswith(elf.MAGIC) and parse_header(data).e_type == elf.ET_REL:
         content = data.read()
         has_add_ons = f"{ADD_ON_IMAGES}\0".encode() in content
         if has_add_ons or f"{BUNDLE_PREFIX}sycl-".encode() in content:
             names = set(SectionTable(data).names())
             is_stock = _HEADERS_SECTION not in names and _has_compiled_code(_section_parts(data))
-            yield LinkedObject(path, name, has_add_ons, SELECTOR_SECTION in names, is_stock)
+            has_selector, settled_for = SELECTOR_SECTION in names, settled.names_in(content)
+            yield LinkedObject(path, name, has_add_ons, has_selector, is_stock, settled_for)
 
 
 def _bundled_parts(data: Region, name: str) -> _Parts:

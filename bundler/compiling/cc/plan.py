@@ -18,9 +18,10 @@ TO_IR, WRAPPER = "spirv-to-ir-wrapper", "clang-offload-wrapper"
 DEVICE_TOOLS = frozenset(
     (TO_IR, "llvm-link", POST_LINK, "file-table-tform", FOREACH, "llvm-spirv", WRAPPER)
 )
+LINKERS = r"(.*-)?(ld|ld\.\w+|lld|mold)(-[\d.]+)?"
 _HOST_TOOLS = re.compile(
-    r"clang-offload-(bundler|deps)|append-file|llc"
-    r"|(.*-)?(clang(\+\+)?|[gc]\+\+|gcc|ld|ld\.\w+|lld|mold|as|objcopy)(-[\d.]+)?"
+    rf"clang-offload-(bundler|deps)|append-file|llc|{LINKERS}"
+    r"|(.*-)?(clang(\+\+)?|[gc]\+\+|gcc|as|objcopy)(-[\d.]+)?"
 )
 _WORD = r'"(?:[^"\\]|\\.)*+"'
 _COMMAND = re.compile(rf"^(?: {_WORD})++\n", re.MULTILINE | re.DOTALL)

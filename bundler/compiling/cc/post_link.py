@@ -12,6 +12,7 @@ from ....formats.base.errors import UsageError
 from ...system import toolchain
 from ...system.files import map_file, read_file
 from ...system.job_server import JOBS
+from . import settled
 from .launcher import Request
 from .plan import POST_LINK
 from .steps import NO_CACHE
@@ -30,18 +31,20 @@ class Settings(NamedTuple):
     compiler: str
     arguments: list[str]
     linker_options: str  # the response file that takes the selector, if there is a host link
+    makes_object: bool  # rather than an executable or a library
     search_path: str
     jobs: int | None
     cache: bool
     device_name: str | None
 
     @classmethod
-    def of(cls, request: Request, linker_options: str) -> Self:
+    def of(cls, request: Request, linker_options: str, makes_object: bool) -> Self:
         """Return a request's settings. Raises `UsageError` if its device is unknown."""
         settings = cls(
             request.compiler,
             request.arguments,
             linker_options,
+            makes_object,
             os.getenv("COMPILER_PATH", ""),
             request.jobs,
             request.cache,
@@ -106,7 +109,10 @@ def lower_calls(command: Sequence[str], settings: Settings) -> bool:
     tool, *flags, dash_o, output, ir = command
     if dash_o != "-o" or "-ir-output-only" in flags:
         raise UsageError(f"conditional calls cannot be built when {POST_LINK} is run in this way")
-    return lower(tool, flags, output, ir, settings.device())
+    has_add_ons = lower(tool, flags, output, ir, settings.device())
+    if settings.makes_object and not has_add_ons:
+        settled.record(output.rpartition(",")[2], settings.device_name)
+    return has_add_ons
 
 
 def post_link(arguments: Sequence[str]) -> int:

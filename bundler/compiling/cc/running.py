@@ -1,13 +1,14 @@
 """What the parts of a replayed plan share: running commands side by side, and their output."""
 
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
 from ...system.processes import Ended, Program, run_all
-from .plan import Command
+from .plan import LINKERS, Command
 
 _SIGNALLED = 128  # a shell adds this to the number of the signal that ended a program
 
@@ -33,6 +34,8 @@ def failure_line(driver: str, error: StepError) -> bytes:
     if error.status - _SIGNALLED in signal.valid_signals():
         cause = f"due to signal: {signal.strsignal(error.status - _SIGNALLED)}"
     tool = os.path.basename(error.words[0])
+    if re.fullmatch(LINKERS, tool):  # editors look for the driver's words
+        tool = "linker"
     return os.fsencode(
         f"{driver}: error: {tool} command failed {cause} (use -v to see invocation)\n"
     )

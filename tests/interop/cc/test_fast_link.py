@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.toolchains import MissingToolchainError, find
-from support.workshop import OWN
+from support.workshop import CORPUS, OWN
 
 CPU, BOTH = "-fsycl-targets=spir64_x86_64", "-fsycl-targets=spir64,spir64_x86_64"
 PER_KERNEL = "-fsycl-device-code-split=per_kernel"
@@ -135,6 +135,7 @@ def test_failed_image_is_not_kept(build):
 def test_failed_host_link_has_the_linker_s_words(build):
     result = build.cc("icpx", "-fsycl", CPU, build.part(), check=False)
     assert (result.returncode, "undefined reference to `main'" in result.stderr) == (1, True)
+    assert "icpx: error: linker command failed with exit code 1" in result.stderr
 
 
 def test_interrupted_link_leaves_nothing(build):
@@ -163,3 +164,30 @@ def test_ccache_finds_the_second_compile(build, ccache_is_first):
     assert "\ndirect_cache_hit\t1\n" in build.run(*ccache, "--print-stats").stdout
     assert build.run(*front, "icpx", "-fsycl", "-shared", "edited.o").stderr == ""
     assert len(build.entries()) == 2
+
+
+@pytest.mark.parametrize("early", [True, False])
+def test_images_that_are_settled_for_another_device_are_refused(build, shop, early):
+    """They come from a compile with -fno-sycl-rdc, or from -fsycl-link."""
+    if early:
+        flags, code = ["icpx", "-fsycl", CPU, "-fno-sycl-rdc"], []
+        make = [*flags, "-c", CORPUS / "chain.cpp", "-o", "images.o"]
+    else:
+        flags, code = ["icpx", "-no-pie", "-lsycl"], [shop.compiled("chain", CPU)]
+        make = ["icpx", "-fsycl", CPU, "-fsycl-link", *code, "-o", "images.o"]
+    link = ["--for", "pvc", *flags, *code, "images.o"]
+    build.cc(*make)
+    refusal = build.cc(*link, check=False).stderr
+    assert "images.o has finished images that take another device's branches" in refusal
+    if not early:  # a second compile would show no more
+        build.cc("--for", "pvc", *make)
+        build.cc(*link)
+        assert shop.lines(build.folder / "a.out", on="cpu") == ["1"]
+
+
+def test_conditional_link_from_the_cache_has_its_selector(build, shop):
+    for _ in range(2):
+        before = build.entries()
+        build.cc("icpx", "-fsycl", shop.compiled("devices", "-O2"))
+    assert build.entries() == before
+    shop.check(build.folder / "a.out", "devices")
