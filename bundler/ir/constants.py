@@ -5,6 +5,7 @@ Native: each scalar is a SPIR-V specialization constant. Emulated: the kernel is
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from ...formats.base.errors import UnsupportedError, UsageError, within
@@ -66,6 +67,7 @@ class Lowering:
             f.key: f.order for f in self._module.functions() if f.key.startswith(_GETTERS)
         }
         self._types = Types(self._module)
+        self._bytes = cache(self._initial_bytes)  # many calls and parts read the same constant
 
     def lower(self, family: Sequence[Part]) -> list[RawSets]:
         """Rewrite a main part and its add-ons, and return the property sets of each."""
@@ -124,7 +126,7 @@ class Lowering:
             raise UnsupportedError("a specialization constant's name or default is no constant")
         return variable
 
-    def _bytes(self, variable: Variable, blank: bytes = b"\0") -> bytes:
+    def _initial_bytes(self, variable: Variable, blank: bytes = b"\0") -> bytes:
         shape = self._types.shape(variable.type)
         return self._types.constant_bytes(shape, variable.initializer, blank)
 

@@ -170,7 +170,11 @@ class Variable(Global):
 class Function(Global):
     """A function's definition or declaration."""
 
-    __slots__ = ()
+    __slots__ = ("_found_at",)
+
+    def __init__(self, key: str, text: str, order: int) -> None:
+        super().__init__(key, text, order)
+        self._found_at = 0
 
     @classmethod
     def parse(cls, text: str, order: int) -> "Function":
@@ -187,7 +191,9 @@ class Function(Global):
 
     @property
     def _name_at(self) -> int:
-        return _FUNCTION_NAME.match(self.head).start(1)  # type: ignore[union-attr]
+        if not self._found_at:
+            self._found_at = _FUNCTION_NAME.match(self.head).start(1)  # type: ignore[union-attr]
+        return self._found_at
 
     @property
     def convention(self) -> str:
