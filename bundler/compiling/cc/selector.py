@@ -8,9 +8,8 @@ from ....formats.base.errors import UnsupportedError
 from ...system import cache, toolchain
 from ...system.files import read_file
 from ...system.output import write_file
+from .headers import INCLUDE
 
-INCLUDE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "include")
-INCLUDE_OPTIONS = ("-isystem", os.path.join(INCLUDE, "stock"), "-isystem", INCLUDE)
 WRAP_OPTIONS = ("--wrap=__sycl_register_lib", "--wrap=__sycl_unregister_lib")
 _SOURCE = os.path.join(INCLUDE, "offbin", "selector.cpp")
 _PREVIEW = "-fpreview-breaking-changes"
