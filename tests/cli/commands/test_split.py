@@ -34,7 +34,12 @@ def test_summary_names_the_table():
 
 def test_json_lists_the_images():
     result = run("split", "two.ll", "--by", "kernel", "-o", "out", "--json")
-    assert result.json == {"schema": 1, "table": "out/images.table", "images": [0, 1]}
+    assert result.json == {
+        "schema": 1,
+        "table": "out/images.table",
+        "images": [0, 1],
+        "left_out": {},
+    }
 
 
 @pytest.mark.parametrize(
@@ -56,13 +61,25 @@ def test_function_may_come_from_another_file(more):
     assert [defined(parse(image).functions) for image in written()] == [["f", "k"]]
 
 
-@pytest.mark.parametrize("settle", [[], ["--for", "emulator.toml"]], ids=["at load", "ahead"])
-@pytest.mark.parametrize(("name", "status"), [("Guarded", 0), ("Unguarded", 1)])
+@pytest.mark.parametrize(
+    ("settle", "name", "status"),
+    [([], "Guarded", 0), ([], "Unguarded", 1), (["--for", "emulator.toml"], "Guarded", 0)],
+)
 def test_table_wraps_and_resolves_with_no_other_flag(settle, name, status):
     Path("emulator.toml").write_text('architecture = "unknown"\naspects = ["fp64"]')
     assert run("split", NEEDS_FP16, *settle, "-o", "out").status == 0
     assert run("wrap", "out/images.table", "-o", "out.o").status == 0
     assert run("resolve", "out.o", "--device", "emulator.toml", "--kernel", name).status == status
+
+
+def test_for_says_what_it_leaves_out():
+    Path("emulator.toml").write_text('architecture = "unknown"\naspects = ["fp64"]')
+    result = run("split", NEEDS_FP16, "--for", "emulator.toml", "-o", "out", "--json")
+    ((name, reason),) = result.json["left_out"].items()
+    assert offbin.demangle(name) == "main::Unguarded"
+    assert reason == "needs aspect fp16, which emulator.toml lacks"
+    assert f"left out main::Unguarded: it {reason}" in result.err
+    assert not any(name in image.symbols for image in written())
 
 
 def test_for_leaves_no_add_ons():
