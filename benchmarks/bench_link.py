@@ -42,15 +42,14 @@ def run(scratch):
 def _measure(folder, name, sources, kernels, options):
     dpcpp = Dpcpp()
     dpcpp.env["OFFBIN_CACHE"] = str(folder / "cache")
-    (folder / "part.cpp").write_text(SOURCE)
     edits = itertools.count(1)
 
     def build(source, device_edit=0, host_edit=0):
         macros = {"SOURCE": source, "RUN": f"run{source}", "KERNELS": kernels}
         macros |= {"DEVICE_EDIT": device_edit, "HOST_EDIT": 100 + host_edit}
         defined = [f"-D{macro}={value}" for macro, value in macros.items()]
-        output = ["-c", "part.cpp", "-o", f"{source}.o"]
-        dpcpp.cc("-O2", "-fPIC", *options, *defined, *output, cwd=folder)
+        (folder / f"{source}.cpp").write_text(SOURCE)
+        dpcpp.cc("-O2", "-fPIC", *options, *defined, "-c", f"{source}.cpp", cwd=folder)
 
     def time_link(job, before):
         link = ["icpx", "-fsycl", *options, "-shared", *(f"{n}.o" for n in range(sources))]
