@@ -59,19 +59,19 @@ def link_device_code(link: DeviceLink, settings: Settings) -> None:
 
 
 def _run_wave(wave: Sequence[Command], settings: Settings, effects: _Effects) -> None:
-    programs, loops = [], []
+    programs, loops_by_tool = [], dict[str, list[ForEach]]()
     for command in wave:
         if shortcuts.keep_ir(command):
             continue
         if command.tool == FOREACH and (loop := ForEach.parse(command.words[1:])):
-            loops.append(loop)
+            loops_by_tool.setdefault(loop.command[0], []).append(loop)
         elif command.tool == POST_LINK and has_conditional_calls(command.words):
             _lower(command, settings, effects)
         else:
             programs.append(command)
     effects.show(*run_together(programs, settings.jobs))
-    for loop in loops:
-        outcome = loop.run(settings.jobs)
+    for loop, *others in loops_by_tool.values():
+        outcome = loop.run(settings.jobs, beside=others)
         effects.show(outcome.stdout, outcome.stderr)
         if outcome.status:
             raise StepError(loop.command, outcome.status)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from ...system.files import read_file
 from .steps import Outcome, Step, run_steps
+from .translation import TRANSLATOR, run_translations
 
 _OPTIONS = (
     "in-file-list",
@@ -65,26 +66,36 @@ class ForEach(NamedTuple):
             command, lists, marks, output_list[0], output_mark[0], suffix, int(stated) or None
         )
 
-    def run(self, jobs: int | None = None) -> Outcome:
+    def run(self, jobs: int | None = None, beside: Sequence[Self] = ()) -> Outcome:
         """Run the command for each input as `run_steps` does, and write the list of outputs.
 
-        The outputs are in a new folder beside that list, which the caller removes.
+        `beside` has loops of the same tool, as for other targets, whose steps share the cores.
+        The outputs are in a new folder beside each list, which the caller removes.
         """
-        lists = [read_file(path).splitlines() for path in self.input_lists]
-        lists = [list(filter(None, lines)) for lines in lists]
-        if len(set(map(len, lists))) > 1:
+        loops = [self, *beside]
+        try:
+            steps_of_loops = [loop._steps() for loop in loops]
+        except ValueError:
             return Outcome(1, b"", b"llvm-foreach: the lists of inputs differ in length\n", False)
+        steps = [step for steps in steps_of_loops for step in steps]
+        tool = os.path.basename(self.command[0])
+        translates = tool == TRANSLATOR and all(len(step.inputs) == 1 for step in steps)
+        outcome = (run_translations if translates else run_steps)(steps, jobs or self.jobs)
+        if not outcome.status:
+            for loop, own in zip(loops, steps_of_loops, strict=True):
+                with open(loop.output_list, "wb") as file:
+                    file.writelines(os.fsencode(step.outputs[0]) + b"\n" for step in own)
+        return outcome
+
+    def _steps(self) -> list[Step]:
+        """Return a step for each input. Raises `ValueError` if the lists differ in length."""
+        lists = [filter(None, read_file(path).splitlines()) for path in self.input_lists]
         beside = os.path.dirname(os.path.abspath(self.output_list))
         folder = tempfile.mkdtemp(prefix="images-", dir=beside)
-        steps = [
+        return [
             self._step(list(map(os.fsdecode, row)), f"{folder}/{number}.{self.extension}")
             for number, row in enumerate(zip(*lists, strict=True))
         ]
-        outcome = run_steps(steps, jobs or self.jobs)
-        if not outcome.status:
-            with open(self.output_list, "wb") as file:
-                file.writelines(os.fsencode(step.outputs[0]) + b"\n" for step in steps)
-        return outcome
 
     def _step(self, inputs: Sequence[str], output: str) -> Step:
         paths = dict(zip([*self.input_marks, self.output_mark], [*inputs, output], strict=True))

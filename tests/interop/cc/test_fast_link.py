@@ -83,8 +83,9 @@ def test_archive_member_counts_by_its_device_code(build):
 
 def test_gpu_images_are_the_stock_link_s(build):
     need("ocloc")
-    target = "-fsycl-targets=intel_gpu_tgllp"
-    assert [build.link(build.part(target), "-shared", target) for _ in range(2)] == [3, 0]
+    target = "-fsycl-targets=intel_gpu_tgllp,intel_gpu_dg1"
+    cold, again = (build.link(build.part(target), "-shared", target) for _ in range(2))
+    assert (cold >= 4, again) == (True, 0)  # the two devices may share their SPIR-V
 
 
 @pytest.mark.parametrize(
