@@ -1,8 +1,6 @@
 """The whole SYCL link through `offbin cc`, beside the stock driver using all cores."""
 
-import itertools
 import os
-import shutil
 
 from harness import OFFBIN, Dpcpp, compare
 
@@ -42,26 +40,23 @@ def run(scratch):
 def _measure(folder, name, sources, kernels, options):
     dpcpp = Dpcpp()
     dpcpp.env["OFFBIN_CACHE"] = str(folder / "cache")
-    edits = itertools.count(1)
 
-    def build(source, device_edit=0, host_edit=0):
+    def build(source, output, device_edit=0, host_edit=0):
         macros = {"SOURCE": source, "RUN": f"run{source}", "KERNELS": kernels}
         macros |= {"DEVICE_EDIT": device_edit, "HOST_EDIT": 100 + host_edit}
-        defined = [f"-D{macro}={value}" for macro, value in macros.items()]
+        flags = ["-O2", "-fPIC", *options, *(f"-D{key}={value}" for key, value in macros.items())]
         (folder / f"{source}.cpp").write_text(SOURCE)
-        dpcpp.cc("-O2", "-fPIC", *options, *defined, "-c", f"{source}.cpp", cwd=folder)
+        dpcpp.cc(*flags, "-c", f"{source}.cpp", "-o", output, cwd=folder)
+        return output
 
-    def time_link(job, before):
-        link = ["icpx", "-fsycl", *options, "-shared", *(f"{n}.o" for n in range(sources))]
-        jobs = f"-fsycl-max-parallel-link-jobs={len(os.sched_getaffinity(0))}"
-        contenders = {
-            "icpx": [[*link, jobs, "-o", "stock.so"]],
-            "offbin cc": [[OFFBIN, "cc", *link, "-o", "ours.so"]],
-        }
-        compare(job, contenders, folder, runs=3, env=dpcpp.env, before=before)
-
-    for source in range(sources):
-        build(source)
-    time_link(f"link {name}, cold", lambda: shutil.rmtree(folder / "cache", ignore_errors=True))
-    time_link("only host code changed", lambda: build(0, host_edit=next(edits)))
-    time_link("one kernel changed", lambda: build(0, device_edit=next(edits)))
+    first, *others = (build(source, f"{source}.o") for source in range(sources))
+    link = ["icpx", "-fsycl", *options, "-shared", "-o", "library.so", *others]
+    jobs = f"-fsycl-max-parallel-link-jobs={len(os.sched_getaffinity(0))}"
+    # The turns come in this order, so each edit meets a cache that has seen only the cold link.
+    contenders = {
+        "icpx": [[*link, first, jobs]],
+        "offbin cc, cold": [["rm", "-rf", "cache"], [OFFBIN, "cc", *link, first]],
+        "only host code changed": [[OFFBIN, "cc", *link, build(0, "host.o", host_edit=1)]],
+        "one kernel changed": [[OFFBIN, "cc", *link, build(0, "kernel.o", device_edit=1)]],
+    }
+    compare(f"link {name}", contenders, folder, runs=3, env=dpcpp.env)
