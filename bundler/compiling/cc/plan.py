@@ -32,6 +32,7 @@ _PREAMBLE = re.compile(
     re.MULTILINE,
 )
 _DIAGNOSTIC = re.compile(r"\S+: (warning|remark|note|command line \w+)\b")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _OUTPUT_OPTIONS = ("-o=", "-output=", "--output=", "-outputs=", "--out-file-list=")
 _MAX_COMMAND = 1 << 19  # bytes, well within what the system lets a program be started with
 
@@ -82,7 +83,8 @@ def parse(printed: str, temporary: str) -> Plan:
     """Read what `-###` printed while $TMPDIR was `temporary`. Raises `NotUnderstoodError`."""
     lines = list(map(_words, _COMMAND.findall(printed)))
     diagnostics = _PREAMBLE.sub("", _COMMAND.sub("", printed))
-    if odd := [line for line in diagnostics.splitlines() if not _DIAGNOSTIC.match(line)]:
+    uncoloured = _COLOUR.sub("", diagnostics)
+    if odd := [line for line in uncoloured.splitlines() if not _DIAGNOSTIC.match(line)]:
         raise NotUnderstoodError(f"the driver printed {odd[0]!r}")
     paths = {path for words in lines for word in words for path in _paths(word, temporary)}
     folders = {temporary, *map(os.path.dirname, paths)}

@@ -54,6 +54,12 @@ def test_driver_s_own_warning_is_kept():
     assert re.fullmatch(r"icpx: warning: linked binaries do not .*\n", planned("gpu").diagnostics)
 
 
+def test_warning_in_colour_is_understood():
+    coloured = "icpx: \x1b[0;1;35mwarning: \x1b[0m\x1b[1munused\x1b[0m\n"
+    plan = parse(printed("jit").replace('\n "', f'\n{coloured} "', 1), TEMPORARY)
+    assert plan.diagnostics == coloured
+
+
 def test_host_compiler_reads_the_header_that_the_device_compiler_writes():
     device, footer, host = planned("one-step").before
     assert tools([device, footer, host]) == ["clang", "append-file", "g++"]
