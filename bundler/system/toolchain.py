@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from ...formats.base.errors import FormatError, OffbinError
+from ...formats.base.errors import FormatError, OffbinError, within
 
 _SYCL_COMPILERS = ("icpx", "clang++")
 _PROBE = "#include <sycl/version.hpp>\nlibsycl=__LIBSYCL_MAJOR_VERSION\n"
@@ -122,9 +122,9 @@ def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
     """
     for word in words:
         if word.startswith("@") and os.path.isfile(word[1:]) and depth < _MAX_RESPONSE_DEPTH:
-            with open(word[1:], "rb") as file:
-                content = file.read()
-            yield from expanded(_response_words(content), depth + 1)
+            with within(word[1:]), open(word[1:], "rb") as file:
+                inner = _response_words(file.read())
+            yield from expanded(inner, depth + 1)
         else:
             yield word
 

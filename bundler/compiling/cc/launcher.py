@@ -4,10 +4,12 @@ A build runs this once for each source, so all that only a link needs is importe
 """
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-from ....formats.base.errors import FormatError, UsageError
+from ....formats.base.errors import UsageError
 from ...system import toolchain
 from .headers import with_headers
 
@@ -30,8 +32,9 @@ class Request(NamedTuple):
 
     @property
     def links(self) -> bool:
-        """Whether the command goes on after compiling."""
-        return _NO_LINK.isdisjoint(self.arguments)
+        """Whether the command goes on after compiling. The linker has its own -E, -S and -M."""
+        pairs = pairwise(["", *self.arguments])
+        return _NO_LINK.isdisjoint(word for before, word in pairs if before != "-Xlinker")
 
 
 def cc(
@@ -74,28 +77,34 @@ def cc(
     compiler, *given = words
     arguments = list(toolchain.expanded(given))
     request = Request(launchers, compiler, given, arguments, jobs, cache, device)
-    if "-fsycl" not in arguments and not os.path.basename(compiler).startswith("dpcpp"):
+    options = {*arguments, *_configured(compiler, arguments)}
+    if "-fsycl" not in options and not os.path.basename(compiler).startswith("dpcpp"):
         if request.links:
             from .linking import check_host_link
 
             check_host_link(arguments, device)
         return toolchain.run_attached(command)
-    if "--offload-new-driver" in arguments or any(a.startswith("-fsyclbin") for a in arguments):
+    if "--offload-new-driver" in options or any(a.startswith("-fsyclbin") for a in options):
         raise UsageError(
             "--offload-new-driver links device code without sycl-post-link, so conditional calls "
             "would stay undefined; drop the option, or build without `offbin cc`"
         )
-    if request.links or _links_early(arguments):
+    if request.links or not _EARLY_DEVICE_LINK.isdisjoint(options):
         from .linking import link
 
         return link(request)
     return toolchain.run_attached([*launchers, compiler, *with_headers(given, arguments)])
 
 
-def _links_early(arguments: Sequence[str]) -> bool:
-    """Return whether compiling links the device code, as the command or $ICPXCFG may ask."""
-    configured = toolchain.expanded([f"@{os.getenv('ICPXCFG', '')}"])
-    try:
-        return not _EARLY_DEVICE_LINK.isdisjoint([*arguments, *configured])
-    except FormatError:  # such as a quote in a comment; the way of a link suits any command
-        return True
+def _configured(compiler: str, arguments: Sequence[str]) -> Iterator[str]:
+    """Yield the options that the driver takes from the configuration files that the user names."""
+    paths = (
+        [os.getenv("ICPXCFG", "")] if re.search("icpx|dpcpp", os.path.basename(compiler)) else []
+    )
+    for before, word in pairwise(["", *arguments]):
+        if before == "--config" or word.startswith("--config="):
+            paths.append(word.removeprefix("--config="))
+    for path in filter(os.path.isfile, paths):
+        with open(path, errors="replace") as file:
+            lines = [line for line in file if not line.lstrip().startswith("#")]
+        yield from toolchain.expanded([word.strip("'\"") for word in " ".join(lines).split()])

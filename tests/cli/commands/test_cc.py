@@ -103,6 +103,34 @@ def test_only_a_final_link_gets_linker_options(flag):
     assert not [word for word in cc("-fsycl", flag, "pairs.o")["words"] if "-Wl" in word]
 
 
+@pytest.mark.parametrize("flag", ["-E", "-S", "-M"])
+def test_linker_s_option_does_not_make_a_link_a_compile(flag):
+    assert "selector.o" in cc("-fsycl", "pairs.o", "-Xlinker", flag)["linker"]
+
+
+@pytest.mark.parametrize("option", ["--config=./a.cfg", "--config ./a.cfg", ""])
+def test_configuration_file_may_ask_for_sycl(monkeypatch, option):
+    monkeypatch.setenv("ICPXCFG", "" if option else "a.cfg")
+    Path("a.cfg").write_text("# it's not -fsycl\n-O2\n")
+    assert cc(*option.split(), "plain.o")["words"] == [*option.split(), "plain.o"]
+    Path("a.cfg").write_text("# it's SYCL\n-O2 -fsycl\n")
+    assert "selector.o" in cc(*option.split(), "pairs.o")["linker"]
+
+
+def test_configuration_of_icpx_does_not_count_for_another_compiler(monkeypatch):
+    monkeypatch.setenv("ICPXCFG", "a.cfg")
+    Path("a.cfg").write_text("-fsycl")
+    os.rename("icpx", "g++")
+    assert run("cc", "./g++", "-c", "a.cpp").status == 0
+    assert calls("driver")[-1]["words"] == ["-c", "a.cpp"]
+
+
+def test_malformed_response_file_is_named():
+    Path("outer").write_text("-fsycl @inner")
+    Path("inner").write_text("'a.o")
+    assert "inner: a response file is malformed" in refusal("cc", "./icpx", "@outer")
+
+
 @pytest.mark.parametrize("flag", ["--offload-new-driver", "-fsyclbin=input"])
 def test_new_driver_is_refused_in_a_nested_response_file(flag):
     Path("outer").write_text("-fsycl @inner")
