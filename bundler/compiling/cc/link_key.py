@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from ...system import cache, toolchain
 from ...system.files import read_file
+from . import settled
 from .fingerprint import fingerprint
 from .foreach import ForEach
 from .plan import DEVICE_TOOLS, FOREACH, Command, DeviceLink
@@ -81,12 +82,5 @@ def _lowering(settings: Settings) -> tuple[object, ...]:
     """Return what decides how conditional calls are built: offbin, its LLVM, and the profiles."""
     llvmlite = find_spec("llvmlite")
     installed = llvmlite and llvmlite.origin and toolchain.identity(llvmlite.origin)[:3]
-    device = settings.device()
-    facts = (
-        [sorted(v) if isinstance(v, frozenset) else v for v in vars(device).values()]
-        if device
-        else []
-    )
-    profiles = list(_files_in(_PROFILES, ".toml"))
-    record = settings.makes_object, settings.device_name
-    return cache.own_version(), installed, profiles, facts, record
+    profiles, device = list(_files_in(_PROFILES, ".toml")), settled.name_of(settings.device())
+    return cache.own_version(), installed, profiles, device, settings.makes_object

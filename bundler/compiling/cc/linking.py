@@ -128,13 +128,16 @@ def _objects(arguments: Sequence[str]) -> list["LinkedObject"]:
 
 def _refuse_finished_branches(objects: Sequence["LinkedObject"], device: str) -> None:
     """Raise if an input's branches are past being settled for `device`."""
+    from ...targets.device import Device
+
     if name := next((found.name for found in objects if found.has_add_ons), None):
         raise UsageError(
             f"{name} has add-on images, which --for cannot settle; make it with `offbin cc` or "
             f"`offbin split`, given --for {device} too"
         )
+    wanted = Device.named(device)
     for found in objects:
-        if not settled.fit(found.settled_for, device):
+        if not settled.fit(found.settled_for, wanted):
             raise UsageError(
                 f"{found.name} has finished images that take another device's branches; "
                 f"make it with `offbin cc --for {device}` too"

@@ -109,9 +109,10 @@ def lower_calls(command: Sequence[str], settings: Settings) -> bool:
     tool, *flags, dash_o, output, ir = command
     if dash_o != "-o" or "-ir-output-only" in flags:
         raise UsageError(f"conditional calls cannot be built when {POST_LINK} is run in this way")
-    has_add_ons = lower(tool, flags, output, ir, settings.device())
+    device = settings.device()
+    has_add_ons = lower(tool, flags, output, ir, device)
     if settings.makes_object and not has_add_ons:
-        settled.record(output.rpartition(",")[2], settings.device_name)
+        settled.record(output.rpartition(",")[2], device)
     return has_add_ons
 
 

@@ -117,6 +117,11 @@ def test_warning_comes_again_on_a_hit(build):
         assert build.result.stderr.count("Undefined function _Z6absentv") == 1
 
 
+def test_driver_s_warning_in_colour_does_not_lose_the_cache(build):
+    assert build.link(build.part(), "-shared", CPU, "-g", "-fcolor-diagnostics") == 3
+    assert "\x1b[" in build.result.stderr
+
+
 @pytest.mark.parametrize(("options", "flags"), [(["--no-cache"], []), ([], ["-v"])])
 def test_links_past_the_cache(build, options, flags):
     assert build.link(build.part(), "-shared", CPU, *flags, options=options) == 0
@@ -181,9 +186,13 @@ def test_images_that_are_settled_for_another_device_are_refused(build, shop, ear
     refusal = build.cc(*link, check=False).stderr
     assert "images.o has finished images that take another device's branches" in refusal
     if not early:  # a second compile would show no more
-        build.cc("--for", "pvc", *make)
-        build.cc(*link)
+        device = build.folder / "device.toml"
+        device.write_text('architecture = "pvc"')
+        build.cc("--for", device, *make)
+        build.cc(*link)  # the same device by another name
         assert shop.lines(build.folder / "a.out", on="cpu") == ["1"]
+        device.write_text('architecture = "tgllp"')
+        assert build.cc("--for", device, *link[2:], check=False).stderr.count("another device") == 1
 
 
 def test_conditional_link_from_the_cache_has_its_selector(build, shop):
