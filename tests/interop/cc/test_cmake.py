@@ -215,3 +215,17 @@ def test_another_device_builds_again_under_make(tmp_path):
     for device, compiles in ("x86_64", True), ("x86_64", False), ("intel_gpu_pvc", True):
         project.cmake(*make, f"-DOFFBIN_FOR={device}")
         assert ("Building CXX" in project.build()) == compiles
+
+
+@pytest.mark.parametrize(("option", "setting"), [("FOR device.toml", ""), ("", "device.toml")])
+def test_edited_device_file_builds_again(tmp_path, option, setting):
+    body = f"find_package(offbin)\nadd_executable(app main.cpp)\noffbin_enable(app {option})"
+    project, device = Project(tmp_path, body), tmp_path / "device.toml"
+    device.write_text('architecture = "pvc"')
+    project.configure(f"-DOFFBIN_FOR={setting}")
+    assert project.launcher("app") == [*LAUNCHER, "--for", str(device)]
+    project.build()
+    assert "no work to do" in project.build()
+    device.write_text('architecture = "tgllp"')
+    output = project.build()
+    assert ("Building CXX" in output, "Linking CXX" in output) == (True, True)
