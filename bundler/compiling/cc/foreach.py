@@ -76,7 +76,7 @@ class ForEach(NamedTuple):
         try:
             steps_of_loops = [loop._steps() for loop in loops]
         except ValueError:
-            return Outcome(1, b"", b"llvm-foreach: the lists of inputs differ in length\n", False)
+            return Outcome(1, b"", b"llvm-foreach: the lists of inputs differ in length\n")
         steps = [step for steps in steps_of_loops for step in steps]
         tool = os.path.basename(self.command[0])
         translates = tool == TRANSLATOR and all(len(step.inputs) == 1 for step in steps)

@@ -43,13 +43,11 @@ class Outcome(NamedTuple):
         status: 0, or the exit status of the step that failed, as a shell would give it.
         stdout: what the tools printed, or had printed when they were cached, in the steps' order.
         stderr: likewise.
-        is_cacheable: whether all succeeded and had a key, so that what follows may be cached too.
     """
 
     status: int
     stdout: bytes
     stderr: bytes
-    is_cacheable: bool
 
 
 class _Result(NamedTuple):
@@ -98,7 +96,7 @@ def run_steps(steps: Sequence[Step], jobs: int | None = None) -> Outcome:
             restore(others, result)
 
     run_all([_program(steps[numbers[0]]) for numbers in missing], on_end, jobs)
-    return _outcome([ends[number] for number in sorted(ends)], all(keys))
+    return _outcome([ends[number] for number in sorted(ends)])
 
 
 def _program(step: Step) -> Program:
@@ -113,12 +111,10 @@ def _with_cause(step: Step, ended: Ended) -> Ended:
     return ended._replace(stderr=ended.stderr + os.fsencode(line))
 
 
-def _outcome(ends: Sequence[Ended], have_keys: bool) -> Outcome:
+def _outcome(ends: Sequence[Ended]) -> Outcome:
     status = next((ended.status for ended in ends if ended.status), 0)
     stdout, stderr = b"".join(end.stdout for end in ends), b"".join(end.stderr for end in ends)
-    return Outcome(
-        status if status >= 0 else 128 - status, stdout, stderr, have_keys and not status
-    )
+    return Outcome(status if status >= 0 else 128 - status, stdout, stderr)
 
 
 def _input_size(step: Step) -> int:

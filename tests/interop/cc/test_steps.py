@@ -53,7 +53,7 @@ def test_images_and_messages_are_the_stock_tool_s_cold_and_cached(shop, link, ca
     assert all(expected)
     for name in ("cold", "again"):
         outcome = ForEach.parse(link(case, name)).run()
-        assert outcome == (0, stock.stdout.encode(), stock.stderr.encode(), True)
+        assert outcome == (0, stock.stdout.encode(), stock.stderr.encode())
         assert images() == expected
     usage = offbin.cache_usage()
     assert (usage.hits, usage.misses) == (len(expected), len(expected))

@@ -16,7 +16,7 @@ from support.steps import COPY
 def test_only_changed_content_is_built_whatever_the_files_are_called(bench):
     run_steps([bench.step("a", "one"), bench.step("b", "two")], jobs=1)
     outcome = run_steps([bench.step("c", "two"), bench.step("d", "three")])
-    assert outcome == (0, b"", b"", True)
+    assert outcome == (0, b"", b"")
     assert (bench.output("c"), bench.output("d")) == ("two", "three")
     assert bench.runs == ["one", "two", "three"]
 
@@ -51,7 +51,7 @@ def test_more_output_than_a_pipe_holds(bench):
 def test_failure_is_not_cached_and_stops_the_rest(bench, end, status, said):
     steps = [bench.step("a", "good one"), bench.step("b", "bad", f"{COPY}; {end}")]
     for _ in range(2):
-        assert run_steps([*steps, bench.step("c", "x")], jobs=1) == (status, b"", said, False)
+        assert run_steps([*steps, bench.step("c", "x")], jobs=1) == (status, b"", said)
     assert bench.runs == ["good one", "bad", "bad"]
 
 
@@ -64,7 +64,7 @@ def test_missing_output_is_an_error_and_is_not_cached(bench):
 def test_unknown_tool_always_runs(bench):
     tool = bench.stand_in("other-tool")
     steps = [bench.step(name, "one", tool=tool) for name in "ab"]
-    assert [run_steps(steps).is_cacheable for _ in range(2)] == [False, False]
+    assert [run_steps(steps).status for _ in range(2)] == [0, 0]
     assert (len(bench.runs), bench.output("b")) == (4, "one")
 
 
