@@ -5,6 +5,7 @@ headers      the options that give the compiler our headers
 linking      a link: asks the driver for its plan, or leaves the work to the driver
 objects      what the inputs of a link show: add-ons, a selector, the headers they had
 plan         reads the commands that `-###` prints, and finds the device link among them
+recorded     keeps our own options out of the command line that `-g` records
 replay       runs those commands
 shortcuts    those of them that only copy bytes
 device_link  runs the device link, or takes it whole from the cache

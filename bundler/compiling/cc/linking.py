@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # The options that link device code into an object, with that object's default name.
 _PARTIAL_LINKS = {"-fsycl-link": "a.o", "-r": "a.out"}
+_COLOURS = "-fcolor-diagnostics"
 # With these the driver does more than run its commands, or they share the standard input.
 _FOR_THE_DRIVER = frozenset(("-", "-v", "--verbose", "-###", "-time", "-fintelfpga"))
 _FOR_THE_DRIVER_PREFIXES = (
@@ -88,8 +89,9 @@ def _run(request: Request, added: Sequence[str], folder: str, linker_options: st
         words = with_headers(given, arguments, [*added, "-Wno-sycl-target"])  # it expects IR there
         with _asking_for_plan(request, words, temporary) as answer:
             printed = answer()
+    ours = [_COLOURS, *words[: words.index("--end-no-unused-arguments")]]
     with settings.applied():
-        status = replay(printed, temporary, settings) if printed else None
+        status = replay(printed, temporary, ours, settings) if printed else None
     if status is None:
         command = [*request.launchers, compiler, *words]
         return toolchain.run_attached(command, settings.install_stand_in(folder))
@@ -106,7 +108,7 @@ def _asking_for_plan(
         return nullcontext(lambda: "")
     # The driver chooses colours by its own standard error, which is not the terminal this time.
     has_colours = os.isatty(2) and os.getenv("TERM", "dumb") != "dumb" and not os.getenv("NO_COLOR")
-    colours = ["-fcolor-diagnostics"] if has_colours else []
+    colours = [_COLOURS] if has_colours else []
     quiet = ["--start-no-unused-arguments", *colours, "--end-no-unused-arguments"]
     return toolchain.started_for_log(
         [request.compiler, "-###", *quiet, *words], {"TMPDIR": temporary}

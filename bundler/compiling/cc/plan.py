@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from . import recorded
 from .foreach import ForEach
 
 BUNDLER, FOREACH, POST_LINK = "clang-offload-bundler", "llvm-foreach", "sycl-post-link"
@@ -79,9 +80,12 @@ class Plan(NamedTuple):
     diagnostics: str  # the driver's own warnings
 
 
-def parse(printed: str, temporary: str) -> Plan:
-    """Read what `-###` printed while $TMPDIR was `temporary`. Raises `NotUnderstoodError`."""
-    lines = list(map(_words, _COMMAND.findall(printed)))
+def parse(printed: str, temporary: str, ours: Sequence[str] = ()) -> Plan:
+    """Read what `-###` printed while $TMPDIR was `temporary`. Raises `NotUnderstoodError`.
+
+    `ours` has the options that stood between `-###` and those of the user.
+    """
+    lines = [recorded.as_given(_words(line), ours) for line in _COMMAND.findall(printed)]
     diagnostics = _PREAMBLE.sub("", _COMMAND.sub("", printed))
     uncoloured = _COLOUR.sub("", diagnostics)
     if odd := [line for line in uncoloured.splitlines() if not _DIAGNOSTIC.match(line)]:

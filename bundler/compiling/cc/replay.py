@@ -25,13 +25,13 @@ _SIDE_OUTPUT = re.compile(
 )
 
 
-def replay(printed: str, temporary: str, settings: Settings) -> int | None:
+def replay(printed: str, temporary: str, ours: Sequence[str], settings: Settings) -> int | None:
     """Run the plan that `-###` printed, and return the exit status that the driver would have.
 
     None means that the plan is not understood, and that nothing has run.
     """
     try:
-        plan = parse(printed, temporary)
+        plan = parse(printed, temporary, ours)
         for folder in plan.folders:
             os.makedirs(folder, exist_ok=True)
         for path in plan.linker_scripts:

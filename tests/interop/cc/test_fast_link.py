@@ -105,6 +105,15 @@ def test_sources_are_compiled_and_linked_in_one_step(build):
     assert (result.returncode, "undeclared identifier 'HOST'" in result.stderr) == (1, True)
 
 
+def test_recorded_command_line_is_the_user_s(build):
+    (build.folder / "a.cpp").write_text("__attribute__((sycl_device)) int f() { return 1; }")
+    build.temporary = build.folder / "a b"
+    build.temporary.mkdir()
+    build.env["TMPDIR"] = str(build.temporary)
+    cold, again = (build.link("-shared", "-fPIC", "-g", "-O2", "-sox", "a.cpp") for _ in range(2))
+    assert (cold > 0, again) == (True, 0)
+
+
 def test_program_from_the_cache_runs(build, shop):
     assert [build.link(shop.compiled("plain")) for _ in range(2)] == [2, 0]
     shop.lines(build.folder / "out", on="cpu")
