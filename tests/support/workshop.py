@@ -24,7 +24,7 @@ class Workshop(Dpcpp):
         self.env["OFFBIN_CACHE"] = str(folder / "cache")
 
     def once(self, source, *flags, make):
-        digest = hashlib.sha256(repr((source, flags)).encode()).hexdigest()[:8]
+        digest = hashlib.sha256(repr((source, flags, make.__name__)).encode()).hexdigest()[:8]
         path = self.folder / f"{source.stem}-{digest}.o"
         with open(path.with_suffix(".lock"), "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
