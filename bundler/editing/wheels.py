@@ -23,11 +23,12 @@ _BLOCK = 1 << 20
 
 
 def replace(
-    data: Region, contents: Mapping[str, Sequence[Piece]], only_smaller: bool = False
+    data: Region, contents: Mapping[str, Sequence[Piece] | None], only_smaller: bool = False
 ) -> tuple[list[Piece], list[str]]:
-    """Return the new wheel, and the names of the members that were replaced.
+    """Return the new wheel, and the names of the members that were replaced or deleted.
 
-    With `only_smaller`, a member stays as it is unless it then takes less room in the wheel.
+    A member whose content is None is deleted, with its row of RECORD. With `only_smaller`, a member
+    stays as it is unless it then takes less room in the wheel.
     """
     with zipfile.ZipFile(data.stream()) as wheel:
         entries, comment, names = wheel.infolist(), wheel.comment, wheel.namelist()
@@ -40,8 +41,12 @@ def replace(
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise FormatError(f"damaged zip file: {error}") from None
     members = {entry.filename: codec.Member(entry, codec.stored(data, entry)) for entry in entries}
-    rows = {}
+    rows: dict[str, list[str]] = {}
     for name, pieces in contents.items():
+        if pieces is None:
+            del members[name]
+            rows[name] = []
+            continue
         member, digest = _member(members[name].entry, pieces)
         if not only_smaller or member.entry.compress_size < members[name].entry.compress_size:
             members[name] = member
@@ -59,8 +64,8 @@ def _with_rows(record: bytes, rows: Mapping[str, list[str]]) -> bytes:
     except csv.Error as error:
         raise FormatError(f"damaged RECORD: {error}") from None
     listed = {row[0] for row in old}
-    writer.writerows(rows.get(row[0], row) for row in old)
-    writer.writerows(row for name, row in rows.items() if name not in listed)
+    writer.writerows(filter(None, (rows.get(row[0], row) for row in old)))
+    writer.writerows(row for name, row in rows.items() if row and name not in listed)
     return encode_name(output.getvalue())
 
 
