@@ -1,6 +1,7 @@
 """Removing the images that no program can ask for on the named devices."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ..containers.rows import BARE_IMAGE, format_of
@@ -28,6 +29,7 @@ def prune(
     allow_empty: bool = False,
     drop_ir: bool = False,
     pin: bool = False,
+    remove_files: bool = False,
 ) -> Outcome:
     """Remove the device code that none of the devices can load.
 
@@ -43,6 +45,7 @@ def prune(
         allow_empty: let a file lose all its device code.
         drop_ir: also remove SYCL's IR where native code fits. Input bundles then fail.
         pin: move and shorten no container.
+        remove_files: delete the files of a wheel or folder that hold only other GPUs' builds.
 
     Returns:
         The sizes of each file, the kernels that lack code, and what was left as it is.
@@ -54,40 +57,77 @@ def prune(
     chosen = Device.each(devices)
     if not chosen:
         raise UsageError("name the devices to keep code for")
-    notes: list[str] = []
-    uncovered: list[Uncovered] = []
+    decisions: list[Decision] = []
 
-    def decide(fat: FatBinary) -> Changes:
-        # A program opens these by name, so they are neither judged nor removed.
-        bare = [one for one in fat.containers if format_of(one) is BARE_IMAGE]
-        if bare:
-            more = f", like {len(bare) - 1} more" if len(bare) > 1 else ""
-            notes.append(f"{bare[0].origin}: left as it is{more}: it is a bare image")
-        kept = {image for one in bare for image in one.images}
-        shown: set[Image] = set()
-        lacks: list[tuple[FatBinary, Witness]] = []
-        for file, loaded, found in _judged_files(fat, chosen, drop_ir):
-            kept |= loaded
-            shown.update(witness.image for witness in found)
-            uncovered.extend(_uncovered(file, found))
-            lacks += ((file, witness) for witness in found)
-        notes.extend(_lack_notes(fat, lacks))
-        if shown:
-            shown |= _evidence(fat, chosen, kept, shown, allow_empty)
-        kept |= shown
-        removed = {image.index: None for image in fixed.changeable(fat.root) if image not in kept}
-        return Changes(removed, pin=pin, witnesses=frozenset(image.index for image in shown))
+    def changes_for(fat: FatBinary) -> Changes:
+        decisions.append(
+            decide(
+                fat,
+                chosen,
+                allow_empty=allow_empty,
+                drop_ir=drop_ir,
+                pin=pin,
+                remove_files=remove_files,
+            )
+        )
+        return decisions[0].changes
 
     outcome = apply(
         path,
-        decide,
+        changes_for,
         output,
         in_place=in_place,
         dry_run=dry_run,
         allow_empty=allow_empty,
         spare_emptied=True,
     )
-    return outcome._replace(notes=(*outcome.notes, *notes), uncovered=tuple(uncovered))
+    return decisions[0].added_to(outcome)
+
+
+class Decision(NamedTuple):
+    """What `prune` is to change in one input, and what it has to say of that."""
+
+    changes: Changes
+    notes: tuple[str, ...]
+    uncovered: tuple[Uncovered, ...]
+
+    def added_to(self, outcome: Outcome) -> Outcome:
+        """Return the outcome of carrying out the changes, with what was found in deciding them."""
+        return outcome._replace(notes=(*outcome.notes, *self.notes), uncovered=self.uncovered)
+
+
+def decide(
+    fat: FatBinary,
+    devices: Sequence[Device],
+    *,
+    allow_empty: bool = False,
+    drop_ir: bool = False,
+    pin: bool = False,
+    remove_files: bool = False,
+) -> Decision:
+    """Work out what an opened input loses for these devices. The options are those of `prune`."""
+    notes: list[str] = []
+    uncovered: list[Uncovered] = []
+    # A program opens these by name, so they are neither judged nor removed.
+    bare = [one for one in fat.containers if format_of(one) is BARE_IMAGE]
+    if bare:
+        more = f", like {len(bare) - 1} more" if len(bare) > 1 else ""
+        notes.append(f"{bare[0].origin}: left as it is{more}: it is a bare image")
+    kept = {image for one in bare for image in one.images}
+    shown: set[Image] = set()
+    lacks: list[tuple[FatBinary, Witness]] = []
+    for file, loaded, found in _judged_files(fat, devices, drop_ir):
+        kept |= loaded
+        shown.update(witness.image for witness in found)
+        uncovered.extend(_uncovered(file, found))
+        lacks += ((file, witness) for witness in found)
+    notes.extend(_lack_notes(fat, lacks))
+    if shown:
+        shown |= _evidence(fat, devices, kept, shown, allow_empty)
+    kept |= shown
+    removed = {image.index: None for image in fixed.changeable(fat.root) if image not in kept}
+    changes = Changes(removed, pin=pin, witnesses=frozenset(image.index for image in shown))
+    return Decision(changes, tuple(notes), tuple(uncovered))
 
 
 def _judged_files(
