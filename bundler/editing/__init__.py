@@ -9,8 +9,10 @@ edit              change chosen images: `replacement` (code), `edit_values` (pro
 `apply` carries that out, in these steps:
 
 fixed             the images that never change
+deleting          the whole files that go
 custody           finds the containers that must not change
 plan              has each format's editor make the new bytes; `wheels` does a wheel's members
 read_only         the packages and damaged archives that stay whole
+record            the hashes and sizes that a wheel or an installed distribution lists
 readback          reads the result back, before it takes its name
 """

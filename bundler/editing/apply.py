@@ -1,7 +1,7 @@
 """Carrying out `Changes` on a file, an archive, a wheel or a folder."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError, within
@@ -10,10 +10,11 @@ from ..containers.rows import BARE_IMAGE, FILE_TABLE, format_of
 from ..model.changes import Changes
 from ..model.file import FatBinary, File, Packaging
 from ..model.image import Image
+from ..model.notes import Note, stored_size
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath
-from . import custody, fixed, read_only, readback
+from . import custody, deleting, fixed, read_only, readback
 from .plan import new_content
 
 
@@ -27,6 +28,7 @@ class EditedFile(NamedTuple):
         kept: the number of images that it still has.
         removed: the number that it lost.
         changed: whether any byte differs.
+        deleted: the number of whole files that went: 1 for the file itself, or a wheel's members.
     """
 
     path: str
@@ -35,6 +37,7 @@ class EditedFile(NamedTuple):
     kept: int
     removed: int
     changed: bool
+    deleted: int = 0
 
 
 class Uncovered(NamedTuple):
@@ -57,7 +60,7 @@ class Outcome(NamedTuple):
     Attributes:
         path: the input.
         output: where the result was written; None after a dry run.
-        files: what became of the file; of a folder, those files that have device code.
+        files: what became of the file; of a folder, those files that have device code or went.
         notes: what was not moved, not changed or not read, and why.
         uncovered: from `prune`, what has no code for one of the devices.
         unread: those of the notes that are about code which could not be read.
@@ -81,6 +84,13 @@ class Outcome(NamedTuple):
         return sum(one.new_size for one in self.files)
 
 
+class Plan(NamedTuple):
+    """One way to change an input, worked out in full and not yet written."""
+
+    outcome: Outcome  # as of a dry run
+    revision: publish.Revision
+
+
 def apply(
     path: StrPath,
     decide: Callable[[FatBinary], Changes],
@@ -91,55 +101,16 @@ def apply(
     allow_empty: bool = False,
     spare_emptied: bool = False,
 ) -> Outcome:
-    """Open `path`, ask `decide` once for the changes, and write the result.
-
-    With `spare_emptied`, a file that would lose all its code stays whole if another keeps some,
-    and so does a container that cannot be changed safely.
-    """
+    """Open `path`, ask `decide` once for the changes, and write the result."""
     path, output = os.fspath(path), None if output is None else os.fspath(output)
-    _check_request(path, output, in_place, dry_run)
-    fat = scan.open(path)
-    if any(format_of(container) is FILE_TABLE for container in fat.containers):
-        raise UsageError("is a file table; change its rows or its files, and wrap it again").at(
-            path
-        )
-    if not fat.images:
-        first = next((f"{c.origin}: {c.unopened}" for c in fat.unopened), None)
-        raise UsageError(first or f"{path}: holds no images")
-    read_only.check(fat.root)
-    unread = tuple(f"{one.origin}: left as it is: {one.unopened}" for one in fat.unopened)
-    notes = list(unread)
-    changes = read_only.sparing(fat.root, decide(fat), spare_emptied, notes)
-    files = [one for one in _own_files(fat.root, changes, notes) if not read_only.reason(one)]
-    libraries = [library for file in files for library in file.libraries()]
-    notes += fixed.notes(libraries)
-    libraries = [library for library in libraries if fixed.changeable(library)]
-    changes = _without_lone_witnesses(libraries, changes, allow_empty)
-    if not allow_empty:
-        changes = _without_emptying(libraries, changes, spare_emptied, notes)
-    if spare_emptied:
-        changes = custody.sparing_held(files, changes, notes)
-    notes += (note for library in libraries for note in _lost_kinds(library, changes))
-    summaries, results = [], []
-    for file in files:
-        with within(file.origin):
-            pieces = new_content(file, changes, notes)
-        if file.images():
-            summaries.append(_summary(file, changes, pieces))
-        if pieces is not None:
-            results.append(_result(file, changes, pieces))
-    if dry_run:
-        output = None
-    elif output is None:
-        publish.in_place(output := path, results)
-    elif os.path.isdir(path):
-        publish.as_folder(path, results, output)
-    else:
-        publish.as_file(path, results[0] if results else None, output)
-    return Outcome(path, output, tuple(summaries), tuple(notes), unread=unread)
+    check_request(path, output, in_place, dry_run)
+    fat = open_input(path)
+    plan = planned(fat, decide(fat), allow_empty=allow_empty, spare_emptied=spare_emptied)
+    return plan.outcome if dry_run else write([(plan, output)])[0]
 
 
-def _check_request(path: str, output: str | None, in_place: bool, dry_run: bool) -> None:
+def check_request(path: str, output: str | None, in_place: bool, dry_run: bool) -> None:
+    """Refuse a request that names no single place for its result, before the work begins."""
     if output is not None and in_place:
         raise UsageError("give either -o or --in-place, not both")
     if not (output or in_place or dry_run):
@@ -150,6 +121,83 @@ def _check_request(path: str, output: str | None, in_place: bool, dry_run: bool)
         publish.check_output(path, output)
 
 
+def open_input(path: str) -> FatBinary:
+    """Open a path, and refuse it if it has nothing that an edit could change."""
+    fat = scan.open(path)
+    if any(format_of(container) is FILE_TABLE for container in fat.containers):
+        raise UsageError("is a file table; change its rows or its files, and wrap it again").at(
+            path
+        )
+    if not fat.images:
+        first = next((f"{c.origin}: {c.unopened}" for c in fat.unopened), None)
+        raise UsageError(first or f"{path}: holds no images")
+    read_only.check(fat.root)
+    return fat
+
+
+def planned(
+    fat: FatBinary, changes: Changes, *, allow_empty: bool = False, spare_emptied: bool = False
+) -> Plan:
+    """Work out the new bytes. `fat` stays as it is, and can be planned again with other changes.
+
+    With `spare_emptied`, a file that would lose all its code stays whole if another keeps some,
+    and so does a container that cannot be changed safely.
+    """
+    whole = fat.root
+    root = deleting.remainder(whole, changes)
+    unread = tuple(f"{c.origin}: left as it is: {c.unopened}" for c in FatBinary(root).unopened)
+    notes = list(unread)
+    if not (allow_empty or root.images()):
+        raise _emptying(whole, whole.images())
+    changes = read_only.sparing(root, changes, spare_emptied, notes)
+    files = [one for one in _own_files(root, changes, notes) if not read_only.reason(one)]
+    libraries = [library for file in files for library in file.libraries()]
+    notes += fixed.notes(libraries)
+    libraries = [library for library in libraries if fixed.changeable(library)]
+    changes = _without_lone_witnesses(libraries, changes, allow_empty)
+    if not allow_empty:
+        changes = _without_emptying(libraries, changes, spare_emptied, notes)
+    if spare_emptied:
+        changes = custody.sparing_held(files, changes, notes)
+    notes += (note for library in libraries for note in _lost_kinds(library, changes))
+    before = {file.origin: file for file in (whole, *whole.members)}
+    summaries, results = [], []
+    for file in files:
+        with within(file.origin):
+            pieces = new_content(file, changes, notes)
+        if before[file.origin].images() or pieces is not None:
+            summaries.append(_summary(before[file.origin], file, changes, pieces))
+        if pieces is not None:
+            results.append(_result(file, changes, pieces))
+    gone = deleting.of_folder(whole, changes, notes)
+    for origin in gone:
+        images = len(before[origin].images()) if origin in before else 0
+        summaries.append(
+            EditedFile(origin.file, os.lstat(origin.file).st_size, 0, 0, images, True, 1)
+        )
+    path = whole.origin.file
+    return Plan(
+        Outcome(path, None, tuple(summaries), tuple(notes), unread=unread),
+        publish.Revision(path, results, [origin.file for origin in gone]),
+    )
+
+
+def write(plans: Iterable[tuple[Plan, str | None]]) -> list[Outcome]:
+    """Write each plan to its output, or with None in place, and give them their names: all or none.
+
+    The plans are taken one at a time, so a generator need not hold them all.
+    """
+    outcomes = []
+
+    def revisions() -> Iterator[tuple[publish.Revision, str | None]]:
+        for (outcome, revision), output in plans:
+            outcomes.append(outcome._replace(output=output or outcome.path))
+            yield revision, output
+
+    publish.together(revisions())
+    return outcomes
+
+
 def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     """Return each file of a folder once, whatever its names, and none outside the folder."""
     if root.packaging is not Packaging.FOLDER:
@@ -158,7 +206,7 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     inside = os.path.join(os.path.realpath(root.origin.file), "")
     for file in (member for member in root.members if member.data is not None):
         if not os.path.realpath(file.origin.file).startswith(inside):
-            notes.append(f"{file.origin}: left as it is: the link leads out of the folder")
+            notes.append(Note.left(deleting.LEADS_OUT, stored_size(file.images())).at(file.origin))
             continue
         first = own.setdefault(key := publish.inode(file.origin.file), file)
         if not any(image.index in changes.images for image in first.images()):
@@ -189,17 +237,25 @@ def _without_emptying(
         return changes
     bare = sum(any(format_of(c) is BARE_IMAGE for c in one.containers) for one in libraries)
     if not spare or len(emptied) + bare >= len(libraries):
-        raise UsageError(
-            f"would lose all its device code, which is for "
-            f"{_targets(fixed.changeable(emptied[0]))}; give --allow-empty if that is meant"
-        ).at(emptied[0].origin)
+        raise _emptying(emptied[0], fixed.changeable(emptied[0]))
     notes += (
-        f"{one.origin}: left as it is: it has no code for these devices, only for "
-        f"{_targets(fixed.changeable(one))}; --allow-empty removes that"
+        Note.left(
+            f"it has no code for these devices, only for {_targets(fixed.changeable(one))}; "
+            "--allow-empty removes that",
+            stored_size(fixed.changeable(one)),
+            "no code for these devices; --allow-empty removes it",
+        ).at(one.origin)
         for one in emptied
     )
     spared = {image.index for one in emptied for image in one.images()}
     return changes._replace(images={n: i for n, i in changes.images.items() if n not in spared})
+
+
+def _emptying(file: File, images: Sequence[Image]) -> UsageError:
+    return UsageError(
+        f"would lose all its device code, which is for {_targets(images)}; "
+        "give --allow-empty if that is meant"
+    ).at(file.origin)
 
 
 def _lost_kinds(library: File, changes: Changes) -> Iterator[str]:
@@ -208,19 +264,25 @@ def _lost_kinds(library: File, changes: Changes) -> Iterator[str]:
     kept = {image.kind for image in images if changes.result(image)}
     for kind in sorted({image.kind for image in images} - kept) if kept else ():
         targets = _targets([image for image in images if image.kind == kind])
-        yield f"{library.origin}: keeps none of its {kind} code, which was for {targets}"
+        cause = f"keeps none of its {kind} code"
+        yield Note(f"{cause}, which was for {targets}", cause).at(library.origin)
 
 
 def _targets(images: Sequence[Image]) -> str:
     return ", ".join(dict.fromkeys(image.target for image in images))
 
 
-def _summary(file: File, changes: Changes, pieces: Sequence[Piece] | None) -> EditedFile:
-    results = list(map(changes.result, file.images()))
-    size, removed = len(file.content), results.count(None)
-    new_size = size if pieces is None else total_size(pieces)
+def _summary(old: File, file: File, changes: Changes, pieces: Sequence[Piece] | None) -> EditedFile:
+    """Sum up one file. `old` is the same file with the members that are deleted."""
+    kept, size = sum(changes.result(image) is not None for image in file.images()), len(old.content)
     return EditedFile(
-        file.origin.file, size, new_size, len(results) - removed, removed, pieces is not None
+        file.origin.file,
+        old_size=size,
+        new_size=size if pieces is None else total_size(pieces),
+        kept=kept,
+        removed=len(old.images()) - kept,
+        changed=pieces is not None,
+        deleted=len(deleting.of_wheel(file, changes)),
     )
 
 

@@ -11,9 +11,10 @@ from ..containers.rows import format_of
 from ..model.changes import Changes
 from ..model.file import Container, File, Host, Packaging
 from ..model.image import Image
+from ..model.notes import Note, stored_size
 from ..system.spool import spooled
 from ..system.streams import blocks
-from . import custody, fixed, read_only
+from . import custody, deleting, fixed, read_only
 
 _Jobs = dict[Format, list[Container]]  # the containers that each format's editor gets
 
@@ -28,16 +29,20 @@ def new_content(file: File, changes: Changes, notes: list[str]) -> list[Piece] |
     own: list[str] = []
     if file.packaging is Packaging.SINGLE:
         pieces = _file(file, changes, own)
-        own = [f"{file.origin}: {note}" for note in dict.fromkeys(own)]
+        own = [Note.of(note).at(file.origin) for note in dict.fromkeys(own)]
         if file.data:
             file.data.release()
     else:
         pieces = _collection(file, changes, own)
     if changes.compress and pieces is not None and total_size(pieces) > len(file.content):
-        notes.append(f"{file.origin}: left as it is: compressing it would make it larger")
+        notes.append(_left(file, "compressing it would make it larger"))
         return None
     notes += own
     return pieces
+
+
+def _left(file: File, why: str) -> Note:
+    return Note.left(why, stored_size(file.images())).at(file.origin)
 
 
 def _collection(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
@@ -48,7 +53,7 @@ def _collection(file: File, changes: Changes, notes: list[str]) -> list[Piece] |
         with within(name):
             if (pieces := new_content(member, changes, notes_of.setdefault(name, []))) is not None:
                 changed.append((member, pieces))
-    result = None
+    result, deleted = None, deleting.of_wheel(file, changes)
     if changed and file.packaging is Packaging.THIN_ARCHIVE:
         raise UnsupportedError(
             "a thin archive only names its members; edit those, and run ar again"
@@ -59,17 +64,17 @@ def _collection(file: File, changes: Changes, notes: list[str]) -> list[Piece] |
         result = archive_edit.replace(
             file.content, [(member.content, new) for member, new in changed]
         )
-    elif changed:
+    elif changed or deleted:
         from . import wheels
 
         contents = {member.origin.members[-1]: new for member, new in changed}
         pieces, replaced = wheels.replace(
-            file.content, contents, only_smaller=bool(changes.compress)
+            file.content, contents | dict.fromkeys(deleted), only_smaller=bool(changes.compress)
         )
         result = pieces if replaced else None
-        for name in contents.keys() - replaced:
-            reason = "the wheel's own compression packs it better"
-            notes_of[name] = [f"{file.origin.inside(name)}: left as it is: {reason}"]
+        for member, _ in changed:
+            if (name := member.origin.members[-1]) not in replaced:
+                notes_of[name] = [_left(member, "the wheel's own compression packs it better")]
     notes += (note for own in notes_of.values() for note in own)
     return result
 
@@ -126,7 +131,8 @@ def _around_held(jobs: _Jobs, held: custody.Held, changes: Changes, notes: list[
         images = [image for container in containers for image in container.images]
         # The SYCL editor gives all payloads their form at once.
         if row.records_payloads and not held.images.keys().isdisjoint(images):
-            notes.append("left as it is: the rest of the SYCL code, which changes only as a whole")
+            why = "the rest of the SYCL code, which changes only as a whole"
+            notes.append(Note.left(why, stored_size(set(images).difference(held.images))))
         elif not held.images.keys() >= set(images):
             remaining[row] = containers
     return remaining

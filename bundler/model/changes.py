@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from .image import Image
+from .image import Image, Origin
 
 
 class Changes(NamedTuple):
@@ -19,6 +19,9 @@ class Changes(NamedTuple):
     pin: bool = False  # the safe mode: no container moves or gets shorter
     # Images that stay only to show what a device lacks. A file with no others counts as emptied.
     witnesses: frozenset[int] = frozenset()
+    # Whole files of a folder or a wheel that go, with or without device code. The symbolic links to
+    # one go with it. Another hard link is a file of its own, and goes if it is named too.
+    deleted: frozenset[Origin] = frozenset()
 
     def result(self, image: Image) -> Image | None:
         """Return what an image becomes: itself, its replacement, or None if it goes."""

@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
@@ -23,19 +23,51 @@ class Result(NamedTuple):
     check: Callable[[str], None]  # raises if the file of this name is wrong
 
 
+class Revision(NamedTuple):
+    """All that changes in one input, which is a file or a folder."""
+
+    path: str
+    results: Sequence[Result]
+    deleted: Sequence[str] = ()  # files of the folder; the symbolic links to them go too
+
+
 def inode(path: str) -> Inode:
     """Return the device and inode numbers, which all the hard links of a file share."""
     status = os.stat(path)
     return status.st_dev, status.st_ino
 
 
-def regular_files(folder: str) -> Iterator[str]:
-    """Yield the paths of all regular files under a folder, in order of name. Links are skipped."""
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Yield all under a folder but the folders, in order of name. No link is followed."""
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.is_dir(follow_symlinks=False):
-            yield from regular_files(entry.path)
-        elif entry.is_file(follow_symlinks=False):
-            yield entry.path
+            yield from _entries(entry.path)
+        else:
+            yield entry
+
+
+def regular_files(folder: str) -> Iterator[str]:
+    """Yield the paths of all regular files under a folder, in order of name. Links are skipped."""
+    return (entry.path for entry in _entries(folder) if entry.is_file(follow_symlinks=False))
+
+
+def names_gone(revision: Revision) -> set[str]:
+    """Return the names that a revision deletes, with its links, below the folder's real path."""
+    gone = set(map(own_name, revision.deleted))
+    if not gone:
+        return gone
+    links = [one.path for one in _entries(os.path.realpath(revision.path)) if one.is_symlink()]
+    targets = {
+        link: own_name(os.path.join(os.path.dirname(link), os.readlink(link))) for link in links
+    }
+    while dangling := {link for link in targets.keys() - gone if targets[link] in gone}:
+        gone |= dangling
+    return gone
+
+
+def own_name(path: str) -> str:
+    """Return the real path of a name itself, which may be that of a symbolic link."""
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
 
 
 def check_output(path: str, output: str) -> None:
@@ -60,15 +92,31 @@ def check_output(path: str, output: str) -> None:
         raise UsageError("exists; the output must be a new or empty folder").at(output)
 
 
-def as_file(path: str, result: Result | None, output: str) -> None:
-    """Write the result as `output`, or with None, a copy of `path`."""
-    with blaming(output):
-        all_or_nothing(lambda staging: _write(staging.temporary_for(output), path, result))
+def together(revisions: Iterable[tuple[Revision, str | None]]) -> None:
+    """Write each revision as its output, or with None over its input: all of them, or none."""
+    replaced: set[str] = set()
+
+    def stage_all(staging: Staging) -> None:
+        for revision, output in revisions:
+            if output is None:
+                replaced.update(_in_place(staging, revision))
+                continue
+            with blaming(output):
+                target = staging.temporary_for(output)
+                if os.path.isdir(revision.path):
+                    _as_folder(revision, target)
+                else:
+                    _write(target, revision.path, next(iter(revision.results), None))
+
+    all_or_nothing(stage_all)
+    for folder in set(map(os.path.dirname, replaced)):
+        _sync(folder)
 
 
-def as_folder(folder: str, results: Sequence[Result], output: str) -> None:
-    """Write a copy of `folder` as `output`, with the results in place of their inputs."""
-    changed = {inode(result.path): result for result in results}
+def _as_folder(revision: Revision, output: str) -> None:
+    """Write a copy of the folder, with the results in place of their inputs."""
+    changed = {inode(result.path): result for result in revision.results}
+    gone = {os.path.relpath(name, os.path.realpath(revision.path)) for name in names_gone(revision)}
     written: dict[Inode, str] = {}
 
     def copy(source: str, target: str) -> None:
@@ -81,19 +129,20 @@ def as_folder(folder: str, results: Sequence[Result], output: str) -> None:
             _write(target, source, changed.get(key))
             written[key] = target
 
-    with blaming(output):
-        all_or_nothing(lambda staging: _copy_tree(folder, staging.temporary_for(output), copy))
+    _copy_tree(revision.path, output, copy, {os.path.join(output, name) for name in gone})
 
 
-def _copy_tree(source: str, target: str, copy: Callable[[str, str], None]) -> None:
+def _copy_tree(source: str, target: str, copy: Callable[[str, str], None], gone: set[str]) -> None:
     """Copy a folder, each file by `copy`. Unlike `shutil.copytree`, stop at the first failure."""
     os.mkdir(target)
     for entry in list(os.scandir(source)):
         path = os.path.join(target, entry.name)
+        if path in gone:
+            continue
         if entry.is_symlink():
             os.symlink(os.readlink(entry.path), path)
         elif entry.is_dir():
-            _copy_tree(entry.path, path, copy)
+            _copy_tree(entry.path, path, copy, gone)
         else:
             copy(entry.path, path)
     shutil.copystat(source, target)
@@ -113,29 +162,29 @@ def _write(target: str, source: str, result: Result | None) -> None:
     os.chmod(target, status.st_mode & 0o777)
 
 
-def in_place(path: str, results: Sequence[Result]) -> None:
-    """Replace the inputs by the results, all or none.
+def _in_place(staging: Staging, revision: Revision) -> list[str]:
+    """Stage the results over their inputs, and return the names that change.
 
     A program that has an old file mapped keeps running, since no byte of that changes.
     """
+    path, gone = os.path.realpath(revision.path), names_gone(revision)
     names: dict[Inode, list[str]] = {}
-    for name in regular_files(path) if os.path.isdir(path) else [os.path.realpath(path)]:
+    for name in regular_files(path) if os.path.isdir(path) else [path]:
         names.setdefault(inode(name), []).append(name)
-    for result in results:
+    for result in revision.results:
         if others := os.stat(result.path).st_nlink - len(names[inode(result.path)]):
             raise UsageError(
                 f"{others} of its hard links would keep the old content; "
                 "name a folder that holds them all, or write a new file with -o"
             ).at(result.path)
-    staged = [(result, names[inode(result.path)]) for result in results]
-
-    def stage_all(staging: Staging) -> None:
-        for result, own in staged:
-            _stage(staging, result, own)
-
-    all_or_nothing(stage_all)
-    for folder in {os.path.dirname(name) for _, own in staged for name in own}:
-        _sync(folder)
+    replaced = sorted(gone)
+    for name in replaced:
+        staging.move(None, name, staging.temporary_in(os.path.dirname(name)))
+    for result in revision.results:
+        own = [name for name in names[inode(result.path)] if name not in gone]
+        _stage(staging, result, own)
+        replaced += own
+    return replaced
 
 
 def _stage(staging: Staging, result: Result, names: Sequence[str]) -> None:

@@ -296,3 +296,40 @@ def test_a_damaged_symbol_index_is_refused(tmp_path):
     (tmp_path / "in.a").write_bytes(archive({"/": index, "a/": FATBIN.read_bytes()}))
     with pytest.raises(offbin.FormatError, match="symbol index"):
         offbin.prune(tmp_path / "in.a", "sm_90", dry_run=True)
+
+
+def deleting(*paths):
+    return lambda fat: Changes(deleted=frozenset(offbin.Origin(str(path)) for path in paths))
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_deleted_file_takes_its_symbolic_links_along(folder, tmp_path, in_place):
+    (folder / "chain").symlink_to("lib/a.so")
+    output, before = folder if in_place else tmp_path / "out", listing(folder).keys()
+    decide = deleting(folder / "lib/a.so.1", folder / "notes.txt")
+    outcome = apply(folder, decide, None if in_place else output, in_place=in_place)
+    assert before - listing(output).keys() == {"lib/a.so.1", "lib/a.so", "chain", "notes.txt"}
+    assert (output / "hard.so").read_bytes() == LIBRARY.read_bytes()
+    assert [(Path(f.path).name, f.old_size, f.new_size) for f in outcome.files if f.deleted] == [
+        ("a.so.1", LIBRARY.stat().st_size, 0),
+        ("notes.txt", 4, 0),
+    ]
+
+
+def test_deleting_all_the_code_is_refused(tmp_path):
+    path = shutil.copy(FATBIN, tmp_path)
+    with pytest.raises(offbin.UsageError, match="would lose all its device code"):
+        apply(tmp_path, deleting(path), in_place=True)
+
+
+def test_several_plans_are_written_all_or_none(library, tmp_path):
+    fat = applying.open_input(str(library))
+    plans = [applying.planned(fat, Changes({n: None})) for n in (0, 1)]
+    outputs = [str(tmp_path / "a"), str(tmp_path / "b")]
+    with pytest.raises(OSError, match="missing"):
+        applying.write(zip(plans, [outputs[0], str(tmp_path / "missing/b")], strict=True))
+    assert list(tmp_path.iterdir()) == [library]
+    applying.write(zip(plans, outputs, strict=True))
+    for number, output in enumerate(outputs):
+        kept = [one.payload.read() for one in fat.images if one.index != number]
+        assert [one.payload.read() for one in offbin.open(output).images] == kept
