@@ -11,6 +11,7 @@ names, demangler, expansion   source names; the demangler, and the bound that ke
 describe                      property sets as plain data
 compress                      compressed payloads
 changes                       what an edit is to make of each image
+notes                         what an edit tells its user, with the cause
 constants, values             specialization constants by name; Python values as bytes
 holders                       finding a few kernels without unpacking every image
 """

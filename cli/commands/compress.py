@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...bundler.targets.releases import named_runtimes
-from ..options.common import Json, Runtimes
+from ..options.common import Json, Runtimes, Verbose
 from ..options.editing import DryRun, InPlace, Input, Output, Pin
 from ..render.outcome import print_outcome
 
@@ -18,6 +18,7 @@ def command(
     in_place: InPlace = False,
     dry_run: DryRun = False,
     pin: Pin = False,
+    verbose: Verbose = False,
     json: Json = False,
 ) -> int:
     """Compress the device code of a finished file, in a form that its runtime reads.
@@ -35,4 +36,4 @@ def command(
         dry_run=dry_run,
         pin=pin,
     )
-    return print_outcome(outcome, json, shrinking=True)
+    return print_outcome(outcome, json, shrinking=True, verbose=verbose)

@@ -1,6 +1,6 @@
 """`offbin decompress`."""
 
-from ..options.common import Json
+from ..options.common import Json, Verbose
 from ..options.editing import DryRun, InPlace, Input, Output
 from ..render.outcome import print_outcome
 
@@ -10,6 +10,7 @@ def command(
     output: Output = None,
     in_place: InPlace = False,
     dry_run: DryRun = False,
+    verbose: Verbose = False,
     json: Json = False,
 ) -> int:
     """Store the device code of a finished file without compression.
@@ -18,4 +19,5 @@ def command(
     """
     from ...bundler.editing.compress import decompress
 
-    return print_outcome(decompress(path, output, in_place=in_place, dry_run=dry_run), json)
+    outcome = decompress(path, output, in_place=in_place, dry_run=dry_run)
+    return print_outcome(outcome, json, verbose=verbose)

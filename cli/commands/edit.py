@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...formats.base.errors import UsageError
-from ..options.common import ImageFilter, Json, KernelFilter, TargetFilter
+from ..options.common import ImageFilter, Json, KernelFilter, TargetFilter, Verbose
 from ..options.editing import AllowEmpty, DryRun, InPlace, Input, Output, Pin
 from ..options.values import constant_values
 from ..render.outcome import print_outcome
@@ -41,6 +41,7 @@ def command(
     dry_run: DryRun = False,
     allow_empty: AllowEmpty = False,
     pin: Pin = False,
+    verbose: Verbose = False,
     json: Json = False,
 ) -> int:
     """Replace or remove images, or change their properties, in a file that may be linked.
@@ -65,7 +66,7 @@ def command(
         allow_empty=allow_empty,
         pin=pin,
     )
-    return print_outcome(outcome, json)
+    return print_outcome(outcome, json, verbose=verbose)
 
 
 def _assignment(text: str) -> tuple[str, str]:

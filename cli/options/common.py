@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, packages or folders.")]
 File = Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")]
+Verbose = Annotated[bool, typer.Option("-v", "--verbose", help="List every file and note.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Mangled = Annotated[bool, typer.Option("--mangled", help="Print names as they are stored.")]
 ImageFilter = Annotated[

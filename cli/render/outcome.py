@@ -1,53 +1,201 @@
 """What the commands that change a file print."""
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ..process import ERROR
 from . import terminal
 
 if TYPE_CHECKING:
     from ...bundler.editing.apply import EditedFile, Outcome
+    from ...bundler.model.image import Origin
+    from ...bundler.model.notes import Note
+
+_IN_FULL = 3  # so many files, or notes, need no summing up
+_SAVINGS, _LEFT_CAUSES, _OTHER_CAUSES = 5, 4, 4  # the lines that each part of a summary may take
+_ZEROS = "freed bytes become zeros where they are pinned or fill few pages"
 
 
-def print_outcome(outcome: "Outcome", json: bool, shrinking: bool = False) -> int:
-    """Print each file's sizes and the notes, and return the exit status.
+def print_outcome(
+    outcome: "Outcome", json: bool, shrinking: bool = False, verbose: bool = False
+) -> int:
+    """Print the sizes and the notes, and return the exit status.
 
-    With `shrinking`, explain a file that did not.
+    With `shrinking`, explain a file that did not. Without `verbose`, sum up what is long.
     """
-    for unread in outcome.unread:
-        terminal.report(f"error: {unread}")
-    status = ERROR if outcome.unread else 0
     if json:
-        terminal.print_json(
-            path=outcome.path,
-            output=outcome.output,
-            old_size=outcome.old_size,
-            new_size=outcome.new_size,
-            files=[file._asdict() for file in outcome.files],
-            notes=outcome.notes,
-            uncovered=[one._asdict() for one in outcome.uncovered],
-            unread=outcome.unread,
-        )
-        return status
-    lines = [*map(_line, outcome.files)]
-    if len(lines) > 1:
-        lines.append(f"total: {_sizes(outcome.old_size, outcome.new_size)}")
-    lines += [f"note: {note}" for note in outcome.notes if note not in outcome.unread]
-    if shrinking and any(f.changed and f.new_size >= f.old_size for f in outcome.files):
-        lines.append("note: freed bytes become zeros where they are pinned or fill few pages")
-    if outcome.output is None:
+        terminal.print_json(**_document(outcome))
+    else:
+        _print([outcome], _size_lines(outcome, verbose), shrinking, verbose)
+    return _report_unread([outcome])
+
+
+def print_outcomes(
+    outcomes: Sequence["Outcome"], json: bool, shrinking: bool = False, verbose: bool = False
+) -> int:
+    """Print a line for each of several results, then their notes; return the exit status."""
+    if json:
+        terminal.print_json(outcomes=[*map(_document, outcomes)])
+        return _report_unread(outcomes)
+    lines = []
+    for outcome in outcomes:
+        lines.append(f"{outcome.output or outcome.path}: {_change(outcome.files)}")
+        if verbose and len(parts := _parts(outcome)) > 1:
+            lines += (f"  {_line(part)}" for part in parts)
+    if len({outcome.path for outcome in outcomes}) == len(outcomes) > 1:
+        lines.append(f"total: {_change([file for one in outcomes for file in one.files])}")
+    _print(outcomes, lines, shrinking, verbose)
+    return _report_unread(outcomes)
+
+
+def _report_unread(outcomes: Sequence["Outcome"]) -> int:
+    unread = dict.fromkeys(note for outcome in outcomes for note in outcome.unread)
+    for note in unread:
+        terminal.report(f"error: {note}")
+    return ERROR if unread else 0
+
+
+def _document(outcome: "Outcome") -> dict[str, Any]:
+    return {
+        "path": outcome.path,
+        "output": outcome.output,
+        "old_size": outcome.old_size,
+        "new_size": outcome.new_size,
+        "files": [file._asdict() for file in outcome.files],
+        "notes": outcome.notes,
+        "causes": [
+            {"cause": own[0].cause, "left": own[0].is_left, "size": _size(own), "notes": own}
+            for own in _by_cause(_notes([outcome]))
+        ],
+        "uncovered": [one._asdict() for one in outcome.uncovered],
+        "unread": outcome.unread,
+    }
+
+
+def _print(
+    outcomes: Sequence["Outcome"], sizes: Iterable[str], shrinking: bool, verbose: bool
+) -> None:
+    lines, notes = list(sizes), _notes(outcomes)
+    is_summed_up = not verbose and len(notes) > _IN_FULL
+    if is_summed_up:
+        lines += _grouped(notes)
+    else:
+        lines += (f"note: {note}" for note in notes)
+    changed = [file for outcome in outcomes for file in outcome.files if file.changed]
+    # Beside real savings, a file that kept its size needs no excuse.
+    ask = any if verbose else all
+    if shrinking and changed and ask(file.new_size >= file.old_size for file in changed):
+        lines.append(f"note: {_ZEROS}")
+    if is_summed_up:
+        lines.append(f"--verbose lists every file and all {len(notes)} notes")
+    if all(outcome.output is None for outcome in outcomes):
         lines.append("dry run: nothing was written")
     terminal.print_lines(map(terminal.safe, lines))
-    return status
+
+
+def _size_lines(outcome: "Outcome", verbose: bool) -> Iterator[str]:
+    files, parts = outcome.files, _parts(outcome)
+    if verbose or len(files) <= _IN_FULL:
+        yield from map(_line, files)
+    if len(files) > 1:
+        changed = sum(file.changed and not file.deleted for file in files)
+        yield f"total: {_change(files)}, changed {changed} of {len(files)} files"
+    if not verbose and len(parts) > _IN_FULL:
+        yield from _largest(parts, outcome.path)
+
+
+def _parts(outcome: "Outcome") -> Sequence["EditedFile"]:
+    return outcome.files
+
+
+def _largest(files: Sequence["EditedFile"], root: str) -> Iterator[str]:
+    """Yield the files whose sizes changed most."""
+    ranked = sorted(files, key=lambda file: -abs(file.old_size - file.new_size))
+    shown = [file for file in ranked[:_SAVINGS] if file.old_size != file.new_size]
+    if shown:
+        grew = any(file.new_size > file.old_size for file in shown)
+        yield "largest changes:" if grew else "largest savings:"
+    for file in shown:
+        gone = file.deleted and not file.new_size
+        what = "deleted" if gone else _sizes(file.old_size, file.new_size)
+        name = file.path.removeprefix(os.path.join(root, ""))
+        yield _row(abs(file.old_size - file.new_size), f"{name}: {what}")
 
 
 def _line(file: "EditedFile") -> str:
-    if not file.changed:
-        return f"{file.path}: unchanged"
-    images = terminal.count(file.kept + file.removed, "image")
-    kept = f", kept {file.kept} of {images}" if file.removed else ""
-    return f"{file.path}: {_sizes(file.old_size, file.new_size)}{kept}"
+    if file.deleted and not file.new_size:
+        return f"{file.path}: deleted ({terminal.rounded_size(file.old_size)})"
+    return f"{file.path}: {_change([file])}"
+
+
+def _change(files: Sequence["EditedFile"]) -> str:
+    if not any(file.changed for file in files):
+        return "unchanged"
+    parts = [_sizes(sum(file.old_size for file in files), sum(file.new_size for file in files))]
+    if removed := sum(file.removed for file in files):
+        kept = sum(file.kept for file in files)
+        parts.append(f"kept {kept} of {terminal.count(kept + removed, 'image')}")
+    if deleted := sum(file.deleted for file in files):
+        parts.append(f"deleted {terminal.count(deleted, 'file')}")
+    return ", ".join(parts)
 
 
 def _sizes(old: int, new: int) -> str:
-    return f"{terminal.rounded_size(old)} -> {terminal.rounded_size(new)} ({new / old - 1:+.0%})"
+    share = f" ({new / old - 1:+.0%})" if old else ""
+    return f"{terminal.rounded_size(old)} -> {terminal.rounded_size(new)}{share}"
+
+
+def _notes(outcomes: Sequence["Outcome"]) -> list["Note"]:
+    """Return each note once, without those that are reported as errors."""
+    from ...bundler.model.notes import Note
+
+    unread = {note for outcome in outcomes for note in outcome.unread}
+    notes = dict.fromkeys(note for outcome in outcomes for note in outcome.notes)
+    return [Note.of(note) for note in notes if note not in unread]
+
+
+def _by_cause(notes: Sequence["Note"]) -> list[list["Note"]]:
+    """Return the notes of each cause. The most bytes come first, in each list and among them."""
+    groups: dict[tuple[bool, str], list[Note]] = {}
+    for note in sorted(notes, key=lambda note: -note.size):
+        groups.setdefault((note.is_left, note.cause), []).append(note)
+    return sorted(groups.values(), key=lambda own: -_size(own))
+
+
+def _size(notes: Sequence["Note"]) -> int:
+    return sum(note.size for note in notes)
+
+
+def _grouped(notes: Sequence["Note"]) -> Iterator[str]:
+    """Yield a line for each of the weightiest causes."""
+    groups = _by_cause(notes)
+    left = [own for own in groups if own[0].is_left]
+    if left:
+        yield "left as it is:"
+    for own in left[:_LEFT_CAUSES]:
+        yield _row(_size(own), own[0].cause + _places(own))
+    if rest := left[_LEFT_CAUSES:]:
+        yield _row(sum(map(_size, rest)), f"for {terminal.count(len(rest), 'other cause')}")
+    others = [own for own in groups if not own[0].is_left]
+    for own in others[:_OTHER_CAUSES]:
+        yield f"note: {own[0].cause}{_places(own)}"
+    if rest := others[_OTHER_CAUSES:]:
+        yield f"note: and {terminal.count(len(rest), 'other kind')} of note"
+
+
+def _places(notes: Sequence["Note"]) -> str:
+    """Return the name of the notes' first file, and how many more there are."""
+    origins = list(dict.fromkeys(note.origin for note in notes if note.origin))
+    if not origins:
+        return ""
+    more = f" and {len(origins) - 1} more" if len(origins) > 1 else ""
+    return f" ({_short_name(origins[0])}{more})"
+
+
+def _short_name(origin: "Origin") -> str:
+    return os.path.basename(origin.members[-1] if origin.members else origin.file) or origin.file
+
+
+def _row(size: int, text: str) -> str:
+    return f"  {terminal.rounded_size(size):>8}  {text}"
