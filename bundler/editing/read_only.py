@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from ...formats.base.errors import UnsupportedError
 from ..model.changes import Changes
 from ..model.file import File, Packaging, State
+from ..model.notes import Note, stored_size
 
 _PACKAGE = "this kind of package is only read; unpack it, and change its files"
+_DAMAGED = "a static archive with a damaged member"
 
 
 def reason(file: File) -> str:
@@ -31,7 +33,9 @@ def check(root: File) -> None:
 def sparing(root: File, changes: Changes, may_do_nothing: bool, notes: list[str]) -> Changes:
     """Return `changes` without those to such files, and add a note for each of the files."""
     files = [file for file in _found(root) if file.images()]
-    notes += (f"{file.origin}: left as it is: {reason(file)}" for file in files)
+    for file in files:
+        cause = _PACKAGE if file.packaging is Packaging.PACKAGE else _DAMAGED
+        notes.append(Note.left(_advice(file), stored_size(file.images()), cause).at(file.origin))
     spared = {image.index: file for file in files for image in file.images()}
     images = {number: new for number, new in changes.images.items() if number not in spared}
     if changes.images and not (images or may_do_nothing):
@@ -40,7 +44,16 @@ def sparing(root: File, changes: Changes, may_do_nothing: bool, notes: list[str]
 
 
 def _refusal(file: File) -> UnsupportedError:
-    return UnsupportedError(reason(file)).at(file.origin)
+    return UnsupportedError(_advice(file)).at(file.origin)
+
+
+def _advice(file: File) -> str:
+    """Return the `reason`, with the command that unpacks a package which has a path."""
+    if file.package is None or file.origin.members:
+        return reason(file)
+    from .unpack_commands import command
+
+    return f"{reason(file)}: {command(file.package, file.origin.file)}"
 
 
 def _found(file: File) -> Iterator[File]:

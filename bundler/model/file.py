@@ -127,6 +127,22 @@ class Packaging(Enum):
         return self in (Packaging.WHEEL, Packaging.PACKAGE, Packaging.FOLDER)
 
 
+class Package(Enum):
+    """The kinds of `Packaging.PACKAGE`."""
+
+    TAR = "tar"
+    CONDA = "conda"
+    DEB = "deb"
+    RPM = "rpm"
+    DOCKER = "docker"  # a saved image with Docker's manifest
+    OCI = "oci"
+    # One compressed file.
+    GZIP = "gzip"
+    BZIP2 = "bzip2"
+    XZ = "xz"
+    ZSTD = "zstd"
+
+
 class File(NamedTuple):
     """A file or folder that was opened, or a member of one.
 
@@ -137,6 +153,7 @@ class File(NamedTuple):
         host: its host code, if it is a host file that has to do with device code.
         containers: those of a single file.
         members: those files of a collection that have to do with device code.
+        package: the kind of package, if it is one.
     """
 
     origin: Origin
@@ -145,6 +162,7 @@ class File(NamedTuple):
     host: Host | None = None
     containers: tuple[Container, ...] = ()
     members: tuple["File", ...] = ()
+    package: Package | None = None
 
     @property
     def content(self) -> Region:

@@ -7,9 +7,9 @@ from functools import partial
 
 from ...formats.base.errors import OffbinError
 from ...formats.base.region import Region
-from ...formats.hosts import oci, tar
+from ...formats.hosts import OCI_MARKER, oci, tar
 from ...formats.hosts.stream import EntryKind
-from ..model.file import File, Packaging
+from ..model.file import File, Package, Packaging
 from ..model.image import Origin
 from . import packages
 from .members import broken_off, image_folders
@@ -47,7 +47,9 @@ def files(payload: Payload, unpacker: Unpacker) -> Iterator[File]:
         left, part, lambda home: origin.inside(home) if home else origin, unpacker
     )
     yield from (image for home, image in images.items() if home and image.members)
-    yield from images[""].members if "" in images else ()
+    if "" in images:
+        unpacker.package = images[""].package or unpacker.package
+        yield from images[""].members
     for name, found in left.items():
         if home_of(name) not in images and (file := unpacker.file_at(origin.inside(name), found)):
             yield file
@@ -73,7 +75,8 @@ def saved_images(
         try:
             if (images := oci.images(own)) is not None:
                 members = tuple(_image_files(images, own, origin, unpacker))
-                found[home] = File(origin, Packaging.PACKAGE, members=members)
+                kind = Package.DOCKER if own(OCI_MARKER) is None else Package.OCI
+                found[home] = File(origin, Packaging.PACKAGE, members=members, package=kind)
         except OffbinError as error:
             found[home] = File(origin, Packaging.PACKAGE, members=(broken_off(origin, error),))
     return found

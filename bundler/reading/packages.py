@@ -11,6 +11,7 @@ from ...formats.base.errors import OffbinError
 from ...formats.base.region import FileBuffer, Region
 from ...formats.hosts import DEB_MAGIC, RPM_MAGIC, compression, compression_of, is_tar, tar
 from ...formats.hosts.stream import Chunks, Entry, EntryKind, Stream
+from ..model.file import Package
 from ..model.image import Origin
 from ..system.threads import ahead, in_order
 from .members import own_name
@@ -45,10 +46,12 @@ def payload_of(data: Region, unpacker: Unpacker) -> Payload:
     if head.startswith(DEB_MAGIC):
         from ...formats.hosts import deb
 
+        unpacker.package = Package.DEB
         return Payload(deb.payload(data))
     if head.startswith(RPM_MAGIC):
         from ...formats.hosts import cpio, rpm
 
+        unpacker.package = Package.RPM
         header = rpm.parse(data)
         return Payload(
             header.payload,
@@ -58,8 +61,10 @@ def payload_of(data: Region, unpacker: Unpacker) -> Payload:
 
     def entries(stream: Stream) -> Iterator[Entry]:
         if is_tar(stream.peek(_HEAD_SIZE)):
+            unpacker.package = Package.TAR
             yield from tar.entries(stream)
         else:
+            unpacker.package = Package(compression_of(head) or Package.TAR)
             plain_name = re.sub(
                 r"\.(gz|bz2|xz|zstd?)$", "", os.path.basename(own_name(unpacker.origin))
             )

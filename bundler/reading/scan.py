@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import count
+from typing import TYPE_CHECKING
 
 from ...formats.base import limits, zstd
 from ...formats.base.errors import FormatError, OffbinError, UnsupportedError, within
@@ -27,6 +28,9 @@ from ..system.files import StrPath, WholeFile, map_file
 from ..system.spool import Shelf
 from . import hosts, unlinked
 from .members import Opener, broken_off, damaged, of_archive, own_name
+
+if TYPE_CHECKING:
+    from .unpacking import Unpacker
 
 MAX_NESTING = 8
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
@@ -182,7 +186,7 @@ def _collection(source: Source, head: bytes) -> File:
     """Open a file that has members. Damage to it is an error only if none was found before."""
     if len(source.origin.members) >= MAX_NESTING:
         raise UnsupportedError(f"archives are nested more than {MAX_NESTING} deep")
-    packaging, found = _members(source, head)
+    packaging, found, unpacker = _members(source, head)
     files: list[File] = []
     try:
         files += found
@@ -192,26 +196,27 @@ def _collection(source: Source, head: bytes) -> File:
         files.append(broken_off(source.origin, error))
     # Nothing reads a package again, and one inside another would stay on the temporary disk.
     is_needed = packaging is not Packaging.PACKAGE or not source.origin.members
-    return File(source.origin, packaging, source.data if is_needed else None, members=tuple(files))
+    data, package = source.data if is_needed else None, unpacker.package if unpacker else None
+    return File(source.origin, packaging, data, members=tuple(files), package=package)
 
 
-def _members(source: Source, head: bytes) -> tuple[Packaging, Iterable[File]]:
+def _members(source: Source, head: bytes) -> "tuple[Packaging, Iterable[File], Unpacker | None]":
     if not is_tar(head) and not head.startswith(DEB_MAGIC):
         if head.startswith(ARCHIVE_MAGIC):
-            return Packaging.ARCHIVE, _archive(source)
+            return Packaging.ARCHIVE, _archive(source), None
         if head.startswith(THIN_ARCHIVE_MAGIC):
-            return Packaging.THIN_ARCHIVE, _archive(source)
+            return Packaging.THIN_ARCHIVE, _archive(source), None
     from .unpacking import Unpacker
 
     unpacker = Unpacker(source, _OPENER)
     if head.startswith(ZIP_MAGIC):
         from . import zips
 
-        return zips.members(source.data, unpacker)
+        return *zips.members(source.data, unpacker), unpacker
     from . import installing, packages
 
     payload = packages.payload_of(source.data, unpacker)
-    return Packaging.PACKAGE, installing.files(payload, unpacker)
+    return Packaging.PACKAGE, installing.files(payload, unpacker), unpacker
 
 
 def _check_sizes(containers: Iterable[Container], size: int) -> None:

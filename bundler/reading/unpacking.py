@@ -9,7 +9,7 @@ from ...formats.base.errors import UnsupportedError
 from ...formats.base.region import Region
 from ...formats.hosts.stream import Chunks
 from ..containers.format import Source
-from ..model.file import File
+from ..model.file import File, Package
 from ..model.image import Origin
 from ..system.spool import SMALL, spooled
 from .members import Opener
@@ -27,7 +27,13 @@ class Found(NamedTuple):
 
 
 class Unpacker:
-    """Opens the members of one zip file or package, within the limits of the outermost one."""
+    """Opens the members of one zip file or package, within the limits of the outermost one.
+
+    Attributes:
+        package: the kind of package, as far as reading it has shown; None for a plain zip file.
+    """
+
+    package: Package | None = None
 
     def __init__(self, source: Source, opener: Opener) -> None:
         assert source.shelf

@@ -9,7 +9,7 @@ from zipfile import ZipInfo
 from ...formats.base.errors import OffbinError, within
 from ...formats.base.region import Region
 from ...formats.hosts import zip as codec
-from ..model.file import File, Packaging
+from ..model.file import File, Package, Packaging
 from ..system.spool import SMALL
 from ..system.threads import in_order
 from .members import damaged, image_folders
@@ -29,6 +29,7 @@ def members(data: Region, unpacker: Unpacker) -> tuple[Packaging, Iterable[File]
         return Packaging.WHEEL, _files(data, entries, unpacker)
     from . import installing, packages
 
+    unpacker.package = Package.CONDA
     payload = packages.Payload(codec.stored(data, tar), chunks=lambda: codec.content(data, tar))
     return Packaging.PACKAGE, installing.files(payload, unpacker)
 
