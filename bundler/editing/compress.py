@@ -4,11 +4,14 @@ from collections.abc import Mapping
 
 from ...formats.base.errors import UsageError
 from ..model.changes import Changes
+from ..model.file import FatBinary, File
 from ..system.files import StrPath
 from ..targets.releases import versions
+from . import higher_level
 from .apply import Outcome, apply
 
 _LEVELS = range(1, 23)
+_NO_GAIN = 0.98  # of the old size
 
 
 def compress(
@@ -33,7 +36,8 @@ def compress(
         pin: move and shorten no container.
 
     Returns:
-        The sizes of each file, and what was left as it is.
+        The sizes of each file, and what was left as it is. If next to nothing was gained without
+        a `level`, a note estimates what a high one would gain.
 
     Raises:
         UsageError: neither the file nor `runtimes` shows that its runtime can decompress.
@@ -42,7 +46,16 @@ def compress(
     if level is not None and level not in _LEVELS:
         raise UsageError(f"the level must be from {_LEVELS[0]} to {_LEVELS[-1]}, not {level}")
     changes = Changes(compress=True, level=level, runtimes=versions(runtimes or {}), pin=pin)
-    return apply(path, lambda _: changes, output, in_place=in_place, dry_run=dry_run)
+    opened: list[File] = []
+
+    def decide(fat: FatBinary) -> Changes:
+        opened.append(fat.root)
+        return changes
+
+    outcome = apply(path, decide, output, in_place=in_place, dry_run=dry_run)
+    if level is None and not pin and outcome.new_size >= _NO_GAIN * outcome.old_size:
+        return outcome._replace(notes=(*outcome.notes, *higher_level.notes(opened[0])))
+    return outcome
 
 
 def decompress(
