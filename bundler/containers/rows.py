@@ -12,6 +12,12 @@ def _object_bundle_reader() -> Reader:
     return read
 
 
+def _bare_editor() -> Editor:
+    from .loose import edit
+
+    return edit
+
+
 def _object_bundle_editor() -> Editor:
     from .object_bundle import edit
 
@@ -205,7 +211,7 @@ def _hcf_details() -> type[Details]:
 
 
 # These hold no container. `reading` turns to them when no other format fits.
-BARE_IMAGE = Format("image", ("image",))
+BARE_IMAGE = Format("image", ("image",), editor=_bare_editor)
 FILE_TABLE = Format("table", ("table",))
 _UNKNOWN = Format("unknown")
 

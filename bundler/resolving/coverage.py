@@ -71,10 +71,14 @@ def _most_readable(unit: Sequence[Image]) -> Image:
     return next((image for image in unit if image.code == "elf"), unit[0])
 
 
+def portable_ptx(unit: Sequence[Image]) -> list[Image]:
+    """Return a source's PTX that is not bound to one processor or family."""
+    return [image for image in unit if Build.of(image).is_ptx and not Build.of(image).is_specific]
+
+
 def later_ptx(unit: Sequence[Image], device: Device) -> list[Image]:
     """Return a source's newest PTX that the device and every later GPU can take, if it has any."""
-    plain = [image for image in unit if Build.of(image).is_ptx and not Build.of(image).is_specific]
-    return list(native.pick(plain, device).images)
+    return list(native.pick(portable_ptx(unit), device).images)
 
 
 def witnesses(

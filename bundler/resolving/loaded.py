@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...formats.sycl.set_names import VIRTUAL_FUNCTIONS
+from ..model import builds
 from ..model.file import FatBinary
 from ..model.image import Image, registered
+from ..targets import intel, nvidia
 from ..targets.device import Device
-from ..targets.target import SPIRV, Kind
+from ..targets.target import SPIRV, Kind, Misfit
 from . import fit, native
-from .coverage import later_ptx
+from .coverage import later_ptx, portable_ptx
 from .index import SearchPath, units, with_add_ons
 from .resolve import resolve_in
 
@@ -23,10 +25,25 @@ def loaded_images(file: FatBinary, device: Device, drop_ir: bool = False) -> set
     linked = file.root.is_linked
     loaded = {i for unit in units(file.containers) for i in native.candidates(unit, device, linked)}
     if device.wants_ptx:
-        loaded.update(i for unit in units(file.containers) for i in later_ptx(unit, device))
+        served = [unit for unit in units(file.containers) if not loaded.isdisjoint(unit)]
+        loaded.update(i for unit in served for i in later_ptx(unit, device) or _oldest_ptx(unit))
     # A live device states what our loader takes. The SYCL runtime may take more.
     views = {device, replace(device, backend="", loads=(), codes=())}
     return loaded.union(*(_loaded_sycl(file, view, drop_ir) for view in views))
+
+
+def _oldest_ptx(unit: Sequence[Image]) -> list[Image]:
+    """Return the PTX that serves the most GPUs. Later ones need it, if the device cannot use it."""
+    ptx = portable_ptx(unit)
+    numbers = [nvidia.number_and_suffix(image.parsed_target.processor) or (0, "") for image in ptx]
+    return [image for image, number in zip(ptx, numbers, strict=True) if number == min(numbers)]
+
+
+def may_try_member(name: str, build: builds.Build, device: Device) -> bool:
+    """Return whether the driver may turn to a member of one of Intel's multi-device images."""
+    verdict = device.fit(build.target, build)
+    is_useless = isinstance(verdict, Misfit) and verdict.is_certain
+    return not is_useless or intel.is_looked_up(name, device.processor)
 
 
 def _loaded_sycl(own: FatBinary, device: Device, drop_ir: bool) -> list[Image]:

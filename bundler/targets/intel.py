@@ -15,8 +15,10 @@ _COMPATIBLE = {
     "acm_g10": ("acm_g11", "acm_g12"),
     "mtl_u": ("mtl_h",),
     "bmg_g21": ("bmg_g31", "lnl_m"),
-    "ptl_h": ("ptl_u", "wcl"),
+    "ptl_h": ("ptl_u", "wcl", "nvl_s"),
 }
+# A platform's name is the first word of its GPUs' names. These also go by another.
+_OTHER_PLATFORMS = {"acm": "dg2", "mtl": "arl", "apl": "bxt", "ehl": "jsl"}
 _OWN, _BORROWED, _RECOMPILED = (0,), (1,), (2,)
 _NEW_GPU = r"(?:intel_gpu_)?([3-9][0-9])_([0-9]{1,2})(?:_[0-9]{1,2})?"  # major, minor, revision
 
@@ -77,6 +79,22 @@ def gpu_code(name: str) -> Target:
     processor = VENDOR.architecture(name) or name
     triple = f"{GPU_FAMILY}-unknown-unknown"
     return Target(processor, GPU_FAMILY, processor, triple=triple, vendor=VENDOR)
+
+
+def is_looked_up(member: str, processor: str) -> bool:
+    """Return whether a GPU's driver may open the member of a multi-device image by its name.
+
+    It takes the first name that merely starts with the GPU's version, or with its platform or a
+    compatible one (device_binary_format_ar.cpp). So `12.10.0` is opened for 12.1 too, and lends
+    its IR though its code does not fit.
+    """
+    if processor not in architectures.VALUES:
+        return True
+    own = processor.removeprefix(GPU_PREFIX)
+    lenders = [name for name, others in _COMPATIBLE.items() if own in others]
+    platforms = [name.partition("_")[0] for name in (own, *lenders)]
+    platforms += [_OTHER_PLATFORMS[name] for name in platforms if name in _OTHER_PLATFORMS]
+    return member.startswith((architectures.gpu_version(processor), *platforms))
 
 
 def _fit_gpu(built_for: str, processor: str) -> Fit | Misfit:

@@ -4,14 +4,17 @@ Defined by zebin_elf.h and ocl_elf.h in intel/compute-runtime, and patch_list.h 
 intel/intel-graphics-compiler.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
+from itertools import count
 from typing import NamedTuple
 
 from construct import Bytes, Int32ul, Int64ul, Struct
 
 from ..base.errors import FormatError
 from ..base.layout import Layout, Number
-from ..base.region import Region, decode_name
+from ..base.pieces import Piece
+from ..base.region import Region, align, decode_name
 from ..elf import notes
 from ..elf import structs as elf
 from ..elf.file import SectionTable
@@ -82,6 +85,10 @@ _PROGRAM_MAGIC = b"CTNI"
 SHT_OPENCL_DEV_BINARY = 0xFF000005
 _SHT_SPIRV = 0xFF000009  # in both formats
 _GENERIC_IR = "generic_ir"
+_NATIVE = ("32.", "64.")  # a member's name starts with the bits of a pointer
+_PADDING = r"pad_\d+"
+_MEMBER_ALIGNMENT = 8
+_PLAIN_NAME = r"[\w.-]{1,15}"  # all that ocloc writes, as it makes no table of long names
 _NT_PRODUCT_CONFIG = 6
 _TEXT = ".text."
 EXTERNAL_FUNCTIONS = "Intel_Symbol_Table_Void_Program"  # stored like a kernel
@@ -107,9 +114,39 @@ def processors(code: Region) -> list[str]:
     """Return the GPUs, such as `intel_gpu_pvc`. Single images from older compilers name none."""
     from ..sycl.architectures import of_ocloc_name
 
-    names = [name for name, _ in _members(code)] if _is_archive(code) else _ip_versions(code)
+    names = member_names(code) if _is_archive(code) else _ip_versions(code)
     # Older archives name a member by its product and stepping, as in `tgllp.0`.
     return [of_ocloc_name(name) or of_ocloc_name(name.partition(".")[0]) or name for name in names]
+
+
+def member_names(code: Region) -> list[str]:
+    """Return what an archive calls the GPU of each of its images, such as `12.60.7` or `dg2`."""
+    return [name for name, _ in _members(code)]
+
+
+def with_members(code: Region, positions: Collection[int]) -> list[Piece] | None:
+    """Return the archive with only these of its `binaries`, and all its other members.
+
+    As in ocloc's ar_encoder.cpp, a member of spaces comes before each that would be misaligned,
+    since the driver reads them in place. The result is None if ocloc cannot have written the names.
+    """
+    kept: list[archive.NewMember] = []
+    natives, paddings, offset = count(), count(), len(archive.MAGIC)
+    for name, data in archive.parse(code):
+        if data is None or not re.fullmatch(_PLAIN_NAME, name, re.ASCII):
+            return None
+        is_dropped = name.startswith(_NATIVE) and next(natives) not in positions
+        if is_dropped or re.fullmatch(_PADDING, name):
+            continue
+        offset += archive.HEADER.size
+        if offset % _MEMBER_ALIGNMENT:
+            offset += archive.HEADER.size
+            size = _MEMBER_ALIGNMENT - offset % _MEMBER_ALIGNMENT
+            kept.append(archive.NewMember(f"pad_{next(paddings)}", b" " * size))
+            offset += size
+        kept.append(archive.NewMember(name, data))
+        offset += align(len(data), 2)
+    return archive.build(kept)
 
 
 def has_ir(code: Region) -> bool:
@@ -134,7 +171,7 @@ def _is_archive(code: Region) -> bool:
 def _members(code: Region) -> Iterator[tuple[str, Region]]:
     """Yield each image of an archive with its GPU. Members are named `<pointer bits>.<GPU>`."""
     for name, data in archive.parse(code):
-        if data is not None and name.startswith(("32.", "64.")):
+        if data is not None and name.startswith(_NATIVE):
             yield name[3:], data
 
 

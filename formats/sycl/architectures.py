@@ -85,6 +85,11 @@ def of_intel_gpu(ip_version: int) -> str:
     return canonical(f"{ip_version >> 22}_{ip_version >> 14 & 0xFF}") or UNKNOWN
 
 
+def gpu_version(name: str) -> str:
+    """Return the major and minor IP version of a known Intel GPU, such as `12.60`."""
+    return next(".".join(version) for version, gpu in _INTEL_GPUS_BY_VERSION.items() if gpu == name)
+
+
 def of_x86_cpu(ip_version: int) -> str:
     """Return the architecture of the CPU for which Intel's runtime reports this IP version."""
     return _INTEL_CPUS_BY_VERSION.get(ip_version, "x86_64")
