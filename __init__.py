@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .bundler.editing.apply import Uncovered as Uncovered
     from .bundler.editing.compress import compress as compress
     from .bundler.editing.compress import decompress as decompress
+    from .bundler.editing.each import Variant as Variant
+    from .bundler.editing.each import prune_each as prune_each
     from .bundler.editing.edit import edit as edit
     from .bundler.editing.prune import prune as prune
     from .bundler.ir.groups import EntryPoint as EntryPoint
@@ -136,6 +138,7 @@ _PUBLIC = {
     "bundler.containers.loose.sidecars": "read_properties",
     "bundler.editing.apply": "EditedFile Outcome Uncovered",
     "bundler.editing.compress": "compress decompress",
+    "bundler.editing.each": "Variant prune_each",
     "bundler.editing.edit": "edit",
     "bundler.editing.prune": "prune",
     "bundler.ir.groups": "EntryPoint",

@@ -4,6 +4,7 @@
 one position in the file, so those are read and written here.
 """
 
+import copy
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -108,7 +109,7 @@ EXTRA = RawLayout("extra field", Struct("id" / Int16ul, "size" / Int16ul))
 
 _LOCAL, _CENTRAL, _END = 0x04034B50, 0x02014B50, 0x06054B50
 _END64, _LOCATOR, _END64_SIZE = 0x06064B50, 0x07064B50, 44
-_ZIP64, _ZIP64_VERSION = 1, 45
+_ZIP64, _ZIP64_VERSION, _UNICODE_PATH = 1, 45, 0x7075
 _ENCRYPTED_FLAG, _DESCRIPTOR_FLAG, _UTF8_FLAG = 0x1, 0x8, 0x800
 _PIECE = 256 << 10
 _FULL16, _FULL32 = 0xFFFF, 0xFFFFFFFF
@@ -192,6 +193,16 @@ def _name(entry: ZipInfo) -> bytes:
     return entry.orig_filename.encode("utf-8" if entry.flag_bits & _UTF8_FLAG else "cp437")
 
 
+def renamed(member: Member, name: str) -> Member:
+    """Return the member under another name."""
+    entry = copy.copy(member.entry)
+    entry.filename = entry.orig_filename = name
+    entry.extra = _without(_UNICODE_PATH, entry.extra)  # it repeats the old name
+    if not name.isascii():
+        entry.flag_bits |= _UTF8_FLAG
+    return member._replace(entry=entry)
+
+
 def build(members: Sequence[Member], comment: bytes = b"") -> list[Piece]:
     """Return a zip file of these members, with zip64 records where they are needed."""
     pieces: list[Piece] = []
@@ -216,7 +227,7 @@ def _headers(entry: ZipInfo, offset: int) -> tuple[bytes, bytes]:
     name = _name(entry)
     numbers = (entry.file_size, entry.compress_size, offset)
     wide = max(numbers) >= _WIDE_FROM
-    local_extra = extra = _without_zip64(entry.extra)
+    local_extra = extra = _without(_ZIP64, entry.extra)
     if wide:
         local_extra = _zip64((entry.file_size, entry.compress_size)) + extra
         extra = _zip64(numbers) + extra
@@ -252,10 +263,10 @@ def _zip64(numbers: Sequence[int]) -> bytes:
     return EXTRA.pack(_ZIP64, len(body)) + body
 
 
-def _without_zip64(extra: bytes) -> bytes:
+def _without(unwanted: int, extra: bytes) -> bytes:
     kept = b""
     while len(extra) >= EXTRA.size:
         kind, size = EXTRA.unpack_from(extra)
-        kept += b"" if kind == _ZIP64 else extra[: EXTRA.size + size]
+        kept += b"" if kind == unwanted else extra[: EXTRA.size + size]
         extra = extra[EXTRA.size + size :]
     return kept
