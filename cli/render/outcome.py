@@ -32,18 +32,27 @@ def print_outcome(
 
 
 def print_outcomes(
-    outcomes: Sequence["Outcome"], json: bool, shrinking: bool = False, verbose: bool = False
+    outcomes: Sequence["Outcome"],
+    json: bool,
+    shrinking: bool = False,
+    verbose: bool = False,
+    labels: Sequence[str] = (),
 ) -> int:
-    """Print a line for each of several results, then their notes; return the exit status."""
+    """Print a line for each of several results, then their notes; return the exit status.
+
+    `labels` name the results of one input. Those of several inputs go by their paths.
+    """
+    if len(outcomes) == 1 and not labels:
+        return print_outcome(outcomes[0], json, shrinking, verbose)
     if json:
         terminal.print_json(outcomes=[*map(_document, outcomes)])
         return _report_unread(outcomes)
     lines = []
-    for outcome in outcomes:
-        lines.append(f"{outcome.output or outcome.path}: {_change(outcome.files)}")
+    for outcome, label in zip(outcomes, labels or [one.path for one in outcomes], strict=True):
+        lines.append(f"{label}: {_change(outcome.files)}")
         if verbose and len(parts := _parts(outcome)) > 1:
             lines += (f"  {_line(part)}" for part in parts)
-    if len({outcome.path for outcome in outcomes}) == len(outcomes) > 1:
+    if not labels:
         lines.append(f"total: {_change([file for one in outcomes for file in one.files])}")
     _print(outcomes, lines, shrinking, verbose)
     return _report_unread(outcomes)

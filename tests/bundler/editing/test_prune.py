@@ -32,9 +32,9 @@ REFUSED = {
 
 
 def answers(path, device):
-    """Each kernel of each file, with the bytes of all that loads."""
+    """Each kernel of each file, with the bytes of all that loads. Archives may lose members."""
     return Counter(
-        (answer.kernel, *digests(answer.images))
+        (answer.kernel, *digests([i for i in answer.images if i.code != "archive"]))
         for file in offbin.open(path).parts()
         if SearchPath(file, ()).own.kernels
         for answer in offbin.resolve_all(file, device)
