@@ -3,6 +3,8 @@
 The operations decide what becomes of each image:
 
 prune, compress   keep it for some devices only; store it in a form that the runtime reads
+intel_members     what `prune` keeps inside Intel's multi-device images
+higher_level      what `compress` would gain at a higher level
 edit              change chosen images: `replacement` (code), `edit_values` (properties and
                   constants), `edit_checks` (what must not be removed)
 
@@ -12,7 +14,8 @@ fixed             the images that never change
 deleting          the whole files that go
 custody           finds the containers that must not change
 plan              has each format's editor make the new bytes; `wheels` does a wheel's members
-read_only         the packages and damaged archives that stay whole
+read_only         the packages and damaged archives that stay whole; `unpack_commands` opens them
+later_gpus        the note that PTX went
 record            the hashes and sizes that a wheel or an installed distribution lists
 readback          reads the result back, before it takes its name
 """

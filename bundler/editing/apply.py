@@ -14,7 +14,7 @@ from ..model.notes import Note, stored_size
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath
-from . import custody, deleting, fixed, read_only, readback
+from . import custody, deleting, fixed, later_gpus, read_only, readback
 from .plan import new_content
 
 
@@ -64,6 +64,7 @@ class Outcome(NamedTuple):
         notes: what was not moved, not changed or not read, and why.
         uncovered: from `prune`, what has no code for one of the devices.
         unread: those of the notes that are about code which could not be read.
+        members: what became of each changed member of a wheel. Its sizes are those when unpacked.
     """
 
     path: str
@@ -72,6 +73,7 @@ class Outcome(NamedTuple):
     notes: tuple[str, ...]
     uncovered: tuple[Uncovered, ...] = ()
     unread: tuple[str, ...] = ()
+    members: tuple[EditedFile, ...] = ()
 
     @property
     def old_size(self) -> int:
@@ -159,12 +161,14 @@ def planned(
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
     if spare_emptied:
         changes = custody.sparing_held(files, changes, notes)
+        notes += (note for library in libraries for note in later_gpus.notes(library, changes))
     notes += (note for library in libraries for note in _lost_kinds(library, changes))
     before = {file.origin: file for file in (whole, *whole.members)}
     summaries, results = [], []
+    members: list[tuple[File, list[Piece]]] = []
     for file in files:
         with within(file.origin):
-            pieces = new_content(file, changes, notes)
+            pieces = new_content(file, changes, notes, members)
         if before[file.origin].images() or pieces is not None:
             summaries.append(_summary(before[file.origin], file, changes, pieces))
         if pieces is not None:
@@ -176,8 +180,9 @@ def planned(
             EditedFile(origin.file, os.lstat(origin.file).st_size, 0, 0, images, True, 1)
         )
     path = whole.origin.file
+    inner = tuple(_summary(member, member, changes, new) for member, new in members)
     return Plan(
-        Outcome(path, None, tuple(summaries), tuple(notes), unread=unread),
+        Outcome(path, None, tuple(summaries), tuple(notes), unread=unread, members=inner),
         publish.Revision(path, results, [origin.file for origin in gone]),
     )
 
@@ -276,7 +281,7 @@ def _summary(old: File, file: File, changes: Changes, pieces: Sequence[Piece] | 
     """Sum up one file. `old` is the same file with the members that are deleted."""
     kept, size = sum(changes.result(image) is not None for image in file.images()), len(old.content)
     return EditedFile(
-        file.origin.file,
+        str(file.origin),
         old_size=size,
         new_size=size if pieces is None else total_size(pieces),
         kept=kept,

@@ -7,7 +7,7 @@ from ...formats.base.pieces import Piece, total_size
 from ...formats.base.region import Region
 from ...formats.elf.rewrite.edits import Edit
 from ..containers.format import Compression, Editor, Format
-from ..containers.rows import format_of
+from ..containers.rows import BARE_IMAGE, format_of
 from ..model.changes import Changes
 from ..model.file import Container, File, Host, Packaging
 from ..model.image import Image
@@ -17,12 +17,15 @@ from ..system.streams import blocks
 from . import custody, deleting, fixed, read_only
 
 _Jobs = dict[Format, list[Container]]  # the containers that each format's editor gets
+_Members = list[tuple[File, list[Piece]]]
 
 
-def new_content(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
+def new_content(
+    file: File, changes: Changes, notes: list[str], members: _Members
+) -> list[Piece] | None:
     """Return the new bytes of a file, or None if it stays as it is.
 
-    `notes` gains what the user should know.
+    `notes` gains what the user should know, and `members` each member that a wheel replaces.
     """
     if read_only.reason(file):
         return None
@@ -33,7 +36,7 @@ def new_content(file: File, changes: Changes, notes: list[str]) -> list[Piece] |
         if file.data:
             file.data.release()
     else:
-        pieces = _collection(file, changes, own)
+        pieces = _collection(file, changes, own, members)
     if changes.compress and pieces is not None and total_size(pieces) > len(file.content):
         notes.append(_left(file, "compressing it would make it larger"))
         return None
@@ -45,13 +48,16 @@ def _left(file: File, why: str) -> Note:
     return Note.left(why, stored_size(file.images())).at(file.origin)
 
 
-def _collection(file: File, changes: Changes, notes: list[str]) -> list[Piece] | None:
+def _collection(
+    file: File, changes: Changes, notes: list[str], members: _Members
+) -> list[Piece] | None:
     changed = []
     notes_of: dict[str, list[str]] = {}
     for member in file.members:
         name = member.origin.members[-1]
         with within(name):
-            if (pieces := new_content(member, changes, notes_of.setdefault(name, []))) is not None:
+            own = notes_of.setdefault(name, [])
+            if (pieces := new_content(member, changes, own, [])) is not None:
                 changed.append((member, pieces))
     result, deleted = None, deleting.of_wheel(file, changes)
     if changed and file.packaging is Packaging.THIN_ARCHIVE:
@@ -72,8 +78,10 @@ def _collection(file: File, changes: Changes, notes: list[str]) -> list[Piece] |
             file.content, contents | dict.fromkeys(deleted), only_smaller=bool(changes.compress)
         )
         result = pieces if replaced else None
-        for member, _ in changed:
-            if (name := member.origin.members[-1]) not in replaced:
+        for member, new in changed:
+            if (name := member.origin.members[-1]) in replaced:
+                members.append((member, new))
+            else:
                 notes_of[name] = [_left(member, "the wheel's own compression packs it better")]
     notes += (note for own in notes_of.values() for note in own)
     return result
@@ -111,7 +119,7 @@ def _jobs(containers: Sequence[Container], changes: Changes, notes: list[str]) -
         repacked = any(_recodes(image, changes) for image in images)
         if repacked and row.compression is Compression.NOTHING:
             repacked = False
-            if row.editor:
+            if row.editor and row is not BARE_IMAGE:
                 notes.append(f"its runtime or linker reads no compressed {own[0].format}")
         if repacked or any(changes.result(image) is not image for image in images):
             jobs[row] = own
@@ -168,5 +176,5 @@ def _host(
 
 def _editor(row: Format) -> Editor:
     if row.editor is None:
-        raise UnsupportedError("is a bare image, with no container to edit; replace the file")
+        raise UnsupportedError("this kind of container is only read")
     return row.editor()
