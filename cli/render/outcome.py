@@ -50,8 +50,8 @@ def print_outcomes(
     lines = []
     for outcome, label in zip(outcomes, labels or [one.path for one in outcomes], strict=True):
         lines.append(f"{label}: {_change(outcome.files)}")
-        if verbose and len(parts := _parts(outcome)) > 1:
-            lines += (f"  {_line(part)}" for part in parts)
+        if verbose and (outcome.members or len(outcome.files) > 1):
+            lines += (f"  {_line(part)}" for part in _parts(outcome))
     if not labels:
         lines.append(f"total: {_change([file for one in outcomes for file in one.files])}")
     _print(outcomes, lines, shrinking, verbose)
@@ -72,6 +72,7 @@ def _document(outcome: "Outcome") -> dict[str, Any]:
         "old_size": outcome.old_size,
         "new_size": outcome.new_size,
         "files": [file._asdict() for file in outcome.files],
+        "members": [member._asdict() for member in outcome.members],
         "notes": outcome.notes,
         "causes": [
             {"cause": own[0].cause, "left": own[0].is_left, "size": _size(own), "notes": own}
@@ -107,28 +108,31 @@ def _size_lines(outcome: "Outcome", verbose: bool) -> Iterator[str]:
     files, parts = outcome.files, _parts(outcome)
     if verbose or len(files) <= _IN_FULL:
         yield from map(_line, files)
+    if verbose:
+        yield from (f"  {_line(member)}" for member in outcome.members)
     if len(files) > 1:
         changed = sum(file.changed and not file.deleted for file in files)
         yield f"total: {_change(files)}, changed {changed} of {len(files)} files"
-    if not verbose and len(parts) > _IN_FULL:
-        yield from _largest(parts, outcome.path)
+    if not verbose and (parts is not files or len(files) > _IN_FULL):
+        yield from _largest(parts, outcome.path, unpacked=parts is not files)
 
 
 def _parts(outcome: "Outcome") -> Sequence["EditedFile"]:
-    return outcome.files
+    """Return the members of a single wheel, and else the files."""
+    return (len(outcome.files) == 1 and outcome.members) or outcome.files
 
 
-def _largest(files: Sequence["EditedFile"], root: str) -> Iterator[str]:
+def _largest(files: Sequence["EditedFile"], root: str, unpacked: bool) -> Iterator[str]:
     """Yield the files whose sizes changed most."""
     ranked = sorted(files, key=lambda file: -abs(file.old_size - file.new_size))
     shown = [file for file in ranked[:_SAVINGS] if file.old_size != file.new_size]
     if shown:
         grew = any(file.new_size > file.old_size for file in shown)
-        yield "largest changes:" if grew else "largest savings:"
+        yield f"largest {'changes' if grew else 'savings'}{', unpacked' if unpacked else ''}:"
     for file in shown:
         gone = file.deleted and not file.new_size
         what = "deleted" if gone else _sizes(file.old_size, file.new_size)
-        name = file.path.removeprefix(os.path.join(root, ""))
+        name = file.path[len(root) + 1 : -1] if unpacked else os.path.relpath(file.path, root)
         yield _row(abs(file.old_size - file.new_size), f"{name}: {what}")
 
 

@@ -117,7 +117,7 @@ def test_in_place_refuses_to_break_a_hard_link(library, tmp_path):
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_folder_keeps_its_other_files_modes_and_links(folder, tmp_path, in_place):
     before, output = listing(folder), folder if in_place else tmp_path / "out"
-    outcome = offbin.prune(folder, "sm_90", None if in_place else output, in_place=in_place)
+    outcome = offbin.prune(folder, "sm_90+PTX", None if in_place else output, in_place=in_place)
     assert listing(output) == before
     assert [file.new_size for file in outcome.files] == [(output / "hard.so").stat().st_size]
     assert "sm_75" not in targets(output / "lib/a.so")
@@ -168,7 +168,7 @@ def test_a_wheel_gets_a_correct_record(tmp_path, monkeypatch, method, wide):
 def test_a_library_without_code_for_the_devices_stays_whole_in_a_wheel(tmp_path):
     hip = (FIXTURES / "llvm/hip22.o").read_bytes()
     path = wheel(tmp_path / "p.whl", {"cuda.so": LIBRARY.read_bytes(), "hip.o": hip})
-    (note,) = offbin.prune(path, "sm_90", tmp_path / "out.whl").notes
+    (note,) = offbin.prune(path, "sm_90+PTX", tmp_path / "out.whl").notes
     assert "p.whl(hip.o): left as it is: it has no code for these devices" in note
     assert "sm_75" not in targets(tmp_path / "out.whl")
     with zipfile.ZipFile(tmp_path / "out.whl") as new:
@@ -186,7 +186,7 @@ def test_a_folder_without_any_code_for_the_devices_is_refused(folder):
 def test_losing_one_kind_of_code_is_noted(tmp_path):
     hip = (FIXTURES / "llvm/hip22.o").read_bytes()
     (tmp_path / "in.a").write_bytes(archive({"a/": FATBIN.read_bytes(), "b/": hip}))
-    (note,) = offbin.prune(tmp_path / "in.a", "sm_90", dry_run=True).notes
+    (note,) = offbin.prune(tmp_path / "in.a", "sm_90+PTX", dry_run=True).notes
     assert "keeps none of its hip code, which was for gfx" in note
 
 
