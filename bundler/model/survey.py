@@ -1,6 +1,7 @@
 """Reading something from every image of a large file, on all cores."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
@@ -43,7 +44,7 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
 
         for run, (found, findings) in zip(runs, parallel(read_apart, runs), strict=True):
             for image, learned in zip(run, findings, strict=True):
-                image.payload.findings = learned
+                image.payload.findings = _sharing_names(learned)
             yield found
 
     # A file that has changed is one error, and not damage in each of its images.
@@ -54,6 +55,15 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
     forks = hasattr(os, "fork") and sum(image.payload.size for image in images) >= _WORTH_FORKING
     results = read_in_workers() if forks else map(read_run, runs)
     return (result for run in progress.get()(results, len(runs)) for result in run)
+
+
+def _sharing_names(findings: Findings) -> Findings:
+    """Return the findings with one copy of each name, which recurs in the image for each target."""
+    kernels, undefined = findings.kernels, findings.undefined
+    return findings._replace(
+        kernels=kernels and tuple(map(sys.intern, kernels)),
+        undefined=undefined and tuple(map(sys.intern, undefined)),
+    )
 
 
 def read_kernels(images: Iterable[Image]) -> None:

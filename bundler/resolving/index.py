@@ -110,7 +110,8 @@ class FileIndex:
             for image in container.images
         }
         self.results: dict[Hashable, Any] = {}
-        self.kernels: dict[str, list[Image]] = {}
+        self._leaves = leaves
+        self.held: dict[str, list[Image]] = {}  # the kernels that some image has
         self.exports: dict[str, list[Image]] = {}
         self.virtual_sets: dict[str, list[Image]] = {}  # the images that provide each set
         self.scopes: dict[Image, tuple[Hashable, Hashable]] = {}
@@ -120,7 +121,7 @@ class FileIndex:
             for image in container.images:
                 self.scopes[image] = scopes
                 for name in dict.fromkeys(image.kernels):
-                    self.kernels.setdefault(name, []).append(image)
+                    self.held.setdefault(name, []).append(image)
                 for name in image.properties.exports:
                     self.exports.setdefault(name, []).append(image)
                 for name in image.properties.provided_virtual_sets:
@@ -130,17 +131,29 @@ class FileIndex:
                         key = (scope, image.parsed_target.family, role.id)
                         self._halves.setdefault(key, []).append(image)
         self._join_gcc_names(fat)
-        # The targets of those that the host code has, but no image.
-        self.unlinked = {
-            name: targets
-            for name, targets in compiled_kernels(leaves).items()
-            if name not in self.kernels
-        }
-        self.kernels |= {name: [] for name in self.unlinked}
-        # The runtime of each CUDA, HIP or OpenMP kernel that the host registers, but no image has.
-        self._registered = {n: k for leaf in leaves for n, k in registered_kernels(leaf).items()}
-        self.missing = {n: kind for n, kind in self._registered.items() if n not in self.kernels}
-        self.kernels |= {name: [] for name in self.missing}
+
+    # What follows needs a search of the host code, which not every user of the index asks for.
+
+    @cached_property
+    def kernels(self) -> dict[str, list[Image]]:
+        """The images of each kernel. Those that only the host code has come last, with none."""
+        return self.held | {name: [] for name in (*self.unlinked, *self.missing)}
+
+    @cached_property
+    def unlinked(self) -> dict[str, list[str]]:
+        """The targets of each kernel that the host code has, but no image."""
+        compiled = compiled_kernels(self._leaves)
+        return {name: targets for name, targets in compiled.items() if name not in self.held}
+
+    @cached_property
+    def missing(self) -> dict[str, str]:
+        """The runtime of each CUDA, HIP or OpenMP kernel that is registered, but in no image."""
+        found = self._registered.items()
+        return {n: kind for n, kind in found if n not in self.held and n not in self.unlinked}
+
+    @cached_property
+    def _registered(self) -> dict[str, str]:
+        return {n: k for leaf in self._leaves for n, k in registered_kernels(leaf).items()}
 
     def misnamed(self, image: Image) -> set[str]:
         """Return the registered kernels that an image lacks, and has other instances of instead.
@@ -162,8 +175,8 @@ class FileIndex:
         images = [i for one in fat.containers if format_of(one) is GCC for i in one.images]
         for name in dict.fromkeys(name for image in images for name in image.kernels):
             shared = holders.setdefault(name.replace(".", "$"), [])
-            shared += self.kernels[name]
-            self.kernels[name] = shared
+            shared += self.held[name]
+            self.held[name] = shared
 
     @cached_property
     def names(self) -> KernelNames:
