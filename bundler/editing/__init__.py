@@ -13,9 +13,11 @@ edit              change chosen images: `replacement` (code), `edit_values` (pro
 fixed             the images that never change
 deleting          the whole files that go
 custody           finds the containers that must not change
+libraries         does those of a folder or a wheel on all cores, with their `plan`
 plan              has each format's editor make the new bytes; `wheels` does a wheel's members
 read_only         the packages and damaged archives that stay whole; `unpack_commands` opens them
 later_gpus        the note that PTX went
 record            the hashes and sizes that a wheel or an installed distribution lists
+installed         finds the RECORDs of an installed environment, and their new rows
 readback          reads the result back, before it takes its name
 """

@@ -14,7 +14,8 @@ from ..model.notes import Note, stored_size
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath
-from . import custody, deleting, fixed, later_gpus, read_only, readback
+from . import deleting, fixed, installed, later_gpus, read_only, readback
+from .libraries import prepared
 from .plan import new_content
 
 
@@ -159,8 +160,8 @@ def planned(
     changes = _without_lone_witnesses(libraries, changes, allow_empty)
     if not allow_empty:
         changes = _without_emptying(libraries, changes, spare_emptied, notes)
+    changes, made = prepared(libraries, changes, spare_emptied, notes)
     if spare_emptied:
-        changes = custody.sparing_held(files, changes, notes)
         notes += (note for library in libraries for note in later_gpus.notes(library, changes))
     notes += (note for library in libraries for note in _lost_kinds(library, changes))
     before = {file.origin: file for file in (whole, *whole.members)}
@@ -168,7 +169,7 @@ def planned(
     members: list[tuple[File, list[Piece]]] = []
     for file in files:
         with within(file.origin):
-            pieces = new_content(file, changes, notes, members)
+            pieces = new_content(file, changes, notes, members, made)
         if before[file.origin].images() or pieces is not None:
             summaries.append(_summary(before[file.origin], file, changes, pieces))
         if pieces is not None:
@@ -190,16 +191,30 @@ def planned(
 def write(plans: Iterable[tuple[Plan, str | None]]) -> list[Outcome]:
     """Write each plan to its output, or with None in place, and give them their names: all or none.
 
-    The plans are taken one at a time, so a generator need not hold them all.
+    The plans are taken one at a time, so a generator need not hold them all. The RECORDs of
+    installed distributions change with their files.
     """
     outcomes = []
 
-    def revisions() -> Iterator[tuple[publish.Revision, str | None]]:
+    def revisions(lock: Callable[[str], None]) -> Iterator[tuple[publish.Revision, str | None]]:
+        records: dict[str, installed.Rows] = {}
         for (outcome, revision), output in plans:
-            outcomes.append(outcome._replace(output=output or outcome.path))
+            notes = list(outcome.notes)
+            rows = installed.new_rows(revision, output is None, notes)
+            if output is None:
+                for path, own in rows.items():
+                    records.setdefault(path, {}).update(own)
+            else:
+                updated = (installed.updated(path, own) for path, own in rows.items())
+                revision = revision._replace(results=[*revision.results, *updated])
+            outcomes.append(outcome._replace(output=output or outcome.path, notes=tuple(notes)))
             yield revision, output
+        # Another process may be changing other files of the same distribution.
+        for path, own in sorted(records.items()):
+            lock(os.path.dirname(path))
+            yield publish.Revision(path, [installed.updated(path, own)]), None
 
-    publish.together(revisions())
+    publish.together(revisions)
     return outcomes
 
 

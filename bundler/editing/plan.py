@@ -18,10 +18,12 @@ from . import custody, deleting, fixed, read_only
 
 _Jobs = dict[Format, list[Container]]  # the containers that each format's editor gets
 _Members = list[tuple[File, list[Piece]]]
+# Contents that are worked out already, each with its notes, by the `id` of their file.
+Made = dict[int, tuple[list[Piece] | None, list[str]]]
 
 
 def new_content(
-    file: File, changes: Changes, notes: list[str], members: _Members
+    file: File, changes: Changes, notes: list[str], members: _Members, made: Made
 ) -> list[Piece] | None:
     """Return the new bytes of a file, or None if it stays as it is.
 
@@ -29,14 +31,18 @@ def new_content(
     """
     if read_only.reason(file):
         return None
-    own: list[str] = []
+    if id(file) in made:
+        pieces, own = made[id(file)]
+        notes += own
+        return pieces
+    own = []
     if file.packaging is Packaging.SINGLE:
         pieces = _file(file, changes, own)
         own = [Note.of(note).at(file.origin) for note in dict.fromkeys(own)]
         if file.data:
             file.data.release()
     else:
-        pieces = _collection(file, changes, own, members)
+        pieces = _collection(file, changes, own, members, made)
     if changes.compress and pieces is not None and total_size(pieces) > len(file.content):
         notes.append(_left(file, "compressing it would make it larger"))
         return None
@@ -49,7 +55,7 @@ def _left(file: File, why: str) -> Note:
 
 
 def _collection(
-    file: File, changes: Changes, notes: list[str], members: _Members
+    file: File, changes: Changes, notes: list[str], members: _Members, made: Made
 ) -> list[Piece] | None:
     changed = []
     notes_of: dict[str, list[str]] = {}
@@ -57,7 +63,7 @@ def _collection(
         name = member.origin.members[-1]
         with within(name):
             own = notes_of.setdefault(name, [])
-            if (pieces := new_content(member, changes, own, [])) is not None:
+            if (pieces := new_content(member, changes, own, [], made)) is not None:
                 changed.append((member, pieces))
     result, deleted = None, deleting.of_wheel(file, changes)
     if changed and file.packaging is Packaging.THIN_ARCHIVE:

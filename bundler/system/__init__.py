@@ -5,6 +5,7 @@ mapping     mapped files that notice when they are overwritten
 spool       large intermediate bytes, kept in temporary files
 streams     reading pieces in blocks of one size, and comparing them
 output      writing pieces as files and folders
+spread      jobs of very different sizes, on all cores
 publish     writing edited copies of inputs, or replacing the inputs
 staging     giving outputs their names, all or none
 signals     delaying a fatal signal until temporary files are gone

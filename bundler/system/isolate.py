@@ -70,6 +70,32 @@ def parallel(
             yield from workers[number % jobs].receive(culprit)
 
 
+def as_finished(
+    function: Callable[[_Item], _Result],
+    batches: Sequence[Sequence[_Item]],
+    jobs: int,
+    culprit: str,
+) -> Iterator[_Result]:
+    """Yield what `function` returns for each item, batch by batch as they end.
+
+    Each batch has a forked worker of its own, and up to `jobs` run at once.
+    """
+    from selectors import EVENT_READ, DefaultSelector
+
+    waiting = list(reversed(batches))
+    with ExitStack() as stack, DefaultSelector() as running:
+        while waiting or running.get_map():
+            while waiting and len(running.get_map()) < jobs:
+                own = stack.enter_context(ExitStack())
+                worker = _Worker(own, function, [waiting.pop()])
+                running.register(worker, EVENT_READ, (worker, own))
+            for key, _ in running.select():
+                worker, own = key.data
+                running.unregister(worker)
+                with own:
+                    yield from worker.receive(culprit)
+
+
 class _Worker:
     """A forked process that works through its batches, and sends the results down a pipe."""
 
@@ -117,6 +143,10 @@ class _Worker:
             pipe.flush()
         finally:
             os._exit(0)
+
+    def fileno(self) -> int:
+        """Return the descriptor that becomes readable when there is something to `receive`."""
+        return self._results.fileno()
 
     def receive(self, culprit: str) -> list[_Result]:
         """Return the results of the next batch, or raise the error that ended the worker."""

@@ -10,6 +10,7 @@ from ...formats.base.errors import UsageError
 from ...formats.base.pieces import Piece
 from .files import WholeFile
 from .output import refuse_to_replace, write_new
+from .spread import spread
 from .staging import Staging, all_or_nothing, blaming
 
 Inode = tuple[int, int]
@@ -20,7 +21,7 @@ class Result(NamedTuple):
 
     path: str  # the input's path
     pieces: Sequence[Piece]
-    check: Callable[[str], None]  # raises if the file of this name is wrong
+    check: Callable[[str], None] | None = None  # raises if the file of this name is wrong
 
 
 class Revision(NamedTuple):
@@ -29,6 +30,16 @@ class Revision(NamedTuple):
     path: str
     results: Sequence[Result]
     deleted: Sequence[str] = ()  # files of the folder; the symbolic links to them go too
+
+
+class _Copy(NamedTuple):
+    target: str
+    source: str
+    result: Result | None
+
+    def cost(self) -> int:
+        """Return the bytes to be handled. A result is written, and then read back."""
+        return os.path.getsize(self.source) * (2 if self.result else 1)
 
 
 def inode(path: str) -> Inode:
@@ -92,12 +103,17 @@ def check_output(path: str, output: str) -> None:
         raise UsageError("exists; the output must be a new or empty folder").at(output)
 
 
-def together(revisions: Iterable[tuple[Revision, str | None]]) -> None:
-    """Write each revision as its output, or with None over its input: all of them, or none."""
+def together(
+    revisions: Callable[[Callable[[str], None]], Iterable[tuple[Revision, str | None]]],
+) -> None:
+    """Write each revision as its output, or with None over its input: all of them, or none.
+
+    `revisions` is given a function that keeps other writers out of a folder until the end.
+    """
     replaced: set[str] = set()
 
     def stage_all(staging: Staging) -> None:
-        for revision, output in revisions:
+        for revision, output in revisions(staging.lock):
             if output is None:
                 replaced.update(_in_place(staging, revision))
                 continue
@@ -117,35 +133,36 @@ def _as_folder(revision: Revision, output: str) -> None:
     """Write a copy of the folder, with the results in place of their inputs."""
     changed = {inode(result.path): result for result in revision.results}
     gone = {os.path.relpath(name, os.path.realpath(revision.path)) for name in names_gone(revision)}
-    written: dict[Inode, str] = {}
+    folders: list[tuple[str, str]] = []
+    copies: dict[Inode, _Copy] = {}
+    links: list[tuple[str, str]] = []
 
-    def copy(source: str, target: str) -> None:
-        if not os.path.isfile(source):
-            raise UsageError("is no regular file, folder or link, and cannot be copied").at(source)
-        key = inode(source)
-        if key in written:
-            os.link(written[key], target)
-        else:
-            _write(target, source, changed.get(key))
-            written[key] = target
+    def lay_out(folder: str, inside: str) -> None:
+        """Make the folders and the symbolic links, and list the files."""
+        os.mkdir(own := os.path.join(output, inside))
+        for entry in list(os.scandir(folder)):
+            name, target = os.path.join(inside, entry.name), os.path.join(own, entry.name)
+            if name in gone:
+                continue
+            if entry.is_symlink():
+                os.symlink(os.readlink(entry.path), target)
+            elif entry.is_dir():
+                lay_out(entry.path, name)
+            elif not entry.is_file():
+                why = "is no regular file, folder or link, and cannot be copied"
+                raise UsageError(why).at(entry.path)
+            elif (key := inode(entry.path)) in copies:
+                links.append((copies[key].target, target))
+            else:
+                copies[key] = _Copy(target, entry.path, changed.get(key))
+        folders.append((folder, own))
 
-    _copy_tree(revision.path, output, copy, {os.path.join(output, name) for name in gone})
-
-
-def _copy_tree(source: str, target: str, copy: Callable[[str, str], None], gone: set[str]) -> None:
-    """Copy a folder, each file by `copy`. Unlike `shutil.copytree`, stop at the first failure."""
-    os.mkdir(target)
-    for entry in list(os.scandir(source)):
-        path = os.path.join(target, entry.name)
-        if path in gone:
-            continue
-        if entry.is_symlink():
-            os.symlink(os.readlink(entry.path), path)
-        elif entry.is_dir():
-            _copy_tree(entry.path, path, copy, gone)
-        else:
-            copy(entry.path, path)
-    shutil.copystat(source, target)
+    lay_out(revision.path, "")
+    spread(lambda copy: _write(*copy), list(copies.values()), _Copy.cost)
+    for first, other in links:
+        os.link(first, other)
+    for source, target in folders:  # last, since one may be read-only
+        shutil.copystat(source, target)
 
 
 def _write(target: str, source: str, result: Result | None) -> None:
@@ -156,7 +173,8 @@ def _write(target: str, source: str, result: Result | None) -> None:
     status = os.stat(source)
     write_new(target, result.pieces if result else [WholeFile(source)])
     if result:
-        result.check(target)
+        if result.check:
+            result.check(target)
     else:
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))  # .pyc files rely on it
     os.chmod(target, status.st_mode & 0o777)
@@ -180,15 +198,17 @@ def _in_place(staging: Staging, revision: Revision) -> list[str]:
     replaced = sorted(gone)
     for name in replaced:
         staging.move(None, name, staging.temporary_in(os.path.dirname(name)))
+    staged = []
     for result in revision.results:
         own = [name for name in names[inode(result.path)] if name not in gone]
-        _stage(staging, result, own)
+        staged.append((result, list(map(staging.temporary_for, own))))
         replaced += own
+    spread(lambda job: _stage(*job), staged, lambda job: os.path.getsize(job[0].path))
     return replaced
 
 
-def _stage(staging: Staging, result: Result, names: Sequence[str]) -> None:
-    first, *others = map(staging.temporary_for, names)
+def _stage(result: Result, temporaries: Sequence[str]) -> None:
+    first, *others = temporaries
     old = os.stat(result.path)
     with blaming(result.path):
         _write(first, result.path, result)

@@ -1,11 +1,13 @@
 """Bytes that are made on the way and needed again, kept out of memory where they are many."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from ...formats.base.region import Region
+from .files import TEMPORARY_PREFIX
 from .mapping import MappedFile
 
 SMALL = 1 << 20
@@ -119,3 +121,58 @@ class Shelf:
         if file:
             with _blaming_the_disk():
                 file.close()
+
+
+class Receipt(NamedTuple):
+    """Where in a `Depot` some bytes lie."""
+
+    process: int
+    start: int
+    size: int
+
+
+class Depot:
+    """Temporary files, by which forked workers hand any number of bytes to their parent.
+
+    A worker calls `put` and then `flush`. Once all have ended, the parent calls `take`.
+    """
+
+    def __enter__(self) -> Self:
+        import tempfile
+
+        self._folder = tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX)
+        self._file: IO[bytes] | None = None
+        self._taken: dict[int, Region] = {}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._folder:
+            self.flush()
+
+    def _path(self, process: int) -> str:
+        return os.path.join(self._folder.name, str(process))
+
+    def put(self, chunks: Iterable[bytes | memoryview]) -> Receipt:
+        """Store the bytes in this process's file."""
+        with _blaming_the_disk():
+            self._file = self._file or open(self._path(os.getpid()), "ab")  # noqa: SIM115
+            start = self._file.tell()
+            self._file.writelines(chunks)
+            return Receipt(os.getpid(), start, self._file.tell() - start)
+
+    def flush(self) -> None:
+        """Finish writing what was put."""
+        file, self._file = self._file, None
+        if file:
+            with _blaming_the_disk():
+                file.close()
+
+    def take(self, receipt: Receipt) -> Region:
+        """Return the bytes. They outlast the depot."""
+        process, start, size = receipt
+        if process not in self._taken:
+            with open(self._path(process), "rb") as file:
+                length = os.fstat(file.fileno()).st_size
+                whole = MappedFile(file.fileno(), length, None) if length else b""
+            self._taken[process] = Region(whole)
+        return self._taken[process].slice(start, size, "new content")
