@@ -119,20 +119,23 @@ class Relabelling(NamedTuple):
         except InvalidRequirement:
             return text
         project = canonicalize_name(wanted.name)
-        for release in (self.release, *self.siblings):
-            if release.project != project or wanted.url:
-                continue
-            if not wanted.specifier.contains(release.version, prereleases=True):
-                continue
-            if any(_is_exact(one.operator, one.version) for one in wanted.specifier):
-                extras = f"[{','.join(sorted(wanted.extras))}]" if wanted.extras else ""
-                marker = "".join(text.partition(";")[1:])
-                return f"{wanted.name}{extras}=={release.labelled(self.label)}{marker}"
-            if release is not self.release:
-                notes.append(
-                    f"it takes {project} of any device, as it pins no version; "
-                    "name both labels when installing"
-                )
+        matching = {
+            one
+            for one in (self.release, *self.siblings)
+            if one.project == project and wanted.specifier.contains(one.version, prereleases=True)
+        }
+        if wanted.url or not matching:
+            return text
+        is_exact = any(_is_exact(one.operator, one.version) for one in wanted.specifier)
+        if is_exact and len(matching) == 1:
+            extras = f"[{','.join(sorted(wanted.extras))}]" if wanted.extras else ""
+            marker = "".join(text.partition(";")[1:])
+            return f"{wanted.name}{extras}=={matching.pop().labelled(self.label)}{marker}"
+        if project != self.release.project:
+            notes.append(
+                f"it takes {project} of any device, as it pins no single build; "
+                "name both labels when installing"
+            )
         return text
 
 

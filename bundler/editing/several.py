@@ -86,7 +86,6 @@ def making_room(
         sources[key] = path
         if any(_lies_in(target, folder) for folder in folders):
             raise UsageError("the output would lie in an input; choose another name").at(target)
-    refuse_to_replace([target for path, target in targets if path not in folders], inputs)
     made: list[str] = []
     try:
         for path, target in targets:
@@ -94,6 +93,7 @@ def making_room(
                 _make_folder(os.path.dirname(target), made)
             is_reachable = os.path.isdir(os.path.dirname(target) or os.curdir)
             check_request(path, target if is_reachable else None, in_place, dry_run)
+        refuse_to_replace([target for path, target in targets if path not in folders], inputs)
         yield
         made.clear()
     finally:
@@ -136,10 +136,10 @@ def _in_turn(paths: Sequence[str], edit: Callable[[str], Outcome], in_place: boo
     for path in paths:
         try:
             outcomes.append(edit(path))
-        except OffbinError as error:
+        except (OffbinError, OSError) as error:
             done = [one.path for one in outcomes if any(file.changed for file in one.files)]
             if in_place and done:
-                raise type(error)(f"{error}; already replaced: {', '.join(done)}") from None
+                raise OffbinError(f"{error}; already replaced: {', '.join(done)}") from error
             raise
     refuse_without_code(outcomes)
     return outcomes

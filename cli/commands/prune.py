@@ -4,18 +4,29 @@ from typing import Annotated
 
 import typer
 
-from ..options.common import Devices, Json, named_devices
-from ..options.editing import AllowEmpty, DryRun, InPlace, Input, Output, Pin
-from ..render.outcome import print_outcome
+from ...formats.base.errors import UsageError
+from ..options.common import Devices, Json, Verbose, named_devices
+from ..options.editing import AllowEmpty, DryRun, InPlace, Inputs, Outputs, Pin
+from ..render.outcome import print_outcomes
 
 
 def command(
-    path: Input,
+    paths: Inputs,
     devices: Devices,
-    output: Output = None,
+    output: Outputs = None,
+    each: Annotated[
+        bool,
+        typer.Option(
+            "--each", help="Write a result for each device into the folder -o; wheels get a label."
+        ),
+    ] = False,
     in_place: InPlace = False,
     dry_run: DryRun = False,
     allow_empty: AllowEmpty = False,
+    remove_files: Annotated[
+        bool,
+        typer.Option("--remove-files", help="Delete the files that hold only other GPUs' builds."),
+    ] = False,
     drop_ir: Annotated[
         bool,
         typer.Option(
@@ -23,22 +34,38 @@ def command(
         ),
     ] = False,
     pin: Pin = False,
+    verbose: Verbose = False,
     json: Json = False,
 ) -> int:
     """Remove the device code that none of the devices loads, from linked files too.
 
     Example: offbin prune libfoo.so --for sm_90,gfx942 -o libsmall.so
     """
-    from ...bundler.editing.prune import prune
+    chosen = named_devices(devices)
+    options = {
+        "dry_run": dry_run,
+        "allow_empty": allow_empty,
+        "drop_ir": drop_ir,
+        "pin": pin,
+        "remove_files": remove_files,
+    }
+    if each:
+        from ...bundler.editing.each import prune_each
 
-    outcome = prune(
-        path,
-        named_devices(devices),
+        if in_place:
+            raise UsageError("--each writes new files; give -o DIR in place of --in-place")
+        variants = prune_each(paths, chosen, output, **options)
+        outcomes, names = [one.outcome for one in variants], [one.name for one in variants]
+        return print_outcomes(outcomes, json, shrinking=True, verbose=verbose, labels=names)
+
+    from ...bundler.editing.prune import prune
+    from ...bundler.editing.several import edit_all
+
+    outcomes = edit_all(
+        paths,
         output,
+        lambda path, target: prune(path, chosen, target, in_place=in_place, **options),
         in_place=in_place,
         dry_run=dry_run,
-        allow_empty=allow_empty,
-        drop_ir=drop_ir,
-        pin=pin,
     )
-    return print_outcome(outcome, json, shrinking=True)
+    return print_outcomes(outcomes, json, shrinking=True, verbose=verbose)

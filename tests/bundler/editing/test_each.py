@@ -159,3 +159,11 @@ def test_shared_bytes_are_packed_once_and_give_the_same_wheels(tmp_path, monkeyp
     for name in alone:
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
         assert zipfile.ZipFile(tmp_path / "b" / name).testzip() is None
+
+
+def test_a_pin_that_fits_two_builds_stays(tmp_path):
+    given = [release(tmp_path, "lib", version, CODE) for version in ("1+cu128", "1+cu130")]
+    given.append(release(tmp_path, "front", "3", {"front.py": b""}, requires=["lib==1"]))
+    front = offbin.prune_each(given, "sm_90", tmp_path / "out")[2].outcome
+    assert b"Requires-Dist: lib==1\n" in metadata(front.output)
+    assert any("of any device" in note for note in front.notes)
