@@ -1,11 +1,11 @@
 """The images that no edit changes, wherever they lie. The rest of their file still can."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..containers.rows import GCC, INTEL_OPENMP, KPACK, format_of
 from ..model.file import Container, File
 from ..model.image import Image
+from ..model.notes import Note, stored_size
 
 # Each follows the word "image" or "images".
 _HOST_LOADED = "that the host's own code loads"
@@ -36,9 +36,13 @@ def changeable(file: File) -> list[Image]:
 def notes(libraries: Iterable[File]) -> Iterator[str]:
     """Yield a note for each library and reason."""
     for library in libraries:
-        for why, count in Counter(reasons(library).values()).items():
-            images = "1 image" if count == 1 else f"{count} images"
-            yield f"{library.origin}: left as it is: {images} {why}"
+        groups: dict[str, list[Image]] = {}
+        for image, why in reasons(library).items():
+            groups.setdefault(why, []).append(image)
+        for why, own in groups.items():
+            images = "1 image" if len(own) == 1 else f"{len(own)} images"
+            note = Note.left(f"{images} {why}", stored_size(own), f"images {why}")
+            yield note.at(library.origin)
 
 
 def _containers(file: File) -> Iterator[Container]:

@@ -6,16 +6,17 @@ from typing import NamedTuple
 from ...formats.base.errors import UsageError
 from ..containers.rows import BARE_IMAGE, format_of
 from ..model.changes import Changes
-from ..model.file import FatBinary
-from ..model.image import Image, registered
+from ..model.file import FatBinary, File
+from ..model.image import Image, Origin, registered
 from ..model.names import some_names
+from ..model.notes import Note, stored_size
 from ..resolving import evidence
 from ..resolving.coverage import Witness, kinds_for, witnesses
 from ..resolving.intent import Intent, components
 from ..resolving.loaded import loaded_images
 from ..system.files import StrPath
 from ..targets.device import Device
-from . import fixed
+from . import deleting, fixed, whole_files
 from .apply import Outcome, Uncovered, apply
 
 
@@ -106,37 +107,67 @@ def decide(
     remove_files: bool = False,
 ) -> Decision:
     """Work out what an opened input loses for these devices. The options are those of `prune`."""
-    notes: list[str] = []
-    uncovered: list[Uncovered] = []
-    # A program opens these by name, so they are neither judged nor removed.
-    bare = [one for one in fat.containers if format_of(one) is BARE_IMAGE]
-    if bare:
-        more = f", like {len(bare) - 1} more" if len(bare) > 1 else ""
-        notes.append(f"{bare[0].origin}: left as it is{more}: it is a bare image")
-    kept = {image for one in bare for image in one.images}
+    root = fat.root
+    spare = whole_files.of_code(root, devices)
+    removable = whole_files.with_companions(root, devices, {file.origin for file in spare.files})
+    if not remove_files and not _without(root, removable).images:
+        removable = {}  # nothing would be left, and so the option is no help
+    deleted = frozenset(removable if remove_files else ())
+    rest = _without(root, deleted)
+    # A program opens these by name, so they stay or go as a whole.
+    unloaded = {*removable, *(file.origin for file in spare.witnesses)}
+    bare = [file for file in rest.root.leaves() if _is_bare(file) and file.origin not in unloaded]
+    whole = unloaded.union(file.origin for file in bare)
+    kept = {i for file in rest.root.leaves() if file.origin in whole for i in file.images()}
+
     shown: set[Image] = set()
+    uncovered: list[Uncovered] = []
     lacks: list[tuple[FatBinary, Witness]] = []
-    for file, loaded, found in _judged_files(fat, devices, drop_ir):
+    for file, loaded, found in _judged_files(rest, whole, devices, drop_ir):
         kept |= loaded
         shown.update(witness.image for witness in found)
         uncovered.extend(_uncovered(file, found))
         lacks += ((file, witness) for witness in found)
-    notes.extend(_lack_notes(fat, lacks))
     if shown:
-        shown |= _evidence(fat, devices, kept, shown, allow_empty)
+        shown |= _evidence(rest, devices, kept, shown, allow_empty)
     kept |= shown
-    removed = {image.index: None for image in fixed.changeable(fat.root) if image not in kept}
-    changes = Changes(removed, pin=pin, witnesses=frozenset(image.index for image in shown))
-    return Decision(changes, tuple(notes), tuple(uncovered))
+    changes = Changes(
+        {image.index: None for image in fixed.changeable(rest.root) if image not in kept},
+        pin=pin,
+        witnesses=frozenset(image.index for image in shown),
+        deleted=deleted,
+    )
+
+    notes = [_bare_note(bare)] if bare and not unloaded else []
+    if removable and not remove_files:
+        notes.append(whole_files.saving_note(root, removable))
+    if spare.witnesses:
+        notes.append(whole_files.witness_note(spare.witnesses))
+    return Decision(changes, (*notes, *_lack_notes(rest, lacks)), tuple(uncovered))
+
+
+def _without(root: File, files: Iterable[Origin]) -> FatBinary:
+    return FatBinary(deleting.remainder(root, Changes(deleted=frozenset(files))))
+
+
+def _is_bare(file: File) -> bool:
+    return any(format_of(container) is BARE_IMAGE for container in file.containers)
+
+
+def _bare_note(files: Sequence[File]) -> Note:
+    more = f", like {len(files) - 1} more" if files[1:] else ""
+    size = stored_size(image for file in files for image in file.images())
+    text, cause = f"left as it is{more}: it is a bare image", "bare images, opened by name"
+    return Note(text, cause, size, is_left=True).at(files[0].origin)
 
 
 def _judged_files(
-    fat: FatBinary, devices: Sequence[Device], drop_ir: bool
+    fat: FatBinary, whole: set[Origin], devices: Sequence[Device], drop_ir: bool
 ) -> Iterator[tuple[FatBinary, set[Image], list[Witness]]]:
     """Go file by file, so that the pages of a whole folder are never resident at once."""
     kinds = [kinds_for(fat.images, device) for device in devices]
     for part in fat.parts():
-        if any(format_of(container) is BARE_IMAGE for container in part.containers):
+        if part.root.origin in whole:
             continue
         # What the host loads stays anyway, so its kernels need not be read.
         own = tuple(
@@ -184,10 +215,11 @@ def _lack_notes(fat: FatBinary, lacks: Sequence[tuple[FatBinary, Witness]]) -> I
         if shown_by
         for image in unit
     }
-    names: dict[tuple[str, str], list[str]] = {}
+    names: dict[tuple[Origin, str], list[str]] = {}
     for file, witness in lacks:
         if (witness.device, witness.image) not in specialized:
-            names.setdefault((file.name, witness.device.name), []).extend(witness.names)
-    for (name, device), own in names.items():
+            names.setdefault((file.root.origin, witness.device.name), []).extend(witness.names)
+    for (origin, device), own in names.items():
         what = some_names(dict.fromkeys(own)) or "a source without kernels"
-        yield f"{name}: {device} has no code for {what}; `offbin check` gives the cause"
+        lack, hint = f"{device} has no code for", "`offbin check` gives the cause"
+        yield Note(f"{lack} {what}; {hint}", f"{lack} some kernels; {hint}").at(origin)

@@ -57,6 +57,12 @@ def folder_of(library: File) -> Origin:
     return Origin(first, tuple(members))
 
 
+def processors_in(path: str) -> set[int | str]:
+    """Return the processors that a path names, as `Build.processor` has them."""
+    found = _TARGET.finditer(path)
+    return {int(one["number"]) if one["number"] else one["name"].lower() for one in found}
+
+
 def joined(family: Sequence[Sequence[Unit]]) -> Iterator[Unit]:
     """Given the units of each file of a family, yield one for each source, with all its builds."""
     if len(family) == 1:

@@ -29,6 +29,16 @@ _FEATURES = {
     "xnack": "801 810 900 902 904 906 908 909 90a 90c 940 941 942 950 1010 1011 1012 1013",
     "sramecc": "906 908 90a 940 941 942 950",
 }
+# Debian's rocBLAS, like HSA_OVERRIDE_GFX_VERSION, runs these with the code of the processor given.
+STAND_INS = {
+    f"gfx{member}": base
+    for base, members in (
+        ("gfx900", "902 909 90c"),
+        ("gfx1010", "1011 1012 1013"),
+        ("gfx1030", "1031 1032 1033 1034 1035 1036"),
+    )
+    for member in members.split()
+}
 _OWN, _GENERIC, _PORTABLE = (0,), (1,), (2,)
 
 
