@@ -1,23 +1,24 @@
 """Removing the images that no program can ask for on the named devices."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
+from ..containers.kpack.join import apart, archives_of
 from ..containers.rows import BARE_IMAGE, format_of
 from ..model.changes import Changes
 from ..model.file import FatBinary, File
 from ..model.image import Image, Origin, registered
-from ..model.names import some_names
 from ..model.notes import Note, stored_size
 from ..resolving import evidence
-from ..resolving.coverage import Witness, kinds_for, witnesses
-from ..resolving.intent import Intent, components
+from ..resolving.coverage import kinds_for, witnesses
+from ..resolving.intent import components
 from ..resolving.loaded import loaded_images
 from ..system.files import StrPath
 from ..targets.device import Device
-from . import deleting, fixed, whole_files
+from . import deleting, fixed, intel_members, kpack_archives, lacking, whole_files
 from .apply import Outcome, Uncovered, apply
+from .lacking import Lack
 
 
 def prune(
@@ -109,41 +110,78 @@ def decide(
     """Work out what an opened input loses for these devices. The options are those of `prune`."""
     root = fat.root
     spare = whole_files.of_code(root, devices)
-    removable = whole_files.with_companions(root, devices, {file.origin for file in spare.files})
+    # These hold the code of the libraries beside them, and so are judged with those.
+    archives = archives_of(root)
+    unloaded = {file.origin for file in spare.files}
+    removable = whole_files.with_companions(root, devices, unloaded - archives.keys())
     if not remove_files and not _without(root, removable).images:
-        removable = {}  # nothing would be left, and so the option is no help
-    deleted = frozenset(removable if remove_files else ())
-    rest = _without(root, deleted)
-    # A program opens these by name, so they stay or go as a whole.
-    unloaded = {*removable, *(file.origin for file in spare.witnesses)}
-    bare = [file for file in rest.root.leaves() if _is_bare(file) and file.origin not in unloaded]
-    whole = unloaded.union(file.origin for file in bare)
-    kept = {i for file in rest.root.leaves() if file.origin in whole for i in file.images()}
+        removable, unloaded = {}, set()  # nothing would be left, and so the option is no help
+    rest = _without(root, removable if remove_files else ())
 
-    shown: set[Image] = set()
-    uncovered: list[Uncovered] = []
-    lacks: list[tuple[FatBinary, Witness]] = []
-    for file, loaded, found in _judged_files(rest, whole, devices, drop_ir):
-        kept |= loaded
-        shown.update(witness.image for witness in found)
-        uncovered.extend(_uncovered(file, found))
-        lacks += ((file, witness) for witness in found)
-    if shown:
-        shown |= _evidence(rest, devices, kept, shown, allow_empty)
-    kept |= shown
+    # A program opens these by name, so they stay or go as a whole.
+    whole = unloaded.union(file.origin for file in spare.witnesses)
+    bare = [file for file in rest.root.leaves() if _is_bare(file) and file.origin not in whole]
+    whole.update(file.origin for file in bare)
+    kept, shown, lacks = _choice(rest, whole, devices, allow_empty, drop_ir)
+
+    if archives:
+        used, idle = kpack_archives.settled(rest, kept, unloaded)
+        kept |= used
+        removable |= whole_files.with_companions(root, devices, idle)
+    notes: list[str] = []
+    smaller = intel_members.trimmed(rest, kept, devices, notes)
+    removed = (i for i in fixed.changeable(apart(rest.root)) if i not in kept)
     changes = Changes(
-        {image.index: None for image in fixed.changeable(rest.root) if image not in kept},
+        dict.fromkeys(image.index for image in removed) | smaller,
         pin=pin,
         witnesses=frozenset(image.index for image in shown),
-        deleted=deleted,
+        deleted=frozenset(removable if remove_files else ()),
     )
 
-    notes = [_bare_note(bare)] if bare and not unloaded else []
+    bare = [file for file in bare if all(image.index not in smaller for image in file.images())]
+    if bare and not (unloaded or spare.witnesses):
+        notes.append(_bare_note(bare))
     if removable and not remove_files:
         notes.append(whole_files.saving_note(root, removable))
     if spare.witnesses:
         notes.append(whole_files.witness_note(spare.witnesses))
-    return Decision(changes, (*notes, *_lack_notes(rest, lacks)), tuple(uncovered))
+    lack_notes, uncovered = lacking.reported(rest, lacks)
+    return Decision(changes, (*notes, *lack_notes), tuple(uncovered))
+
+
+def _choice(
+    fat: FatBinary, whole: set[Origin], devices: Sequence[Device], allow_empty: bool, drop_ir: bool
+) -> tuple[set[Image], set[Image], list[Lack]]:
+    """Return the images to keep, those of them that only `check` needs, and what each device lacks.
+
+    The files in `whole` are not judged, and keep all their images.
+    """
+    kept: set[Image] = set()
+    shown: set[Image] = set()
+    lacks: list[Lack] = []
+    kinds = {device: kinds_for(fat.images, device) for device in devices}
+    # File by file, so that the pages of a whole folder are never resident at once.
+    for part in fat.parts():
+        if part.root.origin in whole:
+            kept.update(part.images)
+            continue
+        # What the host loads stays anyway, so its kernels need not be read.
+        own = (one for one in part.containers if len(registered(one.images)) == len(one.images))
+        file = FatBinary(part.root._replace(containers=tuple(own)))
+        each = {device: loaded_images(file, device, drop_ir) for device in devices}
+        loaded = set[Image]().union(*each.values())
+        for device in each:
+            found = list(witnesses(file, device, kinds[device], each[device]))
+            lacks += (Lack(file, witness) for witness in found)
+            if found and loaded != each[device]:  # another device's image may show the lack
+                found = list(witnesses(file, device, kinds[device], loaded))
+            shown.update(witness.image for witness in found)
+        kept |= loaded
+        if file.root.data:
+            file.root.data.release()
+    if lacks:
+        shown |= _evidence(fat, devices, kept, shown, allow_empty)
+    return kept | shown, shown, lacks
 
 
 def _without(root: File, files: Iterable[Origin]) -> FatBinary:
@@ -161,28 +199,6 @@ def _bare_note(files: Sequence[File]) -> Note:
     return Note(text, cause, size, is_left=True).at(files[0].origin)
 
 
-def _judged_files(
-    fat: FatBinary, whole: set[Origin], devices: Sequence[Device], drop_ir: bool
-) -> Iterator[tuple[FatBinary, set[Image], list[Witness]]]:
-    """Go file by file, so that the pages of a whole folder are never resident at once."""
-    kinds = [kinds_for(fat.images, device) for device in devices]
-    for part in fat.parts():
-        if part.root.origin in whole:
-            continue
-        # What the host loads stays anyway, so its kernels need not be read.
-        own = tuple(
-            one for one in part.containers if len(registered(one.images)) == len(one.images)
-        )
-        file = FatBinary(part.root._replace(containers=own))
-        loaded = {image for device in devices for image in loaded_images(file, device, drop_ir)}
-        found: list[Witness] = []
-        for device, own_kinds in zip(devices, kinds, strict=True):
-            found += witnesses(file, device, own_kinds, loaded)
-        yield file, loaded, found
-        if file.root.data:
-            file.root.data.release()
-
-
 def _evidence(
     fat: FatBinary,
     devices: Sequence[Device],
@@ -196,30 +212,3 @@ def _evidence(
         if loaded.isdisjoint(images := library.images()):  # it is left whole
             left.update(images)
     return evidence.needed(components([fat]), devices, left)
-
-
-def _uncovered(file: FatBinary, found: Sequence[Witness]) -> Iterator[Uncovered]:
-    for device in dict.fromkeys(witness.device for witness in found):
-        names = (name for one in found if one.device is device for name in one.names)
-        yield Uncovered(file.name, device.name, tuple(dict.fromkeys(names)))
-
-
-def _lack_notes(fat: FatBinary, lacks: Sequence[tuple[FatBinary, Witness]]) -> Iterator[str]:
-    """Yield a note for each file and device that lacks code, unless that code is specialized."""
-    found = components([fat]) if lacks else []
-    specialized = {
-        (device, image)
-        for device in dict.fromkeys(witness.device for _, witness in lacks)
-        for verdicts in map(Intent(found, device).unserved, found)
-        for unit, shown_by in verdicts.items()
-        if shown_by
-        for image in unit
-    }
-    names: dict[tuple[Origin, str], list[str]] = {}
-    for file, witness in lacks:
-        if (witness.device, witness.image) not in specialized:
-            names.setdefault((file.root.origin, witness.device.name), []).extend(witness.names)
-    for (origin, device), own in names.items():
-        what = some_names(dict.fromkeys(own)) or "a source without kernels"
-        lack, hint = f"{device} has no code for", "`offbin check` gives the cause"
-        yield Note(f"{lack} {what}; {hint}", f"{lack} some kernels; {hint}").at(origin)

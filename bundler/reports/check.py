@@ -213,7 +213,7 @@ def _surplus(found: Sequence[Component], served: dict[Device, set[str]]) -> Iter
             loaded |= own
             shown.update(w.image for one in served for w in witnesses(part, one, served[one], own))
     kept = loaded | shown
-    kept |= evidence.needed(found, list(served), kept) if shown else set()
+    kept |= evidence.needed(found, list(served), kept) if shown or len(served) > 1 else set()
     for component in found:
         images = registered(image for part in component.parts for image in part.images)
         used = {image.built_for for image in images if image in kept}

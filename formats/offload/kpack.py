@@ -3,6 +3,7 @@
 Defined by shared/kpack/runtime/src in ROCm/rocm-systems.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from construct import Bytes, Int32ul, Int64ul, Struct
@@ -10,6 +11,7 @@ from construct import Bytes, Int32ul, Int64ul, Struct
 from ..base import limits
 from ..base.errors import FormatError, UnsupportedError, within
 from ..base.layout import Layout, Number
+from ..base.pieces import Piece, total_size
 from ..base.region import Region
 from .runtimes import FATBIN_RECORD
 
@@ -22,6 +24,8 @@ PLACEHOLDER = "@GFXARCH@"  # in a search path, it stands for the device's target
 MAX_INDEX_SIZE = 64 << 20
 MAX_SEARCH_PATHS = 64
 _MAX_REFERENCE_SIZE = 64 << 10  # the runtime reads no more
+_DATA_START = 64
+_LAYOUT_FIELDS = ("blobs", "zstd_offset", "zstd_size")
 _UNIT_MASK = (1 << 32) - 1
 
 
@@ -95,6 +99,50 @@ def parse(data: Region) -> Archive:
         if len(used := {id(e.stored) for unit in units.values() for e in unit}) < len(blobs):
             raise FormatError(f"names only {len(used)} of the {len(blobs)} code objects")
         return Archive(frozenset(_texts(index, "gfx_arches")), is_compressed, units)
+
+
+def rebuilt(
+    data: Region, blobs: Mapping[tuple[str, str], Piece], is_compressed: bool
+) -> list[Piece]:
+    """Return an archive with only the code objects given, by key and target, as they are stored.
+
+    `data` has been parsed before. All else that its index says is kept.
+    """
+    offset = HEADER.parse(data).toc_offset
+    old: Any = _unpacked(data.slice(offset, len(data) - offset, "kpack index").read())
+    sizes = {(key, e.target): e.size for key, unit in parse(data).units.items() for e in unit}
+    toc: dict[str, dict[str, object]] = {}
+    for ordinal, (key, target) in enumerate(blobs):
+        changed = {"ordinal": ordinal, "original_size": sizes[key, target]}
+        toc.setdefault(key, {})[target] = old["toc"][key][target] | changed
+    lost = {target for _, target in sizes} - {target for _, target in blobs}
+    body, layout = (_zstd_area if is_compressed else _plain_area)(list(blobs.values()))
+    index = {name: value for name, value in old.items() if name not in _LAYOUT_FIELDS} | layout
+    index |= {"toc": toc, "gfx_arches": [one for one in old["gfx_arches"] if one not in lost]}
+    header = HEADER.build(magic=MAGIC, version=VERSION, toc_offset=_DATA_START + total_size(body))
+    return [header.ljust(_DATA_START, b"\0"), *body, _packed(index)]
+
+
+def _plain_area(blobs: list[Piece]) -> tuple[list[Piece], dict[str, object]]:
+    places, offset = [], _DATA_START
+    for blob in blobs:
+        places.append({"offset": offset, "size": len(blob)})
+        offset += len(blob)
+    return blobs, {"compression_scheme": "none", "blobs": places}
+
+
+def _zstd_area(frames: list[Piece]) -> tuple[list[Piece], dict[str, object]]:
+    body: list[Piece] = [LENGTH.build(value=len(frames))]
+    for frame in frames:
+        body += [LENGTH.build(value=len(frame)), frame]
+    place = {"zstd_offset": _DATA_START, "zstd_size": total_size(body)}
+    return body, {"compression_scheme": "zstd-per-kernel", **place}
+
+
+def _packed(index: object) -> bytes:
+    import msgpack
+
+    return bytes(msgpack.packb(index))
 
 
 def _entry(target: str, values: object, blobs: list[Region], is_compressed: bool) -> Entry:

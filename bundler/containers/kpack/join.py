@@ -7,15 +7,21 @@ it was before it was split. An archive keeps only the images that no opened libr
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import cast
+from typing import NamedTuple, cast
 
 from ....formats.offload import kpack
 from ...model.details import Description
 from ...model.file import Container, File, Packaging
-from ...model.image import Image
+from ...model.image import Image, Origin
 from .details import KpackEntry
 from .read import Unit
 from .search import Archives, Found
+
+
+class _Joined(NamedTuple):
+    """The `record` of a library's container: the opened archives in which it was looked for."""
+
+    archives: tuple[File, ...]
 
 
 def joined(root: File, on_disk: bool) -> File:
@@ -43,6 +49,55 @@ def joined(root: File, on_disk: bool) -> File:
     return _mapped(root, renumber)
 
 
+def archives_of(root: File) -> dict[Origin, File]:
+    """Return the archives of a folder or wheel that its libraries lead to, as they were read."""
+    if root.packaging is Packaging.SINGLE:
+        records = {id(one.record): one.record for one in root.containers}.values()
+        return {a.origin: a for one in records if isinstance(one, _Joined) for a in one.archives}
+    if root.packaging not in (Packaging.FOLDER, Packaging.WHEEL):
+        return {}
+    return {origin: one for member in root.members for origin, one in archives_of(member).items()}
+
+
+def place_of(image: Image) -> tuple[Origin, str]:
+    """Return what is equal for an archive's image and for each library's copy of it."""
+    return image.origin, image.target
+
+
+def apart(root: File) -> File:
+    """Return the tree with the code back in its archives, where an edit changes it.
+
+    The images keep their numbers. Those of archives outside the tree stay with their libraries.
+    """
+    if not (archives := archives_of(root)):
+        return root
+    images = {place_of(image): image for image in reversed(root.images())}
+
+    def outside(_: File, container: Container) -> Sequence[Container]:
+        if not isinstance(container.record, _Joined):
+            return [container]
+        kept = tuple(i for i in container.images if i.origin.at("") not in archives)
+        return [container._replace(images=kept)] if kept else []
+
+    def renumbered(_: File, container: Container) -> Sequence[Container]:
+        return [container._replace(images=tuple(images[place_of(i)] for i in container.images))]
+
+    return _with_files(_mapped(root, outside), [_mapped(a, renumbered) for a in archives.values()])
+
+
+def _with_files(tree: File, files: Sequence[File]) -> File:
+    """Return the tree with each file in its folder or wheel, in place of any of that name."""
+    if tree.packaging not in (Packaging.FOLDER, Packaging.WHEEL):
+        return tree
+    members = {member.origin: _with_files(member, files) for member in tree.members}
+    for file in files:
+        *outer, _ = file.origin.members or [""]
+        wheel = Origin(file.origin.file, tuple(outer)) if file.origin.members else None
+        if wheel == (tree.origin if tree.packaging is Packaging.WHEEL else None):
+            members[file.origin] = file
+    return tree._replace(members=tuple(members.values()))
+
+
 def _mapped(file: File, change: Callable[[File, Container], Sequence[Container]]) -> File:
     """Return the tree with each container changed, and without the files that this empties."""
     if file.packaging is Packaging.SINGLE:
@@ -57,6 +112,7 @@ def _units(
 ) -> Iterator[Container]:
     """Yield a library's containers, and add the archives' images that they stand for to `taken`."""
     absent = []
+    record = _Joined(tuple(one.archive.file for one in found if one.archive.file))
     for key in reference.keys:
         images: dict[str, Image] = {}
         group = object()
@@ -67,7 +123,9 @@ def _units(
                     description = Description(image.payload, KpackEntry(key, one.search_path))
                     images[image.target] = replace(image, group=group, description=description)
         if images:
-            yield Container("kpack", kpack.VERSION, mark.origin, tuple(images.values()))
+            yield Container(
+                "kpack", kpack.VERSION, mark.origin, tuple(images.values()), record=record
+            )
         else:
             absent.append(key)
     damaged = {one.archive.name: one.archive.damage for one in found if one.archive.damage}

@@ -30,6 +30,7 @@ class Archive(NamedTuple):
     name: str
     units: dict[str, Container]
     damage: Container | None = None
+    file: File | None = None  # if it is among the opened files
 
 
 class Found(NamedTuple):
@@ -49,7 +50,7 @@ class Archives:
         for file in files:
             if not (file.containers and isinstance(file.containers[0].record, Unit)):
                 continue
-            archive = _archive(file.origin, file.containers)
+            archive = _archive(file.origin, file.containers)._replace(file=file)
             if file.origin.members:
                 package, path = _place(file.origin)
                 self._members.setdefault(package, {})[path] = archive
