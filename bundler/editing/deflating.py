@@ -17,6 +17,7 @@ from ..system.spool import spooled
 from ..system.streams import blocks
 from ..system.threads import in_order
 
+_MAX_STREAMS = 64  # each one that is remembered holds an open file, or up to a megabyte of memory
 _shared: ContextVar["Deflater | None"] = ContextVar("deflater", default=None)
 
 
@@ -32,10 +33,11 @@ def segments(pieces: Sequence[Piece], size: int) -> Iterator[bytes]:
 
 
 class Deflater:
-    """Makes deflate streams, and knows where each segment that it has packed lies."""
+    """Makes deflate streams, and knows where the segments of the largest ones lie."""
 
     def __init__(self) -> None:
-        self._known: dict[bytes, Region] = {}
+        self._streams: list[Region] = []
+        self._known: dict[bytes, tuple[Region, int, int]] = {}  # by the plain bytes' digest
 
     @staticmethod
     def current() -> "Deflater":
@@ -55,16 +57,25 @@ class Deflater:
             yield _deflate(b"", zlib.Z_FINISH)
 
         whole = spooled(packed())
-        for key, start, size in places:
-            self._known.setdefault(key, whole.slice(start, size, "segment"))
+        self._remember(whole, places)
         return whole
+
+    def _remember(self, stream: Region, places: Iterable[tuple[bytes, int, int]]) -> None:
+        for key, start, size in places:
+            self._known.setdefault(key, (stream, start, size))
+        self._streams.append(stream)
+        if len(self._streams) > _MAX_STREAMS:
+            self._streams.sort(key=len, reverse=True)
+            smallest = self._streams.pop()
+            self._known = {k: at for k, at in self._known.items() if at[0] is not smallest}
 
     def _segment(self, part: bytes) -> tuple[bytes, bytes]:
         key = hashlib.sha256(part).digest()
         if (known := self._known.get(key)) is None:
             return key, _deflate(part, zlib.Z_SYNC_FLUSH)
-        segment = known.read()
-        known.release()
+        stream, start, size = known
+        segment = stream.slice(start, size, "segment").read()
+        stream.release()
         return key, segment
 
 

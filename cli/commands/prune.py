@@ -56,7 +56,9 @@ def command(
             raise UsageError("--each writes new files; give -o DIR in place of --in-place")
         variants = prune_each(paths, chosen, output, **options)
         outcomes, names = [one.outcome for one in variants], [one.name for one in variants]
-        return print_outcomes(outcomes, json, shrinking=True, verbose=verbose, labels=names)
+        # A wheel that only gets its label has freed nothing.
+        freed = any(file.removed for outcome in outcomes for file in outcome.files)
+        return print_outcomes(outcomes, json, shrinking=freed, verbose=verbose, labels=names)
 
     from ...bundler.editing.prune import prune
     from ...bundler.editing.several import edit_all

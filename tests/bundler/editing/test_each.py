@@ -167,3 +167,13 @@ def test_a_pin_that_fits_two_builds_stays(tmp_path):
     front = offbin.prune_each(given, "sm_90", tmp_path / "out")[2].outcome
     assert b"Requires-Dist: lib==1\n" in metadata(front.output)
     assert any("of any device" in note for note in front.notes)
+
+
+def test_only_the_largest_streams_are_remembered(monkeypatch):
+    monkeypatch.setattr(deflating, "_MAX_STREAMS", 1)
+    deflater, large, small = deflating.Deflater(), bytes(range(256)), b"x"
+    streams = [deflater.stream([part]).read() for part in (large, small)]
+    packed, deflate = [], deflating._deflate
+    monkeypatch.setattr(deflating, "_deflate", lambda *a: packed.append(a[0]) or deflate(*a))
+    assert [deflater.stream([part]).read() for part in (large, small)] == streams
+    assert list(filter(None, packed)) == [small]
