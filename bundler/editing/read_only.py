@@ -53,7 +53,7 @@ def _advice(file: File) -> str:
         return reason(file)
     from .unpack_commands import command
 
-    return f"{reason(file)}: {command(file.package, file.origin.file)}"
+    return f"{reason(file)}: {command(file, file.package)}"
 
 
 def _found(file: File) -> Iterator[File]:

@@ -3,15 +3,21 @@
 import os
 import shlex
 
-from ..model.file import Package
+from ...formats.hosts import compression_of
+from ..model.file import File, Package
 
-# skopeo would take a colon in a file's name for the start of a tag, so it reads standard input.
+# Some read standard input, since in a name skopeo takes a colon for a tag, and unzip a bracket for
+# a pattern.
 _IMAGE = "oci:unpacked.oci:image{} && umoci unpack --rootless --image unpacked.oci:image unpacked"
+_IMAGES = (Package.DOCKER, Package.OCI)
+_HEAD_SIZE = 16
 _COMMANDS = {
     Package.TAR: "mkdir unpacked && tar --force-local -xf {} -C unpacked",
-    Package.CONDA: "cph extract {} --dest unpacked",
+    Package.CONDA: (
+        "mkdir unpacked && unzip -p /dev/stdin '*.tar.zst' < {} | tar --zstd -xi -C unpacked"
+    ),
     Package.DEB: "dpkg-deb -R {} unpacked",
-    Package.RPM: "rpm2cpio {} | cpio -idm --no-absolute-filenames -D unpacked",
+    Package.RPM: "mkdir unpacked && rpm2cpio {} | cpio -idm --no-absolute-filenames -D unpacked",
     Package.GZIP: "gzip -dc {} > unpacked",
     Package.BZIP2: "bzip2 -dc {} > unpacked",
     Package.XZ: "xz -dc {} > unpacked",
@@ -21,13 +27,17 @@ _COMMANDS = {
 }
 
 
-def command(kind: Package, path: str) -> str:
-    """Return a command that leaves the package's content under the name `unpacked`."""
-    if os.path.isdir(path):  # a saved image that is no tar file yet
-        return f"tar -C {_quoted(path)} -cf unpacked.tar . && " + _COMMANDS[kind].format(
-            "unpacked.tar"
-        )
-    return _COMMANDS[kind].format(_quoted(path))
+def command(file: File, kind: Package) -> str:
+    """Return a command that leaves the content of a package on disk under the name `unpacked`."""
+    path = _quoted(file.origin.file)
+    # skopeo needs a saved image as a plain tar file.
+    if file.data is None:
+        prepare = f"tar -C {path} -cf unpacked.tar ."
+    elif kind in _IMAGES and (tool := compression_of(file.data.head(_HEAD_SIZE))):
+        prepare = f"{tool} -dc {path} > unpacked.tar"
+    else:
+        return _COMMANDS[kind].format(path)
+    return f"{prepare} && {_COMMANDS[kind].format('unpacked.tar')}"
 
 
 def _quoted(path: str) -> str:

@@ -1,5 +1,6 @@
 """What `compress` writes, and what it leaves."""
 
+import re
 import zipfile
 
 import pytest
@@ -69,3 +70,15 @@ def test_a_member_that_gains_is_compressed_in_its_wheel(tmp_path):
     outcome = offbin.compress(tmp_path / "p.whl", in_place=True)
     assert outcome.new_size < outcome.old_size
     assert codecs(tmp_path / "p.whl") == {"zstd"}
+
+
+def test_where_nothing_is_gained_a_higher_level_is_estimated(tmp_path):
+    path, cuda = tmp_path / "quick.fatbin", {"cuda": "12.8"}
+    offbin.compress(FIXTURES / "cuda/plain.fatbin", path, level=1, runtimes=cuda)
+    high = offbin.compress(path, dry_run=True, level=19)
+    (note,) = offbin.compress(path, dry_run=True).notes
+    estimate = re.search(r"--level 19 would save about ([\d.]+) kB .* estimate", note)
+    assert float(estimate[1]) * 1000 == pytest.approx(high.old_size - high.new_size, rel=0.2)
+    assert not high.notes
+    offbin.compress(path, in_place=True, level=19)
+    assert "would gain little" in offbin.compress(path, in_place=True).notes[0]
