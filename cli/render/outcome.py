@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ...bundler.model.notes import Note
 
 _IN_FULL = 3  # so many files, or notes, need no summing up
+_CHARACTERS_IN_FULL = 600
 _SAVINGS, _LEFT_CAUSES, _OTHER_CAUSES = 5, 4, 4  # the lines that each part of a summary may take
 _ZEROS = "freed bytes become zeros where they are pinned or fill few pages"
 
@@ -87,7 +88,7 @@ def _print(
     outcomes: Sequence["Outcome"], sizes: Iterable[str], shrinking: bool, verbose: bool
 ) -> None:
     lines, notes = list(sizes), _notes(outcomes)
-    is_summed_up = not verbose and len(notes) > _IN_FULL
+    is_summed_up = not (verbose or _are_few(notes))
     if is_summed_up:
         lines += _grouped(notes)
     else:
@@ -102,6 +103,12 @@ def _print(
     if all(outcome.output is None for outcome in outcomes):
         lines.append("dry run: nothing was written")
     terminal.print_lines(map(terminal.safe, lines))
+
+
+def _are_few(notes: Sequence["Note"]) -> bool:
+    """Return whether the notes read well in full: they are short, and none repeats a cause."""
+    is_short = len(notes) <= _IN_FULL and sum(map(len, notes)) <= _CHARACTERS_IN_FULL
+    return len(notes) == 1 or (is_short and len(_by_cause(notes)) == len(notes))
 
 
 def _size_lines(outcome: "Outcome", verbose: bool) -> Iterator[str]:
