@@ -138,6 +138,12 @@ def _kpack_reader() -> Reader:
     return read
 
 
+def _kpack_editor() -> Editor:
+    from .kpack import edit
+
+    return edit
+
+
 def _kpack_details() -> type[Details]:
     from .kpack.details import KpackEntry
 
@@ -228,10 +234,12 @@ KPACK = Format(
     "kpack",
     ("kpack",),
     reader=_kpack_reader,
+    editor=_kpack_editor,
     details=_kpack_details,
     start=rb"KPAK[^\0]\0\0\0",
     signs=(".hipFatBinSegment",),
     fields=("kpack",),
+    compression=Compression.IMAGES,
 )
 
 # The images of a host file are numbered in this order.
