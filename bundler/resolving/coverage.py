@@ -97,8 +97,8 @@ def witnesses(
     sycl = [image for image in registered(file.images) if image.kind == Kind.SYCL]
     units = [sycl, *dict.fromkeys(files.own.alternatives.values())]
     at_risk = {kernel for unit in units for kernel in _lost_kernels(unit, kept)}
-    for kernel in filter(at_risk.__contains__, files.own.kernels):
-        holders = [image for image in registered(files.own.kernels[kernel]) if image.kind in kinds]
+    for kernel in filter(at_risk.__contains__, files.own.held):
+        holders = [image for image in registered(files.own.held[kernel]) if image.kind in kinds]
         for rivals in _by_unit(files, holders, device):
             if not any(image in kept for image in rivals):
                 chosen = next((image for image in rivals if image in names), None)
