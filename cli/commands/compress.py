@@ -1,18 +1,19 @@
 """`offbin compress`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from ...bundler.targets.releases import named_runtimes
 from ..options.common import Json, Runtimes, Verbose
-from ..options.editing import DryRun, InPlace, Input, Output, Pin
-from ..render.outcome import print_outcome
+from ..options.editing import DryRun, InPlace, Inputs, Outputs, Pin
+from ..render.outcome import print_outcomes
 
 
 def command(
-    path: Input,
-    output: Output = None,
+    paths: Inputs,
+    output: Outputs = None,
     level: Annotated[int | None, typer.Option(metavar="N", help="The zstd level, 1 to 22.")] = None,
     runtimes: Runtimes = None,
     in_place: InPlace = False,
@@ -26,14 +27,15 @@ def command(
     Example: offbin compress libfoo.so --runtime rocm=6.4 --in-place
     """
     from ...bundler.editing.compress import compress
+    from ...bundler.editing.several import edit_all
 
-    outcome = compress(
-        path,
-        output,
+    edit = partial(
+        compress,
         level=level,
         runtimes=named_runtimes(runtimes),
         in_place=in_place,
         dry_run=dry_run,
         pin=pin,
     )
-    return print_outcome(outcome, json, shrinking=True, verbose=verbose)
+    outcomes = edit_all(paths, output, edit, in_place=in_place, dry_run=dry_run)
+    return print_outcomes(outcomes, json, shrinking=True, verbose=verbose)

@@ -1,13 +1,15 @@
 """`offbin decompress`."""
 
+from functools import partial
+
 from ..options.common import Json, Verbose
-from ..options.editing import DryRun, InPlace, Input, Output
-from ..render.outcome import print_outcome
+from ..options.editing import DryRun, InPlace, Inputs, Outputs
+from ..render.outcome import print_outcomes
 
 
 def command(
-    path: Input,
-    output: Output = None,
+    paths: Inputs,
+    output: Outputs = None,
     in_place: InPlace = False,
     dry_run: DryRun = False,
     verbose: Verbose = False,
@@ -18,6 +20,8 @@ def command(
     Example: offbin decompress libfoo.so -o plain/libfoo.so
     """
     from ...bundler.editing.compress import decompress
+    from ...bundler.editing.several import edit_all
 
-    outcome = decompress(path, output, in_place=in_place, dry_run=dry_run)
-    return print_outcome(outcome, json, verbose=verbose)
+    edit = partial(decompress, in_place=in_place, dry_run=dry_run)
+    outcomes = edit_all(paths, output, edit, in_place=in_place, dry_run=dry_run)
+    return print_outcomes(outcomes, json, verbose=verbose)

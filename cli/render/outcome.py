@@ -46,7 +46,10 @@ def print_outcomes(
     if len(outcomes) == 1 and not labels:
         return print_outcome(outcomes[0], json, shrinking, verbose)
     if json:
-        terminal.print_json(outcomes=[*map(_document, outcomes)])
+        documents = [*map(_document, outcomes)]
+        for document, label in zip(documents, labels, strict=False):
+            document["name"] = label
+        terminal.print_json(outcomes=documents)
         return _report_unread(outcomes)
     lines = []
     for outcome, label in zip(outcomes, labels or [one.path for one in outcomes], strict=True):

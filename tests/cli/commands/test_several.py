@@ -84,3 +84,20 @@ def test_a_dry_run_names_each_wheel_and_makes_no_folder(tmp_path):
     assert "p-1+sm90-py3-none-any.whl: " in out
     assert run(*PRUNE, wheel, LIBRARY, "-o", tmp_path / "o", "--dry-run").status == 0
     assert list(tmp_path.iterdir()) == [wheel]
+
+
+def test_compress_and_decompress_take_several_inputs(tmp_path):
+    names = [shutil.copy(HIP, tmp_path / name).name for name in ("a.so", "b.so")]
+    given = [tmp_path / name for name in names]
+    assert run("compress", *given, "--runtime", "rocm=6.4", "-o", tmp_path / "z").status == 0
+    packed = [tmp_path / "z" / name for name in names]
+    assert run("decompress", *packed, "-o", tmp_path / "plain").status == 0
+    for name in names:
+        assert any(one.payload.compression for one in offbin.open(tmp_path / "z" / name).images)
+        plain = offbin.open(tmp_path / "plain" / name).images
+        assert not any(one.payload.compression for one in plain)
+
+
+def test_json_names_each_variant():
+    document = run("prune", LIBRARY, "--for", "sm_80,H100", "--each", "--dry-run", "--json").json
+    assert [one["name"] for one in document["outcomes"]] == ["sm80/two_tus.so", "sm90/two_tus.so"]
