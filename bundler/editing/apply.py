@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError, within
 from ...formats.base.pieces import Piece, total_size
+from ..containers.kpack.join import apart
 from ..containers.rows import BARE_IMAGE, FILE_TABLE, format_of
 from ..model.changes import Changes
 from ..model.file import FatBinary, File, Packaging
@@ -66,6 +67,7 @@ class Outcome(NamedTuple):
         uncovered: from `prune`, what has no code for one of the devices.
         unread: those of the notes that are about code which could not be read.
         members: what became of each changed member of a wheel. Its sizes are those when unpacked.
+        removable_size: from `prune`, the bytes that `remove_files` would have saved.
     """
 
     path: str
@@ -75,6 +77,7 @@ class Outcome(NamedTuple):
     uncovered: tuple[Uncovered, ...] = ()
     unread: tuple[str, ...] = ()
     members: tuple[EditedFile, ...] = ()
+    removable_size: int = 0
 
     @property
     def old_size(self) -> int:
@@ -146,7 +149,7 @@ def planned(
     With `spare_emptied`, a file that would lose all its code stays whole if another keeps some,
     and so does a container that cannot be changed safely.
     """
-    whole = fat.root
+    whole = apart(fat.root)
     root = deleting.remainder(whole, changes)
     unread = tuple(f"{c.origin}: left as it is: {c.unopened}" for c in FatBinary(root).unopened)
     notes = list(unread)

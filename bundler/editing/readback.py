@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 
 from ...formats.base.errors import OffbinError, UnsupportedError
+from ..containers.kpack.join import apart
+from ..containers.kpack.read import Unit
 from ..containers.rows import KPACK, format_of
 from ..model.file import FatBinary
 from ..model.image import Image
@@ -12,8 +14,12 @@ from ..system.streams import equal
 
 
 def own_images(fat: FatBinary) -> list[Image]:
-    """Return the images, less those of kpack archives, which a library finds by where it lies."""
-    return [image for one in fat.containers if format_of(one) is not KPACK for image in one.images]
+    """Return the images, less those that a library finds in kpack archives outside the file."""
+    containers = FatBinary(apart(fat.root)).containers
+    units = [one for one in containers if isinstance(one.record, Unit)]
+    units.sort(key=lambda one: one.origin.members)  # `apart` moves some archives to the end
+    others = (one for one in containers if format_of(one) is not KPACK)
+    return [image for container in (*others, *units) for image in container.images]
 
 
 def check(path: str, expected: Sequence[Image], unopened: int) -> None:
