@@ -9,11 +9,13 @@ from typing import TypeVar
 
 from ...formats.base.region import Region
 from ..system.progress import progress
+from ..system.threads import cores
 from .image import Image
 from .payload import Findings
 
 _Result = TypeVar("_Result")
 _WORTH_FORKING = 16 << 20
+_MAX_WORKERS = 16  # each holds an unpacked image
 _RELEASE_AFTER = 1 << 16
 
 
@@ -42,7 +44,8 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
         """Yield each run's results, and keep what its worker learned of the payloads."""
         from ..system.isolate import parallel
 
-        for run, (found, findings) in zip(runs, parallel(read_apart, runs), strict=True):
+        results = parallel(read_apart, runs, min(cores(), _MAX_WORKERS))
+        for run, (found, findings) in zip(runs, results, strict=True):
             for image, learned in zip(run, findings, strict=True):
                 image.payload.findings = _sharing_names(learned)
             yield found
