@@ -57,7 +57,9 @@ def test_a_compressed_program_keeps_its_gpu_and_still_runs(dpcpp, tmp_path):
     targets = ["-fsycl-targets=spir64_gen,spir64", "-Xsycl-target-backend=spir64_gen"]
     # For pvc, icpx passes an option that older releases of ocloc lack.
     backend = "-device tgllp,dg1,acm-g10 --format zebin"
-    dpcpp.run("icpx", "-fsycl", *targets, backend, "--offload-compress", tmp_path / "app.cpp", "-o", app)
+    dpcpp.run(
+        "icpx", "-fsycl", *targets, backend, "--offload-compress", tmp_path / "app.cpp", "-o", app
+    )
     offbin.prune(app, ["dg1", "x86_64"], small)
     assert dpcpp.run(small).stdout == "42"
     for old, new in zip(*(offbin.open(path).images for path in (app, small)), strict=True):
