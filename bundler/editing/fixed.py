@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ..containers.kpack.read import Unit
 from ..containers.rows import GCC, INTEL_OPENMP, KPACK, format_of
 from ..model.file import Container, File
 from ..model.image import Image
@@ -9,10 +10,10 @@ from ..model.notes import Note, stored_size
 
 # Each follows the word "image" or "images".
 _HOST_LOADED = "that the host's own code loads"
+_ELSEWHERE = "in kpack archives outside the input; give the folder that holds both"
 _BY_FORMAT = {
     GCC.name: "that GCC linked among the program's data",
     INTEL_OPENMP.name: "registered with Intel's OpenMP container",
-    KPACK.name: "in kpack archives, which are only read; delete those of other GPUs instead",
 }
 
 
@@ -20,6 +21,8 @@ def why_fixed(container: Container) -> str:
     """Return what keeps a container's images as they are, in words that follow "images"; or ""."""
     if any(image.loaded_by_host for image in container.images):
         return _HOST_LOADED
+    if format_of(container) is KPACK and not isinstance(container.record, Unit):
+        return _ELSEWHERE
     return _BY_FORMAT.get(format_of(container).name, "")
 
 

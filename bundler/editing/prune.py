@@ -92,10 +92,15 @@ class Decision(NamedTuple):
     changes: Changes
     notes: tuple[str, ...]
     uncovered: tuple[Uncovered, ...]
+    removable_size: int
 
     def added_to(self, outcome: Outcome) -> Outcome:
         """Return the outcome of carrying out the changes, with what was found in deciding them."""
-        return outcome._replace(notes=(*outcome.notes, *self.notes), uncovered=self.uncovered)
+        return outcome._replace(
+            notes=(*outcome.notes, *self.notes),
+            uncovered=self.uncovered,
+            removable_size=self.removable_size,
+        )
 
 
 def decide(
@@ -146,7 +151,8 @@ def decide(
     if spare.witnesses:
         notes.append(whole_files.witness_note(spare.witnesses))
     lack_notes, uncovered = lacking.reported(rest, lacks)
-    return Decision(changes, (*notes, *lack_notes), tuple(uncovered))
+    saving = 0 if remove_files else sum(removable.values())
+    return Decision(changes, (*notes, *lack_notes), tuple(uncovered), saving)
 
 
 def _choice(

@@ -96,18 +96,35 @@ def _may_open(device: Device, file: File, root: File) -> bool:
 def _is_plainly_served(
     component: Component, unloaded: dict[Origin, File], devices: Sequence[Device]
 ) -> bool:
-    """Return whether the verdicts on a component stay, as far as its targets alone can show.
+    """Return whether the verdicts on a component stay, by what the devices load alone.
 
-    That spares reading the kernels of a library such as rocBLAS, which has some 100,000.
+    That spares reading the kernels of all other GPUs, which takes seconds for rocBLAS.
     """
     if not any(file.origin in unloaded for file in component.libraries):
         return True
     return all(
-        any(can_load(device, image) for image in unit)
+        _has_kernels_for(device, unit)
         for unit in component.sources
         for device in devices
         if any(device.is_served_by(image.parsed_target) for image in unit)
     )
+
+
+def _has_kernels_for(device: Device, unit: Sequence[Image]) -> bool:
+    return any(can_load(device, image) and image.kernels for image in unit)
+
+
+def _lacking(component: Component, intent: Intent, device: Device) -> Iterator[Sequence[Image]]:
+    """Yield the sources on which `check` fails: the device has no build, or an empty one."""
+    unserved = intent.unserved(component)
+    for unit, source in component.sources.items():
+        if unit in unserved:
+            is_lacking = not unserved[unit]
+        else:
+            is_loaded = any(can_load(device, image) for image in unit)
+            is_lacking = is_loaded and bool(source.kernels) and not _has_kernels_for(device, unit)
+        if is_lacking:
+            yield unit
 
 
 def _witnesses(
@@ -116,15 +133,19 @@ def _witnesses(
     unloaded: dict[Origin, File],
     devices: Sequence[Device],
 ) -> set[Origin]:
-    """Return the files that show a source to lack a device, or another to be specialized."""
+    """Return the files that show a kernel to lack a device, or another to be specialized."""
     homes = {image: file for file in unloaded.values() for image in file.images()}
     needed: set[Origin] = set()
     for device in devices:
         intent = Intent(given, device)
-        for unit, excuse in (pair for one in doubtful for pair in intent.unserved(one).items()):
-            if not excuse and all(i in homes and homes[i].origin not in needed for i in unit):
-                smallest = min(unit, key=lambda i: (not i.kernels, i.payload.stored_size))
-                needed.add(homes[smallest].origin)
+        for unit in (unit for one in doubtful for unit in _lacking(one, intent, device)):
+            staying = [i for i in unit if i not in homes or homes[i].origin in needed]
+            shown = {kernel for image in staying for kernel in image.kernels}
+            for image in sorted(unit, key=lambda image: image.payload.stored_size):
+                if not (staying and shown.issuperset(image.kernels)):
+                    needed.add(homes[image].origin)
+                    staying.append(image)
+                    shown.update(image.kernels)
     everything = {image for one in given for file in one.libraries for image in file.images()}
     while True:
         kept = {i for i in everything if i not in homes or homes[i].origin in needed}

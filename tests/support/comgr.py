@@ -9,11 +9,13 @@ import struct
 import sys
 from ctypes import byref, c_char_p, c_size_t, c_uint64
 
+import zstandard
 from elftools.elf.elffile import ELFFile
 
 from .toolchains import Toolchain
 
 _RECORD_SIZE, _POINTER_OFFSET = 24, 8
+_VERSION_3_HEADER_SIZE = 32
 _TABLE_SIZE = 4096  # of a plain bundle, the runtime gives comgr no more
 _EXECUTABLE, _FATBIN, _OBJ_BUNDLE, _UNBUNDLE = 0x8, 0x10, 0x14, 0x12
 
@@ -50,6 +52,10 @@ class Comgr:
         return file[start + query.offset : start + query.offset + query.size]
 
     def _from_compressed(self, file, start, isa):
+        if file[start + 4] == 3:  # newer than this comgr, which is given the bundle inside
+            (size,) = struct.unpack_from("<Q", file, start + 8)
+            stream = file[start + _VERSION_3_HEADER_SIZE : start + size]
+            return self._from_plain(zstandard.decompress(stream), 0, isa)
         (size,) = struct.unpack_from("<I", file, start + 8)
         inputs, outputs = self._made("create_data_set"), self._made("create_data_set")
         self._call("data_set_add", inputs, self._data(_OBJ_BUNDLE, file[start : start + size]))

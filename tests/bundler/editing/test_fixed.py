@@ -7,7 +7,7 @@ import pytest
 import offbin
 from support import FIXTURES
 
-SAMPLES = {"gcc/gcc15.so": "that GCC linked", "kpack/two_gfx1100.kpack": "in kpack archives"}
+SAMPLES = {"gcc/gcc15.so": "that GCC linked"}
 
 
 @pytest.mark.parametrize(("name", "reason"), SAMPLES.items())
