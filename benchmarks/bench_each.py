@@ -1,10 +1,10 @@
 """Pruning real wheels, beside unpacking and packing them; and for three devices at once."""
 
 import shutil
-import subprocess
 import sys
 
-from harness import OFFBIN, ROOT, compare
+from harness import OFFBIN, compare
+from survey import download
 
 WHEELS = [
     "bitsandbytes==0.51.0",
@@ -15,14 +15,6 @@ WHEELS = [
 DEVICES = ["sm_80", "sm_90", "sm_120"]
 
 
-def downloaded(requirement):
-    folder = ROOT / "wheels" / requirement
-    if not list(folder.glob("*.whl")):
-        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder]
-        subprocess.run([*pip, requirement], check=True)
-    return next(folder.glob("*.whl"))
-
-
 def run(scratch):
     output = scratch / "out"
 
@@ -31,7 +23,7 @@ def run(scratch):
         output.mkdir()
 
     for requirement in WHEELS:
-        wheel = downloaded(requirement)
+        wheel = download("PyPI", "x86-64", requirement)
         prune = [OFFBIN, "prune", wheel, "-o", f"{output}/", "--for"]
         zipfile = [sys.executable, "-m", "zipfile"]
         contenders = {

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError, within
@@ -17,7 +18,7 @@ from ..system.spool import spooled
 from ..system.streams import blocks
 from ..targets.device import Device
 from ..targets.target import SPIRV, Misfit
-from . import deflating, several, wheels
+from . import deflating, readback, several, wheels
 from .apply import Outcome, Plan, open_input, planned, write
 from .labels import Relabelling, Release
 from .prune import Decision, decide
@@ -158,7 +159,7 @@ def _plans(
     except UsageError:
         if not (plan := several.plan_without_code(path)):
             raise
-        yield from (_relabelled(plan, job.relabelling) for job in jobs)
+        yield from (_relabelled(plan, job.relabelling, None) for job in jobs)
         return
     decisions = [decide(fat, job.devices, allow_empty=allow_empty, **options) for job in jobs]
     for job, decision in () if allow_empty else zip(jobs, decisions, strict=True):
@@ -171,7 +172,7 @@ def _plans(
     for job, decision in zip(jobs, decisions, strict=True):
         plan = planned(fat, decision.changes, allow_empty=allow_empty, spare_emptied=True)
         plan = plan._replace(outcome=decision.added_to(plan.outcome))
-        yield _relabelled(plan, job.relabelling)
+        yield _relabelled(plan, job.relabelling, fat)
 
 
 def _has_code(fat: FatBinary, devices: Sequence[Device], decision: Decision) -> bool:
@@ -191,7 +192,7 @@ def _may_load(device: Device, image: Image) -> bool:
     return not (isinstance(verdict, Misfit) and verdict.is_certain)
 
 
-def _relabelled(plan: Plan, change: Relabelling | None) -> Plan:
+def _relabelled(plan: Plan, change: Relabelling | None, fat: FatBinary | None) -> Plan:
     """Return the plan for a wheel with its new version. No member is packed again."""
     if change is None:
         return plan
@@ -200,7 +201,11 @@ def _relabelled(plan: Plan, change: Relabelling | None) -> Plan:
         (result,) = plan.revision.results
         data = spooled(blocks(result.pieces))
     else:
-        result, data = publish.Result(path, (), lambda _: None), map_file(path)
+        images, unopened = (
+            (readback.own_images(fat), len(fat.unopened)) if fat is not None else ([], 0)
+        )
+        check = partial(readback.check, expected=images, unopened=unopened)
+        result, data = publish.Result(path, (), check), map_file(path)
     with within(path):
         pieces = wheels.relabel(data, change, notes)
     (file,) = plan.outcome.files
