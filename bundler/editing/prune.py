@@ -10,7 +10,7 @@ from ..model.changes import Changes
 from ..model.file import FatBinary, File
 from ..model.image import Image, Origin, registered
 from ..model.notes import Note, stored_size
-from ..resolving import evidence
+from ..resolving import evidence, per_gpu
 from ..resolving.coverage import kinds_for, witnesses
 from ..resolving.intent import components
 from ..resolving.loaded import loaded_images
@@ -187,7 +187,12 @@ def _choice(
             file.root.data.release()
     if lacks:
         shown |= _evidence(fat, devices, kept, shown, allow_empty)
-    return kept | shown, shown, lacks
+    kept |= shown
+    # `check` would no longer take such a file as an alternative to its neighbours.
+    for leaf in fat.root.leaves():
+        if per_gpu.leaves_its_family(leaf, kept):
+            kept.update(leaf.images())
+    return kept, shown, lacks
 
 
 def _without(root: File, files: Iterable[Origin]) -> FatBinary:

@@ -15,6 +15,7 @@ needs                 the oldest driver or runtime that loads an image
 host_loaded           the images that a file's own code loads
 loaded                every image that a program may ask for on a device
 per_gpu               files that hold one GPU's build each
+spare_files           those of them that no named device loads
 sources, specialized  a source's targets and kernels; what shows that it is meant for other GPUs
 intent, evidence      those verdicts for whole libraries; the images that `prune` keeps for them
 coverage              what must have code for a device, and the images that show a lack

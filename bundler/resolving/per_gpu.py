@@ -6,7 +6,7 @@ are alternatives of each other, as the images of one container are.
 
 import os
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
 from ..containers.rows import BARE_IMAGE, format_of
 from ..model.file import File
@@ -55,6 +55,19 @@ def folder_of(library: File) -> Origin:
         folder = os.path.dirname(folder)
     first, *members = [*outer, folder] if folder else outer or [os.curdir]
     return Origin(first, tuple(members))
+
+
+def leaves_its_family(library: File, kept: Collection[Image]) -> bool:
+    """Return whether it is named for a GPU of which only other GPUs' images would be left."""
+    path = str(library.origin)
+    if library.host or not _TARGET.search(path):
+        return False
+    left = tuple(
+        one._replace(images=tuple(image for image in one.images if image in kept))
+        for one in library.containers
+    )
+    after = library._replace(containers=left)
+    return bool(after.images()) and _masked(path, after) != _masked(path, library)
 
 
 def processors_in(path: str) -> set[int | str]:

@@ -15,6 +15,7 @@ from ..targets import amd
 from ..targets.device import Device
 from ..targets.target import Kind
 from . import evidence, native, per_gpu
+from .index import library_units
 from .intent import Component, Intent, components
 from .sources import Build
 
@@ -146,6 +147,12 @@ def _witnesses(
                     needed.add(homes[image].origin)
                     staying.append(image)
                     shown.update(image.kernels)
+    for family in (family for one in doubtful for family in one.families if len(family) > 1):
+        # Without a file of several sources, the rest would count as the builds of one source.
+        several = [file for file in family if len(library_units(file)) > 1]
+        goes = {file.origin for file in family if file.origin in unloaded} - needed
+        if several and len(family) - len(goes) > 1 and goes >= {file.origin for file in several}:
+            needed.add(min(several, key=lambda file: len(file.content)).origin)
     everything = {image for one in given for file in one.libraries for image in file.images()}
     while True:
         kept = {i for i in everything if i not in homes or homes[i].origin in needed}

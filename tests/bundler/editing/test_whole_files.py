@@ -221,6 +221,19 @@ def test_a_pruned_archive_is_what_the_writer_gives_for_fewer_entries(tmp_path, c
     assert msgpack.unpackb(found[end:]) == msgpack.unpackb(expected[end:])
 
 
+def test_an_archive_keeps_the_code_that_it_is_named_for(pruned):
+    files = {"two_gfx906.kpack": archive(BOTH), "two_gfx1100.kpack": archive(code("gfx1100"))}
+    assert len(offbin.open(pruned(files, "gfx1100")).images) == 6
+
+
+def test_archives_of_one_unit_each_stay_different_sources(pruned):
+    files = {
+        f"two_{gpu}.kpack": archive({key: {gpu: hsaco(gpu, unit=key)} for key in keys})
+        for gpu, keys in (("gfx900", [FIRST, SECOND]), ("gfx906", [FIRST]), ("gfx908", [SECOND]))
+    }
+    assert failing(pruned(files, "gfx906,gfx908"), "gfx906")
+
+
 def test_an_archive_is_compressed_and_back(tmp_path):
     path = folder(tmp_path, {"a.kpack": archive(BOTH)}) / "a.kpack"
     before = list(digests(offbin.open(path).images))
