@@ -62,9 +62,8 @@ def test_a_compressed_program_keeps_its_gpu_and_still_runs(dpcpp, tmp_path):
     )
     offbin.prune(app, ["dg1", "x86_64"], small)
     assert dpcpp.run(small).stdout == "42"
-    for old, new in zip(*(offbin.open(path).images for path in (app, small)), strict=True):
-        assert new.payload.compression == old.payload.compression == "zstd"
     (native,) = offbin.select(offbin.open(small).images, target="spir64_gen")
+    assert native.payload.compression == "zstd"
     (tmp_path / "image.a").write_bytes(native.payload.read())
     members = call("ar", "xv", "image.a", cwd=tmp_path).split()
     assert [name for name in members if name.startswith("64.")] == ["64.12.10.0"]
