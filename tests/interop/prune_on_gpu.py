@@ -1,4 +1,4 @@
-"""Shrinks PyTorch's libraries for this machine's GPU, and compares results bit by bit.
+"""Shrinks PyTorch's libraries, and its whole environment, for this GPU, and compares the results.
 
 Needs an NVIDIA GPU later than sm_8x, nvcc, and PyTorch for CUDA from wheels.
 Run by test_prune_native.py.
@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from base64 import urlsafe_b64encode
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,13 +39,18 @@ def curand(path, kind):
     return out
 
 
+def mapped():
+    return sorted({line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()})
+
+
 def work():
     """In a process of its own: prints the libraries that are loaded, and a hash of each result."""
     import torch
     from torch.nn import functional
+    from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    maps = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
-    loaded = {n: [p for p in maps if Path(p).name.startswith(n)] for n in LIBRARIES}
+    loaded = {n: [p for p in mapped() if Path(p).name.startswith(n)] for n in LIBRARIES}
+    torch.backends.cudnn.deterministic = True
     torch.manual_seed(1)
     host = torch.randn(2, 512, 512)
     # cuSPARSE adds in no fixed order, so it gets whole numbers, whose sums are exact.
@@ -54,6 +61,15 @@ def work():
 
     def product(dtype):
         return a(dtype) @ a(dtype, 1)
+
+    def convolution(dtype):
+        images, weights = a(dtype).view(4, 16, 64, 64), a(dtype, 1)[:9].view(32, 16, 3, 3)
+        result = functional.conv2d(images.requires_grad_(), weights)
+        return torch.autograd.grad(result.tanh().sum(), images)[0]
+
+    def attention(backend):
+        with sdpa_kernel(getattr(SDPBackend, backend)):
+            return functional.scaled_dot_product_attention(*[a(torch.half).view(2, 4, 512, 64)] * 3)
 
     types = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64)
     jobs = {
@@ -70,12 +86,18 @@ def work():
         "torch sum": (lambda: a().sum(0),),
         "torch softmax": (lambda: a().softmax(1),),
         "torch norm": (lambda: functional.layer_norm(a(), [512]),),
-        "torch attention": (
-            lambda: functional.scaled_dot_product_attention(
-                *[a(torch.half).view(2, 4, 512, 64)] * 3
-            ),
-        ),
+        "torch top": (lambda: a().topk(7).indices,),
+        "cufft real": (lambda: torch.fft.rfft2(a()),),
+        "cufft double": (lambda: torch.fft.fft(a(torch.complex128)),),
+        "cufft odd size": (lambda: torch.fft.fft(a(), n=509),),
+        "cusolver solve": (lambda: torch.linalg.solve(a(), a(index=1)),),
+        "cusolver qr": (lambda: torch.linalg.qr(a(torch.float64)).R,),
+        "cusolver svd": (lambda: torch.linalg.svdvals(a()),),
+        "cusolver eigenvalues": (lambda: torch.linalg.eigvalsh(a() + a().T),),
     }
+    jobs |= {f"cudnn convolution {dtype}": (convolution, dtype) for dtype in types[:4]}
+    backends = ("FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION", "MATH")
+    jobs |= {f"torch {backend}": (attention, backend) for backend in backends}
     results = {}
     for name, (function, *arguments) in jobs.items():
         try:
@@ -85,7 +107,17 @@ def work():
             results[name] = None
     device = "sm_{}{}".format(*torch.cuda.get_device_capability())
     about = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
-    print(json.dumps({"device": device, "about": about, "loaded": loaded, "results": results}))
+    report = {"device": device, "about": about, "loaded": loaded, "results": results}
+    print(json.dumps({**report, "mapped": mapped()}))
+
+
+def results_in(folder):
+    env = {**os.environ, "PYTHONPATH": str(folder), "PYTHONWARNINGS": "ignore"}
+    return json.loads(output(sys.executable, __file__, "work", env=env).splitlines()[-1])
+
+
+def site():
+    return Path(find_spec("torch").origin).parents[1]
 
 
 def results_with(swapped):
@@ -93,7 +125,6 @@ def results_with(swapped):
 
     PyTorch opens its libraries by path, so it runs from a tree of links with these in their places.
     """
-    site = Path(find_spec("torch").origin).parents[1]
 
     def link(source, destination):
         others = (path for name, path in swapped.items() if Path(source).name.startswith(name))
@@ -102,9 +133,10 @@ def results_with(swapped):
     with tempfile.TemporaryDirectory() as tree:
         for package in ("torch", "nvidia"):
             skipped = shutil.ignore_patterns("include")
-            shutil.copytree(site / package, Path(tree, package), copy_function=link, ignore=skipped)
-        env = {**os.environ, "PYTHONPATH": tree, "PYTHONWARNINGS": "ignore"}
-        report = json.loads(output(sys.executable, __file__, "work", env=env).splitlines()[-1])
+            shutil.copytree(
+                site() / package, Path(tree, package), copy_function=link, ignore=skipped
+            )
+        report = results_in(tree)
     for name, path in swapped.items():
         assert report["loaded"][name] == [str(path)], report["loaded"]
     return report
@@ -157,6 +189,32 @@ def large_libraries(folder, original):
         yield any(name.startswith(prefix) for name in failures(f"{prefix} for {WRONG}", wrong))
 
 
+def wrong_rows(folder):
+    """Returns the rows of all RECORD files that do not describe their file."""
+    wrong = set()
+    for file in (one for found in distributions(path=[folder]) for one in found.files or ()):
+        if file.hash and not str(file).startswith(".."):
+            path = file.locate()
+            digest = path.is_file() and hashlib.new(file.hash.mode, path.read_bytes()).digest()
+            if not digest or urlsafe_b64encode(digest).decode().rstrip("=") != file.hash.value:
+                wrong.add(str(file))
+    return wrong
+
+
+def whole_environment(folder, original):
+    copy, start = folder / "environment", time.monotonic()
+    options = ["--for", original["device"], "--remove-files", "-o", copy]
+    print(output(sys.executable, "-m", "offbin", "prune", site(), *options), end="")
+    print(f"the environment took {time.monotonic() - start:.1f} s")
+    report = results_in(copy)
+    names = failing(report["results"], original["results"])
+    print(f"environment: {len(report['results'])} results, of which these differ: {names}")
+    yield not names
+    yield not any(path.startswith(str(site())) for path in report["mapped"])
+    yield wrong_rows(str(copy)) <= wrong_rows(str(site()))
+    shutil.rmtree(copy)
+
+
 def small_library(folder, device, is_rdc):
     (folder := folder / f"rdc-{is_rdc}").mkdir()
     sources = [FIXTURES / name for name in SMALL]
@@ -180,7 +238,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder, device = Path(name), original["device"]
         checks = [*small_library(folder, device, False), *small_library(folder, device, True)]
-        checks += large_libraries(folder, original)
+        checks += [*large_libraries(folder, original), *whole_environment(folder, original)]
     print(f"{sum(checks)} of {len(checks)} checks held")
     sys.exit(not all(checks))
 
