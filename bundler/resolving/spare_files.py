@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..model.file import FatBinary, File, Packaging
 from ..model.image import Image, Origin
+from ..model.survey import read_kernels
 from ..targets import amd
 from ..targets.device import Device
 from ..targets.target import Kind
@@ -135,6 +136,8 @@ def _witnesses(
     devices: Sequence[Device],
 ) -> set[Origin]:
     """Return the files that show a kernel to lack a device, or another to be specialized."""
+    # The verdicts need the kernels of every source, and would read them on one core.
+    read_kernels(image for one in given for unit in one.sources for image in unit)
     homes = {image: file for file in unloaded.values() for image in file.images()}
     needed: set[Origin] = set()
     for device in devices:
