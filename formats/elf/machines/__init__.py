@@ -1,7 +1,8 @@
 """The host machines. All that differs between them is in one module for each.
 
-x86_64    x86-64: reading, writing and editing
-aarch64   AArch64: reading and writing
+x86_64    x86-64
+aarch64   AArch64. Its search of code is in `aarch64_search`, which uses `aarch64_paths` to follow
+          an address and `aarch64_instructions` to decode
 machine   what such a module must state; `editing` has the rest, for its files to be edited
 
 To add a machine, write its module and name it in `machines`.
@@ -41,11 +42,10 @@ def machine_numbered(e_machine: int) -> Machine | None:
 @cache
 def edit_rules(e_machine: int) -> "EditRules":
     """Return the rules of the machine that an ELF header names, or raise `UnsupportedError`."""
-    machine = machine_numbered(e_machine)
-    if machine and machine.edit_rules:
+    if machine := machine_numbered(e_machine):
         return machine.edit_rules()
-    editable = " and ".join(one.title for one in machines() if one.edit_rules)
+    editable = " and ".join(one.title for one in machines())
     raise UnsupportedError(
-        f"the host code is for {machine.name if machine else f'machine {e_machine}'}, and only "
+        f"the host code is for machine {e_machine}, and only "
         f"{editable} files can be edited; build it again with the device code that you want"
     )

@@ -15,6 +15,26 @@ class Mentions(NamedTuple):
     numbers: dict[int, int]  # in a fixed-address file, by any bytes that equal the address
 
 
+class Search(NamedTuple):
+    """The result of a search of linked code.
+
+    Where an address takes several instructions, to finish them all would take too long. The search
+    then tells which pages they may lead to, and finishes those for a range on demand.
+    """
+
+    found: Mentions
+    unfollowed: Sequence[range] = ()
+    follow: Callable[[range], Mentions] | None = None
+
+
+class Anchors(NamedTuple):
+    """How to find the data that an object's code reaches from one relocated address."""
+
+    types: Collection[int]  # of the relocations that finish an address
+    # Takes the code, the address that each such relocation names by its place, and a range to find.
+    follow: Callable[[Sequence[memory.Mapping], dict[int, int], range], Mentions]
+
+
 class LinkedCode(NamedTuple):
     """The code of a linked file, and what a search of it needs to know."""
 
@@ -40,4 +60,5 @@ class EditRules(NamedTuple):
     # A distance from the code, with what must be added to the addend to give the place meant.
     from_code: Mapping[int, int]
     thread_local: Collection[int]  # the addend is no address
-    search: Callable[[LinkedCode], Mentions]
+    search: Callable[[LinkedCode], Search]
+    anchors: Anchors | None = None  # None where compilers relocate each address

@@ -26,4 +26,4 @@ class Machine(NamedTuple):
     # A GNU property and its bits. Unless every object has it, the linker turns branch protection
     # off for the whole program.
     branch_protection: tuple[int, int]
-    edit_rules: Callable[[], "EditRules"] | None  # None if its files cannot be edited
+    edit_rules: Callable[[], "EditRules"]

@@ -13,7 +13,7 @@ from ..structs import EM_X86_64, XWORD
 from .machine import Machine
 
 if TYPE_CHECKING:
-    from .editing import EditRules, LinkedCode, Mentions
+    from .editing import EditRules, LinkedCode, Mentions, Search
 
 # R_X86_64_*
 _64, _PC32, _PLT32, _GLOB_DAT, _RELATIVE, _GOTPCREL, _32, _32S = 1, 2, 4, 6, 8, 9, 10, 11
@@ -66,8 +66,8 @@ MACHINE = Machine(
 )
 
 
-def _search(code: LinkedCode) -> Mentions:
-    from .editing import Mentions
+def _search(code: LinkedCode) -> Search:
+    from .editing import Mentions, Search
 
     found = Mentions({}, {}, {}, {})
     for address, window in code.windows(_LONGEST):
@@ -80,7 +80,7 @@ def _search(code: LinkedCode) -> Mentions:
             for match in re.finditer(_MOVABS, window, re.DOTALL):
                 distance = int.from_bytes(match[1], "little", signed=True)
                 found.formed.update((at + distance, address + match.start()) for at in origins)
-    return found
+    return Search(found)
 
 
 def _finds_the_got(code: LinkedCode, taken: dict[int, int]) -> bool:

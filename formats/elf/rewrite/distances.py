@@ -3,12 +3,16 @@
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
+from functools import partial
+from itertools import count, repeat
+from operator import add, floordiv
 
+from ...base.memory import Mapping
 from .. import structs as elf
 from ..file import ElfFile
 from ..memory import loaded_sections
 from .edits import Reference
-from .mentions import mentions
+from .mentions import mentions_where
 
 _NUMBER_SIZE = 4
 # How many bytes of a table are looked at, after its start and after each hit.
@@ -24,27 +28,58 @@ def distances(file: ElfFile, index: int, starts: Collection[int]) -> list[Refere
     A number may count from its own place, from the start of its table, or in a fixed-address file
     from zero. A table starts at an address that code names.
     """
-    named, base = mentions(file), file.sections[index].header.sh_addr
+    base = file.sections[index].header.sh_addr
     addresses = {base + start for start in starts}
-    tables = sorted({*named.taken, *named.formed, *named.numbers})
     sections = list(loaded_sections(file))
     size = max(address + len(data) for _, (address, data) in sections)
     is_fixed, found = file.header.e_type == elf.ET_EXEC, []
-    for (_, header, _), area in sections:
-        is_data = header.sh_type == elf.SHT_PROGBITS and not header.sh_flags & elf.SHF_EXECINSTR
-        if not is_data or area.address == base:
-            continue
+    areas = [
+        area
+        for (_, header, _), area in sections
+        if header.sh_type == elf.SHT_PROGBITS
+        and not header.sh_flags & elf.SHF_EXECINSTR
+        and area.address != base
+    ]
+    near = {address // _REACH + n for address in addresses for n in (0, 1)}
+    sure, guessed = set[int](), set[int]()
+    for named in mentions_where(file, partial(_may_start_table, areas, addresses, near, is_fixed)):
+        sure.update(named.taken, named.formed)
+        guessed.update(named.numbers)
+    tables = sorted(sure | guessed)
+    for area in areas:
         first, last = (bisect_left(tables, area.address + n) for n in (0, len(area.data)))
         view = area.data.view()
         for table in tables[first:last]:
             if _TEXT.match(view, table - area.address):
                 continue
             hits = list(_hits(view[table - area.address :], table, size, addresses, is_fixed))
-            is_sure = table in named.taken or table in named.formed
+            is_sure = table in sure
             if any(abs(to - slot) >= _SMALL or (is_sure and slot == table) for slot, to in hits):
                 found += [Reference("distance", slot, to - base) for slot, to in hits]
         area.data.release()
     return list(dict.fromkeys(found))
+
+
+def _may_start_table(
+    areas: list[Mapping], addresses: set[int], near: set[int], is_fixed: bool, page: range
+) -> bool:
+    """Tell whether `_hits` could find anything from a start in this page.
+
+    A table's first hit, counted from its own place, is less than `_REACH` past one of `addresses`.
+    `near` has those places, divided by `_REACH`.
+    """
+    for address, data in areas:
+        first, end = max(page.start - address, 0), min(page.stop + _REACH - address, len(data))
+        first += -(address + first) % _NUMBER_SIZE
+        if first < end:
+            part = data.slice(first, (end - first) // _NUMBER_SIZE * _NUMBER_SIZE, "a table").read()
+            numbers = memoryview(part).cast("i")
+            targets = map(add, numbers, count(address + first, _NUMBER_SIZE))
+            if not near.isdisjoint(map(floordiv, targets, repeat(_REACH))):
+                return True
+            if is_fixed and not addresses.isdisjoint(numbers):
+                return True
+    return False
 
 
 def _hits(

@@ -3,7 +3,7 @@
 This module gathers the code. The machine's own module knows its instructions.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -12,17 +12,33 @@ from ...base.region import CHUNK
 from .. import structs as elf
 from ..file import ElfFile
 from ..machines import edit_rules
-from ..machines.editing import LinkedCode, Mentions
+from ..machines.editing import LinkedCode, Mentions, Search
 from ..memory import loaded_sections
 
 _GOT_SECTIONS = (".got", ".got.plt")
 
 
-_found: WeakKeyDictionary[ElfFile, Mentions] = WeakKeyDictionary()
+_found: WeakKeyDictionary[ElfFile, Search] = WeakKeyDictionary()
 
 
-def mentions(file: ElfFile) -> Mentions:
-    """Return what the file's code names. Each file is searched once."""
+def mentions(file: ElfFile, wanted: range) -> Mentions:
+    """Return what the file's code names: all that lies in `wanted`, and maybe more."""
+    found, _, follow = _searched(file)
+    if follow is None:
+        return found
+    return Mentions(*(old | new for old, new in zip(found, follow(wanted), strict=True)))
+
+
+def mentions_where(file: ElfFile, matters: Callable[[range], bool]) -> Iterator[Mentions]:
+    """Yield what the file's code names, in parts. Pages that do not matter may be left out."""
+    found, unfollowed, follow = _searched(file)
+    yield found
+    if follow:
+        for page in filter(matters, unfollowed):
+            yield follow(range(page.start - len(page), page.stop))  # an anchor may lie before it
+
+
+def _searched(file: ElfFile) -> Search:
     if file not in _found:
         _found[file] = _search(file)
     return _found[file]
@@ -41,7 +57,7 @@ def windows(areas: Iterable[Mapping], overlap: int) -> Iterator[tuple[int, bytes
                 data.release()
 
 
-def _search(file: ElfFile) -> Mentions:
+def _search(file: ElfFile) -> Search:
     code, bounds = [], []
     for section, mapping in loaded_sections(file):
         if section.header.sh_flags & elf.SHF_EXECINSTR:

@@ -18,7 +18,8 @@ from .edits import Content
 from .program_headers import NoRoomError, Room, home_of_table, make_room, slide
 
 # A smaller hole is not worth a program header, and is filled with zeros.
-_SLACK_PAGES = 3
+_SLACK = 3 * 4096  # beyond the segment's alignment
+_SMALLEST_PAGE = 4096
 _UNLIMITED = 1 << 63
 
 
@@ -59,8 +60,9 @@ def place(file: ElfFile, contents: Mapping[int, Content]) -> Placement:
 
 
 def page_size(file: ElfFile) -> int:
-    """Return the size of a page on the file's machine."""
-    return edit_rules(file.header.e_machine).page_size
+    """Return the size of the largest page with which the file can be loaded."""
+    linked_for = min((load.p_align for load in loads_of(file.segments)), default=0)
+    return min(edit_rules(file.header.e_machine).page_size, max(linked_for, _SMALLEST_PAGE))
 
 
 def loads_of(segments: Iterable[Segment]) -> list[Segment]:
@@ -130,7 +132,7 @@ def _place(
     loads: list[Segment] = []
     for load in loads_of(file.segments):
         spans = [*remainder(load, dead), *(span for owner, span in filled if owner == load)]
-        loads += _split(load._replace(p_align=_alignment(file, load, contents)), spans, page)
+        loads += _split(load._replace(p_align=_alignment(file, load, contents)), spans)
     if offsets and not hole:
         start = _append(loads, size, max(alignment, page), elf.PF_R)
         addresses |= {index: start + offset for index, offset in offsets.items()}
@@ -182,10 +184,10 @@ def _alignment(file: ElfFile, load: Segment, contents: Mapping[int, Content]) ->
     return min(max([page_size(file), *needs]), old)
 
 
-def _split(load: Segment, spans: list[range], page: int) -> list[Segment]:
+def _split(load: Segment, spans: list[range]) -> list[Segment]:
     parts: list[range] = []
     for span in sorted(spans, key=lambda span: span.start):
-        if parts and span.start - parts[-1].stop < load.p_align + _SLACK_PAGES * page:
+        if parts and span.start - parts[-1].stop < load.p_align + _SLACK:
             parts[-1] = range(parts[-1].start, span.stop)
         else:
             parts.append(span)

@@ -7,10 +7,10 @@ from ...base.memory import WORD
 from .. import structs as elf
 from ..file import ElfFile
 from ..machines.editing import Mentions
-from ..memory import pointer_areas, section_address
+from ..memory import loaded_sections, pointer_areas, section_address
 from .edits import Reference
 from .mentions import mentions, windows
-from .relocations import Relocations
+from .relocations import Relocations, Use
 
 # Numbers in code often fall somewhere in a large section, so they count only this near a start.
 _HEAD_SIZE = 512
@@ -19,7 +19,7 @@ _HEAD_SIZE = 512
 def references(file: ElfFile, section_index: int, starts: Collection[int]) -> list[Reference]:
     """Return the relocations into a section, the symbols that it exports, and what a search finds.
 
-    With `starts`, which are the offsets of the things in the section, a linked file's code is
+    With `starts`, which are the offsets of the things in the section, the code is
     searched too. Any offset counts where code takes its address, while the forms that often arise
     by chance count only near `starts`. In a fixed-address file nothing marks a pointer, so such a
     `pointer` may be a number, unless the caller knows its record.
@@ -27,20 +27,18 @@ def references(file: ElfFile, section_index: int, starts: Collection[int]) -> li
     relocations = Relocations(file)
     header = file.section(section_index, "the edit").header
     base = section_address(file, section_index)
-    found = [
-        Reference(use.kind, use.relocation.slot, use.offset)
-        for use in relocations.into(section_index)
-        if use.kind != "debug"
-    ]
+    uses = [use for use in relocations.into(section_index) if use.kind != "debug"]
+    found = [Reference(use.kind, use.relocation.slot, use.offset) for use in uses]
     found += [
         Reference("symbol", symbol.position, symbol.offset)
         for symbol in relocations.symbols(section_index)
         if symbol.is_linked and not symbol.is_local
     ]
-    if file.is_object or not starts or not header.sh_flags & elf.SHF_ALLOC:
+    if not starts or not header.sh_flags & elf.SHF_ALLOC:
         return found
-    named, addresses = mentions(file), {base + start for start in starts}
-    found += _from_code(named, range(base, base + header.sh_size + 1), addresses)
+    section = range(base, base + header.sh_size + 1)
+    named = _anchored(relocations, uses, section) if file.is_object else mentions(file, section)
+    found += _from_code(named, section, {base + start for start in starts})
     if file.header.e_type == elf.ET_EXEC:
         found += unmarked_pointers(file, section_index, starts)
     return list(dict.fromkeys(found))
@@ -72,6 +70,20 @@ def symbol_name(file: ElfFile, symbol: Reference) -> str:
     )
     names = file.section(table.sh_link, "the symbol table").data
     return names.string(elf.SYM.parse(file.data, symbol.address).st_name, "symbol name")
+
+
+def _anchored(relocations: Relocations, uses: list[Use], section: range) -> Mentions:
+    """Return what an object's code reaches in a section by adding to a relocated address."""
+    if (anchors := relocations.rules.anchors) is None:
+        return Mentions({}, {}, {}, {})
+    named = {
+        use.relocation.slot: section.start + use.offset
+        for use in uses
+        if use.kind != "pointer" and use.relocation.r_type in anchors.types
+    }
+    loaded = loaded_sections(relocations.file) if named else ()
+    code = [mapping for (_, header, _), mapping in loaded if header.sh_flags & elf.SHF_EXECINSTR]
+    return anchors.follow(code, named, section)
 
 
 def _from_code(named: Mentions, section: range, addresses: set[int]) -> Iterator[Reference]:

@@ -22,10 +22,9 @@ def test_an_unknown_machine_is_none():
     assert (machine_named("riscv64"), machine_numbered(243)) == (None, None)
 
 
-@pytest.mark.parametrize(("number", "name"), [(183, "aarch64"), (243, "machine 243")])
-def test_a_machine_without_rules_cannot_be_edited(number, name):
-    with pytest.raises(UnsupportedError, match=f"is for {name}, and only x86-64 files"):
-        edit_rules(number)
+def test_an_unknown_machine_cannot_be_edited():
+    with pytest.raises(UnsupportedError, match="machine 243, and only x86-64 and AArch64 files"):
+        edit_rules(243)
 
 
 def test_reading_pointers_loads_one_machine_and_nothing_for_editing(tmp_path):

@@ -198,7 +198,7 @@ def shrinking(**fields):
 
 
 REFUSALS = [
-    ("only x86-64", build(e_machine=elf.EM_AARCH64), {}),
+    ("only x86-64", build(e_machine=243), {}),
     ("without section headers", build(e_shoff=0, e_shnum=0), {}),
     ("9 bytes at .* follow", parse(build().data.read() + b"signature"), {}),
     ("only RELA and RELR", build(headers={RELA: {"sh_type": elf.SHT_ANDROID_RELA}}), {}),
@@ -301,4 +301,4 @@ def test_the_start_of_the_next_section_is_no_reference():
 
 def test_references_refuse_another_machine():
     with pytest.raises(UnsupportedError, match="x86-64"):
-        search.references(build(e_machine=elf.EM_AARCH64), FIRST, [])
+        search.references(build(e_machine=243), FIRST, [])
