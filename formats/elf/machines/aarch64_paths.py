@@ -25,6 +25,7 @@ _MAX_SUMS = 4  # the page's rest, two for a distance from an anchor, and one for
 _MAX_FUNCTION = 1 << 20  # as far as a conditional branch reaches
 _MAX_STEPS = 3_000_000  # for one section. Addresses that are not followed by then count as lost.
 _MAX_CALL_DEPTH = 16
+_MOV_X16, _BR_X16 = 0xAA0003F0, 0xD61F0200
 
 
 class Value(NamedTuple):
@@ -98,6 +99,18 @@ class Code:
                 for slot, register in _slots(effect, effect.loaded):
                     found.reloads[slot].append((at, register))
         return self._functions[extent]
+
+    def is_tail_call(self, at: int) -> bool:
+        """Tell whether a jump is GCC's call of a pointer, which it first copies to x16."""
+        return self.word(at) == _BR_X16 and self.word(at - INSTRUCTION) & 0xFFE0FFFF == _MOV_X16
+
+    def is_set_before(self, at: int, register: int) -> bool:
+        """Tell whether the straight code that leads to an instruction writes a register."""
+        for before in range(at - INSTRUCTION, at - PAGE, -INSTRUCTION):
+            effect = effect_of(self.word(before))
+            if effect.flow not in (Flow.NEXT, Flow.BRANCH) or register in effect.written:
+                return register in effect.written
+        return False
 
     def keeps(self, function: int, register: int, depth: int = 0) -> bool:
         """Tell whether a function may return with a register as it was. GCC relies on that."""
@@ -206,8 +219,8 @@ class Follower:
             self._pending.append(value._replace(at=at + effect.number))
         if flow in (Flow.NEXT, Flow.BRANCH) and register not in effect.written:
             self._pending.append(value._replace(at=at + INSTRUCTION))
-        elif flow is Flow.SWITCH:  # it may come before its function's prologue
-            self._guess(value, self._code.extent(at, 2))
+        elif flow is Flow.SWITCH and not self._code.is_tail_call(at):
+            self._guess(value, self._code.extent(at, 2))  # it may precede its function's prologue
         elif flow in (Flow.CALL, Flow.CALL_POINTER):
             target = at + effect.number  # in an object, the call itself until it is relocated
             if register in _KEPT_BY_CALLS:
@@ -224,4 +237,6 @@ class Follower:
             self._guessed.add(guess)
             for at in self._code.function(extent).users[value.register]:
                 self._code.steps += 1
-                self._use(value._replace(at=at, is_sure=False), effect_of(self._code.word(at)))
+                # Every way to an instruction that finishes a page brings the same page.
+                if value.sums or not self._code.is_set_before(at, value.register):
+                    self._use(value._replace(at=at, is_sure=False), effect_of(self._code.word(at)))
