@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from .bundler.compiling.folders import Config as Config
     from .bundler.compiling.folders import config as config
     from .bundler.containers.loose.sidecars import read_properties as read_properties
-    from .bundler.editing.apply import EditedFile as EditedFile
-    from .bundler.editing.apply import Outcome as Outcome
-    from .bundler.editing.apply import Uncovered as Uncovered
     from .bundler.editing.compress import compress as compress
     from .bundler.editing.compress import decompress as decompress
     from .bundler.editing.each import Variant as Variant
     from .bundler.editing.each import prune_each as prune_each
     from .bundler.editing.edit import edit as edit
+    from .bundler.editing.outcome import EditedFile as EditedFile
+    from .bundler.editing.outcome import Outcome as Outcome
+    from .bundler.editing.outcome import Uncovered as Uncovered
     from .bundler.editing.prune import prune as prune
     from .bundler.ir.groups import EntryPoint as EntryPoint
     from .bundler.ir.split import split as split
@@ -136,7 +136,7 @@ _PUBLIC = {
     "bundler.compiling.compile_job": "CompileError",
     "bundler.compiling.folders": "Config config",
     "bundler.containers.loose.sidecars": "read_properties",
-    "bundler.editing.apply": "EditedFile Outcome Uncovered",
+    "bundler.editing.outcome": "EditedFile Outcome Uncovered",
     "bundler.editing.compress": "compress decompress",
     "bundler.editing.each": "Variant prune_each",
     "bundler.editing.edit": "edit",

@@ -17,6 +17,7 @@ edit              change chosen images: `replacement` (code), `edit_values` (pro
 
 fixed             the images that never change
 deleting          the whole files that go
+emptying          the libraries that would lose all their code
 custody           finds the containers that must not change
 libraries         does those of a folder or a wheel on all cores, with their `plan`
 plan              has each format's editor make the new bytes; `wheels` does a wheel's members
@@ -26,4 +27,5 @@ later_gpus        the note that PTX went
 record            the hashes and sizes that a wheel or an installed distribution lists
 installed         finds the RECORDs of an installed environment, and their new rows
 readback          reads the result back, before it takes its name
+outcome           what the caller is told
 """

@@ -7,87 +7,17 @@ from typing import NamedTuple
 from ...formats.base.errors import UsageError, within
 from ...formats.base.pieces import Piece, total_size
 from ..containers.kpack.join import apart
-from ..containers.rows import BARE_IMAGE, FILE_TABLE, format_of
+from ..containers.rows import FILE_TABLE, format_of
 from ..model.changes import Changes
 from ..model.file import FatBinary, File, Packaging
-from ..model.image import Image
 from ..model.notes import Note, stored_size
 from ..reading import scan
 from ..system import publish
 from ..system.files import StrPath
-from . import deleting, fixed, installed, later_gpus, read_only, readback
+from . import deleting, emptying, fixed, installed, later_gpus, read_only, readback
 from .libraries import prepared
+from .outcome import EditedFile, Outcome
 from .plan import new_content
-
-
-class EditedFile(NamedTuple):
-    """What became of one file.
-
-    Attributes:
-        path: the input's path.
-        old_size: its size in bytes before.
-        new_size: its size afterwards.
-        kept: the number of images that it still has.
-        removed: the number that it lost.
-        changed: whether any byte differs.
-        deleted: the number of whole files that went: 1 for the file itself, or a wheel's members.
-    """
-
-    path: str
-    old_size: int
-    new_size: int
-    kept: int
-    removed: int
-    changed: bool
-    deleted: int = 0
-
-
-class Uncovered(NamedTuple):
-    """The kernels or variables of one file that have no code for one device.
-
-    Attributes:
-        file: the file's name.
-        device: the device's name.
-        names: the mangled names.
-    """
-
-    file: str
-    device: str
-    names: tuple[str, ...]
-
-
-class Outcome(NamedTuple):
-    """The result of `prune`, `compress`, `decompress` or `edit`.
-
-    Attributes:
-        path: the input.
-        output: where the result was written; None after a dry run.
-        files: what became of the file; of a folder, those files that have device code or went.
-        notes: what was not moved, not changed or not read, and why.
-        uncovered: from `prune`, what has no code for one of the devices.
-        unread: those of the notes that are about code which could not be read.
-        members: what became of each changed member of a wheel. Its sizes are those when unpacked.
-        removable_size: from `prune`, the bytes that `remove_files` would have saved.
-    """
-
-    path: str
-    output: str | None
-    files: tuple[EditedFile, ...]
-    notes: tuple[str, ...]
-    uncovered: tuple[Uncovered, ...] = ()
-    unread: tuple[str, ...] = ()
-    members: tuple[EditedFile, ...] = ()
-    removable_size: int = 0
-
-    @property
-    def old_size(self) -> int:
-        """The bytes of all `files` before."""
-        return sum(one.old_size for one in self.files)
-
-    @property
-    def new_size(self) -> int:
-        """The bytes of all `files` afterwards."""
-        return sum(one.new_size for one in self.files)
 
 
 class Plan(NamedTuple):
@@ -154,19 +84,19 @@ def planned(
     unread = tuple(f"{c.origin}: left as it is: {c.unopened}" for c in FatBinary(root).unopened)
     notes = list(unread)
     if not (allow_empty or root.images()):
-        raise _emptying(whole, whole.images())
+        raise emptying.refusal(whole, whole.images())
     changes = read_only.sparing(root, changes, spare_emptied, notes)
     files = [one for one in _own_files(root, changes, notes) if not read_only.reason(one)]
     libraries = [library for file in files for library in file.libraries()]
     notes += fixed.notes(libraries)
     libraries = [library for library in libraries if fixed.changeable(library)]
-    changes = _without_lone_witnesses(libraries, changes, allow_empty)
+    changes = emptying.without_lone_witnesses(libraries, changes, allow_empty)
     if not allow_empty:
-        changes = _without_emptying(libraries, changes, spare_emptied, notes)
+        changes = emptying.sparing(libraries, changes, spare_emptied, notes)
     changes, made = prepared(libraries, changes, spare_emptied, notes)
     if spare_emptied:
         notes += (note for library in libraries for note in later_gpus.notes(library, changes))
-    notes += (note for library in libraries for note in _lost_kinds(library, changes))
+    notes += (note for library in libraries for note in emptying.lost_kinds(library, changes))
     before = {file.origin: file for file in (whole, *whole.members)}
     summaries, results = [], []
     members: list[tuple[File, list[Piece]]] = []
@@ -235,64 +165,6 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
         if not any(image.index in changes.images for image in first.images()):
             own[key] = file
     return list(own.values())
-
-
-def _without_lone_witnesses(
-    libraries: Sequence[File], changes: Changes, allow_empty: bool
-) -> Changes:
-    """Return `changes` with the libraries emptied that would keep nothing but witnesses.
-
-    Beside a library that keeps real code, an emptied one would pass `check`. So it stays whole, or
-    with `allow_empty` keeps its witnesses.
-    """
-    kept = [{i.index for i in fixed.changeable(one) if changes.result(i)} for one in libraries]
-    lone = [indices for indices in kept if indices <= changes.witnesses]
-    if allow_empty and len(lone) < len(kept):
-        return changes
-    return changes._replace(images={**changes.images, **{n: None for own in lone for n in own}})
-
-
-def _without_emptying(
-    libraries: Sequence[File], changes: Changes, spare: bool, notes: list[str]
-) -> Changes:
-    emptied = [one for one in libraries if not any(map(changes.result, fixed.changeable(one)))]
-    if not emptied:
-        return changes
-    bare = sum(any(format_of(c) is BARE_IMAGE for c in one.containers) for one in libraries)
-    if not spare or len(emptied) + bare >= len(libraries):
-        raise _emptying(emptied[0], fixed.changeable(emptied[0]))
-    notes += (
-        Note.left(
-            f"it has no code for these devices, only for {_targets(fixed.changeable(one))}; "
-            "--allow-empty removes that",
-            stored_size(fixed.changeable(one)),
-            "no code for these devices; --allow-empty removes it",
-        ).at(one.origin)
-        for one in emptied
-    )
-    spared = {image.index for one in emptied for image in one.images()}
-    return changes._replace(images={n: i for n, i in changes.images.items() if n not in spared})
-
-
-def _emptying(file: File, images: Sequence[Image]) -> UsageError:
-    return UsageError(
-        f"would lose all its device code, which is for {_targets(images)}; "
-        "give --allow-empty if that is meant"
-    ).at(file.origin)
-
-
-def _lost_kinds(library: File, changes: Changes) -> Iterator[str]:
-    """Yield a note for each of SYCL, CUDA and HIP that a file loses while it keeps another."""
-    images = fixed.changeable(library)
-    kept = {image.kind for image in images if changes.result(image)}
-    for kind in sorted({image.kind for image in images} - kept) if kept else ():
-        targets = _targets([image for image in images if image.kind == kind])
-        cause = f"keeps none of its {kind} code"
-        yield Note(f"{cause}, which was for {targets}", cause).at(library.origin)
-
-
-def _targets(images: Sequence[Image]) -> str:
-    return ", ".join(dict.fromkeys(image.target for image in images))
 
 
 def _summary(old: File, file: File, changes: Changes, pieces: Sequence[Piece] | None) -> EditedFile:

@@ -8,7 +8,8 @@ from ..model.file import FatBinary, File
 from ..system.files import StrPath
 from ..targets.releases import versions
 from . import higher_level
-from .apply import Outcome, apply
+from .apply import apply
+from .outcome import Outcome
 
 _LEVELS = range(1, 23)
 _NO_GAIN = 0.98  # of the old size

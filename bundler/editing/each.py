@@ -19,8 +19,9 @@ from ..system.streams import blocks
 from ..targets.device import Device
 from ..targets.target import SPIRV, Misfit
 from . import deflating, readback, several, wheels
-from .apply import Outcome, Plan, open_input, planned, write
+from .apply import Plan, open_input, planned, write
 from .labels import Relabelling, Release
+from .outcome import Outcome
 from .prune import Decision, decide
 
 

@@ -12,7 +12,8 @@ from ..model.image import Image
 from ..model.names import some
 from ..system.files import StrPath
 from . import edit_checks, edit_values, fixed, replacement
-from .apply import Outcome, apply
+from .apply import apply
+from .outcome import Outcome
 from .replacement import Replacement
 
 _LISTED = 5

@@ -10,7 +10,7 @@ from ..model.notes import Note
 from ..resolving.coverage import Witness
 from ..resolving.intent import Intent, components
 from ..targets.device import Device
-from .apply import Uncovered
+from .outcome import Uncovered
 
 _Names = dict[tuple[Origin, str], dict[str, None]]  # by file and device
 

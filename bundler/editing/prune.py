@@ -17,8 +17,9 @@ from ..resolving.loaded import loaded_images
 from ..system.files import StrPath
 from ..targets.device import Device
 from . import deleting, fixed, intel_members, kpack_archives, lacking, whole_files
-from .apply import Outcome, Uncovered, apply
+from .apply import apply
 from .lacking import Lack
+from .outcome import Outcome, Uncovered
 
 
 def prune(

@@ -10,7 +10,8 @@ from ..reading import scan
 from ..system import publish
 from ..system.output import refuse_to_replace
 from ..system.staging import Staging, all_or_nothing, blaming
-from .apply import EditedFile, Outcome, Plan, check_request, write
+from .apply import Plan, check_request, write
+from .outcome import EditedFile, Outcome
 
 Edit = Callable[[str, str | None], Outcome]  # from an input's path and its output's
 

@@ -8,7 +8,7 @@ from ..process import ERROR
 from . import terminal
 
 if TYPE_CHECKING:
-    from ...bundler.editing.apply import EditedFile, Outcome
+    from ...bundler.editing.outcome import EditedFile, Outcome
     from ...bundler.model.image import Origin
     from ...bundler.model.notes import Note
 

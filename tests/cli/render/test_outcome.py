@@ -3,7 +3,7 @@
 import json
 import pickle
 
-from offbin.bundler.editing.apply import EditedFile, Outcome
+from offbin.bundler.editing.outcome import EditedFile, Outcome
 from offbin.bundler.model.image import Origin
 from offbin.bundler.model.notes import Note
 from offbin.cli.render.outcome import print_outcome, print_outcomes
