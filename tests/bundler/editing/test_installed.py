@@ -108,3 +108,11 @@ def test_a_conda_package_that_changes_is_named(prefix):
     notes = offbin.prune(prefix / "lib", "sm_90", in_place=True).notes
     named = [note.origin.file for note in notes if "conda doctor" in note]
     assert named == [str(prefix / "conda-meta/shared.json")]
+
+
+def test_a_record_from_an_editor_is_updated(prefix):
+    path = prefix / SITE / "q-2.dist-info/RECORD"
+    text = path.read_text().replace("\n", "\n\n").rstrip()
+    path.write_text(text, encoding="utf-8-sig")
+    offbin.prune(prefix, "sm_90", in_place=True)
+    assert_true_records(prefix)
