@@ -23,6 +23,7 @@ from ..targets.device import Device
 from . import fixed
 
 _NO_MEMBER = "multi-device images with no member for these devices, and no IR"
+_NOT_REWRITTEN = "multi-device images in an offload binary or SYCLBIN, or with a .prop or .sym file"
 
 
 def trimmed(
@@ -35,14 +36,18 @@ def trimmed(
     def contents() -> Iterator[Iterator[bytes | memoryview]]:
         for file in fat.root.leaves():
             unserved: list[Image] = []
-            for own in _archives(file, kept):
+            whole: list[Image] = []
+            for own, may_change in _archives(file, kept):
                 with within(own[0].origin):
                     pieces = _without_others(own[0], gpus, unserved)
-                if pieces:
+                if pieces and not may_change:
+                    whole.append(own[0])
+                elif pieces:
                     images.append(own)
                     yield chain.from_iterable(map(chunks_of, pieces))
-            if unserved:
-                notes.append(Note.left(_NO_MEMBER, stored_size(unserved)).at(file.origin))
+            for why, left in ((_NO_MEMBER, unserved), (_NOT_REWRITTEN, whole)):
+                if left:
+                    notes.append(Note.left(why, stored_size(left)).at(file.origin))
 
     if not gpus:
         return {}
@@ -63,24 +68,26 @@ def _is_gpu(device: Device) -> bool:
     return device.processor.startswith(intel.GPU_PREFIX)
 
 
-def _archives(file: File, kept: Collection[Image]) -> list[list[Image]]:
-    """Return the multi-device images of a single file that may change, grouped by payload."""
-    found: dict[Hashable, list[Image]] = {}
+def _archives(file: File, kept: Collection[Image]) -> list[tuple[list[Image], bool]]:
+    """Return a file's multi-device images by payload, each group with whether it may change."""
+    found: dict[tuple[Hashable, bool], list[Image]] = {}
     for container in file.containers:
         row = format_of(container)
-        if fixed.why_fixed(container) or not (row.records_payloads or row is BARE_IMAGE):
+        if fixed.why_fixed(container):
             continue
         for image in container.images:
             # With a .prop or .sym file, it is one row of a table, and an input of a link.
-            has_sidecars = row is BARE_IMAGE and (image.properties or image.symbols is not None)
+            has_sidecars = bool(image.properties) or image.symbols is not None
+            may_change = row.records_payloads or (row is BARE_IMAGE and not has_sidecars)
             is_archive = (
                 image in kept
                 and image.parsed_target.family == intel.GPU_FAMILY
                 and image.code_type is kinds.INTEL_GPUS
             )
-            if is_archive and not has_sidecars and members(image):
-                found.setdefault((image.origin, image.payload.stored_size), []).append(image)
-    return list(found.values())
+            if is_archive and members(image):
+                payload = image.origin, image.payload.stored_size
+                found.setdefault((payload, may_change), []).append(image)
+    return [(own, may_change) for (_, may_change), own in found.items()]
 
 
 def _without_others(

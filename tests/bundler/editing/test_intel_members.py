@@ -98,3 +98,12 @@ def test_resolve_answers_as_before(tmp_path, device):
     assert len(intel_gpu.binaries(offbin.open(output).images[0].payload.region())) == 1
     old, new = (offbin.resolve(offbin.open(p), device, "_ZTS5Shift") for p in (LIBRARY, output))
     assert (new.ok, new.is_rebuilt) == (old.ok, old.is_rebuilt) == (True, device == "pvc")
+
+
+@pytest.mark.parametrize(("members", "noted"), [(GPUS, True), ("12.10.0", False)])
+def test_an_image_in_an_offload_binary_stays_with_a_note(tmp_path, members, noted):
+    own = image("_ZTS5Shift", code=packed(members), target="spir64_gen")
+    offbin.wrap([own], path := tmp_path / "kernels.bin", format="offload-binary")
+    outcome = offbin.prune(path, "dg1", dry_run=True)
+    assert not outcome.files[0].changed
+    assert any("in an offload binary" in note for note in outcome.notes) == noted
