@@ -5,13 +5,14 @@ from typing import Any
 
 from ...formats.base.errors import UnsupportedError, UsageError, within
 from ...formats.sycl.set_names import PARAM_OPT
+from ..containers.kpack.join import apart
 from ..model.changes import Changes
 from ..model.file import FatBinary
 from ..model.filters import any_of, select_some
 from ..model.image import Image
 from ..model.names import some
 from ..system.files import StrPath
-from . import edit_checks, edit_values, fixed, replacement
+from . import edit_checks, edit_values, fixed, kpack_archives, replacement
 from .apply import apply
 from .outcome import Outcome
 from .replacement import Replacement
@@ -74,9 +75,10 @@ def edit(
 
     def decide(fat: FatBinary) -> Changes:
         with within(fat.name):
-            chosen = _changeable(
-                fat, select_some(fat, numbers, target, kernels or None), bool(numbers)
-            )
+            selected = select_some(fat, numbers, target, kernels or None)
+            chosen = _changeable(fat, kpack_archives.as_stored(fat, selected), bool(numbers))
+            if remove and not allow_empty:
+                kpack_archives.refuse_lost_unit(fat, chosen)
             results: dict[Image, Image | None] = dict.fromkeys(chosen)
             if remove and kernels and numbers is None:
                 edit_checks.only_these_kernels(chosen, kernels)
@@ -102,7 +104,7 @@ def edit(
 
 def _changeable(fat: FatBinary, chosen: Sequence[Image], by_number: bool) -> list[Image]:
     """Return the images that can change. Refuse the others if they are named, or are all."""
-    reasons = fixed.reasons(fat.root)
+    reasons = fixed.reasons(apart(fat.root))
     own = [image for image in chosen if image not in reasons]
     other = next((image for image in chosen if image in reasons), None)
     if other and (by_number or not own):

@@ -88,6 +88,8 @@ def _may_open(device: Device, file: File, root: File) -> bool:
     """Return whether the code fits, or the file is named for the device in spite of its code."""
     if any(can_load(device, image) for image in file.images()):
         return True
+    if device.wants_ptx and any(image.code == "ptx" for image in file.images()):
+        return True  # a later GPU may open it
     own = Build(device.processor, False).processor
     path = str(file.origin).removeprefix(root.origin.file.rstrip(os.sep))
     return own in per_gpu.processors_in(path) and all(

@@ -84,6 +84,7 @@ def _document(outcome: "Outcome") -> dict[str, Any]:
         ],
         "uncovered": [one._asdict() for one in outcome.uncovered],
         "unread": outcome.unread,
+        "removable_size": outcome.removable_size,
     }
 
 

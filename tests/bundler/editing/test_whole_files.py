@@ -1,11 +1,13 @@
 """`prune` on files that hold one GPU's build each, and on kpack archives."""
 
+import json
 import zipfile
 
 import msgpack
 import pytest
 
 import offbin
+from offbin.cli.render.outcome import print_outcome
 from support import FIXTURES
 from support.kpack import STUB, UNSPLIT, archive, code
 from support.samples import digests, wheel
@@ -248,3 +250,39 @@ def test_a_library_alone_leaves_its_archives(tmp_path):
     outcome = offbin.prune(root / "lib", "gfx906", in_place=True, remove_files=True)
     assert "in kpack archives outside the input" in outcome.notes[0]
     assert len(offbin.open(root).images) == 4
+
+
+def sharing_one_archive(tmp_path):
+    path = b"../.kpack/two_@GFXARCH@.kpack"
+    stub = STUB.read_bytes().replace(path, path.replace(b"@GFXARCH@", b"every-gpu"))
+    files = {"lib/a.so": stub, "lib/b.so": stub, ".kpack/two_every-gpu.kpack": archive(BOTH)}
+    return folder(tmp_path, files)
+
+
+@pytest.mark.parametrize(("part", "index"), [("", 1), ("", 6), (".kpack/two_every-gpu.kpack", 1)])
+def test_edit_removes_an_entry_through_any_library_that_has_it(tmp_path, part, index):
+    path = sharing_one_archive(tmp_path) / part
+    before = list(digests(offbin.open(path).images))
+    offbin.edit(path, index=index, remove=True, in_place=True)
+    assert list(digests(offbin.open(path).images)) == [x for x in before if x != before[index]]
+
+
+def test_edit_leaves_no_source_of_a_library_without_code(tmp_path):
+    root = sharing_one_archive(tmp_path)
+    with pytest.raises(offbin.UsageError, match="no kpack archive would have any code"):
+        offbin.edit(root, index=[0, 1], remove=True, in_place=True)
+    assert len(offbin.open(root).images) == 8
+
+
+def test_json_gives_the_saving(tmp_path, capsys):
+    outcome = offbin.prune(folder(tmp_path, KERNELS), "gfx906", dry_run=True)
+    print_outcome(outcome, json=True)
+    others = sum(len(data) for name, data in KERNELS.items() if "gfx906" not in name)
+    assert json.loads(capsys.readouterr().out)["removable_size"] == others
+
+
+@pytest.mark.parametrize(("device", "stays"), [("sm_86", False), ("sm_86+PTX", True)])
+def test_a_later_gpus_ptx_file_stays_if_ptx_is_wanted(pruned, device, stays):
+    ptx = (FIXTURES / "cuda/axpy_sm80.ptx").read_bytes().replace(b"sm_80", b"sm_90")
+    files = {"k_sm80.cubin": (FIXTURES / "cuda/axpy_sm80.cubin").read_bytes(), "k_sm90.ptx": ptx}
+    assert ("k_sm90.ptx" in names(pruned(files, device))) == stays
