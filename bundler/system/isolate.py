@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from ...formats.base.errors import OffbinError, UnsupportedError
+from .signals import ENDING
 from .threads import cores
 
 _Item = TypeVar("_Item")
@@ -108,26 +109,33 @@ class _Worker:
         self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         reading, writing = os.pipe()
         self._results = stack.enter_context(open(reading, "rb"))  # noqa: SIM115
-        with open(writing, "wb") as pipe:
+        with open(writing, "wb") as pipe, ExitStack() as blocked:
             with suppress(AttributeError, OSError):
                 import fcntl
 
                 fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+            # Python drops what a signal raises in a fork's hooks, and a new worker that unwound
+            # would clean up after its parent. So signals wait until both sides are ready.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+            blocked.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+            signal.pthread_sigmask(signal.SIG_BLOCK, ENDING)
             # Python warns where a driver has threads; a worker takes none of their locks.
             with _FORKING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 self._pid = os.fork()
             if not self._pid:
                 self._results.close()
-                self._serve(function, batches, pipe)
-        stack.callback(self._stop)
+                self._serve(function, batches, pipe, blocked.close)
+            stack.callback(self._stop)
 
     def _serve(
         self,
         function: Callable[[_Item], object],
         batches: Sequence[Sequence[_Item]],
         pipe: BinaryIO,
+        unblock_signals: Callable[[], None],
     ) -> NoReturn:
         try:
+            unblock_signals()
             gc.disable()  # a collection would copy the shared pages, and free the parent's objects
             faulthandler.disable()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or a tool's exit status would be lost
