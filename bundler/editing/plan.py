@@ -39,8 +39,7 @@ def new_content(
     if file.packaging is Packaging.SINGLE:
         pieces = _file(file, changes, own)
         own = [Note.of(note).at(file.origin) for note in dict.fromkeys(own)]
-        if file.data:
-            file.data.release()
+        file.release()
     else:
         pieces = _collection(file, changes, own, members, made)
     if changes.compress and pieces is not None and total_size(pieces) > len(file.content):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from ...formats.base.errors import UsageError
 from ...formats.base.region import FileBuffer, Region
 from ...formats.elf.file import ElfFile
+from ...formats.elf.structs import SHF_ALLOC
 from .image import Image, Origin
 from .payload import Payload
 
@@ -70,25 +71,56 @@ class HostSection(NamedTuple):
     loaded: bool  # False if the linker drops it
 
 
-class Host(NamedTuple):
-    """The sections of an object, executable or library."""
+class Host:
+    """The sections of an object, executable or library.
 
-    sections: list[HostSection]
-    elf: ElfFile | None  # None for COFF, PE and host bitcode
-    # A section of host bitcode that holds addresses, and so has no bytes until it is compiled.
-    uncompiled: str = ""
-    coff: "CoffFile | None" = None  # for a COFF object or a PE file
-    unread: str = ""  # why the device code that it may have cannot be read
+    Attributes:
+        uncompiled: a section of host bitcode that holds addresses, and so has no bytes yet.
+        coff: the file, if it is a COFF object or a PE file.
+        unread: why the device code that it may have cannot be read.
+        is_linked: whether it is an executable or a shared library.
+    """
+
+    def __init__(
+        self,
+        content: ElfFile | list[HostSection],
+        uncompiled: str = "",
+        coff: "CoffFile | None" = None,
+        unread: str = "",
+    ) -> None:
+        self.uncompiled, self.coff, self.unread = uncompiled, coff, unread
+        self._elf = content if isinstance(content, ElfFile) else None
+        self._sections = None if isinstance(content, ElfFile) else content
+        self._elf_data = self._elf.data if self._elf else None
+        file = self._elf or coff
+        self.is_linked = bool(file and not file.is_object)
+
+    @property
+    def elf(self) -> ElfFile | None:
+        """The ELF file; None for COFF, PE and host bitcode."""
+        if self._elf is None and self._elf_data is not None:
+            self._elf_data.check()
+            self._elf = ElfFile(self._elf_data)
+        return self._elf
+
+    @property
+    def sections(self) -> list[HostSection]:
+        """All its sections, in order."""
+        if self._sections is None:
+            self._sections = [
+                HostSection(name, data, bool(header.sh_flags & SHF_ALLOC))
+                for name, header, data in (self.elf.sections if self.elf else ())
+            ]
+        return self._sections
+
+    def release(self) -> None:
+        """Forget an ELF file's tables, a kilobyte a section, until they are asked for."""
+        if self._elf_data is not None:
+            self._elf = self._sections = None
 
     def named(self, *names: str) -> list[HostSection]:
         """Return the sections that have one of the names and are not empty."""
         return [section for section in self.sections if section.name in names and section.data]
-
-    @property
-    def is_linked(self) -> bool:
-        """Whether it is an executable or a shared library."""
-        file = self.elf or self.coff
-        return bool(file and not file.is_object)
 
     def needed_libraries(self) -> list[str]:
         """Return the names of the libraries that it asks the loader for."""
@@ -102,13 +134,10 @@ class Host(NamedTuple):
             return needed_libraries(self.elf.data)
         return []
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __getstate__(self) -> dict[str, object]:
         """Pickle an ELF file as its bytes, to be parsed again."""
-        return _host, (self.sections, self.elf and self.elf.data, *self[2:])
-
-
-def _host(sections: list[HostSection], elf_data: Region | None, *rest: Any) -> Host:
-    return Host(sections, None if elf_data is None else ElfFile(elf_data), *rest)
+        self.release()
+        return vars(self)
 
 
 class Packaging(Enum):
@@ -170,6 +199,13 @@ class File(NamedTuple):
         if self.data is None:
             raise UsageError("has no bytes of its own").at(self.origin)
         return self.data
+
+    def release(self) -> None:
+        """Give back its pages and its host's tables, so that those of many files do not add up."""
+        if self.data:
+            self.data.release()
+        if self.host:
+            self.host.release()
 
     def leaves(self) -> Iterator["File"]:
         """Yield the single files that it is or holds, in order."""

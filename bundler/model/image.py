@@ -15,6 +15,8 @@ from ..targets.target import Kind, Target
 from .details import Description, Details
 from .payload import Payload
 
+_NO_PROPERTIES = PropertySets()  # one for all, as each keeps what it was asked
+
 
 class Origin(NamedTuple):
     """The way down to some bytes, printed as `libfoo.a(k.o):.section+0x1000`.
@@ -105,7 +107,7 @@ class Image:
     payload: Payload
     target: str = ""
     symbols: Sequence[str] | None = None
-    properties: PropertySets = field(default_factory=PropertySets)
+    properties: PropertySets = field(default_factory=lambda: _NO_PROPERTIES)
     compile_options: str = ""
     link_options: str = ""
     kind: str = Kind.SYCL
@@ -207,7 +209,7 @@ class Image:
             with within(self.origin):
                 names = self.payload.kernels(code)
         exports = set(self.properties.exports)
-        return tuple(name for name in names if name not in exports)
+        return tuple(name for name in names if name not in exports) if exports else tuple(names)
 
     @property
     def entries(self) -> Sequence[str]:

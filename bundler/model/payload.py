@@ -12,7 +12,6 @@ from ..system.files import WholeFile
 from ..system.spool import spooled
 
 _WHOLE = 32 << 20  # a frame that fits one piece is unpacked without a copy
-_IN_MEMORY = 128 << 20
 _MAPPED_HEAD_UP_TO = 64 << 10
 
 
@@ -249,7 +248,7 @@ class Payload:
         if isinstance(self.stored, Region) and not self.compression:
             self.stored.check()
             return self.stored
-        return Region(self.read()) if self.size <= _IN_MEMORY else spooled(self.chunks())
+        return Region(self.read()) if self.size <= _WHOLE else spooled(self.chunks())
 
     def head(self, size: int) -> bytes:
         """Return at most the first `size` decompressed bytes."""

@@ -38,7 +38,11 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
         return results
 
     def read_apart(run: list[Image]) -> tuple[list[_Result], list[Findings]]:
-        return read_run(run), [image.payload.findings for image in run]
+        """Hand the findings over. A worker that kept them would hold all their names again."""
+        results, findings = read_run(run), [image.payload.findings for image in run]
+        for image in run:
+            image.payload.findings = Findings()
+        return results, findings
 
     def read_in_workers() -> Iterator[list[_Result]]:
         """Yield each run's results, and keep what its worker learned of the payloads."""

@@ -30,10 +30,14 @@ def open_folder(folder: str, shelf: Shelf, opener: Opener) -> File:
             data, faults[path] = None, str(error.strerror)
         if data is None:
             files.append(damaged(origin, faults[path]))
-        elif opener.wants(path, data) and (
-            file := opener.open(whole._replace(data=data, origin=origin, paths=(path,)))
-        ):
-            files.append(file)
+        elif opener.wants(path, data):
+            # A small file was read whole, and thousands of them must not stay in memory.
+            mark = shelf.mark()
+            source = whole._replace(data=shelf.keep(data), origin=origin, paths=(path,))
+            if file := opener.open(source):
+                files.append(file)
+            else:
+                shelf.give_back(mark)
     if len(files) == 1 and files[0].origin == whole.origin:
         return files[0]  # the folder is a saved image, and no more
     return File(whole.origin, Packaging.FOLDER, members=tuple(files))

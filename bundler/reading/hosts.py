@@ -21,11 +21,7 @@ def open_host(data: Region) -> Host | None:
         return unread
     head = data.head(64)
     if head.startswith(elf.MAGIC):
-        file = ElfFile(data)
-        sections = [
-            HostSection(n, d, bool(h.sh_flags & elf.SHF_ALLOC)) for n, h, d in file.sections
-        ]
-        return Host(sections, file)
+        return Host(ElfFile(data))
     if kinds.identify(head) is kinds.BITCODE:
         return _host_bitcode(data)
     return other_hosts.windows(data)
@@ -43,7 +39,7 @@ def _host_bitcode(data: Region) -> Host | None:
         if content
     ]
     uncompiled = next((section for _, section, content in variables if content is None), "")
-    return Host(sections, None, uncompiled) if variables or bitcode.is_host_code(data) else None
+    return Host(sections, uncompiled) if variables or bitcode.is_host_code(data) else None
 
 
 def containers_of(host: Host, source: Source) -> list[Container]:

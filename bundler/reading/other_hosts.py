@@ -42,7 +42,7 @@ def windows(data: Region) -> Host | None:
     if not (coff.pe_header_offset(data) or re.match(coff.OBJECT_START, head)):
         return None
     file = coff.CoffFile(data, _PE_NAMES)
-    return Host([HostSection(*section) for section in file.sections], None, coff=file)
+    return Host([HostSection(*section) for section in file.sections], coff=file)
 
 
 def unread(data: Region) -> Host | None:
@@ -53,9 +53,9 @@ def unread(data: Region) -> Host | None:
     """
     head = data.head(64)
     if head.startswith(_SHORT_IMPORT):
-        return Host([], None)
+        return Host([])
     kind = next((name for start, name in _UNREAD.items() if re.match(start, head)), None)
     if kind is None:
         return None
     sign = next((sign for sign in _SIGNS if data.find(sign.encode()) >= 0), None)
-    return Host([], None, unread=f"it names {sign}, but {kind} cannot be read" if sign else "")
+    return Host([], unread=f"it names {sign}, but {kind} cannot be read" if sign else "")

@@ -287,6 +287,8 @@ def _or_mark(source: Source, in_archive: bool = False) -> File | None:
         file = _file(source)
     except OffbinError as error:
         return damaged(source.origin, error)
+    if file and file.host:
+        file.host.release()
     if file is None and in_archive and name.endswith((".o", ".obj")):
         return damaged(source.origin, "the member is no object file")
     if file is None and _is_misnamed(name, source.data.head(kinds.HEAD_SIZE)):

@@ -89,7 +89,7 @@ class Shelf:
     def keep(self, data: Region) -> Region:
         """Return the same bytes, moved to a file if they are in memory and too many others are."""
         in_memory, board, used = self._mark
-        if type(data.buffer) is not bytes:
+        if not isinstance(data.buffer, bytes):
             return data
         if in_memory + len(data) <= _SHELF_IN_MEMORY:
             self._mark = Mark(in_memory + len(data), board, used)

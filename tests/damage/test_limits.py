@@ -153,7 +153,7 @@ def test_zip_methods_that_unpack_without_a_bound():
 
 
 def test_large_image_is_unpacked_to_a_file(monkeypatch):
-    monkeypatch.setattr(payload, "_IN_MEMORY", 1 << 20)
+    monkeypatch.setattr(payload, "_WHOLE", 1 << 20)
     region = offbin.Payload(zstandard.compress(NAMES * 8), "zstd").region()
     assert isinstance(region.buffer, mmap.mmap)
     assert region.read() == NAMES * 8
