@@ -13,6 +13,8 @@ from ..structs import EM_X86_64, XWORD
 from .machine import Machine
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from .editing import EditRules, LinkedCode, Mentions, Search
 
 # R_X86_64_*
@@ -23,12 +25,10 @@ _GOTPCRELX, _REX_GOTPCRELX = 41, 42
 _OPERAND = 4  # the size of a distance. It ends its instruction, and counts from the next one.
 # A ModRM byte that says "relative to the next instruction", and the distance. The opcode before it
 # is that of lea, or of a load: mov, movzx, movsx, movups, movaps, movq or movdqu.
-_RIP_RELATIVE = (
-    rb"[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?<=[\x8d\x8a\x8b\xb6\xb7\x63\x10\x28\x7e\x6f].)(?=....)"
-)
+_RIP_RELATIVE = b"\x8d\x8a\x8b\xb6\xb7\x63\x10\x28\x7e\x6f", bytes(range(0x05, 0x40, 8))
 _LEA, _WIDE_PREFIXES = 0x8D, (0x48, 0x4C)
-# movabs and a distance of less than 1 TiB, after one of two prefixes.
-_MOVABS = rb"[\xb8-\xbf](?<=[\x48\x49].)(?=(.{5}(?:\0\0\0|\xff\xff\xff)))"
+_MOVABS = b"\x48\x49", bytes(range(0xB8, 0xC0))  # one of two prefixes, and the opcode
+_FARTHEST = 1 << 40  # the distances that count
 _MOV_IMMEDIATE = rb"[\xb8-\xbf](?=(....))"
 _LONGEST = 10  # the size of movabs
 _NEAR = 128  # code of the large model takes its own address, and adds the distance to the GOT
@@ -77,10 +77,24 @@ def _search(code: LinkedCode) -> Search:
     if code.is_fixed or _finds_the_got(code, found.taken):
         origins = code.got_bases | {0} if code.is_fixed else code.got_bases
         for address, window in code.windows(_LONGEST):
-            for match in re.finditer(_MOVABS, window, re.DOTALL):
-                distance = int.from_bytes(match[1], "little", signed=True)
-                found.formed.update((at + distance, address + match.start()) for at in origins)
+            for at in _after_pairs(window, *_MOVABS, operand=XWORD.size):
+                distance = int.from_bytes(window[at : at + XWORD.size], "little", signed=True)
+                if -_FARTHEST <= distance < _FARTHEST:
+                    found.formed.update((base + distance, address + at - 1) for base in origins)
     return Search(found)
+
+
+def _after_pairs(window: bytes, firsts: bytes, seconds: bytes, operand: int) -> Iterator[int]:
+    """Yield the place after each byte of `firsts` and one of `seconds`, where `operand` bytes fit.
+
+    The sets are disjoint. With one letter for each, the search is for a fixed string, which is
+    faster than one for sets of bytes.
+    """
+    letters = bytes.maketrans(
+        firsts + seconds + b"\1\2", b"\2" * len(firsts) + b"\1" * len(seconds) + b"\0\0"
+    )
+    pairs = re.compile(b"\2\1").finditer(window.translate(letters), 0, len(window) - operand)
+    return map(re.Match.end, pairs)
 
 
 def _finds_the_got(code: LinkedCode, taken: dict[int, int]) -> bool:
@@ -98,8 +112,7 @@ def _finds_the_got(code: LinkedCode, taken: dict[int, int]) -> bool:
 
 
 def _note_relative(address: int, window: bytes, data: range, found: Mentions) -> None:
-    for match in re.finditer(_RIP_RELATIVE, window, re.DOTALL):
-        at = match.end()
+    for at in _after_pairs(window, *_RIP_RELATIVE, operand=_OPERAND):
         distance = int.from_bytes(window[at : at + _OPERAND], "little", signed=True)
         target = address + at + _OPERAND + distance
         if window[at - 2] == _LEA and window[at - 3] in _WIDE_PREFIXES:
