@@ -35,12 +35,16 @@ def memory_of(file: ElfFile) -> Memory:
 
 
 def _once(file: ElfFile, read: Callable[[], dict[int, int]]) -> Callable[[], dict[int, int]]:
-    """Return `read`, made to run once for the file. An edit asks for its memory several times."""
+    """Return `read`, made to run once for the file. An edit asks for its memory several times.
+
+    Only the latest file's pointers are kept: those of a folder's libraries take hundreds of MB.
+    """
 
     def pointers() -> dict[int, int]:
-        if file not in _POINTERS:
-            _POINTERS[file] = read()
-        return _POINTERS[file]
+        if (found := _POINTERS.get(file)) is None:
+            _POINTERS.clear()
+            found = _POINTERS[file] = read()
+        return found
 
     return pointers
 
