@@ -7,7 +7,6 @@ keep their address and every byte.
 """
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -25,6 +24,7 @@ from ..containers.shared import records
 from ..model.changes import Changes
 from ..model.file import Container, File
 from ..model.image import Image
+from ..model.notes import Note, stored_size
 from ..targets.target import Kind
 
 # The surest come first.
@@ -91,18 +91,21 @@ def sparing_held(files: Sequence[File], changes: Changes, notes: list[str]) -> C
         with within(file.origin):
             held = find_held(file, file.containers, changes)
         own = {image: why for image, why in held.images.items() if image.index in changes.images}
-        notes += (f"{file.origin}: {note}" for note in held_notes(own))
+        notes += (note.at(file.origin) for note in held_notes(own))
         spared.update(image.index for image in own)
     return changes._replace(images={n: i for n, i in changes.images.items() if n not in spared})
 
 
-def held_notes(reasons: Mapping[Image, str]) -> Iterator[str]:
+def held_notes(reasons: Mapping[Image, str]) -> Iterator[Note]:
     """Yield a sentence for the held images of each section and reason."""
-    counts = Counter((image.origin.section, reason) for image, reason in reasons.items())
-    for (section, reason), count in counts.items():
-        images = "1 image" if count == 1 else f"{count} images"
+    groups: dict[tuple[str, str], list[Image]] = {}
+    for image, reason in reasons.items():
+        groups.setdefault((image.origin.section, reason), []).append(image)
+    for (section, reason), own in groups.items():
+        images = "1 image" if len(own) == 1 else f"{len(own)} images"
         place = f" in {section}" if section else ""
-        yield f"left as it is: the container of {images}{place}: {reason}"
+        why = f"the container of {images}{place}: {reason}"
+        yield Note.left(why, stored_size(own), f"a container, as {reason}")
 
 
 def _takes_zeros(container: Container, changes: Changes) -> bool:
