@@ -15,6 +15,7 @@ _GOT_LD_PREL19, _LD64_GOTOFF_LO15, _ADR_GOT_PAGE = 309, 310, 311
 _LD64_GOT_LO12_NC, _LD64_GOTPAGE_LO15 = 312, 313
 _LDST_ABS_LO12_NC = (278, 284, 285, 286, 299)  # for 8 to 128 bits
 _MOVW_ABS, _MOVW_PREL, _MOVW_GOTOFF = range(263, 273), range(287, 294), range(300, 307)
+_BRANCHES = (279, 280, _JUMP26, 283)  # TSTBR14, CONDBR19, JUMP26, CALL26
 _TLS = range(1028, 1032)  # TLS_DTPMOD, TLS_DTPREL, TLS_TPREL, TLSDESC
 
 
@@ -35,7 +36,7 @@ def _edit_rules() -> "EditRules":
         from_code=dict.fromkeys((*finishing, *pages, *loads, *_MOVW_PREL), 0),
         thread_local=_TLS,
         search=search,
-        anchors=Anchors({_ABS64, *finishing, *_MOVW_ABS}, from_anchors),
+        anchors=Anchors({_ABS64, *finishing, *_MOVW_ABS}, _BRANCHES, from_anchors),
     )
 
 

@@ -21,7 +21,7 @@ class Flow(Enum):
     CALL_POINTER = auto()
     SWITCH = auto()  # to an address in a register, as for a jump table
     RETURN = auto()
-    END = auto()  # a trap, or a jump to another function through a register
+    END = auto()  # a trap
 
 
 class Effect(NamedTuple):
@@ -100,8 +100,7 @@ def _control(word: int) -> Effect:
     if word & 0xFE000000 == 0xD6000000:
         if operation := word >> 21 & 7:
             return Effect(Flow.CALL_POINTER if operation == 1 else Flow.RETURN)
-        # The PLT goes through x17.
-        return Effect(Flow.END if word >> 5 & 31 == 17 else Flow.SWITCH)
+        return Effect(Flow.SWITCH)
     if word >> 21 == 0x6A1:  # BRK
         return Effect(Flow.END)
     return Effect(written=(word & 31,) if word >> 20 == 0xD53 else ())  # MRS

@@ -11,13 +11,13 @@ sequences into others of these forms, and a veneer for erratum 843419 is reached
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
-from ...base.memory import Mapping
+from .aarch64_code import INSTRUCTION, PAGE, Code
 from .aarch64_instructions import adr_distance, signed
-from .aarch64_paths import INSTRUCTION, PAGE, Code, Follower, Value
-from .editing import LinkedCode, Mentions, Search
+from .aarch64_paths import Follower, Value
+from .editing import LinkedCode, Mentions, ObjectCode, Search
 
 # Top bytes.
 _ADRP = re.compile(rb"[\x90\xb0\xd0\xf0]")
@@ -25,6 +25,7 @@ _ADR = re.compile(rb"[\x10\x30\x50\x70]")
 _LITERAL = re.compile(rb"[\x18\x58\x98\x1c\x5c\x9c]")
 _MOVE_WIDE = re.compile(rb"[\x52\x72\xd2\xf2]")
 _LOAD_POINTER, _LOAD_QUAD = 0x58, 0x9C
+_LOAD_INTEGER = (0x18, _LOAD_POINTER, 0x98)
 _SCATTER = 64 * INSTRUCTION  # how far apart a scheduler may put the parts of a number
 
 
@@ -40,14 +41,11 @@ def search(linked: LinkedCode) -> Search:
     return Search(starts.found, unfollowed, starts.follow)
 
 
-def from_anchors(sections: Sequence[Mapping], named: dict[int, int], wanted: range) -> Mentions:
-    """Return what an object's code reaches from the addresses that its relocations name.
-
-    `named` gives the address for each place in the code whose relocation finishes one.
-    """
-    code = Code(sections)
+def from_anchors(unlinked: ObjectCode, wanted: range) -> Mentions:
+    """Return what an object's code reaches from the addresses that its relocations name."""
+    code = Code(unlinked.sections, targets=unlinked.targets)
     follower = Follower(code, wanted)
-    for at, address in named.items():
+    for at, address in unlinked.named.items():
         word = code.word(at)
         if not word:  # a literal, whose users are not known
             follower.lose(address, at)
@@ -60,7 +58,8 @@ class _Starts:
     """The instructions that start an address, by the number of the page that they lead to."""
 
     def __init__(self, linked: LinkedCode) -> None:
-        self._linked, self._code = linked, Code(linked.sections)
+        self._linked = linked
+        self._code = Code(linked.sections, linked.frame_around, registrars=linked.registrars)
         self.found = Mentions({}, {}, {}, {})
         self.pages: dict[int, array[int]] = defaultdict(partial(array, "q"))  # of each ADRP
         self.finished: dict[int, list[Value]] = defaultdict(list)
@@ -84,6 +83,8 @@ class _Starts:
                 pages[target // PAGE].append(at)
         for at, word in matching(_LITERAL):
             self.found.read[target := at + INSTRUCTION * signed(word, 5, 19)] = at
+            if word >> 24 in _LOAD_INTEGER:
+                self._add_distance(at, target)
             if word >> 24 == _LOAD_QUAD:
                 self.found.read[target + 8] = at
             elif word >> 24 == _LOAD_POINTER and self._linked.is_fixed:
@@ -106,6 +107,13 @@ class _Starts:
 
     def _literal(self, address: int) -> int:
         return self._code.word(address) | self._code.word(address + 4) << 32
+
+    def _add_distance(self, at: int, literal: int) -> None:
+        """Add where a literal leads as a distance from an address that is taken near its load."""
+        distance = signed(self._code.word(literal), 0, 32)
+        for near in range(at - _SCATTER, at + _SCATTER, INSTRUCTION):
+            if (word := self._code.word(near)) & 0x9F000000 == 0x10000000:  # ADR
+                self.found.formed[near + adr_distance(word) + distance] = at
 
     def _add_number(self, at: int, word: int) -> None:
         """Add what a MOVZ or MOVK of bits 16 to 31 may form with those near it."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...base import memory
+from ..unwind import Frame
 
 
 class Mentions(NamedTuple):
@@ -27,12 +28,20 @@ class Search(NamedTuple):
     follow: Callable[[range], Mentions] | None = None
 
 
+class ObjectCode(NamedTuple):
+    """The code of an object, and what its relocations name, by the address of the instruction."""
+
+    sections: Sequence[memory.Mapping]
+    named: dict[int, int]  # the addresses of data that they finish
+    targets: dict[int, int]  # of branches and calls; 0 for one in another file
+
+
 class Anchors(NamedTuple):
     """How to find the data that an object's code reaches from one relocated address."""
 
     types: Collection[int]  # of the relocations that finish an address
-    # Takes the code, the address that each such relocation names by its place, and a range to find.
-    follow: Callable[[Sequence[memory.Mapping], dict[int, int], range], Mentions]
+    branches: Collection[int]  # the types of those that give a branch or a call its target
+    follow: Callable[[ObjectCode, range], Mentions]  # takes the range to find
 
 
 class LinkedCode(NamedTuple):
@@ -44,6 +53,8 @@ class LinkedCode(NamedTuple):
     data: range  # the addresses of the file's data
     got_bases: set[int]  # the addresses from which code may count as the GOT's base
     is_fixed: bool  # whether the file is loaded at the addresses that it states
+    frame_around: Callable[[int], Frame | None]  # the function that has an address, if it is known
+    registrars: Callable[[], set[int]]  # the functions of a built-in runtime that take a record
 
 
 class EditRules(NamedTuple):

@@ -36,9 +36,7 @@ def distances(file: ElfFile, index: int, starts: Collection[int]) -> list[Refere
     areas = [
         area
         for (_, header, _), area in sections
-        if header.sh_type == elf.SHT_PROGBITS
-        and not header.sh_flags & elf.SHF_EXECINSTR
-        and area.address != base
+        if header.sh_type == elf.SHT_PROGBITS and area.address != base
     ]
     near = {address // _REACH + n for address in addresses for n in (0, 1)}
     sure, guessed = set[int](), set[int]()

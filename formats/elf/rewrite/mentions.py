@@ -3,19 +3,22 @@
 This module gathers the code. The machine's own module knows its instructions.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 from ...base.memory import Mapping
 from ...base.region import CHUNK
 from .. import structs as elf
-from ..file import ElfFile
+from ..file import ElfFile, Section
 from ..machines import edit_rules
 from ..machines.editing import LinkedCode, Mentions, Search
 from ..memory import loaded_sections
+from ..unwind import Frames
 
 _GOT_SECTIONS = (".got", ".got.plt")
+_REGISTRAR = re.compile(rb"__(?:cuda|hip)RegisterFatBinary\0")
 
 
 _found: WeakKeyDictionary[ElfFile, Search] = WeakKeyDictionary()
@@ -73,5 +76,24 @@ def _search(file: ElfFile) -> Search:
         for end in (0, header.sh_size)
     }
     is_fixed = file.header.e_type == elf.ET_EXEC
-    linked = LinkedCode(code, partial(windows, code), data, bases, is_fixed)
+    # The result is kept for as long as the file lives, so it must not refer to the file.
+    frames, registrars = Frames(file), cache(partial(_registrars, file.sections))
+    linked = LinkedCode(
+        code, partial(windows, code), data, bases, is_fixed, frames.around, registrars
+    )
     return edit_rules(file.header.e_machine).search(linked)
+
+
+def _registrars(sections: Sequence[Section]) -> set[int]:
+    """Return the addresses that the symbol table gives to the functions that register a fatbin."""
+    found: set[int] = set()
+    for _, header, data in sections:
+        if header.sh_type == elf.SHT_SYMTAB and header.sh_link < len(sections):
+            names = set(
+                map(re.Match.start, _REGISTRAR.finditer(sections[header.sh_link].data.view()))
+            )
+            rows = zip(
+                elf.SYM.column(data, "st_name"), elf.SYM.column(data, "st_value"), strict=True
+            )
+            found.update(address for name, address in rows if name in names)
+    return found

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from ...base.memory import WORD
 from .. import structs as elf
 from ..file import ElfFile
-from ..machines.editing import Mentions
+from ..machines.editing import Mentions, ObjectCode
 from ..memory import loaded_sections, pointer_areas, section_address
 from .edits import Reference
 from .mentions import mentions, windows
@@ -81,9 +81,26 @@ def _anchored(relocations: Relocations, uses: list[Use], section: range) -> Ment
         for use in uses
         if use.kind != "pointer" and use.relocation.r_type in anchors.types
     }
-    loaded = loaded_sections(relocations.file) if named else ()
+    if not named:
+        return Mentions({}, {}, {}, {})
+    loaded = loaded_sections(relocations.file)
     code = [mapping for (_, header, _), mapping in loaded if header.sh_flags & elf.SHF_EXECINSTR]
-    return anchors.follow(code, named, section)
+    targets = dict(_targets(relocations, anchors.branches))
+    return anchors.follow(ObjectCode(code, named, targets), section)
+
+
+def _targets(relocations: Relocations, types: Collection[int]) -> Iterator[tuple[int, int]]:
+    """Yield the place and the target of an object's relocations, with 0 for an undefined symbol."""
+    file = relocations.file
+    tables = [data for _, header, data in file.sections if header.sh_type == elf.SHT_SYMTAB]
+    for slot, relocation in relocations.at(range(1 << 64)).items():
+        if relocation.r_type in types:
+            symbol = elf.SYM.parse(tables[0], relocation.r_sym * elf.SYM.size)
+            if not symbol.st_shndx:
+                yield slot, 0
+            elif symbol.st_shndx < elf.SHN_LORESERVE:
+                start = section_address(file, symbol.st_shndx)
+                yield slot, start + symbol.st_value + relocation.r_addend
 
 
 def _from_code(named: Mentions, section: range, addresses: set[int]) -> Iterator[Reference]:
