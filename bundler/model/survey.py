@@ -16,6 +16,7 @@ from .payload import Findings
 _Result = TypeVar("_Result")
 _WORTH_FORKING = 16 << 20
 _MAX_WORKERS = 16  # each holds an unpacked image
+_RUNS_PER_WORKER = 1024  # it copies each page that it touches, so a new one then takes over
 _RELEASE_AFTER = 1 << 16
 
 
@@ -48,7 +49,10 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
         """Yield each run's results, and keep what its worker learned of the payloads."""
         from ..system.isolate import parallel
 
-        results = parallel(read_apart, runs, min(cores(), _MAX_WORKERS))
+        jobs = min(cores(), _MAX_WORKERS)
+        size = jobs * _RUNS_PER_WORKER
+        rounds = (runs[start : start + size] for start in range(0, len(runs), size))
+        results = (result for some in rounds for result in parallel(read_apart, some, jobs))
         for run, (found, findings) in zip(runs, results, strict=True):
             for image, learned in zip(run, findings, strict=True):
                 image.payload.findings = _sharing_names(learned)

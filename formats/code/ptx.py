@@ -15,14 +15,15 @@ def _directives(
     code: Region, name: bytes, operands: bytes, keep_strings: bool = False
 ) -> Iterator[re.Match[bytes]]:
     """Yield the directives with this name that are not in comments, strings or `.extern` lines."""
-    text = code.read()
-    if b"*" in text and b"/*" in text:  # compilers write none, so most text needs no such pass
+    if code.find(b"*") >= 0 and code.find(b"/*") >= 0:  # compilers write none, so this is rare
         kept = rb"\1 " if keep_strings else b" "
-        text = re.sub(_COMMENT_OR_STRING, kept, text, flags=re.DOTALL)
-    match_at, start = re.compile(re.escape(name) + operands).match, -1
-    while (start := text.find(name, start + 1)) >= 0:  # far quicker than a search by the pattern
-        before = text[max(start - _LOOK_BACK, 0) : start].rpartition(b"\n")[2]
-        if (match := match_at(text, start)) and not re.search(rb'//|"|\.extern\s*$', before):
+        code = Region(re.sub(_COMMENT_OR_STRING, kept, code.read(), flags=re.DOTALL))
+    # The text can have tens of megabytes, and so is searched where it lies.
+    text, first, end = code.buffer, code.start, code.start + code.size
+    match_at, start = re.compile(re.escape(name) + operands).match, first - 1
+    while (start := text.find(name, start + 1, end)) >= 0:  # far quicker than the pattern's search
+        before = text[max(start - _LOOK_BACK, first) : start].rpartition(b"\n")[2]
+        if (match := match_at(text, start, end)) and not re.search(rb'//|"|\.extern\s*$', before):
             yield match
 
 
@@ -37,7 +38,7 @@ def bodies(code: Region) -> dict[str, Region]:
     entries = list(_entries(code))
     for match, following in zip(entries, [*entries[1:], None], strict=False):
         text, start = match.string, match.start()
-        limit = following.start() if following else len(text)
+        limit = following.start() if following else match.endpos
         end = text.find(b"\n}", start, limit)
         found[decode_name(match[1])] = Region(text, start, (limit if end < 0 else end) - start)
     return found
