@@ -41,6 +41,7 @@ _UNREGISTERED = "no record registers it with a runtime"
 _NEIGHBOUR = "the program reaches into its section by itself"
 _NO_ROOM = "it would get shorter, which --pin forbids"
 _HIP_SYMBOL = "__hip_fatbin"  # by this name, the records of -fgpu-rdc code find their bundle
+_BIAS = 256  # for `array[i - n]`, a compiler names an address that lies before the array
 
 
 class _Unit(NamedTuple):
@@ -166,6 +167,10 @@ def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]
             continue  # earlier edits keep properties there, which the SYCL editor accounts for
         elif user.offset < len(data):  # the end is also the start of whatever comes next
             strangers.setdefault(start, []).append(user)
+            if user.kind in ("code", "immediate", "number") and user.offset != start:
+                first, last = (bisect_right(starts, user.offset + n) for n in (0, _BIAS))
+                for later in starts[first:last]:
+                    strangers.setdefault(later, []).append(user)
     held = dict.fromkeys(set(starts) - registered, _UNREGISTERED)
     for start, users in strangers.items():
         kinds = {user.kind for user in users}

@@ -48,7 +48,7 @@ def test_registered_fatbins_are_pruned(tmp_path, name):
             one.unlink()
 
 
-@pytest.mark.parametrize("way", ["ARRAY", "INSIDE", "TABLE", "THROUGH_RECORD"])
+@pytest.mark.parametrize("way", ["ARRAY", "INSIDE", "TABLE", "THROUGH_RECORD", "BEFORE=first"])
 @pytest.mark.parametrize("name", BUILDS)
 def test_fatbin_that_the_program_reads_stays_whole(tmp_path, name, way):
     original = build(tmp_path, name, way)

@@ -199,6 +199,7 @@ def printed(path):
 
 
 WAYS = ["ARRAY", "INSIDE", "POINTER", "TABLE", "OWN_PLACE", "THROUGH_RECORD", "IDLE_RECORD"]
+WAYS += ["SIZE", "COPIED_RECORD", "BEFORE=second"]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -308,3 +309,9 @@ def test_on_a_real_gpu():
     find("nvidia-smi")
     pytest.importorskip("torch")
     subprocess.run([sys.executable, Path(__file__).with_name("prune_on_gpu.py")], check=True)
+
+
+def test_fatbin_that_is_indexed_from_a_fixed_address_stays_whole(shop, tmp_path):
+    original = with_embedded(shop, tmp_path, "INDEXED", ["-fno-pic"], flag="-no-pie")
+    offbin.prune(original, "sm_90", tmp_path / "new")
+    assert printed(tmp_path / "new") == printed(original) != b""

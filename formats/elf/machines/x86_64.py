@@ -27,9 +27,12 @@ _OPERAND = 4  # the size of a distance. It ends its instruction, and counts from
 # is that of lea, or of a load: mov, movzx, movsx, movups, movaps, movq or movdqu.
 _RIP_RELATIVE = b"\x8d\x8a\x8b\xb6\xb7\x63\x10\x28\x7e\x6f", bytes(range(0x05, 0x40, 8))
 _LEA, _WIDE_PREFIXES = 0x8D, (0x48, 0x4C)
+_VECTOR_LOADS = (0x10, 0x28, 0x6F)
 _MOVABS = b"\x48\x49", bytes(range(0xB8, 0xC0))  # one of two prefixes, and the opcode
 _FARTHEST = 1 << 40  # the distances that count
 _MOV_IMMEDIATE = rb"[\xb8-\xbf](?=(....))"
+# movzx or movsx of a byte at a fixed address plus a register, with or without an index byte.
+_INDEXED_BYTE = rb"\x0f[\xb6\xbe](?:[\x84\x8c\x94\x9c\xa4\xac\xb4\xbc].|[\x80-\xbf])(?=(....))"
 _LONGEST = 10  # the size of movabs
 _NEAR = 128  # code of the large model takes its own address, and adds the distance to the GOT
 
@@ -119,12 +122,15 @@ def _note_relative(address: int, window: bytes, data: range, found: Mentions) ->
             found.taken[target] = address + at - 2
         elif target in data:
             found.read[target] = address + at - 2
+            if window[at - 2] in _VECTOR_LOADS:  # it covers two pointers
+                found.read[target + 8] = address + at - 2
 
 
 def _note_fixed(address: int, window: bytes, data: range, found: Mentions) -> None:
-    for match in re.finditer(_MOV_IMMEDIATE, window, re.DOTALL):
-        if (value := int.from_bytes(match[1], "little")) in data:
-            found.formed[value] = address + match.start()
+    for pattern in (_MOV_IMMEDIATE, _INDEXED_BYTE):
+        for match in re.finditer(pattern, window, re.DOTALL):
+            if (value := int.from_bytes(match[1], "little")) in data:
+                found.formed[value] = address + match.start()
     for first in range(_OPERAND):
         view = memoryview(window)[first:]
         values = view[: len(view) - len(view) % _OPERAND].cast("I")

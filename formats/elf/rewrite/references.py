@@ -14,6 +14,8 @@ from .relocations import Relocations, Use
 
 # Numbers in code often fall somewhere in a large section, so they count only this near a start.
 _HEAD_SIZE = 512
+_HEADER_WORDS = range(0, 4 * WORD, WORD)  # loads arise more often still; these hold the sizes
+_ELEMENT = 8  # for `array[i - 1]`, a compiler names the place of an element before the array
 
 
 def references(file: ElfFile, section_index: int, starts: Collection[int]) -> list[Reference]:
@@ -37,7 +39,10 @@ def references(file: ElfFile, section_index: int, starts: Collection[int]) -> li
     if not starts or not header.sh_flags & elf.SHF_ALLOC:
         return found
     section = range(base, base + header.sh_size + 1)
-    named = _anchored(relocations, uses, section) if file.is_object else mentions(file, section)
+    if file.is_object:
+        named = _anchored(relocations, uses, section)
+    else:
+        named = mentions(file, range(base - _ELEMENT, section.stop))
     found += _from_code(named, section, {base + start for start in starts})
     if file.header.e_type == elf.ET_EXEC:
         found += unmarked_pointers(file, section_index, starts)
@@ -104,17 +109,18 @@ def _targets(relocations: Relocations, types: Collection[int]) -> Iterator[tuple
 
 
 def _from_code(named: Mentions, section: range, addresses: set[int]) -> Iterator[Reference]:
-    for target in sorted(filter(section.__contains__, named.taken)):
+    reach = range(section.start - _ELEMENT, section.stop)
+    for target in sorted(filter(reach.__contains__, named.taken)):
         yield Reference("code", named.taken[target], target - section.start)
-    formed = sorted(filter(section.__contains__, named.formed))
+    formed = sorted(filter(reach.__contains__, named.formed))
     for target in sorted(addresses):
-        first, last = (bisect_right(formed, target + n) for n in (0, _HEAD_SIZE))
-        for inner in formed[first:last]:
+        first, last = (bisect_right(formed, target + n) for n in (-_ELEMENT - 1, _HEAD_SIZE))
+        for inner in (one for one in formed[first:last] if one != target):
             yield Reference("number", named.formed[inner], inner - section.start)
         offset = target - section.start
         if target in named.formed:
             yield Reference("code", named.formed[target], offset)
         elif target in named.numbers:
             yield Reference("number", named.numbers[target], offset)
-        if target in named.read:
-            yield Reference("load", named.read[target], offset)
+        for inner in (target + n for n in _HEADER_WORDS if target + n in named.read):
+            yield Reference("load", named.read[inner], inner - section.start)
