@@ -10,6 +10,7 @@ import pytest
 from offbin.formats.elf.rewrite.edits import Edit
 from offbin.formats.elf.rewrite.references import references
 from offbin.formats.elf.rewrite.steps import rewrite
+from support.hosts import AARCH64, NATIVE, host_of
 from support.rewriting import (
     BLOBS,
     SOURCE,
@@ -19,7 +20,7 @@ from support.rewriting import (
     replacing,
     written,
 )
-from support.toolchains import find, find_linker
+from support.toolchains import find
 
 PROGRAM = r"""
 #include <cstdio>
@@ -57,6 +58,7 @@ LINKS += [
     ("bfd", "library", "-z,noseparate-code"),
     ("bfd", "library", "-z,noseparate-code,-z,max-page-size=0x200000"),
 ]
+HOSTED = [(NATIVE, link) for link in LINKS] + [(AARCH64, ("bfd", "library", ""))]
 SHRUNK = [b"first", None, BLOBS[2][:30_000]]
 GROWN = [BLOBS[0] * 3, b"second", BLOBS[2]]
 
@@ -68,41 +70,36 @@ def run(*command, **options):
 
 
 class Workshop:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, host):
+        self.folder, self.host, self.compiler = folder, host, host.tool("g++")
         for name, text in {"program.cc": PROGRAM, "main.cc": MAIN, "blobs.s": SOURCE}.items():
             (folder / name).write_text(text)
-            run(find("g++"), "-O1", "-fPIC", "-c", name, cwd=folder)
-        run("g++", "-O1", "-fPIC", "-DONLY_TBSS", "-c", "program.cc", "-o", "tbss.o", cwd=folder)
+            run(self.compiler, "-O1", "-fPIC", "-c", name, cwd=folder)
+        flags = ["-O1", "-fPIC", "-DONLY_TBSS", "-c"]
+        run(self.compiler, *flags, "program.cc", "-o", "tbss.o", cwd=folder)
 
     def link(self, output, linker, kind, flags="", blobs="blobs.o", program="program.o"):
         tools = self.folder / linker
         if not tools.exists():
             tools.mkdir()
-            (tools / "ld").symlink_to(find_linker(linker))
+            (tools / "ld").symlink_to(self.host.linker(linker))
         inputs = [blobs, program, *(["main.o"] if kind != "library" else [])]
         options = [f"-B{tools}", *KINDS[kind], *([f"-Wl,{flags}"] if flags else [])]
-        run("g++", *options, *inputs, "-o", output, cwd=self.folder)
+        run(self.compiler, *options, *inputs, "-o", output, cwd=self.folder)
         return output
 
     def check(self, path, blobs):
-        """A library is preloaded, and so takes the place of the one that its host names."""
-        command, env = [path], {}
-        if path.suffix == ".so":
-            if not (host := self.folder / "host").exists():
-                library = self.link(self.folder / "libstock.so", "bfd", "library")
-                run("g++", "main.o", library, "-o", host, cwd=self.folder)
-            command, env = [host], {"LD_PRELOAD": str(path)}
         sums = ["null" if blob is None else str(zlib.adler32(blob)) for blob in blobs]
-        result = run(*command, env=env)
-        assert (result.stdout, result.stderr) == (" ".join([*sums, "caught 8 1 0"]), "")
+        for command in self.host.commands(path):
+            result = run(*command)
+            assert (result.stdout, result.stderr) == (" ".join([*sums, "caught 8 1 0"]), "")
         assert run(find("readelf"), "-aW", path).stderr == ""
 
 
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     """Made on first use, inside a test, which a missing tool then skips."""
-    return cache(lambda: Workshop(tmp_path_factory.mktemp("rewrite")))
+    return cache(lambda host=NATIVE: Workshop(tmp_path_factory.mktemp("rewrite"), host))
 
 
 def edited(source, name, blobs):
@@ -115,7 +112,7 @@ def edited(source, name, blobs):
 
 def through(source, tool, *options):
     output = shutil.copy(source, source.with_stem(f"{source.stem}-{tool}"))
-    run(find(tool), *options, output)
+    run(host_of(source).tool(tool), *options, output)
     return output
 
 
@@ -128,10 +125,10 @@ def linked(shop, folder, linker, kind, flags=""):
 
 
 @pytest.mark.parametrize("blobs", [SHRUNK, GROWN], ids=["shrunk", "grown"])
-@pytest.mark.parametrize(("linker", "kind", "flags"), LINKS)
-def test_the_result_runs_and_survives_other_tools(workshop, tmp_path, linker, kind, flags, blobs):
-    shop = workshop()
-    original = linked(shop, tmp_path, linker, kind, flags)
+@pytest.mark.parametrize(("host", "link"), HOSTED, ids=str)
+def test_the_result_runs_and_survives_other_tools(workshop, tmp_path, host, link, blobs):
+    shop = workshop(host)
+    original = linked(shop, tmp_path, *link)
     result = edited(original, "once", blobs)
     shop.check(result, blobs)
     if blobs is SHRUNK:
@@ -179,7 +176,7 @@ def test_thread_local_data_may_have_no_bytes_in_the_file(workshop, tmp_path, lin
 
 def test_a_static_program_gives_up_the_header_of_a_note(workshop, tmp_path):
     shop, path = workshop(), tmp_path / "a.out"
-    run("g++", "-static", "blobs.o", "program.o", "main.o", "-o", path, cwd=shop.folder)
+    run(shop.compiler, "-static", "blobs.o", "program.o", "main.o", "-o", path, cwd=shop.folder)
     result = edited(path, "once", SHRUNK)
     for path in (result, through(result, "strip")):
         shop.check(path, SHRUNK)
