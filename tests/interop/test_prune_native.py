@@ -198,6 +198,12 @@ def printed(path):
     return run(path, cwd=path.parent)
 
 
+def test_array_of_records_keeps_its_fatbins(shop, tmp_path):
+    original = with_embedded(shop, tmp_path, "WALKED_RECORDS", ["-fPIE"])
+    offbin.prune(original, "sm_90", tmp_path / "new")
+    assert printed(tmp_path / "new") == printed(original) != b""
+
+
 WAYS = ["ARRAY", "INSIDE", "POINTER", "TABLE", "OWN_PLACE", "THROUGH_RECORD", "IDLE_RECORD"]
 WAYS += ["SIZE", "COPIED_RECORD", "BEFORE=second"]
 

@@ -7,6 +7,7 @@ from ....formats.base.memory import WORD
 from ....formats.elf.file import ElfFile
 from ....formats.elf.memory import loaded_sections, memory_of, pointer_areas, section_address
 from ....formats.elf.rewrite.references import references
+from ....formats.elf.rewrite.relocations import Relocations
 from ....formats.offload import openmp
 from ....formats.offload.runtimes import CUDA, FATBIN_RECORD, HIP, OPENMP, Runtime
 from ....formats.sycl import descriptor
@@ -60,6 +61,10 @@ def _fatbin_slots(file: ElfFile, runtime: Runtime, is_read_by_stub: bool) -> Slo
         users = references(file, index, {*offsets, *(offset + _DATA for offset in offsets)})
         taken = {user.offset for user in users if user.kind != "load"}
         read = {user.offset for user in users if user.kind in ("load", "code", "immediate")}
+        # A compiler gives each record a symbol of its own. An array of them can be indexed.
+        for symbol in Relocations(file).symbols(index):
+            if symbol.size > FATBIN_RECORD.size:
+                read.update(n + _DATA for n in offsets if 0 <= n - symbol.offset < symbol.size)
         for offset in offsets:
             slot, is_read = section_address(file, index) + offset + _DATA, offset + _DATA in read
             slots.known.add(slot)
