@@ -26,7 +26,6 @@ def build(folder, name, way):
         command.append(f"--ld-path={find_linker('lld')}")
     (folder / "main.c").write_text("int main(void) { return 0; }\n")
     sources = ["main.c", SOURCES / "embedded.c", SOURCES / "runtime.c"]
-    flags.append("-fno-optimize-sibling-calls")  # a jump into the runtime would count as a read
     flags += [f"-D{way}", "-DREGISTERED", f'-DFATBIN="{FATBIN}"', "-o", "original"]
     subprocess.run([*command, *flags, *sources], cwd=folder, check=True)
     return folder / "original"
