@@ -47,7 +47,9 @@ def test_registered_fatbins_are_pruned(tmp_path, name):
             one.unlink()
 
 
-@pytest.mark.parametrize("way", ["ARRAY", "INSIDE", "TABLE", "THROUGH_RECORD", "BEFORE=first"])
+@pytest.mark.parametrize(
+    "way", ["ARRAY", "INSIDE", "MIDDLE", "TABLE", "THROUGH_RECORD", "BEFORE=first"]
+)
 @pytest.mark.parametrize("name", BUILDS)
 def test_fatbin_that_the_program_reads_stays_whole(tmp_path, name, way):
     original = build(tmp_path, name, way)

@@ -1,6 +1,5 @@
 """Edited CUDA and HIP files, judged by a stand-in runtime, cuobjdump and Clang's bundler."""
 
-import shutil
 import subprocess
 import sys
 from functools import cache, partial
@@ -10,6 +9,7 @@ import pytest
 
 import offbin
 from support import FIXTURES
+from support.hosts import registered
 from support.native import RECENT, change, content, forms
 from support.toolchains import Toolchain, find, find_linker
 
@@ -77,18 +77,6 @@ class Workshop:
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     return Workshop(tmp_path_factory.mktemp("native"))
-
-
-def registered(path):
-    """The containers that the runtime is handed, as files."""
-    folder = path.with_name(f"{path.name}.run")
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    if path.suffix == ".so":
-        run(find("true"), env={"LD_PRELOAD": str(path)}, cwd=folder)
-    else:
-        run(path, cwd=folder)
-    return sorted(folder.iterdir())
 
 
 def by_cuobjdump(path):

@@ -37,6 +37,7 @@ def _edit_rules() -> "EditRules":
         thread_local=_TLS,
         search=search,
         anchors=Anchors({_ABS64, *finishing, *_MOVW_ABS}, _BRANCHES, from_anchors),
+        knows_loads=True,
     )
 
 

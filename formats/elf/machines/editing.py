@@ -73,3 +73,4 @@ class EditRules(NamedTuple):
     thread_local: Collection[int]  # the addend is no address
     search: Callable[[LinkedCode], Search]
     anchors: Anchors | None = None  # None where compilers relocate each address
+    knows_loads: bool = False  # instructions have known bounds, so no load is found by chance

@@ -44,6 +44,9 @@ def references(file: ElfFile, section_index: int, starts: Collection[int]) -> li
     else:
         named = mentions(file, range(base - _ELEMENT, section.stop))
     found += _from_code(named, section, {base + start for start in starts})
+    if relocations.rules.knows_loads:
+        loaded = sorted(filter(section.__contains__, named.read))
+        found += [Reference("load", named.read[target], target - base) for target in loaded]
     if file.header.e_type == elf.ET_EXEC:
         found += unmarked_pointers(file, section_index, starts)
     return list(dict.fromkeys(found))
