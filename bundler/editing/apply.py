@@ -13,7 +13,7 @@ from ..model.file import FatBinary, File, Packaging
 from ..model.notes import Note, stored_size
 from ..reading import scan
 from ..system import publish
-from ..system.files import StrPath
+from ..system.files import StrPath, real_prefix
 from . import deleting, emptying, fixed, installed, later_gpus, read_only, readback
 from .libraries import prepared
 from .outcome import EditedFile, Outcome
@@ -156,7 +156,7 @@ def _own_files(root: File, changes: Changes, notes: list[str]) -> list[File]:
     if root.packaging is not Packaging.FOLDER:
         return [root]
     own: dict[publish.Inode, File] = {}
-    inside = os.path.join(os.path.realpath(root.origin.file), "")
+    inside = real_prefix(root.origin.file)
     for file in (member for member in root.members if member.data is not None):
         if not os.path.realpath(file.origin.file).startswith(inside):
             notes.append(Note.left(deleting.LEADS_OUT, stored_size(file.images())).at(file.origin))

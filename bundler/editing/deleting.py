@@ -6,6 +6,7 @@ from ..model.changes import Changes
 from ..model.file import File, Packaging
 from ..model.image import Origin
 from ..model.notes import Note
+from ..system.files import real_prefix
 
 LEADS_OUT = "the link leads out of the folder"
 
@@ -31,9 +32,9 @@ def of_folder(root: File, changes: Changes, notes: list[str]) -> list[Origin]:
     """Return the files that go, if `root` is a folder. Those outside it stay, with a note."""
     if root.packaging is not Packaging.FOLDER:
         return []
-    gone, inside = [], os.path.join(os.path.realpath(root.origin.file), "")
+    gone, inside = [], real_prefix(root.origin.file)
     for path in sorted(one.file for one in changes.deleted if not one.members):
-        if os.path.join(os.path.realpath(os.path.dirname(path)), "").startswith(inside):
+        if real_prefix(os.path.dirname(path)).startswith(inside):
             gone.append(Origin(path))
         else:
             notes.append(Note.left(LEADS_OUT, os.path.getsize(path)).at(Origin(path)))

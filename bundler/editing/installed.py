@@ -12,7 +12,7 @@ from ...formats.base.pieces import chunks_of, total_size
 from ..model.image import Origin
 from ..model.notes import Note
 from ..system import publish
-from ..system.files import read_file
+from ..system.files import read_file, real_prefix
 from ..system.threads import in_order
 from . import record
 
@@ -32,7 +32,7 @@ def new_rows(revision: publish.Revision, in_place: bool, notes: list[str]) -> di
         return {}
     results = {publish.inode(result.path): result for result in revision.results}
     gone = publish.names_gone(revision)
-    inside = "" if in_place else os.path.join(os.path.realpath(revision.path), "")
+    inside = "" if in_place else real_prefix(revision.path)
     rows: dict[str, Rows] = {}
     listed: list[tuple[str, str, publish.Inode]] = []
     for path in _records(revision.path, in_place):

@@ -8,6 +8,7 @@ from ...formats.base.errors import OffbinError, UsageError
 from ..model.notes import Note
 from ..reading import scan
 from ..system import publish
+from ..system.files import lies_in
 from ..system.output import refuse_to_replace
 from ..system.staging import Staging, all_or_nothing, blaming
 from .apply import Plan, check_request, write
@@ -66,7 +67,7 @@ def refuse_repeats(paths: Sequence[str]) -> None:
         seen[key] = path
     for folder in filter(os.path.isdir, paths):
         for path in paths:
-            if path != folder and _lies_in(path, folder):
+            if path != folder and lies_in(path, folder):
                 raise UsageError(f"lies in {folder}, which is an input too").at(path)
 
 
@@ -85,7 +86,7 @@ def making_room(
         if other := sources.get(key := os.path.realpath(target)):
             raise UsageError(f"would be written for both {other} and {path}").at(target)
         sources[key] = path
-        if any(_lies_in(target, folder) for folder in folders):
+        if any(lies_in(target, folder) for folder in folders):
             raise UsageError("the output would lie in an input; choose another name").at(target)
     made: list[str] = []
     try:
@@ -144,11 +145,6 @@ def _in_turn(paths: Sequence[str], edit: Callable[[str], Outcome], in_place: boo
             raise
     refuse_without_code(outcomes)
     return outcomes
-
-
-def _lies_in(path: str, folder: str) -> bool:
-    inside = os.path.join(os.path.realpath(folder), "")
-    return os.path.join(os.path.realpath(path), "").startswith(inside)
 
 
 def _make_folder(folder: str, made: list[str]) -> None:

@@ -9,6 +9,7 @@ from ..model.notes import Note
 from ..resolving.per_gpu import processors_in
 from ..resolving.sources import Build
 from ..resolving.spare_files import Spare, spare_files, with_stand_ins
+from ..system.files import real_prefix
 from ..targets import amd
 from ..targets.device import Device
 from . import companions
@@ -59,13 +60,11 @@ def _linked_for(root: File, devices: Sequence[Device]) -> Callable[[Origin], boo
     own = {Build(device.processor, False).processor for device in with_stand_ins(devices)}
     folder = root.origin.file
     targets = tuple(
-        os.path.join(os.path.realpath(path), "")
+        real_prefix(path)
         for path in (_paths(folder) if root.packaging is Packaging.FOLDER else ())
         if own & processors_in(path[len(folder) :]) and os.path.islink(path)
     )
-    return lambda origin: (
-        bool(targets) and os.path.join(os.path.realpath(origin.file), "").startswith(targets)
-    )
+    return lambda origin: bool(targets) and real_prefix(origin.file).startswith(targets)
 
 
 def _paths(folder: str) -> Iterator[str]:

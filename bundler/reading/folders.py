@@ -11,7 +11,7 @@ from ...formats.base.region import Region
 from ..containers.format import Source
 from ..model.file import File, Packaging
 from ..model.image import Origin
-from ..system.files import map_file
+from ..system.files import map_file, real_prefix
 from ..system.spool import Shelf
 from .members import Opener, damaged, image_folders
 
@@ -82,12 +82,12 @@ def _walk(folder: str) -> Iterator[tuple[str, str]]:
             raise error
         unlisted.append((error.filename, str(error.strerror)))
 
-    inside = os.path.join(os.path.realpath(folder), "")
+    inside = real_prefix(folder)
     seen: set[str] = set()
 
     def is_new(path: str) -> bool:
         """Return whether a link, or a name below one, leads to what no other path does."""
-        real = os.path.join(os.path.realpath(path), "")
+        real = real_prefix(path)
         if real.startswith(inside) or inside.startswith(real) or real in seen:
             return False
         seen.add(real)

@@ -16,6 +16,16 @@ STANDARD_STREAM = "-"  # as a path: standard input or output
 _SMALL = 1 << 16
 
 
+def real_prefix(path: str) -> str:
+    """Return the real path with a separator at its end, with which all paths inside it start."""
+    return os.path.join(os.path.realpath(path), "")
+
+
+def lies_in(path: str, folder: str) -> bool:
+    """Return whether a path is the folder or inside it, once all links are followed."""
+    return real_prefix(path).startswith(real_prefix(folder))
+
+
 def map_file(path: str) -> Region:
     """Return a file's bytes as a region. A large file is mapped, and a small one is read."""
     with open(path, "rb", buffering=0) as file:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.base.pieces import Piece
-from .files import WholeFile
+from .files import WholeFile, lies_in
 from .output import refuse_to_replace, write_new
 from .spread import spread
 from .staging import Staging, all_or_nothing, blaming
@@ -95,9 +95,7 @@ def check_output(path: str, output: str) -> None:
         refuse_to_replace([output], [path])
         if os.path.exists(output) and not os.path.isfile(output):
             raise UsageError("the output must be a regular file, to be read back").at(output)
-    elif os.path.join(os.path.realpath(output), "").startswith(
-        os.path.join(os.path.realpath(path), "")
-    ):
+    elif lies_in(output, path):
         raise UsageError("the output would lie in the input; choose another name").at(output)
     elif os.path.exists(output) and (not os.path.isdir(output) or os.listdir(output)):
         raise UsageError("exists; the output must be a new or empty folder").at(output)

@@ -51,14 +51,20 @@ def print_outcomes(
             document["name"] = label
         terminal.print_json(outcomes=documents)
         return _report_unread(outcomes)
-    lines = []
+    lines, common = [], []
     for outcome, label in zip(outcomes, labels or [one.path for one in outcomes], strict=True):
         lines.append(f"{label}: {_change(outcome.files)}")
         if verbose and (outcome.members or len(outcome.files) > 1):
             lines += (f"  {_line(part)}" for part in _parts(outcome))
+        # A note that holds for only some of an input's results stands with each of those.
+        siblings = [set(one.notes) for one in outcomes if one.path == outcome.path]
+        shared = set.intersection(*siblings)
+        own = [note for note in _notes([outcome]) if note not in shared]
+        lines += (f"  {line}" for line in _note_lines(own, in_full=verbose))
+        common.append(outcome._replace(notes=tuple(n for n in outcome.notes if n in shared)))
     if not labels:
         lines.append(f"total: {_change([file for one in outcomes for file in one.files])}")
-    _print(outcomes, lines, shrinking, verbose)
+    _print(common, lines, shrinking, verbose)
     return _report_unread(outcomes)
 
 
@@ -93,10 +99,7 @@ def _print(
 ) -> None:
     lines, notes = list(sizes), _notes(outcomes)
     is_summed_up = not (verbose or _are_few(notes))
-    if is_summed_up:
-        lines += _grouped(notes)
-    else:
-        lines += (f"note: {note}" for note in notes)
+    lines += _note_lines(notes, in_full=not is_summed_up)
     changed = [file for outcome in outcomes for file in outcome.files if file.changed]
     # Beside real savings, a file that kept its size needs no excuse.
     ask = any if verbose else all
@@ -107,6 +110,10 @@ def _print(
     if all(outcome.output is None for outcome in outcomes):
         lines.append("dry run: nothing was written")
     terminal.print_lines(map(terminal.safe, lines))
+
+
+def _note_lines(notes: Sequence["Note"], in_full: bool) -> Iterable[str]:
+    return (f"note: {note}" for note in notes) if in_full else _grouped(notes)
 
 
 def _are_few(notes: Sequence["Note"]) -> bool:

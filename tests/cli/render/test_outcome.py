@@ -65,3 +65,10 @@ def test_several_results_of_one_input_share_their_notes(capsys):
 def test_a_note_keeps_its_facts_between_processes():
     note = pickle.loads(pickle.dumps(NOTES[1]))
     assert (note, note.cause, note.size) == ("env/3.so: left as it is: 3 odd", "odd code", 3 * MB)
+
+
+def test_note_of_one_result_stands_with_it(capsys):
+    plain = OUTCOME._replace(notes=())
+    print_outcomes([plain._replace(notes=("PTX went",)), plain], json=False, labels=["a", "b"])
+    lines = capsys.readouterr().out.splitlines()
+    assert [lines[0][:2], lines[1], lines[2][:2], len(lines)] == ["a:", "  note: PTX went", "b:", 3]
