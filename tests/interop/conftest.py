@@ -1,5 +1,6 @@
 import pytest
 
+from support.mock_cuda import mock  # noqa: F401 (a fixture)
 from support.toolchains import Dpcpp, MissingToolchainError, Toolchain
 
 
