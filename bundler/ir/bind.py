@@ -144,6 +144,7 @@ def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -
     """Send each placeholder's calls to its definitions, and return the placeholders not found.
 
     All are replaced at once, so a definition that is itself a placeholder keeps its own body.
+    The calls of a placeholder with no definitions do nothing.
     """
     callees: dict[str, Function] = {}
     absent = []
@@ -151,9 +152,9 @@ def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -
         placeholders = functions_called(module, name)
         if not placeholders:
             absent.append(name)
-        elif sequence:
+        else:
             chosen = [_definition(module, name, placeholders[0], one) for one in sequence]
-            if len(chosen) > 1 and placeholders[0].return_type != "void":
+            if len(chosen) != 1 and placeholders[0].return_type != "void":
                 raise UsageError(f"{name} returns a value, so it cannot be a call sequence")
             made = rewrite.call_sequence(f"offbin.dynamic.{number}", placeholders[0], chosen)
             callees |= {placeholder.key: made for placeholder in placeholders}
