@@ -15,14 +15,10 @@ from ..targets.device import Device
 
 if TYPE_CHECKING:
     from ..model.image import Image
-    from .arguments import Argument
     from .bindings import Request
     from .fences import Block
+    from .loaded import Loaded
     from .pipeline import Bound
-    from .ranges import Size3
-
-    # A function that runs the kernel to its end, and copies writable buffers back.
-    Launch = Callable[[Sequence[Argument], Size3, Size3 | None], None]
 
 
 class Built(NamedTuple):
@@ -65,8 +61,8 @@ class Backend(Protocol):
     def trial(self, wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
         """Build the images, and look up each of `kernels`, which are one unless built whole."""
 
-    def load(self, built: Built, kernel: str, device: Device) -> Launch:
-        """Load built code onto the device, and return the function that launches it."""
+    def load(self, built: Built, kernel: str, device: Device) -> Loaded:
+        """Load built code onto the device."""
 
     def fenced_block(self, device: Device, least: int) -> AbstractContextManager[Block]:
         """Lend at least `least` bytes of the device's memory, with nothing mapped around them."""

@@ -1,17 +1,14 @@
 """The CUDA back end: IR is compiled to PTX by llvmlite; PTX and cubins are loaded as they are."""
 
-import ctypes
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from itertools import count
-from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cuda.bindings import driver
 
-from ...formats.base.errors import OffbinError, UsageError, within
+from ...formats.base.errors import OffbinError, within
 from ...formats.base.region import align, encode_name
 from ...formats.code.scalars import UNTYPED, Contents, Slot
 from ...formats.sycl import architectures
@@ -19,61 +16,40 @@ from ..model.image import Image
 from ..system import toolchain
 from ..targets import nvidia
 from ..targets.device import Device
-from .arguments import Argument, Local, distinct_buffers
 from .backends import Built, Trial, ir_codes, ordinal, probed
 from .bindings import Request
-from .fences import WIDTH, Block, Placed
+from .cuda_driver import DriverError, activated, attribute, call
+from .cuda_launch import Launches
+from .cuda_module import Module
+from .fences import WIDTH, Block
 from .pipeline import Bound, build_from_ir
 from .ptx import libdevice, to_ptx
-from .ranges import Size3
 from .ready import set_constants
 
-if TYPE_CHECKING:
-    from .backends import Launch
-
 _READY = ("ptx", "elf", "fatbin")
-_DEFAULT_GROUP = 256
 _LOG_SIZE = 1 << 16
-_LOCAL_ALIGNMENT = 128
 _WIDEST_ACCESS = 16  # in bytes; built code does not show what it assumes
-
-
-class DriverError(OffbinError):
-    """A function of the driver failed."""
-
-
-def _call(function: Any, *arguments: Any) -> Any:
-    """Call a function of the driver and return its results, or raise if it fails."""
-    status, *results = function(*arguments)
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise DriverError(f"{function.__name__} failed: {status.name}")
-    return results[0] if len(results) == 1 else results
 
 
 @cache
 def devices() -> list[Device]:
     """Return the CUDA devices; none if there is no driver."""
     try:
-        _call(driver.cuInit, 0)
+        call(driver.cuInit, 0)
     except (OffbinError, RuntimeError, OSError):  # no driver, or no GPU
         return []
-    return list(map(_describe, range(_call(driver.cuDeviceGetCount))))
-
-
-def _attribute(number: int, name: str) -> int:
-    key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
-    return int(_call(driver.cuDeviceGetAttribute, key, _call(driver.cuDeviceGet, number)))
+    return list(map(_describe, range(call(driver.cuDeviceGetCount))))
 
 
 def _sm(number: int) -> int:
-    major, minor = (_attribute(number, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
+    major, minor = (attribute(number, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
     return major * 10 + minor
 
 
 def _describe(number: int) -> Device:
-    name = _call(driver.cuDeviceGetName, 256, _call(driver.cuDeviceGet, number))
+    name = call(driver.cuDeviceGetName, 256, call(driver.cuDeviceGet, number))
     model = name.partition(b"\0")[0]
-    sm, version = _sm(number), _call(driver.cuDriverGetVersion)
+    sm, version = _sm(number), call(driver.cuDriverGetVersion)
     return probed(
         f"cuda:{number}",
         nvidia.VENDOR.architecture(f"sm_{sm}") or architectures.UNKNOWN,
@@ -85,32 +61,15 @@ def _describe(number: int) -> Device:
             "atomic64": True,
             "fp16": sm >= 53,
         },
-        sub_group_sizes=(_attribute(number, "WARP_SIZE"),),
-        max_work_group_size=_attribute(number, "MAX_THREADS_PER_BLOCK"),
-        max_work_item_sizes=tuple(_attribute(number, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
+        sub_group_sizes=(attribute(number, "WARP_SIZE"),),
+        max_work_group_size=attribute(number, "MAX_THREADS_PER_BLOCK"),
+        max_work_item_sizes=tuple(attribute(number, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
         source=f"{model.decode()}, sm_{sm}, CUDA driver {version}",
         releases=(("cuda", (version // 1000, version % 1000 // 10)),),
-        local_memory_size=_attribute(number, "MAX_SHARED_MEMORY_PER_BLOCK"),
+        local_memory_size=attribute(number, "MAX_SHARED_MEMORY_PER_BLOCK"),
         loads=("nvptx64", "spir64"),
         codes=(*_READY, *ir_codes()),
     )
-
-
-@cache
-def _context(number: int) -> Any:
-    _call(driver.cuInit, 0)  # the device may have been described in another process
-    return _call(driver.cuDevicePrimaryCtxRetain, _call(driver.cuDeviceGet, number))
-
-
-def _activated(number: int) -> ExitStack:
-    """Make the device's primary context current until the returned stack closes.
-
-    The caller's own context, such as PyTorch's, comes back afterwards.
-    """
-    _call(driver.cuCtxPushCurrent, _context(number))
-    stack = ExitStack()
-    stack.callback(driver.cuCtxPopCurrent)
-    return stack
 
 
 def identity() -> object:
@@ -125,10 +84,10 @@ def build(wanted: Request, device: Device) -> Built:
     if main.code not in _READY or wanted.edits_ir or len(wanted.images) > 1:
         return Built(*build_from_ir(wanted, partial(to_ptx, wanted.kernel, _sm(number))))
     ready = set_constants(wanted, main)
-    with within(main.origin), _activated(number) as stack:
-        module = _call(driver.cuModuleLoadData, ready.code + b"\0")
+    with within(main.origin), activated(number) as stack:
+        module = call(driver.cuModuleLoadData, ready.code + b"\0")
         stack.callback(driver.cuModuleUnload, module)
-        function = _call(driver.cuModuleGetFunction, module, wanted.kernel.encode())
+        function = call(driver.cuModuleGetFunction, module, wanted.kernel.encode())
         parameters = []
         for index in count():
             status, _, size = driver.cuFuncGetParamInfo(function, index)
@@ -147,7 +106,7 @@ def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
     options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
     logging = (len(options), options, [log, len(log)])
     failures = {}
-    with _activated(ordinal(device)) as stack:
+    with activated(ordinal(device)) as stack:
         try:
             if main.before_link:
                 code = _relinked(wanted.images, logging, stack)
@@ -155,7 +114,7 @@ def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
                 code = main.payload.read() + b"\0"
             else:
                 code = build(wanted, device).code + b"\0"
-            module = _call(driver.cuModuleLoadDataEx, code, *logging)
+            module = call(driver.cuModuleLoadDataEx, code, *logging)
         except DriverError as error:
             said = log.partition(b"\0")[0].decode(errors="replace")
             return Trial(dict.fromkeys(kernels, str(error)), said)
@@ -164,7 +123,7 @@ def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
         held = {name for image in wanted.images for name in image.kernels}
         for kernel in filter(held.__contains__, kernels):
             try:
-                _call(driver.cuModuleGetFunction, module, encode_name(kernel))
+                call(driver.cuModuleGetFunction, module, encode_name(kernel))
             except DriverError as error:
                 failures[kernel] = str(error)
     return Trial(failures)
@@ -177,29 +136,46 @@ def is_built_whole(images: Sequence[Image]) -> bool:
 
 def _relinked(images: Sequence[Image], logging: tuple[Any, ...], stack: ExitStack) -> Any:
     """Link relocatable PTX and cubins, and return the address of a cubin that `stack` frees."""
-    state, types = _call(driver.cuLinkCreate, *logging), driver.CUjitInputType
+    state, types = call(driver.cuLinkCreate, *logging), driver.CUjitInputType
     stack.callback(driver.cuLinkDestroy, state)
     for image in images:
         kind = types.CU_JIT_INPUT_PTX if image.code == "ptx" else types.CU_JIT_INPUT_CUBIN
         code, name = image.payload.read() + b"\0", b"image %d" % image.index
-        _call(driver.cuLinkAddData, state, kind, code, len(code), name, 0, [], [])
-    return _call(driver.cuLinkComplete, state)[0]
+        call(driver.cuLinkAddData, state, kind, code, len(code), name, 0, [], [])
+    return call(driver.cuLinkComplete, state)[0]
 
 
-def load(built: Built, kernel: str, device: Device) -> "Launch":
-    """Load the code, and return its launch function, which keeps it loaded while it lives."""
+class Kernel(Launches):
+    """A kernel that the driver has loaded."""
+
+    def __init__(self, module: Module, function: Any, code: bytes) -> None:
+        super().__init__(module, function)
+        self.function, self.code = function, code
+
+    def read_variable(self, name: str, size: int) -> bytes:
+        """Return the first bytes of a variable in the code, after all launches so far."""
+        with activated(self._module.number):
+            call(driver.cuMemcpyDtoH, data := bytearray(size), self._variable(name), size)
+        return bytes(data)
+
+    def write_variable(self, name: str, data: bytes) -> None:
+        """Set the first bytes of a variable in the code, after all launches so far."""
+        with activated(self._module.number):
+            call(driver.cuMemcpyHtoD, self._variable(name), data, len(data))
+            call(driver.cuCtxSynchronize)  # the copy may still be under way
+
+    def _variable(self, name: str) -> Any:
+        call(driver.cuCtxSynchronize)
+        return call(driver.cuModuleGetGlobal, self._module.handle, encode_name(name))[0]
+
+
+def load(built: Built, kernel: str, device: Device) -> Kernel:
+    """Load the code into the device's primary context."""
     number = ordinal(device)
-    with _activated(number):
-        module = _call(driver.cuModuleLoadData, built.code + b"\0")
-        function = _call(driver.cuModuleGetFunction, module, kernel.encode())
-    launch = partial(_launch, number, function)
-    weakref.finalize(launch, _unload, number, module).atexit = False
-    return launch
-
-
-def _unload(number: int, module: Any) -> None:
-    with _activated(number):
-        driver.cuModuleUnload(module)
+    with activated(number):
+        module = Module(number, call(driver.cuModuleLoadData, built.code + b"\0"))
+        function = call(driver.cuModuleGetFunction, module.handle, kernel.encode())
+    return Kernel(module, function, built.code)
 
 
 @contextmanager
@@ -212,69 +188,23 @@ def fenced_block(device: Device, least: int) -> Iterator[Block]:
         location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
         location.id = ordinal(device)
     smallest = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
-    with _activated(ordinal(device)) as stack:
-        size = align(least, _call(driver.cuMemGetAllocationGranularity, kind, smallest))
-        reserved = _call(driver.cuMemAddressReserve, size + 2 * WIDTH, 0, 0, 0)
+    with activated(ordinal(device)) as stack:
+        size = align(least, call(driver.cuMemGetAllocationGranularity, kind, smallest))
+        reserved = call(driver.cuMemAddressReserve, size + 2 * WIDTH, 0, 0, 0)
         stack.callback(driver.cuMemAddressFree, reserved, size + 2 * WIDTH)
-        memory, start = _call(driver.cuMemCreate, size, kind, 0), int(reserved) + WIDTH
+        memory, start = call(driver.cuMemCreate, size, kind, 0), int(reserved) + WIDTH
         stack.callback(driver.cuMemRelease, memory)
-        _call(driver.cuMemMap, start, size, 0, memory, 0)
+        call(driver.cuMemMap, start, size, 0, memory, 0)
         stack.callback(driver.cuMemUnmap, start, size)
-        _call(driver.cuMemSetAccess, start, size, [access], 1)
+        call(driver.cuMemSetAccess, start, size, [access], 1)
 
         def read() -> bytes:
-            _call(driver.cuMemcpyDtoH, data := bytearray(size), start, size)
+            call(driver.cuMemcpyDtoH, data := bytearray(size), start, size)
             return bytes(data)
 
         yield Block(
             size,
-            lambda data: _call(driver.cuMemcpyHtoD, start, data, size),
+            lambda data: call(driver.cuMemcpyHtoD, start, data, size),
             read,
             lambda offset: start + offset,
         )
-
-
-def _default_group(total: Size3) -> list[int]:
-    """Return a work-group size that divides the range.
-
-    x is filled first. CUDA allows few groups in y and z, so those take all the room that is left.
-    """
-    block: list[int] = []
-    for size, limit in zip(total, (_DEFAULT_GROUP, _DEFAULT_GROUP, 64), strict=True):
-        room = min(limit, _DEFAULT_GROUP // prod(block))
-        block.append(next(each for each in range(room, 0, -1) if size % each == 0))
-    return block
-
-
-def _launch(
-    number: int, function: Any, arguments: Sequence[Argument], total: Size3, local: Size3 | None
-) -> None:
-    block = local or _default_group(total)
-    grid = [size // each for size, each in zip(total, block, strict=True)]
-    if max(grid) >> 31:
-        raise UsageError(f"a grid of {max(grid)} work-groups is too large for CUDA")
-    views, places = distinct_buffers(arguments)
-    with _activated(number) as stack:
-        pointers = []
-        for view in views:
-            pointers.append(_call(driver.cuMemAlloc, len(view)))
-            stack.callback(driver.cuMemFree, pointers[-1])
-            _call(driver.cuMemcpyHtoD, pointers[-1], view, len(view))
-        values: list[Any] = []
-        shared = 0
-        for index, argument in enumerate(arguments):
-            if isinstance(argument, bytes):
-                values.append(ctypes.create_string_buffer(argument))
-            elif isinstance(argument, Placed):
-                values.append(ctypes.c_uint64(argument.pointer))
-            elif isinstance(argument, Local):  # an offset into the one block of shared memory
-                values.append(ctypes.c_uint64(shared))
-                shared += align(argument.size, _LOCAL_ALIGNMENT)
-            else:
-                values.append(ctypes.c_uint64(int(pointers[places[index]]) if argument else 0))
-        slots = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-        _call(driver.cuLaunchKernel, function, *grid, *block, shared, 0, ctypes.addressof(slots), 0)
-        _call(driver.cuCtxSynchronize)
-        for view, pointer in zip(views, pointers, strict=True):
-            if not view.readonly:
-                _call(driver.cuMemcpyDtoH, view, pointer, len(view))

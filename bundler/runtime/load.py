@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...formats.base.errors import UsageError, within
 from ..model.names import short_name
@@ -15,9 +15,6 @@ from .backends import Backend, Built, backend_of
 from .bindings import Functions, Request, Transform, request
 from .buffers import replace_read_only
 from .ranges import Extent, launch_range
-
-if TYPE_CHECKING:
-    from .backends import Launch
 
 _MAX_IN_MEMORY = 256
 _recent: dict[Hashable, "tuple[Built, Program | None]"] = {}
@@ -50,11 +47,21 @@ class Program:
             bound.fixed,
         )
         self._alignments = [contents.alignment for contents in bound.contents]
-        self._launch: Launch = backend_of(device.backend).load(built, wanted.kernel, device)
+        self._loaded = backend_of(device.backend).load(built, wanted.kernel, device)
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<Program {self._name} on {self.device.name}>"
+
+    @property
+    def function(self) -> Any:
+        """The CUDA function or the pyopencl kernel. It keeps the code loaded while it lives."""
+        return self._loaded.function
+
+    @property
+    def code(self) -> bytes:
+        """The linked code: what CuPy's `RawModule` loads on `cuda`, and SPIR-V on `opencl`."""
+        return self._loaded.code
 
     def launch(self, items: Extent, *arguments: Any, group: Extent | None = None) -> None:
         """Run the kernel, and wait for it. Writable buffers then hold the results.
@@ -77,7 +84,7 @@ class Program:
             total, local = launch_range(items, group, self._required, self.device)
             stand_ins = replace_read_only(bound)
             with self._lock:
-                self._launch(bound, total, local)
+                self._loaded.launcher(list(map(type, bound)))(bound, total, local, None)
             for position, before, memory in stand_ins:
                 if memory != before:
                     number = self._signature.numbers(len(arguments)).get(position, len(arguments))
@@ -105,7 +112,7 @@ class Program:
                     block = stack.enter_context(backend.fenced_block(self.device, len(view)))
                     place = fences.placed(view, number, block, side, alignment)
                     bound[position] = stack.enter_context(place)
-            self._launch(bound, total, local)
+            self._loaded.launcher(list(map(type, bound)))(bound, total, local, None)
 
 
 def load(

@@ -1,11 +1,10 @@
 """The OpenCL back end: SPIR-V images are compiled one by one, and linked on the device."""
 
 import ctypes
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyopencl as cl
 
@@ -17,16 +16,12 @@ from ...formats.sycl import architectures
 from ..model.image import Image
 from ..model.names import demangle, short_name
 from ..targets.device import Device
-from .arguments import Argument, Local, distinct_buffers
 from .backends import Built, Trial, host_architecture, ordinal, probed
 from .bindings import Request, refuse_undefined
-from .fences import Block, Placed, host_block
+from .fences import Block, host_block
+from .opencl_launch import Kernel, driver_errors
 from .pipeline import Bound, build_from_ir, portable_code
-from .ranges import Size3
 from .ready import refuse_device_globals, set_constants
-
-if TYPE_CHECKING:
-    from .backends import Launch
 
 # The prefixes of built-ins that SPIR-V has no instruction for, and that the driver may define.
 _BUILT_INS = ("__spirv_", "__builtin_", "intel_", "llvm.")
@@ -125,15 +120,6 @@ def _queue(number: int) -> Any:
     return cl.CommandQueue(_context(number))
 
 
-@contextmanager
-def _driver_errors() -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            yield
-    except cl.Error as error:
-        raise OffbinError(" ".join(str(error).split())) from None
-
-
 def _options(text: str) -> list[str]:
     """Return an image's build options as the SYCL runtime hands them to a driver.
 
@@ -191,7 +177,7 @@ def _refuse_unlinkable(modules: Sequence[SpirvModule]) -> None:
 
 
 def _binary(codes: Sequence[bytes], main: Image, device: Device) -> bytes:
-    with _driver_errors():
+    with driver_errors():
         return bytes(_linked(codes, main, _context(ordinal(device))).binaries[0])
 
 
@@ -236,7 +222,7 @@ def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
     else:
         codes = [build_from_ir(wanted, partial(portable_code, wanted.kernel, "spirv"))[0]]
     try:
-        with _driver_errors():
+        with driver_errors():
             program = _linked(codes, main, context)
             built, log = set(program.kernel_names.split(";")), _log(program, context)
     except BuildError as error:
@@ -245,12 +231,12 @@ def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
     return Trial(failures, log)
 
 
-def load(built: Built, kernel: str, device: Device) -> "Launch":
-    """Load the driver's binary, and return its launch function."""
+def load(built: Built, kernel: str, device: Device) -> Kernel:
+    """Load the driver's binary."""
     queue = _queue(ordinal(device))
-    with _driver_errors():
+    with driver_errors():
         program = cl.Program(queue.context, [queue.device], [built.code]).build()
-        return partial(_launch, queue, cl.Kernel(program, kernel))
+        return Kernel(queue, cl.Kernel(program, kernel), built.code)
 
 
 @contextmanager
@@ -273,7 +259,7 @@ def fenced_block(device: Device, least: int) -> Iterator[Block]:
         cl.enqueue_copy(queue, data := bytearray(size), buffer)
         return bytes(data)
 
-    with _driver_errors():
+    with driver_errors():
         buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
         yield Block(
             size,
@@ -289,24 +275,3 @@ def _takes_any_pointer(handle: Any) -> bool:
         return bool(handle.svm_capabilities & cl.device_svm_capabilities.FINE_GRAIN_SYSTEM)
     except cl.Error:  # the query is new in OpenCL 2
         return False
-
-
-def _launch(
-    queue: Any, kernel: Any, arguments: Sequence[Argument], total: Size3, local: Size3 | None
-) -> None:
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    with _driver_errors():
-        views, places = distinct_buffers(arguments)
-        buffers = [cl.Buffer(queue.context, flags, hostbuf=view) for view in views]
-        for index, argument in enumerate(arguments):
-            if isinstance(argument, Local):
-                kernel.set_arg(index, cl.LocalMemory(argument.size))
-            elif isinstance(argument, Placed):
-                kernel.set_arg(index, argument.pointer)
-            else:
-                kernel.set_arg(index, buffers[places[index]] if index in places else argument)
-        cl.enqueue_nd_range_kernel(queue, kernel, total, local)
-        for view, buffer in zip(views, buffers, strict=True):
-            if not view.readonly:
-                cl.enqueue_copy(queue, view, buffer)
-        queue.finish()

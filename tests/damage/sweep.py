@@ -62,7 +62,7 @@ def warm_up():
     for package in ("cli", "bundler", "formats"):
         parent = importlib.import_module(f"offbin.{package}")
         for module in pkgutil.walk_packages(parent.__path__, f"{parent.__name__}."):
-            if not module.name.endswith((".opencl", "runtime.cuda")):
+            if not any(name in module.name for name in ("runtime.opencl", "runtime.cuda")):
                 importlib.import_module(module.name)
     for name in ("typer.main", "zstandard", "lz4.block", "zipfile", "hashlib", "pycxxfilt"):
         importlib.import_module(name)
