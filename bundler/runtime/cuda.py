@@ -3,22 +3,24 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from itertools import count
 from typing import Any
 
 from cuda.bindings import driver
 
-from ...formats.base.errors import OffbinError, within
+from ...formats.base.errors import within
 from ...formats.base.region import align, encode_name
-from ...formats.code.scalars import UNTYPED, Contents, Slot
+from ...formats.code.scalars import Contents
 from ...formats.sycl import architectures
 from ..model.image import Image
+from ..model.names import short_name
 from ..system import toolchain
 from ..targets import nvidia
 from ..targets.device import Device
+from . import cuda_declarations
 from .backends import Built, Trial, ir_codes, ordinal, probed
 from .bindings import Request
 from .cuda_driver import DriverError, activated, attribute, call
+from .cuda_function import Function
 from .cuda_launch import Launches
 from .cuda_module import Module
 from .fences import WIDTH, Block
@@ -28,6 +30,7 @@ from .ready import set_constants
 
 _READY = ("ptx", "elf", "fatbin")
 _LOG_SIZE = 1 << 16
+_LINES_IN_MESSAGE = 3
 _WIDEST_ACCESS = 16  # in bytes; built code does not show what it assumes
 
 
@@ -36,7 +39,7 @@ def devices() -> list[Device]:
     """Return the CUDA devices; none if there is no driver."""
     try:
         call(driver.cuInit, 0)
-    except (OffbinError, RuntimeError, OSError):  # no driver, or no GPU
+    except (DriverError, OSError):  # no driver, or no GPU
         return []
     return list(map(_describe, range(call(driver.cuDeviceGetCount))))
 
@@ -66,6 +69,7 @@ def _describe(number: int) -> Device:
         max_work_item_sizes=tuple(attribute(number, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
         source=f"{model.decode()}, sm_{sm}, CUDA driver {version}",
         releases=(("cuda", (version // 1000, version % 1000 // 10)),),
+        # This bounds what code declares. Only a launch can ask for more.
         local_memory_size=attribute(number, "MAX_SHARED_MEMORY_PER_BLOCK"),
         loads=("nvptx64", "spir64"),
         codes=(*_READY, *ir_codes()),
@@ -79,45 +83,54 @@ def identity() -> object:
 
 
 def build(wanted: Request, device: Device) -> Built:
-    """Compile IR to PTX, or take PTX or a cubin as it is and ask the driver for its parameters."""
+    """Compile IR to PTX, or take PTX or a cubin as it is."""
     main, number = wanted.images[0], ordinal(device)
     if main.code not in _READY or wanted.edits_ir or len(wanted.images) > 1:
         return Built(*build_from_ir(wanted, partial(to_ptx, wanted.kernel, _sm(number))))
     ready = set_constants(wanted, main)
-    with within(main.origin), activated(number) as stack:
-        module = call(driver.cuModuleLoadData, ready.code + b"\0")
-        stack.callback(driver.cuModuleUnload, module)
-        function = call(driver.cuModuleGetFunction, module, wanted.kernel.encode())
-        parameters = []
-        for index in count():
-            status, _, size = driver.cuFuncGetParamInfo(function, index)
-            if status != driver.CUresult.CUDA_SUCCESS:
-                break
-            parameters.append(Slot(UNTYPED, size))
+    with within(main.origin):
+        cuda_declarations.check_whole(ready.code)
+        parameters = cuda_declarations.parameters(ready.code, wanted.kernel)
     contents = [Contents((), _WIDEST_ACCESS)] * len(parameters)
     bound = Bound(parameters, ready.emulated, {}, has_state=True, absent=[], contents=contents)
     return Built(ready.code, bound)
 
 
+class _Log:
+    """The errors that the driver's compiler writes, if it is given these `options`."""
+
+    def __init__(self) -> None:
+        option, self._buffer = driver.CUjit_option, bytearray(_LOG_SIZE)
+        keys = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        self.options = (len(keys), keys, [self._buffer, _LOG_SIZE])
+
+    def __str__(self) -> str:
+        return self._buffer.partition(b"\0")[0].decode(errors="replace")
+
+    def explaining(self, error: DriverError) -> DriverError:
+        """Return the error with the first lines of the log, and all of a longer log as a note."""
+        lines = [" ".join(line.split()) for line in str(self).splitlines() if line.strip()]
+        explained = DriverError("; ".join([str(error), *lines[:_LINES_IN_MESSAGE]]))
+        if len(lines) > _LINES_IN_MESSAGE:
+            explained.add_note(str(self))
+        return explained
+
+
 def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
     """Have the driver load the images, and look each kernel up. IR is compiled to PTX first."""
-    main, log = wanted.images[0], bytearray(_LOG_SIZE)
-    option = driver.CUjit_option
-    options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
-    logging = (len(options), options, [log, len(log)])
+    main, log = wanted.images[0], _Log()
     failures = {}
     with activated(ordinal(device)) as stack:
         try:
             if main.before_link:
-                code = _relinked(wanted.images, logging, stack)
+                code = _relinked(wanted.images, log.options, stack)
             elif is_built_whole(wanted.images):
                 code = main.payload.read() + b"\0"
             else:
                 code = build(wanted, device).code + b"\0"
-            module = call(driver.cuModuleLoadDataEx, code, *logging)
+            module = call(driver.cuModuleLoadDataEx, code, *log.options)
         except DriverError as error:
-            said = log.partition(b"\0")[0].decode(errors="replace")
-            return Trial(dict.fromkeys(kernels, str(error)), said)
+            return Trial(dict.fromkeys(kernels, str(error)), str(log))
         stack.callback(driver.cuModuleUnload, module)
         # The rest are the variables and functions of a source without kernels.
         held = {name for image in wanted.images for name in image.kernels}
@@ -171,10 +184,14 @@ class Kernel(Launches):
 
 def load(built: Built, kernel: str, device: Device) -> Kernel:
     """Load the code into the device's primary context."""
-    number = ordinal(device)
-    with activated(number):
-        module = Module(number, call(driver.cuModuleLoadData, built.code + b"\0"))
-        function = call(driver.cuModuleGetFunction, module.handle, kernel.encode())
+    number, log = ordinal(device), _Log()
+    with within(short_name(kernel)), activated(number):
+        try:
+            handle = call(driver.cuModuleLoadDataEx, built.code + b"\0", *log.options)
+        except DriverError as error:
+            raise log.explaining(error) from None
+        module = Module(number, handle)
+        function = Function.find(module, built.code, kernel)
     return Kernel(module, function, built.code)
 
 

@@ -11,15 +11,18 @@ from ..system import toolchain
 from ..system.files import read_file
 from .bindings import refuse_undefined
 
-# The newest processor that llvmlite's LLVM is asked for; the driver compiles PTX for later ones.
-_NEWEST_SM = 90
+# PTX 7.8 is from CUDA 11.8, so every driver that cuda-bindings works with takes it.
+_PTX = "+ptx78"
+# The processors that it knows. The driver compiles the PTX of one for any later GPU.
+_PROCESSORS = (30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90)
 
 
 def to_ptx(kernel: str, sm: int, text: str) -> bytes:
     """Return the PTX for a kernel in IR text. This runs LLVM, so it belongs in a worker."""
     module = bind.read([("the bound module", text.encode())])
     retargeted = retarget.for_cuda(module, bind.kernel_of(module, kernel).key)
-    processor = (TRIPLES["nvptx64"], f"sm_{min(sm, _NEWEST_SM)}", "+ptx78")
+    nearest = max(known for known in _PROCESSORS if known <= sm)
+    processor = (TRIPLES["nvptx64"], f"sm_{nearest}", _PTX)
     compiler = machine.Compiler(
         llvm.Source("the module for CUDA", retargeted.encode), kernel, processor
     )
