@@ -1,74 +1,52 @@
-"""The OpenCL back end: SPIR-V images are compiled one by one, and linked on the device."""
+"""The OpenCL back end: its devices, and SPIR-V built as the SYCL runtime would have it built."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
+import marshal
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
 import pyopencl as cl
 
-from ...formats.base.errors import OffbinError, within
-from ...formats.base.region import align, encode_name
+from ...formats.base.errors import OffbinError, UnsupportedError, within
+from ...formats.base.region import align
 from ...formats.code.scalars import Contents
 from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import architectures
+from ..ir import bind
 from ..model.image import Image
 from ..model.names import demangle, short_name
+from ..system import toolchain
+from ..system.files import read_file
+from ..system.isolate import isolated
+from ..system.resident import Resident
 from ..targets.device import Device
+from . import opencl_driver as driver
+from . import opencl_options
 from .backends import Built, Trial, host_architecture, ordinal, probed
 from .bindings import Request, refuse_undefined
 from .fences import Block, host_block
-from .opencl_launch import Kernel, driver_errors
+from .opencl_arrays import shared_pointer
+from .opencl_launch import Kernel
 from .pipeline import Bound, build_from_ir, portable_code
-from .ready import refuse_device_globals, set_constants
+from .ready import refuse_device_globals, set_constants, translated
 
 # The prefixes of built-ins that SPIR-V has no instruction for, and that the driver may define.
 _BUILT_INS = ("__spirv_", "__builtin_", "intel_", "llvm.")
-_DRIVER_OPTIONS = dict.fromkeys(
-    ("-foffload-fp32-prec-div", "-foffload-fp32-prec-sqrt"),
-    "-cl-fp32-correctly-rounded-divide-sqrt",
-)
+_LIBRARY_FUNCTION = "__devicelib_"
 _MARGIN = 1 << 16  # a multiple of any device's alignment for sub-buffers
 _INTEL = 0x8086
 _IP_VERSION = 0x4250  # CL_DEVICE_IP_VERSION_INTEL
 _SUB_GROUP_SIZES = 0x4108  # CL_DEVICE_SUB_GROUP_SIZES_INTEL
-
-
-class BuildError(OffbinError):
-    """The driver refused some code. `log` is what its compiler wrote."""
-
-    def __init__(self, cause: str, log: str = "") -> None:
-        super().__init__(cause)
-        self.log = log
-
-
-@cache
-def _handles() -> list[Any]:
-    try:
-        return [device for one in cl.get_platforms() for device in one.get_devices()]
-    except cl.Error:  # no driver is installed
-        return []
+_COMPILER = Resident("the driver")  # its compiler aborts on some code
 
 
 @cache
 def devices() -> list[Device]:
     """Return the devices of all OpenCL platforms; none if there is no driver."""
-    return [_describe(f"opencl:{index}", handle) for index, handle in enumerate(_handles())]
-
-
-def _loader() -> ctypes.CDLL:
-    """Return the loader library that pyopencl has opened, for the calls that it lacks."""
-    return ctypes.CDLL(cl._cl.__file__)
-
-
-def _vendor_query(handle: Any, query: int, word: Any) -> tuple[int, ...]:
-    """Return the answer to one of Intel's device queries, or nothing if the device lacks it."""
-    ask = _loader().clGetDeviceInfo
-    values, size = (word * 64)(), ctypes.c_size_t()
-    device, room = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(ctypes.sizeof(values))
-    failed = ask(device, query, room, values, ctypes.byref(size))
-    return () if failed else tuple(values[: size.value // ctypes.sizeof(word)])
+    return [_describe(f"opencl:{index}", handle) for index, handle in enumerate(driver.handles())]
 
 
 def _describe(name: str, handle: Any) -> Device:
@@ -81,7 +59,7 @@ def _describe(name: str, handle: Any) -> Device:
         "fp64": "cl_khr_fp64" in extensions,
         "atomic64": {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"} <= {*extensions},
     }
-    (version,) = _vendor_query(handle, _IP_VERSION, ctypes.c_uint32) or (0,)
+    (version,) = driver.vendor_query(handle, _IP_VERSION, ctypes.c_uint32) or (0,)
     architecture = architectures.UNKNOWN
     if answers["cpu"] and host_architecture() == "x86_64":
         architecture = architectures.of_x86_cpu(version)
@@ -91,10 +69,10 @@ def _describe(name: str, handle: Any) -> Device:
         name,
         architecture,
         answers,
-        sub_group_sizes=_vendor_query(handle, _SUB_GROUP_SIZES, ctypes.c_size_t) or None,
+        sub_group_sizes=driver.vendor_query(handle, _SUB_GROUP_SIZES, ctypes.c_size_t) or None,
         max_work_group_size=handle.max_work_group_size,
         max_work_item_sizes=tuple(handle.max_work_item_sizes),
-        source=f"{handle.name.strip()}, {handle.platform.name}, driver {handle.driver_version}",
+        source=driver.source_of(handle),
         loads=("spir64",),
         codes=("spirv", "bitcode", "ir") if _takes_spirv(handle) else ("only OpenCL C",),
         local_memory_size=handle.local_mem_size,
@@ -110,47 +88,59 @@ def _takes_spirv(handle: Any) -> bool:
 
 
 @cache
-def _context(number: int) -> Any:
-    """Return the device's context, and keep it: Intel's runtime frees one that only queues hold."""
-    return cl.Context([_handles()[number]])
-
-
-@cache
-def _queue(number: int) -> Any:
-    return cl.CommandQueue(_context(number))
-
-
-def _options(text: str) -> list[str]:
-    """Return an image's build options as the SYCL runtime hands them to a driver.
-
-    It translates the front end's names, and itself handles `-ftarget-*`.
-    """
-    words = (word for word in text.split() if not word.startswith("-ftarget-"))
-    return [_DRIVER_OPTIONS.get(word, word) for word in words]
+def _variables() -> Mapping[str, str]:
+    """Return the SYCL runtime's environment variables, which it also reads only once."""
+    return {name: os.environ[name] for name in opencl_options.VARIABLES if name in os.environ}
 
 
 def identity() -> object:
-    """Return None, as the device's `source` already names the driver."""
-    return None
+    """Return what decides the code beside the driver, which the device's `source` names."""
+    return _variables(), opencl_options.library_identity()
 
 
 def build(wanted: Request, device: Device) -> Built:
-    """Bind the kernel as SPIR-V, and have the driver compile and link it into a binary."""
-    main, kernel = wanted.images[0], wanted.kernel
-    if wanted.edits_ir or any(image.code != "spirv" for image in wanted.images):
+    """Bind the kernel as SPIR-V, and have the driver build a binary in another process."""
+    _COMPILER.start()
+    kernel = wanted.kernel
+    if wanted.edits_ir or not is_built_whole(wanted.images):
         code, bound = build_from_ir(wanted, partial(portable_code, kernel, "spirv"))
-        with within(short_name(kernel)):
-            _refuse_unlinkable([SpirvModule(code)])
-            return Built(_binary([code], main, device), bound)
-    parts = [set_constants(wanted, image, freeze=True) for image in wanted.images]
+        modules = [SpirvModule(code)]
+    else:
+        modules, bound = _bound_spirv(wanted)
     with within(short_name(kernel)):
+        libraries = _libraries(wanted, device)
+        job = _job(wanted, modules, libraries, device)
+        _refuse_unlinkable([*modules, *map(SpirvModule, job.libraries)], libraries.built_in)
+        binary = _COMPILER.call(driver.binary, ordinal(device), device.source, job)
+    return Built(marshal.dumps([binary, *job.modules, *job.libraries]), bound)
+
+
+def _bound_spirv(wanted: Request) -> tuple[list[SpirvModule], Bound]:
+    """Return the images, which are all SPIR-V, with their constants set."""
+    parts = [set_constants(wanted, image, freeze=True) for image in wanted.images]
+    with within(short_name(wanted.kernel)):
         modules = [SpirvModule(part.code) for part in parts]
         refuse_device_globals(wanted, modules)
-        _refuse_unlinkable(modules)
         has_state = any(module.has_variables() for module in modules)
-        parameters, contents = modules[0].parameters(kernel), _contents(wanted, modules[0])
-        bound = Bound(parameters, parts[0].emulated, {}, has_state, [], contents)
-        return Built(_binary([part.code for part in parts], main, device), bound)
+        parameters, contents = modules[0].parameters(wanted.kernel), _contents(wanted, modules[0])
+        return modules, Bound(parameters, parts[0].emulated, {}, has_state, [], contents)
+
+
+def _libraries(wanted: Request, device: Device) -> opencl_options.Libraries:
+    extensions = driver.handles()[ordinal(device)].extensions.split()
+    return opencl_options.libraries(wanted.images, extensions, _variables())
+
+
+def _job(
+    wanted: Request,
+    modules: Sequence[SpirvModule],
+    libraries: opencl_options.Libraries,
+    device: Device,
+) -> driver.Job:
+    options = opencl_options.options(wanted.images[0], device.architecture, _variables())
+    # For OpFRem, Intel's CPU compiler calls libsvml, which only a SYCL program has loaded.
+    codes = [module.with_remainders_as_calls() for module in modules]
+    return driver.Job(codes, list(map(read_file, libraries.paths)), *options)
 
 
 def _contents(wanted: Request, main: SpirvModule) -> list[Contents]:
@@ -166,47 +156,15 @@ def _contents(wanted: Request, main: SpirvModule) -> list[Contents]:
     return found
 
 
-def _refuse_unlinkable(modules: Sequence[SpirvModule]) -> None:
+def _refuse_unlinkable(modules: Sequence[SpirvModule], has_libraries: bool) -> None:
     """Raise if the modules import a function that nothing defines.
 
-    The driver's own error would not name them.
+    The driver's own error would not name them. `has_libraries` says that it has device libraries.
     """
     defined = {name for module in modules for name in module.exports()}
     missing = {name: None for module in modules for name in module.imports() if name not in defined}
-    refuse_undefined([n for n in missing if not demangle(n).startswith(_BUILT_INS)], "opencl")
-
-
-def _binary(codes: Sequence[bytes], main: Image, device: Device) -> bytes:
-    with driver_errors():
-        return bytes(_linked(codes, main, _context(ordinal(device))).binaries[0])
-
-
-def _linked(codes: Sequence[bytes], main: Image, context: Any) -> Any:
-    """Compile and link SPIR-V modules, or raise a `BuildError`."""
-    parts = [cl.Program(context, code) for code in codes]
-    esimd = ["-vc-codegen"] if main.properties.is_esimd else []
-    for part in parts:
-        try:
-            part.compile(_options(main.compile_options) + esimd)
-        except cl.Error as error:
-            raise BuildError(str(error), _log(part, context)) from None
-    # pyopencl's own link releases a failed program twice, and loses its log.
-    link, pointer, status = _loader().clLinkProgram, ctypes.c_void_p, ctypes.c_int32()
-    link.restype = pointer
-    inputs = (pointer * len(parts))(*(part.int_ptr for part in parts))
-    options = encode_name(" ".join(_options(main.link_options)))
-    arguments = (options, len(parts), inputs, None, None, ctypes.byref(status))
-    address = link(pointer(context.int_ptr), 0, None, *arguments)
-    program = address and cl.Program.from_int_ptr(address, retain=False)
-    if status.value:
-        names: Any = cl.status_code
-        cause = f"clLinkProgram failed: {names.to_string(status.value, '%d')}"
-        raise BuildError(cause, _log(program, context) if address else "")
-    return program
-
-
-def _log(program: Any, context: Any) -> str:
-    return str(program.get_build_info(context.devices[0], cl.program_build_info.LOG))
+    provided = (*_BUILT_INS, _LIBRARY_FUNCTION) if has_libraries else _BUILT_INS
+    refuse_undefined([n for n in missing if not demangle(n).startswith(provided)], "opencl")
 
 
 def is_built_whole(images: Sequence[Image]) -> bool:
@@ -216,27 +174,45 @@ def is_built_whole(images: Sequence[Image]) -> bool:
 
 def trial(wanted: Request, kernels: Sequence[str], device: Device) -> Trial:
     """Have the driver build the images, and look each kernel up. IR becomes SPIR-V first."""
-    main, context = wanted.images[0], _context(ordinal(device))
     if is_built_whole(wanted.images):
         codes = [set_constants(wanted, image, freeze=True).code for image in wanted.images]
     else:
         codes = [build_from_ir(wanted, partial(portable_code, wanted.kernel, "spirv"))[0]]
+    job = _job(wanted, list(map(SpirvModule, codes)), _libraries(wanted, device), device)
     try:
-        with driver_errors():
-            program = _linked(codes, main, context)
-            built, log = set(program.kernel_names.split(";")), _log(program, context)
-    except BuildError as error:
+        with driver.driver_errors():
+            program = driver.linked(driver.own_context(ordinal(device)), job)
+            built = set(program.kernel_names.split(";"))
+            log = driver.log_of(program, program.devices[0])
+    except driver.BuildError as error:
         return Trial(dict.fromkeys(kernels, str(error)), error.log)
     failures = {kernel: "the built program lacks it" for kernel in kernels if kernel not in built}
     return Trial(failures, log)
 
 
-def load(built: Built, kernel: str, device: Device) -> Kernel:
-    """Load the driver's binary."""
-    queue = _queue(ordinal(device))
-    with driver_errors():
-        program = cl.Program(queue.context, [queue.device], [built.code]).build()
-        return Kernel(queue, cl.Kernel(program, kernel), built.code)
+def load(built: Built, kernel: str, device: Device, context: Any = None) -> Kernel:
+    """Return the kernel, loaded into `context`, or else into each that its launches bring."""
+    binary, *modules = marshal.loads(built.code)
+    spirv = partial(_joined, kernel, modules)
+    return Kernel(kernel, binary, spirv, ordinal(device), built.bound.has_state, context)
+
+
+def _joined(kernel: str, modules: Sequence[bytes]) -> bytes:
+    """Return SPIR-V modules as one. Several are linked by way of LLVM IR."""
+    if not modules[1:]:
+        return modules[0]
+    if (translator := toolchain.find("llvm-spirv")) is None:
+        cause = f"its {len(modules)} SPIR-V modules become one only with llvm-spirv on PATH"
+        raise UnsupportedError(cause).at(short_name(kernel))
+
+    def link() -> bytes:
+        bitcodes = [(f"module {n}", translated(translator, one)) for n, one in enumerate(modules)]
+        module = bind.joined([(name, bind.read([(name, one)])) for name, one in bitcodes])
+        text = bind.printed(module, [bind.kernel_of(module, kernel).key])
+        return portable_code(kernel, "spirv", text)
+
+    with within(short_name(kernel)):
+        return isolated(link)
 
 
 @contextmanager
@@ -245,13 +221,9 @@ def fenced_block(device: Device, least: int) -> Iterator[Block]:
 
     A margin shows stray writes, but not stray reads.
     """
-    queue = _queue(ordinal(device))
-    if device.has("cpu") and _takes_any_pointer(queue.device):
+    if device.has("cpu") and _takes_any_pointer(driver.handles()[ordinal(device)]):
         with host_block(least) as block:
-            first_byte = ctypes.c_char * 1
-            yield block._replace(
-                pointer=lambda offset: cl.SVM(first_byte.from_address(block.pointer(offset)))
-            )
+            yield block._replace(pointer=lambda offset: shared_pointer(block.pointer(offset)))
         return
     size = align(least, _MARGIN) + _MARGIN
 
@@ -259,7 +231,8 @@ def fenced_block(device: Device, least: int) -> Iterator[Block]:
         cl.enqueue_copy(queue, data := bytearray(size), buffer)
         return bytes(data)
 
-    with driver_errors():
+    with driver.driver_errors():
+        queue = cl.CommandQueue(driver.own_context(ordinal(device)))
         buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
         yield Block(
             size,

@@ -1,5 +1,7 @@
 """Binding in code that is past LLVM IR: SPIR-V, PTX and native code."""
 
+import os
+import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +10,8 @@ from ...formats.code.spirv_module import SpirvModule
 from ..model import constants
 from ..model.image import Image
 from ..model.names import demangle
+from ..system import toolchain
+from ..system.output import write_file
 from .bindings import Request
 
 
@@ -47,3 +51,11 @@ def refuse_device_globals(wanted: Request, modules: Sequence[SpirvModule]) -> No
                     f"the device_global {demangle(min(used))} needs the SYCL runtime, "
                     "or an image of LLVM IR"
                 )
+
+
+def translated(translator: str, code: bytes) -> bytes:
+    """Return SPIR-V as bitcode. `translator` is the path of llvm-spirv."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_file(path := os.path.join(folder, "image.spv"), [code])  # it reads no pipe
+        options = ["-r", "--spirv-target-env=SPV-IR", "--spirv-builtin-format=function", "-o", "-"]
+        return toolchain.run([translator, *options, path])

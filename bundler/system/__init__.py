@@ -14,6 +14,7 @@ ledger      the cache's size, hits and misses, which all its users share
 progress    telling how far a long job has come
 threads     work on all cores, in threads
 isolate     work in forked processes, where a crash is only an error
+resident    calls in a second Python, for drivers that may crash and do not survive a fork
 toolchain   finding and running other programs
 processes   running many programs side by side
 job_server  how many may run: the job server of make or ninja, or a stated number

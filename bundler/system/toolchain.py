@@ -1,4 +1,4 @@
-"""Finding and running other programs. Only this module and `processes` start one."""
+"""Finding and running other programs. Only this module, `processes` and `resident` start one."""
 
 import os
 import re

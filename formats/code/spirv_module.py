@@ -25,6 +25,8 @@ _VARIABLE, _READ_ONLY, _LINKAGE, _EXPORT, _IMPORT = 59, 22, 41, 0, 1
 _WORKGROUP, _CROSS_WORKGROUP = 4, 5
 _SPACES = {0: "constant ", _WORKGROUP: "local ", _CROSS_WORKGROUP: "global "}
 _NAME = 5
+_INSTRUCTION_SET, _EXTENDED, _REMAINDER = 11, 12, 140
+_FMOD = 29  # in the extended instruction set OpenCL.std
 _SPEC_SCALARS = (_SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT)
 # How many operands are read, for the opcodes whose operands are.
 _LEAST_OPERANDS = {
@@ -36,7 +38,7 @@ _LEAST_OPERANDS = {
 _FROZEN = {_SPEC_TRUE: 41, _SPEC_FALSE: 42, _SPEC_CONSTANT: _CONSTANT, _SPEC_COMPOSITE: 44}
 # For each opcode that is followed when looking for uses: the operands that are ids.
 _ID_OPERANDS = {
-    12: slice(4, None),  # OpExtInst
+    _EXTENDED: slice(4, None),
     _SPEC_OP: slice(3, None),
     57: slice(2, None),  # OpFunctionCall
     5600: slice(2, 3),  # OpConstantFunctionPointerINTEL
@@ -211,6 +213,17 @@ class SpirvModule:
                 if op == _DECORATE and words[1] == _SPEC_ID:
                     continue
                 op = _FROZEN.get(op, op)
+            pieces += [spirv.INSTRUCTION.pack(op, len(words) + 1), words.tobytes()]
+        return b"".join(pieces)
+
+    def with_remainders_as_calls(self) -> bytes:
+        """Return the module with OpenCL's `fmod`, if it imports that set, in place of `OpFRem`."""
+        imported = (w for op, w in self._code if op == _INSTRUCTION_SET)
+        opencl = next((w[0] for w in imported if text_of(w[1:]) == "OpenCL.std"), None)
+        pieces = [self._header]
+        for op, words in self._code:
+            if op == _REMAINDER and opencl is not None:
+                op, words = _EXTENDED, words[:2] + array("I", [opencl, _FMOD]) + words[2:]
             pieces += [spirv.INSTRUCTION.pack(op, len(words) + 1), words.tobytes()]
         return b"".join(pieces)
 
