@@ -11,7 +11,7 @@ from ...formats.base.region import Region
 from ...formats.code import cubin_info, fatbin, kinds, ptx_kernels
 from ...formats.code.scalars import FLOAT, INTEGER, UNTYPED, Slot
 from ...formats.code.usage import Parameter
-from ...formats.elf.file import ElfFile
+from ...formats.elf.file import parse_header
 
 # A 64-bit integer may be a pointer, and bits such as `b32` may be anything.
 _KINDS = {
@@ -39,10 +39,15 @@ def required_block(code: bytes, kernel: str) -> tuple[int, ...] | None:
 
 
 def check_whole(code: bytes) -> None:
-    """Refuse a cubin that is cut short. The driver is told no size, so it would read on."""
+    """Refuse a cubin that is cut short. The driver is told no size, so it would read on.
+
+    A cubin ends with its two tables. Sections of shared memory state sizes that they do not store.
+    """
     for reader, part in _parts(code):
         if reader is cubin_info:
-            ElfFile(part)
+            header = parse_header(part)
+            part.slice(header.e_shoff, header.e_shnum * header.e_shentsize, "section table")
+            part.slice(header.e_phoff, header.e_phnum * header.e_phentsize, "segment table")
 
 
 def _parts(code: bytes) -> list[tuple[ModuleType, Region]]:

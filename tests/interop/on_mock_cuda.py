@@ -15,6 +15,8 @@ from cuda.bindings import driver
 import offbin
 from offbin.bundler.runtime import cuda
 from offbin.bundler.runtime.cuda_driver import activated
+from offbin.formats.base.region import Region
+from offbin.formats.elf.file import SectionTable, parse_header
 from support import FIXTURES
 from support.cuda_kernels import DECLARES_64_KB, SCRATCH, bounded, ready
 from support.loading import COPY, choose, images, ints, load
@@ -167,6 +169,16 @@ class TestFailures:
         with pytest.raises(offbin.FormatError):
             load(ready(path))
         assert not mock.calls("cuModuleLoadData")
+
+    def test_section_that_is_larger_than_its_cubin_is_no_damage(self, mock, tmp_path):
+        """nvcc writes `.nv_debug.shared` so."""
+        mock.set(sm=80)
+        code = bytearray((CUDA / "axpy_sm80.cubin").read_bytes())
+        index = list(SectionTable(Region(bytes(code))).names()).index(".debug_frame")
+        size_at = parse_header(Region(bytes(code))).e_shoff + 64 * index + 32
+        struct.pack_into("<Q", code, size_at, 1 << 20)
+        (path := tmp_path / "debug.cubin").write_bytes(code)
+        assert len(load(ready(path)).parameters) == 3
 
     def test_crash_on_the_gpu(self, mock):
         program = load(bounded(""))
