@@ -9,8 +9,10 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from ....formats.base.errors import UsageError
-from . import dialect
+from ....formats.base.errors import UnsupportedError, UsageError
+from ....formats.base.region import Region
+from ....formats.elf.symbols import SymbolTable
+from . import dialect, libcalls
 from .llvm import SPIRV_TRIPLE, Source, first_line, parse, set_up, target_of, verify_module
 
 VERSION: str = llvmlite.__version__
@@ -87,8 +89,10 @@ class Compiler:
         return dialect.downgrade(str(self._module))
 
     def object_code(self) -> bytes:
-        """Return the module as an object file."""
-        return bytes(self._machine.emit_object(self._module))
+        """Return the module as an object file, or raise if this host lacks a function for it."""
+        code = bytes(self._machine.emit_object(self._module))
+        _imports(code)
+        return code
 
     def assembly(self) -> bytes:
         """Return the module as assembly text, which for NVPTX is PTX."""
@@ -111,15 +115,45 @@ def _jit() -> Any:
     return llvm.create_lljit_compiler()
 
 
+@cache
+def _conversions() -> Any:
+    """Load our own conversions, and return the library, which gives their addresses by name."""
+    builder = llvm.JITLibraryBuilder().add_ir(libcalls.CONVERSIONS_IR)
+    for name in libcalls.CONVERSIONS:
+        builder.export_symbol(name)
+    library = builder.link(_jit(), f"offbin{next(_libraries)}")
+    _kept.append(library)  # two threads may both get here, and the cache keeps only one's
+    return library
+
+
+def _imports(code: bytes) -> dict[str, int | None]:
+    """Return the address of each function that object code calls; None for our own conversions.
+
+    Raises an UnsupportedError if one is missing, since the JIT may crash on that.
+    """
+    names = SymbolTable(Region(code)).unresolved()
+    found = {n: libcalls.system_address(n) for n in names if n not in libcalls.CONVERSIONS}
+    if missing := [name for name, address in found.items() if address is None]:
+        raise UnsupportedError(
+            f"its machine code calls {', '.join(missing)}, which host does not provide"
+        )
+    return {name: found.get(name) for name in names}
+
+
 _libraries = count()
+_kept: list[object] = []
 
 
-def load_object(code: bytes, symbol: str) -> tuple[int, object]:
+def load_object(code: bytes, symbol: str, *others: str) -> tuple[int, Any]:
     """Load object code, and return the symbol's address and an object that keeps it loaded.
 
-    Each load has its own variables.
+    Each load has its own variables. Indexing that object gives the addresses of `others`.
     """
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    builder = llvm.JITLibraryBuilder().add_object_img(code)
+    for name, address in _imports(code).items():
+        builder.import_symbol(name, address or _conversions()[name])
+    for other in others:
+        builder.export_symbol(other)
     try:
         library = builder.export_symbol(symbol).link(_jit(), f"offbin{next(_libraries)}")
     except RuntimeError as error:

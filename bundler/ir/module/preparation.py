@@ -5,9 +5,8 @@ import re
 from . import tokens
 from .builtins import base_name
 from .calls import Operand, calls_to, definition
-from .entities import Function, Variable
-from .expressions import Body, Value, choose
-from .generate import NEW, function
+from .entities import Function
+from .generate import NEW
 from .index import Module
 from .tokens import NAME
 
@@ -50,22 +49,6 @@ def call_for_remainders(module: Module) -> None:
             module.put(user.with_body_lines(lines))
     for kind, key in declared.items():
         module.put(Function.parse(f"declare {kind} {key}({kind}, {kind})", NEW))
-
-
-def define_half_rounding(module: Module) -> None:
-    """Define the function that x86 code calls to round a double to a half; C's library lacks it."""
-    if not any("half" in user.text for user in module.functions()):
-        return
-    # The step to float rounds to an odd last bit, so that the second rounding is still right.
-    exact = Value(Body(str), "double", "%p0")
-    near = exact.to("float").to("double")
-    bits = exact.to("float").as_integer()
-    cut = choose(abs(near) > abs(exact), bits - 1, bits)
-    result = choose(near.equals(exact), bits, cut | 1).cast("bitcast", "float").to("half")
-    made = function("__truncdfhf2", "half", ["double"], [*exact.body.lines, f"ret {result}"])
-    used = f'@llvm.used = appending global [1 x ptr] [ptr {made.key}], section "llvm.metadata"'
-    module.put(made)
-    module.put(Variable("@llvm.used", used, NEW))
 
 
 def decide_address_casts(module: Module) -> None:

@@ -78,7 +78,6 @@ def for_host(module: Module, kernel: str) -> str:
     """
     preparation.hide_definitions(module, kernel)
     provide(module, _HOST_QUERIES, {"MemoryBarrier": ["ret void"]}, lambda name: name)
-    preparation.define_half_rounding(module)
     entry = module.globals[preparation.KERNEL]
     assert isinstance(entry, Function)
     module.put(_host_entry(entry))
