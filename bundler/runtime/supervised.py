@@ -3,11 +3,10 @@
 import copy
 import ctypes
 import os
-import signal
-import sys
 import warnings
 from array import array
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ...formats.base.errors import OffbinError
@@ -15,10 +14,9 @@ from ..resolving.resolution import Resolution
 from ..system.isolate import CrashError, isolated
 from .arguments import Local
 from .fences import Side
+from .fresh import end_with_parent, without_drivers
 from .load import load
 from .ranges import Extent
-
-_PR_SET_PDEATHSIG = 1
 
 
 class Outcome(NamedTuple):
@@ -37,11 +35,24 @@ def run_supervised(
 ) -> Outcome:
     """Load and launch a kernel, and return the `array` buffers among its arguments afterwards.
 
-    `choose` is called in the new process, because a driver does not survive a fork. The kernel runs
-    twice, as a buffer can lie against unmapped memory at only one end at a time.
-    Raises an OffbinError if the kernel leaves a buffer or crashes.
+    `choose`, which must pickle, is called in the new process, because a driver does not survive a
+    fork. The kernel runs twice, as a buffer can lie against unmapped memory at only one end at a
+    time. Raises an OffbinError if the kernel leaves a buffer or crashes.
     """
+    job = partial(_run_in_worker, choose, bindings, items, arguments, group)
+    outcome, messages = without_drivers(job)
+    for message in messages:
+        warnings.warn(message, stacklevel=2)
+    return outcome
 
+
+def _run_in_worker(
+    choose: Callable[[], Resolution],
+    bindings: Mapping[str, Any],
+    items: Extent,
+    arguments: Sequence[Any],
+    group: Extent | None,
+) -> tuple[Outcome, list[Warning | str]]:
     def launch_twice() -> Outcome:
         choice = choose()
         again = [copy.copy(one) if isinstance(one, array) else one for one in arguments]
@@ -56,8 +67,7 @@ def run_supervised(
         return Outcome(program.device.name, [one for one in arguments if isinstance(one, array)])
 
     def work() -> tuple[Outcome, list[Warning | str]]:
-        if sys.platform == "linux":  # a kernel that never ends must not outlive the command
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        end_with_parent()
         with warnings.catch_warnings(record=True) as caught:
             try:
                 return launch_twice(), [warning.message for warning in caught]
@@ -65,12 +75,9 @@ def run_supervised(
                 raise OffbinError(str(error)) from None
 
     try:
-        outcome, messages = isolated(work, culprit="the kernel")
+        return isolated(work, culprit="the kernel")
     except CrashError as error:
         raise CrashError(f"{error}; check that each buffer is large enough for the range") from None
-    for message in messages:
-        warnings.warn(message, stacklevel=2)
-    return outcome
 
 
 def _raw_bytes(arguments: Sequence[Any]) -> list[Any]:

@@ -1,11 +1,12 @@
 """Building what `resolve` chose on a live device, with no launch.
 
-A driver may crash on bad code, and does not survive a fork. So only workers ever open it: this
-process learns of the device through `described`, and must not have opened it before.
+A driver may crash on bad code, and does not survive a fork. So only workers open it, forked from a
+process that has not, and this process learns of the device through `described`.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ...formats.base.errors import OffbinError, UsageError
@@ -18,6 +19,7 @@ from ..targets.device import BACKENDS, Device
 from ..targets.target import Kind
 from .backends import Trial, backend_of
 from .bindings import Request
+from .fresh import without_drivers
 
 _DRIVER = "the driver"
 
@@ -40,14 +42,13 @@ def described(name: str) -> Device:
     """Return the live device of this name, without opening its driver in this process."""
     if name.partition(":")[0] not in BACKENDS:
         raise UsageError(f"only a live device can build, such as opencl:0 or cuda:0, not {name}")
-    return isolated(lambda: Device.named(name), culprit=_DRIVER)
+    return without_drivers(partial(isolated, partial(Device.named, name), culprit=_DRIVER))
 
 
 def build_all(answers: Sequence[Resolution], device: Device) -> list[Outcome]:
     """Build the images of each kernel that may run, each set of images once."""
-    backend = backend_of(device.backend)
     outcomes = {answer.kernel: Outcome(answer) for answer in answers}
-    groups: dict[Hashable, list[Resolution]] = {}
+    wanted = []
     for answer in answers:
         if answer.ok is False or answer.main is None:
             continue
@@ -55,14 +56,24 @@ def build_all(answers: Sequence[Resolution], device: Device) -> list[Outcome]:
             unknowns = (*answer.unknowns, f"it was not built, as {obstacle}")
             outcomes[answer.kernel] = Outcome(replace(answer, unknowns=unknowns))
         else:
-            # The inputs of one device link are the same whichever of them holds the kernel.
-            images = frozenset(answer.images) if answer.main.before_link else answer.images
-            key = images if backend.is_built_whole(answer.images) else answer.kernel
-            groups.setdefault(key, []).append(answer)
-    for group, trial in zip(groups.values(), _trials(list(groups.values())), strict=True):
-        for answer in group:
-            outcomes[answer.kernel] = _outcome(answer, trial)
+            wanted.append(answer)
+    # A build needs only the chosen images, and the rest may be whole libraries to copy.
+    bare = [replace(answer, rejected=(), stock_runtime=None, search_path=None) for answer in wanted]
+    trials = without_drivers(partial(_trials_by_kernel, bare, device)) if bare else {}
+    outcomes |= {answer.kernel: _outcome(answer, trials[answer.kernel]) for answer in wanted}
     return list(outcomes.values())
+
+
+def _trials_by_kernel(answers: list[Resolution], device: Device) -> dict[str, Trial]:
+    backend = backend_of(device.backend)
+    groups: dict[Hashable, list[Resolution]] = {}
+    for answer in answers:
+        # The inputs of one device link are the same whichever of them holds the kernel.
+        images = frozenset(answer.images) if answer.images[0].before_link else answer.images
+        key = images if backend.is_built_whole(answer.images) else answer.kernel
+        groups.setdefault(key, []).append(answer)
+    trials = zip(groups.values(), _trials(list(groups.values())), strict=True)
+    return {answer.kernel: trial for group, trial in trials for answer in group}
 
 
 def _obstacle(answer: Resolution) -> str:

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 import offbin
-from support import FIXTURES
+from support import FIXTURES, mock_cuda
 from support.command import refusal
+from support.loading import COPY, images
 from support.toolchains import find
 
 
@@ -118,6 +119,30 @@ def test_opencls_failed_link_names_the_symbol(dpcpp, tmp_path):
     found = resolve(dpcpp.env, tmp_path / "k.o", "-d", "opencl", "--build")["Importer"]
     assert found["ok"] is False
     assert "triple" in found["build_log"] + "".join(found["problems"])
+
+
+AFTER_USE = """
+import sys, offbin
+from offbin.cli.main import run
+choice = offbin.resolve(offbin.open(sys.argv[1]), sys.argv[2], sys.argv[3])
+offbin.load(choice)
+sys.exit(run([sys.argv[4], sys.argv[1], "-d", sys.argv[2], "--kernel", sys.argv[3], *sys.argv[5:]]))
+"""
+
+
+@pytest.mark.parametrize("device", ["opencl:0", "cuda:0"])
+def test_a_process_that_has_used_the_driver_gets_the_same_answers(dpcpp, device, tmp_path):
+    env = dpcpp.env if device == "opencl:0" else mock_cuda.environment(tmp_path)
+    offbin.wrap(images(COPY).images, path := tmp_path / "k.o", sycl_abi=8)
+
+    def after_use(*words):
+        command = [sys.executable, "-c", AFTER_USE, path, device, "k", *words, "--json"]
+        return json.loads(subprocess.check_output(command, env=env, timeout=100))
+
+    (kernel,) = after_use("resolve", "--build")["kernels"]
+    assert (kernel["ok"], kernel["built"]) == (True, True)
+    buffers = after_use("run", "--arg=i32[1]", "--arg=i32[]=6")["buffers"]
+    assert buffers == [[7 if device == "opencl:0" else 0], [6]]  # the stand-in runs no kernel
 
 
 def test_a_profile_cannot_build():

@@ -1,8 +1,6 @@
 """Overruns and crashes under `offbin run`. test_backends.py runs it on the other back ends."""
 
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -29,13 +27,7 @@ def run(tmp_path):
         offbin.wrap(fat.images, tmp_path / "device.o", sycl_abi=8)
         words = ["run", str(tmp_path / "device.o"), "-d", DEVICE]
         words += [f"--arg={argument}" for argument in arguments]
-        if DEVICE == "host":
-            return command.run(*words)
-        # This process may have opened the driver, which does not survive a fork.
-        done = subprocess.run(
-            [sys.executable, "-m", "offbin", *words], capture_output=True, text=True
-        )
-        return command.Result(done.returncode, done.stdout, done.stderr)
+        return command.run(*words)
 
     return launch
 
