@@ -81,7 +81,7 @@ def _prerequisites(rule: str) -> list[str]:
 
 def _split(job: Job, ir: bytes) -> tuple[list[Image], str]:
     """Return the images, and the warnings as lines of the log, so that a cached build has them."""
-    from ..ir.split import split
+    from ..ir.split import Options, Split
 
     by = "source"
     for option in job.options:
@@ -96,10 +96,11 @@ def _split(job: Job, ir: bytes) -> tuple[list[Image], str]:
     whole = Image(Payload(ir, None, origin), "spir64", origin=origin)
     with _warnings_lock, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", SplitWarning)
-        images = split(whole, by, emit=job.emit, imports=imports, libraries=libraries)
+        options = Options(by, job.emit, imports=imports, libraries=libraries, spares=True)
+        images = list(Split(whole, options))
     # Their advice is left out, as it is about the options of `split`.
     causes = [one.message.cause for one in caught if isinstance(one.message, SplitWarning)]
-    if not any(image.entries for image in images):
+    if not any(image.kernels for image in images):
         causes.append("defines no kernel; a template is only instantiated if it is registered")
     return images, "".join(f"{job.name}: warning: {cause}\n" for cause in causes)
 

@@ -11,6 +11,7 @@ from .graph import Graph
 from .module import llvm, rewrite
 from .module.calls import calls_to
 from .module.entities import Function, Global, Variable
+from .module.generate import key_of
 from .module.index import Module
 from .module.part import Printer
 from .module.pieces import pieces
@@ -33,15 +34,41 @@ def printed(module: Module, roots: Iterable[str] | None = None) -> str:
 
 
 def joined(modules: Sequence[tuple[str, Module]]) -> Module:
-    """Link the modules of several images. If more than one defines a function, the first counts."""
+    """Link the modules of several images. If more than one defines an entity, the first counts."""
+    _share_device_globals([module for _, module in modules])
     defined: set[str] = set()
     for _, module in modules:
-        for function in list(module.functions()):
-            if function.is_definition and not function.linkage:
-                if function.key in defined:
-                    module.put(function.with_linkage("weak"))
-                defined.add(function.key)
+        for entity in [*module.functions(), *module.variables()]:
+            if entity.is_definition and not entity.linkage:
+                if entity.key in defined:
+                    module.put(entity.with_linkage("weak"))
+                defined.add(entity.key)
     return read([(name, printed(module).encode()) for name, module in modules])
+
+
+def _share_device_globals(modules: Sequence[Module]) -> None:
+    """Make visible each static device_global that several modules copy, so that it stays one."""
+    copies: dict[tuple[str, str], list[tuple[Module, Variable]]] = {}
+    for module in modules:
+        for variable in module.variables():
+            if variable.is_local and (unique := module.attributes(variable).get("sycl-unique-id")):
+                copies.setdefault((variable.key, unique), []).append((module, variable))
+    for (key, unique), found in copies.items():
+        if found[1:]:
+            is_ambiguous = _is_ambiguous(key, unique, modules)
+            for module, variable in found:
+                module.put(variable.with_linkage(""))
+                if is_ambiguous:
+                    module.rename({key: key_of(unique)})
+
+
+def _is_ambiguous(key: str, unique: str, modules: Sequence[Module]) -> bool:
+    """Return whether a module has another entity under the key of this device_global."""
+    return any(
+        module.attributes(module.globals[key]).get("sycl-unique-id") != unique
+        for module in modules
+        if key in module.globals
+    )
 
 
 def _getters(module: Module) -> list[Function]:

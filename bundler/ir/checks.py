@@ -38,12 +38,15 @@ def missing_lowering(module: Module, entity: Global) -> str | None:
     )
 
 
+def needing_lowerings(module: Module) -> dict[str, str]:
+    """Return the feature that each entity needs sycl-post-link for, by key, if it needs one."""
+    return {key: what for key, e in module.globals.items() if (what := missing_lowering(module, e))}
+
+
 def _lowerings(graph: Graph, roots: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Yield each reached name that needs sycl-post-link, with the feature that it needs."""
     module = graph.module
-    found = {
-        key: what for key, e in module.globals.items() if (what := missing_lowering(module, e))
-    }
+    found = needing_lowerings(module)
     for key in graph.reach([*roots, *graph.visible_variables]) if found else ():
         if key in found:
             yield short_name(module.globals[key].name), found[key]

@@ -123,6 +123,14 @@ def group(
     return [groups[key] for key in order] or [[]]
 
 
+def asks_no_more(module: Module, function: Function, entries: list[Function]) -> bool:
+    """Return whether a function needs only aspects that one of these entry points needs too."""
+    own, *others = (
+        set(features.numbers(module, one, "sycl_used_aspects")) for one in (function, *entries)
+    )
+    return own <= set().union(*others)
+
+
 def _optional_features(module: Module, function: Function) -> str:
     """Return a key for what a function needs of a device.
 

@@ -1,6 +1,6 @@
 """From a module to its parts: which entry points share one, and how conditional calls go."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 from ..targets.device import Device
 from . import ahead, checks, features, groups, runnable, sizes
@@ -18,6 +18,7 @@ class Plan:
     With `device`, conditional calls are settled; without, they get add-on pairs. With `keep_sizes`,
     kernels whose required sizes one image cannot record are separated even if `by` is "none". With
     `only_for`, the entry points that this device cannot run are in `left_out`, and in no part.
+    With `spares`, exported functions are kept even without `exports`, in parts after all others.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Plan:
         abi: int | None,
         keep_sizes: bool = False,
         only_for: Device | None = None,
+        spares: bool = False,
     ) -> None:
         module, hidden = loaded.module, loaded.from_libraries
         self.graph = graph = Graph(module)
@@ -52,7 +54,10 @@ class Plan:
         needs = planner.conditional_needs if planner else self._settled_needs
         grouped = groups.group(module, self.entries, by, needs)
         used = (self._without_idle_copies(group, imports) for group in grouped)
-        self.groups = [group for group in used if group] or [[]]
+        self.groups = [group for group in used if group]
+        if spares and not (exports or imports):
+            self._add_spares(groups.entry_points(module, True, hidden), by, needs)
+        self.groups = self.groups or [[]]
         kept = {entry for group in self.groups for entry in group}
         self.entries = [entry for entry in self.entries if entry in kept]
         checks.refuse_shared_image_scope(graph, self.groups)
@@ -74,6 +79,42 @@ class Plan:
         """Return the device to which settled calls tie a part with these entities, or None."""
         settled = self.sites_in(keys) if self._device else []
         return ahead.compile_target(settled, self._device) if self._device and settled else None
+
+    def _add_spares(
+        self,
+        found: list[Function],
+        by: str | groups.Grouping,
+        needs: Callable[[Function], Hashable],
+    ) -> None:
+        """Add groups for the exported functions, so that no kernel's image pays for one.
+
+        A function that shares a variable with image scope joins the group that has the variable.
+        One that would make the split fail is left out, as it is without `spares`.
+        """
+        graph, known = self.graph, set(self.entries)
+        scoped = graph.image_scope_variables
+        unlowered = checks.needing_lowerings(graph.module)
+        held = [set(scoped.intersection(graph.reach(e.key for e in one))) for one in self.groups]
+        free = []
+        for spare in (function for function in found if function not in known):
+            reached = graph.reach([spare.key]) if scoped or unlowered else {}
+            if not unlowered.keys().isdisjoint(reached):
+                continue
+            used = scoped.intersection(reached)
+            owners = [number for number, variables in enumerate(held) if variables & used]
+            if not used:
+                free.append(spare)
+            elif not owners:
+                self.groups.append([spare])
+                held.append(set(used))
+            elif not owners[1:] and groups.asks_no_more(
+                graph.module, spare, self.groups[owners[0]]
+            ):
+                self.groups[owners[0]].append(spare)
+                held[owners[0]] |= used
+        if free:
+            self.groups += groups.group(graph.module, free, "source" if by == "none" else by, needs)
+        self.entries += [entry for one in self.groups for entry in one if entry not in known]
 
     def _without_idle_copies(self, group: list[Function], imports: bool) -> list[Function]:
         """Return a group without the exports that it does not use, and that none can import."""

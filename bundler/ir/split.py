@@ -43,6 +43,7 @@ class Options(NamedTuple):
     target: str | None = None
     sycl_abi: int | None = None
     jobs: int | None = None
+    spares: bool = False  # keep SYCL_EXTERNAL functions, apart from the kernels; for `compile`
 
 
 class _Made(NamedTuple):
@@ -125,6 +126,7 @@ class Split:
                 self._abi,
                 keep_sizes=True,
                 only_for=only_for,
+                spares=options.spares,
             )
             self.left_out = {entry.name: reason for entry, reason in plan.left_out.items()}
             _report_left_out(self.left_out, loaded.name)

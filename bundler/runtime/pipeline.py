@@ -138,12 +138,12 @@ def _definitions(
     wanted: Request, main: Module
 ) -> tuple[dict[str, list[str]], list[tuple[str, Module]]]:
     """Return the names of each placeholder's functions, and the plug-ins that define some."""
-    definitions: dict[str, list[str]] = {}
+    definitions: dict[str, list[str]] = {placeholder: [] for placeholder in wanted.functions}
     plug_ins: list[tuple[str, Module]] = []
     for placeholder, sequence in wanted.functions.items():
         for one in sequence:
             name = one if isinstance(one, str) else f"offbin.plug_in.{len(plug_ins)}"
-            definitions.setdefault(placeholder, []).append(name)
+            definitions[placeholder].append(name)
             if not isinstance(one, str):
                 module = bind.read([(one.label, one.data)])
                 with within(one.label):

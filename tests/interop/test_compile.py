@@ -117,3 +117,34 @@ def test_a_failed_build_names_its_first_error(arguments, message):
 def test_the_example_in_the_docs():
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/compile.md").read_text())
     exec(example, {})
+
+
+SPARES = """
+ex::device_global<int, decltype(ex::properties(ex::device_image_scope))> scoped;
+ex::device_global<int> visible;
+static ex::device_global<int> hidden;
+SYCL_EXTERNAL void add_others(int &x) { x += visible + hidden; }
+SYCL_EXTERNAL void edit(int &x);
+SYCL_EXTERNAL void nowhere(int &x);
+SYCL_EXTERNAL void broken(int &x) { nowhere(x); }
+SYCL_EXTERNAL void precise(int &x) { x = x * 1.7 + 0.6; }
+SYCL_EXTERNAL void add_scoped(int &x) { x += scoped; }
+SYCL_EXTERNAL __attribute__((noinline)) void twice(int &x) { x *= 2; }
+extern "C" KERNEL void late(int *p) { scoped = 5, visible = 100, hidden = 1000, *p = 10; edit(*p); }
+extern "C" KERNEL void closed(int *p) { *p = 4; twice(*p); }
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["-fsycl-device-code-split=per_kernel", "-O0"]])
+def test_external_functions_are_kept_at_no_cost_to_the_kernels(options):
+    compiled = offbin.compile(PRELUDE + SPARES, options=options)
+    sums = {(): 10, ("twice", "precise"): 34, ("add_scoped", "twice"): 30, ("add_others",): 1110}
+    for chain, expected in sums.items():
+        out = array("i", [0])
+        choice = offbin.resolve(compiled, "host", "late")
+        offbin.load(choice, functions={"edit": chain}).launch(1, out)
+        assert out[0] == expected
+    assert results(compiled, "closed")[0] == 8
+    for image in filter(lambda image: image.kernels, compiled.images):
+        assert not image.properties.requirements.aspects
+        assert not any("broken" in name for name in image.entries)

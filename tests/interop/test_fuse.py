@@ -35,9 +35,13 @@ def check(library, chain, *options, env=os.environ):
     assert numpy.array(result.stdout.split(), numpy.float32).tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("chain", [FIVE, ["negate", "add_one", "square", "square"]])
+@pytest.mark.parametrize("chain", [FIVE, ["negate", "add_one", "square", "square"], []])
 def test_numpy(chain):
     check("numpy", chain, *BITCODE)
+
+
+def test_from_source(dpcpp):
+    check("numpy", FIVE, env=dpcpp.env)
 
 
 @pytest.mark.gpu

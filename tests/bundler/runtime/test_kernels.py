@@ -225,7 +225,8 @@ def test_function_is_defined_as_another(level):
 @pytest.mark.parametrize(
     ("level", "by", "definition", "expected"),
     [
-        ("O2", "kernel", [], [-1, -1]),
+        ("O2", "kernel", [], [1, 2]),
+        ("O0", "kernel", [], [1, 2]),
         ("O2", "kernel", ["add_one", "steps::triple", "add_one"], [7, 10]),
         ("O2", "source", ["triple", "add_one"], [4, 7]),
         ("O0", "kernel", ["triple", "add_one"], [4, 7]),
