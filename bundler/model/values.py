@@ -2,19 +2,22 @@
 
 import operator
 import struct
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ...formats.base.errors import UsageError
 from ...formats.code.scalars import FLOAT, INTEGER, STRUCT, UNTYPED, Slot
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+_INTEGER_FORMATS = {1: "<b", 2: "<h", 4: "<i", 8: "<q"}
 
 
 def view_of(value: object) -> memoryview | None:
     """Return a view of the value's bytes, or None if it has no buffer."""
     try:
         return memoryview(value)  # type: ignore[arg-type]
-    except TypeError:
+    except (TypeError, BufferError):  # JAX raises the latter for a GPU's array
         return None
 
 
@@ -36,6 +39,24 @@ def encode(value: Any, slot: Slot) -> bytes:
     elif slot.size is not None and view.nbytes != slot.size:
         raise UsageError(f"is {slot}, but {view.nbytes} bytes were given")
     return view.tobytes()
+
+
+def encoder(kind: type, slot: Slot) -> Callable[[Any], bytes]:
+    """Return a quicker `encode` for a type of number, one of which has passed it for this slot."""
+    if kind not in (int, bool, float):  # the type settles the size and the kind
+        return lambda value: memoryview(value).tobytes()
+    formats = {FLOAT: _FLOAT_FORMATS, INTEGER: _INTEGER_FORMATS}.get(slot.kind, {})
+    if slot.size not in formats:
+        return partial(_number, slot=slot)
+    pack = struct.Struct(formats[slot.size]).pack
+
+    def quickly(value: float) -> bytes:
+        try:
+            return pack(value)
+        except (OverflowError, struct.error):  # it may fit without a sign
+            return _number(value, slot)
+
+    return quickly
 
 
 def _number(value: float, slot: Slot) -> bytes:

@@ -1,15 +1,21 @@
 """The arguments of a launch, checked against the kernel."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from numbers import Number
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...formats.base.errors import UsageError, within
 from ...formats.code.scalars import BUFFER, LOCAL, UNTYPED, Contents, Slot
 from ..model.image import Image
-from ..model.values import encode, view_of
-from .buffers import check_elements
+from ..model.values import encode, encoder, view_of
+from . import dlpack
+from .buffers import check_elements, check_extent, check_layout, wrong_place
 from .fences import Placed
+from .loaded import Layout
+
+if TYPE_CHECKING:
+    from .pipeline import Bound
 
 _POINTER_SIZE = 8
 _MAX_LOCAL = 1 << 31
@@ -43,20 +49,104 @@ def kept_positions(image: Image, kernel: str, count: int) -> list[int | None]:
     return [None if index in removed else next(positions) for index in range(total)]
 
 
+class Parameter(NamedTuple):
+    """One parameter of a built kernel, and the checks of its argument.
+
+    Attributes:
+        fixed: the value that it was specialized to, or None.
+        device: the name of the device that the kernel runs on.
+    """
+
+    slot: Slot
+    contents: Contents
+    fixed: bytes | None
+    device: str
+
+    @property
+    def takes_pointer(self) -> bool:
+        """Whether it takes arrays. Built code shows only sizes, so there any pointer would fit."""
+        return self.slot.kind == BUFFER or self.slot == Slot(UNTYPED, _POINTER_SIZE)
+
+    def take(self, value: Any) -> Argument:
+        """Return the checked form of any value but a device array."""
+        taken = self._taken(value)
+        if self.fixed is not None and self.fixed != taken:
+            raise UsageError("differs from the value that it was specialized to")
+        return taken
+
+    def converter(self, like: Any) -> Callable[[Any], Argument] | None:
+        """Return the quickest `take` for values of this type; None if their form may vary."""
+        if like is None or isinstance(like, Local):
+            return self.take
+        if self.takes_pointer and not isinstance(like, Number):
+            return None
+        if self.slot.size is None:
+            return None
+        if self.fixed is None and isinstance(like, Number):
+            self.take(like)
+            return encoder(type(like), self.slot)
+        return self.take
+
+    def check_device_array(self, layout: Layout) -> None:
+        """Raise a UsageError unless the kernel can use this memory as it is."""
+        check_layout(layout, self.slot, self.contents)
+        if layout.alignment == 0:
+            raise UsageError("is an array that has no memory")
+        assumed = self.contents.alignment if self.slot.kind == BUFFER else 1
+        if (layout.alignment or assumed) < assumed:
+            raise UsageError(f"must start at a multiple of {assumed} bytes")
+
+    def _taken(self, value: Any) -> Argument:
+        slot = self.slot
+        if isinstance(value, Local) != (slot.kind == LOCAL):
+            raise UsageError(
+                f"is {slot}; offbin.Local(size) is for local memory, and only for that"
+            )
+        if isinstance(value, Local):
+            if not 0 < value.size < _MAX_LOCAL:
+                raise UsageError(f"cannot be {value.size} bytes of local memory")
+            return value
+        if not self.takes_pointer:
+            return encode(value, slot)
+        if value is None:
+            return None
+        view = view_of(value)
+        if view is None and (exported := self._exported(value)) is not None:
+            return exported
+        if slot.kind != BUFFER and (view is None or view.ndim == 0 or isinstance(value, bytes)):
+            return encode(value, slot)
+        if view is None or view.ndim == 0:
+            raise UsageError(f"is a buffer, but a {type(value).__name__} was given")
+        check_extent(view.nbytes, view.c_contiguous, slot)
+        check_elements(view, self.contents)
+        return view.cast("B") if view.format != "B" or view.ndim != 1 else view
+
+    def _exported(self, value: Any) -> memoryview | None:
+        """Return the bytes of a DLPack array in host memory, and refuse any device's array."""
+        if hasattr(value, "__dlpack__"):
+            if (place := dlpack.place_of(value)) != "host":
+                raise wrong_place(place, self.device)
+            view, layout = dlpack.host_view(value)
+            check_layout(layout, self.slot, self.contents)
+            return view
+        if hasattr(value, "__cuda_array_interface__"):
+            raise wrong_place("a CUDA device", self.device)
+        libraries = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+        if "pyopencl" in libraries and not self.device.startswith("opencl"):
+            raise wrong_place("an OpenCL device", self.device)
+        return None
+
+
 class Signature:
     """The parameters of a built kernel, and the argument lists that a caller may give."""
 
-    def __init__(
-        self,
-        image: Image,
-        kernel: str,
-        parameters: Sequence[Slot],
-        contents: Sequence[Contents],
-        emulated: bytes,
-        fixed: Mapping[int, bytes],
-    ) -> None:
-        self._parameters, self._contents, self._fixed = parameters, contents, fixed
-        self._constants = memoryview(emulated) if emulated else None
+    def __init__(self, image: Image, kernel: str, bound: "Bound", device: str) -> None:
+        parameters, emulated = bound.parameters, bound.emulated
+        self.parameters = [
+            Parameter(slot, bound.contents[position], bound.fixed.get(position), device)
+            for position, slot in enumerate(parameters)
+        ]
+        self.constants = memoryview(emulated) if emulated else None
         source = kept_positions(image, kernel, len(parameters))
         # The compiler appends one argument to a kernel that reads specialization constants.
         last = None if not source or source[-1] is None else parameters[-1]
@@ -73,54 +163,21 @@ class Signature:
         self._usual = len(forms[0])
 
     def bind(self, given: Sequence[Any]) -> list[Argument]:
-        """Return the checked value for each parameter of the code.
-
-        `given` has all the arguments of the source, or only those that the compiler kept.
-        """
-        if len(given) not in self._forms:
-            raise UsageError(f"takes {self._usual} arguments, but {len(given)} were given")
-        bound: list[Argument] = [self._constants] * len(self._parameters)
-        for index, (position, value) in enumerate(zip(self._forms[len(given)], given, strict=True)):
-            if position is not None:
-                with within(f"argument {index}"):
-                    bound[position] = _argument(
-                        value, self._parameters[position], self._contents[position]
-                    )
-                    if position in self._fixed and self._fixed[position] != bound[position]:
-                        raise UsageError("differs from the value that it was specialized to")
+        """Return the checked value for each parameter of the code, from host arguments."""
+        bound: list[Argument] = [self.constants] * len(self.parameters)
+        for position, number in self.numbers(len(given)).items():
+            with within(f"argument {number}"):
+                bound[position] = self.parameters[position].take(given[number])
         return bound
 
     def numbers(self, count: int) -> dict[int, int]:
-        """Return the caller's number for each position in the code, when `count` are given."""
+        """Return the caller's number for each position in the code, when `count` are given.
+
+        A caller gives all the arguments of the source, or only those that the compiler kept.
+        """
+        if count not in self._forms:
+            raise UsageError(f"takes {self._usual} arguments, but {count} were given")
         return {place: index for index, place in enumerate(self._forms[count]) if place is not None}
-
-
-def _argument(value: Any, slot: Slot, contents: Contents) -> Argument:
-    if isinstance(value, Local) != (slot.kind == LOCAL):
-        raise UsageError(f"is {slot}; offbin.Local(size) is for local memory, and only for that")
-    if isinstance(value, Local):
-        if not 0 < value.size < _MAX_LOCAL:
-            raise UsageError(f"cannot be {value.size} bytes of local memory")
-        return value
-    view = view_of(value)
-    # Built code shows only sizes, so there an array is a buffer wherever a pointer would fit.
-    is_array = value is None or (
-        view is not None and view.ndim > 0 and not isinstance(value, bytes)
-    )
-    if slot.kind != BUFFER and not (slot == Slot(UNTYPED, _POINTER_SIZE) and is_array):
-        return encode(value, slot)
-    if value is None:
-        return None
-    if view is None or view.ndim == 0:
-        raise UsageError(f"is a buffer, but a {type(value).__name__} was given")
-    if not view.c_contiguous:
-        raise UsageError("is a buffer, and must be contiguous")
-    if not view.nbytes:
-        raise UsageError("is an empty buffer; give None for a null pointer")
-    if slot.kind == BUFFER and view.nbytes < (slot.size or 0):
-        raise UsageError(f"has elements of {slot.size} bytes, but the buffer has {view.nbytes}")
-    check_elements(view, contents)
-    return view.cast("B") if view.format != "B" or view.ndim != 1 else view
 
 
 def distinct_buffers(arguments: Sequence[Argument]) -> tuple[list[memoryview], dict[int, int]]:

@@ -1,4 +1,4 @@
-"""The checks of a launch's buffers: their element types, and writes to read-only ones."""
+"""The checks of a launch's buffers: extent, element types, and writes to read-only ones."""
 
 import sys
 from functools import lru_cache
@@ -6,11 +6,39 @@ from mmap import mmap
 from typing import Any, NamedTuple
 
 from ...formats.base.errors import UsageError
-from ...formats.code.scalars import FLOAT, INTEGER, Contents, Slot
+from ...formats.code.scalars import BUFFER, FLOAT, INTEGER, Contents, Slot
+from .loaded import Layout
 
 _FOREIGN_ORDER = (">", "!") if sys.byteorder == "little" else ("<",)
 _FLOATS, _INTEGERS = frozenset("efdg"), frozenset("?bBhHiIlLqQnNP")
 _UNTYPED = (bytes, bytearray, mmap, type(None))
+_LETTERS = {"b": "?", "i": "b", "u": "B", "f": "f", "c": "Zf", "O": "O"}  # for numpy's kinds
+_BFLOAT = "bfloat16"
+
+
+def wrong_place(place: str, device: str) -> UsageError:
+    """Return the error for an array in the memory of another device."""
+    return UsageError(f"is in the memory of {place}, but the program runs on {device}")
+
+
+def check_extent(size: int, is_contiguous: bool, slot: Slot) -> None:
+    """Raise a UsageError unless the memory is one piece, with room for an element."""
+    if not is_contiguous:
+        raise UsageError("is a buffer, and must be contiguous")
+    if not size:
+        raise UsageError("is an empty buffer; give None for a null pointer")
+    if slot.kind == BUFFER and size < (slot.size or 0):
+        raise UsageError(f"has elements of {slot.size} bytes, but the buffer has {size}")
+
+
+def check_layout(layout: Layout, slot: Slot, contents: Contents) -> None:
+    """Check an array that another library describes, as a Python buffer would be."""
+    check_extent(layout.size, layout.is_contiguous, slot)
+    element = layout.element
+    if element == _BFLOAT:  # device code holds it as an integer
+        _check_number(Slot(INTEGER, 2), contents, element)
+    elif letter := _LETTERS.get(element[1:2]):
+        _check_format(element[0].replace("|", "") + letter, int(element[2:] or 0), contents)
 
 
 def check_elements(view: memoryview, contents: Contents) -> None:
@@ -44,13 +72,17 @@ def _check_format(form: str, size: int, contents: Contents) -> None:
         return
     if letter == "B" and len(contents.types) > 1:  # structures of mixed numbers are packed so
         return
+    _check_number(given, contents, str(given))
+
+
+def _check_number(given: Slot, contents: Contents, name: str) -> None:
     if contents.types and given not in contents.types:
         held = " or ".join(map(str, contents.types))
     elif not contents.types and 1 < contents.alignment < (given.size or 0):
         held = f"numbers of at most {contents.alignment} bytes"
     else:
         return
-    raise UsageError(f"is a buffer of {held}, but one of {given} was given")
+    raise UsageError(f"is a buffer of {held}, but one of {name} was given")
 
 
 class StandIn(NamedTuple):

@@ -1,19 +1,25 @@
 """Launches on NVIDIA GPUs."""
 
-import ctypes
-from collections.abc import Sequence
-from functools import partial
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import lru_cache, partial
+from types import NoneType
 from typing import Any
 
 from cuda.bindings import driver
 
+from ...formats.base.errors import UsageError
 from ...formats.base.region import align
 from .arguments import Local, distinct_buffers
-from .cuda_driver import activated, call
+from .cuda_arrays import LEGACY_STREAM, library_of, protocol_adaptor, stream_handle
+from .cuda_driver import activated, call, primary_context
 from .cuda_limits import geometry
 from .cuda_module import Module
+from .cuda_streams import is_capturing, keep_until_done, order
 from .fences import Placed
 from .loaded import Adaptor, Form, Launch
+from .parameters import Parameters
 from .ranges import Size3
 
 _LOCAL_ALIGNMENT = 128
@@ -24,48 +30,143 @@ class Launches:
 
     def __init__(self, module: Module, function: Any) -> None:
         self._module, self._function = module, function
+        self._current_streams: dict[Adaptor, Callable[[], int]] = {}
+        self._turns = threading.Lock()
 
     def adaptor(self, value: Any) -> Adaptor | None:
         """Return the adaptor for all values of this one's type, if they are the device's arrays."""
-        return None
+        if library := library_of(value, self._module.number):
+            self._current_streams[library.adaptor] = library.current_stream
+            return library.adaptor
+        return protocol_adaptor(value, self._module.number)
 
     def launcher(self, forms: Sequence[Form]) -> Launch:
         """Plan the launches whose arguments have these forms."""
-        return partial(_launch, self._module, self._function)
+        adaptors = {at: form for at, form in enumerate(forms) if isinstance(form, Adaptor)}
+        streams = {at: self._current_streams.get(form) for at, form in adaptors.items()}
+        currents = list(dict.fromkeys(filter(None, streams.values())))
+        lent = [at for at, current in streams.items() if not current]
+        return _Launcher(self._module, self._function, forms, currents, lent, self._turns).launch
 
 
-def _launch(
-    module: Module,
-    function: Any,
-    arguments: Sequence[Any],
-    total: Size3,
-    local: Size3 | None,
-    stream: Any,
-) -> None:
-    number = module.number
-    views, places = distinct_buffers(arguments)
-    with activated(number) as stack:
+class _Launcher:
+    """Launches one list of forms.
+
+    `currents` return the current streams of the arrays' libraries, and `lent` are the positions of
+    the arrays that came through a protocol. Launches that copy host buffers take `turns`.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        function: Any,
+        forms: Sequence[Form],
+        currents: Sequence[Callable[[], int]],
+        lent: Sequence[int],
+        turns: AbstractContextManager[Any],
+    ) -> None:
+        self._module, self._function, self._turns = module, function, turns
+        self._currents, self._lent = currents, lent
+        self._context = int(primary_context(module.number))
+        self._geometry = lru_cache(maxsize=1024)(partial(geometry, module.number, function))
+        self._copies = memoryview in forms or Placed in forms
+        self._has_arrays = bool(currents or lent)
+        self._locals = [at for at, form in enumerate(forms) if form is Local]
+        self._nulls = [at for at, form in enumerate(forms) if form is NoneType]
+        self._is_simple = len(currents) == 1 and not (lent or self._copies)
+        self._spare: list[Parameters] = []  # a launch takes one, so threads need no lock
+        if self._has_arrays and not self._copies:
+            module.expect_pending_work()
+
+    def launch(self, values: Any, total: Size3, local: Size3 | None, stream: Any) -> None:
+        """Launch as `Launch` says. `values` is a list, in which addresses replace the arguments."""
+        if int(driver.cuCtxGetCurrent()[1] or 0) != self._context:
+            with activated(self._module.number):
+                self._launch_any(values, total, local, stream)
+        elif self._is_simple:
+            handle = self._currents[0]() if stream is None else stream_handle(stream)
+            self._enqueue(values, total, local, handle or LEGACY_STREAM)
+        else:
+            self._launch_any(values, total, local, stream)
+
+    def _launch_any(self, values: list[Any], total: Size3, local: Size3 | None, given: Any) -> None:
+        lent = [values[at] for at in self._lent]
+        for at, array in zip(self._lent, lent, strict=True):
+            values[at] = array.address
+        if given is None:
+            first = [current() or LEGACY_STREAM for current in self._currents]
+        else:
+            first = [stream_handle(given)]
+        streams = dict.fromkeys([*first, *(array.stream for array in lent if array.stream)])
+        stream, *others = streams or [LEGACY_STREAM]
+        captured = any(map(is_capturing, streams if given is None else first))
+        if captured and self._copies:
+            raise UsageError("a graph is being captured, and cannot hold a copy of a host buffer")
+        if captured and others and given is None:
+            raise UsageError(
+                "a graph is being captured, but the arrays' streams differ; give stream="
+            )
+        if others and not captured:  # a graph cannot wait for work outside it
+            order(others, [stream])
+        if self._copies or (given is None and not self._has_arrays):
+            with self._turns:
+                self._copy_and_wait(values, total, local, stream)
+            return
+        self._module.expect_pending_work()
+        self._enqueue(values, total, local, stream)
+        if others and not captured:
+            order([stream], others)
+        if lent and not captured:
+            keep_until_done(self._module.number, stream, lent)
+
+    def _copy_and_wait(
+        self, values: list[Any], total: Size3, local: Size3 | None, stream: int
+    ) -> None:
+        views, places = distinct_buffers(values)
         pointers = []
-        for view in views:
-            pointers.append(call(driver.cuMemAlloc, len(view)))
-            stack.callback(driver.cuMemFree, pointers[-1])
-            call(driver.cuMemcpyHtoD, pointers[-1], view, len(view))
-        values: list[Any] = []
-        shared = 0
-        for index, argument in enumerate(arguments):
-            if isinstance(argument, bytes):
-                values.append(ctypes.create_string_buffer(argument))
-            elif isinstance(argument, Placed):
-                values.append(ctypes.c_uint64(argument.pointer))
-            elif isinstance(argument, Local):  # an offset into the one block of shared memory
-                values.append(ctypes.c_uint64(shared))
-                shared += align(argument.size, _LOCAL_ALIGNMENT)
-            else:
-                values.append(ctypes.c_uint64(int(pointers[places[index]]) if argument else 0))
-        sizes = geometry(number, function, total, local, shared)
-        slots = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-        call(driver.cuLaunchKernel, function, *sizes, shared, 0, ctypes.addressof(slots), 0)
-        call(driver.cuCtxSynchronize)
-        for view, pointer in zip(views, pointers, strict=True):
-            if not view.readonly:
+        try:
+            for view in views:
+                pointers.append(int(call(driver.cuMemAlloc, len(view))))
+                call(driver.cuMemcpyHtoDAsync, pointers[-1], view, len(view), stream)
+            for at, value in enumerate(values):
+                if at in places:
+                    values[at] = pointers[places[at]]
+                elif isinstance(value, Placed):
+                    values[at] = value.pointer
+            self._enqueue(values, total, local, stream)
+            call(driver.cuStreamSynchronize, stream)
+            for view, pointer in zip(views, pointers, strict=True):
                 call(driver.cuMemcpyDtoH, view, pointer, len(view))
+        finally:
+            for pointer in pointers:
+                driver.cuMemFree(pointer)
+
+    def _enqueue(self, values: list[Any], total: Size3, local: Size3 | None, stream: int) -> None:
+        shared = 0
+        for at in self._locals:  # each is an offset into the one block of shared memory
+            values[at], shared = shared, shared + align(values[at].size, _LOCAL_ALIGNMENT)
+        for at in self._nulls:
+            values[at] = 0
+        gx, gy, gz, x, y, z = self._geometry(total, local, shared)
+        if is_capturing(stream):
+            self._module.pin()
+        try:
+            parameters = self._spare.pop()
+        except IndexError:
+            parameters = Parameters(values)
+        parameters.pack(*values)
+        call(
+            driver.cuLaunchKernel,
+            self._function,
+            gx,
+            gy,
+            gz,
+            x,
+            y,
+            z,
+            shared,
+            stream,
+            parameters.address,
+            0,
+        )
+        self._spare.append(parameters)

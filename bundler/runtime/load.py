@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
+from numbers import Integral
 from typing import Any
 
-from ...formats.base.errors import UsageError, within
+from ...formats.base.errors import OffbinError, within
 from ..model.names import short_name
 from ..resolving.resolution import Resolution
 from ..targets.device import Device
@@ -13,10 +14,11 @@ from . import fences, stored
 from .arguments import Local, Signature
 from .backends import Backend, Built, backend_of
 from .bindings import Functions, Request, Transform, request
-from .buffers import replace_read_only
-from .ranges import Extent, launch_range
+from .plans import MAX_REMEMBERED, Plan
+from .ranges import Extent, Size3, launch_range
 
 _MAX_IN_MEMORY = 256
+_UNCHANGING = (Integral, tuple, type(None))
 _recent: dict[Hashable, "tuple[Built, Program | None]"] = {}
 _recent_lock = threading.Lock()
 
@@ -24,7 +26,7 @@ _recent_lock = threading.Lock()
 class Program:
     """One kernel on one device, with its own constants, functions and device variables.
 
-    `load` makes programs. Threads may share one, and their launches then take turns.
+    `load` makes programs. Threads may share one. Launches with host buffers then take turns.
 
     Attributes:
         kernel: the kernel's mangled name.
@@ -38,17 +40,11 @@ class Program:
         self.parameters = tuple(bound.parameters)
         self._name = short_name(wanted.kernel)
         self._required = wanted.choice.requirements.work_group_size
-        self._signature = Signature(
-            wanted.images[0],
-            wanted.kernel,
-            bound.parameters,
-            bound.contents,
-            bound.emulated,
-            bound.fixed,
-        )
+        self._signature = Signature(wanted.images[0], wanted.kernel, bound, device.name)
         self._alignments = [contents.alignment for contents in bound.contents]
         self._loaded = backend_of(device.backend).load(built, wanted.kernel, device)
-        self._lock = threading.Lock()
+        self._plans: dict[tuple[type, ...], Plan] = {}
+        self._ranges: dict[Hashable, tuple[Size3, Size3 | None]] = {}
 
     def __repr__(self) -> str:
         return f"<Program {self._name} on {self.device.name}>"
@@ -63,34 +59,50 @@ class Program:
         """The linked code: what CuPy's `RawModule` loads on `cuda`, and SPIR-V on `opencl`."""
         return self._loaded.code
 
-    def launch(self, items: Extent, *arguments: Any, group: Extent | None = None) -> None:
-        """Run the kernel, and wait for it. Writable buffers then hold the results.
+    def launch(
+        self, items: Extent, *arguments: Any, group: Extent | None = None, stream: Any = None
+    ) -> None:
+        """Run the kernel. With a host buffer this waits, and with device arrays alone it does not.
 
         Args:
             items: the number of work-items, as one to three sizes in SYCL's order.
             *arguments: those of the source, or only those that the compiler kept. Each is a
-                number, the bytes of a structure, a buffer such as a numpy array, None for a null
-                pointer, or a `Local`.
+                number, the bytes of a structure, a buffer such as a numpy array, an array in the
+                device's memory, None for a null pointer, or a `Local`.
             group: the work-group size. The default is what the kernel requires, or else the back
                 end's choice.
+            stream: a CUDA stream of any library or its handle, or a pyopencl queue. The default is
+                that of the arrays.
 
         Raises:
             UsageError: an argument or the range does not suit the kernel, or the kernel writes
                 to a read-only buffer.
             OffbinError: the driver reports a failure.
         """
-        with within(self._name):
-            bound = self._signature.bind(arguments)
-            total, local = launch_range(items, group, self._required, self.device)
-            stand_ins = replace_read_only(bound)
-            with self._lock:
-                self._loaded.launcher(list(map(type, bound)))(bound, total, local, None)
-            for position, before, memory in stand_ins:
-                if memory != before:
-                    number = self._signature.numbers(len(arguments)).get(position, len(arguments))
-                    raise UsageError(
-                        f"argument {number}: is read-only, but the kernel writes to it"
-                    )
+        try:
+            types = tuple(map(type, arguments))
+            plan = self._plans.get(types) or self._plan(types, arguments)
+            try:
+                total, local = self._ranges[items, group]
+            except (KeyError, TypeError):  # a list is no key
+                total, local = self._range(items, group)
+            plan.launch(arguments, total, local, stream)
+        except OffbinError as error:  # `within` would add a tenth to a small launch
+            error.at(self._name)
+            raise
+
+    def _plan(self, types: tuple[type, ...], like: Sequence[Any]) -> Plan:
+        if len(self._plans) >= MAX_REMEMBERED:
+            self._plans.clear()
+        return self._plans.setdefault(types, Plan(self._signature, self._loaded, like))
+
+    def _range(self, items: Extent, group: Extent | None) -> tuple[Size3, Size3 | None]:
+        checked = launch_range(items, group, self._required, self.device)
+        if len(self._ranges) >= MAX_REMEMBERED:
+            self._ranges.clear()
+        if isinstance(items, _UNCHANGING) and isinstance(group, _UNCHANGING):
+            self._ranges[items, group] = checked
+        return checked
 
     def launch_fenced(
         self, side: fences.Side, items: Extent, arguments: Sequence[Any], group: Extent | None

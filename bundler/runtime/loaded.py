@@ -16,12 +16,15 @@ class Layout(NamedTuple):
     Attributes:
         element: the type of its elements as in numpy's `dtype.str`, such as "<f4", or "bfloat16".
             It is empty for raw memory.
+        alignment: the largest power of two that divides its address; 0 if that is null, and None if
+            the back end hides it.
     """
 
     element: str
     size: int  # in bytes
     is_contiguous: bool = True
     is_read_only: bool = False
+    alignment: int | None = None
 
 
 class Adaptor(NamedTuple):
@@ -31,21 +34,23 @@ class Adaptor(NamedTuple):
         read: takes an array and the caller's `stream`. It returns what the `Launch` gets for the
             array, and its traits. It runs at each launch, so it must be quick.
         layout: returns the layout for these traits, or raises a UsageError if the memory is not
-            this device's. It runs only for traits that have not passed the checks before.
+            this device's. None means that this array is to be taken as a host buffer. It runs only
+            for traits that have not passed the checks before.
     """
 
     read: Callable[[Any, Any], tuple[Any, Hashable]]
-    layout: Callable[[Any], Layout]
+    layout: Callable[[Any], Layout | None]
 
 
 # What a parameter gets: the result of an adaptor, or else a value of this type. That is `bytes` to
 # pass by value, a writable `memoryview` of bytes, `Local`, `Placed`, or `NoneType` for null.
 Form = Adaptor | type
 
-# Takes a checked value for each parameter, the range, the work-group size, and the caller's
-# `stream` or None. With a `memoryview` or a `Placed`, or with neither a device array nor a stream,
-# it waits, and copies the views back. Threads may call it at once.
-Launch = Callable[[Sequence[Any], Size3, Size3 | None, Any], None]
+# Takes a new list of each parameter's checked value, the range, the work-group size, and the
+# caller's `stream` or None. With a `memoryview` or a `Placed`, or with neither a device array nor a
+# stream, it waits, and copies the views back. Threads may call it at once. Each of its `bytes` has
+# the same size at every call.
+Launch = Callable[[list[Any], Size3, Size3 | None, Any], None]
 
 
 class Loaded(Protocol):

@@ -1,0 +1,69 @@
+"""The order of work among CUDA streams, and the life of what that work uses."""
+
+import os
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+from cuda.bindings import driver
+
+from .cuda_arrays import LEGACY_STREAM
+from .cuda_driver import DriverError, activated, call
+
+_EVENTS = driver.CUevent_flags
+_EVENT_FLAGS = int(_EVENTS.CU_EVENT_DISABLE_TIMING) | int(_EVENTS.CU_EVENT_BLOCKING_SYNC)
+
+
+def is_capturing(stream: int) -> bool:
+    """Return whether the stream's work goes into a graph, and does not run now."""
+    return stream != LEGACY_STREAM and bool(call(driver.cuStreamIsCapturing, stream))
+
+
+def order(earlier: Iterable[int], later: Iterable[int]) -> None:
+    """Make the `later` streams wait for the work that the `earlier` ones have now."""
+    for stream in earlier:
+        event = _event_on(stream)
+        try:
+            for waiting in later:
+                call(driver.cuStreamWaitEvent, waiting, event, 0)
+        finally:
+            driver.cuEventDestroy(event)  # the driver keeps it while a stream waits for it
+
+
+def _event_on(stream: int) -> Any:
+    event = call(driver.cuEventCreate, _EVENT_FLAGS)
+    call(driver.cuEventRecord, event, stream)
+    return event
+
+
+def keep_until_done(number: int, stream: int, owners: object) -> None:
+    """Keep `owners` alive until the stream has done the work that it has now.
+
+    A library that does not know of the stream would else reuse the memory of a dropped array.
+    """
+    _pending(os.getpid()).put((number, _event_on(stream), owners))
+
+
+@cache
+def _pending(process: int) -> "SimpleQueue[tuple[int, Any, object]]":
+    """Start the thread that waits for each event in a queue, and then drops what came with it."""
+    queue: SimpleQueue[tuple[int, Any, object]] = SimpleQueue()
+
+    def drop_in_turn() -> None:
+        # In any other mode, this thread's waits would break a graph that another one captures.
+        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        driver.cuThreadExchangeStreamCaptureMode(relaxed)
+        while True:
+            _wait(*queue.get())
+
+    threading.Thread(target=drop_in_turn, name="offbin arrays", daemon=True).start()
+    return queue
+
+
+def _wait(number: int, event: Any, owners: object) -> None:
+    with suppress(DriverError), activated(number):  # the caller's next call shows a kernel's fault
+        driver.cuEventSynchronize(event)
+        driver.cuEventDestroy(event)
