@@ -21,7 +21,7 @@ from ..model.names import demangle, short_name
 from ..system import toolchain
 from ..system.files import read_file
 from ..system.isolate import isolated
-from ..system.resident import Resident
+from ..system.resident import Resident, ResidentCrashError
 from ..targets.device import Device
 from . import opencl_driver as driver
 from . import opencl_options
@@ -63,7 +63,7 @@ def _describe(name: str, handle: Any) -> Device:
     architecture = architectures.UNKNOWN
     if answers["cpu"] and host_architecture() == "x86_64":
         architecture = architectures.of_x86_cpu(version)
-    elif answers["gpu"] and handle.vendor_id == _INTEL:
+    elif _is_intel_gpu(handle):
         architecture = architectures.of_intel_gpu(version)
     return probed(
         name,
@@ -77,6 +77,10 @@ def _describe(name: str, handle: Any) -> Device:
         codes=("spirv", "bitcode", "ir") if _takes_spirv(handle) else ("only OpenCL C",),
         local_memory_size=handle.local_mem_size,
     )
+
+
+def _is_intel_gpu(handle: Any) -> bool:
+    return bool(handle.type & cl.device_type.GPU) and handle.vendor_id == _INTEL
 
 
 def _takes_spirv(handle: Any) -> bool:
@@ -109,9 +113,12 @@ def build(wanted: Request, device: Device) -> Built:
         modules, bound = _bound_spirv(wanted)
     with within(short_name(kernel)):
         libraries = _libraries(wanted, device)
-        job = _job(wanted, modules, libraries, device)
+        job = _job(wanted, modules, libraries, device, lenient=True)
         _refuse_unlinkable([*modules, *map(SpirvModule, job.libraries)], libraries.built_in)
-        binary = _COMPILER.call(driver.binary, ordinal(device), device.source, job)
+        try:
+            binary = _COMPILER.call(driver.binary, ordinal(device), device.source, job)
+        except (driver.BuildError, ResidentCrashError) as error:
+            raise driver.explained(error, error.log) from None
     return Built(marshal.dumps([binary, *job.modules, *job.libraries]), bound)
 
 
@@ -136,8 +143,10 @@ def _job(
     modules: Sequence[SpirvModule],
     libraries: opencl_options.Libraries,
     device: Device,
+    lenient: bool = False,
 ) -> driver.Job:
-    options = opencl_options.options(wanted.images[0], device.architecture, _variables())
+    intel_gpu = device.architecture if _is_intel_gpu(driver.handles()[ordinal(device)]) else ""
+    options = opencl_options.options(wanted.images[0], intel_gpu, _variables(), lenient)
     # For OpFRem, Intel's CPU compiler calls libsvml, which only a SYCL program has loaded.
     codes = [module.with_remainders_as_calls() for module in modules]
     return driver.Job(codes, list(map(read_file, libraries.paths)), *options)

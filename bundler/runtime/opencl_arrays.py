@@ -10,28 +10,30 @@ import pyopencl as cl
 from ...formats.base.errors import UsageError
 from .loaded import Adaptor, Layout
 
+_WIDEST = 128  # the size of OpenCL's largest type, to which allocations are aligned
 _BYTE = ctypes.c_char * 1
 
 
 def _read_array(array: Any, stream: Any) -> tuple[Any, Hashable]:
-    return array, (array.dtype, array.nbytes, array.flags.c_contiguous)
+    return array, (array.dtype, array.nbytes, array.flags.c_contiguous, array.offset % _WIDEST)
 
 
 def _read_buffer(buffer: Any, stream: Any) -> tuple[Any, Hashable]:
-    return buffer, (None, buffer.size, True)
+    return buffer, (None, buffer.size, True, 0)
 
 
 def _read_shared(pointer: Any, stream: Any) -> tuple[Any, Hashable]:
-    """`cl.SVM` wraps a numpy array, which has a type. An allocation is raw memory."""
-    array = getattr(pointer, "mem", None)
+    """`cl.SVM` may wrap a numpy array, which has a type. An allocation is raw memory."""
+    array, offset = getattr(pointer, "mem", None), pointer.svm_ptr % _WIDEST
     if array is not None and hasattr(array, "dtype"):
-        return pointer, _read_array(array, stream)[1]
-    return _read_buffer(pointer, stream)
+        return pointer, (array.dtype, array.nbytes, array.flags.c_contiguous, offset)
+    return pointer, (None, pointer.size, True, offset)
 
 
 def _layout(traits: Any) -> Layout:
-    dtype, size, is_contiguous = traits
-    return Layout("" if dtype is None or dtype.kind == "V" else dtype.str, size, is_contiguous)
+    dtype, size, is_contiguous, offset = traits
+    element = "" if dtype is None or dtype.kind == "V" else dtype.str
+    return Layout(element, size, is_contiguous, alignment=offset & -offset or None)
 
 
 ARRAY = Adaptor(_read_array, _layout)

@@ -4,6 +4,7 @@ Its builds warn of any log, add options, and release a program twice if its link
 """
 
 import ctypes
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from ...formats.base.errors import OffbinError, UnsupportedError
 from ...formats.base.region import encode_name
 
 _POINTER, _SIZE = ctypes.c_void_p, ctypes.c_size_t
+_LINES_IN_MESSAGE = 3
+_PROGRESS = re.compile(r"remark: |Options used by |[\w ]+ (started|done|failed)$|Failed to build ")
 _OPENING = threading.RLock()  # `cache` alone lets several threads make the first call
 
 
@@ -25,7 +28,6 @@ class BuildError(OffbinError):
     def __init__(self, cause: str, log: str = "") -> None:
         super().__init__(cause)
         self.log = log
-        self.add_note(log)
 
 
 class Job(NamedTuple):
@@ -35,6 +37,16 @@ class Job(NamedTuple):
     libraries: Sequence[bytes]
     compile_options: str
     link_options: str
+
+
+def explained(error: Exception, log: str) -> BuildError:
+    """Return a failed build with the log's first causes in its message, and the log as a note."""
+    lines = (" ".join(line.split()) for line in log.splitlines())
+    causes = [line for line in lines if line and not _PROGRESS.match(line)]
+    result = BuildError("; ".join([str(error), *causes[:_LINES_IN_MESSAGE]]), log)
+    if log.strip():
+        result.add_note(log.strip())
+    return result
 
 
 def one_line(error: Exception) -> OffbinError:

@@ -21,6 +21,7 @@ from .ranges import Size3
 
 _MAX_CONTEXTS = 8  # an instance keeps its context alive
 _COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+_COMPLETE = cl.command_execution_status.COMPLETE
 _OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
@@ -147,24 +148,15 @@ class Kernel:
         self._enter(queue.context, queue.device)
         self._queue, self._is_in_order = queue, not queue.properties & _OUT_OF_ORDER
 
-    def _own_queue(self, owners: Sequence[Any], has_shared: bool) -> Any:
-        """Return offbin's queue in the context of some arrays and buffers, or the current one."""
-        if owners:
-            return self._enter(owners[0].context).queue
-        if has_shared and not self._why_settled:
-            raise UsageError("shared virtual memory does not tell its context; give stream=")
-        return self._instance().queue
-
     def launcher(self, forms: Sequence[Form]) -> Launch:
         """Plan the launches whose arguments have these forms."""
 
         def having(*kinds: Form) -> list[int]:
             return [index for index, form in enumerate(forms) if form in kinds]
 
-        arrays, buffers, owners = having(ARRAY), having(BUFFER), having(ARRAY, BUFFER)
+        arrays, owners = having(ARRAY), having(ARRAY, BUFFER)
         plain, others = having(bytes, type(None), BUFFER, SHARED), having(Local, Placed)
-        has_views, has_shared = memoryview in forms, SHARED in forms
-        has_no_events = bool(buffers) or has_shared
+        has_views, has_no_events = memoryview in forms, bool(having(BUFFER, SHARED))
         always_waits = has_views or Placed in forms
 
         def launch(arguments: Sequence[Any], total: Size3, local: Size3 | None, queue: Any) -> None:
@@ -172,11 +164,15 @@ class Kernel:
                 for index in arrays:
                     if (queue := arguments[index].queue) is not None:
                         break
+            if queue is None and has_no_events:  # so nothing could order this after earlier work
+                raise UsageError("a pyopencl buffer or SVM pointer has no queue; give stream=")
             waits = always_waits or queue is None
             try:
                 with self._lock:
                     if queue is None:
-                        queue = self._own_queue([arguments[i] for i in owners], has_shared)
+                        if arrays:
+                            self._enter(arguments[arrays[0]].context)
+                        queue = self._instance().queue
                     if not (is_same := queue is self._queue):
                         self._use(queue)
                     instance: Any = self._current
@@ -214,7 +210,8 @@ class Kernel:
                         self._settle()
                     for index in arrays:
                         # It follows all the others. `add_event` would wait once there are many.
-                        arguments[index].events[:] = (event,)
+                        events = arguments[index].events
+                        events[:] = (*filter(_must_stay, events), event) if earlier else (event,)
                 for view, buffer in copies:
                     cl.enqueue_copy(queue, view, buffer, wait_for=[event])
                 if waits:
@@ -223,6 +220,11 @@ class Kernel:
                 raise driver.one_line(error) from None
 
         return launch
+
+
+def _must_stay(event: Any) -> bool:
+    """Return whether dropping an event would wait, as for a copy that holds host memory."""
+    return isinstance(event, cl.NannyEvent) and event.command_execution_status > _COMPLETE
 
 
 def _converted(argument: Local | Placed) -> Any:

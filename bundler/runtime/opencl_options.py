@@ -52,43 +52,50 @@ class Options(NamedTuple):
     link: str
 
 
-def options(image: Image, architecture: str, variables: Mapping[str, str]) -> Options:
-    """Return the driver's options for an image, on a device of this SYCL architecture."""
-    own_compile = variables.get("SYCL_PROGRAM_COMPILE_OPTIONS")
-    is_esimd = image.properties.is_esimd
-    misc = image.properties.decoded(MISC)
-    words = [
-        _translated(image.compile_options, architecture) if own_compile is None else own_compile
-    ]
+def options(
+    image: Image, intel_gpu: str, variables: Mapping[str, str], lenient: bool = False
+) -> Options:
+    """Return the driver's options for an image. `intel_gpu` is the architecture of one, or "".
+
+    The runtime passes a kernel's register mode to any driver, and the build then fails on all but
+    Intel's GPUs. With `lenient`, only those get it.
+    """
+    is_esimd, misc = image.properties.is_esimd, image.properties.decoded(MISC)
+    replaced = variables.get("SYCL_PROGRAM_COMPILE_OPTIONS")
+    words = [_translated(image.compile_options, intel_gpu) if replaced is None else replaced]
     if is_esimd:
         words += ["-vc-codegen", "-disable-finalizer-msg"]
-    for name, (large, automatic) in _REGISTER_MODES.items():
-        if misc.get(name) == large:
-            words.append("-doubleGRF" if is_esimd else "-ze-opt-large-register-file")
-        elif misc.get(name) == automatic:
-            words.append("-ze-intel-enable-auto-large-GRF-mode")
-    if misc.get("optLevel") == 0 and not is_esimd and own_compile is None:
+    if intel_gpu or not lenient:
+        words += _register_options(misc, is_esimd)
+    if misc.get("optLevel") == 0 and not is_esimd and replaced is None:
         words.append("-cl-opt-disable")
     words.append(variables.get("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS", ""))
-    link = variables.get("SYCL_PROGRAM_LINK_OPTIONS", _translated(image.link_options, architecture))
-    return Options(
-        _joined(words), _joined([link, variables.get("SYCL_PROGRAM_APPEND_LINK_OPTIONS", "")])
-    )
+    link = variables.get("SYCL_PROGRAM_LINK_OPTIONS", _translated(image.link_options, intel_gpu))
+    appended = variables.get("SYCL_PROGRAM_APPEND_LINK_OPTIONS", "")
+    return Options(_joined(words), _joined([link, appended]))
+
+
+def _register_options(misc: Mapping[str, object], is_esimd: bool) -> Iterator[str]:
+    for name, (large, automatic) in _REGISTER_MODES.items():
+        if misc.get(name) == large:
+            yield "-doubleGRF" if is_esimd else "-ze-opt-large-register-file"
+        elif misc.get(name) == automatic:
+            yield "-ze-intel-enable-auto-large-GRF-mode"
 
 
 def _joined(pieces: Iterable[str]) -> str:
     return " ".join(filter(None, map(str.strip, pieces)))
 
 
-def _translated(text: str, architecture: str) -> str:
+def _translated(text: str, intel_gpu: str) -> str:
     """Return options with the front end's names replaced, or removed if for another device."""
 
     def replacement(option: re.Match[str]) -> str:
         if option["precise"]:
             return _PRECISE
         if option["fast"]:
-            return _COMPILE_FAST if architecture.startswith("intel_gpu_") else ""
-        is_meant = option["gpu"] == "pvc" and architecture.startswith("intel_gpu_pvc")
+            return _COMPILE_FAST if intel_gpu else ""
+        is_meant = option["gpu"] == "pvc" and intel_gpu.startswith("intel_gpu_pvc")
         return option["mode"] if is_meant else ""
 
     return _FRONT_END_OPTION.sub(replacement, text)
@@ -129,7 +136,7 @@ def libraries(
 
 
 def library_identity() -> object:
-    """Return a value for cache keys, which changes when the device libraries do."""
+    """Return a value for cache keys that changes with the device libraries; None without any."""
     path = next(_found("libsycl-fallback-cmath.spv"), None)
     return path and toolchain.identity(path)
 

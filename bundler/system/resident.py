@@ -19,6 +19,14 @@ _MAX_LOG = 1 << 16
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
+class ResidentCrashError(CrashError):
+    """The second process died in a call. `log` is what it printed during that."""
+
+    def __init__(self, cause: str, log: str = "") -> None:
+        super().__init__(cause)
+        self.log = log
+
+
 class Resident:
     """A process that starts on first use, serves one call at a time, and ends with this one.
 
@@ -54,7 +62,7 @@ class Resident:
     def call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
         """Return what a module's function returns there, or raise its exception.
 
-        If the process dies, the `CrashError` has what it printed as its notes.
+        If the process dies, that is a `ResidentCrashError`.
         """
         with self._lock:
             process = self.start()
@@ -67,9 +75,8 @@ class Resident:
                 result: _Result | Exception = pickle.load(process.stdout)
             except (BrokenPipeError, EOFError, pickle.UnpicklingError):
                 log = os.pread(self._log.fileno(), _MAX_LOG, printed_before)
-                error = CrashError(f"{self._culprit} crashed ({self._stop(patience=1)})")
-                error.add_note(log.decode(errors="replace"))
-                raise error from None
+                cause = f"{self._culprit} crashed ({self._stop(patience=1)})"
+                raise ResidentCrashError(cause, log.decode(errors="replace")) from None
             except BaseException:  # interrupted, so its answer would go to the next call
                 self._stop()
                 raise
