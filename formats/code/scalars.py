@@ -28,3 +28,4 @@ class Contents(NamedTuple):
     types: tuple[Slot, ...]  # the numbers that it is used as; none if the code does not show them
     alignment: int  # the strictest that any access assumes
     is_hidden: bool = False  # the pointer passes through memory, as in code built with -O0
+    is_written: bool = False  # the code shows a write to it; it may also hide one
