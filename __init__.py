@@ -92,6 +92,7 @@ if TYPE_CHECKING:
     from .bundler.resolving.resolution import StockRuntime as StockRuntime
     from .bundler.resolving.resolve import resolve as resolve
     from .bundler.resolving.resolve import resolve_all as resolve_all
+    from .bundler.runtime.accessors import accessor as accessor
     from .bundler.runtime.arguments import Local as Local
     from .bundler.runtime.backends import live_devices as live_devices
     from .bundler.runtime.bindings import Definition as Definition
@@ -172,6 +173,7 @@ _PUBLIC = {
     "bundler.resolving.problem": "Cause Problem",
     "bundler.resolving.resolution": "AddOn Import Rejection Resolution StockRuntime",
     "bundler.resolving.resolve": "resolve resolve_all",
+    "bundler.runtime.accessors": "accessor",
     "bundler.runtime.arguments": "Local",
     "bundler.runtime.backends": "live_devices",
     "bundler.runtime.bindings": "Definition",

@@ -6,7 +6,6 @@ from ...formats.base.errors import UsageError, suggestion
 from ...formats.code.scalars import Slot
 from ...formats.code.undefined import bare_name
 from ..model.names import answers_to, demangle
-from . import features
 from .graph import Graph
 from .module import llvm, rewrite
 from .module.calls import calls_to
@@ -232,20 +231,6 @@ def specialize(module: Module, kernel: str, values: Mapping[int, bytes]) -> None
     """Replace the uses of the kernel's parameters, given by position, with constants."""
     for index, data in values.items():
         module.put(rewrite.with_constant_parameter(module, kernel_of(module, kernel), index, data))
-
-
-def give_device_globals_storage(module: Module) -> None:
-    """Give memory to each device_global that would get it from the SYCL runtime."""
-    graph, types = Graph(module), Types(module)
-    for variable in list(module.variables()):
-        if (
-            variable.is_definition
-            and graph.is_device_global(variable)
-            and not features.has_image_scope(module, variable)
-        ):
-            size = features.attribute_number(module, variable, features.DEVICE_GLOBAL_SIZE) or 0
-            for new in rewrite.with_storage(variable, size, types):
-                module.put(new)
 
 
 def has_state(module: Module, kernel: str) -> bool:

@@ -1,5 +1,6 @@
 """The built-in back end: llvmlite's JIT runs the work-items one after another on this CPU."""
 
+import ctypes
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
@@ -79,9 +80,9 @@ class Kernel(Launches):
     """A kernel whose object code is loaded into this process."""
 
     def __init__(self, built: Built) -> None:
-        super().__init__(
-            *machine.load_object(built.code, retarget.HOST_ENTRY), built.bound.contents
-        )
+        symbols = [variable.symbol for variable in built.bound.variables or ()]
+        entry, self._symbols = machine.load_object(built.code, retarget.HOST_ENTRY, *symbols)
+        super().__init__(entry, self._symbols, built.bound.contents)
         self.code = built.code
 
     @property
@@ -91,11 +92,13 @@ class Kernel(Launches):
 
     def read_variable(self, name: str, size: int) -> bytes:
         """Return the first bytes of a variable in the code, after all launches so far."""
-        raise UnsupportedError("host cannot reach a program's variables")
+        with self._turns:
+            return ctypes.string_at(self._symbols[name], size)
 
     def write_variable(self, name: str, data: bytes) -> None:
         """Set the first bytes of a variable in the code, after all launches so far."""
-        raise UnsupportedError("host cannot reach a program's variables")
+        with self._turns:
+            ctypes.memmove(self._symbols[name], data, len(data))
 
 
 def load(built: Built, kernel: str, device: Device) -> Kernel:

@@ -2,17 +2,18 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 from ...formats.base.errors import UsageError, within
+from ...formats.code.declared import Declared, Storage
 from ...formats.code.scalars import FLOAT, INTEGER, Contents, Slot
-from ...formats.code.spirv_module import SpirvModule
-from ..ir import bind
+from ...formats.sycl.values import DeviceGlobal
+from ..ir import bind, device_globals
 from ..ir.emit import Emitter
 from ..ir.graph import Graph
-from ..ir.module import accesses, generate, llvm, machine, rewrite
+from ..ir.module import accesses, declarations, generate, llvm, machine, rewrite
 from ..ir.module.index import Module
 from ..model import constants
 from ..model.image import Image
@@ -23,7 +24,7 @@ from ..system.isolate import isolated
 from ..system.output import write_file
 from .arguments import kept_positions
 from .bindings import Request
-from .ready import refuse_device_globals, set_constants
+from .ready import set_constants
 
 IR_CODES = ("bitcode", "ir")
 _Result = TypeVar("_Result")
@@ -38,6 +39,10 @@ class Bound(NamedTuple):
     has_state: bool  # whether a launch can leave something behind for the next
     absent: list[str]  # placeholders that the code does not have
     contents: list[Contents]  # for each parameter; empty if the code is not for a launch
+    declared: Sequence[Declared] = ()  # for each parameter; empty if the code records nothing
+    debug_names: Sequence[tuple[int, str]] = ()  # by position in the source
+    variables: Sequence[Storage] | None = None  # None if the code does not show them
+    positions: Sequence[int | None] = ()  # as `kept_positions` gives them, if the code has them
 
 
 def build_from_ir(
@@ -68,7 +73,7 @@ def build_from_ir(
 
 
 def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
-    parts = [(str(image.origin), *_module(wanted, image, loading)) for image in wanted.images]
+    parts = [(str(image.origin), *_module(wanted, image)) for image in wanted.images]
     _, module, emulated = parts[0]
     definitions, plug_ins = _definitions(wanted, module)
     if parts[1:] or plug_ins:
@@ -76,17 +81,38 @@ def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
     absent = bind.define_functions(module, definitions)
     parameters = bind.parameters(module, wanted.kernel)
     fixed = _fixed_arguments(wanted, parameters)
+    kernel = bind.kernel_of(module, wanted.kernel)
+    declared = declarations.declared(module, kernel)
+    names = sorted(declarations.debug_names(module, kernel).items())
+    positions = declarations.positions(module, kernel)
     bind.specialize(module, wanted.kernel, fixed)
-    roots = [bind.kernel_of(module, wanted.kernel).key]
+    roots = [kernel.key]
+    variables = None
     if loading:
-        bind.give_device_globals_storage(module)
+        variables = device_globals.expose(module, kernel.key, listed_variables(wanted))
     else:  # the host program may refer to these
         roots += Graph(module).visible_variables
     rewrite.allow_inlining(module)
     has_state = bind.has_state(module, wanted.kernel)
     text = bind.printed(module, roots)
     contents = _contents(module, wanted.kernel, text) if loading else []
-    return text, Bound(parameters, emulated, fixed, has_state, absent, contents)
+    return text, Bound(
+        parameters,
+        emulated,
+        fixed,
+        has_state,
+        absent,
+        contents,
+        declared,
+        names,
+        variables,
+        positions,
+    )
+
+
+def listed_variables(wanted: Request) -> dict[str, DeviceGlobal]:
+    """Return the device_globals in the properties of the images, by unique name."""
+    return dict(item for one in wanted.images for item in one.properties.device_globals.items())
 
 
 def _contents(module: Module, kernel: str, text: str) -> list[Contents]:
@@ -108,7 +134,7 @@ def _inlined(kernel: str, text: str) -> Module:
     return Module(compiler.text())
 
 
-def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes]:
+def _module(wanted: Request, image: Image) -> tuple[Module, bytes]:
     """Return the image as IR with its native constants frozen, and its buffer of emulated ones."""
     name = str(image.origin)
     if image.code in IR_CODES:
@@ -125,8 +151,6 @@ def _module(wanted: Request, image: Image, loading: bool) -> tuple[Module, bytes
         hint = ", and llvm-spirv is not on PATH to translate it" if image.code == "spirv" else ""
         raise UsageError(f"is {image.code}, not LLVM IR{hint}").at(name)
     ready = set_constants(wanted, image, freeze=True)
-    if loading:
-        refuse_device_globals(wanted, [SpirvModule(ready.code)])
     with within(name), tempfile.TemporaryDirectory() as folder:
         write_file(path := os.path.join(folder, "image.spv"), [ready.code])  # it reads no pipe
         options = ["-r", "--spirv-target-env=SPV-IR", "--spirv-builtin-format=function", "-o", "-"]

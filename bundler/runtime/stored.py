@@ -5,6 +5,7 @@ import json
 from collections.abc import Hashable
 from weakref import WeakKeyDictionary
 
+from ...formats.code.declared import Declared, Storage
 from ...formats.code.scalars import Contents, Slot
 from ...formats.sycl import properties
 from ..ir.module import machine
@@ -47,8 +48,15 @@ def _dump(built: Built) -> bytes:
 
 def _restore(stored: bytes) -> Built:
     line, _, code = stored.partition(b"\n")
-    parameters, emulated, fixed, has_state, absent, uses = json.loads(line)
+    parameters, emulated, fixed, has_state, absent, uses, *source = json.loads(line)
+    declared, names, variables, positions = source
     values = {int(position): bytes.fromhex(data) for position, data in fixed.items()}
     slots = [Slot(*slot) for slot in parameters]
     contents = [Contents(tuple(Slot(*slot) for slot in types), *rest) for types, *rest in uses]
-    return Built(code, Bound(slots, bytes.fromhex(emulated), values, has_state, absent, contents))
+    storages = variables and [
+        Storage(name, symbol, size, tuple(Slot(*slot) for slot in numbers), is_constant)
+        for name, symbol, size, numbers, is_constant in variables
+    ]
+    recorded = [Declared(*one) for one in declared], list(map(tuple, names)), storages, positions
+    bound = Bound(slots, bytes.fromhex(emulated), values, has_state, absent, contents, *recorded)
+    return Built(code, bound)

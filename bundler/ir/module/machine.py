@@ -11,11 +11,13 @@ import llvmlite.binding as llvm
 
 from ....formats.base.errors import UnsupportedError, UsageError
 from ....formats.base.region import Region
+from ....formats.code.declared import VARIABLE_PREFIX
 from ....formats.elf.symbols import SymbolTable
 from . import dialect, libcalls
 from .llvm import SPIRV_TRIPLE, Source, first_line, parse, set_up, target_of, verify_module
 
 VERSION: str = llvmlite.__version__
+_VISIBLE = ("llvm.", VARIABLE_PREFIX)
 _TARGET_INTRINSICS = ("llvm.nvvm.", "llvm.amdgcn.", "llvm.genx.", "llvm.spv.")
 
 # A worker that is forked while another thread is inside LLVM would wait for that thread for ever.
@@ -70,7 +72,7 @@ class Compiler:
                 if not any(b"noinline" in attributes.split() for attributes in function.attributes):
                     function.add_function_attribute("alwaysinline")
         for variable in () if self._generic else self._module.global_variables:
-            if not variable.is_declaration and not variable.name.startswith("llvm."):
+            if not variable.is_declaration and not variable.name.startswith(_VISIBLE):
                 variable.linkage = "internal"
         builder = llvm.create_pass_builder(self._machine, llvm.PipelineTuningOptions(speed_level=3))
         passes = _portable_passes() if self._generic else builder.getModulePassManager()

@@ -193,6 +193,12 @@ def with_storage(variable: Variable, size: int, types: Types) -> list[Variable]:
     ]
 
 
+def without_decorations(variable: Variable) -> Variable:
+    """Return the variable without its SPIR-V decorations, which may give it another name."""
+    text = re.sub(r", !spirv\.Decorations !\d+", "", variable.text)
+    return Variable(variable.key, text, variable.order)
+
+
 def _drop_from_groups(module: Module, attributes: re.Pattern[str]) -> None:
     for key, text in module.groups.items():
         kept = attributes.sub(r"\1", text)
