@@ -31,7 +31,8 @@ from .fences import Block, host_block
 from .opencl_arrays import shared_pointer
 from .opencl_launch import Kernel
 from .pipeline import Bound, build_from_ir, portable_code
-from .ready import refuse_device_globals, set_constants, translated
+from .ready import set_constants, translated
+from .spirv_kernel import lacks_storage, spirv_bound
 
 # The prefixes of built-ins that SPIR-V has no instruction for, and that the driver may define.
 _BUILT_INS = ("__spirv_", "__builtin_", "intel_", "llvm.")
@@ -106,7 +107,7 @@ def build(wanted: Request, device: Device) -> Built:
     """Bind the kernel as SPIR-V, and have the driver build a binary in another process."""
     _COMPILER.start()
     kernel = wanted.kernel
-    if wanted.edits_ir or not is_built_whole(wanted.images):
+    if wanted.edits_ir or not is_built_whole(wanted.images) or lacks_storage(wanted):
         code, bound = build_from_ir(wanted, partial(portable_code, kernel, "spirv"))
         modules = [SpirvModule(code)]
     else:
@@ -127,10 +128,8 @@ def _bound_spirv(wanted: Request) -> tuple[list[SpirvModule], Bound]:
     parts = [set_constants(wanted, image, freeze=True) for image in wanted.images]
     with within(short_name(wanted.kernel)):
         modules = [SpirvModule(part.code) for part in parts]
-        refuse_device_globals(wanted, modules)
-        has_state = any(module.has_variables() for module in modules)
-        parameters, contents = modules[0].parameters(wanted.kernel), _contents(wanted, modules[0])
-        return modules, Bound(parameters, parts[0].emulated, {}, has_state, [], contents)
+        contents = _contents(wanted, modules[0])
+        return modules, spirv_bound(wanted, modules, parts[0].emulated, contents)
 
 
 def _libraries(wanted: Request, device: Device) -> opencl_options.Libraries:

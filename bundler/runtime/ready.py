@@ -2,14 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...formats.base.errors import UnsupportedError, within
+from ...formats.base.errors import within
 from ...formats.code.spirv_module import SpirvModule
 from ..model import constants
 from ..model.image import Image
-from ..model.names import demangle
 from ..system import toolchain
 from ..system.output import write_file
 from .bindings import Request
@@ -35,22 +33,6 @@ def set_constants(wanted: Request, image: Image, freeze: bool = False) -> Ready:
         special = wanted.choice.constants.get(image, {})
         values = constants.by_id(image, defaults, wanted.constants, special)
         return Ready(module.with_constants(values, freeze), defaults, b"")
-
-
-def refuse_device_globals(wanted: Request, modules: Sequence[SpirvModule]) -> None:
-    """Raise if the kernel uses a device_global whose memory the SYCL runtime would allocate.
-
-    offbin gives such a variable its memory in IR, but cannot in SPIR-V. The modules are those of
-    `wanted.images`, or of some of them.
-    """
-    variables = (item for i in wanted.images for item in i.properties.device_globals.items())
-    if unbacked := {name for name, variable in variables if not variable.image_scope}:
-        for module in modules:
-            if used := unbacked.intersection(module.device_globals_used(wanted.kernel)):
-                raise UnsupportedError(
-                    f"the device_global {demangle(min(used))} needs the SYCL runtime, "
-                    "or an image of LLVM IR"
-                )
 
 
 def translated(translator: str, code: bytes) -> bytes:

@@ -11,6 +11,7 @@ from ..base.errors import FormatError
 from ..base.graph import reached
 from ..base.region import Region, align
 from . import spirv
+from .declared import Declared, Storage, is_range_type
 from .scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, UNTYPED, Contents, Slot
 from .spirv_functions import text_of
 
@@ -19,7 +20,7 @@ _TYPE_ARRAY, _TYPE_STRUCT, _TYPE_POINTER, _CONSTANT = 28, 30, 32, 43
 _SPEC_TRUE, _SPEC_FALSE, _SPEC_CONSTANT, _SPEC_COMPOSITE, _SPEC_OP = 48, 49, 50, 51, 52
 _FUNCTION, _PARAMETER, _FUNCTION_END, _DECORATE = 54, 55, 56, 71
 _SPEC_ID, _PACKED, _PARAMETER_ATTRIBUTE, _BY_VALUE = 1, 10, 38, 2
-_ALIGNMENT = 44
+_ALIGNMENT, _RUNTIME_ALIGNED = 44, 5940
 _HOST_ACCESS = (6147, 6188)  # the decoration of a device_global, in its two numberings
 _VARIABLE, _READ_ONLY, _LINKAGE, _EXPORT, _IMPORT = 59, 22, 41, 0, 1
 _WORKGROUP, _CROSS_WORKGROUP = 4, 5
@@ -83,20 +84,20 @@ class SpirvModule:
         return {text_of(w[2:]): w[1] for op, w in self._code if op == spirv.OP_ENTRY_POINT}
 
     @cached_property
-    def _signatures(self) -> dict[int, list[tuple[int, bool]]]:
-        """Each function's parameters: the type, and whether it is passed by value."""
+    def _signatures(self) -> dict[int, list[tuple[int, int, bool]]]:
+        """Each function's parameters: the id, the type, and whether it is passed by value."""
         by_value = {
             w[0]
             for op, w in self._code
             if op == _DECORATE and w[1:].tolist() == [_PARAMETER_ATTRIBUTE, _BY_VALUE]
         }
-        signatures: dict[int, list[tuple[int, bool]]] = {}
-        current: list[tuple[int, bool]] = []
+        signatures: dict[int, list[tuple[int, int, bool]]] = {}
+        current: list[tuple[int, int, bool]] = []
         for op, words in self._code:
             if op == _FUNCTION:
                 current = signatures.setdefault(words[1], [])
             elif op == _PARAMETER:
-                current.append((words[0], words[1] in by_value))
+                current.append((words[1], words[0], words[1] in by_value))
         return signatures
 
     @cached_property
@@ -138,16 +139,31 @@ class SpirvModule:
         """Return the types of a kernel's parameters."""
         if (function := self._entry_points.get(kernel)) is None:
             raise FormatError(f"the SPIR-V has no entry point {kernel}")
-        return [self._parameter(*one) for one in self._signatures.get(function, ())]
+        return [self._parameter(*one[1:]) for one in self._signatures.get(function, ())]
 
     def parameter_types(self, kernel: str) -> list[tuple[str, int | None]]:
         """Return the type of each of a kernel's parameters in words, and its size."""
         found: list[tuple[str, int | None]] = []
-        for type_id, by_value in self._signatures.get(self._entry_points.get(kernel, 0), ()):
+        for _, type_id, by_value in self._signatures.get(self._entry_points.get(kernel, 0), ()):
             op, words = self._types.get(type_id, (0, array("I")))
             value = words[2] if by_value and op == _TYPE_POINTER else type_id
             size = self._measure(value, 0)[0] if value in self._types else None
             found.append((self._type_name(value), size))
+        return found
+
+    def declared(self, kernel: str) -> list[Declared]:
+        """Return what the names and decorations record of each of a kernel's parameters."""
+        found = []
+        for own, type_id, by_value in self._signatures.get(self._entry_points.get(kernel, 0), ()):
+            size = self._parameter(type_id, by_value).size
+            found.append(
+                Declared(
+                    self._names.get(own, ""),
+                    (own, _RUNTIME_ALIGNED) in self._decorations,
+                    by_value and is_range_type(self._type_name(type_id)),
+                    None if size == 1 else size,  # a pointer of unknown type is one to bytes
+                )
+            )
         return found
 
     @cached_property
@@ -299,3 +315,29 @@ class SpirvModule:
         used = self._reached(self._entry_points.get(kernel))
         marked = ((t, w) for (t, kind), w in self._decorations.items() if kind in _HOST_ACCESS)
         return [text_of(words[1:]) for target, words in marked if target in used]
+
+    def device_globals(self, kernel: str) -> list[Storage]:
+        """Return the variables that `device_globals_used` names, as they lie in the code."""
+        used = set(self.device_globals_used(kernel))
+        marked = ((t, w) for (t, kind), w in self._decorations.items() if kind in _HOST_ACCESS)
+        names = {target: text_of(words[1:]) for target, words in marked}
+        found = []
+        for op, words in self._code:
+            if op == _VARIABLE and names.get(words[1]) in used:
+                kind, pointer = self._types.get(words[0], (0, words))
+                if kind == _TYPE_POINTER:
+                    name, size = names[words[1]], self._measure(pointer[2], 0)[0]
+                    is_constant = (words[1], _READ_ONLY) in self._decorations
+                    found.append(Storage(name, name, size, self._numbers(pointer[2]), is_constant))
+        return found
+
+    def _numbers(self, type_id: int) -> tuple[Slot, ...]:
+        """Return the types of the scalars within a type that has been measured."""
+
+        def members(outer: int) -> "array[int]":
+            op, words = self._types[outer]
+            is_sequence = op in (_TYPE_ARRAY, _TYPE_VECTOR)
+            return words[1:] if op == _TYPE_STRUCT else words[1 : 1 + is_sequence]
+
+        slots = {self._slot(inner) for inner in reached([type_id], members)}
+        return tuple(sorted(slot for slot in slots if slot.kind != STRUCT))

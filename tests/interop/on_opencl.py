@@ -88,10 +88,11 @@ def test_spirv_programs_never_share_variables():
 
 
 @on_both
-def test_device_global_in_spirv_is_refused(device):
+def test_device_global_in_spirv_gets_memory(device):
     fat = images("conditional/state.O2.bc", "source", emit="spirv")
-    with pytest.raises(offbin.UnsupportedError, match="device_global counter needs the SYCL"):
-        offbin.load(choose(fat, "State", device))
+    program = offbin.load(choose(fat, "State", device), constants={"A": 11, "B": 22})
+    assert output(program, 3, items=1) == [11, 22, 11]
+    assert program.variables["counter"].read() == 11
 
 
 def test_driver_error_is_one_line():
