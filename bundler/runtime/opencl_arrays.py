@@ -19,7 +19,12 @@ def _read_array(array: Any, stream: Any) -> tuple[Any, Hashable]:
 
 
 def _read_buffer(buffer: Any, stream: Any) -> tuple[Any, Hashable]:
-    return buffer, (None, buffer.size, True, 0)
+    return buffer, (buffer.size, buffer.flags)
+
+
+def _buffer_layout(traits: Any) -> Layout:
+    size, flags = traits
+    return Layout("", size, is_read_only=bool(flags & cl.mem_flags.READ_ONLY))
 
 
 def _read_shared(pointer: Any, stream: Any) -> tuple[Any, Hashable]:
@@ -37,7 +42,7 @@ def _layout(traits: Any) -> Layout:
 
 
 ARRAY = Adaptor(_read_array, _layout)
-BUFFER = Adaptor(_read_buffer, _layout)
+BUFFER = Adaptor(_read_buffer, _buffer_layout)
 SHARED = Adaptor(_read_shared, _layout)
 
 
