@@ -90,6 +90,8 @@ class Parameter(NamedTuple):
     def check_device_array(self, layout: Layout) -> None:
         """Raise a UsageError unless the kernel can use this memory as it is."""
         check_layout(layout, self.slot, self.contents)
+        if layout.is_read_only and self.contents.is_written:
+            raise UsageError("is read-only, but the kernel writes to it")
         if layout.alignment == 0:
             raise UsageError("is an array that has no memory")
         assumed = self.contents.alignment if self.slot.kind == BUFFER else 1

@@ -18,7 +18,7 @@ from ...formats.base.errors import UsageError
 from ..model.values import view_of
 from . import dlpack
 from .buffers import wrong_place
-from .cuda_driver import DriverError, activated, call
+from .cuda_driver import DriverError, call
 from .loaded import Adaptor, Layout
 
 LEGACY_STREAM = 1  # CU_STREAM_LEGACY, which libraries also call 0
@@ -91,16 +91,24 @@ def _layout_on(number: int, traits: tuple[str, Layout | None]) -> Layout | None:
 @cache
 def _torch(torch: Any, number: int) -> Library:
     def read(tensor: Any, stream: Any) -> tuple[int, tuple[Any, ...]]:
-        address, is_lazy = tensor.data_ptr(), tensor.is_conj() or tensor.is_neg()
-        shape = tensor.nbytes, tensor.is_contiguous(), address & -address
-        return address, (tensor.device, tensor.dtype, is_lazy, shape)
+        address = tensor.data_ptr()
+        return address, (
+            tensor.get_device() if tensor.is_cuda else tensor.device,  # a number is quicker
+            tensor.dtype,
+            tensor.is_conj() or tensor.is_neg(),
+            tensor.nbytes,
+            tensor.is_contiguous(),
+            address & -address,
+        )
 
     def layout(traits: tuple[Any, ...]) -> Layout | None:
-        device, dtype, is_lazy, (size, is_contiguous, alignment) = traits
+        device, dtype, is_lazy, size, is_contiguous, alignment = traits
         if is_lazy:
-            raise UsageError("is conjugated or negated only in name; resolve_conj().resolve_neg()")
-        kind = "rocm" if device.type == "cuda" and torch.version.hip else device.type
-        place = "host" if kind == "cpu" else f"{kind}:{device.index or 0}"
+            raise UsageError("is lazily conjugated or negated; use resolve_conj().resolve_neg()")
+        if isinstance(device, int):
+            place = f"{'rocm' if torch.version.hip else 'cuda'}:{device}"
+        else:
+            place = "host" if device.type == "cpu" else str(device)
         found = Layout(_torch_element(torch, dtype), size, is_contiguous, False, alignment)
         return _layout_on(number, (place, found))
 
@@ -120,7 +128,7 @@ def _torch_element(torch: Any, dtype: Any) -> str:
 def _cupy(cupy: Any, number: int) -> Library:
     def read(array: Any, stream: Any) -> tuple[int, tuple[Any, ...]]:
         memory = array.data
-        address, is_contiguous = memory.ptr, array.flags.c_contiguous
+        address, is_contiguous = memory.ptr, array._c_contiguous  # `flags` makes an object
         traits = memory.device_id, array.dtype, array.nbytes, is_contiguous, address & -address
         return address, traits
 
@@ -177,9 +185,8 @@ def _owner(address: int, number: int) -> int:
     """Return the GPU that holds some memory, or `number` if it moves to where it is used."""
     ask, keys = partial(call, driver.cuPointerGetAttribute), driver.CUpointer_attribute
     try:
-        with activated(number):
-            owner = int(ask(keys.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address))
-            moves = owner != number and ask(keys.CU_POINTER_ATTRIBUTE_IS_MANAGED, address)
+        owner = int(ask(keys.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address))
+        moves = owner != number and ask(keys.CU_POINTER_ATTRIBUTE_IS_MANAGED, address)
     except DriverError as error:
         raise UsageError(f"is not memory that CUDA knows: {error}") from None
     return number if moves else owner

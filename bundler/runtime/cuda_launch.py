@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import lru_cache, partial
 from types import NoneType
 from typing import Any
 
@@ -13,16 +12,18 @@ from ...formats.base.errors import UsageError
 from ...formats.base.region import align
 from .arguments import Local, distinct_buffers
 from .cuda_arrays import LEGACY_STREAM, library_of, protocol_adaptor, stream_handle
-from .cuda_driver import activated, call, primary_context
+from .cuda_driver import activated, call, failure, primary_context
 from .cuda_limits import geometry
 from .cuda_module import Module
 from .cuda_streams import is_capturing, keep_until_done, order
 from .fences import Placed
 from .loaded import Adaptor, Form, Launch
 from .parameters import Parameters
+from .plans import MAX_REMEMBERED
 from .ranges import Size3
 
 _LOCAL_ALIGNMENT = 128
+_COPIED = frozenset((memoryview, Placed))  # the forms that make a launch wait
 
 
 class Launches:
@@ -46,7 +47,9 @@ class Launches:
         streams = {at: self._current_streams.get(form) for at, form in adaptors.items()}
         currents = list(dict.fromkeys(filter(None, streams.values())))
         lent = [at for at, current in streams.items() if not current]
-        return _Launcher(self._module, self._function, forms, currents, lent, self._turns).launch
+        launcher = _Launcher(self._module, self._function, forms, currents, lent, self._turns)
+        is_plain = len(currents) == 1 and not lent and _COPIED.isdisjoint(forms)
+        return launcher.launch_again if is_plain else launcher.launch
 
 
 class _Launcher:
@@ -67,29 +70,39 @@ class _Launcher:
     ) -> None:
         self._module, self._function, self._turns = module, function, turns
         self._currents, self._lent = currents, lent
-        self._context = int(primary_context(module.number))
-        self._geometry = lru_cache(maxsize=1024)(partial(geometry, module.number, function))
-        self._copies = memoryview in forms or Placed in forms
+        self._copies = not _COPIED.isdisjoint(forms)
         self._has_arrays = bool(currents or lent)
         self._locals = [at for at, form in enumerate(forms) if form is Local]
         self._nulls = [at for at, form in enumerate(forms) if form is NoneType]
-        self._is_simple = len(currents) == 1 and not (lent or self._copies)
+        self._shapes: dict[tuple[Size3, Size3 | None, int], tuple[int, ...]] = {}
         self._spare: list[Parameters] = []  # a launch takes one, so threads need no lock
-        if self._has_arrays and not self._copies:
-            module.expect_pending_work()
 
-    def launch(self, values: Any, total: Size3, local: Size3 | None, stream: Any) -> None:
-        """Launch as `Launch` says. `values` is a list, in which addresses replace the arguments."""
-        if int(driver.cuCtxGetCurrent()[1] or 0) != self._context:
-            with activated(self._module.number):
-                self._launch_any(values, total, local, stream)
-        elif self._is_simple:
-            handle = self._currents[0]() if stream is None else stream_handle(stream)
-            self._enqueue(values, total, local, handle or LEGACY_STREAM)
-        else:
-            self._launch_any(values, total, local, stream)
+    def launch_again(
+        self, values: list[Any], total: Size3, local: Size3 | None, given: Any
+    ) -> None:
+        """Launch on one library's arrays with a single call, if nothing has to be prepared.
 
-    def _launch_any(self, values: list[Any], total: Size3, local: Size3 | None, given: Any) -> None:
+        The right context is nearly always current, and the driver refuses the launch if not.
+        """
+        stream = self._currents[0]() if given is None else stream_handle(given)
+        plain, shared = self._plain(values) if self._locals or self._nulls else (values, 0)
+        shape = self._shapes.get((total, local, shared))
+        if stream > LEGACY_STREAM and any(driver.cuStreamIsCapturing(stream)):
+            shape = None
+        if shape is None or self._submit(plain, shape, shared, stream or LEGACY_STREAM):
+            self.launch(values, total, local, given)
+
+    def launch(self, values: list[Any], total: Size3, local: Size3 | None, given: Any) -> None:
+        """Launch any arguments on the `given` stream, or else on that of the arrays."""
+        if int(call(driver.cuCtxGetCurrent)) == int(primary_context(self._module.number)):
+            self._launch_in_context(values, total, local, given)
+            return
+        with activated(self._module.number):
+            self._launch_in_context(values, total, local, given)
+
+    def _launch_in_context(
+        self, values: list[Any], total: Size3, local: Size3 | None, given: Any
+    ) -> None:
         lent = [values[at] for at in self._lent]
         for at, array in zip(self._lent, lent, strict=True):
             values[at] = array.address
@@ -100,7 +113,8 @@ class _Launcher:
         streams = dict.fromkeys([*first, *(array.stream for array in lent if array.stream)])
         stream, *others = streams or [LEGACY_STREAM]
         captured = any(map(is_capturing, streams if given is None else first))
-        if captured and self._copies:
+        waits = self._copies or (given is None and not self._has_arrays)
+        if captured and waits:
             raise UsageError("a graph is being captured, and cannot hold a copy of a host buffer")
         if captured and others and given is None:
             raise UsageError(
@@ -108,11 +122,13 @@ class _Launcher:
             )
         if others and not captured:  # a graph cannot wait for work outside it
             order(others, [stream])
-        if self._copies or (given is None and not self._has_arrays):
+        if waits:
             with self._turns:
                 self._copy_and_wait(values, total, local, stream)
             return
         self._module.expect_pending_work()
+        if captured:
+            self._module.pin()
         self._enqueue(values, total, local, stream)
         if others and not captured:
             order([stream], others)
@@ -142,31 +158,34 @@ class _Launcher:
                 driver.cuMemFree(pointer)
 
     def _enqueue(self, values: list[Any], total: Size3, local: Size3 | None, stream: int) -> None:
-        shared = 0
+        plain, shared = self._plain(values)
+        if (shape := self._shapes.get(key := (total, local, shared))) is None:
+            if len(self._shapes) >= MAX_REMEMBERED:
+                self._shapes.clear()
+            shape = self._shapes[key] = geometry(self._module.number, self._function, *key)
+        if status := self._submit(plain, shape, shared, stream):
+            raise failure("cuLaunchKernel", status)
+
+    def _plain(self, values: list[Any]) -> tuple[list[Any], int]:
+        """Return the values with numbers for null and local memory, and the size of the latter."""
+        plain, shared = values.copy(), 0
         for at in self._locals:  # each is an offset into the one block of shared memory
-            values[at], shared = shared, shared + align(values[at].size, _LOCAL_ALIGNMENT)
+            plain[at] = shared
+            shared += align(values[at].size, _LOCAL_ALIGNMENT)
         for at in self._nulls:
-            values[at] = 0
-        gx, gy, gz, x, y, z = self._geometry(total, local, shared)
-        if is_capturing(stream):
-            self._module.pin()
+            plain[at] = 0
+        return plain, shared
+
+    def _submit(self, values: list[Any], shape: tuple[int, ...], shared: int, stream: int) -> Any:
+        """Hand the launch to the driver, and return its status, which is 0 for success."""
         try:
             parameters = self._spare.pop()
         except IndexError:
             parameters = Parameters(values)
         parameters.pack(*values)
-        call(
-            driver.cuLaunchKernel,
-            self._function,
-            gx,
-            gy,
-            gz,
-            x,
-            y,
-            z,
-            shared,
-            stream,
-            parameters.address,
-            0,
+        gx, gy, gz, x, y, z = shape
+        (status,) = driver.cuLaunchKernel(
+            self._function, gx, gy, gz, x, y, z, shared, stream, parameters.address, 0
         )
         self._spare.append(parameters)
+        return status

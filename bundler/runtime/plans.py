@@ -68,7 +68,7 @@ class Plan:
             else:
                 for number, position, convert in self._others:
                     bound[position] = convert(given[number])
-                number = -1
+                number = -1  # no array turned out to be on the host
         except OffbinError as error:
             raise error.at(f"argument {number}") from None
         except EXPORT_ERRORS as error:

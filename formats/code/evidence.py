@@ -135,6 +135,7 @@ class Evidence:
 
     def __init__(self, declared: int | None) -> None:
         self.escapes = False  # into memory, where it cannot be followed
+        self.is_written = False
         self._declared = declared
         self._alignment = declared or 1
         self._stepped: set[Slot] = set()
@@ -172,7 +173,8 @@ class Evidence:
             types.add(Slot(INTEGER, self._declared))
             if self._declared > 1:
                 types.add(Slot(FLOAT, self._declared))
-        return Contents(tuple(sorted(types)), self._alignment, self.escapes and not types)
+        is_hidden = self.escapes and not types
+        return Contents(tuple(sorted(types)), self._alignment, is_hidden, self.is_written)
 
     def _is_cast(self, types: Set[Slot], declared: int) -> bool:
         """Return whether the source cast the pointer to a wider type, or to bytes."""

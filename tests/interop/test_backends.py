@@ -12,6 +12,7 @@ from support import ROOT
 KERNELS = "tests/bundler/runtime/test_kernels.py"
 BUILT_INS = "tests/bundler/runtime/test_builtins.py"
 SUPERVISED = "tests/bundler/runtime/test_supervised.py"
+ON_CUDA = ["tests/interop/on_cuda.py", "tests/interop/on_cuda_arrays.py"]
 WITH_SPIRV = {"OFFBIN_TEST_EMITS": "bitcode spirv"}
 
 
@@ -43,7 +44,7 @@ def test_opencl_without_llvm_spirv(dpcpp):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("tests", [KERNELS, BUILT_INS, SUPERVISED, "tests/interop/on_cuda.py"])
+@pytest.mark.parametrize("tests", [KERNELS, BUILT_INS, SUPERVISED, *ON_CUDA])
 def test_cuda(tests):
     if not any(device.backend == "cuda" for device in offbin.live_devices()):
         pytest.skip("there is no NVIDIA GPU")

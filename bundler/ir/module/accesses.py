@@ -122,6 +122,7 @@ class _Trace:
         elif opcode == "load":
             self._access(body, Operand(items[0], result), Flow.of_loaded, operands)
         elif opcode == "store" and (stored := Operand.parse(items[0])).value != pointer:
+            self.evidence.is_written = True
             self._access(body, stored, Flow.of_stored, operands)
         elif opcode in ("atomicrmw", "cmpxchg"):
             written = items[2 if opcode == "cmpxchg" else 1]
@@ -143,6 +144,7 @@ class _Trace:
         self.evidence.access(leaves, proof, _alignment(operands))
 
     def _atomic(self, body: Body, operation: str, written: Operand) -> None:
+        self.evidence.is_written = True
         if operation.startswith(_ATOMIC_SUMS):
             self.evidence.access(self._code.leaves(written.type), Proof.TYPE, _alignment(operation))
         else:
@@ -163,6 +165,7 @@ class _Trace:
                 if argument.value == pointer:
                     yield called, parameter
         elif callee.name.startswith("llvm.mem"):
+            self.evidence.is_written |= arguments[0].value == pointer
             for argument in arguments:
                 if argument.value == pointer:
                     self.evidence.align(_alignment(" ".join(argument.attributes)))
