@@ -149,7 +149,7 @@ class Signature:
             for position, slot in enumerate(parameters)
         ]
         self.constants = memoryview(emulated) if emulated else None
-        source = kept_positions(image, kernel, len(parameters))
+        source = self.source = [*bound.positions] or kept_positions(image, kernel, len(parameters))
         # The compiler appends one argument to a kernel that reads specialization constants.
         last = None if not source or source[-1] is None else parameters[-1]
         appended = bool(source and image.properties.spec_constants) and (
@@ -161,8 +161,8 @@ class Signature:
         if not emulated:
             forms.append(source)
         forms += [[position for position in form if position is not None] for form in forms]
-        self._forms = {len(form): form for form in reversed(forms)}
-        self._usual = len(forms[0])
+        self.forms = {len(form): form for form in reversed(forms)}
+        self.usual = forms[0]
 
     def bind(self, given: Sequence[Any]) -> list[Argument]:
         """Return the checked value for each parameter of the code, from host arguments."""
@@ -176,10 +176,9 @@ class Signature:
         """Return the caller's number for each position in the code, when `count` are given.
 
         A caller gives all the arguments of the source, or only those that the compiler kept.
+        `SourceCall` has refused any other count.
         """
-        if count not in self._forms:
-            raise UsageError(f"takes {self._usual} arguments, but {count} were given")
-        return {place: index for index, place in enumerate(self._forms[count]) if place is not None}
+        return {place: index for index, place in enumerate(self.forms[count]) if place is not None}
 
 
 def distinct_buffers(arguments: Sequence[Argument]) -> tuple[list[memoryview], dict[int, int]]:

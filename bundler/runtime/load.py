@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from numbers import Integral
 from typing import Any
 
-from ...formats.base.errors import OffbinError, within
+from ...formats.base.errors import OffbinError, UsageError, within
 from ..model.names import short_name
 from ..resolving.resolution import Resolution
 from ..targets.device import Device
@@ -16,6 +16,8 @@ from .backends import Backend, Built, backend_of
 from .bindings import Functions, Request, Transform, request
 from .plans import MAX_REMEMBERED, Plan
 from .ranges import Extent, Size3, launch_range
+from .source_call import SourceCall
+from .variables import Variables
 
 _MAX_IN_MEMORY = 256
 _UNCHANGING = (Integral, tuple, type(None))
@@ -31,18 +33,26 @@ class Program:
     Attributes:
         kernel: the kernel's mangled name.
         device: the live device that it runs on.
-        parameters: the kind and size of each parameter that the built code takes.
+        parameters: the kind and size of each parameter that the built code takes. It prints
+            as the signature in the source.
     """
 
-    def __init__(self, wanted: Request, built: Built, device: Device) -> None:
+    def __init__(self, wanted: Request, built: Built, device: Device, context: Any = None) -> None:
         self.kernel, self.device = wanted.kernel, device
         bound = built.bound
-        self.parameters = tuple(bound.parameters)
         self._name = short_name(wanted.kernel)
         self._required = wanted.choice.requirements.work_group_size
         self._signature = Signature(wanted.images[0], wanted.kernel, bound, device.name)
+        self._source = SourceCall(self.kernel, bound, self._signature)
+        self.parameters, self._plain = self._source.parameters, self._source.plain
+        self._storages = bound.variables
         self._alignments = [contents.alignment for contents in bound.contents]
-        self._loaded = backend_of(device.backend).load(built, wanted.kernel, device)
+        if context is None:
+            self._loaded = backend_of(device.backend).load(built, wanted.kernel, device)
+        else:
+            from . import opencl
+
+            self._loaded = opencl.load(built, wanted.kernel, device, context)
         self._plans: dict[tuple[type, ...], Plan] = {}
         self._ranges: dict[Hashable, tuple[Size3, Size3 | None]] = {}
 
@@ -59,8 +69,18 @@ class Program:
         """The linked code: what CuPy's `RawModule` loads on `cuda`, and SPIR-V on `opencl`."""
         return self._loaded.code
 
+    @property
+    def variables(self) -> Variables:
+        """The device_globals that the kernel uses, by name, each with `read` and `write`."""
+        return Variables(self._storages, self._loaded)
+
     def launch(
-        self, items: Extent, *arguments: Any, group: Extent | None = None, stream: Any = None
+        self,
+        items: Extent,
+        *arguments: Any,
+        group: Extent | None = None,
+        stream: Any = None,
+        **captures: Any,
     ) -> None:
         """Run the kernel. With a host buffer this waits, and with device arrays alone it does not.
 
@@ -68,17 +88,21 @@ class Program:
             items: the number of work-items, as one to three sizes in SYCL's order.
             *arguments: those of the source, or only those that the compiler kept. Each is a
                 number, the bytes of a structure, a buffer such as a numpy array, an array in the
-                device's memory, None for a null pointer, or a `Local`.
+                device's memory, None for a null pointer, or a `Local`. An accessor is one array.
             group: the work-group size. The default is what the kernel requires, or else the back
                 end's choice.
             stream: a CUDA stream of any library or its handle, or a pyopencl queue. The default is
                 that of the arrays.
+            **captures: further arguments by name. `stream_` is a capture called `stream`.
 
         Raises:
             UsageError: an argument or the range does not suit the kernel, or the kernel writes
                 to a read-only buffer.
             OffbinError: the driver reports a failure.
         """
+        if captures or len(arguments) not in self._plain:
+            self._source.call(self.launch, items, arguments, captures, group=group, stream=stream)
+            return
         try:
             types = tuple(map(type, arguments))
             plan = self._plans.get(types) or self._plan(types, arguments)
@@ -105,13 +129,25 @@ class Program:
         return checked
 
     def launch_fenced(
-        self, side: fences.Side, items: Extent, arguments: Sequence[Any], group: Extent | None
+        self,
+        side: fences.Side,
+        items: Extent,
+        arguments: Sequence[Any],
+        group: Extent | None,
+        captures: Mapping[str, Any] | None = None,
     ) -> None:
         """Launch with one side of each buffer, which must be writable, against unmapped memory.
 
         A kernel that crosses it ends the process or the device's context, so only `supervised`
         calls this.
         """
+        if captures or len(arguments) not in self._plain:
+
+            def launch(items: Extent, *spelled: Any) -> None:
+                self.launch_fenced(side, items, spelled, group)
+
+            self._source.call(launch, items, arguments, captures or {})
+            return
         backend = backend_of(self.device.backend)
         with within(self._name), ExitStack() as stack:
             bound = self._signature.bind(arguments)
@@ -134,6 +170,7 @@ def load(
     functions: Functions | None = None,
     arguments: Mapping[int, Any] | None = None,
     transform: Transform | None = None,
+    context: Any = None,
 ) -> Program:
     """Link and build a kernel for a live device, or take it from the cache.
 
@@ -146,6 +183,8 @@ def load(
             argument in the source.
         transform: a function that edits the bound module, an llvmlite `ModuleRef`, or returns
             another. A build with a transform is never cached.
+        context: on `opencl`, the one pyopencl context that the program runs in. The default is
+            the context of each launch's arrays.
 
     Returns:
         The program, ready to launch.
@@ -158,11 +197,15 @@ def load(
     wanted = request(choice, constants, functions, arguments, transform)
     device = choice.device if choice.device.backend else Device.named("host")
     backend = backend_of(device.backend)
+    if context is not None and device.backend != "opencl":
+        raise UsageError(f"a context is for OpenCL devices, not for {device.name}")
     if transform is not None:  # no key can hold what a function does
         built = backend.build(wanted, device)
-        program = Program(wanted, built, device)
+        program = Program(wanted, built, device, context)
     else:
         built, program = _cached(wanted, backend, device)
+        if context is not None:  # the shared program serves any context
+            program = Program(wanted, built, device, context)
     wanted.warn_of_unused(built.bound.absent)
     return program
 

@@ -182,6 +182,14 @@ def test_variables_stay_in_one_context(queue):
     assert array.get().tolist() == [3]
 
 
+def test_a_program_keeps_the_context_of_its_load(queue):
+    program, array = load(images(ADD), context=queue.context), on(queue, 1, 2)
+    program.function(queue, (2,), None, array.data, array.data, np.int32(5)).wait()
+    assert array.get().tolist() == [6, 7]
+    with pytest.raises(offbin.UsageError, match="it was loaded for another"):
+        program.launch(1, ints(0), on(new_queue(), 0), 1)
+
+
 def test_threads_share_a_program_and_leave_the_warning_filters(add):
     def work(number):
         array, own = on(new_queue(), 0), load(images(ADD), arguments={2: number})

@@ -12,6 +12,7 @@ from support import ROOT
 KERNELS = "tests/bundler/runtime/test_kernels.py"
 BUILT_INS = "tests/bundler/runtime/test_builtins.py"
 SUPERVISED = "tests/bundler/runtime/test_supervised.py"
+SOURCE = "tests/bundler/runtime/test_source.py"
 ON_CUDA = ["tests/interop/on_cuda.py", "tests/interop/on_cuda_arrays.py"]
 WITH_SPIRV = {"OFFBIN_TEST_EMITS": "bitcode spirv"}
 
@@ -23,7 +24,7 @@ def passes(device, env, *arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("tests", [KERNELS, SUPERVISED, "tests/interop/on_opencl.py"])
+@pytest.mark.parametrize("tests", [KERNELS, SOURCE, SUPERVISED, "tests/interop/on_opencl.py"])
 def test_opencl(dpcpp, tests):
     passes("opencl:0", {**dpcpp.env, **WITH_SPIRV}, tests, "-k", "not OnHost")
 
@@ -44,7 +45,7 @@ def test_opencl_without_llvm_spirv(dpcpp):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("tests", [KERNELS, BUILT_INS, SUPERVISED, *ON_CUDA])
+@pytest.mark.parametrize("tests", [KERNELS, SOURCE, BUILT_INS, SUPERVISED, *ON_CUDA])
 def test_cuda(tests):
     if not any(device.backend == "cuda" for device in offbin.live_devices()):
         pytest.skip("there is no NVIDIA GPU")
