@@ -252,3 +252,12 @@ def test_threads_share_a_program(twice):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(double, arrays)) == [start * 2.0**100 for start in range(8)]
+
+
+@pytest.mark.parametrize("make", [MAKERS["torch"], cupy.asarray, on_numba])
+def test_an_accessor_is_one_device_array(make):
+    fat = images("load/source.named.bc", "source")
+    names = (name for image in fat.images for name in image.kernels)
+    program = load(fat, next(one for one in names if "5Plane" in one and "wrapper" not in one))
+    program.launch((2, 3), out=(out := make(np.zeros((2, 3), "i4"))))
+    assert cupy.asarray(out).tolist() == [[0, 10, 20], [100, 110, 120]]

@@ -165,7 +165,7 @@ def test_built_code_takes_arrays_where_a_pointer_fits(mock, current, memory):
         launch = mock.launch()
         assert launch["parameters"][0] == factor.tobytes()
         assert addresses(launch)[1:] == [memory + 4, memory]
-    with pytest.raises(offbin.UsageError, match="argument 0: is 4 bytes, but a CupyArray"):
+    with pytest.raises(offbin.UsageError, match="argument 0: is f32, but a CupyArray"):
         program.launch(4, *[CupyArray(memory)] * 3)
 
 
