@@ -17,21 +17,25 @@ from .module.types import Shape, Types
 _HOST_ACCESS = (6147, 6188)  # SPIR-V's decoration of a device_global, in its two numberings
 
 
-def expose(module: Module, kernel: str, listed: Mapping[str, DeviceGlobal]) -> list[Storage]:
+def expose(module: Module, kernel: str, listed: Mapping[str, DeviceGlobal]) -> list[Storage] | None:
     """Give each device_global that the kernel reaches its memory, under a visible symbol.
 
     The optimizer must then assume that others read and write it. `kernel` is a key, and `listed`
     is what the images' properties say, which is all that is left after a trip through SPIR-V.
+    The result is None if they lack one, as a `.spv` file without its `.prop` does.
     """
     types = Types(module)
     found: list[Storage] = []
+    are_known = True
     reached = Graph(module).reach([kernel])
     for key in sorted(key for key, entity in reached.items() if isinstance(entity, Variable)):
         variable = module.globals[key]
         assert isinstance(variable, Variable)
-        if not variable.is_definition or not (facts := _facts(module, variable, listed)):
+        name, facts = _facts(module, variable, listed)
+        if not variable.is_definition or facts is None:
+            are_known = are_known and not name
             continue
-        name, (size, image_scope) = facts
+        size, image_scope = facts
         numbers: tuple[Slot, ...] = ()
         with suppress(UnsupportedError):  # the type is too large to lay out
             shape = types.shape(variable.type)
@@ -47,13 +51,13 @@ def expose(module: Module, kernel: str, listed: Mapping[str, DeviceGlobal]) -> l
         module.put(rewrite.without_decorations(memory).with_linkage(""))
         module.rename({memory.key: generate.key_of(symbol)})
         found.append(Storage(name, symbol, size, numbers, variable.is_constant))
-    return found
+    return found if are_known else None
 
 
 def _facts(
     module: Module, variable: Variable, listed: Mapping[str, DeviceGlobal]
-) -> tuple[str, DeviceGlobal] | None:
-    """Return a device_global's unique name, size and scope; None for any other variable."""
+) -> tuple[str, DeviceGlobal | None]:
+    """Return a device_global's unique name, and its size and scope. Others have no name."""
     attributes = module.attributes(variable)
     if features.DEVICE_GLOBAL_SIZE in attributes:
         size = features.attribute_number(module, variable, features.DEVICE_GLOBAL_SIZE) or 0
@@ -61,8 +65,8 @@ def _facts(
         return attributes.get("sycl-unique-id", variable.name), DeviceGlobal(size, scoped)
     for decoration in module.metadata(variable, "spirv.Decorations") or ():
         if isinstance(decoration, tuple) and decoration[2:] and decoration[0] in _HOST_ACCESS:
-            return (name, listed[name]) if (name := decoration[2]) in listed else None
-    return None
+            return decoration[2], listed.get(decoration[2])
+    return "", None
 
 
 def _numbers(shape: Shape) -> set[Slot]:

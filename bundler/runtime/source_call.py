@@ -40,14 +40,16 @@ class SourceCall:
         usual, spelled = lists.usual, lists.forms
         self._kernel, self._bound, self._usual, self._spelled = kernel, bound, usual, spelled
         self._all = [one for one in captures_of(bound, lists.source) if one.place < len(usual)]
-        self._user_range = self._all.pop(0) if is_rounded(kernel) and self._all else None
+        has_accessors = any(capture.accessor for capture in self._all)
+        # Without an accessor, such a wrapper takes the whole lambda as one structure.
+        self._user_range = self._all.pop(0) if has_accessors and is_rounded(kernel) else None
         self._kept = [capture for capture in self._all if capture.type]
         self._forms: dict[int, list[Capture]] = {}
-        if self._user_range or any(capture.accessor for capture in self._kept):
+        if has_accessors:
             self._forms = {len(form): form for form in (*_source_forms(self._all), self._kept)}
         self._orders: dict[tuple[Any, ...], list[Capture]] = {}
         self.parameters = Parameters(bound.parameters, f"({', '.join(map(str, self._kept))})")
-        self.plain = frozenset({*spelled} - {*self._forms} | {len(usual)})
+        self.plain = frozenset(spelled.keys() - self._forms.keys())
 
     def call(
         self,
@@ -115,13 +117,13 @@ class SourceCall:
 
     def _wrong_count(self, count: int) -> str:
         usual, cause = self._usual, f"arguments, but {count} were given"
-        if self._user_range:
-            return (
-                f"takes {len(self._kept)} {cause}: {self.parameters}; it is parallel_for's wrapper "
-                "for rounded ranges, and the kernel that it wraps takes each capture by itself"
-            )
         if self._forms:
             return f"takes {len(self._kept)} {cause}: {self.parameters}"
+        if is_rounded(self._kernel):
+            return (
+                f"takes {len(usual)} {cause}; it is parallel_for's wrapper for rounded ranges, "
+                "so launch the kernel that it wraps"
+            )
         maybe = (possible_accessor(self._bound, usual, place) for place in range(len(usual)))
         if any(one and one.parts for one in maybe):
             cause += "; the code marks no accessor, so give each as *offbin.accessor(array)"

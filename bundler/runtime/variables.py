@@ -107,7 +107,9 @@ class Variables(Mapping[str, Variable]):
 
     def __init__(self, storages: Sequence[Storage] | None, loaded: Loaded) -> None:
         if storages is None:
-            raise UnsupportedError("variables are found only in LLVM IR and SPIR-V")
+            raise UnsupportedError(
+                "variables are found only in LLVM IR, and in SPIR-V with its properties"
+            )
         self._by_unique_name = {one.name: Variable(one, loaded) for one in storages}
 
     def __repr__(self) -> str:
