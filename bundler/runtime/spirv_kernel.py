@@ -18,8 +18,13 @@ def spirv_bound(
     main, kernel = modules[0], wanted.kernel
     has_state = any(module.has_variables() for module in modules)
     variables = {one.name: one for module in modules for one in module.device_globals(kernel)}
+    used = {name for module in modules for name in module.device_globals_used(kernel)}
+    # Only the properties tell whether a variable holds its value or a pointer to it.
+    are_known = used <= variables.keys() & listed_variables(wanted).keys()
     bound = Bound(main.parameters(kernel), emulated, {}, has_state, [], contents)
-    return bound._replace(declared=main.declared(kernel), variables=list(variables.values()))
+    return bound._replace(
+        declared=main.declared(kernel), variables=list(variables.values()) if are_known else None
+    )
 
 
 def lacks_storage(wanted: Request) -> bool:
