@@ -1,7 +1,5 @@
 """From a request to one bound module of LLVM IR, which a back end or `link` then finishes."""
 
-import os
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -21,10 +19,9 @@ from ..model.names import short_name
 from ..model.values import encode
 from ..system import toolchain
 from ..system.isolate import isolated
-from ..system.output import write_file
 from .arguments import kept_positions
 from .bindings import Request
-from .ready import set_constants
+from .ready import set_constants, translated
 
 IR_CODES = ("bitcode", "ir")
 _Result = TypeVar("_Result")
@@ -151,10 +148,8 @@ def _module(wanted: Request, image: Image) -> tuple[Module, bytes]:
         hint = ", and llvm-spirv is not on PATH to translate it" if image.code == "spirv" else ""
         raise UsageError(f"is {image.code}, not LLVM IR{hint}").at(name)
     ready = set_constants(wanted, image, freeze=True)
-    with within(name), tempfile.TemporaryDirectory() as folder:
-        write_file(path := os.path.join(folder, "image.spv"), [ready.code])  # it reads no pipe
-        options = ["-r", "--spirv-target-env=SPV-IR", "--spirv-builtin-format=function", "-o", "-"]
-        bitcode = toolchain.run([translator, *options, path])
+    with within(name):
+        bitcode = translated(translator, ready.code)
     return bind.read([(name, bitcode)]), ready.emulated
 
 
