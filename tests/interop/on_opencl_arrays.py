@@ -190,6 +190,25 @@ def test_a_program_keeps_the_context_of_its_load(queue):
         program.launch(1, ints(0), on(new_queue(), 0), 1)
 
 
+def test_a_variable_written_first_follows_the_program_to_its_context(queue):
+    fat = images("conditional/state.O2.bc", "source")
+    program, out = load(fat, "State", constants={"A": 11, "B": 22}), on(queue, 0, 0, 0)
+    program.variables["counter"].write(100)
+    for _ in range(3):
+        program.launch(1, out)
+    assert program.variables["counter"].read() == 133
+
+
+def test_a_read_only_buffer_is_only_read(add, queue):
+    array = on(queue, 0)
+    flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+    buffer = cl.Buffer(queue.context, flags, hostbuf=ints(4))
+    add.launch(1, array, buffer, 1)
+    assert array.get().tolist() == [5]
+    with pytest.raises(offbin.UsageError, match="argument 0: is read-only"):
+        add.launch(1, buffer, array, 1)
+
+
 def test_threads_share_a_program_and_leave_the_warning_filters(add):
     def work(number):
         array, own = on(new_queue(), 0), load(images(ADD), arguments={2: number})
