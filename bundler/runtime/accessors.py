@@ -64,7 +64,7 @@ def packed(extents: tuple[int, ...]) -> bytes:
     """Return one to three numbers as a sycl::range or a sycl::id."""
     try:
         return _RANGES[len(extents)](*extents)
-    except (KeyError, struct.error):
+    except (KeyError, TypeError, struct.error):
         raise UsageError(f"a range is one to three sizes, not {extents}") from None
 
 

@@ -93,6 +93,8 @@ def test_pointer_before_ranges_is_no_accessor(build, emit):
 
 def test_ranges_by_name_are_numbers():
     assert output(kernel("Lookalike"), 1, a=1, b=(2,), c=3) == PRINTED["Lookalike"]
+    with pytest.raises(UsageError, match="argument a: a range is one to three sizes"):
+        output(kernel("Lookalike"), 1, a=ints(1, 0), b=2, c=3)
 
 
 @marked
