@@ -22,6 +22,7 @@ from .cuda_driver import DriverError, call
 from .loaded import Adaptor, Layout
 
 LEGACY_STREAM = 1  # CU_STREAM_LEGACY, which libraries also call 0
+_WIDEST_FLOAT = 8
 _INTERFACE = "__cuda_array_interface__"
 
 
@@ -91,12 +92,13 @@ def _layout_on(number: int, traits: tuple[str, Layout | None]) -> Layout | None:
 @cache
 def _torch(torch: Any, number: int) -> Library:
     def read(tensor: Any, stream: Any) -> tuple[int, tuple[Any, ...]]:
-        address = tensor.data_ptr()
+        address, dtype, size = tensor.data_ptr(), tensor.dtype, tensor.nbytes
         return address, (
             tensor.get_device() if tensor.is_cuda else tensor.device,  # a number is quicker
-            tensor.dtype,
-            tensor.is_conj() or tensor.is_neg(),
-            tensor.nbytes,
+            dtype,
+            # Only the imaginary part of a conjugate is negated, and two of those have a gap.
+            tensor.is_conj() if dtype.is_complex else size <= _WIDEST_FLOAT and tensor.is_neg(),
+            size,
             tensor.is_contiguous(),
             address & -address,
         )
@@ -113,7 +115,8 @@ def _torch(torch: Any, number: int) -> Library:
         return _layout_on(number, (place, found))
 
     # The public `current_stream` makes an object, in several microseconds. Triton calls this too.
-    return Library(Adaptor(read, layout), lambda: torch._C._cuda_getCurrentRawStream(number))
+    current = getattr(torch._C, "_cuda_getCurrentRawStream", int)  # a build for CPUs needs none
+    return Library(Adaptor(read, layout), partial(current, number))
 
 
 def _torch_element(torch: Any, dtype: Any) -> str:

@@ -1,8 +1,9 @@
 """Launches on NVIDIA GPUs."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache, partial
 from types import NoneType
 from typing import Any
 
@@ -12,7 +13,7 @@ from ...formats.base.errors import UsageError
 from ...formats.base.region import align
 from .arguments import Local, distinct_buffers
 from .cuda_arrays import LEGACY_STREAM, library_of, protocol_adaptor, stream_handle
-from .cuda_driver import activated, call, failure, primary_context
+from .cuda_driver import activated, call, primary_context
 from .cuda_limits import geometry
 from .cuda_module import Module
 from .cuda_streams import is_capturing, keep_until_done, order
@@ -23,6 +24,8 @@ from .plans import MAX_REMEMBERED
 from .ranges import Size3
 
 _LOCAL_ALIGNMENT = 128
+_Call = tuple[Parameters, tuple[Any, ...]]  # a block, and cuLaunchKernel's arguments with it
+_STREAM = 8  # the stream's place among them
 _COPIED = frozenset((memoryview, Placed))  # the forms that make a launch wait
 
 
@@ -49,7 +52,7 @@ class Launches:
         lent = [at for at, current in streams.items() if not current]
         launcher = _Launcher(self._module, self._function, forms, currents, lent, self._turns)
         is_plain = len(currents) == 1 and not lent and _COPIED.isdisjoint(forms)
-        return launcher.launch_again if is_plain else launcher.launch
+        return launcher.shortcut() if is_plain else launcher.launch
 
 
 class _Launcher:
@@ -74,23 +77,38 @@ class _Launcher:
         self._has_arrays = bool(currents or lent)
         self._locals = [at for at, form in enumerate(forms) if form is Local]
         self._nulls = [at for at, form in enumerate(forms) if form is NoneType]
-        self._shapes: dict[tuple[Size3, Size3 | None, int], tuple[int, ...]] = {}
+        self._geometry = lru_cache(MAX_REMEMBERED)(partial(geometry, module.number, function))
         self._spare: list[Parameters] = []  # a launch takes one, so threads need no lock
 
-    def launch_again(
-        self, values: list[Any], total: Size3, local: Size3 | None, given: Any
-    ) -> None:
-        """Launch on one library's arrays with a single call, if nothing has to be prepared.
+    def shortcut(self) -> Launch:
+        """Return the launch for one library's arrays, where a repeat is one call of the driver.
 
-        The right context is nearly always current, and the driver refuses the launch if not.
+        The right context is nearly always current, and the driver refuses the launch if it is not.
         """
-        stream = self._currents[0]() if given is None else stream_handle(given)
-        plain, shared = self._plain(values) if self._locals or self._nulls else (values, 0)
-        shape = self._shapes.get((total, local, shared))
-        if stream > LEGACY_STREAM and any(driver.cuStreamIsCapturing(stream)):
-            shape = None
-        if shape is None or self._submit(plain, shape, shared, stream or LEGACY_STREAM):
-            self.launch(values, total, local, given)
+        (current,), plain = self._currents, self._plain if self._locals or self._nulls else None
+        submit, ask_if_capturing = driver.cuLaunchKernel, driver.cuStreamIsCapturing
+        calls: dict[Hashable, _Call] = {}
+
+        def launch(values: list[Any], total: Size3, local: Size3 | None, given: Any) -> None:
+            stream = current() if given is None else stream_handle(given)
+            numbers, shared = plain(values) if plain else (values, 0)
+            made = calls.pop(key := (total, local, shared, stream), None)  # other threads miss it
+            if made:
+                parameters, arguments = made
+                parameters.pack(*numbers)
+                is_unusual = stream > LEGACY_STREAM and any(ask_if_capturing(arguments[_STREAM]))
+                if is_unusual or submit(*arguments)[0]:
+                    made = None
+            if not made:
+                self.launch(values, total, local, given)
+                made = self._call(
+                    Parameters(numbers), total, local, shared, stream or LEGACY_STREAM
+                )
+                if len(calls) >= MAX_REMEMBERED:
+                    calls.clear()
+            calls[key] = made
+
+        return launch
 
     def launch(self, values: list[Any], total: Size3, local: Size3 | None, given: Any) -> None:
         """Launch any arguments on the `given` stream, or else on that of the arrays."""
@@ -158,13 +176,20 @@ class _Launcher:
                 driver.cuMemFree(pointer)
 
     def _enqueue(self, values: list[Any], total: Size3, local: Size3 | None, stream: int) -> None:
-        plain, shared = self._plain(values)
-        if (shape := self._shapes.get(key := (total, local, shared))) is None:
-            if len(self._shapes) >= MAX_REMEMBERED:
-                self._shapes.clear()
-            shape = self._shapes[key] = geometry(self._module.number, self._function, *key)
-        if status := self._submit(plain, shape, shared, stream):
-            raise failure("cuLaunchKernel", status)
+        numbers, shared = self._plain(values)
+        try:
+            parameters = self._spare.pop()
+        except IndexError:
+            parameters = Parameters(numbers)
+        parameters.pack(*numbers)
+        call(driver.cuLaunchKernel, *self._call(parameters, total, local, shared, stream)[1])
+        self._spare.append(parameters)
+
+    def _call(
+        self, parameters: Parameters, total: Size3, local: Size3 | None, shared: int, stream: int
+    ) -> _Call:
+        sizes, handle = self._geometry(total, local, shared), driver.CUstream(stream)
+        return parameters, (self._function, *sizes, shared, handle, parameters.address, 0)
 
     def _plain(self, values: list[Any]) -> tuple[list[Any], int]:
         """Return the values with numbers for null and local memory, and the size of the latter."""
@@ -175,17 +200,3 @@ class _Launcher:
         for at in self._nulls:
             plain[at] = 0
         return plain, shared
-
-    def _submit(self, values: list[Any], shape: tuple[int, ...], shared: int, stream: int) -> Any:
-        """Hand the launch to the driver, and return its status, which is 0 for success."""
-        try:
-            parameters = self._spare.pop()
-        except IndexError:
-            parameters = Parameters(values)
-        parameters.pack(*values)
-        gx, gy, gz, x, y, z = shape
-        (status,) = driver.cuLaunchKernel(
-            self._function, gx, gy, gz, x, y, z, shared, stream, parameters.address, 0
-        )
-        self._spare.append(parameters)
-        return status

@@ -9,6 +9,7 @@ from cuda.bindings import driver
 
 from ...formats.base.errors import OffbinError
 from .cuda_driver import activated
+from .cuda_streams import beside_captures
 
 _MAX_RETIRED = 16
 _retired: defaultdict[int, list[Any]] = defaultdict(list)  # by the device's number
@@ -47,7 +48,7 @@ def _release(number: int, handle: Any, may_be_busy: list[bool]) -> None:
 
 def _unload(number: int, handles: list[Any], wait: bool) -> None:
     # After a crash on the GPU, or in a forked process, there is nothing left to unload.
-    with suppress(OffbinError), activated(number):
+    with suppress(OffbinError), activated(number), beside_captures():
         if wait:
             driver.cuCtxSynchronize()
         for handle in handles:

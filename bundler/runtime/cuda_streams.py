@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
@@ -20,6 +20,17 @@ _EVENT_FLAGS = int(_EVENTS.CU_EVENT_DISABLE_TIMING) | int(_EVENTS.CU_EVENT_BLOCK
 def is_capturing(stream: int) -> bool:
     """Return whether the stream's work goes into a graph, and does not run now."""
     return stream != LEGACY_STREAM and bool(call(driver.cuStreamIsCapturing, stream))
+
+
+@contextmanager
+def beside_captures() -> Iterator[None]:
+    """Let this thread wait and free, which would else break any graph that is being captured."""
+    exchange, modes = driver.cuThreadExchangeStreamCaptureMode, driver.CUstreamCaptureMode
+    before = call(exchange, modes.CU_STREAM_CAPTURE_MODE_RELAXED)
+    try:
+        yield
+    finally:
+        exchange(before)
 
 
 def order(earlier: Iterable[int], later: Iterable[int]) -> None:
@@ -53,17 +64,16 @@ def _pending(process: int) -> "SimpleQueue[tuple[int, Any, object]]":
     queue: SimpleQueue[tuple[int, Any, object]] = SimpleQueue()
 
     def drop_in_turn() -> None:
-        # In any other mode, this thread's waits would break a graph that another one captures.
-        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        driver.cuThreadExchangeStreamCaptureMode(relaxed)
-        while True:
-            _wait(*queue.get())
+        with beside_captures():
+            while True:
+                _wait(*queue.get())
 
     threading.Thread(target=drop_in_turn, name="offbin arrays", daemon=True).start()
     return queue
 
 
 def _wait(number: int, event: Any, owners: object) -> None:
-    with suppress(DriverError), activated(number):  # the caller's next call shows a kernel's fault
+    # The caller's next call shows a kernel's fault.
+    with suppress(DriverError), activated(number):
         driver.cuEventSynchronize(event)
         driver.cuEventDestroy(event)

@@ -33,4 +33,4 @@ class Parameters:
         starts = accumulate(map(int.__add__, sizes, gaps), initial=ctypes.addressof(memory))
         self._pointers = (ctypes.c_void_p * (len(like) + 1))(*starts)
         self.address = ctypes.addressof(self._pointers)
-        self.pack = partial(layout.pack_into, memory, 0)
+        self.pack = partial(layout.pack_into, memoryview(memory), 0)

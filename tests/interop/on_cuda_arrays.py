@@ -115,6 +115,7 @@ def test_complex_numbers_are_pairs_of_floats(twice):
         (lambda x: x.bool(), "one of i8 was given"),
         (lambda x: x.to(torch.float8_e4m3fn), "one of f8 was given"),
         (lambda x: x.to(torch.complex64).conj(), "conjugated"),
+        (lambda x: x.to(torch.complex64).conj().imag[:1], "negated"),
         (lambda x: x.to_sparse(), "its memory cannot be had"),
         (lambda x: x.to("meta"), "is in the memory of meta"),
         (lambda x: Interface(x, np.ones(4, "f4").ctypes.data), "not memory that CUDA knows"),
