@@ -36,7 +36,8 @@ def on_pyopencl(images, chain, values):
     import pyopencl.array
 
     device = next(one for platform in pyopencl.get_platforms() for one in platform.get_devices())
-    x = pyopencl.array.to_device(pyopencl.CommandQueue(pyopencl.Context([device])), values)
+    context = pyopencl.Context([device])
+    x = pyopencl.array.to_device(pyopencl.CommandQueue(context), values)
     y = pyopencl.array.empty_like(x)
     fuse(images, "opencl:0", chain).launch(len(x), x, y)
     return y.get()

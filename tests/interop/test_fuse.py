@@ -40,6 +40,10 @@ def test_numpy(chain):
     check("numpy", chain, *BITCODE)
 
 
+def test_pyopencl(dpcpp):
+    check("pyopencl", FIVE, *BITCODE, env=dpcpp.env)
+
+
 def test_from_source(dpcpp):
     check("numpy", FIVE, env=dpcpp.env)
 

@@ -154,7 +154,7 @@ def test_a_profile_cannot_build():
 def test_an_opencl_device_must_list_spirv(monkeypatch, languages, runs):
     from offbin.bundler.runtime import opencl
 
-    monkeypatch.setattr(opencl, "_vendor_query", lambda *_: ())
+    monkeypatch.setattr(opencl.driver, "vendor_query", lambda *_: ())
     handle = SimpleNamespace(
         **dict.fromkeys(("extensions", "name", "driver_version"), ""),
         type=opencl.cl.device_type.CPU,
