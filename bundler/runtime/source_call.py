@@ -92,7 +92,8 @@ class SourceCall:
         form, spelled = self._forms.get(len(given)), self._spelled.get(len(given))
         if form is None:
             raise UsageError(self._wrong_count(len(given)))
-        if spelled is None or not self._suits(spelled, given):
+        is_same = spelled == [self._usual[one.place] for one in form]
+        if spelled is None or is_same or not self._suits(spelled, given):
             return form
         # Bytes where the shorter form has an accessor are a range's.
         pairs = zip(form, given, strict=True)

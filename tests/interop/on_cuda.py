@@ -49,7 +49,7 @@ def test_ready_native_code(form, tmp_path):
 
 def test_cubin_for_another_gpu_is_an_error():
     with pytest.raises(offbin.OffbinError, match=r"CUDA_ERROR_|compiled for|is for"):
-        load(ready(CUDA / "abi7_sm70.cubin"))
+        load(ready(CUDA / "axpy_sm100.cubin"))
 
 
 def test_barrier_and_local_accessor():
