@@ -13,6 +13,7 @@ from .pipeline import Bound
 
 # The kernels that parallel_for adds for a range that it rounds up. They take the true range first.
 _ROUNDED = re.compile(r"_ZTSN4sycl(3_V1)?6detail\d+(__pf_kernel_wrapper|RoundedRangeKernel)")
+_AFFIXES = re.compile(r"^__?arg_|\.coerce$")  # clang adds the latter to a bool
 _TAKEN = frozenset(["self", "items", "group", "stream", *keyword.kwlist])
 _C_TYPES = {
     **{Slot(INTEGER, 1 << n): name for n, name in enumerate(["char", "short", "int", "long"])},
@@ -67,7 +68,7 @@ def captures_of(bound: Bound, positions: Sequence[int | None]) -> list[Capture]:
     ]
     found, place = [], 0
     while place < len(positions):
-        name, position = re.sub("^__?arg_", "", names[place]), positions[place]
+        name, position = _AFFIXES.sub("", names[place]), positions[place]
         if position is None:
             found.append(Capture(place, name, ""))
         else:

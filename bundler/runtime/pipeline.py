@@ -58,7 +58,7 @@ def build_from_ir(
         module = bind.read([("the transformed module", text.encode())])
         if bind.parameters(module, wanted.kernel) != bound.parameters:
             raise UsageError("the transform changed the kernel's parameters")
-        contents = _contents(module, wanted.kernel, text) if loading else []
+        contents = _contents(module, wanted.kernel, text)[0] if loading else []
         return finish(text), bound._replace(contents=contents)
 
     with within(short_name(wanted.kernel)):
@@ -92,7 +92,10 @@ def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
     rewrite.allow_inlining(module)
     has_state = bind.has_state(module, wanted.kernel)
     text = bind.printed(module, roots)
-    contents = _contents(module, wanted.kernel, text) if loading else []
+    contents: list[Contents] = []
+    if loading:
+        contents, shown = _contents(module, wanted.kernel, text)
+        declared = declarations.with_elements(declared, shown, bind.kernel_of(shown, wanted.kernel))
     return text, Bound(
         parameters,
         emulated,
@@ -112,16 +115,16 @@ def listed_variables(wanted: Request) -> dict[str, DeviceGlobal]:
     return dict(item for one in wanted.images for item in one.properties.device_globals.items())
 
 
-def _contents(module: Module, kernel: str, text: str) -> list[Contents]:
-    """Return what the kernel takes each of its buffers to hold.
+def _contents(module: Module, kernel: str, text: str) -> tuple[list[Contents], Module]:
+    """Return what the kernel takes each of its buffers to hold, and the module that shows it.
 
     `text` is the module's text. It is optimized only if nothing else shows a pointer's uses.
     """
     found = accesses.contents(module, bind.kernel_of(module, kernel))
     if not any(contents.is_hidden for contents in found):
-        return found
+        return found, module
     inlined = _inlined(kernel, text)
-    return accesses.contents(inlined, bind.kernel_of(inlined, kernel))
+    return accesses.contents(inlined, bind.kernel_of(inlined, kernel)), inlined
 
 
 def _inlined(kernel: str, text: str) -> Module:

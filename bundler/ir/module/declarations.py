@@ -15,20 +15,27 @@ _DEBUG_PARAMETER = re.compile(r'!DILocalVariable\(name: "([^"]*)", arg: (\d+), s
 
 
 def declared(module: Module, kernel: Function) -> list[Declared]:
-    """Return what is recorded of each parameter that the code has."""
+    """Return what is recorded of each parameter that the code has, but for its elements."""
     parameters = list(map(Operand.parse, kernel.parameters))
     marks = module.metadata(kernel, "kernel_arg_runtime_aligned") or ()
     if len(marks) != len(parameters):  # some tool changed the parameters, and left the marks
         marks = (0,) * len(parameters)
-    types = Types(module)
     return [
         Declared(
             "" if parameter.value[1:].isdigit() else tokens.name_of(parameter.value),
             mark == 1,
             is_range_type(rewrite.by_value_type(parameter) or ""),
-            _element_size(kernel, parameter, types) if mark == 1 else None,
         )
         for parameter, mark in zip(parameters, marks, strict=True)
+    ]
+
+
+def with_elements(found: list[Declared], module: Module, kernel: Function) -> list[Declared]:
+    """Add the size of each accessor's elements. Unoptimized code shows them only once inlined."""
+    types = Types(module)
+    return [
+        one._replace(element=_element_size(kernel, pointer, types)) if one.is_accessor else one
+        for one, pointer in zip(found, map(Operand.parse, kernel.parameters), strict=True)
     ]
 
 
