@@ -36,3 +36,11 @@ def test_a_forked_child_leaves_its_parents_process_alone(resident):
     ours = resident.call(os.getpid)
     assert isolated(lambda: resident.call(os.getpid)) != ours
     assert resident.call(os.getpid) == ours
+
+
+def test_a_single_call_has_our_output_and_our_present_folder(capfd, monkeypatch, tmp_path):
+    once = Resident("the job", shares_output=True)
+    once.call_once(os.write, 1, b"shown")
+    assert capfd.readouterr().out == "shown"
+    monkeypatch.chdir(tmp_path)
+    assert once.call_once(os.getcwd) == str(tmp_path)
