@@ -8,6 +8,7 @@ load         programs, and their cache in memory
 stored       built kernels in the disk cache
 arguments    the arguments of a launch, checked against the kernel
 plans        the steps of a launch, worked out once for the types of its arguments
+pending      the memory of launches that have not ended
 parameters   the arguments in C's form
 dlpack       arrays that other libraries export through DLPack
 buffers      the checks of extent, of element types and of read-only buffers

@@ -1,17 +1,14 @@
 """The order of work among CUDA streams, and the life of what that work uses."""
 
-import os
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from queue import SimpleQueue
 from typing import Any
 
 from cuda.bindings import driver
 
 from .cuda_arrays import LEGACY_STREAM
 from .cuda_driver import DriverError, activated, call
+from .pending import keep_until
 
 _EVENTS = driver.CUevent_flags
 _EVENT_FLAGS = int(_EVENTS.CU_EVENT_DISABLE_TIMING) | int(_EVENTS.CU_EVENT_BLOCKING_SYNC)
@@ -51,29 +48,14 @@ def _event_on(stream: int) -> Any:
 
 
 def keep_until_done(number: int, stream: int, owners: object) -> None:
-    """Keep `owners` alive until the stream has done the work that it has now.
+    """Keep `owners` alive until the stream has done the work that it has now."""
+    event, held = _event_on(stream), [owners]
 
-    A library that does not know of the stream would else reuse the memory of a dropped array.
-    """
-    _pending(os.getpid()).put((number, _event_on(stream), owners))
+    def wait() -> None:
+        # The caller's next call shows a kernel's fault.
+        with suppress(DriverError), activated(number), beside_captures():
+            driver.cuEventSynchronize(event)
+            driver.cuEventDestroy(event)
+            held.clear()  # here, as their library may free memory
 
-
-@cache
-def _pending(process: int) -> "SimpleQueue[tuple[int, Any, object]]":
-    """Start the thread that waits for each event in a queue, and then drops what came with it."""
-    queue: SimpleQueue[tuple[int, Any, object]] = SimpleQueue()
-
-    def drop_in_turn() -> None:
-        with beside_captures():
-            while True:
-                _wait(*queue.get())
-
-    threading.Thread(target=drop_in_turn, name="offbin arrays", daemon=True).start()
-    return queue
-
-
-def _wait(number: int, event: Any, owners: object) -> None:
-    # The caller's next call shows a kernel's fault.
-    with suppress(DriverError), activated(number):
-        driver.cuEventSynchronize(event)
-        driver.cuEventDestroy(event)
+    keep_until(wait, held)

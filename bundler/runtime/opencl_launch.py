@@ -5,8 +5,10 @@ load has variables of its own, so a kernel that has any stays in the first conte
 """
 
 import threading
+import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import pyopencl as cl
@@ -17,9 +19,11 @@ from .arguments import Local, distinct_buffers
 from .fences import Placed
 from .loaded import Adaptor, Form, Launch
 from .opencl_arrays import ARRAY, BUFFER, SHARED, adaptor_for, sliced
+from .pending import keep_until
 from .ranges import Size3
 
 _MAX_CONTEXTS = 8  # an instance keeps its context alive
+_POLL_SECONDS = 0.002
 _COPIED = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 _COMPLETE = cl.command_execution_status.COMPLETE
 _OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
@@ -66,6 +70,7 @@ class Kernel:
         self._queue: Any = None  # the last that was used, which belongs to `_current`
         self._is_in_order = True
         self._last_event: Any = None
+        self._last_queue: Any = None  # that of `_last_event`; a refused launch may change `_queue`
         if context is not None:
             if not isinstance(context, cl.Context):
                 raise UsageError(f"context must be pyopencl's, not a {type(context).__name__}")
@@ -156,7 +161,8 @@ class Kernel:
 
         arrays, owners = having(ARRAY), having(ARRAY, BUFFER)
         plain, others = having(bytes, type(None), BUFFER, SHARED), having(Local, Placed)
-        has_views, has_no_events = memoryview in forms, bool(having(BUFFER, SHARED))
+        bare = having(BUFFER, SHARED)  # these carry neither a queue nor events
+        has_views = memoryview in forms
         always_waits = has_views or Placed in forms
 
         def launch(arguments: Sequence[Any], total: Size3, local: Size3 | None, queue: Any) -> None:
@@ -164,7 +170,7 @@ class Kernel:
                 for index in arrays:
                     if (queue := arguments[index].queue) is not None:
                         break
-            if queue is None and has_no_events:  # so nothing could order this after earlier work
+            if queue is None and bare:  # so nothing could order this after earlier work
                 raise UsageError("a pyopencl buffer or SVM pointer has no queue; give stream=")
             waits = always_waits or queue is None
             try:
@@ -173,7 +179,7 @@ class Kernel:
                         if arrays:
                             self._enter(arguments[arrays[0]].context)
                         queue = self._instance().queue
-                    if not (is_same := queue is self._queue):
+                    if queue is not self._queue:
                         self._use(queue)
                     instance: Any = self._current
                     context, set_argument = instance.context, instance.kernel.set_arg
@@ -184,26 +190,30 @@ class Kernel:
                         set_argument(index, arguments[index])
                     # The driver does not hold an argument before the kernel is enqueued.
                     held, earlier = [], []
+                    lent = [arguments[index] for index in bare] if bare else []
                     for index in arrays:
                         array = arguments[index]
                         memory = sliced(array, instance.handle) if array.offset else array.base_data
                         set_argument(index, memory)
                         held.append(memory)
                         earlier += array.events
+                        if array.queue is not queue or not self._is_in_order:
+                            lent.append(array.base_data)
                     for index in others:
                         set_argument(index, _converted(arguments[index]))
                     copies = _copies(instance, arguments) if has_views else ()
                     if (last := self._last_event) is not None:
-                        if is_same and self._is_in_order:
+                        if queue is self._last_queue and self._is_in_order:
                             earlier = [event for event in earlier if event is not last]
                         elif self._has_state:
                             earlier.append(last)
                     # Only a barrier orders the work on memory that carries no events.
-                    if is_fenced := has_no_events and not self._is_in_order:
+                    if is_fenced := bool(bare) and not self._is_in_order:
                         cl.enqueue_barrier(queue)
                     event = self._last_event = cl.enqueue_nd_range_kernel(
                         queue, instance.kernel, total, local, None, earlier or None
                     )
+                    self._last_queue = queue
                     if is_fenced:
                         cl.enqueue_barrier(queue)
                     if self._has_state:
@@ -216,10 +226,20 @@ class Kernel:
                     cl.enqueue_copy(queue, view, buffer, wait_for=[event])
                 if waits:
                     event.wait()
+                elif lent and not all(type(memory) is cl.Buffer for memory in lent):
+                    # The driver holds a buffer, but a pool's or shared memory would be reused.
+                    keep_until(partial(_poll, event), lent)
             except cl.Error as error:
                 raise driver.one_line(error) from None
 
         return launch
+
+
+def _poll(event: Any) -> None:
+    """Wait for an event. pyopencl's own wait would abort a Python that exits meanwhile."""
+    with suppress(cl.Error):
+        while event.command_execution_status > _COMPLETE:
+            time.sleep(_POLL_SECONDS)
 
 
 def _must_stay(event: Any) -> bool:

@@ -1,6 +1,9 @@
 """Run by test_opencl.py: launches on pyopencl's memory, with Intel's OpenCL CPU device."""
 
+import threading
+import time
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -160,6 +163,42 @@ def test_unsuitable_memory_is_refused(add, wrong, message):
     add.launch(1, good, good, 0)
     with pytest.raises(offbin.UsageError, match=message):
         add.launch(1, good, wrong(good), 1)
+
+
+def test_a_refused_launch_leaves_the_order_of_the_others(add, queue, gate):
+    array, other = on(queue, 1, 0), cl.CommandQueue(queue.context)
+    array.add_event(gate)
+    add.launch(1, array, array, 1)
+    with pytest.raises(offbin.UsageError, match="starts 4 bytes into"):
+        add.launch(1, array[1:], array, 1, stream=other)
+    add.launch(1, array, array, 10, stream=other)
+    other.flush()
+    time.sleep(0.05)
+    assert array.events[-1].command_execution_status != cl.command_execution_status.COMPLETE
+    opened(gate)
+    assert array.get().tolist() == [12, 0]
+
+
+def test_a_pool_does_not_reuse_a_dropped_array_before_the_kernel(add, queue, gate):
+    pool, out = tools.MemoryPool(tools.ImmediateAllocator(queue)), on(queue, 0)
+    out.add_event(gate)
+    add.launch(1, out, on(queue, 5, allocator=pool), 1, stream=cl.CommandQueue(queue.context))
+    on(queue, 70, allocator=pool)
+    opened(gate)
+    assert out.get().tolist() == [6]
+
+
+def test_shared_memory_lives_until_the_kernel_ends_and_no_longer(add, queue, gate):
+    source, out = ints(5), on(queue, 0)
+    dropped = threading.Event()
+    weakref.finalize(source, dropped.set)
+    out.add_event(gate)
+    add.launch(1, out, cl.SVM(source), 1)
+    del source
+    assert not dropped.is_set()
+    opened(gate)
+    assert out.get().tolist() == [6]
+    assert dropped.wait(10)
 
 
 def test_unsuitable_streams_are_refused(add):
