@@ -20,6 +20,7 @@ from ..targets.target import Kind
 from .backends import Trial, backend_of
 from .bindings import Request
 from .fresh import without_drivers
+from .opencl_options import library_identity
 
 _DRIVER = "the driver"
 
@@ -84,8 +85,9 @@ def _obstacle(answer: Resolution) -> str:
     is_relinked = answer.search_path is not None and answer.search_path.place(main)[0].is_linked
     if main.before_link and not (main.kind == Kind.CUDA and is_relinked):
         return "its device link is still to come"
-    if any(map(takes_runtime_libraries, answer.images)):
-        return "only the SYCL runtime links in the device libraries that it asks for"
+    can_link_libraries = answer.device.backend == "opencl" and library_identity()
+    if not can_link_libraries and any(map(takes_runtime_libraries, answer.images)):
+        return "the SYCL runtime's device libraries, which it asks for, are not at hand"
     if any(add_on.real is None for add_on in answer.add_ons) or any(
         None in values.values() for values in answer.constants.values()
     ):

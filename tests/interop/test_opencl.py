@@ -1,5 +1,6 @@
 """The OpenCL back end beside the SYCL runtime, which is the judge of options and libraries."""
 
+import json
 import re
 import sys
 from functools import cache
@@ -122,3 +123,11 @@ def test_python_outlives_a_driver_that_exits(app, python, tmp_path):
     failure, success = python("-c", LOAD_EACH, newer, app("libraries")).splitlines()
     assert re.fullmatch(r"Remainder: the driver crashed \(.*\); .*Actual is OpenCL.new", failure)
     assert success == "<Program Remainder on opencl:0>"
+
+
+def test_trial_builds_agree_with_the_program(dpcpp, app, python):
+    assert "Large does not build" in dpcpp.run(app("libraries")).stdout
+    command = ["-m", "offbin", "resolve", app("libraries"), "-d", "opencl:0", "--build", "--json"]
+    kernels = json.loads(python(*command, check=False))["kernels"]
+    built = {one["demangled"]: one["built"] for one in kernels}
+    assert built == {"Libraries": True, "Remainder": True, "Large": False}
