@@ -41,6 +41,7 @@ def build(job: Job) -> tuple[list[Image], str, bytes | None]:
         command = [
             *(job.compiler, "-fsycl", "-fsycl-device-only", f"-I{folder}"),
             *INCLUDE_OPTIONS,
+            "-fno-discard-value-names",  # so that a launch can give arguments by name
             *(f"-ffile-prefix-map={folder}/=", *job.options),
             *("-Xclang", "-v", "-MD", "-MF", rule, "-o", ir, source),
         ]

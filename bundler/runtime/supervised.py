@@ -15,8 +15,16 @@ from ..system.isolate import CrashError, isolated
 from .arguments import Local
 from .fences import Side
 from .fresh import end_with_parent, without_drivers
-from .load import load
+from .load import Program, load
 from .ranges import Extent
+
+
+class Given(NamedTuple):
+    """An argument, with its name if it has one, and the shape of a buffer that is not flat."""
+
+    value: Any
+    name: str = ""
+    shape: tuple[int, ...] = ()
 
 
 class Outcome(NamedTuple):
@@ -30,7 +38,7 @@ def run_supervised(
     choose: Callable[[], Resolution],
     bindings: Mapping[str, Any],
     items: Extent,
-    arguments: Sequence[Any],
+    arguments: Sequence[Given],
     group: Extent | None,
 ) -> Outcome:
     """Load and launch a kernel, and return the `array` buffers among its arguments afterwards.
@@ -50,21 +58,25 @@ def _run_in_worker(
     choose: Callable[[], Resolution],
     bindings: Mapping[str, Any],
     items: Extent,
-    arguments: Sequence[Any],
+    arguments: Sequence[Given],
     group: Extent | None,
 ) -> tuple[Outcome, list[Warning | str]]:
     def launch_twice() -> Outcome:
         choice = choose()
-        again = [copy.copy(one) if isinstance(one, array) else one for one in arguments]
+        values = [one.value for one in arguments]
+        again = [
+            one._replace(value=copy.copy(one.value)) if isinstance(one.value, array) else one
+            for one in arguments
+        ]
         program = load(choice, **bindings)
-        program.launch_fenced(Side.END, items, _raw_bytes(arguments), group)
-        if any(isinstance(one, array | Local) for one in arguments):
+        _launch(program, Side.END, items, arguments, group)
+        if any(isinstance(one, array | Local) for one in values):
             # Nothing of the second run may show, and it starts from fresh device variables.
             ctypes.CDLL(None).fflush(None)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             warnings.simplefilter("ignore")
-            load(choice, **bindings).launch_fenced(Side.START, items, _raw_bytes(again), group)
-        return Outcome(program.device.name, [one for one in arguments if isinstance(one, array)])
+            _launch(load(choice, **bindings), Side.START, items, again, group)
+        return Outcome(program.device.name, [one for one in values if isinstance(one, array)])
 
     def work() -> tuple[Outcome, list[Warning | str]]:
         end_with_parent()
@@ -80,11 +92,17 @@ def _run_in_worker(
         raise CrashError(f"{error}; check that each buffer is large enough for the range") from None
 
 
-def _raw_bytes(arguments: Sequence[Any]) -> list[Any]:
-    """Return the arguments with unsigned bytes as raw memory, which a command spells only so."""
-    return [
-        (ctypes.c_char * len(one)).from_buffer(one)
-        if isinstance(one, array) and one.typecode == "B"
-        else one
-        for one in arguments
-    ]
+def _launch(
+    program: Program, side: Side, items: Extent, arguments: Sequence[Given], group: Extent | None
+) -> None:
+    positional = [_value(one) for one in arguments if not one.name]
+    named = {one.name: _value(one) for one in arguments if one.name}
+    program.launch_fenced(side, items, positional, group, named)
+
+
+def _value(given: Given) -> Any:
+    """Return a buffer in its shape. Unsigned bytes are raw memory, which has no other spelling."""
+    if not isinstance(given.value, array) or not given.value:
+        return given.value
+    letter: Any = given.value.typecode.replace("B", "c")
+    return memoryview(given.value).cast("B").cast(letter, given.shape or [len(given.value)])

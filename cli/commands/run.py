@@ -7,7 +7,7 @@ import typer
 
 from ..options.binding import Constants, Functions, KernelName, Specialized, bindings, choose
 from ..options.common import DeviceName, File, Json, Libraries
-from ..options.values import argument, extent
+from ..options.values import arguments, extent
 from ..render import terminal
 
 
@@ -24,7 +24,8 @@ def command(
         typer.Option(
             metavar="A",
             help="The next argument: T[n] is a zeroed buffer, T[]=1,2,3 a filled one, "
-            "T:v a scalar, hex:0a0b a structure, and local[n] bytes of local memory.",
+            "T:v a scalar, hex:0a0b a structure, and local[n] bytes of local memory. "
+            "T[n,m] has two dimensions, and NAME=A gives an argument by name.",
         ),
     ] = None,
     library: Libraries = None,
@@ -41,12 +42,12 @@ def command(
     """
     from ...bundler.runtime.supervised import run_supervised
 
-    arguments = list(map(argument, arg or ()))
+    given = arguments(arg or [])
     outcome = run_supervised(
         partial(choose, file, device, kernel, library),
         bindings(constant, function, specialize),
         extent(items),
-        arguments,
+        given,
         extent(group) if group else None,
     )
     buffers = [one.tolist() for one in outcome.buffers]

@@ -3,9 +3,14 @@
 import re
 import struct
 from array import array
-from typing import Any
+from itertools import pairwise
+from math import prod
+from typing import TYPE_CHECKING, Any
 
 from ...formats.base.errors import UsageError
+
+if TYPE_CHECKING:
+    from ...bundler.runtime.supervised import Given
 
 _MAX_ELEMENTS = 1 << 28
 _TYPES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64")
@@ -63,19 +68,35 @@ def extent(text: str) -> list[int]:
     return list(map(int, re.split("[,x]", text)))
 
 
-def argument(text: str) -> Any:
-    """Parse a kernel's argument: a scalar, a buffer such as `f32[4]=1,2`, or `local[N]`."""
-    from ...bundler.runtime.arguments import Local
+def arguments(texts: list[str]) -> "list[Given]":
+    """Parse a kernel's arguments. Those that start with `NAME=` come last."""
+    given = list(map(_argument, texts))
+    for before, after in pairwise(given):
+        if before.name and not after.name:
+            raise UsageError(f"an argument without a name follows {before.name}")
+    names = [one.name for one in given if one.name]
+    if doubled := [name for name in names if names.count(name) > 1]:
+        raise UsageError(f"argument {doubled[0]}: is given twice")
+    return given
 
-    match = re.fullmatch(r"(\w+)\[(\d{0,18})\](?:=(.+))?", text)
+
+def _argument(text: str) -> "Given":
+    """Parse a scalar, a buffer such as `f32[4]=1,2` or `i32[2,3]`, or `local[N]`."""
+    from ...bundler.runtime.arguments import Local
+    from ...bundler.runtime.supervised import Given
+
+    name, text = assignment(text) if re.match(r"\w+=", text) else ("", text)
+    match = re.fullmatch(r"(\w+)\[(\d{1,18}(?:,\d{1,18}){0,3})?\](?:=(.+))?", text)
     if not match:
-        return scalar(text)
-    kind, length = match[1], int(match[2] or 0)
+        return Given(scalar(text), name)
+    shape = tuple(map(int, match[2].split(","))) if match[2] else ()
+    kind, length = match[1], prod(shape or [0])
     if kind not in (*_FORMATS, "local") or length > _MAX_ELEMENTS:
         raise UsageError(f"{text!r} is no buffer of up to {_MAX_ELEMENTS} of {', '.join(_FORMATS)}")
     if kind == "local":
-        return Local(length)
+        return Given(Local(length), name)
     values = [scalar(f"{kind}:{item}").tolist() for item in match[3].split(",")] if match[3] else []
     if match[2] and len(values) > length:
         raise UsageError(f"{text!r} has {len(values)} values for {length} elements")
-    return array(_FORMATS[kind], values) + array(_FORMATS[kind], [0]) * (length - len(values))
+    zeros = array(_FORMATS[kind], [0]) * (length - len(values))
+    return Given(array(_FORMATS[kind], values) + zeros, name, shape)
