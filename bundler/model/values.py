@@ -17,7 +17,7 @@ def view_of(value: object) -> memoryview | None:
     """Return a view of the value's bytes, or None if it has no buffer."""
     try:
         return memoryview(value)  # type: ignore[arg-type]
-    except (TypeError, BufferError):  # JAX raises the latter for a GPU's array
+    except (TypeError, BufferError, ValueError):  # also a GPU's array of JAX, or numpy's dates
         return None
 
 

@@ -1,17 +1,15 @@
 """An array as the four arguments of a SYCL accessor: a pointer, two ranges and an offset."""
 
-import struct
 from typing import Any, NamedTuple
 
 from ...formats.base.errors import UsageError
 from ...formats.code.scalars import LOCAL, Slot
 from ..model.values import view_of
 from .arguments import Local
+from .ranges import WORD, packed
 
 PARTS = 3  # after the pointer come the range that is accessed, that of the memory, and the offset
-WORD = 8  # the size of each number in them
 _OFFSET = 3
-_RANGES = {count: struct.Struct(f"<{count}Q").pack for count in (1, 2, 3)}
 
 
 class Accessor(NamedTuple):
@@ -58,14 +56,6 @@ class Accessor(NamedTuple):
             wanted = self.element or f"a multiple of {self.pointer.size}"
             raise UsageError(f"has elements of {wanted} bytes, but the array's have {size}")
         return shape
-
-
-def packed(extents: tuple[int, ...]) -> bytes:
-    """Return one to three numbers as a sycl::range or a sycl::id."""
-    try:
-        return _RANGES[len(extents)](*extents)
-    except (KeyError, TypeError, struct.error):
-        raise UsageError(f"a range is one to three sizes, not {extents}") from None
 
 
 def layout_of(array: Any) -> tuple[tuple[int, ...], int]:

@@ -13,6 +13,7 @@ from . import dlpack
 from .buffers import check_elements, check_extent, check_layout, wrong_place
 from .fences import Placed
 from .loaded import Layout
+from .ranges import range_bytes
 
 if TYPE_CHECKING:
     from .pipeline import Bound
@@ -55,12 +56,14 @@ class Parameter(NamedTuple):
     Attributes:
         fixed: the value that it was specialized to, or None.
         device: the name of the device that the kernel runs on.
+        is_range: whether it is a sycl::range or a sycl::id.
     """
 
     slot: Slot
     contents: Contents
     fixed: bytes | None
     device: str
+    is_range: bool
 
     @property
     def takes_pointer(self) -> bool:
@@ -108,6 +111,9 @@ class Parameter(NamedTuple):
             if not 0 < value.size < _MAX_LOCAL:
                 raise UsageError(f"cannot be {value.size} bytes of local memory")
             return value
+        # A bare number is no range here, as it may be meant for the argument after an accessor.
+        if self.is_range and isinstance(value, list | tuple):
+            return range_bytes(value, slot.size or 0)
         if not self.takes_pointer:
             return encode(value, slot)
         if value is None:
@@ -144,9 +150,10 @@ class Signature:
 
     def __init__(self, image: Image, kernel: str, bound: "Bound", device: str) -> None:
         parameters, emulated = bound.parameters, bound.emulated
+        ranges = {at for at, declared in enumerate(bound.declared) if declared.is_range}
         self.parameters = [
-            Parameter(slot, bound.contents[position], bound.fixed.get(position), device)
-            for position, slot in enumerate(parameters)
+            Parameter(slot, bound.contents[at], bound.fixed.get(at), device, at in ranges)
+            for at, slot in enumerate(parameters)
         ]
         self.constants = memoryview(emulated) if emulated else None
         source = self.source = [*bound.positions] or kept_positions(image, kernel, len(parameters))

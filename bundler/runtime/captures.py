@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 
 from ...formats.code.declared import Declared
 from ...formats.code.scalars import BUFFER, FLOAT, INTEGER, LOCAL, STRUCT, Contents, Slot
-from .accessors import PARTS, WORD, Accessor
+from .accessors import PARTS, Accessor
 from .pipeline import Bound
+from .ranges import WORD
 
 # The kernels that parallel_for adds for a range that it rounds up. They take the true range first.
 _ROUNDED = re.compile(r"_ZTSN4sycl(3_V1)?6detail\d+(__pf_kernel_wrapper|RoundedRangeKernel)")

@@ -1,14 +1,18 @@
 """The range and work-group size of a launch, checked against the kernel and the device."""
 
 import operator
+import struct
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 from ...formats.base.errors import UsageError
 from ..targets.device import Device
 
 Extent = int | Sequence[int]
 Size3 = tuple[int, int, int]  # x, y, z
+WORD = 8  # the size of each number in a sycl::range or a sycl::id
+_RANGES = {count: struct.Struct(f"<{count}Q").pack for count in (1, 2, 3)}
 
 
 def launch_range(
@@ -35,8 +39,27 @@ def launch_range(
 
 
 def _size3(extent: Extent) -> Size3:
-    sizes = list(map(operator.index, extent if isinstance(extent, Sequence) else [extent]))
+    try:
+        sizes = list(map(operator.index, extent if isinstance(extent, Sequence) else [extent]))
+    except TypeError:
+        raise UsageError(f"a range needs integers, not {extent!r}") from None
     if not 1 <= len(sizes) <= 3 or not all(0 < size < 1 << 63 for size in sizes):
         raise UsageError(f"a range is one to three positive numbers, not {extent}")
     x, y, z = [*reversed(sizes), 1, 1][:3]
     return x, y, z
+
+
+def packed(extents: tuple[int, ...]) -> bytes:
+    """Return one to three numbers as a sycl::range or a sycl::id."""
+    try:
+        return _RANGES[len(extents)](*extents)
+    except (KeyError, TypeError, struct.error):
+        raise UsageError(f"a range is one to three sizes, not {extents}") from None
+
+
+def range_bytes(value: Any, size: int) -> bytes:
+    """Return the argument for a sycl::range or a sycl::id of `size` bytes, given its numbers."""
+    data = packed(tuple(value) if isinstance(value, list | tuple) else (value,))
+    if len(data) != size:
+        raise UsageError(f"needs a range of {size // WORD} sizes, not {value}")
+    return data

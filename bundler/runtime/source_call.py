@@ -9,10 +9,10 @@ from ...formats.base.errors import OffbinError, UsageError, suggestion
 from ...formats.code.scalars import FLOAT, INTEGER, STRUCT, Slot
 from ..model.names import short_name
 from ..model.values import view_of
-from .accessors import PARTS, WORD, packed
+from .accessors import PARTS
 from .captures import Capture, Parameters, captures_of, is_rounded, possible_accessor
 from .pipeline import Bound
-from .ranges import Extent
+from .ranges import Extent, range_bytes
 
 # For each argument of a list, its position in the code; None if the compiler removed it.
 Positions = list[int | None]
@@ -76,14 +76,15 @@ class SourceCall:
     def _expanded(self, form: list[Capture], values: Sequence[Any], items: Extent) -> list[Any]:
         arguments: list[Any] = [None] * len(self._usual)
         if self._user_range and self._user_range.type:
-            arguments[0] = _range(self._user_range, items)
+            arguments[0] = range_bytes(items, self._user_range.range_size)
         for number, (capture, value) in enumerate(zip(form, values, strict=True)):
             try:
                 if capture.accessor:
                     capture.accessor.fill(arguments, capture.place, value)
+                elif capture.range_size and not isinstance(value, bytes):
+                    arguments[capture.place] = range_bytes(value, capture.range_size)
                 elif capture.type:
-                    is_range = capture.range_size and not isinstance(value, bytes)
-                    arguments[capture.place] = _range(capture, value) if is_range else value
+                    arguments[capture.place] = value
             except UsageError as error:
                 raise error.at(_label(capture, number)) from None
         return arguments
@@ -176,14 +177,6 @@ def _is_sort_of(slot: Slot, value: Any) -> bool:
 
 def _label(capture: Capture, number: int) -> str:
     return f"argument {capture.keyword or number}"
-
-
-def _range(capture: Capture, value: Any) -> bytes:
-    """Return the bytes of a sycl::range or a sycl::id, given its numbers."""
-    data = packed(tuple(value) if isinstance(value, list | tuple) else (value,))
-    if len(data) != capture.range_size:
-        raise UsageError(f"needs a range of {capture.range_size // WORD} sizes, not {value}")
-    return data
 
 
 def _source_forms(captures: list[Capture]) -> list[list[Capture]]:

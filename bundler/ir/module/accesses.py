@@ -20,6 +20,8 @@ _TYPE_TAG = re.compile(r", !tbaa (!\d+)")
 _LEAF = re.compile(rf"%{NAME}|\b(?:i\d+|half|float|double|ptr)\b")
 _SAME_POINTER = ("addrspacecast", "bitcast", "phi", "select", "freeze", "getelementptr")
 _ESCAPES = ("ptrtoint", "insertvalue", "insertelement")
+# The built-ins, apart from atomics, that put a result where their pointer points.
+_STORING = ("fract", "frexp", "lgamma_r", "modf", "remquo", "sincos", "vstore")
 _ATOMIC_SUMS = ("AtomicI", "AtomicF", "add ", "sub ")  # the other atomics serve for floats' bits
 # The types of the source, as clang names them for alias analysis. Signs are left out there.
 _TAGGED = {
@@ -175,6 +177,8 @@ class _Trace:
             # The value is the last argument; a compare-and-exchange has the expected one there.
             written = arguments[-2 if "Compare" in name and len(arguments) > 1 else -1]
             self._atomic(body, name, written._replace(type=_atomic_type(callee, written)))
+        elif name.startswith(_STORING):
+            self.evidence.is_written = True
         elif name.startswith("GenericCastToPtr") and call.result:
             yield body, call.result
         # What a definition returns may be this pointer or another; inlining will tell.

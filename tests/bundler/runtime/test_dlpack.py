@@ -83,11 +83,13 @@ def test_host_has_no_streams(copy):
         ("%x = load i32, ptr %b\n store i32 %x, ptr %a", [True, False]),
         ("%x = atomicrmw add ptr %b, i32 1 monotonic", [False, True]),
         ("call void @llvm.memcpy.p0.p0.i64(ptr %a, ptr %b, i64 4, i1 false)", [True, False]),
+        ("%x = call float @__spirv_ocl_frexp(float 1.0, ptr %b)", [False, True]),
     ],
 )
 def test_code_shows_which_buffers_it_writes(line, written):
     text = module_text(
         "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)\n"
+        "declare float @__spirv_ocl_frexp(float, ptr)\n"
         f"define spir_kernel void @k(ptr %a, ptr %b) {{\n {line}\n ret void\n}}"
     )
     module = bind.read([("the module", text)])

@@ -91,6 +91,22 @@ def test_pointer_before_ranges_is_no_accessor(build, emit):
         output(program, 1)
 
 
+@marked
+def test_ranges_by_position_are_tuples(build, emit):
+    program = kernel("Lookalike", build, emit)
+    assert output(program, 1, (1,), [2], (3,)) == PRINTED["Lookalike"]
+    with pytest.raises(UsageError, match=r"argument 2: needs a range of 1 sizes, not \(2, 2\)"):
+        output(program, 1, (1,), (2, 2), (3,))
+
+
+def test_a_fraction_is_no_range_and_dates_are_no_numbers():
+    program = kernel("Functor")
+    with pytest.raises(UsageError, match=r"a range needs integers, not 1\.5"):
+        program.launch(1.5, counting(2), 7)
+    with pytest.raises(UsageError, match="argument to: its memory cannot be had"):
+        program.launch(1, np.zeros(2, "i4").view("M8[s]"), 7)
+
+
 def test_ranges_by_name_are_numbers():
     assert output(kernel("Lookalike"), 1, a=1, b=(2,), c=3) == PRINTED["Lookalike"]
     with pytest.raises(UsageError, match="argument a: a range is one to three sizes"):
