@@ -1,5 +1,6 @@
 """The values that a command line spells: numbers, buffers, ranges and assignments."""
 
+import ctypes
 import re
 import struct
 from array import array
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 _MAX_ELEMENTS = 1 << 28
 _TYPES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64")
 _FORMATS = dict(zip(_TYPES, "bBhHiIqQfd", strict=True))
+_C_TYPES = {
+    **{f"i{bits}": f"c_int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"c_uint{bits}" for bits in (8, 16, 32, 64)},
+    "f32": "c_float",
+    "f64": "c_double",
+}
 
 
 def assignment(text: str) -> tuple[str, str]:
@@ -43,8 +50,9 @@ def scalar(text: str) -> Any:
         number = _number(digits)
         if not kind:
             return number
-        letter: Any = _FORMATS[kind]
-        return memoryview(struct.pack(letter, number)).cast(letter, ())
+        packed = struct.pack(_FORMATS[kind], number)
+        # Unlike a view, this pickles, as it must to reach the process that runs a kernel.
+        return getattr(ctypes, _C_TYPES[kind]).from_buffer_copy(packed)
     except (KeyError, ValueError, OverflowError, struct.error):
         types = ", ".join(_FORMATS)
         raise UsageError(
@@ -95,7 +103,7 @@ def _argument(text: str) -> "Given":
         raise UsageError(f"{text!r} is no buffer of up to {_MAX_ELEMENTS} of {', '.join(_FORMATS)}")
     if kind == "local":
         return Given(Local(length), name)
-    values = [scalar(f"{kind}:{item}").tolist() for item in match[3].split(",")] if match[3] else []
+    values = [scalar(f"{kind}:{item}").value for item in match[3].split(",")] if match[3] else []
     if match[2] and len(values) > length:
         raise UsageError(f"{text!r} has {len(values)} values for {length} elements")
     zeros = array(_FORMATS[kind], [0]) * (length - len(values))

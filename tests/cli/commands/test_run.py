@@ -18,6 +18,11 @@ def wrapped(tmp_path):
     return wrap
 
 
+def test_typed_number_reaches_a_new_process(monkeypatch):
+    monkeypatch.setattr("offbin.bundler.runtime.fresh._may_have_driver", lambda: True)
+    assert run(*FILL, "--arg", "i32[2]", "--arg", "i32:0x10") == (0, "16 0\n", "")
+
+
 def test_buffers_are_printed():
     assert run(*FILL, "--items", 3, "--arg", "i32[4]", "--arg", 7) == (0, "7 8 9 0\n", "")
     assert run(*FILL, "--arg", "i32[3]=1,2", "--arg", "i32:0x10").out == "16 2 0\n"
