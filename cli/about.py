@@ -1,8 +1,22 @@
 """`offbin` with no command."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+
+from .commands import GROUPS
+
+
+class GroupedHelp(TyperGroup):
+    """Lists the commands under a heading for each use."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, names in GROUPS.items():
+            rows = [(name.ljust(width), self.commands[name].short_help) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
 def _print_version(wanted: bool) -> None:
@@ -19,7 +33,8 @@ def about(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Wrap, inspect, extract and resolve offload (fat) binaries.
+    """Package, debug and select the GPU code in SYCL, HIP, CUDA and OpenMP binaries.
 
-    The exit status is 0 for yes, 1 for no, and 2 for an error.
+    To see what a file holds, start with `offbin ls FILE`. `offbin COMMAND --help` has each
+    command's options and an example. The exit status is 0 for yes, 1 for no, and 2 for an error.
     """

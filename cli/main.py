@@ -4,38 +4,9 @@ import sys
 from importlib import import_module
 from typing import Any
 
+from .commands import COMMANDS
 from .process import BROKEN_PIPE, ERROR, INTERRUPTED, finish
 
-# Each is a module of `commands` with a function `command`. Only the one that runs is imported.
-COMMANDS = (
-    "targets",
-    "ls",
-    "kernels",
-    "show",
-    "dump",
-    "props",
-    "extract",
-    "wrap",
-    "split",
-    "cc",
-    "cache",
-    "resolve",
-    "devices",
-    "check",
-    "size",
-    "diff",
-    "verify",
-    "report",
-    "prune",
-    "compress",
-    "decompress",
-    "edit",
-    "link",
-    "run",
-    "compile",
-    "shims",
-    "config",
-)
 _CONTEXT = {"help_option_names": ["-h", "--help"]}
 
 
@@ -107,9 +78,9 @@ def _run_with_typer(arguments: list[str]) -> int:
         summary = (module.command.__doc__ or "").partition("\n")[0]  # typer would cut it short
         app.command(name, context_settings=context, short_help=summary)(module.command)
     if not chosen:
-        from .about import about
+        from .about import GroupedHelp, about
 
-        app.callback()(about)
+        app.callback(cls=GroupedHelp)(about)
     command = typer.main.get_command(app)
     program = f"offbin {chosen}" if chosen else "offbin"
     rest = arguments[1:] if chosen else arguments or ["--help"]

@@ -1,18 +1,19 @@
 """Help, exit status and error lines."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from offbin.cli.commands import COMMANDS
 from support.command import refusal, run
 from support.samples import (
     POSTLINK,
     SYCL,
 )
 
-COMMANDS = ["ls", "kernels", "show", "props", "extract", "wrap", "resolve", "devices"]
 READERS = [
     ["ls"],
     ["ls", "--json"],
@@ -37,16 +38,19 @@ def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_help_lists_the_commands():
+def test_help_lists_each_command_once_under_its_use():
     status, out, _ = run("--help")
     assert status == 0
-    assert set(COMMANDS) <= {line.split()[0] for line in out.splitlines() if line.strip()}
+    listed = re.findall(r"^  ([a-z]+)  ", out, re.MULTILINE)
+    assert sorted(listed) == sorted(COMMANDS)
+    assert re.search(r"^Shrink and edit:\n  prune ", out, re.MULTILINE)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_command_help_has_an_example(command):
     status, out, _ = run(command, "--help")
-    assert (status, f"Example: offbin {command}" in out) == (0, True)
+    assert status == 0
+    assert re.search(rf"Example: .*offbin {command}", out)
 
 
 def test_version():
