@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21) # for the linker's launcher
 project(precision CXX)
 
-find_package(offbin 0.1 REQUIRED)
+find_package(offbin 0.2 REQUIRED)
 
 add_library(precision STATIC precision.cpp)
 target_compile_options(precision PUBLIC -fsycl)

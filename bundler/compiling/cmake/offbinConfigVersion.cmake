@@ -1,6 +1,6 @@
 # Accepts a request for this version or an older one of the same major version, or a range that
 # holds this version.
-set(PACKAGE_VERSION 0.1.0) # as in pyproject.toml
+set(PACKAGE_VERSION 0.2.0) # as in pyproject.toml
 
 string(REGEX MATCH "^[0-9]+" major "${PACKAGE_VERSION}")
 if(PACKAGE_VERSION VERSION_LESS PACKAGE_FIND_VERSION)
