@@ -1,60 +1,50 @@
-"""Runs the examples of each page, in order, in a folder that holds `fixtures`.
+"""The manual's examples give the output shown, and its links lead somewhere."""
 
-A `console` block is commands and their output on a terminal, where `...` stands for any text.
-A `pycon` block is a doctest. A block with `title="name"` is a file that later examples use.
-"""
-
-import doctest
 import os
-import pty
 import re
-import subprocess
-import sys
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from support import FIXTURES, ROOT
+from support.pages import BLOCK, TUTORIAL, check_examples
 
-BLOCK = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
-FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-PAGES = [
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [
     page
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if re.search("^```(console|pycon)", page.read_text(), re.MULTILINE)
+    for page in PAGES
+    if page != TUTORIAL and re.search("^```(console|pycon)", page.read_text(), re.MULTILINE)
 ]
 
 
-def on_terminal(command):
-    env = {**os.environ, "NO_COLOR": "1"}
-    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(command, shell=True, env=env, stdout=theirs, stderr=theirs):
-        os.close(theirs)
-        output = b""
-        with suppress(OSError):  # Linux reports the end of a terminal's output as an error
-            while chunk := os.read(ours, 65536):
-                output += chunk
-    os.close(ours)
-    return output.decode().replace("\r\n", "\n")
+def prose(page):
+    return BLOCK.sub("", page.read_text())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """As GitHub makes them of the headings, with a number after a repeated one."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    names = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    repeats = [names[:place].count(name) for place, name in enumerate(names)]
+    return {f"{name}-{n}" if n else name for name, n in zip(names, repeats, strict=True)}
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_give_the_output_shown(page, tmp_path, monkeypatch):
     (tmp_path / "fixtures").symlink_to(FIXTURES)
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, title, body in BLOCK.findall(page.read_text()):
-        if title:
-            Path(title).write_text(body)
-        elif language == "console":
-            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", body, re.MULTILINE):
-                output = on_terminal(command)
-                assert doctest.OutputChecker().check_output(shown, output, FLAGS), (
-                    f"$ {command}\n{output}"
-                )
-        elif language == "pycon":
-            test = doctest.DocTestParser().get_doctest(body, names, page.name, str(page), 0)
-            assert not doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed
-            names = test.globs
+    check_examples(page, os.environ)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = []
+    for name, anchor in set(re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", prose(page))):
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{name}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text()))
+    assert listed == {page.name for page in (ROOT / "docs").glob("*.md")}
