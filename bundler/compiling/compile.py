@@ -35,10 +35,10 @@ _HOW_TO_GET_ONE = (
 
 
 class Compiled(FatBinary):
-    """The images that `compile` made of one source, as a `FatBinary`.
+    """The result of `compile()`: a `FatBinary` of the new images, with the compiler's log.
 
     Attributes:
-        log: the compiler's warnings, and offbin's own. A cached build has them too.
+        log: the warnings of the compiler and of offbin. A result from the cache has them too.
         cached: whether the images came from the cache, so that no compiler ran.
     """
 
@@ -58,25 +58,29 @@ def compile(
     compiler: StrPath | None = None,
     name: str = "<source>",
 ) -> Compiled:
-    """Compile SYCL source text into images, or take them from the cache.
+    """Compile SYCL source text into device images, using an installed DPC++ compiler.
+
+    The result is cached, so the same call again runs no compiler.
 
     Args:
         source: the text of one translation unit.
-        includes: headers by name and content, which are found before all others.
-        options: more arguments for the compiler, such as `-DN=4`.
-        registered: C++ expressions for kernels, such as `scale<float, 3>`, by which they are
-            instantiated and later found.
-        emit: "bitcode" or "spirv".
-        compiler: the compiler's name or path. The default is the icpx on PATH.
-        name: what messages call the source.
+        includes: headers that the source may include, as a mapping or pairs of name and content.
+            They are found before the headers on disk.
+        options: further arguments for the compiler, such as `["-DN=4"]`.
+        registered: C++ expressions that name kernels, such as `["scale<float, 3>"]`. Each
+            instantiates its template, and `resolve()` then finds the kernel by the same string.
+        emit: the form of the images: "bitcode" or "spirv".
+        compiler: the compiler's name or path. The default is the `icpx` on PATH.
+        name: what the log and error messages call the source.
 
     Returns:
-        The images, which `resolve` and `wrap` take, with the compiler's log.
+        The images and the compiler's log. `resolve()` and `wrap()` take this result.
 
     Raises:
         CompileError: the source does not compile, or its code cannot be made into images.
-        UsageError: there is no compiler, or an option, a header's name or `emit` is refused.
-        TypeError: `source` is no string, or `options` or `registered` is a single string.
+        UsageError: no compiler was found, or an option, a header's name or `emit` is not allowed.
+        TypeError: `source` is not a string, or `options` or `registered` is a single string instead
+            of a list.
     """
     if not isinstance(source, str):
         raise TypeError(f"source is the text itself, not a {type(source).__name__}")

@@ -6,10 +6,10 @@ from ...formats.base.errors import OffbinError
 
 
 class CompileError(OffbinError):
-    """A failed build. The message is its first error.
+    """The source given to `compile()` did not build. The message is the first error.
 
     Attributes:
-        log: all that the compiler printed.
+        log: everything that the compiler printed.
     """
 
     def __init__(self, message: str, log: str = "") -> None:

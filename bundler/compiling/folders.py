@@ -7,14 +7,14 @@ from .cc.headers import INCLUDE, MARK, OVERRIDES
 
 
 class Config(NamedTuple):
-    """The version of this installation, and the paths that a build needs.
+    """The result of `config()`: offbin's version, and the paths that a build system needs.
 
     Attributes:
         version: offbin's version.
         include_dir: the folder that holds `offbin/if_device_has.hpp`.
-        override_dir: the folder of the headers that are searched before the compiler's own.
-        forced_header: the header that `offbin cc` includes in every source.
-        cmake_dir: the folder for `offbin_DIR`, which holds `offbinConfig.cmake`.
+        override_dir: the folder of headers that must be searched before the compiler's own.
+        forced_header: the header that `offbin cc` includes in every source file.
+        cmake_dir: the folder that holds `offbinConfig.cmake`. Set CMake's `offbin_DIR` to it.
     """
 
     version: str
@@ -25,7 +25,7 @@ class Config(NamedTuple):
 
 
 def config() -> Config:
-    """Return offbin's version, and where its headers and its CMake package are."""
+    """Return offbin's version, and the folders of its headers and its CMake package."""
     from importlib.metadata import version
 
     return Config(

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 
 class EditedFile(NamedTuple):
-    """What became of one file.
+    """What an edit did to one file.
 
     Attributes:
-        path: the input's path.
-        old_size: its size in bytes before.
-        new_size: its size afterwards.
+        path: the path of the input file.
+        old_size: its size before the edit, in bytes.
+        new_size: its size after the edit, in bytes.
         kept: the number of images that it still has.
-        removed: the number that it lost.
-        changed: whether any byte differs.
-        deleted: the number of whole files that went: 1 for the file itself, or a wheel's members.
+        removed: the number of images that were removed.
+        changed: whether the result differs from the input.
+        deleted: the number of whole files that were deleted: 1 if this file was, or the number of
+            deleted members if it is a wheel.
     """
 
     path: str
@@ -26,12 +27,12 @@ class EditedFile(NamedTuple):
 
 
 class Uncovered(NamedTuple):
-    """The kernels or variables of one file that have no code for one device.
+    """The kernels or variables of one file for which `prune()` found no code for a device.
 
     Attributes:
         file: the file's name.
         device: the device's name.
-        names: the mangled names.
+        names: the mangled names of the kernels or variables.
     """
 
     file: str
@@ -40,17 +41,18 @@ class Uncovered(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The result of `prune`, `compress`, `decompress` or `edit`.
+    """The result of `prune()`, `compress()`, `decompress()` or `edit()`.
 
     Attributes:
-        path: the input.
+        path: the path of the input.
         output: where the result was written; None after a dry run.
-        files: what became of the file; of a folder, those files that have device code or went.
-        notes: what was not moved, not changed or not read, and why.
-        uncovered: from `prune`, what has no code for one of the devices.
-        unread: those of the notes that are about code which could not be read.
-        members: what became of each changed member of a wheel. Its sizes are those when unpacked.
-        removable_size: from `prune`, the bytes that `remove_files` would have saved.
+        files: what happened to the input. For a folder, there is an entry for each file that has
+            device code or was deleted.
+        notes: sentences that say what was left unchanged or could not be read, and why.
+        uncovered: the kernels that have no code for one of the devices. Only pruning fills this.
+        unread: those of the `notes` that are about code which could not be read.
+        members: what happened to each changed member of a wheel, with its sizes when unpacked.
+        removable_size: the further bytes that pruning would have saved with `remove_files=True`.
     """
 
     path: str
@@ -64,10 +66,10 @@ class Outcome(NamedTuple):
 
     @property
     def old_size(self) -> int:
-        """The bytes of all `files` before."""
+        """The total size of `files` before the edit, in bytes."""
         return sum(one.old_size for one in self.files)
 
     @property
     def new_size(self) -> int:
-        """The bytes of all `files` afterwards."""
+        """The total size of `files` after the edit, in bytes."""
         return sum(one.new_size for one in self.files)

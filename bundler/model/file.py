@@ -18,28 +18,36 @@ if TYPE_CHECKING:
 
 
 class State(Enum):
-    """How far a container could be read."""
+    """How much of a container offbin could read.
+
+    Attributes:
+        READ: its images were found.
+        UNSUPPORTED: it looks sound, but has a form that offbin does not read.
+        DAMAGED: it is malformed or cut short.
+        STRAY: it is device code that does not lie where its format puts it.
+        UNLINKED: the host code launches kernels, but the device link never ran.
+    """
 
     READ = "read"
-    UNSUPPORTED = "unsupported"  # sound as far as can be seen, in a form that is not read
+    UNSUPPORTED = "unsupported"
     DAMAGED = "damaged"
-    STRAY = "stray"  # device code that is not where its format puts it
-    UNLINKED = "unlinked"  # host code that launches kernels, but whose device link never ran
+    STRAY = "stray"
+    UNLINKED = "unlinked"
 
 
 class Container(NamedTuple):
-    """Images that one format holds together, such as a fatbin or a SYCL descriptor.
+    """A group of images that are stored together, such as a CUDA fatbin or a SYCL descriptor.
 
     Attributes:
-        format: the format's name, such as `fatbin`.
+        format: the name of the container's format, such as `fatbin`.
         version: the format's version, if it has versions.
-        origin: where the container lies.
-        images: its images, in order; none if it could not be read.
-        scope: equal for the containers that an add-on id reaches.
-        stored: all its bytes, where they are one range.
-        unopened: why it could not be read, or "".
-        state: how far it could be read.
-        record: what its reader parsed, if that format's editor uses it.
+        origin: the container's place in its file.
+        images: its images, in order. Empty if it could not be read.
+        scope: a key that is equal for containers which can use each other's add-on images.
+        stored: the container's bytes; None if they are not one range of the file.
+        unopened: the reason why it could not be read; "" if it could.
+        state: whether it could be read, and if not, the kind of reason.
+        record: the parsed form of the container, for offbin's own editors.
     """
 
     format: str
@@ -141,18 +149,28 @@ class Host:
 
 
 class Packaging(Enum):
-    """How a file holds its device code: by itself, or in other files."""
+    """Whether a `File` stands alone, or what kind of collection of other files it is.
+
+    Attributes:
+        SINGLE: a file without members, such as a library, an object or a bare container.
+        ARCHIVE: a static library.
+        THIN_ARCHIVE: a static library that refers to its members by path.
+        WHEEL: a wheel or any other zip file.
+        PACKAGE: a tar file, `.conda`, `.deb`, `.rpm` or container image. offbin reads these, but
+            does not change them.
+        FOLDER: a folder.
+    """
 
     SINGLE = "single"
     ARCHIVE = "archive"
     THIN_ARCHIVE = "thin archive"
-    WHEEL = "wheel"  # or any other zip file
-    PACKAGE = "package"  # a tar file, .conda, .deb, .rpm or container image, which is only read
+    WHEEL = "wheel"
+    PACKAGE = "package"
     FOLDER = "folder"
 
     @property
     def is_tree(self) -> bool:
-        """Whether its members are files in their own right, and not one input to a linker."""
+        """Whether the members are separate files, unlike those of a static library."""
         return self in (Packaging.WHEEL, Packaging.PACKAGE, Packaging.FOLDER)
 
 
@@ -173,15 +191,16 @@ class Package(Enum):
 
 
 class File(NamedTuple):
-    """A file or folder that was opened, or a member of one.
+    """One node in the tree that `open()` finds: a folder, a package, an archive or a single file.
 
     Attributes:
-        origin: the way down to it.
+        origin: the file's path, with the names of the members that lead to it.
         packaging: whether it is a single file, or what kind of collection.
-        data: its bytes; None for a folder, a file table, and what could not be read.
-        host: its host code, if it is a host file that has to do with device code.
-        containers: those of a single file.
-        members: those files of a collection that have to do with device code.
+        data: the file's bytes; None for a folder, a file table, or a file that could not be read.
+        host: its parsed host code, for offbin's own use; None unless it is a host file that holds
+            or refers to device code.
+        containers: the containers of a single file. Empty for a collection.
+        members: the files of a collection that hold or refer to device code.
         package: the kind of package, if it is one.
     """
 
@@ -195,7 +214,7 @@ class File(NamedTuple):
 
     @property
     def content(self) -> Region:
-        """Its bytes. Raises a `UsageError` if it has none of its own."""
+        """The file's bytes. Raises a `UsageError` where `data` is None."""
         if self.data is None:
             raise UsageError("has no bytes of its own").at(self.origin)
         return self.data
@@ -208,14 +227,14 @@ class File(NamedTuple):
             self.host.release()
 
     def leaves(self) -> Iterator["File"]:
-        """Yield the single files that it is or holds, in order."""
+        """Yield every single file in this tree, in order, including the members of archives."""
         if self.packaging is Packaging.SINGLE:
             yield self
         for member in self.members:
             yield from member.leaves()
 
     def libraries(self) -> Iterator["File"]:
-        """Yield the files that it is or holds, taking an archive whole, as a linker does."""
+        """Yield the files in this tree, taking each static library as one file."""
         if not self.packaging.is_tree:
             yield self
             return
@@ -223,23 +242,26 @@ class File(NamedTuple):
             yield from member.libraries()
 
     def images(self) -> list[Image]:
-        """Return the images of all its leaves, in order."""
+        """Return the images of every file in this tree, in order."""
         return [i for leaf in self.leaves() for one in leaf.containers for i in one.images]
 
     @property
     def is_linked(self) -> bool:
-        """Whether it is an executable or a shared library."""
+        """Whether the file is an executable or a shared library."""
         return bool(self.host and self.host.is_linked)
 
 
 class FatBinary:
-    """What `open` found at one path. It reads on demand, until `close` or the end of a `with`.
+    """An opened file or folder, with all the device code that was found in it.
+
+    `open()` returns one. It reads from its files on demand, until `close` is called or its `with`
+    block ends.
 
     Attributes:
         name: the path that was opened.
-        containers: those of all its files, in order.
-        images: those of all its containers, in order.
-        unopened: the containers that could not be read.
+        containers: every `Container` in it, in order.
+        images: every `Image` of those containers, in order.
+        unopened: the containers that could not be read. If there are any, `images` is incomplete.
     """
 
     def __init__(self, root: File) -> None:
@@ -251,7 +273,13 @@ class FatBinary:
 
     @staticmethod
     def of(images: Iterable[Image], name: str = "<memory>") -> "FatBinary":
-        """Return `images`, such as those of `split`, grouped as `wrap` would package them."""
+        """Make a `FatBinary` of images in memory, so that `resolve()` can take them.
+
+        Args:
+            images: the images, such as those from `split()`. They are grouped into containers as
+                `wrap()` would group them.
+            name: what messages call the result.
+        """
         runs = groupby(images, lambda image: image.group)
         containers = [Container("images", None, Origin(name), tuple(run)) for _, run in runs]
         return FatBinary.holding(containers, name)
@@ -263,13 +291,13 @@ class FatBinary:
 
     @property
     def root(self) -> File:
-        """The tree of files. Raises an `OffbinError` if one has been overwritten or closed."""
+        """The tree of files. Raises an `OffbinError` if one was closed or overwritten since."""
         for buffer in self._buffers:
             buffer.check()
         return self._root
 
     def parts(self) -> Iterator["FatBinary"]:
-        """Yield each single file of a folder, wheel or archive on its own; or else this one."""
+        """Yield a `FatBinary` for each single file in this one. A single file yields itself."""
         if self.root.packaging is Packaging.SINGLE:
             yield self
         else:
@@ -280,7 +308,7 @@ class FatBinary:
         return _file_buffers(leaf.data for leaf in self._root.leaves())
 
     def close(self) -> None:
-        """Release the files. Reading more from them, through any image, is then a `UsageError`."""
+        """Release the files. After that, reading from any of their images is a `UsageError`."""
         stored = [*_all_data(self._root), *(image.payload.stored for image in self.images)]
         for buffer in _file_buffers(stored):
             buffer.close_file()

@@ -36,17 +36,18 @@ _Name = tuple[str, str]  # a prefix and a number
 
 
 def code_diff(old: Image, new: Image, kernel: str) -> list[str]:
-    """Return the lines of a unified diff between a kernel's text in two images.
+    """Compare a kernel's code in two images, and return the lines of a unified diff.
 
-    Addresses and build marks do not count, and labels and values keep their old numbers.
+    The text is that of `dump()`. To keep the diff short, it ignores addresses and the parts of
+    names that change with every build, and renumbers the new labels and values to match the old.
 
     Args:
-        old: an image that holds the kernel.
-        new: another.
-        kernel: its mangled name in either image, or as `Difference` has it.
+        old: the earlier image. `Difference.pairs` lists the images worth comparing.
+        new: the later image.
+        kernel: the kernel's mangled name in either image, or its key in `Difference.pairs`.
 
     Returns:
-        The hunks, without a header; none if the text is the same.
+        The hunks of the diff, without the two header lines. Empty if the text is the same.
 
     Raises:
         UnsupportedError: the code needs a disassembler that is not installed.

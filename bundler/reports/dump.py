@@ -17,19 +17,19 @@ from . import dump_objdump
 
 
 def dump(image: Image, kernel: str) -> str:
-    """Return a kernel's code, and that of all it calls, as text.
+    """Return the code of a kernel, and of every function that it calls, as text.
 
-    PTX and LLVM IR need no other program. Other code goes through its vendor's disassembler:
-    spirv-dis, nvdisasm, llvm-objdump or iga64. Where an image has code for several processors,
-    each follows a comment that names it.
+    PTX and LLVM IR need no other program. Other code needs its vendor's disassembler: `spirv-dis`,
+    `nvdisasm`, `llvm-objdump` or `iga64`. If the image has code for several processors, a comment
+    names each.
 
     Args:
         image: an image that holds the kernel.
-        kernel: the kernel's mangled name.
+        kernel: the kernel's mangled name, as in `Image.kernels`.
 
     Raises:
         UsageError: the image has no such kernel.
-        UnsupportedError: the disassembler is not installed, or the code has none.
+        UnsupportedError: the disassembler is not installed, or there is none for this kind of code.
         FormatError: the code is damaged.
         OffbinError: the disassembler failed.
     """

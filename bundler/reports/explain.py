@@ -16,26 +16,39 @@ from .explain_search import READABLE, Code, Link, code_of, first_use
 
 
 class Basis(StrEnum):
-    """What a need for an aspect rests on."""
+    """The kind of evidence that `explain()` found for why an image requires an aspect.
 
-    INSTRUCTION = "instruction"  # one that the kernel reaches
-    ATTRIBUTE = "attribute"  # `device_has` on the last function of the chain
-    VARIABLE = "variable"  # the type of a variable, a parameter or a pointer
-    RECORD = "record"  # the compiler's note on the last function, from before it optimized
-    ELSEWHERE = "elsewhere"  # a kernel or function of the image that this kernel does not call
-    NOT_IN_CODE = "not-in-code"  # nothing in the image's code
-    UNKNOWN = "unknown"  # the code cannot be read, or would not show this aspect
+    Attributes:
+        INSTRUCTION: the kernel reaches an instruction that needs the aspect.
+        ATTRIBUTE: the last function in the chain of calls has the attribute `device_has`.
+        VARIABLE: a variable, parameter or pointer has a type that needs the aspect.
+        RECORD: the compiler recorded the need on the last function in the chain, before it
+            optimized the code.
+        ELSEWHERE: the need comes from another kernel or function in the image, which this kernel
+            does not call.
+        NOT_IN_CODE: nothing in the image's code needs the aspect.
+        UNKNOWN: the code cannot be read, or a use of this aspect would not show in it.
+    """
+
+    INSTRUCTION = "instruction"
+    ATTRIBUTE = "attribute"
+    VARIABLE = "variable"
+    RECORD = "record"
+    ELSEWHERE = "elsewhere"
+    NOT_IN_CODE = "not-in-code"
+    UNKNOWN = "unknown"
 
 
 class Call(NamedTuple):
-    """One function in a chain of calls.
+    """One function in the chain of calls that leads from a kernel to the use of an aspect.
 
     Attributes:
-        function: its name, mangled if the code has that.
-        file: the source of its next call, or of the use; None without debug information.
-        line: the line in that file, or None.
-        is_inlined: whether it was inlined into the function before it.
-        image: the image whose code shows it.
+        function: the function's name, mangled if the code has it so.
+        file: the source file where it makes the next call or uses the aspect; None without debug
+            information.
+        line: the line in that file; None without debug information.
+        is_inlined: whether it was inlined into the previous function in the chain.
+        image: the image in whose code it was found.
     """
 
     function: str
@@ -46,15 +59,17 @@ class Call(NamedTuple):
 
 
 class AspectUse(NamedTuple):
-    """Why one image needs one aspect.
+    """The reason why an image requires an aspect, as `explain()` found it.
 
     Attributes:
-        aspect: the aspect's name.
+        aspect: the aspect's name, such as `fp64`.
         image: the image that requires it.
-        basis: what the need rests on.
-        reason: the same in words.
-        chain: the calls that lead to the use, from the kernel on; for `ELSEWHERE`, from the other.
-        constants: the first few constants of the aspect's type in the line of the use.
+        basis: the kind of evidence.
+        reason: the evidence, in words.
+        chain: the calls that lead from the kernel to the use. With `Basis.ELSEWHERE`, they start at
+            the other kernel or function.
+        constants: the first few constants of the aspect's type on the source line of the use, such
+            as a `0.5` that was meant to be `0.5f`.
     """
 
     aspect: str
@@ -76,16 +91,18 @@ _UNSEEN = "a device_has attribute or code that was optimized away"
 
 
 def explain(answer: Resolution) -> list[AspectUse]:
-    """Find where a kernel uses each aspect that its device lacks.
+    """Find where in its code a kernel uses each aspect that the device lacks.
 
-    The code is read on the first call for an image. Bitcode is read by LLVM, in a forked process.
-    For native code, the SPIR-V or IR of the same kernel is read, if the file has any.
+    Call this when `resolve()` rejects a kernel for lack of an aspect such as `fp64`. For native
+    code, the SPIR-V or IR of the same kernel is searched instead, if the file has any. Bitcode is
+    read in a forked process.
 
     Args:
-        answer: what `resolve` said of the kernel.
+        answer: the result of `resolve()` for the kernel and the device.
 
     Returns:
-        One `AspectUse` for each lacking aspect; several if its images differ in why they need it.
+        An entry for each missing aspect, or several if the kernel's images need it for different
+        reasons. Empty if no aspect is missing.
     """
     found: dict[object, AspectUse] = {}
     for image, aspect in _lacking(answer):

@@ -15,13 +15,13 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 2
 
 
 class FileRule(NamedTuple):
-    """What holds for some of the files only.
+    """A part of `Rules` that applies only to some files.
 
     Attributes:
-        match: a glob for a file's name or path.
-        devices: the devices that they are judged for, in place of the gate's.
-        allow: names or globs of their kernels that are meant for only some devices.
-        max_size: the most bytes that each may have.
+        match: a glob for the names or paths of those files.
+        devices: the devices to check them for, instead of `Rules.devices`.
+        allow: names or globs of further kernels in them that need not run on every device.
+        max_size: the largest size that each may have, in bytes.
     """
 
     match: str
@@ -31,21 +31,27 @@ class FileRule(NamedTuple):
 
 
 class Rules(NamedTuple):
-    """What a release must meet.
+    """The conditions that `gate()` requires a release to meet.
+
+    Make them directly, or read them from `[tool.offbin]` with `Rules.of_project()` or
+    `Rules.from_file()`.
 
     Attributes:
-        devices: names of devices, or lists of names.
-        runtimes: the oldest drivers or runtimes that must load it, such as `cuda=12.8`.
-        native: also fail where only PTX, SPIR-V or IR fits.
-        no_surplus: also fail on a target that no device loads.
-        strict: also fail on code that is specialized for other GPUs.
-        allow: names or globs of the kernels that are meant for only some devices.
-        exclude: globs for the names or paths of files that are not judged.
-        libraries: paths of files that may export what the others import.
-        baseline: the path of an earlier release, or of a saved `check --json`; or "".
-        max_size: the most bytes that each named file or package may have.
-        files: the rules for some of the files. All that match a file hold.
-        format: how the command prints the result: `text`, `markdown` or `junit`.
+        devices: the names of the devices to check for. One string may hold a list, such as
+            "8.0;9.0".
+        runtimes: the oldest drivers or runtimes that must load the release, each written as
+            `cuda=12.8`.
+        native: also fail if a device would have to compile a kernel from PTX, SPIR-V or other IR.
+        no_surplus: also fail if there is code for a target that none of the devices loads.
+        strict: also fail on kernels that are specialized for other GPUs.
+        allow: names or globs of the kernels that need not run on every device.
+        exclude: globs for the names or paths of files to leave unchecked.
+        libraries: the paths of files that may export functions which the others import.
+        baseline: the path of an earlier release, or of the saved output of `offbin check --json`.
+            Findings that it has too are accepted. "" means no baseline.
+        max_size: the largest size that each file or package given to `gate()` may have, in bytes.
+        files: rules for particular files. Every rule that matches a file applies to it.
+        format: how `offbin check` prints the result: `text`, `markdown` or `junit`.
     """
 
     devices: tuple[str, ...] = ()
@@ -63,7 +69,10 @@ class Rules(NamedTuple):
 
     @staticmethod
     def from_file(path: StrPath) -> "Rules":
-        """Read `[tool.offbin]` of a TOML file. Its paths start at that file's folder.
+        """Read the rules from the table `[tool.offbin]` of a TOML file.
+
+        Args:
+            path: the TOML file. Relative paths in the table start at its folder.
 
         Raises:
             FormatError: the file has no such table, or a setting is malformed.
@@ -75,7 +84,11 @@ class Rules(NamedTuple):
 
     @staticmethod
     def of_project(folder: StrPath = os.curdir) -> "Rules":
-        """Return the settings of the nearest pyproject.toml, in the folder or above it, if any."""
+        """Read the rules from the nearest `pyproject.toml`, or return empty rules if it has none.
+
+        Args:
+            folder: where the search starts. It goes on through the parent folders.
+        """
         place = os.path.abspath(folder)
         while not os.path.isfile(path := os.path.join(place, _PROJECT_FILE)):
             if place == (place := os.path.dirname(place)):

@@ -12,16 +12,17 @@ from ..model.image import Origin
 
 
 class FileSize(NamedTuple):
-    """Where the bytes of one file go. `host`, `device` and `overhead` add up to `total`.
+    """How the size of one file divides up. `host`, `device` and `overhead` add up to `total`.
 
     Attributes:
-        file: its name.
+        file: the file's name.
         total: its size in bytes.
-        host: all that is not device code or its containers.
-        device: the payloads as stored, and device code that could not be opened.
-        overhead: the containers' headers and padding.
-        span: the range of a linked file's addresses; None for any other file.
-        compressed: its bytes in its wheel or zip file; None elsewhere.
+        host: the bytes that are neither device code nor part of a container.
+        device: the bytes of the images as stored, and of device code that could not be read.
+        overhead: the bytes of the containers' headers and padding.
+        span: the bytes of address space that an executable or shared library covers; None for any
+            other file.
+        compressed: its compressed size in its wheel or zip file; None if it is not in one.
     """
 
     file: str
@@ -34,11 +35,11 @@ class FileSize(NamedTuple):
 
 
 class PackageSize(NamedTuple):
-    """The size of a wheel or another package.
+    """The download size of a wheel or another package.
 
     Attributes:
-        file: its name.
-        compressed: its bytes, as it is downloaded.
+        file: the package's name.
+        compressed: the size of the package file, in bytes.
     """
 
     file: str

@@ -29,12 +29,13 @@ _CUDA_MINORS_ARE_COMPATIBLE = 11
 
 
 class Need(NamedTuple):
-    """A release that some code needs, or a later one.
+    """The oldest release of a runtime that can load some code. It prints as `CUDA 12.8`.
 
     Attributes:
-        runtime: `cuda`, `rocm` or `dpcpp`. For CUDA it is the release that the driver reports.
-        version: the release.
-        reason: what needs it, such as "PTX ISA 8.7".
+        runtime: `cuda`, `rocm` or `dpcpp`. For `cuda`, the release is the one that the driver
+            reports.
+        version: the release as a tuple, such as (12, 8).
+        reason: what in the code needs that release, such as "PTX ISA 8.7".
     """
 
     runtime: str

@@ -8,37 +8,74 @@ from ..model.names import short_name
 
 
 class Cause(StrEnum):
-    """The kinds of `Problem`. The comment on each says what its `subject` is."""
+    """The kind of a `Problem`, for code to test.
 
-    WRONG_KIND = "wrong-kind"  # the image's kind, which is not SYCL
-    WRONG_TARGET = "wrong-target"  # the image's target
-    WRONG_CODE = "wrong-code"  # the image's kind of code, which a live device does not load
-    WRONG_DEVICE = "wrong-device"  # the device that the image was compiled for
-    LACKS_ASPECT = "lacks-aspect"  # the aspect
-    WORK_GROUP_SIZE = "work-group-size"  # the size that is required
-    SUB_GROUP_SIZE = "sub-group-size"  # the size that is required
-    MISSING_IMPORT = "missing-import"  # the mangled symbol
-    CONDITIONS_DISAGREE = "conditions-disagree"  # the id of the add-on pair
-    NEVER_LINKED = "never-linked"  # the targets that the kernel was compiled for
-    LEFT_OUT_OF_LINK = "left-out-of-link"  # likewise
-    NO_IMAGES = "no-images"  # why the file has none, with the remedy
-    RELOCATABLE = "relocatable"  # none
-    UNDEFINED_BUNDLE = "undefined-bundle"  # none
-    NO_CODE = "no-code"  # the device
-    NO_CODE_NOR_PTX = "no-code-nor-ptx"  # the device
-    KERNEL_LEFT_OUT = "kernel-left-out"  # the target of the image that is taken
-    NOT_LOWERED = "not-lowered"  # none
-    NO_SELECTOR = "no-selector"  # none
-    DEFINED_TWICE = "defined-twice"  # the mangled symbol
-    CANNOT_IMPORT = "cannot-import"  # the first mangled symbol that it imports
-    TWO_BODIES = "two-bodies"  # the mangled kernel
-    MAYBE_TWO_BODIES = "maybe-two-bodies"  # likewise; this one is never among the causes
-    SHARED_VARIABLE = "shared-variable"  # the variable's unique name
-    SET_MISREAD = "set-misread"  # the mangled name of the set of virtual functions
-    LOCAL_MEMORY = "local-memory"  # how much is needed, in words
-    TOO_NEW = "too-new"  # the release that is needed, and for what
-    NOT_IN_DEVICE_CODE = "not-in-device-code"  # the kind of code that the host registers it as
-    BUILD_FAILED = "build-failed"  # what the driver or compiler said
+    The description of each value says what `Problem.subject` then holds, if anything.
+
+    Attributes:
+        WRONG_KIND: the image is not SYCL code. Subject: its kind.
+        WRONG_TARGET: the device does not load this target. Subject: the image's target.
+        WRONG_CODE: a live device does not load this kind of code. Subject: that kind.
+        WRONG_DEVICE: the image was compiled for another device. Subject: that device.
+        LACKS_ASPECT: the device lacks a required aspect. Subject: the aspect.
+        WORK_GROUP_SIZE: the required work-group size does not fit. Subject: that size.
+        SUB_GROUP_SIZE: the device lacks the required sub-group size. Subject: that size.
+        MISSING_IMPORT: nothing usable defines a symbol. Subject: its mangled name.
+        CONDITIONS_DISAGREE: the conditions on one add-on pair disagree. Subject: its id.
+        NEVER_LINKED: the device link never ran. Subject: the targets compiled for.
+        LEFT_OUT_OF_LINK: the device link ran without the kernel. Subject: its targets.
+        NO_IMAGES: the file has no images. Subject: the reason and the remedy.
+        RELOCATABLE: the code was compiled with `-rdc`, and the device link never ran.
+        UNDEFINED_BUNDLE: the host code needs `__hip_fatbin`, which nothing defines.
+        NO_CODE: no image fits the device. Subject: the device.
+        NO_CODE_NOR_PTX: no cubin fits, and there is no PTX. Subject: the device.
+        KERNEL_LEFT_OUT: the image that is chosen lacks the kernel. Subject: its target.
+        NOT_LOWERED: a conditional call was never turned into add-on images.
+        NO_SELECTOR: the file has add-on images, but not the code that chooses among them.
+        DEFINED_TWICE: two linked images define a symbol. Subject: its mangled name.
+        CANNOT_IMPORT: the runtime does not link this target. Subject: the first import.
+        TWO_BODIES: two different kernels share a name. Subject: the mangled name.
+        MAYBE_TWO_BODIES: as `TWO_BODIES`, but not certain. It is never in `Resolution.causes`.
+        SHARED_VARIABLE: two images hold one `device_image_scope` variable. Subject: its unique
+            name.
+        SET_MISREAD: the runtime misreads the name of a set of virtual functions. Subject: that
+            mangled name.
+        LOCAL_MEMORY: the kernel needs too much local memory. Subject: how much, in words.
+        TOO_NEW: the driver or runtime is too old. Subject: the release needed, and why.
+        NOT_IN_DEVICE_CODE: the host code registers a kernel that no image has. Subject: the kind of
+            code.
+        BUILD_FAILED: a trial build failed. Subject: the driver's or compiler's message.
+    """
+
+    WRONG_KIND = "wrong-kind"
+    WRONG_TARGET = "wrong-target"
+    WRONG_CODE = "wrong-code"
+    WRONG_DEVICE = "wrong-device"
+    LACKS_ASPECT = "lacks-aspect"
+    WORK_GROUP_SIZE = "work-group-size"
+    SUB_GROUP_SIZE = "sub-group-size"
+    MISSING_IMPORT = "missing-import"
+    CONDITIONS_DISAGREE = "conditions-disagree"
+    NEVER_LINKED = "never-linked"
+    LEFT_OUT_OF_LINK = "left-out-of-link"
+    NO_IMAGES = "no-images"
+    RELOCATABLE = "relocatable"
+    UNDEFINED_BUNDLE = "undefined-bundle"
+    NO_CODE = "no-code"
+    NO_CODE_NOR_PTX = "no-code-nor-ptx"
+    KERNEL_LEFT_OUT = "kernel-left-out"
+    NOT_LOWERED = "not-lowered"
+    NO_SELECTOR = "no-selector"
+    DEFINED_TWICE = "defined-twice"
+    CANNOT_IMPORT = "cannot-import"
+    TWO_BODIES = "two-bodies"
+    MAYBE_TWO_BODIES = "maybe-two-bodies"
+    SHARED_VARIABLE = "shared-variable"
+    SET_MISREAD = "set-misread"
+    LOCAL_MEMORY = "local-memory"
+    TOO_NEW = "too-new"
+    NOT_IN_DEVICE_CODE = "not-in-device-code"
+    BUILD_FAILED = "build-failed"
 
 
 _WORDING = {
@@ -84,15 +121,15 @@ _NAME_A_SYMBOL = (
 
 
 class Problem(NamedTuple):
-    """One reason why a kernel does not run. `str` gives it as a sentence.
+    """One reason why a kernel does not run. `str()` gives it as a sentence.
 
     Attributes:
-        cause: what kind of problem it is.
-        image: the image that has it, if one does.
-        subject: what is needed, missing or wrong; each `Cause` says which.
-        offer: what there is instead, in words.
-        device: the name of the device, where the sentence needs it.
-        place: what the sentence starts with, such as "image 3".
+        cause: the kind of problem.
+        image: the image that has the problem; None if it is not about one image.
+        subject: the thing that is needed, missing or wrong. `Cause` says what it is for each kind.
+        offer: what the device or the file has instead, in words.
+        device: the name of the device, if the sentence mentions it.
+        place: the start of the sentence, such as "image 3".
     """
 
     cause: Cause
@@ -104,7 +141,7 @@ class Problem(NamedTuple):
 
     @property
     def reason(self) -> str:
-        """The sentence without its place."""
+        """The sentence without `place` at its start."""
         subject = short_name(self.subject) if self.cause in _NAME_A_SYMBOL else self.subject
         return _WORDING[self.cause].format(subject=subject, offer=self.offer, device=self.device)
 

@@ -72,18 +72,20 @@ def layout_of(array: Any) -> tuple[tuple[int, ...], int]:
 
 
 def accessor(array: Any) -> tuple[Any, bytes, bytes, bytes]:
-    """Return the four arguments of an accessor to a whole array.
+    """Turn an array into the four kernel arguments that a `sycl::accessor` compiles to.
 
-    `program.launch(n, *offbin.accessor(a))` serves where the code does not mark its accessors.
+    `Program.launch()` takes a plain array for an accessor if the code marks its accessors. Ordinary
+    SPIR-V does not, so there write `program.launch(n, *offbin.accessor(array))`.
 
     Args:
         array: an array with the accessor's element type and number of dimensions.
 
     Returns:
-        The array, its range twice, and an offset of zero.
+        The array, the accessor's range, the memory's range and the offset. Both ranges cover the
+        whole array, and the offset is zero.
 
     Raises:
-        UsageError: it is no array of one to three dimensions.
+        UsageError: `array` is not an array of one to three dimensions.
     """
     extents = packed(layout_of(array)[0])
     return array, extents, extents, bytes(len(extents))

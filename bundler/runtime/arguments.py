@@ -23,7 +23,7 @@ _MAX_LOCAL = 1 << 31
 
 
 class Local(NamedTuple):
-    """An argument of `Program.launch` that asks for work-group memory.
+    """An argument for `Program.launch()` that allocates local (work-group) memory.
 
     Attributes:
         size: the number of bytes that each work-group gets.

@@ -136,11 +136,11 @@ def ir_codes() -> tuple[str, ...]:
 
 
 def live_devices() -> list[Device]:
-    """List the devices of this machine on which `load` can run kernels.
+    """List the devices of this machine on which `load()` can run kernels.
 
     Returns:
-        `host`, and then each OpenCL and CUDA device. A back end whose package or driver is not
-        installed adds none.
+        The device `host`, which is this CPU, and then each OpenCL and CUDA device. If the Python
+        package or the driver for OpenCL or CUDA is missing, those devices are left out.
     """
     found = []
     for name in _BACKENDS:

@@ -20,12 +20,12 @@ _IR_SUFFIXES = (".ll", ".bc")
 
 
 class Definition(NamedTuple):
-    """A function of an IR module, which `link` and `load` put in place of a placeholder.
+    """A function in an LLVM IR module, for the `functions` argument of `load()` and `link()`.
 
     Attributes:
-        module: the module's path, or its content as bitcode or text.
-        name: the function's mangled or source name. Without one, it is the placeholder's
-            namesake, or else the module's only visible function.
+        module: the path of the module, or its bitcode or text as bytes.
+        name: the function's mangled or source name. The default is the function that has the
+            placeholder's name, or else the module's only visible function.
     """
 
     module: StrPath | bytes

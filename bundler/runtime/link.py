@@ -37,27 +37,33 @@ def link(
     emit: str | None = None,
     freeze: bool = False,
 ) -> Image:
-    """Link a kernel with its add-ons and imports into one image, which needs no other.
+    """Link a kernel with its add-ons and imports into one self-contained image.
+
+    This does the linking of `load()`, but returns the code instead of building it for a device.
 
     Args:
-        choice: what `resolve` chose for the kernel and the device.
-        constants: values of specialization constants, by name.
-        functions: for each placeholder function, its definition: the name of a device function,
-            the path of an IR file, a `Definition`, or a list of these to call in turn.
-        arguments: numbers that become constants in the code, by the position of the kernel's
-            argument in the source.
-        transform: a function that edits the bound module, an llvmlite `ModuleRef`, or returns
-            another.
-        emit: "bitcode", "text" or "spirv". The default is the form of the main image.
-        freeze: make the constants of a single SPIR-V image final. Otherwise it only gets new
-            defaults. Code that goes through LLVM IR always has them frozen.
+        choice: the result of `resolve()` for the kernel and the device.
+        constants: values for specialization constants, by source name or mangled name. A value is a
+            number, a list of a composite's scalars, or bytes.
+        functions: what to call in place of each placeholder function, by the placeholder's name. A
+            value is the name of a device function, the path of an IR file, a `Definition`, or a
+            list of these to call in turn.
+        arguments: numbers to compile into the kernel as constants, by the position of the argument
+            in the source, from 0. A launch must still pass the same values.
+        transform: a function that is given the linked module, as llvmlite's `ModuleRef`, before it
+            is optimized. It may edit the module, or return another module or IR text.
+        emit: the form of the result: "bitcode", "text" or "spirv". The default is the form of the
+            main image.
+        freeze: turn the specialization constants of a single SPIR-V image into ordinary constants.
+            Otherwise they only get new defaults. Code that is linked as LLVM IR always has them
+            frozen.
 
     Returns:
-        The new image, which `wrap` takes.
+        The new image, ready for `wrap()` or `extract()`.
 
     Raises:
-        UsageError: the kernel does not run on the device, a binding does not suit it, or its
-            code is past the form that the binding needs.
+        UsageError: the kernel does not run on the device, a constant, function or argument does not
+            suit it, or the request needs IR and the image is already compiled further.
         OffbinError: the code is damaged, or LLVM cannot handle it.
     """
     wanted = request(choice, constants, functions, arguments, transform)

@@ -26,15 +26,16 @@ _recent_lock = threading.Lock()
 
 
 class Program:
-    """One kernel on one device, with its own constants, functions and device variables.
+    """A kernel that is built for a device and ready to launch, as `load()` returns it.
 
-    `load` makes programs. Threads may share one. Launches with host buffers then take turns.
+    Each program has its own constants, functions and device variables. Threads may share a program;
+    launches that pass host buffers then take turns.
 
     Attributes:
         kernel: the kernel's mangled name.
-        device: the live device that it runs on.
-        parameters: the kind and size of each parameter that the built code takes. It prints
-            as the signature in the source.
+        device: the `Device` of this machine that it runs on.
+        parameters: a tuple with the kind and size of each parameter that the built code takes. It
+            prints as a signature, with the names by which arguments can be passed.
     """
 
     def __init__(self, wanted: Request, built: Built, device: Device, context: Any = None) -> None:
@@ -61,17 +62,21 @@ class Program:
 
     @property
     def function(self) -> Any:
-        """The CUDA function or the pyopencl kernel. It keeps the code loaded while it lives."""
+        """The CUDA function or pyopencl kernel, for other libraries. It keeps the code loaded."""
         return self._loaded.function
 
     @property
     def code(self) -> bytes:
-        """The linked code: what CuPy's `RawModule` loads on `cuda`, and SPIR-V on `opencl`."""
+        """The linked code. On `cuda`, CuPy's `RawModule` can load it; on `opencl`, it is SPIR-V."""
         return self._loaded.code
 
     @property
     def variables(self) -> Variables:
-        """The device_globals that the kernel uses, by name, each with `read` and `write`."""
+        """The `device_global` variables that the kernel uses, as a mapping by name.
+
+        Each has `read()`, which returns its value, and `write(value)`, which takes a number, a list
+        or a buffer. Both act after all earlier launches.
+        """
         return Variables(self._storages, self._loaded)
 
     def launch(
@@ -82,22 +87,28 @@ class Program:
         stream: Any = None,
         **captures: Any,
     ) -> None:
-        """Run the kernel. With a host buffer this waits, and with device arrays alone it does not.
+        """Run the kernel over a range of work-items.
+
+        The call waits for the kernel to finish if any argument is a buffer in host memory. If all
+        buffers are in the device's memory, it returns without waiting.
 
         Args:
-            items: the number of work-items, as one to three sizes in SYCL's order.
-            *arguments: those of the source, or only those that the compiler kept. Each is a
-                number, the bytes of a structure, a buffer such as a numpy array, an array in the
-                device's memory, None for a null pointer, or a `Local`. An accessor is one array.
-            group: the work-group size. The default is what the kernel requires, or else the back
-                end's choice.
-            stream: a CUDA stream of any library or its handle, or a pyopencl queue. The default is
-                that of the arrays.
-            **captures: further arguments by name. `stream_` is a capture called `stream`.
+            items: the number of work-items: a number, or up to three in SYCL's order, where the
+                last varies fastest.
+            *arguments: the kernel's arguments: either all those of the source, or only those that
+                the compiler kept. Each is a number, the bytes of a structure, a buffer such as a
+                numpy array, an array in the device's memory, None for a null pointer, or a `Local`.
+                For an accessor, pass one array.
+            group: the work-group size, in the same form as `items`. The default is the size that
+                the kernel requires, or else the back end's choice.
+            stream: a CUDA stream of any library, its handle, or a pyopencl queue. The default is
+                that of the device arrays.
+            **captures: further arguments, by the names that `parameters` prints. A name that
+                clashes gets an underscore, so a capture called `stream` is passed as `stream_`.
 
         Raises:
-            UsageError: an argument or the range does not suit the kernel, or the kernel writes
-                to a read-only buffer.
+            UsageError: an argument or the range does not suit the kernel, or the kernel writes to a
+                read-only buffer.
             OffbinError: the driver reports a failure.
         """
         if captures or len(arguments) not in self._plain:
@@ -172,25 +183,33 @@ def load(
     transform: Transform | None = None,
     context: Any = None,
 ) -> Program:
-    """Link and build a kernel for a live device, or take it from the cache.
+    """Build a kernel for a device of this machine, and return it ready to launch.
+
+    The kernel is first linked with its add-ons and imports. Builds are cached in memory and on
+    disk.
 
     Args:
-        choice: what `resolve` chose. A choice made for a profile runs on `host`.
-        constants: values of specialization constants, by name.
-        functions: for each placeholder function, its definition: the name of a device function,
-            the path of an IR file, a `Definition`, or a list of these to call in turn.
-        arguments: numbers that become constants in the code, by the position of the kernel's
-            argument in the source.
-        transform: a function that edits the bound module, an llvmlite `ModuleRef`, or returns
-            another. A build with a transform is never cached.
-        context: on `opencl`, the one pyopencl context that the program runs in. The default is
-            the context of each launch's arrays.
+        choice: the result of `resolve()` for the kernel and the device. If that device is a profile
+            such as `pvc`, the kernel runs on `host` with the profile's add-ons.
+        constants: values for specialization constants, by source name or mangled name. A value is a
+            number, a list of a composite's scalars, or bytes.
+        functions: what to call in place of each placeholder function, by the placeholder's name. A
+            value is the name of a device function, the path of an IR file, a `Definition`, or a
+            list of these to call in turn.
+        arguments: numbers to compile into the kernel as constants, by the position of the argument
+            in the source, from 0. A launch must still pass the same values.
+        transform: a function that is given the linked module, as llvmlite's `ModuleRef`, before it
+            is optimized. It may edit the module, or return another module or IR text. A build with
+            a transform is never cached.
+        context: for an OpenCL device, the one pyopencl context that the program is to run in. The
+            default is the context of each launch's arrays.
 
     Returns:
-        The program, ready to launch.
+        The program. Call `Program.launch()` to run it.
 
     Raises:
-        UsageError: the kernel does not run on the device, or a binding does not suit it.
+        UsageError: the kernel does not run on the device, or a constant, function or argument does
+            not suit it.
         UnsupportedError: the kernel uses something that the back end does not provide.
         OffbinError: the code is damaged, or LLVM or the driver cannot build it.
     """

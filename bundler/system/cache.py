@@ -23,15 +23,15 @@ _SOURCE_SUFFIXES = (".py", ".hpp", ".cpp")
 
 
 class CacheUsage(NamedTuple):
-    """What the cache of built code holds, and how it has served since it was last cleared.
+    """The size of the cache of built code, and its hits and misses since it was last cleared.
 
     Attributes:
-        folder: where it is, which need not exist yet.
-        size: the bytes in its entries.
-        limit: the bytes that it may hold.
-        entries: their number.
-        hits: how often something was found in it.
-        misses: how often something had to be built.
+        folder: the cache's folder, which may not exist yet.
+        size: the total size of its entries, in bytes.
+        limit: the most bytes that it may hold.
+        entries: the number of entries.
+        hits: how often a result was found in the cache.
+        misses: how often a result had to be built.
     """
 
     folder: str
@@ -123,16 +123,19 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
 
 
 def cache_usage() -> CacheUsage:
-    """Return the folder, size, limit, entries, hits and misses of the cache of built code."""
+    """Return the folder, size and hit counts of the cache of built code."""
     sizes = [status.st_size for _, status in _files(_ENTRY)]
     ledger = read_ledger(folder())
     return CacheUsage(folder(), sum(sizes), _limit(), len(sizes), ledger.hits, ledger.misses)
 
 
 def clear_cache() -> CacheUsage:
-    """Empty the cache of built code, reset its counts, and return what it held before.
+    """Empty the cache of built code, and reset its counts of hits and misses.
 
-    Files that offbin did not write stay, and links that are running go on.
+    Files that offbin did not write stay in the folder. Builds that are running are not disturbed.
+
+    Returns:
+        The cache's usage before it was cleared.
 
     Raises:
         OSError: an entry cannot be removed.

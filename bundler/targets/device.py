@@ -36,25 +36,32 @@ _KEYS = {
 
 @dataclass(frozen=True)
 class Device:
-    """A device that kernels may run on: a profile, a device file, or a live device.
+    """A description of a GPU or CPU: its architecture, its aspects and its limits.
+
+    `Device.named()` returns one of offbin's built-in profiles, or a live device, which is one in
+    this machine. `Device.from_file()` reads a description of your own. Functions that take a device
+    also take its name.
 
     Attributes:
-        name: what it was called.
-        architecture: DPC++'s name for it, such as `nvidia_gpu_sm_90`; or `unknown`.
-        aspects: the SYCL aspects that it has.
-        lacks: those that it lacks. None stands for all that are not in `aspects`.
-        sub_group_sizes: the sizes that it offers, if known.
-        max_work_group_size: the most work-items in a group, if known.
-        max_work_item_sizes: the limits for x, y and z, if known.
-        features: its settings, such as `xnack+`. Any other may be on or off.
+        name: the name by which it was asked for.
+        architecture: DPC++'s name for its architecture, such as `nvidia_gpu_sm_90`; or `unknown`.
+        aspects: the SYCL aspects (optional features, such as `fp64`) that it is known to have.
+        lacks: the aspects that it is known to lack; one in neither set is unknown. None means that
+            it lacks all that are not in `aspects`.
+        sub_group_sizes: the sub-group sizes that it supports; None if they are not known.
+        max_work_group_size: the most work-items in a work-group; None if that is not known.
+        max_work_item_sizes: the same limit for each of x, y and z; None if they are not known.
+        features: its target features, such as `xnack+`. One that is not listed may be on or off.
         source: where these facts come from.
-        backend: for a live device, `host`, `opencl` or `cuda`.
-        loads: for a live device, the SYCL targets that offbin's own loader takes.
-        codes: for a live device, the kinds of code that this loader takes.
-        local_memory_size: the bytes of local memory that a work-group may have, if known.
-        releases: the release of its driver or runtime, by name, such as `("cuda", (12, 8))`. Code
-            that needs a later one does not load. Without one, any release is assumed.
-        wants_ptx: whether it was named with `+PTX`, so that later GPUs must be served too.
+        backend: for a live device, `host`, `opencl` or `cuda`; otherwise "".
+        loads: for a live device, the SYCL targets that `load()` accepts.
+        codes: for a live device, the kinds of code that `load()` accepts.
+        local_memory_size: the bytes of local memory that a work-group may have; None if that is not
+            known.
+        releases: the releases of its driver or runtime, as pairs such as `("cuda", (12, 8))`. Code
+            that needs a later release does not load. If none is given, no code is rejected as too
+            new.
+        wants_ptx: whether its name ended in `+PTX`, which asks for PTX for later GPUs too.
     """
 
     name: str
@@ -75,22 +82,23 @@ class Device:
 
     @staticmethod
     def profiles() -> list["Device"]:
-        """Return the devices that offbin has a profile of."""
+        """Return all the built-in device profiles, which `offbin devices` lists."""
         devices = [device for vendor in VENDORS for device in _profiles(vendor.name).values()]
         order = {name: position for position, name in enumerate(architectures.VALUES)}
         return sorted(devices, key=lambda device: order.get(device.name, len(order)))
 
     @staticmethod
     def named(name: StrPath) -> "Device":
-        """Return the device of this name.
+        """Return the device that a name stands for.
 
         Args:
             name: a profile, such as `pvc`, `gfx90a:xnack+`, `9.0+PTX` or `H100`; a GPU that is
-                newer than the profiles; a live device, such as `cuda:0`; or a TOML file.
+                newer than the profiles, such as `sm_130`; a live device, such as `host`, `opencl:0`
+                or `cuda:0`; or the path of a TOML device file.
 
         Raises:
             UsageError: there is no such device.
-            FormatError: the file is no sound device file.
+            FormatError: the device file is malformed.
         """
         name = os.fspath(name)
         if name.partition(":")[0] in BACKENDS:
@@ -116,14 +124,15 @@ class Device:
 
     @staticmethod
     def of(given: "Device | str") -> "Device":
-        """Return `given` if it is a device, and else the device of that name."""
+        """Return `given` itself if it is a `Device`, or else the device of that name."""
         return given if isinstance(given, Device) else Device.named(given)
 
     @staticmethod
     def each(given: "Device | str | Iterable[Device | str]") -> "list[Device]":
-        """Return the devices for one or several devices, names or lists of names.
+        """Return a list of devices for one device or name, or for several.
 
-        A list is split at commas, semicolons and spaces, as in `8.0;9.0+PTX`.
+        A string may hold several names, separated by commas, semicolons or spaces, as in
+        `8.0;9.0+PTX`.
         """
         devices: list[Device] = []
         for one in [given] if isinstance(given, Device | str) else given:
@@ -132,11 +141,15 @@ class Device:
 
     @staticmethod
     def from_file(path: StrPath) -> "Device":
-        """Read a device from a TOML file. What that leaves out comes from its profile.
+        """Read a device's description from a TOML file.
+
+        Args:
+            path: the device file. What it leaves out is taken from the profile of the architecture
+                that it names.
 
         Raises:
-            FormatError: the file is no sound device file.
-            OSError: it cannot be read.
+            FormatError: the device file is malformed.
+            OSError: the file cannot be read.
         """
         path = os.fspath(path)
         with within(path):
@@ -151,9 +164,11 @@ class Device:
         return replace(_profile(architecture) if known else Device(path), **values)
 
     def with_runtimes(self, runtimes: Mapping[str, str] | None) -> "Device":
-        """Return the device under the oldest releases that must load a file, as `{"cuda": "12.8"}`.
+        """Return a copy of the device with given releases of its driver or runtime.
 
-        A live device keeps its own release where that is older.
+        Args:
+            runtimes: the releases, such as `{"cuda": "12.8"}`. If the device already has an older
+                release, as a live one may, it keeps that.
         """
         oldest = dict(self.releases)
         for name, version in versions(runtimes or {}).items():
@@ -162,12 +177,12 @@ class Device:
 
     @property
     def target(self) -> Target:
-        """The device as a `Target`."""
+        """The device as a `Target`, for comparison with an image's."""
         return _target(self.architecture, self.features, "cpu" in self.aspects)
 
     @property
     def vendor(self) -> Vendor | None:
-        """The maker's rules; None if the maker is not known."""
+        """The device's vendor; None if that is not known."""
         return self.target.vendor
 
     @property
@@ -177,7 +192,7 @@ class Device:
 
     @property
     def has_profile(self) -> bool:
-        """Whether its architecture is in offbin's tables."""
+        """Whether offbin has a built-in profile of its architecture."""
         return bool(self.vendor and self.architecture in _profiles(self.vendor.name))
 
     @cached_property
@@ -223,7 +238,7 @@ class Device:
         return f"compile its source for the processor of {self.name}"
 
     def has(self, aspect: str) -> bool | None:
-        """Return whether the device has the aspect; None if that is not known."""
+        """Return whether the device has an aspect, such as `fp64`; None if that is not known."""
         if aspect in self.aspects:
             return True
         if self.lacks is None:
@@ -232,7 +247,7 @@ class Device:
         return False if aspect in self.lacks else None
 
     def satisfies(self, condition: Condition) -> bool | None:
-        """Return whether the condition holds on the device; None if that is not known."""
+        """Return whether a `Condition` holds on the device; None if that is not known."""
         return evaluate(condition, self._holds)
 
     def _holds(self, leaf: Has | ArchIs) -> bool | None:

@@ -7,7 +7,16 @@ from ...formats.code.kinds import Code
 
 
 class Kind(StrEnum):
-    """The runtime that loads an image. An image of any other kind keeps that as plain text."""
+    """The runtime that loads an image. These values are strings, and compare equal to them.
+
+    For any other runtime, `Image.kind` is the plain string that its container gives.
+
+    Attributes:
+        SYCL: a SYCL runtime.
+        CUDA: NVIDIA's CUDA.
+        HIP: AMD's HIP.
+        OPENMP: an OpenMP offloading runtime.
+    """
 
     SYCL = "sycl"
     CUDA = "cuda"
@@ -20,16 +29,17 @@ HOST_CPU = "x86_64"  # the family of OpenMP's code for the host's own processor
 
 
 class Target(NamedTuple):
-    """What an image was built for, or what a device is.
+    """The name of what code is built for, taken apart. See `Image.parsed_target`.
 
     Attributes:
         text: the name as it was given, such as `gfx90a:xnack+` or `spir64-unknown-unknown`.
-        family: the name in a SYCL descriptor, such as `spir64`, `spir64_gen` or `nvptx64`.
-        processor: such as `sm_90a` or `gfx90a`; "" if the target names none.
-        features: the processor's settings, such as `xnack+`.
-        triple: the stated triple, or else the usual one.
-        vendor: whose rules apply; None if that is not known.
-        embeds: for the IR of `-fsycl-embed-ir`, the family of the code that it lies beside.
+        family: the target's name in a SYCL descriptor, such as `spir64`, `spir64_gen` or `nvptx64`.
+        processor: the processor, such as `sm_90a` or `gfx90a`; "" if the target names none.
+        features: the processor's target features, such as `xnack+`.
+        triple: the target triple: the one that was stated, or else the usual one.
+        vendor: the vendor whose rules decide where the code runs; None if that is not known.
+        embeds: for IR from `-fsycl-embed-ir`, the family of the code that it accompanies; otherwise
+            "".
     """
 
     text: str
@@ -84,11 +94,17 @@ class HasCode(Protocol):
 
 
 class Vendor(Protocol):
-    """All that offbin knows of one maker's devices."""
+    """A maker of devices, with its rules for which code runs on which of them.
 
-    name: str  # also that of its file in `profiles/`
-    kind: Kind  # what its code is taken for, where no container says
-    all_sycl_families: tuple[str, ...]  # those whose rules are known, of any of its devices
+    Attributes:
+        name: `nvidia`, `amd` or `intel`. Its file in `profiles/` has the same name.
+        kind: the runtime that its code is assumed to be for, if no container says.
+        all_sycl_families: the SYCL targets of any of its devices whose rules offbin knows.
+    """
+
+    name: str
+    kind: Kind
+    all_sycl_families: tuple[str, ...]
 
     def parse(self, text: str, triple: str) -> Target | None:
         """Return an image's target, or None if it is another vendor's. `triple` may be ""."""

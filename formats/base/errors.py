@@ -5,9 +5,11 @@ from typing import Self
 
 
 class OffbinError(Exception):
-    """The base of every error that offbin raises on purpose.
+    """The base class of offbin's own errors.
 
-    Its message is one line: the places, outermost first, then the cause.
+    The message is one line that gives the place, from the outermost file inwards, and then the
+    cause. A failure of the operating system, such as a missing file, is raised as `OSError`
+    instead.
     """
 
     _outermost: str | None = None
@@ -32,7 +34,7 @@ class FormatError(OffbinError):
 
 
 class UnsupportedError(OffbinError):
-    """The input may be sound, but it is past a limit or of a kind that offbin does not handle."""
+    """The input may be sound, but exceeds a limit or uses something that offbin cannot handle."""
 
 
 class UsageError(OffbinError):
@@ -40,7 +42,7 @@ class UsageError(OffbinError):
 
 
 class OffbinWarning(UserWarning):
-    """The job was done, but the result may not do what its author meant."""
+    """The category of offbin's warnings: the job was done, but perhaps not as you intended."""
 
 
 class within:  # noqa: N801 - reads as a statement, like contextlib.suppress

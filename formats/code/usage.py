@@ -7,25 +7,27 @@ from typing import NamedTuple
 
 
 class Resources(NamedTuple):
-    """What a kernel takes of a GPU. A figure that the code does not state is None, never 0.
+    """The registers and memory that a kernel needs on a GPU, and its launch bounds.
+
+    A figure that the code does not state is None, never 0.
 
     Attributes:
-        registers: of each thread: NVIDIA's registers, AMD's VGPRs, or Intel's GRFs.
-        shared_bytes: the static shared or local memory of each block or work-group.
-        stack_bytes: the private memory of each thread, for arrays, calls and spills. Intel counts
-            it for a hardware thread. None too if recursion leaves it open.
-        spill_instructions: NVIDIA's stores and loads of spilled registers.
-        spilled_registers: AMD's spilled VGPRs.
-        spilled_scalar_registers: AMD's spilled SGPRs.
-        spill_bytes: Intel's space for spills.
-        scalar_registers: AMD's SGPRs.
+        registers: the registers for each thread: NVIDIA's registers, AMD's VGPRs, or Intel's GRFs.
+        shared_bytes: the static shared (local) memory for each block or work-group.
+        stack_bytes: the private memory for each thread, which holds arrays, call frames and spills.
+            Intel counts it for a hardware thread. It is also None if recursion makes it unknown.
+        spill_instructions: NVIDIA only: the number of stores and loads of spilled registers.
+        spilled_registers: AMD only: the number of spilled VGPRs.
+        spilled_scalar_registers: AMD only: the number of spilled SGPRs.
+        spill_bytes: Intel only: the space for spilled registers.
+        scalar_registers: AMD only: the number of SGPRs.
         max_threads: the most threads that a block or work-group may have.
-        required_threads: the only shape of a block or work-group that it may be launched with.
-        min_blocks: the blocks that should fit one multiprocessor, as PTX asks.
-        max_registers: the limit that the compiler was given.
-        sub_group_size: AMD's wavefront size, Intel's SIMD width, or the size that IR requires.
-        callees_may_spill: True for an AMD kernel with a stack, in a code object with other
-            functions. AMD's counts are those of the kernel's own function.
+        required_threads: the shape of block or work-group that the kernel must be launched with.
+        min_blocks: the number of blocks that should fit on one multiprocessor, as the PTX asks.
+        max_registers: the limit on registers that the compiler was given.
+        sub_group_size: AMD's wavefront size, Intel's SIMD width, or the size that the IR requires.
+        callees_may_spill: True if functions that an AMD kernel calls may spill, although the counts
+            here, which cover only the kernel's own function, do not show it.
     """
 
     registers: int | None = None
@@ -45,7 +47,7 @@ class Resources(NamedTuple):
 
     @property
     def spill_count(self) -> int | None:
-        """How much it spills, in its vendor's unit: instructions, registers or bytes."""
+        """How much the kernel spills, in instructions, registers or bytes; None if unknown."""
         counts = (
             self.spill_instructions,
             self.spilled_registers,
@@ -57,19 +59,19 @@ class Resources(NamedTuple):
 
     @property
     def spills(self) -> bool | None:
-        """Whether it spills registers; None if the code does not tell."""
+        """Whether the kernel spills registers; None if the code does not tell."""
         count = self.spill_count
         return None if count is None else count > 0
 
 
 class Parameter(NamedTuple):
-    """One parameter of a kernel. What the code does not state is None.
+    """One parameter of a kernel. A field is None if the code does not state it.
 
     Attributes:
         name: its name in the source.
-        type: its type, in the source's words where the code has them.
-        size: the bytes that it takes among the arguments.
-        offset: where those bytes start.
+        type: its type, spelled as in the source if the code records that.
+        size: its size in the kernel's block of arguments, in bytes.
+        offset: its offset in that block, in bytes.
     """
 
     name: str | None = None
@@ -79,7 +81,12 @@ class Parameter(NamedTuple):
 
 
 class Location(NamedTuple):
-    """A place in the source."""
+    """A place in the source code. It prints as `file:line`.
+
+    Attributes:
+        file: the path of the source file, as the debug information gives it.
+        line: the line's number.
+    """
 
     file: str
     line: int

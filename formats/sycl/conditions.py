@@ -35,7 +35,7 @@ class Has(_Node):
     """The condition that a device has an aspect.
 
     Attributes:
-        aspect: its name, such as `fp64`; `aspect_<number>` where the name is not known.
+        aspect: the aspect's name, such as `fp64`; `aspect_<number>` if the name is not known.
     """
 
     aspect: str
@@ -43,11 +43,12 @@ class Has(_Node):
 
 @dataclass(frozen=True)
 class ArchIs(_Node):
-    """The condition that a device is of an architecture.
+    """The condition that a device has a given architecture.
 
     Attributes:
-        name: its full name, such as `intel_gpu_pvc`. Where a stored word stands for several
-            architectures, their names joined by "/"; where for none, the word in hexadecimal.
+        name: the architecture's full name, such as `intel_gpu_pvc`. A condition read from a file
+            stores a number. If that stands for several architectures, their names are joined by
+            "/", and if for none, this is the number in hexadecimal.
     """
 
     name: str
@@ -60,7 +61,7 @@ class ArchIs(_Node):
 
 @dataclass(frozen=True)
 class Not(_Node):
-    """The condition that another does not hold.
+    """The condition that another condition does not hold.
 
     Attributes:
         term: the condition that is negated.
@@ -71,7 +72,7 @@ class Not(_Node):
 
 @dataclass(frozen=True)
 class And(_Node):
-    """The condition that all of several hold.
+    """The condition that all of several conditions hold.
 
     Attributes:
         terms: the conditions, in the order in which they were written.
@@ -82,7 +83,7 @@ class And(_Node):
 
 @dataclass(frozen=True)
 class Or(_Node):
-    """The condition that at least one of several holds.
+    """The condition that at least one of several conditions holds.
 
     Attributes:
         terms: the conditions, in the order in which they were written.
@@ -92,6 +93,10 @@ class Or(_Node):
 
 
 Condition = Has | ArchIs | Not | And | Or
+"""A test on a device, which is a `Has`, `ArchIs`, `Not`, `And` or `Or`.
+
+`str()` of a condition gives the text that `parse_condition()` reads.
+"""
 
 
 def join(kind: type[And] | type[Or], terms: Iterable[Condition]) -> Condition:
@@ -218,14 +223,14 @@ def renumber(words: Sequence[int], old_abi: int, new_abi: int) -> list[int]:
 
 
 def parse_condition(text: str) -> Condition:
-    """Parse the text of a condition, such as `fp64 and not (cpu or intel_gpu_pvc)`.
+    """Parse a condition on a device, such as `fp64 and not (cpu or intel_gpu_pvc)`.
 
     Args:
         text: names of aspects and architectures, joined by `not`, `and`, `or` and parentheses.
-            `not` binds most tightly and `or` least. Short names such as `pvc` are taken too.
+            `not` binds most tightly, and `or` least. Short names such as `pvc` are accepted.
 
     Returns:
-        A `Has`, `ArchIs`, `Not`, `And` or `Or`.
+        The condition as a tree, which `Device.satisfies()` evaluates.
 
     Raises:
         FormatError: the text is malformed, or a name is unknown.

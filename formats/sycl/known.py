@@ -14,11 +14,11 @@ PADDING_ID = 0xFFFFFFFF
 
 
 class ConditionalAspects(NamedTuple):
-    """Aspects that an image needs only on some devices.
+    """Aspects that an image requires only on devices that meet a condition.
 
     Attributes:
-        condition: the devices on which it needs them.
-        aspects: their names.
+        condition: the condition under which they are required.
+        aspects: the names of the aspects.
     """
 
     condition: Condition
@@ -26,15 +26,17 @@ class ConditionalAspects(NamedTuple):
 
 
 class Requirements(NamedTuple):
-    """What a device must offer to run an image.
+    """What a device must support to run an image.
 
     Attributes:
         aspects: the names of the aspects that it must have.
         sub_group_size: the sub-group size that it must support, or None.
-        work_group_size: the required size, in the order of the source's attribute; or empty.
+        work_group_size: the work-group size that it must support, in the order of the source's
+            attribute. Empty if no size is required.
         compile_target: the architecture or target that the image was compiled for, or None.
-        joint_matrix: the matrix types and multiplications that it must support, as stored.
-        conditional: the aspects that are needed only where a condition holds.
+        joint_matrix: the `joint_matrix` types and operations that it must support, as the compiler
+            wrote them.
+        conditional: the aspects that are required only if a condition holds.
     """
 
     aspects: tuple[str, ...] = ()
@@ -46,11 +48,11 @@ class Requirements(NamedTuple):
 
 
 class Leaf(NamedTuple):
-    """One scalar of a specialization constant, or all of an emulated one.
+    """One scalar within a specialization constant. An emulated constant is a single leaf.
 
     Attributes:
-        id: its SpecId in the code.
-        offset: its place within the constant, in bytes.
+        id: the scalar's SpecId in the code.
+        offset: its offset within the constant, in bytes.
         size: its size in bytes.
     """
 
@@ -60,13 +62,14 @@ class Leaf(NamedTuple):
 
 
 class SpecConstant(NamedTuple):
-    """A specialization constant of an image.
+    """A specialization constant that an image uses.
 
     Attributes:
         name: its unique name, as the compiler wrote it.
-        offset: its place among the defaults, and in the buffer of an image that emulates it.
+        offset: its offset among the image's default values, in bytes. If the constants are
+            emulated, this is also its offset in their buffer.
         size: its size in bytes, with padding.
-        leaves: its scalars.
+        leaves: the scalars that it consists of.
         default: the bytes of its default value, or None if the image states none.
     """
 
@@ -78,11 +81,11 @@ class SpecConstant(NamedTuple):
 
 
 class AddOnRole(NamedTuple):
-    """The part that an add-on image plays.
+    """Which add-on pair an image belongs to, and which of the pair's two images it is.
 
     Attributes:
-        id: the name of its pair, by which other images ask for it.
-        real: True for the image with the real code; False for the stub that stands in for it.
+        id: the id by which other images refer to the pair.
+        real: True for the image with the real code; False for the stub, whose functions are empty.
     """
 
     id: str

@@ -74,8 +74,8 @@ class RemovedArguments(NamedTuple):
     """The arguments of a kernel that the compiler removed as unused.
 
     Attributes:
-        arguments: how many the kernel had.
-        removed: the positions of those that are gone, from 0.
+        arguments: the number of arguments before any were removed.
+        removed: the positions of the removed ones, counted from 0.
     """
 
     arguments: int
@@ -87,7 +87,8 @@ class DeviceGlobal(NamedTuple):
 
     Attributes:
         size: the size of its value, in bytes.
-        image_scope: whether the value lies in the image itself, and not behind a pointer.
+        image_scope: whether it has `device_image_scope`, so that its value lies in the image itself
+            and not behind a pointer.
     """
 
     size: int

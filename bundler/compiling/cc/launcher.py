@@ -44,25 +44,27 @@ def cc(
     cache: bool = True,
     device: str | None = None,
 ) -> int:
-    """Run a SYCL compile or link command, building only the device images that have changed.
+    """Run a SYCL compile or link command, rebuilding only the device images that have changed.
 
-    Conditional calls become add-on images. The compiler and its tools print to this process's own
-    streams. A command without `-fsycl` runs unchanged.
+    Calls of `if_device_has` and `if_architecture_is` become add-on images, and the program gets
+    start-up code (the selector) that chooses among them. The compiler prints to this process's
+    stdout and stderr. A command without `-fsycl` runs unchanged.
 
     Args:
         command: the compiler and its arguments, such as `["icpx", "-fsycl", "a.cpp"]`. A compiler
             cache such as `ccache` may come first.
-        jobs: the most tools to run at once. The default is $OFFBIN_JOBS, or the usable cores. The
-            job server of make or ninja may allow fewer.
-        cache: whether to take images from the cache, and to keep them there.
-        device: the name of a device whose branches the program is to take, wherever it runs.
+        jobs: the most tools to run at once. The default is `$OFFBIN_JOBS`, or else the number of
+            usable cores. The job server of make or ninja may allow fewer.
+        cache: whether to look for built images in the cache, and to store new ones there.
+        device: the name of a device. The program then takes that device's branches, whichever
+            device it runs on.
 
     Returns:
         The compiler's exit status.
 
     Raises:
-        UsageError: the command uses the new offload driver, or would link add-on images without
-            the selector; or there is no such device.
+        UsageError: the command uses `--offload-new-driver`, or would link add-on images without the
+            selector, or `device` is not known.
         OffbinError: the conditional calls cannot be built, or the selector cannot be compiled or
             put into the output object.
         OSError: the compiler cannot be started.

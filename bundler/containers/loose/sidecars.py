@@ -14,14 +14,16 @@ _PROPERTIES_START = rb"(\xef\xbb\xbf)?\s*\[SYCL"
 
 
 def read_properties(path: StrPath, sycl_abi: int | None = None) -> PropertySets:
-    """Read the property sets of a .prop file.
+    """Read the SYCL property sets in a `.prop` file.
 
     Args:
-        path: the file.
-        sycl_abi: 8 or 9, the SYCL ABI whose aspect numbers it uses. The file does not record that.
+        path: the file to read.
+        sycl_abi: 8 or 9. The two SYCL ABIs number some aspects differently, and a `.prop` file does
+            not record which numbers it uses.
 
     Returns:
-        The sets. They are parsed when first used, which raises a `FormatError` for a bad line.
+        The property sets. The text is parsed on first use, so a bad line raises its `FormatError`
+        then.
 
     Raises:
         OSError: the file cannot be read.
