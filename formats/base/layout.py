@@ -44,6 +44,7 @@ class RawLayout:
         self.size = self._struct.size
         # Positional and unchecked, for callers in a hot loop that have checked the size.
         self.pack = self._struct.pack
+        self.pack_into = self._struct.pack_into
         self.unpack_from = self._struct.unpack_from
 
     def count(self, size: int) -> int:
@@ -113,7 +114,7 @@ class Layout(RawLayout, Generic[Record]):
         stored = data.slice(offset, self.size, self.name)
         return tuple.__new__(self._record, self._struct.unpack_from(stored.buffer, stored.start))
 
-    def parse_table(self, data: bytes | memoryview) -> list[Record]:
+    def parse_table(self, data: bytes | bytearray | memoryview) -> list[Record]:
         """Return the records that fill `data`, or raise `FormatError` if bytes are left over."""
         self.count(len(data))
         return list(map(tuple.__new__, repeat(self._record), self._struct.iter_unpack(data)))

@@ -1,12 +1,12 @@
 """Addresses and relocated pointers of objects and linked files alike (the gABI's "Relocation")."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import compress
 from weakref import WeakKeyDictionary
 
 from ..base.errors import FormatError, UnsupportedError
-from ..base.memory import Mapping, Memory
+from ..base.memory import Mapping, Memory, Pages
 from ..base.region import Region
 from . import structs as elf
 from .file import ElfFile, Section
@@ -17,7 +17,7 @@ _MASK = (1 << 64) - 1
 # An object has no addresses yet; each section gets a range of its own, far larger than a file.
 SECTION_SHIFT = 40
 
-_POINTERS: WeakKeyDictionary[ElfFile, dict[int, int]] = WeakKeyDictionary()
+_PAGES: WeakKeyDictionary[ElfFile, Pages] = WeakKeyDictionary()
 _BY_SECTION: WeakKeyDictionary[ElfFile, tuple[list[int], dict[int, Region]]] = WeakKeyDictionary()
 
 
@@ -25,28 +25,33 @@ def memory_of(file: ElfFile) -> Memory:
     """Return the file's loaded data, to be read by address."""
     if file.is_object:
         mappings = [m for _, m in loaded_sections(file)]
-        return Memory(mappings, _once(file, partial(_object_pointers, file)))
+        return Memory(
+            mappings, _once(file, Memory(mappings, dict), partial(_object_pointers, file))
+        )
     mappings = _segments(file, flags=0)
     stored = Memory(mappings, dict)
     for section, (address, data) in loaded_sections(file):
         if stored.holds(address, 1) and stored.region(address, 1, section.name).start != data.start:
             raise FormatError(f"section {section.name} is not where its segment puts it: damaged")
-    return Memory(mappings, _once(file, partial(_dynamic_pointers, file, stored)))
+    return Memory(mappings, _once(file, stored, partial(_dynamic_pointers, file, stored)))
 
 
-def _once(file: ElfFile, read: Callable[[], dict[int, int]]) -> Callable[[], dict[int, int]]:
-    """Return `read`, made to run once for the file. An edit asks for its memory several times.
+def _once(
+    file: ElfFile, stored: Memory, pointers: Callable[[], Iterable[tuple[int, int]]]
+) -> Callable[[], Pages]:
+    """Return a function that relocates the file once. An edit asks for its memory several times.
 
-    Only the latest file's pointers are kept: those of a folder's libraries take hundreds of MB.
+    Only the latest file's pages are kept, as a folder can have thousands of libraries.
     """
 
-    def pointers() -> dict[int, int]:
-        if (found := _POINTERS.get(file)) is None:
-            _POINTERS.clear()
-            found = _POINTERS[file] = read()
+    def pages() -> Pages:
+        if (found := _PAGES.get(file)) is None:
+            _PAGES.clear()
+            found = _PAGES[file] = stored.relocated(pointers())
+            file.data.release()  # the relocations are three times the size of what they change
         return found
 
-    return pointers
+    return pages
 
 
 def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:
@@ -115,8 +120,8 @@ def dynamic_entries(file: ElfFile) -> Iterator[tuple[int, int, int]]:
                 yield segment.p_offset + row * elf.DYN.size, tag, value
 
 
-def _dynamic_pointers(file: ElfFile, stored: Memory) -> dict[int, int]:
-    """Return the targets of a linked file's relative RELA relocations, by address.
+def _dynamic_pointers(file: ElfFile, stored: Memory) -> Iterable[tuple[int, int]]:
+    """Return the address and the target of each of a linked file's relative RELA relocations.
 
     lld stores zeros in those words. RELR and fixed-address files store the targets themselves.
     """
@@ -125,13 +130,12 @@ def _dynamic_pointers(file: ElfFile, stored: Memory) -> dict[int, int]:
     # Read as unsigned: an addend here is an address.
     addends = elf.RELA.column(table, "r_addend", unsigned=True)
     relative = map(_machine(file).relative.__eq__, elf.RELA.column(table, "r_type"))
-    return dict(compress(zip(elf.RELA.column(table, "r_offset"), addends, strict=True), relative))
+    return compress(zip(elf.RELA.column(table, "r_offset"), addends, strict=True), relative)
 
 
-def _object_pointers(file: ElfFile) -> dict[int, int]:
+def _object_pointers(file: ElfFile) -> Iterator[tuple[int, int]]:
     absolute = _machine(file).absolute
     symbols = _symbol_addresses(file)
-    pointers: dict[int, int] = {}
     for name, header, data in file.sections:
         if header.sh_type != elf.SHT_RELA:
             continue
@@ -143,10 +147,9 @@ def _object_pointers(file: ElfFile) -> dict[int, int]:
         try:
             for offset, kind, symbol, addend in zip(*columns, strict=True):
                 if kind == absolute:
-                    pointers[base + offset] = (symbols[symbol] + addend) & _MASK
+                    yield base + offset, (symbols[symbol] + addend) & _MASK
         except IndexError:
             raise FormatError(f"{name} names symbol {symbol} of {len(symbols)}") from None
-    return pointers
 
 
 def code_targets(file: ElfFile, code: Mapping) -> dict[int, int]:

@@ -1,6 +1,6 @@
 """Addresses and relocated pointers of COFF objects and PE files (Microsoft's "PE Format")."""
 
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from construct import Int16ul, Int32ul, Int64ul, Padding, Struct
@@ -67,7 +67,10 @@ def memory_of(file: CoffFile) -> Memory:
     A linked file stores its pointers as they are at its preferred address, so none needs a change.
     """
     mappings = [mapping for _, _, mapping in loaded_sections(file)]
-    return Memory(mappings, partial(_object_pointers, file) if file.is_object else dict)
+    stored = Memory(mappings, dict)
+    if not file.is_object:
+        return stored
+    return Memory(mappings, lambda: stored.relocated(_object_pointers(file)))
 
 
 def loaded_sections(file: CoffFile) -> list[tuple[str, SectionHeader, Mapping]]:
@@ -89,12 +92,11 @@ def can_hold_pointers(row: SectionHeader) -> bool:
     return not row.Characteristics & (_MEM_EXECUTE | _MEM_DISCARDABLE)
 
 
-def _object_pointers(file: CoffFile) -> dict[int, int]:
+def _object_pointers(file: CoffFile) -> Iterator[tuple[int, int]]:
     header, layout = file.header, _SYMBOLS[file.symbol_size]
     size = header.NumberOfSymbols * layout.size
     symbols = file.data.slice(header.PointerToSymbolTable, size, "COFF symbol table")
     absolute, allowance = _ADDR64[header.Machine], limits.sharing(len(file.data), "its relocations")
-    pointers: dict[int, int] = {}
     for name, row, (address, data) in loaded_sections(file):
         if not can_hold_pointers(row):
             continue
@@ -109,8 +111,7 @@ def _object_pointers(file: CoffFile) -> dict[int, int]:
                 )
             value, number = layout.parse(symbols, index * layout.size)
             target = (number << SECTION_SHIFT) + value + _ADDEND.parse(data, offset).value
-            pointers[address + offset] = target & _MASK
-    return pointers
+            yield address + offset, target & _MASK
 
 
 def _relocations(file: CoffFile, name: str, row: SectionHeader) -> Region:

@@ -1,7 +1,6 @@
 """Finding descriptors in a program's memory, and reading their images (detail/compiler.hpp)."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -110,28 +109,40 @@ def property_sets(memory: Memory, image: ImageRecord) -> dict[str, Callable[[], 
         name = memory.string(name_address, "property set name")
         if name in sets:
             raise FormatError(f"[{name}] occurs twice")
-        sets[name] = partial(_properties, memory, begin, end)
+        sets[name] = _StoredSet(memory, begin, end)
     return sets
 
 
-def _properties(memory: Memory, begin: int, end: int) -> dict[str, Value]:
-    records = memory.table(sycl.PROPERTY, begin, end)
-    values = {memory.string(r.Name, "property name"): _value(memory, r) for r in records}
-    if len(values) != len(records):
-        raise FormatError("a property occurs twice")
-    return values
+class _StoredSet:
+    """The reader of one set. It is a third of the size of a `partial`, and an image has several."""
+
+    __slots__ = ("_begin", "_end", "_memory")
+
+    def __init__(self, memory: Memory, begin: int, end: int) -> None:
+        self._memory, self._begin, self._end = memory, begin, end
+
+    def __call__(self) -> dict[str, Value]:
+        memory = self._memory
+        records = memory.table(sycl.PROPERTY, self._begin, self._end)
+        values = {
+            memory.string(name, "property name"): _value(memory, address, kind, size)
+            for name, address, kind, size in records
+        }
+        if len(values) != len(records):
+            raise FormatError("a property occurs twice")
+        return values
 
 
-def _value(memory: Memory, record: sycl.PropertyRecord) -> Value:
-    if record.Type == sycl.TYPE_UINT32:
-        if record.ValSize >> 32:
-            raise FormatError(f"the 32-bit property holds {record.ValSize}")
-        return record.ValSize
-    if record.Type == sycl.TYPE_BYTE_ARRAY:
-        return ByteArray.parse(memory.region(record.ValAddr, record.ValSize, "value").read())
-    if record.Type == sycl.TYPE_STRING:
-        return CString(memory.region(record.ValAddr, record.ValSize, "value").read())
-    raise FormatError(f"unknown property type {record.Type}")
+def _value(memory: Memory, address: int, kind: int, size: int) -> Value:
+    if kind == sycl.TYPE_UINT32:
+        if size >> 32:
+            raise FormatError(f"the 32-bit property holds {size}")
+        return size
+    if kind == sycl.TYPE_BYTE_ARRAY:
+        return ByteArray.parse(memory.region(address, size, "value").read())
+    if kind == sycl.TYPE_STRING:
+        return CString(memory.region(address, size, "value").read())
+    raise FormatError(f"unknown property type {kind}")
 
 
 def check_payload_index(
