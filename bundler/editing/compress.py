@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from ...formats.base.errors import UsageError
 from ..model.changes import Changes
 from ..model.file import FatBinary, File
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath
 from ..targets.releases import versions
 from . import higher_level
@@ -15,6 +16,7 @@ _LEVELS = range(1, 23)
 _NO_GAIN = 0.98  # of the old size
 
 
+@collecting_rarely
 def compress(
     path: StrPath,
     output: StrPath | None = None,
@@ -59,6 +61,7 @@ def compress(
     return outcome
 
 
+@collecting_rarely
 def decompress(
     path: StrPath, output: StrPath | None = None, *, in_place: bool = False, dry_run: bool = False
 ) -> Outcome:

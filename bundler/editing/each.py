@@ -13,6 +13,7 @@ from ..model.file import FatBinary
 from ..model.image import Image, Origin
 from ..model.notes import Note
 from ..system import publish
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath, map_file
 from ..system.spool import spooled
 from ..system.streams import blocks
@@ -50,6 +51,7 @@ class _Job(NamedTuple):
     relabelling: Relabelling | None
 
 
+@collecting_rarely
 def prune_each(
     paths: StrPath | Iterable[StrPath],
     devices: Device | str | Iterable[Device | str],

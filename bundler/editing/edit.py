@@ -11,6 +11,7 @@ from ..model.file import FatBinary
 from ..model.filters import any_of, select_some
 from ..model.image import Image
 from ..model.names import some
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath
 from . import edit_checks, edit_values, fixed, kpack_archives, replacement
 from .apply import apply
@@ -20,6 +21,7 @@ from .replacement import Replacement
 _LISTED = 5
 
 
+@collecting_rarely
 def edit(
     path: StrPath,
     output: StrPath | None = None,

@@ -14,6 +14,7 @@ from ..resolving import evidence, per_gpu
 from ..resolving.coverage import kinds_for, witnesses
 from ..resolving.intent import components
 from ..resolving.loaded import loaded_images
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath
 from ..targets.device import Device
 from . import deleting, fixed, intel_members, kpack_archives, lacking, whole_files
@@ -22,6 +23,7 @@ from .lacking import Lack
 from .outcome import Outcome, Uncovered
 
 
+@collecting_rarely
 def prune(
     path: StrPath,
     devices: Device | str | Iterable[Device | str],

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ...formats.base.errors import UsageError
+from ..system.collector import collecting_rarely
 from .file import FatBinary
 from .image import Image
 
@@ -33,6 +34,7 @@ def matching_kernels(
     return [name for name in listed if name in found]
 
 
+@collecting_rarely
 def select(
     images: Iterable[Image],
     *,

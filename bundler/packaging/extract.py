@@ -12,6 +12,7 @@ from ...formats.sycl import file_table, properties, symbol_list
 from ..containers.loose import sidecars, table
 from ..containers.sycl.details import SyclRecord
 from ..model.image import Image
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath, read_file
 from ..system.output import is_marked, write_folder
 from ..targets.target import Kind
@@ -19,6 +20,7 @@ from ..targets.target import Kind
 _OWN_NAME = r"\d+_\w+\.[a-z]+"
 
 
+@collecting_rarely
 def extract(images: Iterable[Image], folder: StrPath) -> str:
     """Write images into a folder as files, decompressed, with a table that `wrap` takes back.
 

@@ -14,6 +14,7 @@ from ...formats.elf.machines.machine import Machine
 from ..containers.format import Format, Settings
 from ..containers.loose.unlisted import check_symbol_lists
 from ..model.image import Image
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath
 from ..system.output import write_file
 from ..targets import intel
@@ -25,6 +26,7 @@ MAX_LEVEL = 22
 _NOT_ELF = ("windows", "mingw", "cygwin", "apple", "darwin", "macos")
 
 
+@collecting_rarely
 def wrap(
     inputs: Input | Iterable[Input],
     output: StrPath,
@@ -119,7 +121,7 @@ def _check(images: Sequence[Image], target: str | None) -> None:
             raise UsageError("the code does not show its target; give --target").at(image.origin)
         if _has_empty_property_file(image):
             message = f"{image.properties.origin}: is empty, so the image has no requirements"
-            warnings.warn(message, OffbinWarning, stacklevel=3)
+            warnings.warn(message, OffbinWarning, stacklevel=4)
     if target:
         recorded = {image.target for image in images if not image.target_is_inferred}
         if len(recorded - {""}) > 1:

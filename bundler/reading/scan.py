@@ -24,6 +24,7 @@ from ..containers.format import Reader, Source
 from ..containers.rows import FORMATS, KPACK
 from ..model.file import Container, FatBinary, File, Packaging
 from ..model.image import Origin
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath, WholeFile, map_file
 from ..system.spool import Shelf
 from . import hosts, unlinked
@@ -44,6 +45,7 @@ class UnknownFormatError(FormatError):
     """The bytes are nothing that offbin knows."""
 
 
+@collecting_rarely
 def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
     """Open a file, a folder or bytes, and find its containers. Payloads are read on demand.
 

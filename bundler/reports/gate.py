@@ -12,6 +12,7 @@ from ..model.image import Origin
 from ..model.salvage import UNREADABLE
 from ..reading import scan
 from ..resolving.coverage import definitions, units_without_kernels
+from ..system.collector import collecting_rarely
 from ..targets.device import Device
 from ..targets.releases import named_runtimes
 from . import baseline
@@ -45,6 +46,7 @@ class Gate(NamedTuple):
         return not self.findings
 
 
+@collecting_rarely
 def gate(fats: FatBinary | Iterable[FatBinary], rules: Rules) -> Gate:
     """Check a release against its rules.
 

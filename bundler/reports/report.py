@@ -11,6 +11,7 @@ from string import Template
 from typing import Any
 
 from ..model.file import FatBinary
+from ..system.collector import collecting_rarely
 from ..system.output import write_file
 from ..targets.device import Device
 from .check_library import Options
@@ -23,6 +24,7 @@ _SCRIPTS = (
 )
 
 
+@collecting_rarely
 def report(
     fat: FatBinary,
     output: str | os.PathLike[str] | None,

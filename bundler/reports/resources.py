@@ -14,6 +14,7 @@ from ..model.image import Image
 from ..model.resources import UNKNOWN, resources_by_build
 from ..model.signatures import parameter_types
 from ..model.survey import survey
+from ..system.collector import collecting_rarely
 
 _LLVM_IR = (kinds.BITCODE, kinds.IR_TEXT)
 
@@ -50,6 +51,7 @@ class KernelDetails(NamedTuple):
     location: Location | None
 
 
+@collecting_rarely
 def resources(
     images: Iterable[Image], kernel: str | Iterable[str] | None = None
 ) -> list[KernelResources]:

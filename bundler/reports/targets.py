@@ -14,6 +14,7 @@ from ..model.image import Image
 from ..model.survey import survey
 from ..resolving import needs
 from ..resolving.needs import Need
+from ..system.collector import collecting_rarely
 from .columns import Column, columns_for
 
 
@@ -64,6 +65,7 @@ class _Code(NamedTuple):
 _Library = dict[_Code, set[Hashable]]  # the kernels of each group
 
 
+@collecting_rarely
 def targets(fats: FatBinary | Iterable[FatBinary]) -> list[LibraryTargets]:
     """Work out which targets each library has code for.
 

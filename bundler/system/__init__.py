@@ -12,6 +12,7 @@ signals     delaying a fatal signal until temporary files are gone
 cache       the disk cache, and the fingerprint of offbin's own source
 ledger      the cache's size, hits and misses, which all its users share
 progress    telling how far a long job has come
+collector   keeping the cycle collector out of the way of long calls
 threads     work on all cores, in threads
 isolate     work in forked processes, where a crash is only an error
 resident    calls in a second Python, for drivers that may crash and do not survive a fork

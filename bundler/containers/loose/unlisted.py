@@ -29,7 +29,7 @@ def check_symbol_lists(images: Sequence[Image]) -> None:
     if first := next(_hidden(from_files, images), None):
         image, kernel = first
         cause = f"its list of symbols lacks the kernel {kernel}, so the runtime will not find it"
-        warnings.warn(f"{image.origin}: {cause}", OffbinWarning, stacklevel=3)
+        warnings.warn(f"{image.origin}: {cause}", OffbinWarning, stacklevel=4)
 
 
 def _hidden(suspects: Sequence[Image], images: Sequence[Image]) -> Iterator[tuple[Image, str]]:
