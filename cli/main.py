@@ -82,6 +82,10 @@ def _run_with_typer(arguments: list[str]) -> int:
 
         app.callback(cls=GroupedHelp)(about)
     command = typer.main.get_command(app)
+    if chosen:
+        from .options.plain import pass_plain_values
+
+        pass_plain_values(command, module.command)
     program = f"offbin {chosen}" if chosen else "offbin"
     rest = arguments[1:] if chosen else arguments or ["--help"]
     try:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ...formats.base.limits import Allowance
 from ...formats.base.region import Region
-from ...formats.elf.machines.machine import Machine
 from ..model.details import Details
 from ..model.file import Container, File, Host
 from ..model.image import Origin
@@ -15,6 +14,7 @@ from ..system.spool import Shelf
 
 if TYPE_CHECKING:
     from ...formats.base.pieces import Piece
+    from ...formats.elf.machines.machine import Machine
     from ...formats.elf.rewrite.edits import Edit
     from ..model.changes import Changes
     from ..model.image import Image
@@ -34,7 +34,7 @@ class Source(NamedTuple):
 class Settings(NamedTuple):
     """What a writer is told. None keeps what each image has."""
 
-    machine: Machine
+    machine: "Machine"
     compress: bool | None = None
     level: int | None = None
     sycl_abi: int | None = None

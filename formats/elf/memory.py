@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import compress
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from ..base.errors import FormatError, UnsupportedError
@@ -10,8 +11,9 @@ from ..base.memory import Mapping, Memory, Pages
 from ..base.region import Region
 from . import structs as elf
 from .file import ElfFile, Section
-from .machines import machine_numbered, machines
-from .machines.machine import Machine
+
+if TYPE_CHECKING:
+    from .machines.machine import Machine
 
 _MASK = (1 << 64) - 1
 # An object has no addresses yet; each section gets a range of its own, far larger than a file.
@@ -101,7 +103,9 @@ def _segments(file: ElfFile, flags: int) -> list[Mapping]:
     ]
 
 
-def _machine(file: ElfFile) -> Machine:
+def _machine(file: ElfFile) -> "Machine":
+    from .machines import machine_numbered, machines
+
     machine = machine_numbered(file.header.e_machine)
     if machine is None:
         known = ", ".join(one.name for one in machines())
