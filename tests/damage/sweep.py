@@ -126,14 +126,19 @@ def _commands(path, original, images):
         lines += [f"wrap -o out --format {first.kind}"]
     if first and "target_is_inferred" not in first.fields:
         lines += [f"prune --for {device} --allow-empty -o out", "compress -o out"]
+        lines += [f"prune --for {device} --each --remove-files --allow-empty -o out"]
         lines += ["decompress -o out", "edit --image 0 --remove --allow-empty -o out"]
         lines += ["edit --image 0 --set made/up=1 -o out"] * (first.kind == "sycl")
     if first and first.code in ("bitcode", "ir"):
         lines += ["split -o out -j 1"]
     if first and first.kind == "sycl" and first.kernels:
         lines += [f"link -d {device} -o out --kernel {first.kernels[0]}"]
+    if first and first.kind == "sycl" and first.kernels and first.code in ("bitcode", "ir"):
+        lines += [f"run --kernel {first.kernels[0]} --arg i32[64]"]
     commands = [[name, file, *rest] for name, *rest in map(str.split, lines)]
-    return [*commands, ["diff", str(original), file], *_drop_ins(path, first)]
+    commands += [["diff", str(original), file]]
+    commands += [["check", file, "--for", device, "--baseline", str(original)]]
+    return [*commands, *_drop_ins(path, first)]
 
 
 def _drop_ins(path, first):
