@@ -15,7 +15,7 @@ def command(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Show the size and hits of the cache of built code, or clear it.
+    """Show the size and hit counts of the cache of built code, or clear it.
 
     $OFFBIN_CACHE names its folder, and $OFFBIN_CACHE_MB sets its limit.
 

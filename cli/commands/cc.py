@@ -11,24 +11,34 @@ CONTEXT = {"allow_interspersed_args": False}
 
 
 def command(
-    words: Annotated[list[str], typer.Argument(metavar="COMPILER ARG", help="The command to run.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="COMPILER ARG", help="The compiler and its arguments.")
+    ],
     jobs: Annotated[
         int | None,
         typer.Option(
-            "--jobs", metavar="N", help="Run at most N tools at once. Default: the cores."
+            "--jobs",
+            metavar="N",
+            help="Run at most N tools at once. Default: $OFFBIN_JOBS, or else the number of cores.",
         ),
     ] = None,
     no_cache: Annotated[
-        bool, typer.Option("--no-cache", help="Build every image, and keep none.")
+        bool,
+        typer.Option("--no-cache", help="Build every image afresh, and store none in the cache."),
     ] = False,
     device: Annotated[
         str | None,
-        typer.Option("--for", metavar="D", help="Take this device's branches on any machine."),
+        typer.Option(
+            "--for",
+            metavar="D",
+            help="Make the program take this device's branches, whichever device it runs on.",
+        ),
     ] = None,
 ) -> int:
-    """Run a SYCL compile or link, building only the images that changed.
+    """Run a SYCL compile or link command, rebuilding only the images that changed.
 
-    Conditional calls become add-on images. The exit status is the compiler's.
+    Calls of if_device_has and if_architecture_is become add-on images, among which the program
+    chooses when it starts. The exit status is the compiler's.
 
     Example: offbin cc icpx -fsycl app.cpp -o app
     """

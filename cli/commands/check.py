@@ -18,35 +18,50 @@ def command(
     devices: For = None,
     runtimes: Runtimes = None,
     no_surplus: Annotated[
-        bool, typer.Option("--no-surplus", help="Fail on targets that no device loads.")
+        bool,
+        typer.Option(
+            "--no-surplus", help="Also fail if there is code that none of the devices loads."
+        ),
     ] = False,
     native: Native = False,
     strict: Strict = False,
     allow: Allow = None,
     exclude: Annotated[
         list[str] | None,
-        typer.Option(metavar="GLOB", help="A file or folder that is not judged. Repeatable."),
+        typer.Option(
+            metavar="GLOB", help="Do not check the files or folders that match. Repeatable."
+        ),
     ] = None,
     baseline: Annotated[
         str | None,
         typer.Option(
-            metavar="OLD", help="Fail only on what is new since this release or saved --json."
+            metavar="OLD",
+            help="Fail only on findings that OLD does not have. OLD is an earlier release, or the "
+            "saved output of --json.",
         ),
     ] = None,
     max_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Fail if a PATH is larger, such as 500MB.")
+        str | None,
+        typer.Option(
+            metavar="SIZE", help="Also fail if a PATH is larger than this size, such as 500MB."
+        ),
     ] = None,
     library: Exporters = None,
     config: Config = None,
     format: Annotated[
-        str | None, typer.Option(metavar="text|markdown|junit", help="How to print the result.")
+        str | None,
+        typer.Option(
+            metavar="text|markdown|junit", help="The format of the output. Default: text."
+        ),
     ] = None,
     verbose: Annotated[
         bool, typer.Option("-v", "--verbose", help="Print every finding, kernel and note in full.")
     ] = False,
     json: Json = False,
 ) -> int:
-    """Fail unless every kernel has code for every device that it is meant for.
+    """Check that every kernel has code for every device that it is meant for.
+
+    The exit status is 1 if the check fails. No toolkit or GPU is needed.
 
     Example: offbin check dist/*.whl --for '8.0;9.0+PTX' --baseline old/foo-1.0.whl
     """

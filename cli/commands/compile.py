@@ -12,30 +12,37 @@ from ..render import terminal
 
 def command(
     source: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="A SYCL file, or - for standard input.")
+        str, typer.Argument(metavar="SOURCE", help="The SYCL source file, or - for standard input.")
     ],
     output: OutputFolder,
     include: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=FILE", help="A header, and its name in #include. Repeatable."),
+        typer.Option(
+            metavar="NAME=FILE", help='Use FILE where the source has #include "NAME". Repeatable.'
+        ),
     ] = None,
     register: Annotated[
         list[str] | None,
-        typer.Option(metavar="EXPR", help="A kernel to instantiate and name. Repeatable."),
+        typer.Option(
+            metavar="EXPR",
+            help="Instantiate the kernel that this C++ expression names, and let --kernel find it "
+            "by the same text. Repeatable.",
+        ),
     ] = None,
     option: Annotated[
         list[str] | None,
-        typer.Option(metavar="FLAG", help="One argument for the compiler. Repeatable."),
+        typer.Option(metavar="FLAG", help="Pass this argument to the compiler. Repeatable."),
     ] = None,
     emit: Annotated[
         str, typer.Option(metavar="bitcode|spirv", help="The form of the images.")
     ] = "bitcode",
     compiler: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Default: the icpx on PATH.")
+        str | None,
+        typer.Option(metavar="PATH", help="The compiler to run. Default: the icpx on PATH."),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Compile SYCL source into images, with DIR/images.table for `wrap`.
+    """Compile a SYCL source file into device images, ready for `wrap`.
 
     Example: offbin compile kernels.cpp --register 'scale<float>' --option -DN=4 -o images
     """

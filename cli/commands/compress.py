@@ -14,7 +14,14 @@ from ..render.outcome import print_outcomes
 def command(
     paths: Inputs,
     output: Outputs = None,
-    level: Annotated[int | None, typer.Option(metavar="N", help="The zstd level, 1 to 22.")] = None,
+    level: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="The zstd compression level, 1 to 22. With a level, code that is already "
+            "compressed is compressed again.",
+        ),
+    ] = None,
     runtimes: Runtimes = None,
     in_place: InPlace = False,
     dry_run: DryRun = False,
@@ -22,7 +29,9 @@ def command(
     verbose: Verbose = False,
     json: Json = False,
 ) -> int:
-    """Compress the device code of a finished file, in a form that its runtime reads.
+    """Compress the device code of a finished file, in a form that its runtime can read.
+
+    Give one of -o, --in-place and --dry-run.
 
     Example: offbin compress libfoo.so --runtime rocm=6.4 --in-place
     """

@@ -14,14 +14,14 @@ from ..render import terminal
 
 def command(
     include_dir: Annotated[
-        bool, typer.Option("--include-dir", help="Only the folder of offbin's C++ headers.")
+        bool, typer.Option("--include-dir", help="Print only the folder of the C++ headers.")
     ] = False,
     cmake_dir: Annotated[
-        bool, typer.Option("--cmake-dir", help="Only the folder of the CMake package.")
+        bool, typer.Option("--cmake-dir", help="Print only the folder of the CMake package.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Print where offbin's headers and its CMake package are.
+    """Print the folders of offbin's C++ headers and its CMake package.
 
     Example: cmake -B build -Doffbin_DIR="$(offbin config --cmake-dir)"
     """

@@ -17,6 +17,8 @@ def command(
 ) -> int:
     """Store the device code of a finished file without compression.
 
+    Give one of -o, --in-place and --dry-run.
+
     Example: offbin decompress libfoo.so -o plain/libfoo.so
     """
     from ...bundler.editing.compress import decompress

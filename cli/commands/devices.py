@@ -19,11 +19,13 @@ _ANSWERS = {True: "yes", False: "no", None: "?"}
 def command(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="DEVICE", help="Devices to show in full, or globs to list."),
+        typer.Argument(
+            metavar="DEVICE", help="Names of devices to show in full, or globs to narrow the list."
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
-    """List the live devices and the profiles, or show some in full.
+    """List this machine's devices and offbin's built-in device profiles.
 
     Example: offbin devices 'intel_gpu_*'
     """

@@ -22,8 +22,8 @@ _COLOURS = {"+": terminal.GREEN, "-": terminal.RED}
 
 
 def command(
-    old: Annotated[str, typer.Argument(metavar="OLD")],
-    new: Annotated[str, typer.Argument(metavar="NEW")],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The earlier file, package or folder.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The later file, package or folder.")],
     target: TargetFilter = None,
     kernel: KernelFilter = None,
     verbose: Annotated[
@@ -32,17 +32,25 @@ def command(
     fail_on_regression: Annotated[
         bool,
         typer.Option(
-            "--fail-on-regression", help="Exit with 1 only if a kernel takes more of a resource."
+            "--fail-on-regression",
+            help="Exit with 1 only if a kernel now needs more registers, shared memory or stack, "
+            "or spills more.",
         ),
     ] = False,
     resource: Annotated[
         list[str] | None,
-        typer.Option(metavar="|".join(WATCHED), help="Count only regressions of this. Repeatable."),
+        typer.Option(
+            metavar="|".join(WATCHED),
+            help="Count only the growth of this resource as a regression. Repeatable.",
+        ),
     ] = None,
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
-    """Sum up what changed; with --kernel, show its code. Exits with 1 unless they are the same.
+    """Compare the kernels, properties and sizes of two files.
+
+    With --kernel, the changes to that kernel's code are shown too. The exit status is 0 only if
+    everything was compared and is the same.
 
     Example: offbin diff libfoo.so.1 libfoo.so.2 --target sm_90
     """

@@ -15,9 +15,14 @@ from ..process import ERROR
 from ..render import terminal
 
 OneKernel = Annotated[
-    str, typer.Option("--kernel", metavar="K", help="The kernel: a name, last name or glob.")
+    str,
+    typer.Option(
+        "--kernel",
+        metavar="K",
+        help="The kernel: its mangled or source name, the last part of that name, or a glob.",
+    ),
 ]
-Every = Annotated[bool, typer.Option("--all", help="Print each kernel that K names.")]
+Every = Annotated[bool, typer.Option("--all", help="If K matches several kernels, print them all.")]
 
 
 def command(
@@ -29,10 +34,10 @@ def command(
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
-    """Print a kernel's code and what it calls, from each image that holds it.
+    """Print the code of a kernel, and of the functions that it calls, as text.
 
-    PTX and LLVM IR need nothing more. SPIR-V needs spirv-dis; machine code needs nvdisasm,
-    llvm-objdump or iga64.
+    The code is printed from each image that holds the kernel. PTX and LLVM IR need no other
+    program. SPIR-V needs spirv-dis, and machine code needs nvdisasm, llvm-objdump or iga64.
 
     Example: offbin dump libapp.so --kernel saxpy --target sm_90
     """

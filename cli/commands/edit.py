@@ -18,16 +18,30 @@ def command(
     target: TargetFilter = None,
     kernel: KernelFilter = None,
     replace: Annotated[
-        str | None, typer.Option("--replace", metavar="CODE", help="New code for one image.")
+        str | None,
+        typer.Option(
+            "--replace",
+            metavar="CODE",
+            help="Replace the code of the one chosen image with this file. A .prop file beside it "
+            "supplies new properties.",
+        ),
     ] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Remove the images.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the chosen images.")] = False,
     assignments: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="SET/NAME=VALUE", help="Set a property. Repeatable."),
+        typer.Option(
+            "--set",
+            metavar="SET/NAME=VALUE",
+            help="Set a SYCL property, by the names that `props` prints. Repeatable.",
+        ),
     ] = None,
     unset: Annotated[
         list[str] | None,
-        typer.Option("--unset", metavar="SET/NAME", help="Remove a property or a set. Repeatable."),
+        typer.Option(
+            "--unset",
+            metavar="SET/NAME",
+            help="Remove a SYCL property, or with SET alone, a whole set. Repeatable.",
+        ),
     ] = None,
     constant: Annotated[
         list[str] | None,
@@ -44,7 +58,10 @@ def command(
     verbose: Verbose = False,
     json: Json = False,
 ) -> int:
-    """Replace or remove images, or change their properties, in a file that may be linked.
+    """Replace or remove images in a finished file, or change their properties.
+
+    --image, --target and --kernel choose the images to edit; without them, all are chosen. Give one
+    of -o, --in-place and --dry-run.
 
     Example: offbin edit app -o tuned --constant gain=9
     """

@@ -25,7 +25,7 @@ def command(
     kernel: KernelFilter = None,
     json: Json = False,
 ) -> int:
-    """Write the images as files, with DIR/images.table, which `wrap` takes back.
+    """Write each image to a file, with a table from which `wrap` can package them again.
 
     Example: offbin extract app -o images
     """

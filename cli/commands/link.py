@@ -19,7 +19,10 @@ def command(
     output: Annotated[
         str,
         typer.Option(
-            "-o", "--output", metavar="OUT", help="The image; its .prop and .sym go beside it."
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="The image file to write. Its .prop and .sym files are written beside it.",
         ),
     ],
     device: DeviceName = "host",
@@ -31,14 +34,21 @@ def command(
     emit: Annotated[
         str | None,
         typer.Option(
-            metavar="bitcode|text|spirv", help="Default: by OUT's suffix, else as the input."
+            metavar="bitcode|text|spirv",
+            help="The form of the image. Default: as OUT's suffix implies, or else that of the "
+            "input.",
         ),
     ] = None,
     freeze: Annotated[
-        bool, typer.Option("--freeze", help="In SPIR-V, make the constants ordinary ones.")
+        bool,
+        typer.Option(
+            "--freeze",
+            help="In SPIR-V, turn the specialization constants into ordinary constants, instead "
+            "of only changing their defaults.",
+        ),
     ] = False,
 ) -> None:
-    """Bind a kernel's add-ons, imports, constants and functions into one image.
+    """Link a kernel with its add-ons and imports into one self-contained image.
 
     Example: offbin link app --device pvc --kernel Saxpy --constant tile=16 -o saxpy.spv
     """

@@ -21,7 +21,7 @@ def command(
     kernel: KernelFilter = None,
     json: Json = False,
 ) -> int:
-    """List the images, a line each.
+    """List the images of device code in some files.
 
     Example: offbin ls app libkernels.so --target 'spir64*'
     """

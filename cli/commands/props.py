@@ -33,13 +33,21 @@ def command(
     kernel: KernelFilter = None,
     sycl_abi: Annotated[
         int | None,
-        typer.Option(metavar="8|9", help="Whose aspect numbers a file uses that does not say."),
+        typer.Option(
+            metavar="8|9",
+            help="The SYCL ABI by which to read aspect numbers, if the file does not record it.",
+        ),
     ] = None,
-    raw: Annotated[bool, typer.Option("--raw", help="Print one image's .prop file.")] = False,
+    raw: Annotated[
+        bool,
+        typer.Option(
+            "--raw", help="Print the properties of one image in the format of a .prop file."
+        ),
+    ] = False,
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
-    """Decode the property sets of a file's images, or of a .prop file.
+    """Print the SYCL properties of a file's images, or of a .prop file.
 
     Example: offbin props app --kernel Saxpy
     """

@@ -17,7 +17,9 @@ def command(
     each: Annotated[
         bool,
         typer.Option(
-            "--each", help="Write a result for each device into the folder -o; wheels get a label."
+            "--each",
+            help="Write a separate result for each device into the folder that -o names. A wheel "
+            "gets the device in its version, as in 1.0+sm90.",
         ),
     ] = False,
     in_place: InPlace = False,
@@ -25,19 +27,26 @@ def command(
     allow_empty: AllowEmpty = False,
     remove_files: Annotated[
         bool,
-        typer.Option("--remove-files", help="Delete the files that hold only other GPUs' builds."),
+        typer.Option(
+            "--remove-files",
+            help="In a wheel or folder, delete whole files that hold only code for other GPUs.",
+        ),
     ] = False,
     drop_ir: Annotated[
         bool,
         typer.Option(
-            "--drop-ir", help="Drop SYCL's IR where native code fits. Input bundles then fail."
+            "--drop-ir",
+            help="Also remove SYCL's SPIR-V and IR where there is native code. A program that "
+            "asks for an input or object kernel bundle then fails.",
         ),
     ] = False,
     pin: Pin = False,
     verbose: Verbose = False,
     json: Json = False,
 ) -> int:
-    """Remove the device code that none of the devices loads, from linked files too.
+    """Remove from a finished file the device code that your devices do not load.
+
+    Nothing is relinked. Give one of -o, --in-place and --dry-run.
 
     Example: offbin prune libfoo.so --for sm_90,gfx942 -o libsmall.so
     """

@@ -16,7 +16,13 @@ from ..render import terminal
 def command(
     file: File,
     output: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="FILE", help="The page to write.")
+        str | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="The HTML page to write. Required unless you give --json.",
+        ),
     ] = None,
     devices: For = None,
     runtimes: Runtimes = None,
@@ -27,7 +33,10 @@ def command(
     config: Config = None,
     json: Json = False,
 ) -> int:
-    """Write one offline HTML page: sizes, kernels, resources, properties and check's verdicts.
+    """Write a self-contained HTML page about a file's sizes, kernels and properties.
+
+    With --for, the page also shows whether each kernel runs on those devices, by the rules of
+    `check`.
 
     Example: offbin report libfoo.so -o report.html --for sm_90,gfx942
     """

@@ -15,17 +15,28 @@ def command(
     file: File,
     device: DeviceName = "host",
     kernel: KernelName = None,
-    items: Annotated[str, typer.Option(metavar="N[,N[,N]]", help="The range of work-items.")] = "1",
+    items: Annotated[
+        str,
+        typer.Option(
+            metavar="N[,N[,N]]", help="The number of work-items, in up to three dimensions."
+        ),
+    ] = "1",
     group: Annotated[
-        str | None, typer.Option(metavar="N[,N[,N]]", help="The work-group size.")
+        str | None,
+        typer.Option(
+            metavar="N[,N[,N]]",
+            help="The work-group size. Default: what the kernel requires, or else the back end's "
+            "choice.",
+        ),
     ] = None,
     arg: Annotated[
         list[str] | None,
         typer.Option(
             metavar="A",
-            help="The next argument: T[n] is a zeroed buffer, T[]=1,2,3 a filled one, "
-            "T:v a scalar, hex:0a0b a structure, and local[n] bytes of local memory. "
-            "T[n,m] has two dimensions, and NAME=A gives an argument by name.",
+            help="The kernel's next argument. i32[4] is a buffer of zeros, i32[2,3] one of two "
+            "dimensions, f32[]=1,2,3 a filled buffer, i32:7 a scalar, hex:0a0b a structure's "
+            "bytes, and local[256] bytes of local memory. The types are i8 to i64, u8 to "
+            "u64, f32 and f64. NAME=A passes an argument by name. Repeatable.",
         ),
     ] = None,
     library: Libraries = None,
@@ -34,9 +45,10 @@ def command(
     specialize: Specialized = None,
     json: Json = False,
 ) -> None:
-    """Launch a kernel, and print its buffers. With a profile for D, it runs on the host.
+    """Run one kernel, and print its buffers afterwards.
 
-    A kernel that crashes, or goes outside a buffer, is an error.
+    If D is a profile such as pvc, the kernel runs on this CPU and takes that device's branches. A
+    kernel that crashes, or goes outside a buffer, is reported as an error.
 
     Example: offbin run device.o --kernel Fill --items 4 --arg 'i32[4]' --arg i32:7
     """

@@ -18,9 +18,12 @@ NATIVE_NAMES = {
 
 
 def command(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="Where to put them.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder to install them in.")],
 ) -> None:
-    """Put the drop-ins in DIR under the native tools' names, for a compiler's -B DIR.
+    """Install offbin's replacements for clang's offload tools in a folder.
+
+    They get the names of the native tools, such as clang-offload-bundler, so that a compiler finds
+    them with -B DIR.
 
     Example: offbin shims tools && icpx -fsycl -B tools app.cpp
     """

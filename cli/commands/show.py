@@ -40,7 +40,7 @@ def command(
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
-    """Show images in full: code, options, kernels and property sets.
+    """Show each image in full: its kind of code, options, kernels and properties.
 
     With --kernel, only that kernel is shown, with its resources, parameters and source line.
 

@@ -12,7 +12,9 @@ def command(
     library: Exporters = None,
     json: Json = False,
 ) -> int:
-    """Read everything and cross-check it. Exits with 1 on a fault.
+    """Check that all the device code is intact and matches its containers.
+
+    The exit status is 1 if a fault is found.
 
     Example: offbin verify app --library libkernels.so
     """

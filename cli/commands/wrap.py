@@ -14,19 +14,23 @@ def command(
         list[str],
         typer.Argument(
             metavar="INPUT",
-            help="File tables, fat files, or images. An image takes the .prop and .sym of its "
-            "name, or those that follow it.",
+            help="Images, file tables such as images.table, or fat binaries. An image uses the "
+            ".prop and .sym files of the same name, or those that you list right after it.",
         ),
     ],
     output: Annotated[
         str, typer.Option("-o", "--output", metavar="OUT", help="The file to write.")
     ],
     format: Annotated[
-        str, typer.Option(metavar="F", help=f"One of {', '.join(OUTPUTS)}.")
+        str, typer.Option(metavar="F", help=f"The kind of file to write: {', '.join(OUTPUTS)}.")
     ] = "sycl",
     target: Annotated[
         str | None,
-        typer.Option(metavar="T", help="The images' target, where their code does not show it."),
+        typer.Option(
+            metavar="T",
+            help="The images' target, such as spir64. Needed if neither the input nor the code "
+            "shows it.",
+        ),
     ] = None,
     sycl_abi: Annotated[
         int | None,
@@ -37,27 +41,45 @@ def command(
         ),
     ] = None,
     host: Annotated[
-        str | None, typer.Option(metavar="x86_64|aarch64", help="Default: this machine.")
+        str | None,
+        typer.Option(
+            metavar="x86_64|aarch64",
+            help="The CPU that the object is for. Default: this machine's.",
+        ),
     ] = None,
     compile_options: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Options for the device compiler.")
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="Options that the runtime is to pass to the device compiler."
+        ),
     ] = None,
     link_options: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Options for the device linker.")
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="Options that the runtime is to pass to the device linker."
+        ),
     ] = None,
     compress: Annotated[
         bool | None,
-        typer.Option("--compress/--no-compress", help="Compress. Default: as the input does."),
+        typer.Option(
+            "--compress/--no-compress",
+            help="Compress the images, or store them uncompressed. Default: as in the input.",
+        ),
     ] = None,
     level: Annotated[
-        int | None, typer.Option(metavar="1..22", help="zstd's level. Default: the native tool's.")
+        int | None,
+        typer.Option(
+            metavar="1..22",
+            help="The zstd compression level. Default: the level that the format's own tool uses.",
+        ),
     ] = None,
     runtimes: Annotated[
         list[str] | None,
         typer.Option(
             "--runtime",
             metavar="NAME=VERSION",
-            help="The oldest dpcpp, cuda or rocm that must load it, which decides the compression.",
+            help="The oldest runtime that must load the result, such as dpcpp=2025.3, cuda=12.4 "
+            "or rocm=6.4. This decides which compression is allowed. Repeatable.",
         ),
     ] = None,
     host_objects: Annotated[
@@ -65,8 +87,9 @@ def command(
         typer.Option(
             "--host-object",
             metavar="PATH",
-            help="For hip, cuda and openmp: an object or archive that the result is linked with. "
-            "It is checked, and the symbols that it needs are defined. Repeatable.",
+            help="For the formats hip, cuda and openmp: an object or archive that the result will "
+            "be linked with. The result then defines the symbols that it needs, and must "
+            "have all its kernels. Repeatable.",
         ),
     ] = None,
 ) -> None:

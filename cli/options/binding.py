@@ -15,12 +15,19 @@ from .values import assignment, constant_values, scalar
 
 KernelName = Annotated[
     str | None,
-    typer.Option("--kernel", metavar="K", help="A name, last name or glob for one kernel."),
+    typer.Option(
+        "--kernel",
+        metavar="K",
+        help="The kernel: its mangled or source name, the last part of that name, or a glob. "
+        "Needed if the file has several.",
+    ),
 ]
 Constants = Annotated[
     list[str] | None,
     typer.Option(
-        "--constant", metavar="NAME=V[,V...]", help="Set a specialization constant. Repeatable."
+        "--constant",
+        metavar="NAME=V[,V...]",
+        help="Set a specialization constant. A composite takes its scalars in order. Repeatable.",
     ),
 ]
 Functions = Annotated[
@@ -28,12 +35,17 @@ Functions = Annotated[
     typer.Option(
         "--function",
         metavar="NAME=F",
-        help="Define a function as another, or as FILE.ll[:F]. Repeat a NAME for a call sequence.",
+        help="Call F in place of the placeholder function NAME. F is a device function, or an IR "
+        "file as FILE.ll[:FUNCTION]. Repeat a NAME to call several in turn.",
     ),
 ]
 Specialized = Annotated[
     list[str] | None,
-    typer.Option("--specialize", metavar="N=V", help="Make argument N a constant. Repeatable."),
+    typer.Option(
+        "--specialize",
+        metavar="N=V",
+        help="Compile the value V into the kernel as its argument N, counted from 0. Repeatable.",
+    ),
 ]
 
 

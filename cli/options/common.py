@@ -17,41 +17,73 @@ from ..render.terminal import report, report_error
 if TYPE_CHECKING:
     from ...bundler.targets.device import Device
 
-Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, packages or folders.")]
+Paths = Annotated[
+    list[str], typer.Argument(metavar="PATH", help="The files, packages or folders to read.")
+]
 File = Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")]
-Verbose = Annotated[bool, typer.Option("-v", "--verbose", help="List every file and note.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
-Mangled = Annotated[bool, typer.Option("--mangled", help="Print names as they are stored.")]
+Verbose = Annotated[
+    bool, typer.Option("-v", "--verbose", help="List every file and note, not only a summary.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Mangled = Annotated[
+    bool, typer.Option("--mangled", help="Print mangled names, as the file stores them.")
+]
 ImageFilter = Annotated[
-    list[int] | None, typer.Option("--image", metavar="N", help="Only this image. Repeatable.")
+    list[int] | None,
+    typer.Option(
+        "--image",
+        metavar="N",
+        help="Use only the image with this number, as `ls` shows it. Repeatable.",
+    ),
 ]
 TargetFilter = Annotated[
     list[str] | None,
-    typer.Option("--target", metavar="GLOB", help="Only images for this target. Repeatable."),
+    typer.Option(
+        "--target",
+        metavar="GLOB",
+        help="Use only the images for this target, such as sm_90 or 'spir64*'. Repeatable.",
+    ),
 ]
 KernelFilter = Annotated[
     list[str] | None,
     typer.Option(
-        "--kernel", metavar="K", help="Only this kernel: a name, last name or glob. Repeatable."
+        "--kernel",
+        metavar="K",
+        help="Use only this kernel. Give its mangled or source name, the last part of that name, "
+        "or a glob. Repeatable.",
     ),
 ]
 
-DEVICES_HELP = "Such as sm_90, 9.0+PTX, MI300X, cuda:0 or a TOML file. Repeatable."
+DEVICES_HELP = (
+    "The devices that the code must run on, such as sm_90, 9.0+PTX, MI300X, cuda:0 or a "
+    "TOML device file. Repeatable."
+)
 Devices = Annotated[list[str], typer.Option("--for", metavar="D,D", help=DEVICES_HELP)]
 DeviceName = Annotated[
     str,
-    typer.Option("-d", "--device", metavar="D", help="One from `offbin devices`, or a TOML file."),
+    typer.Option(
+        "-d",
+        "--device",
+        metavar="D",
+        help="The device: a name from `offbin devices`, or a TOML device file.",
+    ),
 ]
 Libraries = Annotated[
     list[str] | None,
     typer.Option(
-        "--library", metavar="FILE", help="A library that FILE is loaded with. Repeatable."
+        "--library",
+        metavar="FILE",
+        help="A library that is loaded with the input, and may export functions that it imports. "
+        "Repeatable, in link order.",
     ),
 ]
 Exporters = Annotated[
     list[str] | None,
     typer.Option(
-        "--library", metavar="FILE", help="A library that may export what they import. Repeatable."
+        "--library",
+        metavar="FILE",
+        help="A library that may export functions which the inputs import. It is not checked "
+        "itself. Repeatable.",
     ),
 ]
 Runtimes = Annotated[
@@ -62,7 +94,15 @@ Runtimes = Annotated[
         help="The oldest driver or runtime that must load the code, such as cuda=12.8. Repeatable.",
     ),
 ]
-OutputFolder = Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")]
+OutputFolder = Annotated[
+    str,
+    typer.Option(
+        "-o",
+        "--output",
+        metavar="DIR",
+        help="The folder for the images and their list, images.table.",
+    ),
+]
 
 _Result = TypeVar("_Result")
 

@@ -8,18 +8,28 @@ from ...bundler.reports.rules import Rules
 from .common import DEVICES_HELP
 
 For = Annotated[list[str] | None, typer.Option("--for", metavar="D,D", help=DEVICES_HELP)]
-Native = Annotated[bool, typer.Option("--native", help="Fail where only PTX or SPIR-V fits.")]
+Native = Annotated[
+    bool,
+    typer.Option(
+        "--native",
+        help="Also fail if a device would have to compile a kernel from PTX, SPIR-V or other IR.",
+    ),
+]
 Strict = Annotated[
-    bool, typer.Option("--strict", help="Fail on code that is specialized for other GPUs too.")
+    bool, typer.Option("--strict", help="Also fail on kernels that are specialized for other GPUs.")
 ]
 Allow = Annotated[
     list[str] | None,
-    typer.Option(metavar="GLOB", help="A kernel that is meant for only some devices. Repeatable."),
+    typer.Option(
+        metavar="GLOB", help="Do not require this kernel to run on every device. Repeatable."
+    ),
 ]
 Config = Annotated[
     str | None,
     typer.Option(
-        metavar="FILE", help="Read [tool.offbin] here. Default: the nearest pyproject.toml."
+        metavar="FILE",
+        help="Read settings from [tool.offbin] in this TOML file. Default: the nearest "
+        "pyproject.toml.",
     ),
 ]
 
