@@ -56,25 +56,35 @@ class Emitter:
         self._printer = Printer(module)
         self._disguise = dialect.disguise_for(module.globals)
         self._translator = toolchain.find("llvm-spirv") if form == "spirv" else None
+        self._uses_back_end = form == "spirv" and not self._translator
         self._extensions = (_PORTABLE_EXTENSIONS + _TRANSLATOR_EXTENSIONS).split()
         if module.triple.startswith("spir64_x86_64"):
             self._extensions.append(_CPU_EXTENSION)
 
-    def emit(
+    def emit(self, entities: Mapping[str, Global]) -> bytes:
+        """Return the code of a part with these entities."""
+        return self.encode(self.text(entities))
+
+    def text(
         self, entities: Mapping[str, Global], lists: Mapping[str, Sequence[str]] | None = None
-    ) -> bytes:
-        """Return the code of a part with these entities, and with `lists` as new named metadata."""
+    ) -> str:
+        """Return a part's text, as `encode` takes it, with `lists` as new named metadata."""
         # New entities have no order of their own, and arrive in that of a set, which varies by run.
         entities = {key: entities[key] for key in sorted(entities)}
         if self._form == "text":
-            return encode_name(self._printer.text(entities, "", lists))
-        if self._form == "spirv" and not self._translator:
-            text = self._printer.text(_with_built_ins(entities))
-            return llvm.to_spirv(text, [*_PORTABLE_EXTENSIONS.split(), _BACK_END_EXTENSION])
+            return self._printer.text(entities, "", lists)
+        if self._uses_back_end:
+            return self._printer.text(_with_built_ins(entities))
         text = self._printer.text(entities, self._disguise, lists)
-        bitcode = llvm.assemble(
-            type_names.renumbered(text) if self._stable else text, self._disguise
-        )
+        return type_names.renumbered(text) if self._stable else text
+
+    def encode(self, text: str) -> bytes:
+        """Return the code of a part, given what `text` returned for it."""
+        if self._form == "text":
+            return encode_name(text)
+        if self._uses_back_end:
+            return llvm.to_spirv(text, [*_PORTABLE_EXTENSIONS.split(), _BACK_END_EXTENSION])
+        bitcode = llvm.assemble(text, self._disguise)
         if not self._translator:
             return bitcode
         allowed = ",+".join(["-all", *self._extensions])

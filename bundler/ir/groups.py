@@ -111,12 +111,15 @@ def group(
     """
     key_of = grouping(by)
     groups: dict[tuple[Hashable, str, Hashable], list[Function]] = {}
+    needs: dict[Hashable, str] = {}  # by marks, which most kernels of a source have in common
     for function in entries:
         label = key_of(EntryPoint(function.name, function.is_kernel, module.attributes(function)))
         if by in ("kernel", "none"):
             key: tuple[Hashable, str, Hashable] = (label, "", None)
         else:
-            key = (label, _optional_features(module, function), conditional_needs(function))
+            if (marks := tuple(function.marks.items())) not in needs:
+                needs[marks] = _optional_features(module, function)
+            key = (label, needs[marks], conditional_needs(function))
         groups.setdefault(key, []).append(function)
     separator = "" if by == "kernel" else "-"
     order = sorted(groups, key=lambda k: encode_name(f"{k[0]}{separator}{k[1]}"), reverse=True)

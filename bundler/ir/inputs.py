@@ -49,7 +49,6 @@ class Loaded(NamedTuple):
 
     module: Module
     name: str
-    text: str
     from_libraries: frozenset[str]
     paths: tuple[str, ...]
     gpu: str | None = None  # the Intel GPU that fat objects say it was compiled for
@@ -97,7 +96,7 @@ def load(
         warnings.warn(SplitWarning(cause, source, "give one of them another name"), stacklevel=2)
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
     module, gpu = Module(linked.text), next(iter(gpus), None)
-    return Loaded(module, name, linked.text, linked.from_libraries, (*paths, *files), gpu)
+    return Loaded(module, name, linked.from_libraries, (*paths, *files), gpu)
 
 
 def _modules(item: IrInput, target: str | None) -> Iterator[_Input]:

@@ -13,7 +13,7 @@ from ..model.image import Image, Origin
 from ..model.names import short_name, some_names
 from ..model.payload import Payload
 from ..system.files import StrPath
-from ..system.isolate import parallel
+from ..system.isolate import in_batches
 from ..targets.device import Device
 from ..targets.target import HOST_CPU, family_of
 from ..targets.vendors import parse_target
@@ -22,12 +22,14 @@ from .constants import Lowering
 from .emit import FORMS, Emitter
 from .image_properties import PropertyBuilder, is_importable, undefined_functions
 from .module.part import has_debug_information
+from .parts import Part
 from .plan import Plan
 from .warning import SplitWarning
 
 # What icpx passes to the device compiler for Intel GPUs, unless told otherwise.
 _INTEL_GPU_OPTIONS = "-ftarget-register-alloc-mode=pvc:-ze-intel-enable-auto-large-GRF-mode"
 _MAX_NAMED = 5
+_TEXT_AHEAD = 1 << 20
 
 
 class Options(NamedTuple):
@@ -148,23 +150,32 @@ class Split:
     def __len__(self) -> int:
         return len(self._plan)
 
-    def _make(self, number: int) -> list[_Made]:
-        plan, family = self._plan, self._plan.family(number)
-        return [
-            _Made(
-                self._emitter.emit(part.entities, part.lists),
-                [entry.name for entry in part.entries],
-                self._properties.build(
-                    part, constants, plan.compile_target(part.entities) or self._native
-                ),
-                [
-                    name
-                    for name in undefined_functions(plan.graph.module, part)
-                    if not (self._options.imports and is_importable(name))
-                ],
-            )
-            for part, constants in zip(family, self._lowering.lower(family), strict=True)
-        ]
+    def _make(self, numbers: Sequence[int]) -> list[_Made]:
+        """Return the images of these groups.
+
+        Each step takes all the parts before the next begins. Taking turns part by part, Python and
+        LLVM would drive each other's code out of the processor's caches.
+        """
+        plan = self._plan
+        families = [plan.family(number) for number in numbers]
+        constants = [sets for family in families for sets in self._lowering.lower(family)]
+        parts = [part for family in families for part in family]
+        texts = (self._emitter.text(part.entities, part.lists) for part in parts)
+        payloads = list(map(self._emitter.encode, _made_ahead(texts)))
+        return list(map(self._described, parts, constants, payloads))
+
+    def _described(self, part: Part, constants: RawSets, payload: bytes) -> _Made:
+        target = self._plan.compile_target(part.entities) or self._native
+        return _Made(
+            payload,
+            [entry.name for entry in part.entries],
+            self._properties.build(part, constants, target),
+            [
+                name
+                for name in undefined_functions(self._plan.graph.module, part)
+                if not (self._options.imports and is_importable(name))
+            ],
+        )
 
     def _compile_options(self) -> str:
         """Return what icpx records for the device compiler. It records nothing ahead of time."""
@@ -178,8 +189,8 @@ class Split:
         options = self._compile_options()
         undefined: dict[str, None] = {}
         with within(name):
-            families = parallel(self._make, range(len(self._plan.groups)), self._options.jobs)
-            for index, made in enumerate(one for family in families for one in family):
+            numbers = range(len(self._plan.groups))
+            for index, made in enumerate(in_batches(self._make, numbers, self._options.jobs)):
                 origin = Origin(name, (f"part {index}",))
                 undefined.update(dict.fromkeys(made.undefined))
                 yield Image(
@@ -199,6 +210,17 @@ class Split:
                 advice = "give a --library that defines it"
             cause = f"nothing defines {some_names(undefined, _MAX_NAMED)}"
             warnings.warn(SplitWarning(cause, name, advice), stacklevel=2)
+
+
+def _made_ahead(texts: Iterable[str]) -> Iterator[str]:
+    """Yield the texts, but first collect as many as fit in a little memory."""
+    collected, size = [], 0
+    for text in texts:
+        collected.append(text)
+        if (size := size + len(text)) > _TEXT_AHEAD:
+            yield from collected
+            collected, size = [], 0
+    yield from collected
 
 
 def _report_left_out(reasons: dict[str, str], place: str) -> None:

@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from ...formats.base.errors import OffbinError, UnsupportedError
@@ -18,7 +19,7 @@ from .threads import cores
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_MAX_BATCH = 16
+_MAX_BATCH = 32
 _PIPE_SIZE = 1 << 20
 _FORKING = threading.Lock()  # the warning filters are shared by all threads
 
@@ -60,6 +61,16 @@ def parallel(
     Workers inherit all state, and run only a little ahead of the reader. If one dies, the
     `CrashError` says that `culprit` crashed.
     """
+    return in_batches(partial(_each, function), items, jobs, culprit)
+
+
+def in_batches(
+    function: Callable[[Sequence[_Item]], list[_Result]],
+    items: Sequence[_Item],
+    jobs: int | None = None,
+    culprit: str = "LLVM",
+) -> Iterator[_Result]:
+    """Do as `parallel` does, with a function that takes a few items and returns a list."""
     if not hasattr(os, "fork"):
         raise UnsupportedError("this needs a system with fork(), such as Linux or macOS")
     jobs = max(1, min(jobs or cores(), len(items)))
@@ -88,7 +99,7 @@ def as_finished(
         while waiting or running.get_map():
             while waiting and len(running.get_map()) < jobs:
                 own = stack.enter_context(ExitStack())
-                worker = _Worker(own, function, [waiting.pop()])
+                worker = _Worker(own, partial(_each, function), [waiting.pop()])
                 running.register(worker, EVENT_READ, (worker, own))
             for key, _ in running.select():
                 worker, own = key.data
@@ -97,13 +108,17 @@ def as_finished(
                     yield from worker.receive(culprit)
 
 
+def _each(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    return list(map(function, items))
+
+
 class _Worker:
     """A forked process that works through its batches, and sends the results down a pipe."""
 
     def __init__(
         self,
         stack: ExitStack,
-        function: Callable[[_Item], object],
+        function: Callable[[Sequence[_Item]], object],
         batches: Sequence[Sequence[_Item]],
     ) -> None:
         self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -129,7 +144,7 @@ class _Worker:
 
     def _serve(
         self,
-        function: Callable[[_Item], object],
+        function: Callable[[Sequence[_Item]], object],
         batches: Sequence[Sequence[_Item]],
         pipe: BinaryIO,
         unblock_signals: Callable[[], None],
@@ -142,7 +157,7 @@ class _Worker:
             os.dup2(self._log.fileno(), 2)
             try:
                 for batch in batches:
-                    pipe.write(pickle.dumps(list(map(function, batch)), pickle.HIGHEST_PROTOCOL))
+                    pipe.write(pickle.dumps(function(batch), pickle.HIGHEST_PROTOCOL))
                     pipe.flush()
             except MemoryError:
                 pipe.write(pickle.dumps(CrashError("out of memory")))

@@ -19,29 +19,36 @@ _INTRINSIC = "llvm."
 _NEWER_RECORDS = "\n!offbin.debug = "
 _DISGUISES = ("llvm$", "llvm-", "$llv$", "-llv-")
 
-_LIFETIME = re.compile(r"@llvm\.lifetime\.(?:start|end)\.p\d+\(")
+# In LLVM 22, the markers of lifetimes have lost their size, and the masked accesses take their
+# alignment as an attribute instead of an operand.
+_CHANGED_INTRINSICS = re.compile(
+    r"@llvm\.(?:lifetime\.(?:start|end)\.p\d+\(|(masked\.(?:load|store|gather|scatter)))"
+)
 _SIZE_AFTER = {
     "declare void ": "i64 immarg, ",
     "  call void ": "i64 -1, ",
     "  tail call void ": "i64 -1, ",
 }
 _NEWER_ATTRIBUTES = re.compile(rf", target_mem\d: \w+| nocreateundeforpoison|({STRING})")
-# In LLVM 22, these intrinsics take their alignment as an attribute instead of an operand.
-_CHANGED_INTRINSICS = re.compile(r"\ndeclare [^@\n]*@(llvm\.masked\.(?:load|store|gather|scatter))")
 
 
 def downgrade(text: str) -> str:
     """Return a module's text in LLVM 21's form, or raise if it has none."""
-    if "@llvm.masked." in text and (changed := _CHANGED_INTRINSICS.search(text)):
-        raise UnsupportedError(f"uses {changed[1]}, which cannot be written for LLVM 21")
 
-    def with_size(match: re.Match[str]) -> str:
+    def older_intrinsic(match: re.Match[str]) -> str:
         before = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
-        return match[0] + _SIZE_AFTER.get(before, "")
+        if not match[1]:
+            return match[0] + _SIZE_AFTER.get(before, "")
+        if before.startswith("declare "):
+            raise UnsupportedError(f"uses llvm.{match[1]}, which cannot be written for LLVM 21")
+        return match[0]
 
-    code, separator, rest = _LIFETIME.sub(with_size, text).partition("\nattributes #")
-    groups, end, metadata = rest.partition("\n\n")
-    return "".join([code, separator, _NEWER_ATTRIBUTES.sub(r"\1", groups), end, metadata])
+    # The attribute groups are one paragraph, near the end.
+    if (last := text.rfind("\nattributes #")) < 0:
+        return _CHANGED_INTRINSICS.sub(older_intrinsic, text)
+    start, end = text.rindex("\n\n", 0, last + 1), text.index("\n", last + 1)
+    code = _CHANGED_INTRINSICS.sub(older_intrinsic, text[:start])
+    return "".join([code, _NEWER_ATTRIBUTES.sub(r"\1", text[start:end]), text[end:]])
 
 
 def disguise_for(names: Iterable[str]) -> str:

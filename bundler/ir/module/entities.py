@@ -170,11 +170,12 @@ class Variable(Global):
 class Function(Global):
     """A function's definition or declaration."""
 
-    __slots__ = ("_found_at",)
+    __slots__ = ("_found_at", "_is_kernel")
 
     def __init__(self, key: str, text: str, order: int) -> None:
         super().__init__(key, text, order)
         self._found_at = 0
+        self._is_kernel: bool | None = None
 
     @classmethod
     def parse(cls, text: str, order: int) -> "Function":
@@ -204,7 +205,9 @@ class Function(Global):
     @property
     def is_kernel(self) -> bool:
         """Whether the function has the calling convention of a SPIR, PTX or AMDGPU kernel."""
-        return not _KERNELS.isdisjoint(self.head[: self._name_at].split())
+        if self._is_kernel is None:
+            self._is_kernel = not _KERNELS.isdisjoint(self.head[: self._name_at].split())
+        return self._is_kernel
 
     @property
     def return_type(self) -> str:

@@ -28,23 +28,23 @@ class Module:
         self.lists: dict[str, list[str]] = {}  # named metadata: the nodes by name
         self._attributes: dict[str, Mapping[str, str]] = {}
         self._values: dict[str, Any] = {}
-        top, found, nodes = text.partition("\n!0 = ")
-        lines = f"!0 = {nodes}".split("\n") if found else []
+        lines = text[self._index(text) :].split("\n")
         self.nodes = {line[: line.index(" ")]: line for line in lines if line}
-        self._index(top + "\n")
         self.triple = self._setting("target triple = ")
         self.data_layout = self._setting("target datalayout = ")
 
-    def _index(self, text: str) -> None:
+    def _index(self, text: str) -> int:
+        """Add all that comes before the metadata nodes, and return the offset of those."""
         position = 0
-        while position < len(text):
+        while position < len(text) and not text.startswith("!0 = ", position):
             if text.startswith("define ", position):
                 end = text.index("\n}\n", position) + 2
-            else:
-                end = text.index("\n", position)
+            elif (end := text.find("\n", position)) < 0:
+                end = len(text)
             if end > position and text[position] != ";":
                 self._add(text[position:end])
             position = end + 1
+        return position
 
     def _add(self, text: str) -> None:
         sigil, order = text[0], len(self.globals)

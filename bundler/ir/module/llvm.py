@@ -132,7 +132,11 @@ def link(
     if libraries and (module.triple.startswith("spir") or not spir_only):
         given = link_libraries(module, libraries, is_wanted, context)
     with within(sources[0].name):
-        return Linked(dialect.downgrade(str(module)), given, tuple(dropped))
+        printed = dialect.downgrade(str(module))
+    # The worker ends soon, and freeing a module takes a fifth of the time that parsing it does.
+    module.detach()
+    context.detach()
+    return Linked(printed, given, tuple(dropped))
 
 
 def link_libraries(

@@ -93,22 +93,23 @@ class Printer:
         """
         nodes, types, edges = self._module.nodes, self._module.types, self._edges
         units = self._units
-        started = set()
+        started: set[str] = set()
+        is_started = started.__contains__
         pending = list(roots)
         while pending:
             key = pending.pop()
             if key in reached:
                 continue
-            if key in units and not unit:
-                reached.update(self._unit_closure(key))
-                continue
             if key not in started:
+                if key in units and not unit:
+                    reached.update(self._unit_closure(key))
+                    continue
                 started.add(key)
-                if key not in edges:
-                    edges[key] = self._named(nodes.get(key) or types.get(key, ""), key)
-                if edges[key]:
+                if (named := edges.get(key)) is None:
+                    named = edges[key] = self._named(nodes.get(key) or types.get(key, ""), key)
+                if not started.issuperset(named):
                     pending.append(key)
-                    pending += filterfalse(started.__contains__, edges[key])
+                    pending += filterfalse(is_started, named)
                     continue
             reached[key] = "" if key in units else nodes.get(key, "")
 

@@ -10,9 +10,10 @@ from ....formats.llvm import ir_text
 STRING = r'"[^"]*"'
 NAME = rf"(?:[-a-zA-Z0-9_.$]+|{STRING})"
 
+# Each alternative of a pattern starts with a plain character, so that `re` can skip to the next.
 # `%0` is left out: it is nearly always a local, and they are most of a function's text.
-_REFERENCE = re.compile(rf"[@$!#]{NAME}|%(?!\d){NAME}|{STRING}")
-_ENTITY = re.compile(rf"(!\d+|[@%]{NAME})|{STRING}")
+_REFERENCE = re.compile(rf"%(?![0-9]){NAME}|!{NAME}|@{NAME}|#{NAME}|\${NAME}|{STRING}")
+_ENTITY = re.compile(rf"![0-9]+|@{NAME}|%{NAME}|{STRING}")
 _GLOBAL = re.compile(rf"@{NAME}|{STRING}")
 _STRUCTURE = re.compile(rf"[][(){{}}<>, ]|{STRING}")
 _BRACKET = re.compile(rf"[][(){{}}<>]|{STRING}")
@@ -28,7 +29,7 @@ def references(text: str) -> list[str]:
 
 def entities_in(line: str, start: int) -> list[str]:
     """Return the metadata nodes, types and globals that a line without locals names."""
-    return list(filter(None, _ENTITY.findall(line, start)))
+    return [token for token in _ENTITY.findall(line, start) if token[0] != '"']
 
 
 def globals_in(text: str) -> list[str]:

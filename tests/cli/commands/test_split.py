@@ -120,13 +120,13 @@ def test_impossible_request_gets_one_line(arguments, cause):
 
 @pytest.mark.parametrize("victim", ["@a", "@b"])
 def test_crash_of_a_worker_leaves_no_output(victim, monkeypatch):
-    emit = Emitter.emit
+    text = Emitter.text
 
-    def emit_or_crash(self, entities, *others):
+    def text_or_crash(self, entities, *others):
         if victim in entities:
             os.kill(os.getpid(), signal.SIGKILL)
-        return emit(self, entities, *others)
+        return text(self, entities, *others)
 
-    monkeypatch.setattr(Emitter, "emit", emit_or_crash)
+    monkeypatch.setattr(Emitter, "text", text_or_crash)
     assert "crashed" in refusal("split", "two.ll", "--by", "kernel", "-j", 2, "-o", "out")
     assert os.listdir() == ["two.ll"]
