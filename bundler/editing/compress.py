@@ -27,24 +27,29 @@ def compress(
     dry_run: bool = False,
     pin: bool = False,
 ) -> Outcome:
-    """Compress a file's device code, in a form that its runtime reads.
+    """Compress the device code of a finished file, in a form that its runtime can read.
 
     Args:
-        path: a file, archive, wheel or folder.
-        output: where to write the result. Give this, `in_place` or `dry_run`.
-        level: the zstd level, 1 to 22. With it, compressed code is compressed again.
-        runtimes: the oldest release of each that must read the result, as {"rocm": "6.4"}.
-        in_place: replace the input.
-        dry_run: work out the exact sizes, and write nothing.
-        pin: move and shorten no container.
+        path: the file, archive, wheel or folder to change.
+        output: where to write the result. One of `output`, `in_place` and `dry_run` is required.
+        level: the zstd compression level, 1 to 22. If you give one, code that is already compressed
+            is compressed again.
+        runtimes: the oldest runtime that must load the result, such as `{"rocm": "6.4"}`. It is
+            needed if the file does not show which compression its runtime reads.
+        in_place: replace the input with the result.
+        dry_run: work out the exact sizes, but write nothing.
+        pin: keep the address and size of every container. The bytes that are freed become zeros, so
+            the file keeps its size but packs better.
 
     Returns:
-        The sizes of each file, and what was left as it is. If next to nothing was gained without
-        a `level`, a note estimates what a high one would gain.
+        The old and new sizes, and notes on what was left unchanged. If you gave no `level` and
+        little was saved, a note estimates what a high level would save.
 
     Raises:
-        UsageError: neither the file nor `runtimes` shows that its runtime can decompress.
+        UsageError: the file holds no images, or neither it nor `runtimes` shows that its runtime
+            reads compressed code.
         UnsupportedError: the change cannot be made safely. Nothing is written.
+        OSError: the input cannot be read, or the output cannot be written.
     """
     if level is not None and level not in _LEVELS:
         raise UsageError(f"the level must be from {_LEVELS[0]} to {_LEVELS[-1]}, not {level}")
@@ -65,20 +70,21 @@ def compress(
 def decompress(
     path: StrPath, output: StrPath | None = None, *, in_place: bool = False, dry_run: bool = False
 ) -> Outcome:
-    """Store all of a file's device code plainly.
+    """Store all the device code of a finished file uncompressed.
 
     Args:
-        path: a file, archive, wheel or folder.
-        output: where to write the result. Give this, `in_place` or `dry_run`.
-        in_place: replace the input.
-        dry_run: work out the exact sizes, and write nothing.
+        path: the file, archive, wheel or folder to change.
+        output: where to write the result. One of `output`, `in_place` and `dry_run` is required.
+        in_place: replace the input with the result.
+        dry_run: work out the exact sizes, but write nothing.
 
     Returns:
-        The sizes of each file, and what was left as it is.
+        The old and new sizes, and notes on what was left unchanged.
 
     Raises:
         UsageError: the file holds no images.
         UnsupportedError: the change cannot be made safely. Nothing is written.
+        OSError: the input cannot be read, or the output cannot be written.
     """
     changes = Changes(compress=False)
     return apply(path, lambda _: changes, output, in_place=in_place, dry_run=dry_run)

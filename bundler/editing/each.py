@@ -27,14 +27,15 @@ from .prune import Decision, decide
 
 
 class Variant(NamedTuple):
-    """One input, as `prune_each` has pruned it for one device.
+    """One result of `prune_each()`: one input, pruned for one device.
 
     Attributes:
-        label: the device's label, such as `sm90`.
-        devices: the names of the devices with that label; `H100` and `H200` share one.
+        label: the short name for the device in file names and versions, such as `sm90`.
+        devices: the names that you gave for this label. `H100` and `H200`, for example, share one
+            label and one result.
         name: the result's path within the output folder.
         version: a wheel's new version, such as `1.0+sm90`; None for any other input.
-        outcome: the sizes and notes, as `prune` gives them.
+        outcome: the sizes and notes, as `prune()` returns them.
     """
 
     label: str
@@ -63,26 +64,32 @@ def prune_each(
     pin: bool = False,
     remove_files: bool = False,
 ) -> list[Variant]:
-    """Write a pruned copy of each input for each device: all of them, or none.
+    """Write a separate pruned copy of each input for each device.
 
-    A wheel gets the device's label in its version, as in `foo-1.0+sm90-py3-none-any.whl`, and its
-    exact pins of the other wheels get it too. Any other input keeps its name, as `sm90/libfoo.so`.
+    A wheel gets the device's label in its version, as in `foo-1.0+sm90-py3-none-any.whl`. If it
+    requires the exact version of another of the wheels, that requirement gets the label too. Any
+    other input keeps its name, in a folder for the label, as in `sm90/libfoo.so`. If one copy
+    fails, none is written.
 
     Args:
         paths: one or several files, archives, wheels or folders.
-        devices: the devices, as `Device` values or by name.
-        folder: where to write the results. It is made if need be. Give this or `dry_run`.
-        dry_run: work out the exact sizes, and write nothing.
-        allow_empty: let a file lose all its device code, and an input have none for a device.
-        drop_ir: also remove SYCL's IR where native code fits. Input bundles then fail.
-        pin: move and shorten no container.
-        remove_files: delete the files of a wheel or folder that hold only other GPUs' builds.
+        devices: the devices to make copies for: `Device` objects or names, as `Device.each()` takes
+            them.
+        folder: the folder for the results, which is created if it is missing. Either this or
+            `dry_run` is required.
+        dry_run: work out the exact sizes, but write nothing.
+        allow_empty: allow a file to lose all its device code, and an input to have no code for a
+            device.
+        drop_ir: as for `prune()`.
+        pin: as for `prune()`.
+        remove_files: as for `prune()`.
 
     Returns:
-        The variants, input by input, in the order of the devices.
+        An entry for each copy, ordered by input and then by device.
 
     Raises:
-        UsageError: an input has no code for one of the devices, or two results have one name.
+        UsageError: an input has no code for one of the devices, or two results would have the same
+            name.
         FormatError: a wheel's file name and its metadata disagree.
         UnsupportedError: a change cannot be made safely.
     """

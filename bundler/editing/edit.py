@@ -39,30 +39,38 @@ def edit(
     allow_empty: bool = False,
     pin: bool = False,
 ) -> Outcome:
-    """Replace, remove or change the images that pass the filters.
+    """Replace or remove images in a finished file, or change their SYCL properties.
+
+    `index`, `target` and `kernel` choose the images to edit; without them, all images are chosen.
+    At least one edit is required, and `remove` cannot be combined with another.
 
     Args:
-        path: a file, archive, wheel or folder.
-        output: where to write the result. Give this, `in_place` or `dry_run`.
-        index: a filter, as for `select`.
-        target: likewise.
-        kernel: likewise.
-        replace: new code for one image. A `.prop` file beside it gives its properties.
-        remove: remove the images.
-        properties: values to set, each by `SET/NAME`.
-        unset: properties to remove, as `SET/NAME`, or whole sets.
-        constants: new defaults of specialization constants, in the forms that `load` takes.
-        in_place: replace the input.
-        dry_run: work out the exact sizes, and write nothing.
-        allow_empty: let a file lose all its device code.
-        pin: move and shorten no container.
+        path: the file, archive, wheel or folder to change.
+        output: where to write the result. One of `output`, `in_place` and `dry_run` is required.
+        index: edit only the images with these numbers, as in `select()`.
+        target: edit only the images for these targets, as in `select()`.
+        kernel: edit only the images that hold these kernels, as in `select()`.
+        replace: new code, as a path or bytes, for the one image that the filters choose. A `.prop`
+            file beside that path supplies new properties.
+        remove: remove the chosen images.
+        properties: properties to set, by `SET/NAME`, as in `{"device requirements/aspects": "fp64,
+            gpu"}`.
+        unset: properties to remove, each as `SET/NAME`, or as `SET` for a whole set.
+        constants: new default values for specialization constants, as `load()` takes them.
+        in_place: replace the input with the result.
+        dry_run: work out the exact sizes, but write nothing.
+        allow_empty: allow a file to lose all its device code.
+        pin: keep the address and size of every container. The bytes that are freed become zeros, so
+            the file keeps its size but packs better.
 
     Returns:
-        The sizes of each file, and what the user should know.
+        The old and new sizes, and notes on the effects of the edit.
 
     Raises:
-        UsageError: the filters match nothing, or the edit would break the program.
+        UsageError: no edit is given, the filters match no image, or the edit would break the
+            program.
         UnsupportedError: the change cannot be made safely. Nothing is written.
+        OSError: the input cannot be read, or the output cannot be written.
     """
     unset = [unset] if isinstance(unset, str) else list(unset)
     alters = replace is not None or properties or unset or constants

@@ -36,28 +36,35 @@ def prune(
     pin: bool = False,
     remove_files: bool = False,
 ) -> Outcome:
-    """Remove the device code that none of the devices can load.
+    """Remove from a finished file the device code that none of the given devices can load.
 
-    A kernel without code for one of the devices keeps its smallest image, so that `check` still
-    finds it. So do a few other images, if `check` needs them to tell that code is specialized.
+    Nothing is relinked. A kernel that has no code for one of the devices keeps its smallest image,
+    so that `check()` still reports it. A few other images stay if `check()` needs them to recognize
+    code that is meant for other GPUs.
 
     Args:
-        path: a file, archive, wheel or folder.
-        devices: the devices to keep code for, as `Device` values or by name.
-        output: where to write the result. Give this, `in_place` or `dry_run`.
-        in_place: replace the input.
-        dry_run: work out the exact sizes, and write nothing.
-        allow_empty: let a file lose all its device code.
-        drop_ir: also remove SYCL's IR where native code fits. Input bundles then fail.
-        pin: move and shorten no container.
-        remove_files: delete the files of a wheel or folder that hold only other GPUs' builds.
+        path: the file, archive, wheel or folder to change.
+        devices: the devices to keep code for: `Device` objects or names, as `Device.each()` takes
+            them.
+        output: where to write the result. One of `output`, `in_place` and `dry_run` is required.
+        in_place: replace the input with the result.
+        dry_run: work out the exact sizes, but write nothing.
+        allow_empty: allow a file to lose all its device code.
+        drop_ir: also remove SYCL's SPIR-V and embedded IR where all their kernels have native code
+            for the devices. A program that asks for an input or object kernel bundle then fails.
+        pin: keep the address and size of every container. The bytes that are freed become zeros, so
+            the file keeps its size but packs better.
+        remove_files: in a wheel or folder, delete whole files that hold only code for other GPUs.
 
     Returns:
-        The sizes of each file, the kernels that lack code, and what was left as it is.
+        The old and new sizes, the kernels that have no code for a device, and notes on what was
+        left unchanged.
 
     Raises:
-        UsageError: no device is named, or all the device code would go.
+        UsageError: no device is given, a device is not known, or all the device code would be
+            removed and `allow_empty` is not set.
         UnsupportedError: the change cannot be made safely. Nothing is written.
+        OSError: the input cannot be read, or the output cannot be written.
     """
     chosen = Device.each(devices)
     if not chosen:

@@ -42,20 +42,25 @@ def select(
     target: str | Iterable[str] | None = None,
     kernel: str | Iterable[str] | None = None,
 ) -> list[Image]:
-    """Return the images that pass each filter. A filter is one value, or several of which any do.
+    """Filter images by number, target or kernel.
+
+    An image must pass every filter that is not None. A filter is one value, or a list of which any
+    one may match.
 
     Args:
-        images: those to choose from.
-        index: an image's number, as `ls` shows it.
-        target: a target, a triple, or a glob for either.
-        kernel: a kernel that the image holds: its mangled or source name, its plain last name
-            such as `Ramp` for `launch(queue&)::Ramp`, or a glob.
+        images: the images to choose from, such as `fat.images`.
+        index: an image's number, as `offbin ls` shows it.
+        target: a target such as `sm_90`, a triple, or a glob for either. `gfx90a` also matches
+            `gfx90a:xnack+`.
+        kernel: a kernel that the image must hold. Give its mangled name, its source name, the last
+            part of that name (`Ramp` for `launch(queue&)::Ramp`), or a glob.
 
     Returns:
-        The chosen images, in order.
+        The images that pass, in their original order. The list may be empty.
 
     Raises:
         UsageError: `target` or `kernel` is an empty list.
+        FormatError: the kernels of an image had to be read, and its code is damaged.
     """
     indices = None if index is None else {index} if isinstance(index, int) else set(index)
     targets, kernels = any_of(target, "target"), any_of(kernel, "kernel")

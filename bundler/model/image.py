@@ -19,13 +19,13 @@ _NO_PROPERTIES = PropertySets()  # one for all, as each keeps what it was asked
 
 
 class Origin(NamedTuple):
-    """The way down to some bytes, printed as `libfoo.a(k.o):.section+0x1000`.
+    """The place where something was read. It prints as `libfoo.a(k.o):.section+0x1000`.
 
     Attributes:
         file: the path of the outermost file.
-        members: the names of the members that lead into it, outermost first.
-        section: the section of the innermost file, or "".
-        offset: the offset in that section or file, or None.
+        members: the names of the nested archive or package members, outermost first.
+        section: the section of the innermost file; "" if there is none.
+        offset: the offset in that section or file; None if it is not known.
     """
 
     file: str = "<memory>"
@@ -78,30 +78,38 @@ class LazyNames(Sequence[str]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
-    """One piece of device code, and all that its container says about it.
+    """One piece of device code, with all that its container records about it.
 
-    An image is immutable. `dataclasses.replace` makes a changed one, and with another payload that
-    one keeps only those details that are true of the new code.
+    Images come from `open()` or `split()`. To package code of your own, make one from a `Payload`.
+    An image is immutable, and `dataclasses.replace` makes a changed copy. A copy with another
+    payload drops the `details` that described the old code.
 
     Attributes:
-        payload: its bytes.
-        target: a SYCL target such as `spir64`, a triple, or a processor such as `sm_90`.
-        symbols: the kernels and exported functions that its container lists; None to ask the code.
-        properties: its SYCL property sets.
-        compile_options: what the runtime passes to the device compiler.
-        link_options: what the runtime passes to the device linker.
-        kind: the runtime that loads it: `sycl`, `cuda`, `hip` or `openmp`.
-        origin: where it was read from.
-        index: its number in the file that it was read from.
-        group: neighbours with an equal group are written to one container.
-        description: what its reader noted of the code; `details` and `before_link` show that.
-        sources: the files that it was read from, which no output may replace.
-        triple: the full triple, where `target` is a processor.
-        target_is_inferred: whether its kind and target are from the code, as no container said.
-        has_selector: whether its file has the start-up code of `offbin cc`, which chooses add-ons.
-        wants_compression: whether its file table says that it was compressed.
-        loaded_by_host: whether it lies among a host file's ordinary data. The host's own code
-            then hands it to the driver, by rules that no file records, and it is never moved.
+        payload: the image's bytes, as a `Payload`.
+        target: what the code is built for: a SYCL target such as `spir64`, a triple, or a processor
+            such as `sm_90`.
+        symbols: the mangled names that the container lists for the image, both kernels and exported
+            functions. None if there is no list, so that they are read from the code.
+        properties: its SYCL property sets, such as its device requirements.
+        compile_options: the options that the runtime passes to the device compiler.
+        link_options: the options that the runtime passes to the device linker.
+        kind: the runtime that loads it: `sycl`, `cuda`, `hip` or `openmp`. See `Kind`.
+        origin: the place that it was read from.
+        index: its number in what was opened, as `offbin ls` shows it.
+        group: a key for `wrap()`, which puts consecutive images with equal keys into one container.
+        description: for offbin's own use. Read `details` and `before_link` instead.
+        sources: the paths of the files that it was read from. offbin refuses to write an output
+            over one of them.
+        triple: the full target triple, if `target` names only a processor.
+        target_is_inferred: whether `kind` and `target` were worked out from the code, because no
+            container states them.
+        has_selector: whether its file has the start-up code from `offbin cc` that chooses add-on
+            images.
+        wants_compression: whether the file table that lists it records that it was compressed. By
+            default, `wrap()` then compresses it again.
+        loaded_by_host: whether it lies among a host file's ordinary data, and is not registered
+            with a runtime. The program then passes it to the driver itself, so no file records when
+            it is used, and offbin never moves it.
     """
 
     payload: Payload
@@ -137,27 +145,27 @@ class Image:
 
     @property
     def parsed_target(self) -> Target:
-        """The target, with its family, processor and vendor."""
+        """The target, taken apart into family, processor, features and vendor."""
         return _parsed(self.target, self.triple)
 
     @property
     def built_for(self) -> str:
-        """The device that it was compiled for ahead of time, else its target."""
+        """The device that the image was compiled for ahead of time, or else its `target`."""
         return self.properties.requirements.compile_target or self.target
 
     @property
     def details(self) -> Details | None:
-        """What only its format says about it, such as a `FatbinEntry`; or None."""
+        """What only this container format records, in a type for each format; or None."""
         return None if self.description is None else self.description.of(self.payload).details
 
     @property
     def before_link(self) -> bool:
-        """Whether it is an input of the device link, and no runtime loads it."""
+        """Whether the image still awaits the device link, so that no runtime can load it yet."""
         return self.description is not None and self.description.of(self.payload).before_link
 
     @property
     def fields(self) -> Mapping[str, Any]:
-        """A read-only view of what else its container says, as `show --json` prints it."""
+        """The `details` and flags as a read-only mapping, with the keys of `offbin show --json`."""
         details = self.details
         common = {
             "code": self.payload.stated_code,
@@ -171,17 +179,17 @@ class Image:
 
     @property
     def code_version(self) -> tuple[int, ...]:
-        """The version that its container states for the code, such as PTX's (8, 7); or ()."""
+        """The code's version as the container states it, such as (8, 7) for PTX; or ()."""
         return getattr(self.details, "code_version", None) or ()
 
     @property
     def is_opaque(self) -> bool:
-        """Whether its container holds it in a form that only the vendor's tools can read."""
+        """Whether the code is stored in a form that only the vendor's tools can read."""
         return getattr(self.details, "entry_kind", None) is not None
 
     @property
     def sycl_abi(self) -> int | None:
-        """The SYCL ABI that its property sets are numbered for, 8 or 9; or None."""
+        """The SYCL ABI, 8 or 9, whose aspect numbers the properties use; None if unknown."""
         return self.properties.abi
 
     @property
@@ -191,12 +199,12 @@ class Image:
 
     @property
     def code(self) -> str:
-        """The kind of code by name: `spirv`, `bitcode`, `ir`, `ptx`, `elf`, `unknown` and so on."""
+        """The kind of code, such as `spirv`, `bitcode`, `ir`, `ptx`, `elf` or `unknown`."""
         return self.code_type.name
 
     @cached_property
     def kernels(self) -> tuple[str, ...]:
-        """The mangled names of its kernels. Raises a `FormatError` if the code is damaged."""
+        """The mangled names of the image's kernels. Damaged code raises a `FormatError`."""
         return self.kernels_in(None)
 
     def kernels_in(self, code: Region | None) -> tuple[str, ...]:

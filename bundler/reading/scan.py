@@ -47,20 +47,25 @@ class UnknownFormatError(FormatError):
 
 @collecting_rarely
 def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
-    """Open a file, a folder or bytes, and find its containers. Payloads are read on demand.
+    """Open a file, a folder or bytes, and find the device code in it.
+
+    Only the tables that list the images are read now. Code, kernel names and properties are read on
+    first use, so damage in them raises its error then.
 
     Args:
-        source: the path of a host file, container, image, file table, archive, wheel, package,
-            saved container image or folder; or the bytes of such a file.
+        source: the path of an executable, library, object, archive, container, single image, file
+            table, wheel, package, saved container image or folder. It may also be a file's content,
+            as bytes.
 
     Returns:
-        All that it holds. A member that cannot be read is listed in `unopened`, and so is the
-        place where a package or an archive breaks off.
+        The images and containers that were found. A member of an archive, package or folder that
+        cannot be read raises no error, but is listed in `unopened`. So is the place where an
+        archive or package is cut short.
 
     Raises:
-        FormatError: the file is damaged, or is nothing that offbin knows.
-        UnsupportedError: it is past one of the limits.
-        OSError: it cannot be read.
+        FormatError: the file is damaged, or its format is not one that offbin knows.
+        UnsupportedError: the file exceeds one of offbin's limits.
+        OSError: the file cannot be read.
     """
     with closing(Shelf()) as shelf:
         if isinstance(source, bytes | bytearray | memoryview):

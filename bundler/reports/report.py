@@ -35,22 +35,23 @@ def report(
     native_code: bool = False,
     allow: str | Iterable[str] | None = None,
 ) -> dict[str, Any]:
-    """Write one HTML page with a file's sizes, kernels, properties and the verdicts of `check`.
+    """Write a self-contained HTML page about a file's sizes, kernels and properties.
 
     Args:
-        fat: the opened file, folder or wheel.
-        output: where to write the page. With None, nothing is written.
-        devices: the devices to give verdicts for, as `Device` values or by name.
-        libraries: the files that it is loaded with.
-        strict: as for `check`: also fail specialized kernels.
-        native_code: as for `check`: also fail where only PTX, SPIR-V or IR fits.
-        allow: as for `check`: names or globs of the kernels that may fail.
+        fat: a `FatBinary`, as `open()` returns it.
+        output: the path of the page. With None, nothing is written.
+        devices: the devices for which the page shows whether each kernel runs, by the rules of
+            `check()`: `Device` objects or names, as `Device.each()` takes them.
+        libraries: opened files that may export functions which `fat` imports.
+        strict: as for `check()`.
+        native_code: as for `check()`.
+        allow: as for `check()`.
 
     Returns:
-        The page's data.
+        The data that the page shows, as `offbin report --json` prints it.
 
     Raises:
-        UsageError: a device is not known, or `output` would replace an input.
+        UsageError: a device is not known, or `output` would overwrite an input.
         FormatError: an image is damaged.
     """
     rules = Options(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))

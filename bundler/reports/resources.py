@@ -20,14 +20,14 @@ _LLVM_IR = (kinds.BITCODE, kinds.IR_TEXT)
 
 
 class KernelResources(NamedTuple):
-    """What one build of a kernel takes.
+    """The registers and memory that one kernel needs on one target.
 
     Attributes:
-        kernel: its mangled name.
-        image: the image that holds it.
-        target: the image's target; or that of a member, in an image with code for several GPUs.
-        ir: the kind of IR, such as `ptx` or `spirv`; None for machine code.
-        resources: its registers, memory, spills and launch bounds.
+        kernel: the kernel's mangled name.
+        image: the image that holds this build of it.
+        target: the image's target. In an image with code for several GPUs, the GPU of this build.
+        ir: the kind of IR, such as `ptx` or `spirv`; None if the build is machine code.
+        resources: the figures for registers, memory, spills and launch bounds.
     """
 
     kernel: str
@@ -38,12 +38,12 @@ class KernelResources(NamedTuple):
 
 
 class KernelDetails(NamedTuple):
-    """All that one build of a kernel states.
+    """The resources, parameters and source location of one build of a kernel.
 
     Attributes:
         build: the kernel, its image and target, and its resources.
-        parameters: its parameters in order; None if the code does not state them.
-        location: where it is defined; None without debug information.
+        parameters: the kernel's parameters, in order; None if the code does not state them.
+        location: where the source defines the kernel; None without debug information.
     """
 
     build: KernelResources
@@ -55,16 +55,16 @@ class KernelDetails(NamedTuple):
 def resources(
     images: Iterable[Image], kernel: str | Iterable[str] | None = None
 ) -> list[KernelResources]:
-    """List the resources of kernels, once for each image or member that holds them.
+    """List the registers and memory that kernels need, for each target they are built for.
 
-    Large files are read in forked workers.
+    Large files are read in forked worker processes.
 
     Args:
-        images: the images to look in.
-        kernel: names, plain last names or globs, of which a kernel must match one. None for all.
+        images: the images to look in, such as `fat.images`.
+        kernel: list only the kernels that match: one name or several, each as `select()` takes it.
 
     Returns:
-        The builds of the kernels, in the order of their images.
+        An entry for each build of each kernel, in the order of the images.
 
     Raises:
         FormatError: the code of an image is damaged.
@@ -83,15 +83,19 @@ def resources(
 
 
 def kernel_details(image: Image, kernel: str | Iterable[str]) -> list[KernelDetails]:
-    """Return the resources, parameters and source location of kernels, for each build of an image.
+    """Return the resources, parameters and source location of kernels in one image.
 
     Args:
-        image: an image.
-        kernel: names, plain last names or globs, of which a kernel must match one.
+        image: the image to look in.
+        kernel: the kernels to describe: one name or several, each as `select()` takes it.
+
+    Returns:
+        An entry for each matching kernel. An image with code for several GPUs gives one for each
+        GPU.
 
     Raises:
-        UsageError: the image has no such kernel.
-        FormatError: its code is damaged.
+        UsageError: no kernel of the image matches.
+        FormatError: the image's code is damaged.
     """
     code = image.payload.region()
     names = matching_kernels(image.kernels_in(code), kernel, [image])

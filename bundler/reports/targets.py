@@ -19,16 +19,16 @@ from .columns import Column, columns_for
 
 
 class Coverage(NamedTuple):
-    """What one library has for one target.
+    """How many of a library's kernels have code for one target.
 
     Attributes:
-        target: a GPU such as `sm_90`, or a kind of code such as `spir64`. `newer` stands for the
-            NVIDIA GPUs after all that are named.
-        vendor: `nvidia`, `amd` or `intel`; "" if that is not known.
-        native: the number of kernels that have machine code which runs on it.
-        ir: the number of other kernels that have PTX, SPIR-V or other IR for it.
+        target: a GPU such as `sm_90`, or a portable target such as `spir64`. `newer` stands for
+            NVIDIA GPUs later than all those listed.
+        vendor: `nvidia`, `amd` or `intel`; "" if the vendor is not known.
+        native: the number of kernels with machine code that runs on the target.
+        ir: the number of kernels that have only PTX, SPIR-V or other IR for it.
         missing: the number of the library's kernels for this vendor that have neither.
-        needs: the oldest release of each runtime that loads this code, where the file shows one.
+        needs: the oldest release of each runtime that can load this code, where the file shows it.
     """
 
     target: str
@@ -40,13 +40,16 @@ class Coverage(NamedTuple):
 
 
 class LibraryTargets(NamedTuple):
-    """One row of `targets`: a library, or the images that are files of one folder.
+    """The targets that one library has code for, as `targets()` returns them.
+
+    Images that lie in one folder as separate files count as one library.
 
     Attributes:
         file: the name of the library or of the folder.
-        files: the number of files.
-        built_for: the targets as the images name them, such as `sm_90a` or `sm_90 ptx`.
-        targets: what it has for each target of its vendors that any of the libraries names.
+        files: the number of files that this entry covers.
+        built_for: the targets as the images state them, such as `sm_90a` or `sm_90 ptx`.
+        targets: the library's coverage of each target. For comparison, this includes the targets of
+            the same vendors that only the other libraries are built for.
     """
 
     file: str
@@ -67,13 +70,13 @@ _Library = dict[_Code, set[Hashable]]  # the kernels of each group
 
 @collecting_rarely
 def targets(fats: FatBinary | Iterable[FatBinary]) -> list[LibraryTargets]:
-    """Work out which targets each library has code for.
+    """Work out which GPUs and other targets each library has code for.
 
     Args:
-        fats: the opened files, folders or packages.
+        fats: one `FatBinary` or several, as `open()` returns them.
 
     Returns:
-        A row for each library that has device code, in order.
+        An entry for each library that has device code, in order.
 
     Raises:
         FormatError: an image is damaged.
