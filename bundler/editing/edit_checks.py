@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ...formats.base.errors import UsageError
+from ...formats.sycl.set_names import SPEC_CONSTANTS
 from ..model.file import FatBinary
 from ..model.filters import matching_kernels
 from ..model.image import Image
@@ -31,13 +32,10 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
     kept = [new for image in images if (new := results.get(image, image))]
     _virtual_functions_stay(results, kept)
     _constants_stay_settable(results, kept)
-    exported = {(s, image.parsed_target.family) for image in kept for s in image.properties.exports}
-    lost = {
-        key: image
-        for image in results
-        for symbol in image.properties.exports
-        if (key := (symbol, image.parsed_target.family)) not in exported
-    }
+    lost = {(s, i.parsed_target.family): i for i in results for s in i.properties.exports}
+    for image in kept if lost else ():
+        for symbol in image.properties.exports:
+            lost.pop((symbol, image.parsed_target.family), None)
     for image in kept if lost else ():
         for symbol in image.properties.imports:
             if exporter := lost.get((symbol, image.parsed_target.family)):
@@ -54,6 +52,8 @@ def links(fat: FatBinary, results: Mapping[Image, Image | None]) -> list[str]:
 
 def _virtual_functions_stay(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
     """Refuse to lose virtual functions that are in use. The runtime links all images of a set."""
+    if not any(image.properties.provided_virtual_sets for image in results):
+        return
     users = {
         (name, image.built_for): image
         for image in kept
@@ -71,14 +71,17 @@ def _virtual_functions_stay(results: Mapping[Image, Image | None], kept: Sequenc
 
 def _constants_stay_settable(results: Mapping[Image, Image | None], kept: Sequence[Image]) -> None:
     """Refuse to leave an image with frozen constants without the twin that serves other values."""
+    removed = [i for i, new in results.items() if new is None and SPEC_CONSTANTS in i.properties]
+    if not removed:
+        return
     frozen = {
         (kernel, image.built_for): image
         for image in kept
         if image.properties.has_frozen_constants
         for kernel in image.kernels
     }
-    for image, result in results.items() if frozen else ():
-        for kernel in image.kernels if result is None and image.properties.spec_constants else ():
+    for image in removed if frozen else ():
+        for kernel in image.kernels if image.properties.spec_constants else ():
             if twin := frozen.get((kernel, image.built_for)):
                 raise UsageError(
                     f"image {image.index} serves {short_name(kernel)} when a constant is set, and "

@@ -1,6 +1,7 @@
 """Reading a result back, before it takes its name."""
 
 from collections.abc import Hashable, Sequence
+from itertools import groupby
 
 from ...formats.base.errors import OffbinError, UnsupportedError
 from ..containers.kpack.join import apart
@@ -10,7 +11,11 @@ from ..model.file import FatBinary
 from ..model.image import Image
 from ..model.payload import Payload
 from ..reading import scan
+from ..system.spread import spread_small
 from ..system.streams import equal
+
+_Pairs = Sequence[tuple[Image, Image]]  # each image as it should be, and as it was read back
+_PER_IMAGE = 4 << 10  # for its names and properties
 
 
 def own_images(fat: FatBinary) -> list[Image]:
@@ -31,14 +36,28 @@ def check(path: str, expected: Sequence[Image], unopened: int) -> None:
             raise UnsupportedError("; ".join(dict.fromkeys(c.unopened for c in marks)))
         if len(images) != len(expected):
             raise UnsupportedError(f"it has {len(images)} images, not {len(expected)}")
-        streams: dict[Hashable, bool] = {}
-        for wanted, found in zip(expected, images, strict=True):
-            if part := _difference(wanted, found, streams):
-                raise UnsupportedError(f"image {wanted.index} differs in its {part}")
+        # Images that share a compressed stream are best read in order, by one process.
+        pairs = zip(expected, images, strict=True)
+        lanes = [list(run) for _, run in groupby(pairs, lambda pair: pair[1].payload.lane)]
+        if difference := next(filter(None, spread_small(_first_difference, lanes, _cost)), None):
+            raise UnsupportedError(difference)
     except OffbinError as error:
         raise UnsupportedError(
             f"the result was discarded, as it reads back wrong: {error}"
         ) from None
+
+
+def _cost(pairs: _Pairs) -> int:
+    """Return the work of comparing these images, as a number of bytes."""
+    return sum(max(a.payload.stored_size, b.payload.stored_size) + _PER_IMAGE for a, b in pairs)
+
+
+def _first_difference(pairs: _Pairs) -> str:
+    streams: dict[Hashable, bool] = {}
+    for wanted, found in pairs:
+        if part := _difference(wanted, found, streams):
+            return f"image {wanted.index} differs in its {part}"
+    return ""
 
 
 def _difference(wanted: Image, found: Image, streams: dict[Hashable, bool]) -> str:

@@ -35,6 +35,22 @@ def spread(
     return [results[number] for number in range(len(items))]
 
 
+def spread_small(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], size: Callable[[_Item], int]
+) -> list[_Result]:
+    """Do as `spread`, for thousands of small jobs. Neighbours stay in one process."""
+    runs: list[list[_Item]] = []
+    costs: list[int] = []
+    for item in items:
+        if not runs or costs[-1] >= _WORTH_FORKING:
+            runs.append([])
+            costs.append(0)
+        runs[-1].append(item)
+        costs[-1] += size(item)
+    results = spread(lambda n: list(map(function, runs[n])), range(len(runs)), costs.__getitem__)
+    return [result for run in results for result in run]
+
+
 def _batches(costs: Sequence[int], enough: int) -> Iterator[list[int]]:
     batch, total = [], 0
     for number in sorted(range(len(costs)), key=lambda number: -costs[number]):

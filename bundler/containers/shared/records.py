@@ -93,9 +93,10 @@ def _add_sycl_slots(file: ElfFile, slots: Slots) -> None:
     for found in descriptor.find(memory, pointer_areas(file, DEVICE_SECTIONS)):
         layout = sycl.IMAGE[found.abi]
         table = memory.record(sycl.DESCRIPTOR, found.address).DeviceBinaries
-        for record in range(table, table + len(found.images) * layout.size, layout.size):
-            slots.known.update(slot for _, slot in pointer_slots(layout, record))
-            slots.registering.add(record + layout.offsets["BinaryStart"])
+        end = table + len(found.images) * layout.size
+        for _, first in pointer_slots(layout, table):
+            slots.known.update(range(first, end, layout.size))
+        slots.registering.update(range(table + layout.offsets["BinaryStart"], end, layout.size))
     for section, (address, data) in loaded_sections(file):
         if section.name == sycl.PAYLOAD_INDEX_SECTION:
             slots.known.update(range(address, address + len(data), WORD))

@@ -110,7 +110,10 @@ class _Plan:
         self.tables: dict[Image, Tables] = {}
 
     def _pool_at(self, address: int) -> Pool | None:
-        return next((pool for pool in self.pools if pool.holds(address)), None)
+        for pool in self.pools:
+            if pool.holds(address):
+                return pool
+        return None
 
     def _home(self, row: _Row) -> tuple[Pool, Extent]:
         start, end = row.record.BinaryStart, row.record.BinaryEnd
@@ -223,7 +226,10 @@ class _Plan:
         old: Any = row.record  # its pointers become places
         result = self.changes.result(row.image)
         assert result
-        is_stale = SyclRecord.of(result).format != SyclRecord.of(row.image).format
+        is_stale = (
+            result is not row.image
+            and SyclRecord.of(result).format != SyclRecord.of(row.image).format
+        )
         plain = structs.FORMAT_NONE if is_stale or row.image.payload.is_zstd_frame else old.Format
         record = old._replace(
             Format=structs.FORMAT_ZSTD if form.packed else plain,

@@ -43,16 +43,22 @@ class Pool:
 
     def holds(self, address: int) -> bool:
         """Return whether an address lies in the section."""
-        return 0 <= address - self.address < len(self.data)
+        return 0 <= address - self.address < self.data.size
 
     def others(self, known: set[Extent]) -> Iterator[Extent]:
         """Yield the ranges that are outside `known`, and are not all zeros."""
         position = 0
         for extent in [*sorted(known), Extent(len(self.data), 0)]:
             gap = Extent(position, extent.offset - position)
-            if gap.size > 0 and any(bytes(c).strip(b"\0") for c in self._old(gap).chunks()):
+            if gap.size > 0 and not self._is_zeros(gap):
                 yield gap
             position = max(position, extent.end)
+
+    def _is_zeros(self, gap: Extent) -> bool:
+        old = self._old(gap)
+        # Padding follows each payload, and `chunks` would cost system calls for each.
+        parts = [old.read()] if gap.size < PAYLOAD_ALIGNMENT else old.chunks()
+        return not any(bytes(part).strip(b"\0") for part in parts)
 
     def _old(self, extent: Extent) -> Region:
         return self.data.slice(*extent, self.name)

@@ -1,6 +1,8 @@
 """Overwriting the records of SYCL descriptors, word by word."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from operator import itemgetter
 
 from ....formats.base.errors import UnsupportedError
 from ....formats.base.layout import RawLayout
@@ -16,9 +18,20 @@ Row = tuple[Target, ...]
 
 def pointer_slots(layout: RawLayout, address: int) -> Iterator[tuple[int, int]]:
     """Yield each pointer of a record: its position among the fields, and its address."""
-    for position, (name, offset) in enumerate(layout.offsets.items()):
-        if name not in PLAIN_FIELDS:
-            yield position, address + offset
+    return ((position, address + offset) for position, offset in _pointers(layout))
+
+
+@cache
+def _pointers(layout: RawLayout) -> list[tuple[int, int]]:
+    fields = enumerate(layout.offsets.items())
+    return [(position, offset) for position, (name, offset) in fields if name not in PLAIN_FIELDS]
+
+
+@cache
+def _plain_fields(layout: RawLayout) -> Callable[[Row], object]:
+    """Return what picks the fields that are no pointers out of a record."""
+    positions = [number for number, name in enumerate(layout.offsets) if name in PLAIN_FIELDS]
+    return itemgetter(*positions) if positions else lambda _: ()
 
 
 def advanced(target: Target, distance: int) -> Target:
@@ -71,11 +84,15 @@ class Records:
         for address, (layout, old, new) in self._written.items():
             if old == new:
                 continue
-            for position, slot in pointer_slots(layout, address):
-                if (target := settled(new[position])) != old[position]:
-                    edit.pointers[slot] = target
+            for position, offset in _pointers(layout):
+                target = settled(new[position]) if unchanged else new[position]
+                if target != old[position]:
+                    edit.pointers[address + offset] = target
+            plain = _plain_fields(layout)
+            if plain(old) == plain(new):
+                continue
             before, after = plain_bytes(layout, old), plain_bytes(layout, new)
-            for at in range(0, layout.size, WORD) if before != after else ():
+            for at in range(0, layout.size, WORD):
                 if before[at : at + WORD] != after[at : at + WORD]:
                     edit.patches[address + at] = after[at : at + WORD]
         for address, (layout, old) in self._retired.items():

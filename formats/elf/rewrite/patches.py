@@ -40,7 +40,8 @@ class Patches:
 
     def put(self, offset: int, content: bytes) -> None:
         """Replace the bytes at `offset`."""
-        self._data.slice(offset, len(content), "patch")
+        if not 0 <= offset <= self._data.size - len(content):
+            self._data.slice(offset, len(content), "patch")  # which words the error
         if self._changes.setdefault(offset, content) != content:
             raise UnsupportedError(f"two changes disagree at file offset {offset:#x}")
         self._offsets = None
@@ -51,19 +52,19 @@ class Patches:
 
     def pieces(self, start: int, size: int) -> list[Piece]:
         """Return a range of the bytes, with the changes that start in it."""
-        offsets, end = self._sorted(), start + size
+        data, offsets, end = self._data, self._sorted(), start + size
+        data.slice(start, size, "ELF file")
         pieces: list[Piece] = []
         run, position = bytearray(), start
         for offset in offsets[bisect_left(offsets, start) : bisect_left(offsets, end)]:
-            between = self._data.slice(position, offset - position, "ELF file")
-            if len(between) < _NEAR:
-                run += between.read()
-            else:
-                pieces += [bytes(run), between]
+            if offset - position >= _NEAR:
+                pieces += [bytes(run), data.slice(position, offset - position, "ELF file")]
                 run.clear()
-            run += self._changes[offset]
-            position = offset + len(self._changes[offset])
-        pieces += [bytes(run), self._data.slice(position, end - position, "ELF file")]
+            elif offset > position:
+                run += data.buffer[data.start + position : data.start + offset]
+            run += (change := self._changes[offset])
+            position = offset + len(change)
+        pieces += [bytes(run), data.slice(position, end - position, "ELF file")]
         return [piece for piece in pieces if len(piece)]
 
     def _sorted(self) -> list[int]:

@@ -4,7 +4,7 @@ A slot that becomes null must lose its relocation, as an addend of 0 would give 
 The row is turned off and stays, so that a slot without one can take it, now or in a later edit.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ...base.errors import UnsupportedError
 from ...base.memory import WORD
@@ -24,18 +24,28 @@ class RelocationEdits:
     ) -> None:
         self._relocations, self._moved, self._patches = relocations, moved, patches
         self._file, self._rules = relocations.file, relocations.rules
+        self._is_object = self._file.is_object
         self._pointer_types = {elf.R_NONE, self._rules.absolute}
-        if not self._file.is_object:
+        if not self._is_object:
             self._pointer_types |= {self._rules.got_slot, self._rules.relative}
-        self._rows: dict[int, Relocation] = {}  # the RELA rows that change, by position
+        self._rows: dict[int, bytes] = {}  # the RELA rows that change, by position
+        self._turned_off: dict[int, int] = {}  # the slots of those that now do nothing
         self._unpacked: set[int] = set()  # the slots that leave the RELR table
-        self._section_symbols: dict[int, Symbol] = {}
+        self._section_symbols: dict[int, tuple[int, int]] = {}  # each with its row and offset
         self.lacking: dict[int, int] = {}  # the slots that need a relocation, and their targets
 
     def change(self, relocation: Relocation) -> None:
         """Replace the RELA row at the relocation's position."""
-        assert relocation.position is not None
-        self._rows[relocation.position] = relocation
+        position, slot, *fields = relocation
+        assert position is not None
+        self._set(position, slot, *fields)
+
+    def _set(self, position: int, slot: int, *fields: int) -> None:
+        self._rows[position] = self._packed(slot, fields)
+        if fields[0] == elf.R_NONE:
+            self._turned_off[position] = slot
+        else:
+            self._turned_off.pop(position, None)
 
     def point(self, slot: int, relocation: Relocation | None, address: int) -> None:
         """Make a slot lead to `address`, or be null if that is 0. `relocation` is its old one."""
@@ -45,36 +55,38 @@ class RelocationEdits:
         elif relocation.r_type not in self._pointer_types:
             raise unknown(relocation)
         elif relocation.position is not None:
-            self.change(self._row(relocation.position, slot, address))
+            self._set(relocation.position, slot, *self._leading_to(address))
         elif not address:
             self._unpacked.add(slot)
 
-    def _row(self, position: int | None, slot: int, address: int) -> Relocation:
+    def _leading_to(self, address: int) -> tuple[int, int, int]:
+        """Return the type, the symbol and the addend of a relocation to an address."""
         if not address:
-            return Relocation(position, slot, elf.R_NONE, 0, 0)
-        if self._file.is_object:
-            return Relocation(position, slot, self._rules.absolute, *self._from_symbol(address))
-        return Relocation(position, slot, self._rules.relative, 0, address)
-
-    def _from_symbol(self, address: int) -> tuple[int, int]:
-        """Return a symbol of an object to count an address from, and the distance from it."""
+            return elf.R_NONE, 0, 0
+        if not self._is_object:
+            return self._rules.relative, 0, address
         index, offset = divmod(address, 1 << SECTION_SHIFT)
+        row, start = self._section_symbols.get(index) or self._symbol_for(index, offset)
+        return self._rules.absolute, row, offset - start
+
+    def _symbol_for(self, index: int, offset: int) -> tuple[int, int]:
+        """Return the row and the new offset of a symbol of an object to count an offset from."""
         name, moved = self._file.section(index, "a pointer").name, self._moved.get(index)
 
-        def distance(symbol: Symbol) -> int:
-            return offset - (moved.symbol(symbol)[0] if moved else symbol.offset)
+        def start(symbol: Symbol) -> int:
+            return moved.symbol(symbol)[0] if moved else symbol.offset
 
         # Another file may replace a global symbol, and linkers reorder mergeable strings.
-        base = self._section_symbols.get(index) or max(
+        base = max(
             self._relocations.symbols(index),
-            key=lambda symbol: (symbol.is_section, symbol.is_local, not distance(symbol)),
+            key=lambda symbol: (symbol.is_section, symbol.is_local, start(symbol) == offset),
             default=None,
         )
         if base is None:
             raise UnsupportedError(f"section {name} has no symbol that a pointer could name")
         if base.is_section:
-            self._section_symbols[index] = base
-        return base.row, distance(base)
+            self._section_symbols[index] = base.row, start(base)
+        return base.row, start(base)
 
     def write(self, may_grow: bool) -> dict[int, bytes]:
         """Patch the tables. Return the rows to append to those of an object, by section index."""
@@ -82,34 +94,35 @@ class RelocationEdits:
         self._write_rows()
         self._write_packed()
         added: dict[int, list[bytes]] = {}
-        sections = enumerate(self._file.sections if may_grow and self._file.is_object else ())
+        sections = enumerate(self._file.sections if may_grow and self._is_object else ())
         tables = {h.sh_info: index for index, (_, h, _) in sections if h.sh_type == elf.SHT_RELA}
         for slot, address in sorted(self.lacking.items()):
             if (table := tables.get(slot >> SECTION_SHIFT)) is None:
                 raise _no_relocation(slot)
-            added.setdefault(table, []).append(self._packed(self._row(None, slot, address)))
+            added.setdefault(table, []).append(self._packed(slot, self._leading_to(address)))
         return {table: b"".join(rows) for table, rows in added.items()}
 
-    def _packed(self, row: Relocation) -> bytes:
-        offset = row.slot % (1 << SECTION_SHIFT) if self._file.is_object else row.slot
-        return elf.RELA.pack(offset, row.r_type, row.r_sym, row.r_addend)
+    def _packed(self, slot: int, fields: Sequence[int]) -> bytes:
+        return elf.RELA.pack(slot % (1 << SECTION_SHIFT) if self._is_object else slot, *fields)
 
     def _lend_rows(self) -> None:
         """Give rows that are turned off to the slots that lack a relocation."""
         if not self.lacking:
             return
         # An object has a table for each section.
-        shift = SECTION_SHIFT if self._file.is_object else 64
+        shift = SECTION_SHIFT if self._is_object else 64
         spare: dict[int, list[int]] = {}
-        rows = {row.position: row for row in self._relocations.turned_off()} | self._rows
-        for position, row in rows.items():
-            if row.r_type == elf.R_NONE and position is not None:
-                spare.setdefault(row.slot >> shift, []).append(position)
+        off = {row.position: row.slot for row in self._relocations.turned_off()} | self._turned_off
+        for position, slot in off.items():
+            if position is not None and (
+                position in self._turned_off or position not in self._rows
+            ):
+                spare.setdefault(slot >> shift, []).append(position)
         for slot in list(self.lacking):
-            if not self._file.is_object and not self._is_writable(slot):
+            if not self._is_object and not self._is_writable(slot):
                 raise _no_relocation(slot)
             if positions := spare.get(slot >> shift):
-                self.change(self._row(positions.pop(), slot, self.lacking.pop(slot)))
+                self._set(positions.pop(), slot, *self._leading_to(self.lacking.pop(slot)))
 
     def _is_writable(self, slot: int) -> bool:
         return any(
@@ -119,8 +132,7 @@ class RelocationEdits:
         )
 
     def _write_rows(self) -> None:
-        rows = {position: self._packed(row) for position, row in self._rows.items()}
-        off = [position for position, row in self._rows.items() if row.r_type == elf.R_NONE]
+        rows, off = self._rows, self._turned_off
         tags = {tag: (position, value) for position, tag, value in dynamic_entries(self._file)}
         if off and elf.DT_RELACOUNT in tags and elf.DT_RELA in tags:
             # The loader takes the first DT_RELACOUNT rows as relative, whatever their type.
@@ -140,7 +152,7 @@ class RelocationEdits:
 
     def _write_packed(self) -> None:
         """Encode the RELR table again at its old size. A further slot mostly costs only a bit."""
-        if self._file.is_object or not (self._unpacked or self.lacking):
+        if self._is_object or not (self._unpacked or self.lacking):
             return
         for name, header, data in self._file.sections:
             if header.sh_type != elf.SHT_RELR:

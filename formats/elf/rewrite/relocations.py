@@ -7,8 +7,9 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, repeat
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from ...base.errors import FormatError, UnsupportedError
 from ...base.memory import WORD
@@ -64,6 +65,12 @@ class _Table(NamedTuple):
     flags: int  # of the section that it applies to, in an object
 
 
+# The rows that lead into a section, by its index, the table, and the column that tells.
+# An edit asks three times: to find other users, to plan, and to write.
+_rows_into: WeakKeyDictionary[ElfFile, dict[tuple[int, elf.SectionHeader, str], Sequence[int]]]
+_rows_into = WeakKeyDictionary()
+
+
 class Relocations:
     """The relocations and symbols of a file that can be edited. Any other is refused."""
 
@@ -84,7 +91,7 @@ class Relocations:
         for table in self._tables:
             offsets: Iterable[int] = elf.RELA.column(table.section.data, "r_offset")
             addresses = map(table.base.__add__, offsets) if table.base else offsets
-            for relocation in _rows(table, addresses, slots):
+            for relocation in _rows(table, _hits(addresses, slots)):
                 if relocation.r_type != elf.R_NONE or relocation.slot not in found:
                     found[relocation.slot] = relocation
         packed_slots, _ = self.packed
@@ -105,7 +112,7 @@ class Relocations:
     def turned_off(self) -> Iterator[Relocation]:
         """Yield the rows that do nothing, and so are free for other slots."""
         for table in self._tables:
-            rows = _rows(table, elf.RELA.column(table.section.data, "r_type"), (elf.R_NONE,))
+            rows = _rows(table, _hits(elf.RELA.column(table.section.data, "r_type"), (elf.R_NONE,)))
             # A row with a symbol is not free: it keeps that symbol's section alive in the link.
             yield from (row for row in rows if not row.r_sym)
 
@@ -113,23 +120,31 @@ class Relocations:
         """Yield each relocation that leads into a section, by a symbol or by an address."""
         symbols = {symbol.row: symbol for symbol in self.symbols(index) if symbol.is_linked}
         for table in self._tables if symbols else ():
-            for relocation in _rows(table, elf.RELA.column(table.section.data, "r_sym"), symbols):
+            for relocation in self._leading_into(index, table, "r_sym", symbols):
                 if relocation.r_type != elf.R_NONE:
                     symbol = symbols[relocation.r_sym]
                     kind, bias = self._meaning(relocation, table.flags)
                     yield Use(kind, relocation, symbol.offset + relocation.r_addend + bias, symbol)
         header = self.file.sections[index].header
         if not self.file.is_object and header.sh_flags & elf.SHF_ALLOC:
-            yield from self._by_address(header.sh_addr, header.sh_addr + header.sh_size)
+            yield from self._by_address(index, header.sh_addr, header.sh_addr + header.sh_size)
 
-    def _by_address(self, start: int, end: int) -> Iterator[Use]:
+    def _leading_into(
+        self, index: int, table: _Table, field: str, wanted: Container[int]
+    ) -> Iterator[Relocation]:
+        _, header, data = table.section
+        known, key = _rows_into.setdefault(self.file, {}), (index, header, field)
+        if key not in known:
+            known[key] = _hits(elf.RELA.column(data, field), wanted)
+        return _rows(table, known[key])
+
+    def _by_address(self, index: int, start: int, end: int) -> Iterator[Use]:
         # The address past the end is the section's own, unless the next one starts there.
         shared = any(mapping.address == end for _, mapping in loaded_sections(self.file))
         addresses = range(start, end if shared else end + 1)
         no_address = {elf.R_NONE, *self.rules.thread_local}
         for table in self._tables:
-            addends = elf.RELA.column(table.section.data, "r_addend")
-            for relocation in _rows(table, addends, addresses):
+            for relocation in self._leading_into(index, table, "r_addend", addresses):
                 if relocation.r_sym or relocation.r_type in no_address:
                     continue
                 if relocation.r_type != self.rules.relative:
@@ -190,15 +205,20 @@ def unknown(relocation: Relocation) -> UnsupportedError:
     )
 
 
-def _hits(column: Iterable[int], wanted: Container[int]) -> Iterator[int]:
-    return compress(count(), map(wanted.__contains__, column))
+def _hits(column: Iterable[int], wanted: Container[int]) -> Sequence[int]:
+    return array("Q", compress(count(), map(wanted.__contains__, column)))
 
 
-def _rows(table: _Table, column: Iterable[int], wanted: Container[int]) -> Iterator[Relocation]:
+def _rows(table: _Table, rows: Sequence[int]) -> Iterator[Relocation]:
+    """Return these rows of a table, decoded column by column."""
+    if not rows:
+        return iter(())
     _, header, data = table.section
-    for row in _hits(column, wanted):
-        offset, *rest = elf.RELA.parse(data, row * elf.RELA.size)
-        yield Relocation(header.sh_offset + row * elf.RELA.size, table.base + offset, *rest)
+    columns = (elf.RELA.column(data, field) for field in elf.RELA.offsets)
+    offsets, *others = (map(column.__getitem__, rows) for column in columns)
+    positions = map(header.sh_offset.__add__, map(elf.RELA.size.__mul__, rows))
+    fields = zip(positions, map(table.base.__add__, offsets), *others, strict=True)
+    return map(tuple.__new__, repeat(Relocation), fields)
 
 
 def _tables(file: ElfFile) -> Iterator[_Table]:

@@ -17,6 +17,8 @@ from .references import unmarked_pointers
 from .relocation_edits import RelocationEdits
 from .relocations import Relocation, Relocations, Use, unknown
 
+_NULL = bytes(WORD)
+
 
 class Slots:
     """The writer of the words and relocations that an edit changes."""
@@ -33,6 +35,8 @@ class Slots:
             for index in (*edit.sections, *edit.tails)
             if file.sections[index].header.sh_flags & elf.SHF_ALLOC
         }
+        self._old_spans = [(n, at, at + moved[n].old_size) for n, at in self._replaced.items()]
+        self._bounds: dict[int, tuple[int, int]] = {}
         self.tables = RelocationEdits(relocations, moved, patches)
         self.new_words: dict[int, dict[int, bytes]] = {}  # by section, and offset in its content
 
@@ -42,12 +46,12 @@ class Slots:
         for address, content in edit.patches.items():
             if content:
                 self._store(address, content)
-        uses: dict[int, tuple[int, Use]] = {}
+        led: dict[int, int | None] = {}
         for index in sorted(self._moved.keys() - edit.tails):
             with within(f"section {self._file.sections[index].name}"):
                 for use in self._relocations.into(index):
-                    if use.relocation.slot in edit.pointers:
-                        uses[use.relocation.slot] = index, use
+                    if (slot := use.relocation.slot) in edit.pointers:
+                        led[slot] = self._led_to(index, use)
                     else:
                         self._follow(index, use)
                 if self._file.header.e_type == elf.ET_EXEC and index in self._replaced:
@@ -55,37 +59,48 @@ class Slots:
         found = self._relocations.at(edit.pointers) if edit.pointers else {}
         for slot, target in edit.pointers.items():
             address = self._address(target)
-            if slot not in uses or not self._symbol_leads(*uses[slot], address):
-                self._point(slot, found.get(slot), address)
+            if led.get(slot) != address:
+                self._point(slot, found.pop(slot, None), address)
         for place, target in edit.new_pointers.items():
             self._point_from_content(place, self._address(target))
 
     def _address(self, target: Place | int) -> int:
         if isinstance(target, int):
-            for index, start in self._replaced.items():
-                moved = self._moved[index]
+            for index, start, end in self._old_spans:
                 # The section's two ends are left out, as they may be meant as a neighbour's.
-                if 0 < (old := target - start) < moved.old_size and not self._stays(index, old):
+                if start < target < end and not self._stays(index, target - start):
                     name = self._file.sections[index].name
                     raise UnsupportedError(f"the address {target:#x} is in {name}, which changes")
             return target
-        name, header, _ = self._file.section(target.section, "a pointer")
-        base, size = section_address(self._file, target.section), header.sh_size
-        if target.section in self._moved:
-            base, size = self._moved[target.section].address, self._moved[target.section].size
-        if not header.sh_flags & elf.SHF_ALLOC or not 0 <= target.offset <= size:
-            raise UnsupportedError(f"offset {target.offset:#x} of {name} is not loaded")
-        return base + target.offset
+        index, offset = target
+        if index not in self._bounds:
+            self._bounds[index] = self._new_bounds(index)
+        base, size = self._bounds[index]
+        if not 0 <= offset <= size:
+            name = self._file.sections[index].name
+            raise UnsupportedError(f"offset {offset:#x} of {name} is not loaded")
+        return base + offset
+
+    def _new_bounds(self, index: int) -> tuple[int, int]:
+        """Return a section's new address and size. The size is -1 if it is not loaded."""
+        header = self._file.section(index, "a pointer").header
+        if not header.sh_flags & elf.SHF_ALLOC:
+            return 0, -1
+        if moved := self._moved.get(index):
+            return moved.address, moved.size
+        return section_address(self._file, index), header.sh_size
 
     def _stays(self, index: int, old: int) -> bool:
         moved = self._moved[index]
         return moved.offset(old) == self._replaced[index] + old - moved.address
 
+    def _is_copied(self, index: int, old: int, size: int) -> bool:
+        return self._moved[index].copied(old, size) == old
+
     def _store(self, address: int, content: bytes) -> None:
         size = len(content)
-        for index, start in self._replaced.items():
-            old, moved = address - start, self._moved[index]
-            if -size < old < moved.old_size and moved.copied(old, size) != old:
+        for index, start, end in self._old_spans:
+            if start - size < address < end and not self._is_copied(index, address - start, size):
                 name = self._file.sections[index].name
                 raise UnsupportedError(f"the change at {address:#x} is in {name}, which changes")
         region = self._memory.region(address, size, "a change")
@@ -93,7 +108,7 @@ class Slots:
 
     def _point(self, slot: int, relocation: Relocation | None, address: int) -> None:
         self.tables.point(slot, relocation, address)
-        self._store(slot, elf.XWORD.pack(0 if self._file.is_object else address))
+        self._store(slot, _NULL if self._file.is_object else elf.XWORD.pack(address))
 
     def _point_from_content(self, place: Place, address: int) -> None:
         index, offset = place
@@ -124,12 +139,12 @@ class Slots:
                 raise unknown(relocation)  # it has no addend
             self.tables.change(relocation._replace(r_addend=relocation.r_addend + change))
 
-    def _symbol_leads(self, index: int, use: Use, address: int) -> bool:
-        """Tell whether the slot names a symbol that goes to the right place anyway."""
+    def _led_to(self, index: int, use: Use) -> int | None:
+        """Return where a slot will lead by the symbol that it names, or None if it names none."""
         if use.symbol is None or use.kind != "pointer":
-            return False
+            return None
         moved = self._moved[index]
-        return moved.address + moved.symbol(use.symbol)[0] + use.relocation.r_addend == address
+        return moved.address + moved.symbol(use.symbol)[0] + use.relocation.r_addend
 
     def _check_unmarked(self, index: int) -> None:
         """Refuse a fixed-address file in which an unexplained word leads to bytes that move.
