@@ -55,8 +55,11 @@ def read_host(host: Host, source: Source) -> list[Container]:
         for one in found
     ]
     indices = [m for name, m in program.sections if name == structs.PAYLOAD_INDEX_SECTION]
-    listed = sum(len(data) for _, data in indices) // structs.PAYLOAD_INDEX.size
-    if listed > sum(len(one.images) for one in found) and (openmp := _openmp_payloads(program)):
+    # An edit leaves empty rows. They are no reason for the slow search for OpenMP images.
+    sizes = (structs.PAYLOAD_INDEX.column(data, "Size") for _, data in indices)
+    listed = sum(sum(map(bool, column)) for column in sizes)
+    own = sum(record.BinaryStart < record.BinaryEnd for one in found for record in one.images)
+    if listed > own and (openmp := _openmp_payloads(program)):
         indices = _without(program.memory, indices, openmp)
     descriptor.check_payload_index(program.memory, indices, found)
     return containers

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import offbin
 from offbin.bundler.editing import readback
 from offbin.bundler.system import spread
+from offbin.formats.offload import openmp
 from support import FIXTURES
 
 NAMES = ["cuda/two_tus.so", "cuda/two_tus.a", "cuda/plain.fatbin", "cuda/axpy.o"]
@@ -57,3 +59,28 @@ def test_results_keep_the_order_of_the_items():
     results = spread.spread(lambda size: (size, os.getpid()), sizes, lambda size: size)
     assert [size for size, _ in results] == sizes
     assert len({process for _, process in results} - {os.getpid()}) == 3
+
+
+def test_small_jobs_share_a_process_with_their_neighbours():
+    results = spread.spread_small(lambda n: (n, os.getpid()), range(100), lambda _: 1 << 20)
+    assert [number for number, _ in results] == list(range(100))
+    assert len({process for _, process in results[:32]}) == 1
+    assert len({process for _, process in results} - {os.getpid()}) == 4
+
+
+def test_workers_that_read_back_name_the_first_wrong_image(monkeypatch):
+    monkeypatch.setattr(spread, "_WORTH_FORKING", 1)
+    path = FIXTURES / "sycl/features.perkernel"
+    images = list(offbin.open(path).images)
+    readback.check(str(path), images, 0)
+    images[-1] = replace(images[-1], payload=offbin.Payload(b"other"))
+    images[2] = replace(images[2], properties=offbin.PropertySets({"other": {"key": 1}}))
+    with pytest.raises(offbin.UnsupportedError, match="image 2 differs in its properties"):
+        readback.check(str(path), images, 0)
+
+
+def test_the_rows_that_an_edit_emptied_start_no_search_for_openmp_images(tmp_path, monkeypatch):
+    monkeypatch.setattr(openmp, "find", lambda *_: pytest.fail("searched"))
+    offbin.wrap(offbin.open(FIXTURES / "sycl/features.perkernel"), tmp_path / "in.o")
+    outcome = offbin.edit(tmp_path / "in.o", tmp_path / "out.o", index=0, remove=True)
+    assert outcome.files[0].removed == 1
