@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo quick test lint bench
+.PHONY: install demo quick test lint docs bench
 
 install: $(VENV)/.installed
 
@@ -43,6 +43,10 @@ lint: install
 	&& cd "$$links" \
 	&& $(BIN)/mypy --config-file offbin/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" offbin \
 	&& $(BIN)/lint-imports offbin/pyproject.toml --no-cache
+
+# Writes docs/python.md from the docstrings.
+docs: install
+	$(BIN)/python docs/make_python.py
 
 bench: install
 	$(BIN)/python benchmarks/run.py

@@ -85,7 +85,7 @@ class Image:
     payload drops the `details` that described the old code.
 
     Attributes:
-        payload: the image's bytes, as a `Payload`.
+        payload: the image's bytes.
         target: what the code is built for: a SYCL target such as `spir64`, a triple, or a processor
             such as `sm_90`.
         symbols: the mangled names that the container lists for the image, both kernels and exported
@@ -165,7 +165,7 @@ class Image:
 
     @property
     def fields(self) -> Mapping[str, Any]:
-        """The `details` and flags as a read-only mapping, with the keys of `offbin show --json`."""
+        """The `details` and flags as a read-only mapping, as `offbin show --json` prints them."""
         details = self.details
         common = {
             "code": self.payload.stated_code,

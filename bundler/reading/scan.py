@@ -49,8 +49,8 @@ class UnknownFormatError(FormatError):
 def open(source: StrPath | bytes | bytearray | memoryview) -> FatBinary:
     """Open a file, a folder or bytes, and find the device code in it.
 
-    Only the tables that list the images are read now. Code, kernel names and properties are read on
-    first use, so damage in them raises its error then.
+    The images' code, kernel names and properties are read on first use, so damage in them raises
+    its error then.
 
     Args:
         source: the path of an executable, library, object, archive, container, single image, file
