@@ -14,8 +14,10 @@ from ..model.survey import read_kernels
 from ..resolving import evidence, host_loaded
 from ..resolving.clashes import Process
 from ..resolving.coverage import kinds_for, units_without_kernels, witnesses
+from ..resolving.index import Libraries
 from ..resolving.intent import Component, Intent, components
 from ..resolving.loaded import loaded_images
+from ..resolving.shortcuts import Shortcuts
 from ..resolving.specialized import Evidence
 from ..targets.device import Device
 from .check_findings import Check, Detail, Finding, counted
@@ -86,7 +88,7 @@ def judge(
     no_surplus: bool,
     libraries: Sequence[FatBinary],
     given: Sequence[FatBinary],
-    watch: Callable[[Component, Device, Verdict, Sequence[Finding]], object] = lambda *_: None,
+    watch: Callable[[Component, Device, Verdict, Sequence[Finding]], object] | None = None,
 ) -> Check:
     """Do the work of `check`. `watch` is given each library's verdict and findings for a device."""
     images = [image for fat in given for image in fat.images]
@@ -100,10 +102,9 @@ def judge(
     intents = {device: Intent(found, device) for device in devices}
 
     process = Process([*parts, *libraries])
-
-    def search_path(part: FatBinary) -> list[FatBinary]:
-        return [*libraries, *(other for other in exporters if other is not part)]
-
+    others = Libraries([*libraries, *exporters])
+    # Only a watcher wants to know what is linked.
+    shortcuts = {device: None if watch else Shortcuts(device, process) for device in devices}
     findings: list[Finding] = []
     notes: list[str] = []
     foreign: list[str] = []
@@ -114,8 +115,9 @@ def judge(
             one: Verdict(component, one, intents[one], rules.of(component)) for one in devices
         }
         for device, verdict in verdicts.items():
-            own = verdict.judge(served[device], search_path, process)
-            watch(component, device, verdict, own)
+            own = verdict.judge(served[device], others, process, shortcuts[device])
+            if watch:
+                watch(component, device, verdict, own)
             findings += own
             judged[device.name] += verdict.judged
         notes += (f"{component.name}: {note}" for note in _notes(component, verdicts))

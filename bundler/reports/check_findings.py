@@ -1,7 +1,7 @@
 """What `check` returns, and how the faults of one library are gathered into a few findings."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..model.names import some
@@ -94,24 +94,30 @@ class Faults:
     """The faults of one library on one device, with the kernels that each makes fail."""
 
     def __init__(self) -> None:
-        self._kernels: dict[Fault, list[str]] = {}
+        self._kernels: dict[Fault, list[Collection[str]]] = {}
 
-    def add(self, fault: Fault, kernels: Iterable[str] = ()) -> None:
+    def add(self, fault: Fault, kernels: Collection[str] = ()) -> None:
         """Record a fault, or more kernels that it makes fail."""
-        self._kernels.setdefault(fault, []).extend(kernels)
+        self._kernels.setdefault(fault, []).append(kernels)
 
     def findings(
         self, library: str, device: str, allowed: Callable[[set[str]], set[str]]
     ) -> Iterator[Finding]:
         """Yield a finding for each kind of problem. `allowed` picks the kernels that may fail."""
-        exempt = allowed({name for names in self._kernels.values() for name in names})
+        # The kernels of an image may share thousands of faults, and then share one list of names.
+        sources = {fault: tuple(map(id, lists)) for fault, lists in self._kernels.items()}
+        distinct = {sources[fault]: lists for fault, lists in self._kernels.items()}
+        names = {key: set[str]().union(*lists) for key, lists in distinct.items()}
+        exempt = allowed(set[str]().union(*names.values()))
+        left = {key: tuple(sorted(own - exempt)) for key, own in names.items()}
         groups: dict[tuple[str, str], dict[Fault, Detail]] = {}
-        for fault, names in self._kernels.items():
-            if (left := sorted(set(names) - exempt)) or not names:
-                detail = Detail(fault.file, fault.cause, tuple(left))
+        for fault, key in sources.items():
+            if left[key] or not names[key]:
+                detail = Detail(fault.file, fault.cause, left[key])
                 groups.setdefault((fault.kind, fault.problem), {})[fault] = detail
         for (kind, problem), details in groups.items():
-            kernels = tuple(sorted({name for one in details.values() for name in one.kernels}))
+            keys = {sources[fault] for fault in details}
+            kernels = tuple(sorted({name for key in keys for name in left[key]}))
             yield Finding(
                 "unit" if kind == "kernel" and not kernels else kind,
                 library,

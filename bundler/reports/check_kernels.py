@@ -1,6 +1,6 @@
 """The kernels that `check` asks `resolve` about, and what it reads from the answers."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from ...formats.code import kinds
 from ..model.image import Image, registered
@@ -9,23 +9,20 @@ from ..resolving.index import SearchPath
 from ..resolving.per_gpu import Unit
 from ..resolving.problem import Cause, Problem
 from ..resolving.resolution import Resolution
+from ..resolving.resolve import by_holders
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind, family_of
 
 NO_CODE = (Cause.NO_CODE, Cause.NO_CODE_NOR_PTX)
 
 
-def alike(files: SearchPath, device: Device, served: set[str]) -> Iterable[list[str]]:
-    """Return the kernels to judge, in groups for which `resolve` has one answer.
+def to_judge(files: SearchPath, device: Device, served: set[str]) -> Iterable[list[str]]:
+    """Return the kernels to judge, grouped by the images that hold them.
 
-    `served` has the kinds of code that count for the device. CUDA, HIP and OpenMP load whole
-    images, so their kernels fare alike if the same images hold them.
+    `served` has the kinds of code that count for the device.
     """
     index = files.own
-    groups: dict[Hashable, list[str]] = {}
-    for name in index.kernels:
-        groups.setdefault(tuple(files.holders(name)) or name, []).append(name)
-    for names in groups.values():
+    for names in by_holders(files, index.kernels):
         name, images = names[0], index.kernels[names[0]]
         targets = index.unlinked.get(name)
         is_compiled = targets is not None and (
@@ -33,8 +30,7 @@ def alike(files: SearchPath, device: Device, served: set[str]) -> Iterable[list[
         )
         is_registered = index.missing.get(name) in served
         if is_compiled or is_registered or any(i.kind in served for i in registered(images)):
-            is_sycl = any(image.kind == Kind.SYCL for image in images)
-            yield from ([one] for one in names) if is_sycl else [names]
+            yield names
 
 
 def lacking_units(

@@ -11,18 +11,19 @@ from ..model.names import demangle
 from ..resolving import host_loaded, native
 from ..resolving.clashes import Process
 from ..resolving.coverage import definitions, later_ptx, units_without_kernels
-from ..resolving.index import SearchPath
+from ..resolving.index import Libraries, SearchPath
 from ..resolving.intent import Component, Intent
 from ..resolving.per_gpu import Unit
 from ..resolving.problem import Cause, Problem
 from ..resolving.resolution import Resolution
-from ..resolving.resolve import resolve_in
+from ..resolving.resolve import resolve_together
+from ..resolving.shortcuts import Shortcuts
 from ..resolving.sources import Build
 from ..resolving.specialized import Evidence
 from ..targets.device import Device
 from ..targets.target import Kind
 from .check_findings import Fault, Faults, Finding
-from .check_kernels import NO_CODE, alike, awaits_link, doubt, is_jit, lacking_units
+from .check_kernels import NO_CODE, awaits_link, doubt, is_jit, lacking_units, to_judge
 
 
 class Options(NamedTuple):
@@ -50,6 +51,7 @@ class Verdict:
     Attributes:
         judged: the number of kernels that were judged.
         answers: what `resolve` says of each group of kernels, with the part that holds them.
+            They are kept only if no shortcuts were taken.
         coverages: how far each file's host-loaded code serves the device.
         specialized: the kernels that are meant for other GPUs, with what shows that.
         evidence: all that shows it, also for sources without kernels.
@@ -76,17 +78,22 @@ class Verdict:
     def judge(
         self,
         served: set[str],
-        exporters: Callable[[FatBinary], Sequence[FatBinary]],
+        libraries: Libraries,
         process: Process,
+        shortcuts: Shortcuts | None,
     ) -> list[Finding]:
         """Return the findings. `served` has the runtimes, such as `cuda`, that count here.
 
         `process` has all the files, whose SYCL names may clash.
         """
         for part in self._component.parts:
-            files = SearchPath(part, exporters(part))
-            for names in alike(files, self._device, served):
-                self._judge_kernels(part, files, names, process)
+            files = SearchPath(part, libraries)
+            for group in to_judge(files, self._device, served):
+                answers = resolve_together(files, self._device, group, process, shortcuts)
+                for names, answer in answers:
+                    self._judge_kernels(part, files, names, answer)
+                    if not shortcuts:
+                        self.answers.append((part, names, answer))
             bare = [unit for unit in units_without_kernels(part) if unit[0].kind in served]
             for unit in bare:
                 self._judge_definitions(part, files, unit)
@@ -103,10 +110,8 @@ class Verdict:
         return list(self._faults.findings(name, self._device.name, self._rules.allowed))
 
     def _judge_kernels(
-        self, part: FatBinary, files: SearchPath, names: Sequence[str], process: Process
+        self, part: FatBinary, files: SearchPath, names: Sequence[str], answer: Resolution
     ) -> None:
-        answer = resolve_in(files, self._device, names[0], process)
-        self.answers.append((part, names, answer))
         self.judged += len(names)
         self.is_of_its_kind = True
         self._runs_any |= not answer.causes
@@ -215,6 +220,7 @@ class Verdict:
             u for u in dict.fromkeys(files.own.alternatives.values()) if u[0].kind == Kind.CUDA
         ]
         portable = {unit: later_ptx(unit, device) for unit in units}
+        without_kernels = set(bare)
         # The driver links the inputs of a device link again, from their PTX.
         inputs = {
             n for u, ptx in portable.items() if u[0].before_link for i in ptx for n in i.kernels
@@ -227,7 +233,7 @@ class Verdict:
             names = source.kernels - inputs
             if portable[unit] or unit in unserved:
                 continue
-            if not (names or (unit in bare and not inputs and definitions(unit) != [])):
+            if not (names or (unit in without_kernels and not inputs and definitions(unit) != [])):
                 continue
             if all(build.is_specific for build in source.builds) and self._may_be_specific:
                 self._excuse(Evidence.SPECIFIC, ())

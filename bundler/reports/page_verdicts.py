@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from functools import cache
 from typing import Any
 
 from ..model.file import FatBinary
@@ -37,6 +38,7 @@ class Status(StrEnum):
 
 
 _OK = {Status.RUNS: True, Status.FAILS: False, Status.DOUBT: False}
+_NO_FAULTS: Sequence[_Fault] = ()
 _OTHER_KIND = "it has no code that counts for this kind of device"
 _HOST_PICKS = "the host's own code picks among its images"
 
@@ -109,12 +111,7 @@ class _Column:
 
     def record(self, verdict: Verdict, findings: Sequence[Finding]) -> None:
         """Take down what `check` has found for one library."""
-        faults: dict[_Key, list[_Fault]] = {}
-        for finding in findings:
-            for detail in finding.details:
-                place = self._scopes[detail.file].name
-                for name in detail.kernels:
-                    faults.setdefault((place, name), []).append((finding, detail.cause))
+        faults = self._faults_by_kernel(findings)
         # The members of an archive may each have the kernel. The worst answer stands for all.
         answers: dict[_Key, Resolution] = {}
         for part, names, answer in sorted(verdict.answers, key=lambda one: _badness(one[2])):
@@ -122,9 +119,9 @@ class _Column:
             answers.update(((place, name), answer) for name in names)
         made: dict[object, int] = {}
         for key, answer in answers.items():
-            own, evidence = faults.get(key, []), verdict.specialized.get(key[1])
+            own, evidence = faults.get(key, _NO_FAULTS), verdict.specialized.get(key[1])
             images = self._scopes[key[0]].kernels[key[1]]
-            alike = (id(answer), evidence, len(images), *(cause for _, cause in own))
+            alike = (id(answer), evidence, len(images), id(own))
             if alike not in made:
                 made[alike] = self.pool.position(self._resolved(answer, own, evidence, images))
             self._found[key] = made[alike]
@@ -135,6 +132,27 @@ class _Column:
                 if key not in answers:  # else the runtime launches it, and has its faults already
                     own_outcome = _failure(faults[key]) if key in faults else outcome
                     self._found[key] = self.pool.position(own_outcome)
+
+    def _faults_by_kernel(self, findings: Sequence[Finding]) -> dict[_Key, Sequence[_Fault]]:
+        """Return the faults of each kernel. Kernels with the same faults share one list."""
+        faults = [(finding, detail) for finding in findings for detail in finding.details]
+        # Details with the same kernels share their tuple of them.
+        batches: dict[tuple[str, int], list[int]] = {}
+        for number, (_, detail) in enumerate(faults):
+            if detail.kernels:
+                key = self._scopes[detail.file].name, id(detail.kernels)
+                batches.setdefault(key, []).append(number)
+        own: dict[_Key, list[tuple[str, int]]] = {}
+        for key, numbers in batches.items():
+            for name in faults[numbers[0]][1].kernels:
+                own.setdefault((key[0], name), []).append(key)
+
+        @cache
+        def joined(*keys: tuple[str, int]) -> list[_Fault]:
+            numbers = sorted(number for key in keys for number in batches[key])
+            return [(faults[number][0], faults[number][1].cause) for number in numbers]
+
+        return {kernel: joined(*keys) for kernel, keys in own.items()}
 
     def _host_loaded(
         self, scope: Scope, coverage: host_loaded.Coverage

@@ -19,7 +19,7 @@ from ..model.salvage import UNREADABLE
 from ..model.survey import survey
 from ..reading import hosts
 from ..resolving.clashes import Process
-from ..resolving.index import SearchPath
+from ..resolving.index import Libraries, SearchPath
 from ..resolving.relinking import never_defined
 from ..targets.target import SPIRV, Kind
 from . import verify_links
@@ -102,10 +102,10 @@ def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verificati
         for image in file.images
         for symbol in image.properties.exports
     }
-    process = Process([*readable, *libraries])
+    process, others = Process([*readable, *libraries]), Libraries(libraries)
     for file in readable:
         try:
-            for kind, message, is_certain in verify_links.of_file(file, libraries, process):
+            for kind, message, is_certain in verify_links.of_file(file, others, process):
                 if is_certain:
                     faults.append(Fault(kind, message))
                 else:
@@ -229,18 +229,18 @@ def _constants(image: Image, data: Region) -> Iterator[Fault]:
 
 
 def _add_ons(file: FatBinary) -> Iterator[Fault]:
-    program, called = SearchPath(file, ()), set()
+    program = SearchPath(file, ())
+    called: set[Image] = set()
+    broken: set[str] = set()
     for image in file.images:
         for pair_id in image.properties.add_ons:
             try:
                 real, stub = program.pair(image, pair_id).values()
             except OffbinError as error:
                 yield Fault("add-ons", str(error))
-                called |= {
-                    half
-                    for half in file.images
-                    if (role := half.properties.add_on) and role.id == pair_id
-                }
+                broken.add(pair_id)
+                continue
+            if called.issuperset((real, stub)):
                 continue
             called |= {real, stub}
             if set(real.properties.exports) != set(stub.properties.exports):
@@ -249,7 +249,7 @@ def _add_ons(file: FatBinary) -> Iterator[Fault]:
                     f"{real.origin}: the halves of add-on {pair_id} export different symbols",
                 )
     for image in file.images:
-        if (role := image.properties.add_on) and image not in called:
+        if (role := image.properties.add_on) and image not in called and role.id not in broken:
             yield Fault("add-ons", f"{image.origin}: no image calls add-on {role.id}")
 
 

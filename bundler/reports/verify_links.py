@@ -1,13 +1,14 @@
 """What fails on any device when a file's images are linked and registered, by `resolve`'s rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ...formats.base.graph import reached
 from ..model.file import FatBinary
 from ..model.image import Image
 from ..resolving import symbols, virtual_sets
 from ..resolving.clashes import Odds, Process
-from ..resolving.index import SearchPath
+from ..resolving.index import Libraries, SearchPath
 from ..resolving.linked import lacks_selector, unlinkable
 from ..resolving.problem import Cause, Problem
 from ..targets.intel import GPU_FAMILY
@@ -22,7 +23,7 @@ class Flaw(NamedTuple):
     is_certain: bool = True
 
 
-def of_file(file: FatBinary, libraries: Sequence[FatBinary], process: Process) -> Iterator[Flaw]:
+def of_file(file: FatBinary, libraries: Libraries, process: Process) -> Iterator[Flaw]:
     """Yield the flaws of each image of a single file."""
     files = SearchPath(file, libraries)
     for image in file.images:
@@ -32,13 +33,14 @@ def of_file(file: FatBinary, libraries: Sequence[FatBinary], process: Process) -
 
 def _of_image(files: SearchPath, image: Image, process: Process) -> Iterator[Flaw]:
     if symbols.undefined(files, image):
-        found = symbols.gaps(files, [image], _partners(files, image), on_cpu=True)
+        found = symbols.gaps(files, [image], _within_reach(files, image), on_cpu=True)
         yield from (Flaw("undefined", problem.reason) for problem in found.problems)
         yield from (Flaw("undefined", text, False) for text in found.unknowns)
-    if image.kernels and image.target == SPIRV and len(linked := _sure_link(files, image)) > 1:
-        twice = symbols.defined_twice(files, linked)
-        yield from (Flaw("clash", f"in its link, {problem}") for problem, _ in twice)
-        if misread := virtual_sets.misread(files, image, linked):
+    if image.kernels and image.target == SPIRV:
+        if files.once(_may_define_twice):
+            twice = symbols.defined_twice(files, _sure_link(files, image))
+            yield from (Flaw("clash", f"in its link, {problem}") for problem, _ in twice)
+        if misread := virtual_sets.misread(files, image, _sure_providers(files, image)):
             yield Flaw("link", misread.reason)
     if lacks_selector(files, image):
         yield Flaw("add-ons", Problem(Cause.NO_SELECTOR).reason)
@@ -51,31 +53,71 @@ def _of_image(files: SearchPath, image: Image, process: Process) -> Iterator[Fla
                 yield Flaw("clash", clash.problem.reason, clash.odds is Odds.CERTAIN)
 
 
-def _sure_link(files: SearchPath, main: Image) -> list[Image]:
-    """Return what an image is linked with on every device that it runs on."""
-    has = set(main.properties.requirements.aspects)
-
-    def is_sure(image: Image) -> bool:
-        sets = image.properties
-        return has.issuperset(sets.requirements.aspects) and not sets.add_on
-
-    fellows = virtual_sets.fellow_users(files, [main])
-    found = [one for one in fellows if set(one.kernels).isdisjoint(main.kernels)]
-    found += [one for name in main.properties.used_virtual_sets for one in files.providers(name)]
-    linked = [main, *(one for one in found if one.target == main.target and is_sure(one))]
-    for image in linked:
-        for symbol in image.properties.imports:
-            last = [one for one in files.exporters(symbol) if one.target == main.target][-1:]
-            linked += [one for one in last if is_sure(one) and one not in linked]
-    return linked
+def _is_sure(image: Image, main: Image) -> bool:
+    """Return whether `image` can be linked with `main` on every device that runs that."""
+    sets, has = image.properties, main.properties.requirements.aspects
+    fits = all(aspect in has for aspect in sets.requirements.aspects)
+    return fits and image.target == main.target and not sets.add_on
 
 
-def _partners(files: SearchPath, image: Image) -> list[Image]:
-    """Return the images that the runtime may link an image with, on one device or another."""
-    sets = image.properties
-    has_ties = sets.add_on or sets.add_ons or sets.exports or sets.provided_virtual_sets
-    found = list(files.own.scopes) if has_ties else []
-    found += virtual_sets.fellow_users(files, [image])
-    found += [one for symbol in sets.imports for one in files.exporters(symbol)]
-    found += [one for name in sets.used_virtual_sets for one in files.providers(name)]
-    return [one for one in found if one.parsed_target.family == image.parsed_target.family]
+def _providers(files: SearchPath, names: Iterable[str]) -> list[Image]:
+    return [image for name in names for image in files.providers(name)]
+
+
+def _sure_providers(files: SearchPath, main: Image) -> list[Image]:
+    providers = _providers(files, main.properties.used_virtual_sets)
+    return [image for image in providers if _is_sure(image, main)]
+
+
+def _last_exporter(files: SearchPath, symbol: str) -> Image | None:
+    return next((one for one in reversed(files.exporters(symbol)) if one.target == SPIRV), None)
+
+
+def _imported_from(files: SearchPath, image: Image) -> Iterator[Image]:
+    return filter(None, (_last_exporter(files, symbol) for symbol in image.properties.imports))
+
+
+def _sure_link(files: SearchPath, main: Image) -> Iterable[Image]:
+    """Return what a SPIR-V image is linked with on every device that it runs on."""
+    own = set(main.kernels)
+    users = virtual_sets.users(files, main.properties.used_virtual_sets)
+    fellows = [one for one in users if own.isdisjoint(one.kernels) and _is_sure(one, main)]
+    return reached(
+        [main, *fellows, *_sure_providers(files, main)],
+        lambda image: (one for one in _imported_from(files, image) if _is_sure(one, main)),
+    )
+
+
+def _may_define_twice(files: SearchPath) -> bool:
+    """Judge the links of all the file's images as one, which mostly spares a walk of each."""
+    own = [image for image in files.own.scopes if image.target == SPIRV]
+    names = dict.fromkeys(name for image in own for name in image.properties.used_virtual_sets)
+    starts = [image for image in own if image.kernels or image.properties.used_virtual_sets]
+    starts += (image for image in _providers(files, names) if image.target == SPIRV)
+    linked = reached(starts, lambda image: _imported_from(files, image))
+    return symbols.may_define_twice(files, linked)
+
+
+def _within_reach(files: SearchPath, image: Image) -> Iterator[frozenset[str]]:
+    """Yield what is defined by the images that a runtime may link one with, on any device."""
+    sets, family = image.properties, image.parsed_target.family
+    if sets.add_on or sets.add_ons or sets.exports or sets.provided_virtual_sets:
+        yield files.once(_defined_in_file, family)
+    for name in sets.used_virtual_sets:
+        yield files.once(_defined_with_set, name, family)
+    for other in dict.fromkeys(one for symbol in sets.imports for one in files.exporters(symbol)):
+        if other.parsed_target.family == family:
+            yield files.remembered(symbols.definitions, other)
+
+
+def _defined_in_file(files: SearchPath, family: str) -> frozenset[str]:
+    return _defined(files.own.scopes, family)
+
+
+def _defined_with_set(files: SearchPath, name: str, family: str) -> frozenset[str]:
+    return _defined([*virtual_sets.users(files, [name]), *files.providers(name)], family)
+
+
+def _defined(images: Iterable[Image], family: str) -> frozenset[str]:
+    own = (image for image in images if image.parsed_target.family == family)
+    return frozenset[str]().union(*map(symbols.definitions, own))

@@ -2,9 +2,10 @@
 
 resolve               the two public questions, and the choice of a SYCL kernel's main image
 resolution, problem   the answer; why a kernel does not run
-index                 where each kernel, export and add-on pair is
+index, tables         where each kernel, export and add-on pair is; a look-up in many files
 fit, linking, stock   SYCL: one image; all that it is linked with; what DPC++'s own runtime does
 linked                SYCL: the verdict on such a link
+shortcuts             SYCL: the verdicts on many images, without the whole link of each
 local_memory          SYCL: what a kernel declares, against what the device has
 virtual_sets, clashes SYCL: how sets of virtual functions are found; names in two libraries
 symbols               what the code leaves undefined, or defines twice

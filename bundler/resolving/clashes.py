@@ -20,6 +20,7 @@ from ..model.image import Image
 from ..model.names import demangle
 from ..model.release_marks import lasting_parts
 from .problem import Cause, Problem
+from .tables import Tables
 
 if TYPE_CHECKING:
     from ...formats.code.behaviour import Behaviour
@@ -29,6 +30,7 @@ REMEDIES = {
     Cause.SHARED_VARIABLE: "use the variable in one library only, or drop device_image_scope",
 }
 _IMAGE_FILE_DLL = 0x2000
+_FEW = 16  # images of one kernel. More are first compared all at once, as their pairs are too many
 _OF_SHARED_SOURCE = r"[<']"  # in the name of a template's instance or of a lambda
 
 
@@ -58,8 +60,9 @@ class _Names:
             library = tuple(lasting_parts("/".join(file.origin.members) or file.origin.file))
             for container in (one for one in file.containers if one.format == "sycl"):
                 program = str(file.origin) if _is_program(file) else ""
+                descriptor = _Descriptor(str(container.origin), program, library)
                 for image in (one for one in container.images if not one.before_link):
-                    self._add(image, _Descriptor(str(container.origin), program, library))
+                    self._add(image, descriptor)
 
     def _add(self, image: Image, descriptor: _Descriptor) -> None:
         self.descriptors[image] = descriptor
@@ -70,6 +73,7 @@ class _Names:
 
 
 _NAMES: WeakKeyDictionary[FatBinary, _Names] = WeakKeyDictionary()
+_DIGESTS: WeakKeyDictionary[Image, bytes] = WeakKeyDictionary()
 _BEHAVIOURS: "WeakKeyDictionary[Image, dict[str, Behaviour]]" = WeakKeyDictionary()
 
 
@@ -100,7 +104,11 @@ class Process:
         for fat in (fats := list(fats)):
             if fat not in _NAMES:
                 _NAMES[fat] = _Names(fat)
-        self._files = [_NAMES[fat] for fat in fats if _NAMES[fat].descriptors]
+        files = [_NAMES[fat] for fat in fats]
+        self._kernels = Tables(file.kernels for file in files)
+        self._variables = Tables(file.variables for file in files)
+        self._descriptors = Tables(file.descriptors for file in files)
+        self._alike: dict[str, bool] = {}
 
     def registers(self, image: Image) -> bool:
         """Return whether a SYCL descriptor of one of the files has the image."""
@@ -110,7 +118,14 @@ class Process:
         self, kernel: str, image: Image, is_loaded: Callable[[Image], bool] = bool
     ) -> Clash | None:
         """Return how another library's kernel of this name differs from that of `image`, if so."""
-        holders = [one for file in self._files for one in file.kernels.get(kernel, ())]
+        if self._alike.get(kernel):
+            return None
+        holders = [one for images in self._kernels.get(kernel) for one in images]
+        if len(holders) > _FEW and kernel not in self._alike:
+            self._alike[kernel] = self._are_alike(kernel, holders)
+            return self.of_kernel(kernel, image, is_loaded)
+        if len(holders) < 2:
+            return None
         worst = None
         for other in filter(is_loaded, self._rivals(image, holders)):
             is_variant = other.properties.requirements != image.properties.requirements
@@ -120,37 +135,51 @@ class Process:
             if odds > (worst.odds if worst else Odds.NONE):
                 cause = Cause.TWO_BODIES if odds is Odds.CERTAIN else Cause.MAYBE_TWO_BODIES
                 worst = Clash(Problem(cause, image, kernel, _label(other)), odds)
+            if odds is Odds.CERTAIN:
+                break
         return worst
+
+    def _are_alike(self, kernel: str, holders: list[Image]) -> bool:
+        """Return whether no two images can differ in what the kernel does."""
+        if len(set(map(_digest, holders))) == 1:
+            return True
+        by_descriptor: dict[_Descriptor | None, list[Image]] = {}
+        for image in holders:
+            by_descriptor.setdefault(self._descriptor(image), []).append(image)
+        if len(by_descriptor) == 1:
+            return True
+        found = {self._behaviour(kernel, i, own) for own in by_descriptor.values() for i in own}
+        return len(found) == 1 and None not in found
 
     def of_variables(self, image: Image) -> Iterator[Problem]:
         """Yield a problem for each variable of image scope that another library has too."""
         for name in _scoped_variables(image):
-            holders = [one for file in self._files for one in file.variables.get(name, {}).values()]
+            holders = (one for images in self._variables.get(name) for one in images.values())
             rivals = (one for one in self._rivals(image, holders) if one.target == image.target)
             if other := next(rivals, None):
                 yield Problem(Cause.SHARED_VARIABLE, image, name, _label(other))
 
     def _descriptor(self, image: Image) -> _Descriptor | None:
-        return next((f.descriptors[image] for f in self._files if image in f.descriptors), None)
+        return next(iter(self._descriptors.get(image)), None)
 
-    def _rivals(self, image: Image, holders: list[Image]) -> list[Image]:
+    def _rivals(self, image: Image, holders: Iterable[Image]) -> Iterator[Image]:
         """Return the holders that another descriptor registers in the same process and runtime."""
-        if len(holders) < 2 or (own := self._descriptor(image)) is None:
-            return []
-        return [
+        if (own := self._descriptor(image)) is None:
+            return
+        yield from (
             other
             for other in holders
-            if (theirs := self._descriptor(other))
+            if other is not image
+            and (theirs := self._descriptor(other))
             and theirs != own
             and (theirs.library != own.library or other.origin[:2] == image.origin[:2])
             and len({own.program, theirs.program} - {""}) < 2
             # Builds for two releases of libsycl are alternatives, and each has its own tables.
             and len({image.sycl_abi, other.sycl_abi} - {None}) < 2
-        ]
+        )
 
     def _compare(self, kernel: str, image: Image, other: Image, holders: list[Image]) -> Odds:
-        first, second = image.payload, other.payload
-        if first.size == second.size and first.read() == second.read():
+        if image.payload.size == other.payload.size and _digest(image) == _digest(other):
             return Odds.NONE
         ours, theirs = (self._behaviour(kernel, one, holders) for one in (image, other))
         if ours and theirs and ours.shape == theirs.shape:
@@ -169,6 +198,14 @@ class Process:
         return _behaviours(image).get(kernel) or next(
             filter(None, (_behaviours(one).get(kernel) for one in twins)), None
         )
+
+
+def _digest(image: Image) -> bytes:
+    if image not in _DIGESTS:
+        from hashlib import sha256
+
+        _DIGESTS[image] = sha256(image.payload.read()).digest()
+    return _DIGESTS[image]
 
 
 def _label(image: Image) -> str:

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError
+from ...formats.base.graph import reached
+from ...formats.code import kinds
 from ..containers.rows import GCC, format_of
 from ..containers.shared.wrapping import Wrapping
 from ..model.file import Container, FatBinary, File
@@ -16,6 +18,7 @@ from ..reading.registered import openmp_descriptors, registered_kernels
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
 from . import per_gpu
+from .tables import Tables
 
 _Result = TypeVar("_Result")
 
@@ -179,6 +182,21 @@ class FileIndex:
             self.held[name] = shared
 
     @cached_property
+    def as_owner(self) -> "dict[Image, FileIndex]":
+        """This index, under each of its images."""
+        return dict.fromkeys(self.scopes, self)
+
+    @cached_property
+    def linked_targets(self) -> list[str]:
+        """The targets of its SYCL images."""
+        return list(dict.fromkeys(image.target for image in self.scopes if image.kind == Kind.SYCL))
+
+    @cached_property
+    def has_lto(self) -> bool:
+        """Whether one of its images is LTO IR."""
+        return any(image.code_type is kinds.LTO for image in self.scopes)
+
+    @cached_property
     def names(self) -> KernelNames:
         """Its kernels, by all that a user may call them."""
         return KernelNames(self.kernels, self.scopes)
@@ -236,57 +254,80 @@ def _halves(fat: FatBinary, caller: Image) -> list[Image]:
 
 
 def _closure(images: Iterable[Image], needed: Callable[[Image], list[Image]]) -> list[Image]:
-    reached = list(images)
-    seen = set(reached)
-    for image in reached:
-        new = set(needed(image)) - seen
-        seen |= new
-        reached += new
-    return sorted(reached, key=lambda image: image.index)
+    return sorted(reached(images, needed), key=lambda image: image.index)
+
+
+class Libraries:
+    """Files that others are loaded with, in link order. One serves any number of search paths."""
+
+    def __init__(self, fats: Sequence[FatBinary]) -> None:
+        # In order of registration: the loader initialises the libraries first, last one first.
+        self.files = [*map(_index_of, reversed(fats))]
+        self.kernels = Tables(file.held for file in self.files)
+        self.exports = Tables(file.exports for file in self.files)
+        self.virtual_sets = Tables(file.virtual_sets for file in self.files)
+
+    @cached_property
+    def owners(self) -> Tables[Image, FileIndex]:
+        """The file that holds each image."""
+        return Tables(file.as_owner for file in self.files)
 
 
 class SearchPath:
-    """A file with the libraries that it is loaded with."""
+    """A file with the libraries that it is loaded with. It comes last, even if among them."""
 
-    def __init__(self, fat: FatBinary, libraries: Sequence[FatBinary]) -> None:
+    def __init__(self, fat: FatBinary, libraries: Sequence[FatBinary] | Libraries) -> None:
         self.own = _index_of(fat)
-        # In order of registration: the loader initialises the libraries first, last one first.
-        self._files = [*map(_index_of, reversed(libraries)), self.own]
+        self._libraries = libraries if isinstance(libraries, Libraries) else Libraries(libraries)
+        self._results: dict[Hashable, Any] = {}
 
-    def holders(self, kernel: str) -> list[Image]:
+    def _found(
+        self, name: str, theirs: Tables[str, list[Image]], ours: dict[str, list[Image]]
+    ) -> Sequence[Image]:
+        own = ours.get(name, ())
+        if not self._libraries.files:
+            return own
+        return [*(i for images in theirs.get(name) if images is not own for i in images), *own]
+
+    def _owner(self, image: Image) -> FileIndex:
+        return self.own if image in self.own.scopes else self._libraries.owners.get(image)[0]
+
+    def holders(self, kernel: str) -> Sequence[Image]:
         """Return the images that list the kernel, in order of registration."""
-        return [image for file in self._files for image in file.kernels.get(kernel, ())]
+        return self._found(kernel, self._libraries.kernels, self.own.held)
 
-    def exporters(self, symbol: str) -> list[Image]:
+    def exporters(self, symbol: str) -> Sequence[Image]:
         """Return the images that export the symbol, in order of registration."""
-        return [image for file in self._files for image in file.exports.get(symbol, ())]
+        return self._found(symbol, self._libraries.exports, self.own.exports)
 
-    def providers(self, virtual_set: str) -> list[Image]:
+    def providers(self, virtual_set: str) -> Sequence[Image]:
         """Return the images that define virtual functions of the set."""
-        return [image for file in self._files for image in file.virtual_sets.get(virtual_set, ())]
+        return self._found(virtual_set, self._libraries.virtual_sets, self.own.virtual_sets)
 
     def kernels_matching(self, pattern: str) -> list[str]:
         """Return the kernels of any file that have this name, or else own ones by a glob."""
         if pattern in self.own.kernels:
             return [pattern]
-        called = kernels_called(pattern, [file.names for file in self._files])
+        called = kernels_called(
+            pattern, [file.names for file in (*self._libraries.files, self.own)]
+        )
         return called or self.own.names.globbed(pattern)
 
     def pair(self, caller: Image, pair_id: str) -> dict[bool, Image]:
         """Return a pair's real (True) and stub half, from the file that holds the caller."""
-        return next(file for file in self._files if caller in file.scopes).pair(caller, pair_id)
+        return self._owner(caller).pair(caller, pair_id)
 
     def alternatives(self, image: Image) -> tuple[Image, ...]:
         """Return the set of images, this one included, of which its runtime takes one."""
-        return next(file for file in self._files if image in file.scopes).alternatives[image]
+        return self._owner(image).alternatives[image]
 
     def place(self, image: Image) -> tuple[File, Container]:
         """Return the single file and the container that hold the image."""
-        return next(file for file in self._files if image in file.scopes).places[image]
+        return self._owner(image).places[image]
 
     def library(self, image: Image) -> Library:
         """Return the library whose own code loads the image."""
-        return next(file for file in self._files if image in file.scopes).libraries[image]
+        return self._owner(image).libraries[image]
 
     def remembered(self, function: Callable[..., _Result], *arguments: Hashable) -> _Result:
         """Return `function(*arguments)`, worked out once for all the kernels of the file."""
@@ -294,6 +335,15 @@ class SearchPath:
         if key not in results:
             results[key] = function(*arguments)
         result: _Result = results[key]
+        return result
+
+    def once(self, function: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """Return `function(self, *arguments)`, which may hang on the libraries, worked out once."""
+        key = (function, *arguments)
+        try:
+            result: _Result = self._results[key]
+        except KeyError:
+            result = self._results[key] = function(self, *arguments)
         return result
 
     def of_file(self, function: Callable[..., _Result], image: Image, *more: Hashable) -> _Result:

@@ -1,6 +1,11 @@
-"""The verdict on a SYCL kernel whose main image is chosen, from all that is linked with it."""
+"""The verdict on a SYCL kernel whose main image is chosen, from all that is linked with it.
 
-from collections.abc import Sequence
+Nearly all of it holds for every kernel of the image, so a `Link` is judged once. Only local memory
+and clashes of names are looked at for each kernel.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from ...formats.code import kinds
 from ...formats.sycl.logic import collisions
@@ -14,109 +19,227 @@ from .linking import Walk
 from .problem import Cause, Problem
 from .resolution import Rejection, Resolution
 
-_IMPORT_REMEDY = "name the library that exports it with --library, or link that in"
+_REMEDIES = {
+    Cause.MISSING_IMPORT: "name the library that exports it with --library, or link that in"
+}
 _STATIC_REMEDY = "link the definition into the image, without device image dependencies"
 
 
-class _Findings:
-    """The problems of one link, each with its remedy or "", and what is not known of it."""
+class Note(NamedTuple):
+    """A problem with its remedy or "", or the sentence for a doubt."""
 
-    def __init__(self, files: SearchPath, device: Device, walk: Walk) -> None:
-        self._files, self._device, self._walk = files, device, walk
-        self.problems = {
-            problem: _IMPORT_REMEDY if problem.cause is Cause.MISSING_IMPORT else ""
-            for problem in walk.problems
+    found: Problem | str
+    remedy: str = ""
+
+
+class Peculiar(NamedTuple):
+    """What sets one kernel apart from the others of its image."""
+
+    excess: Problem | str | None
+    clash: clashes.Clash | None
+
+
+def peculiar(
+    files: SearchPath,
+    device: Device,
+    kernel: str,
+    images: Sequence[Image],
+    process: clashes.Process | None,
+) -> Peculiar:
+    """Judge a kernel's local memory and its name. `images` could load, the taken one first."""
+    excess = local_memory.excess(files, device, kernel, images)
+    if process is None:
+        return Peculiar(excess, None)
+    clash = process.of_kernel(kernel, images[0], lambda one: not fit.wrong_target(one, device))
+    return Peculiar(excess, clash)
+
+
+class Link:
+    """The judged link of one image on one device.
+
+    Attributes:
+        walk: all that is linked.
+    """
+
+    def __init__(
+        self, files: SearchPath, device: Device, walk: Walk, process: clashes.Process | None
+    ) -> None:
+        self._files, self._device, self.walk = files, device, walk
+        main, *others = self._images = tuple(walk.images)
+        self._of_code = [
+            *(Note(problem, _REMEDIES.get(problem.cause, "")) for problem in walk.problems),
+            *map(Note, walk.unknowns),
+            *of_image(files, device, main),
+            # Libraries and add-ons are in the links of many images.
+            *(note for image in others for note in files.once(of_image, device, image)),
+            *_of_symbols(files, device, walk),
+        ]
+        self._of_runtime = [] if device.backend else list(_of_runtime(files, walk))
+        self._of_variables = [
+            _note(files, image, problem, clashes.REMEDIES[problem.cause])
+            for image in walk.images
+            for problem in (process.of_variables(image) if process else ())
+        ]
+        self._stock = None if device.backend else stock.of_link(files, device, walk)
+        self._add_ons, self._imports = tuple(walk.add_ons), tuple(walk.imports)
+        self._rejected = self._not_linked(dict.fromkeys(walk.rejected))
+        self._warnings = _collision_warnings(walk, device)
+        self._requirements = fit.union(walk.images, device)
+        self._constants = {
+            image: {id_: device.satisfies(leaf) for id_, leaf in special.items()}
+            for image in walk.images
+            if (special := image.properties.special_constants)
         }
-        self.unknowns = list(walk.unknowns)
-        self.warnings = list(_collision_warnings(walk, device))
 
-    def add(self, image: Image, found: Problem | str | None, remedy: str = "") -> None:
-        """Note a problem of an image, or the words for a doubt about it."""
-        if not found:
-            return
-        label, role = self._files.label(image), image.properties.add_on
-        label += f" (add-on {role.id})" if role else ""
-        if isinstance(found, Problem):
-            self.problems[found.at(label)] = remedy
-        else:
-            self.unknowns.append(f"{label} {found}")
+    def _not_linked(self, rejected: Iterable[Rejection]) -> tuple[Rejection, ...]:
+        return tuple([one for one in rejected if one.image not in self.walk.images])
 
-    def check_image(self, image: Image) -> None:
-        """Note what one image needs of the device, its driver and its runtime."""
-        device = self._device
-        # A taken add-on that the device cannot run fails the kernel; the stub is no way out.
-        self.add(image, fit.wrong_target(image, device))
-        verdict = fit.check(image, device)
-        for problem, remedy in zip(verdict.unmet, verdict.remedies, strict=True):
-            self.add(image, problem, remedy)
-        for doubt in verdict.unknown:
-            self.add(image, doubt)
-        for leaf in image.properties.special_constants.values():
-            if device.satisfies(leaf) is None:
-                self.add(image, f"asks for {leaf}, which is not known for {device.name}")
-        if refusal := fit.refused_by_driver(image, device):
-            self.add(image, refusal, device.remedy(Kind.SYCL))
-        if late := needs.too_new(self._files, image, device):
-            self.add(image, late, needs.remedy(late))
+    def names(self, image: Image) -> bool:
+        """Return whether a problem of the link is one of this image."""
+        notes = (*self._of_code, *self._of_runtime, *self._of_variables)
+        return any(isinstance(found, Problem) and found.image is image for found, _ in notes)
 
-    def check_symbols(self) -> None:
-        """Note what the images leave undefined or define twice."""
-        images = list(self._walk.images)
-        if not self._device.backend:
-            fellows = virtual_sets.fellow_users(self._files, images)
-            images += [one for one in fellows if self._is_linked_too(one)]
-        partners = [*images, *self._walk.undecided]
-        on_cpu = "gpu" not in self._device.aspects
-        found = symbols.gaps(self._files, images, partners if partners[1:] else (), on_cpu)
-        for problem, remedy in found.problems.items():
-            # Our own loader binds placeholders in IR, and keeps only what the kernel reaches.
-            if self._device.backend and problem.image and problem.image.code_type is kinds.BITCODE:
-                self.unknowns.append(f"{problem}; it loads only if that is bound, or not reached")
-            else:
-                self.problems[problem] = remedy
-        self.unknowns += found.unknowns
-        if len(images) > 1:
-            self.problems.update(symbols.defined_twice(self._files, images))
-
-    def _is_linked_too(self, image: Image) -> bool:
-        """Return whether the runtime adds another user of virtual functions to the link."""
-        main = next(iter(self._walk.images))
-        # Another image of the same kernels is an alternative.
-        is_other = image not in self._walk.images and set(image.kernels).isdisjoint(main.kernels)
-        return is_other and image.target == main.target and not fit.check(image, self._device).unmet
-
-    def check_runtime(self, main: Image) -> None:
-        """Note what DPC++'s runtime cannot link. Our own loader can."""
-        if problem := unlinkable(main):
-            if problem.offer == GPU_FAMILY:
-                self.add(main, f"{problem.reason} under Level Zero, only under OpenCL")
-            else:
-                self.add(main, problem, _STATIC_REMEDY)
-        if main.properties.used_virtual_sets:
-            problem = virtual_sets.misread(self._files, main, self._walk.images)
-            self.add(main, problem, virtual_sets.REMEDY)
-        for caller in dict.fromkeys(add_on.caller for add_on in self._walk.add_ons):
-            if lacks_selector(self._files, caller):
-                self.add(caller, Problem(Cause.NO_SELECTOR, caller), symbols.LINK_REMEDY)
-
-    def check_names(self, process: clashes.Process, kernel: str, main: Image) -> None:
-        """Note the names that another library of the process registers too."""
-        clash = process.of_kernel(kernel, main, lambda one: not fit.wrong_target(one, self._device))
-        if clash and clash.odds is clashes.Odds.SLIGHT:
-            self.warnings.append(str(clash.problem.at(self._files.label(main))))
+    def resolution(
+        self,
+        kernel: str,
+        main: Image,
+        loadable: Sequence[Image],
+        rejected: Sequence[Rejection],
+        own: Peculiar,
+    ) -> Resolution:
+        """Return the resolution of a kernel. `main` was chosen from `loadable`, over `rejected`."""
+        files, device = self._files, self._device
+        notes, warnings = list(self._of_code), self._warnings
+        if own.excess:
+            notes.append(_note(files, main, own.excess, local_memory.REMEDY))
+        if not device.backend and (problem := unlinkable(main)):
+            only_opencl = f"{problem.reason} under Level Zero, only under OpenCL"
+            found = only_opencl if problem.offer == GPU_FAMILY else problem
+            notes.append(_note(files, main, found, _STATIC_REMEDY))
+        notes += self._of_runtime
+        if (clash := own.clash) and clash.odds is clashes.Odds.SLIGHT:
+            warnings += (str(clash.problem.at(files.label(main))),)
         elif clash:
             found = clash.problem if clash.odds is clashes.Odds.CERTAIN else clash.problem.reason
-            self.add(main, found, clashes.REMEDIES[Cause.TWO_BODIES])
-        for image in self._walk.images:
-            for problem in process.of_variables(image):
-                self.add(image, problem, clashes.REMEDIES[problem.cause])
+            notes.append(_note(files, main, found, clashes.REMEDIES[Cause.TWO_BODIES]))
+        notes += self._of_variables
+        if is_rebuilt := not device.backend and fit.is_rebuilt(main, device):
+            lack = f"{files.label(main)} has no native code for {device.name}"
+            warnings += (f"{lack}; the driver compiles its IR",)
+        problems = {found: remedy for found, remedy in notes if isinstance(found, Problem)}
+        return Resolution(
+            kernel,
+            device,
+            main,
+            images=self._images,
+            add_ons=self._add_ons,
+            imports=self._imports,
+            requirements=self._requirements,
+            constants=self._constants,
+            rejected=self._not_linked(rejected) + self._rejected,
+            causes=tuple(problems),
+            unknowns=tuple([found for found, _ in notes if isinstance(found, str)]),
+            warnings=warnings,
+            stock_runtime=(
+                None
+                if device.backend
+                else stock.predict(files, device, loadable, main, self._stock)
+            ),
+            remedies=tuple(dict.fromkeys(filter(None, problems.values()))),
+            is_rebuilt=is_rebuilt,
+            search_path=files,
+        )
+
+
+def link_of(
+    files: SearchPath, main: Image, device: Device, process: clashes.Process | None
+) -> Link:
+    """Return the whole link of an image."""
+    return Link(files, device, Walk(files, device, main), process)
+
+
+def _note(files: SearchPath, image: Image, found: Problem | str, remedy: str = "") -> Note:
+    """Return the note for a problem of an image, or for the words of a doubt about it."""
+    label, role = files.label(image), image.properties.add_on
+    label += f" (add-on {role.id})" if role else ""
+    return Note(found.at(label), remedy) if isinstance(found, Problem) else Note(f"{label} {found}")
+
+
+def of_image(files: SearchPath, device: Device, image: Image) -> list[Note]:
+    """Return what one image needs of the device, its driver and its runtime, and may not get."""
+    # A taken add-on that the device cannot run fails the kernel; the stub is no way out.
+    found: list[tuple[Problem | str | None, str]] = [(fit.wrong_target(image, device), "")]
+    verdict = fit.check(image, device)
+    found += zip(verdict.unmet, verdict.remedies, strict=True)
+    found += [(doubt, "") for doubt in verdict.unknown]
+    for leaf in image.properties.special_constants.values():
+        if device.satisfies(leaf) is None:
+            found.append((f"asks for {leaf}, which is not known for {device.name}", ""))
+    if refusal := fit.refused_by_driver(image, device):
+        found.append((refusal, device.remedy(Kind.SYCL)))
+    if late := needs.too_new(files, image, device):
+        found.append((late, needs.remedy(late)))
+    return [_note(files, image, one, remedy) for one, remedy in found if one]
+
+
+def _of_symbols(files: SearchPath, device: Device, walk: Walk) -> list[Note]:
+    """Return what the images leave undefined or define twice."""
+    images = list(walk.images)
+    fellows = None if device.backend else virtual_sets.fellows(files, device, walk.images)
+    if fellows is None:
+        return list(_symbol_notes(files, device, images, walk.undecided))
+    # The users of a set are all linked together, so one sound link speaks for each of them.
+    key = (fellows, *walk.undecided)
+    sound = files.once(_sound_links)
+    if key in sound:
+        return []
+    images += (image for image in fellows.images() if image not in walk.images)
+    if not (notes := list(_symbol_notes(files, device, images, walk.undecided))):
+        sound.add(key)
+    return notes
+
+
+def _sound_links(_: SearchPath) -> set[tuple[object, ...]]:
+    return set()
+
+
+def _symbol_notes(
+    files: SearchPath, device: Device, images: Sequence[Image], undecided: Sequence[Image]
+) -> Iterator[Note]:
+    partners = [*images, *undecided]
+    on_cpu = "gpu" not in device.aspects
+    defined = (files.remembered(symbols.definitions, one) for one in partners if len(partners) > 1)
+    found = symbols.gaps(files, images, defined, on_cpu)
+    for problem, remedy in found.problems.items():
+        # Our own loader binds placeholders in IR, and keeps only what the kernel reaches.
+        if device.backend and problem.image and problem.image.code_type is kinds.BITCODE:
+            yield Note(f"{problem}; it loads only if that is bound, or not reached")
+        else:
+            yield Note(problem, remedy)
+    yield from map(Note, found.unknowns)
+    if len(images) > 1:
+        yield from (Note(*twice) for twice in symbols.defined_twice(files, images))
+
+
+def _of_runtime(files: SearchPath, walk: Walk) -> Iterator[Note]:
+    """Yield what DPC++'s runtime cannot link. Our own loader can."""
+    main = next(iter(walk.images))
+    if main.properties.used_virtual_sets and (
+        problem := virtual_sets.misread(files, main, walk.images)
+    ):
+        yield _note(files, main, problem, virtual_sets.REMEDY)
+    for caller in dict.fromkeys(add_on.caller for add_on in walk.add_ons):
+        if lacks_selector(files, caller):
+            yield _note(files, caller, Problem(Cause.NO_SELECTOR, caller), symbols.LINK_REMEDY)
 
 
 def unlinkable(image: Image) -> Problem | None:
     """Return the problem of native code that imports, which the runtime does not link."""
-    family, imports = image.parsed_target.family, image.properties.imports
+    family = image.parsed_target.family
+    if family == SPIRV or not (imports := image.properties.imports):
+        return None
     # IR for another target is in no program yet, and `link` can still settle its imports.
-    if not imports or family == SPIRV or image.code_type in (kinds.BITCODE, kinds.IR_TEXT):
+    if image.code_type in (kinds.BITCODE, kinds.IR_TEXT):
         return None
     return Problem(Cause.CANNOT_IMPORT, image, imports[0], family)
 
@@ -125,55 +248,6 @@ def lacks_selector(files: SearchPath, image: Image) -> bool:
     """Return whether a linked file calls add-ons from this image, with nothing to choose them."""
     has_calls = bool(image.properties.add_ons)
     return has_calls and not image.has_selector and files.place(image)[0].is_linked
-
-
-def judge_link(
-    files: SearchPath,
-    device: Device,
-    kernel: str,
-    walk: Walk,
-    loadable: Sequence[Image],
-    rejected: Sequence[Rejection],
-    process: clashes.Process | None,
-) -> Resolution:
-    """Return the resolution of a kernel whose main image fits, by checking all of `walk`."""
-    main, found = next(iter(walk.images)), _Findings(files, device, walk)
-    for image in walk.images:
-        found.check_image(image)
-    found.check_symbols()
-    excess = local_memory.excess(files, device, kernel, [main, *loadable])
-    found.add(main, excess, local_memory.REMEDY)
-    if not device.backend:
-        found.check_runtime(main)
-    if process:
-        found.check_names(process, kernel, main)
-    refused = dict.fromkeys([*rejected, *walk.rejected])
-    is_rebuilt = not device.backend and fit.is_rebuilt(main, device)
-    rebuilt = (
-        f"{files.label(main)} has no native code for {device.name}; the driver compiles its IR"
-    )
-    return Resolution(
-        kernel,
-        device,
-        main,
-        images=tuple(walk.images),
-        add_ons=tuple(walk.add_ons),
-        imports=tuple(walk.imports),
-        requirements=fit.union(walk.images, device),
-        constants={
-            image: {id_: device.satisfies(leaf) for id_, leaf in special.items()}
-            for image in walk.images
-            if (special := image.properties.special_constants)
-        },
-        rejected=tuple(one for one in refused if one.image not in walk.images),
-        causes=tuple(found.problems),
-        unknowns=tuple(found.unknowns),
-        warnings=(*found.warnings, *([rebuilt] if is_rebuilt else [])),
-        stock_runtime=None if device.backend else stock.predict(files, device, loadable, walk),
-        remedies=tuple(dict.fromkeys(filter(None, found.problems.values()))),
-        is_rebuilt=is_rebuilt,
-        search_path=files,
-    )
 
 
 def _collision_warnings(walk: Walk, device: Device) -> tuple[str, ...]:

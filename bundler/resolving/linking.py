@@ -1,6 +1,8 @@
 """From a main image to all that must be linked with it: add-ons, imports, virtual functions."""
 
 from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ...formats.code import kinds
 from ...formats.sycl.conditions import Condition
@@ -14,16 +16,37 @@ from .problem import Cause, Problem
 from .resolution import AddOn, Import, Rejection
 
 
+class Supply(NamedTuple):
+    """Where one symbol can be imported from.
+
+    Attributes:
+        chosen: the last registered exporter that the device can use, which the runtime takes.
+        rejected: the other exporters.
+        has_add_on: whether an add-on exports it too.
+    """
+
+    chosen: Image | None
+    rejected: tuple[Rejection, ...]
+    has_add_on: bool
+
+
 class Walk:
     """Collects all that a main image is linked with, and what is wrong or unknown on the way.
 
-    With `conditions` off it goes as the stock runtime does, which knows no add-on sets.
+    With `conditions` off it goes as the stock runtime does, which knows no add-on sets. If only
+    the verdict is wanted, `is_idle` says which exporters cannot change that; they are left out.
     """
 
     def __init__(
-        self, files: SearchPath, device: Device, main: Image, conditions: bool = True
+        self,
+        files: SearchPath,
+        device: Device,
+        main: Image,
+        conditions: bool = True,
+        is_idle: Callable[[Image], bool] | None = None,
     ) -> None:
         self._files, self._device, self._conditions = files, device, conditions
+        self.is_idle = is_idle
         self.images: dict[Image, None] = {}
         self.add_ons: list[AddOn] = []
         self.imports: list[Import] = []
@@ -31,7 +54,7 @@ class Walk:
         self.problems: list[Problem] = []
         self.unknowns: list[str] = []
         self.undecided: list[Image] = []  # both halves of each pair whose condition is not known
-        self._defined: dict[str, Image] = {}
+        self._positions: dict[Image, int] = {}
         self._undecided: set[str] = set()
         self._pairs: dict[Image, AddOn] = {}  # by real image, as ids repeat between files
         self._callers: deque[Image] = deque()
@@ -53,9 +76,7 @@ class Walk:
     def _take(self, image: Image) -> None:
         if image in self.images:  # add-ons and imports may both be cyclic
             return
-        self.images[image] = None
-        for symbol in image.properties.exports:
-            self._defined.setdefault(symbol, image)
+        self.images[image], self._positions[image] = None, len(self.images)
         if self._conditions:
             self._callers.append(image)
         self._wanted += ((symbol, image) for symbol in image.properties.imports)
@@ -69,7 +90,8 @@ class Walk:
                 continue
             self._virtual_sets.add(name)
             providers = self._files.providers(name)
-            usable = [image for image in providers if not self._why_unusable(image, user)]
+            own = user.target, user.parsed_target.family
+            usable = [image for image in providers if not _why_unusable(image, self._device, *own)]
             for image in usable:
                 self._take(image)
             # The link fails only if the code names one of the functions, which IR shows.
@@ -78,14 +100,6 @@ class Walk:
                     f"{self._files.label(user)} uses the virtual functions of the set "
                     f"{demangle(name)}, which no image for this device provides"
                 )
-
-    def _why_unusable(self, image: Image, user: Image) -> str:
-        """Return why `image` cannot be linked with `user` on the device, or ""."""
-        if problem := fit.wrong_target(image, self._device):
-            return problem.reason
-        if image.parsed_target.family != user.parsed_target.family:
-            return f"is for {image.target}, and its importer for {user.target}"
-        return fit.check(image, self._device).reason
 
     def _choose_half(self, caller: Image, pair_id: str, condition: Condition) -> None:
         halves = self._files.pair(caller, pair_id)
@@ -114,38 +128,57 @@ class Walk:
     def _import(self, symbol: str, importer: Image) -> None:
         if symbol in self._undecided:
             return
+        own = importer.target, importer.parsed_target.family
+        offer = self._files.once(supply, self._device, symbol, *own, self._conditions)
         # The runtime looks each symbol up on its own, even if a taken image has it. Our own loader
         # does not, and only its condition can bring an add-on in.
-        provider = self._defined.get(symbol)
+        is_settled = offer.chosen and not (offer.has_add_on or self._device.backend)
+        provider = None if is_settled else self._first_taken_with(symbol)
         if not (provider and (self._device.backend or provider.properties.add_on)):
-            provider = self._exporter(symbol, importer) or provider
+            provider = offer.chosen or provider
+            self.rejected += () if self.is_idle else offer.rejected
         self.imports.append(Import(symbol, provider, importer))
         if provider:
-            self._take(provider)
+            if not (self.is_idle and self.is_idle(provider)):
+                self._take(provider)
         else:
             problem = Problem(
                 Cause.MISSING_IMPORT, importer, symbol, "no image for this device exports"
             )
             self.problems.append(problem.at(self._files.label(importer)))
 
-    def _exporter(self, symbol: str, importer: Image) -> Image | None:
-        """Return the last registered exporter that the device can use, as the runtime does."""
-        chosen = None
-        exporters = reversed(self._files.exporters(symbol))
-        for image in sorted(exporters, key=_is_native_bfloat16):
-            if self._conditions and image.properties.add_on:
-                continue  # only its condition can bring an add-on in
-            reason = self._why_unusable(image, importer)
-            if not reason and chosen:
-                why = (
-                    "works on every device" if _is_native_bfloat16(image) else "is registered later"
-                )
-                reason = f"{self._files.label(chosen)} {why}"
-            if reason:
-                self.rejected.append(Rejection(image, f"exports {demangle(symbol)}, but {reason}"))
-            else:
-                chosen = image
-        return chosen
+    def _first_taken_with(self, symbol: str) -> Image | None:
+        taken = (image for image in self._files.exporters(symbol) if image in self.images)
+        return min(taken, key=self._positions.__getitem__, default=None)
+
+
+def supply(
+    files: SearchPath, device: Device, symbol: str, target: str, family: str, conditions: bool
+) -> Supply:
+    """Return where an image for this target, of this family, can import a symbol from."""
+    chosen, rejected, exporters = None, [], files.exporters(symbol)
+    last_first = reversed(exporters)
+    for image in sorted(last_first, key=_is_native_bfloat16):
+        if conditions and image.properties.add_on:
+            continue  # only its condition can bring an add-on in
+        reason = _why_unusable(image, device, target, family)
+        if not reason and chosen:
+            why = "works on every device" if _is_native_bfloat16(image) else "is registered later"
+            reason = f"{files.label(chosen)} {why}"
+        if reason:
+            rejected.append(Rejection(image, f"exports {demangle(symbol)}, but {reason}"))
+        else:
+            chosen = image
+    return Supply(chosen, tuple(rejected), any(image.properties.add_on for image in exporters))
+
+
+def _why_unusable(image: Image, device: Device, target: str, family: str) -> str:
+    """Return why `image` cannot be linked on the device with one for this target, or ""."""
+    if problem := fit.wrong_target(image, device):
+        return problem.reason
+    if image.parsed_target.family != family:
+        return f"is for {image.target}, and its importer for {target}"
+    return fit.check(image, device).reason
 
 
 def _is_native_bfloat16(image: Image) -> bool:

@@ -31,9 +31,9 @@ def excess(
     if source := next((image for image in usable if image.code_type is kinds.SPIRV), None):
         source.payload.undefined()  # the same look at its start shows whether it has any
         has_any = source.payload.findings.has_local_variables
-        sizes = files.remembered(_by_kernel, source) if has_any else {}
+        sizes, most = files.remembered(_by_kernel, source) if has_any else ({}, 0)
         # Intel's GPU driver refuses a whole module for its neediest kernel.
-        size = max(sizes.values(), default=0) if "gpu" in device.aspects else sizes.get(kernel, 0)
+        size = most if "gpu" in device.aspects else sizes.get(kernel, 0)
         whose = "" if size == sizes.get(kernel) else " for another of its kernels"
     elif main.code_type in (kinds.INTEL_CPU, kinds.BITCODE) and not main.before_link:
         size, is_exact = files.remembered(_in_all, main), len(main.kernels) == 1
@@ -49,11 +49,13 @@ def excess(
     return problem if is_exact else problem.reason
 
 
-def _by_kernel(image: Image) -> dict[str, int]:
+def _by_kernel(image: Image) -> tuple[dict[str, int], int]:
+    """Return the bytes that each kernel of SPIR-V needs, and the most that any does."""
     from ...formats.code.spirv_module import SpirvModule
 
     with within(image.origin):
-        return SpirvModule(image.payload.read()).local_memory()
+        sizes = SpirvModule(image.payload.read()).local_memory()
+    return sizes, max(sizes.values(), default=0)
 
 
 def _in_all(image: Image) -> int:

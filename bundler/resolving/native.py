@@ -197,7 +197,8 @@ def judged_holders(holders: Sequence[Image], device: Device, files: SearchPath) 
     linked = [image for image in holders if not image.before_link] or holders
     inputs = [image for image in holders if image.before_link and image.kind == Kind.CUDA]
     if len(linked) < len(holders) and any(_loads(image, device) for image in inputs):
-        unfit = (files.of_file(_unfit_links, image, device) for image in linked)
+        one_of_each_file = {id(files.place(image)[0]): image for image in linked}.values()
+        unfit = (files.of_file(_unfit_links, image, device) for image in one_of_each_file)
         replaced = {image for links in unfit for link in links for image in link}
         if replaced.intersection(linked):
             linked = [*(image for image in linked if image not in replaced), *inputs]
@@ -233,7 +234,7 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
 
     Each translation unit registers a copy of its own, so each must have code for the device.
     """
-    own = judged_holders(holders, device, files)
+    own, holding = judged_holders(holders, device, files), set(holders)
     images: list[Image] = []
     rejected: list[Rejection] = []
     unknowns: list[str] = []
@@ -251,7 +252,7 @@ def resolve(files: SearchPath, device: Device, kernel: str, holders: Sequence[Im
         elif chosen.uncovered:
             settings = " or ".join(chosen.uncovered)
             unknowns.append(f"{_unit(alternatives)} has no image for {settings}; name the setting")
-        for image in (image for image in chosen.images if image not in holders):
+        for image in (image for image in chosen.images if image not in holding):
             problem = Problem(Cause.KERNEL_LEFT_OUT, image, image.target).at(files.label(image))
             remedies[problem] = f"see whether the source leaves the kernel out for {image.target}"
     relinked: tuple[Image, ...] = ()
@@ -293,8 +294,7 @@ def _older_alternative(files: SearchPath, image: Image, device: Device) -> Image
 def resolve_missing(files: SearchPath, device: Device, kernel: str) -> Resolution:
     """Return the resolution of a kernel that the host code registers, and that no image has."""
     problem = Problem(Cause.NOT_IN_DEVICE_CODE, subject=files.own.missing[kernel])
-    is_lto = any(image.code_type is kinds.LTO for image in files.own.scopes)
-    advice = _LTO_REMEDY if is_lto and problem.subject == Kind.CUDA else _MISSING_REMEDY
+    advice = _LTO_REMEDY if files.own.has_lto and problem.subject == Kind.CUDA else _MISSING_REMEDY
     return Resolution(kernel, device, None, causes=(problem,), remedies=(advice,))
 
 

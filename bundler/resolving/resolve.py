@@ -1,6 +1,6 @@
 """Choosing the images for a kernel on a device. Pure: it loads and runs nothing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...formats.base.errors import UsageError, suggestion
@@ -14,10 +14,10 @@ from ..targets.target import SPIRV, Kind
 from . import fit, host_loaded, native, stock, symbols
 from .clashes import Process
 from .index import SearchPath
-from .linked import judge_link
-from .linking import Walk
+from .linked import Peculiar, link_of, peculiar
 from .problem import Cause, Problem
 from .resolution import Rejection, Resolution
+from .shortcuts import Shortcuts
 
 _SUGGEST_UP_TO = 500
 _GENERIC_NOTE = "AdaptiveCpp compiles it at run time, with its back end for this kind of device"
@@ -82,9 +82,15 @@ def resolve_all(
     """
     files, device = SearchPath(fat, libraries), Device.of(device).with_runtimes(runtimes)
     patterns: Sequence[str | None] = any_of(kernel, "kernel")
-    names = {name for pattern in patterns or [None] for name in _kernels(fat, files, pattern)}
+    names = sorted({name for one in patterns or [None] for name in _kernels(fat, files, one)})
     process = Process([fat, *libraries])
-    return [resolve_in(files, device, name, process) for name in sorted(names)]
+    answers = {
+        name: answer if name == answer.kernel else replace(answer, kernel=name)
+        for group in by_holders(files, names)
+        for alike, answer in resolve_together(files, device, group, process)
+        for name in alike
+    }
+    return [answers[name] for name in names]
 
 
 def _kernels(fat: FatBinary, files: SearchPath, pattern: str | None) -> list[str]:
@@ -103,7 +109,64 @@ def resolve_in(
     files: SearchPath, device: Device, kernel: str, process: Process | None = None
 ) -> Resolution:
     """Return what loads for the kernel of this mangled name. `process` is searched for clashes."""
-    holders = files.holders(kernel)
+    return next(resolve_together(files, device, [kernel], process))[1]
+
+
+def by_holders(files: SearchPath, kernels: Iterable[str]) -> Iterable[list[str]]:
+    """Group the kernels that are in the same images. One that is in none stays alone."""
+    groups: dict[Hashable, list[str]] = {}
+    for name in kernels:
+        groups.setdefault(tuple(files.holders(name)) or name, []).append(name)
+    return groups.values()
+
+
+def resolve_together(
+    files: SearchPath,
+    device: Device,
+    kernels: Sequence[str],
+    process: Process | None = None,
+    shortcuts: Shortcuts | None = None,
+) -> Iterator[tuple[Sequence[str], Resolution]]:
+    """Yield the kernels that fare alike, of one group of `by_holders`, with the first's answer.
+
+    With `shortcuts`, an answer gives the verdict and its reasons, but not what is linked.
+    """
+    holders = files.holders(kernels[0])
+    if answer := _without_sycl_rules(files, device, kernels[0], holders):
+        yield kernels, answer
+        return
+    holders = registered(holders)
+    wrong = {image: problem for image in holders if (problem := fit.wrong_target(image, device))}
+    loadable = _in_order_of_preference([image for image in holders if image not in wrong], device)
+    verdicts = {image: fit.check(image, device) for image in loadable}
+    main = next((image for image in loadable if not verdicts[image].unmet), None)
+    rejected = [Rejection(image, problem.reason) for image, problem in wrong.items()]
+    rejected += [
+        Rejection(image, verdict.reason or _why_second(files, main or image, image))
+        for image, verdict in verdicts.items()
+        if image is not main
+    ]
+    if main is None:
+        yield kernels, _unfit(files, device, kernels[0], wrong, verdicts, rejected)
+        return
+    linker, more = (shortcuts.link, ()) if shortcuts else (link_of, (device, process))
+    # An image is asked about again if some of its kernels are in further images.
+    if len(kernels) < len(main.kernels):
+        link = files.once(linker, main, *more)
+    else:
+        link = linker(files, main, *more)
+    groups: dict[Peculiar, list[str]] = {}
+    images = [main, *loadable]
+    for kernel in kernels:
+        groups.setdefault(peculiar(files, device, kernel, images, process), []).append(kernel)
+    for own, names in groups.items():
+        yield names, link.resolution(names[0], main, loadable, rejected, own)
+
+
+def _without_sycl_rules(
+    files: SearchPath, device: Device, kernel: str, holders: Sequence[Image]
+) -> Resolution | None:
+    """Return the resolution of a kernel, unless DPC++'s runtime chooses among its images."""
     if not holders and kernel in files.own.missing:
         return native.resolve_missing(files, device, kernel)
     if not holders:
@@ -120,29 +183,29 @@ def resolve_in(
         return _with_symbols(files, native.resolve(files, device, kernel, others), others)
     if not device.backend and (generic := next(filter(fit.is_generic, holders), None)):
         return Resolution(kernel, device, generic, (generic,), warnings=(_GENERIC_NOTE,))
-    wrong = {image: problem for image in holders if (problem := fit.wrong_target(image, device))}
-    loadable = _in_order_of_preference([image for image in holders if image not in wrong], device)
-    verdicts = {image: fit.check(image, device) for image in loadable}
-    main = next((image for image in loadable if not verdicts[image].unmet), None)
-    rejected = [Rejection(image, problem.reason) for image, problem in wrong.items()]
-    rejected += [
-        Rejection(image, verdict.reason or _why_second(files, main or image, image))
-        for image, verdict in verdicts.items()
-        if image is not main
-    ]
-    if main:
-        walk = Walk(files, device, main)
-        return judge_link(files, device, kernel, walk, loadable, rejected, process)
+    return None
+
+
+def _unfit(
+    files: SearchPath,
+    device: Device,
+    kernel: str,
+    wrong: Mapping[Image, Problem],
+    verdicts: Mapping[Image, fit.Verdict],
+    rejected: Sequence[Rejection],
+) -> Resolution:
+    """Return the resolution of a SYCL kernel of which no image fits the device."""
+    loadable = list(verdicts)
     unmet = [(image, problem) for image in loadable for problem in verdicts[image].unmet]
     remedies = [remedy for verdict in verdicts.values() for remedy in verdict.remedies]
-    advice = () if any(map(fit.is_generic, holders)) else (device.remedy(Kind.SYCL),)
+    advice = () if any(map(fit.is_generic, (*wrong, *loadable))) else (device.remedy(Kind.SYCL),)
     return Resolution(
         kernel,
         device,
         None,
         rejected=tuple(rejected),
         causes=tuple(problem.at(files.label(i)) for i, problem in (*wrong.items(), *unmet)),
-        stock_runtime=None if device.backend else stock.predict(files, device, loadable, None),
+        stock_runtime=None if device.backend else stock.predict(files, device, loadable),
         remedies=tuple(dict.fromkeys(remedies)) or advice,
         search_path=files,
     )
@@ -165,15 +228,14 @@ def _with_symbols(files: SearchPath, answer: Resolution, holders: Sequence[Image
 
 def _never_linked(files: SearchPath, device: Device, kernel: str) -> Resolution:
     """Return the resolution of a kernel that the host code has, but no image."""
-    targets = files.own.unlinked[kernel]
-    linked = dict.fromkeys(image.target for image in files.own.scopes if image.kind == Kind.SYCL)
+    targets, linked = files.own.unlinked[kernel], files.own.linked_targets
     cause = Cause.LEFT_OUT_OF_LINK if linked else Cause.NEVER_LINKED
     return Resolution(
         kernel,
         device,
         None,
         causes=(Problem(cause, None, ", ".join(targets), ", ".join(linked)),),
-        stock_runtime=stock.predict(files, device, (), None),
+        stock_runtime=stock.predict(files, device, ()),
         remedies=(f"link with the SYCL compiler and -fsycl -fsycl-targets={','.join(targets)}",),
     )
 

@@ -5,6 +5,7 @@ do not reach the symbol.
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ...formats.base.errors import within
@@ -12,7 +13,7 @@ from ...formats.base.region import decode_name
 from ...formats.code import kinds
 from ...formats.elf.symbols import SymbolTable
 from ...formats.sycl.conditions import CALLER
-from ...formats.sycl.set_names import DEVICELIB_MASK, VIRTUAL_FUNCTIONS
+from ...formats.sycl.set_names import DEVICELIB_MASK, EXPORTS, VIRTUAL_FUNCTIONS
 from ..containers.rows import BARE_IMAGE, GCC, format_of
 from ..model.file import File
 from ..model.image import Image
@@ -59,11 +60,11 @@ def undefined(files: SearchPath, image: Image) -> list[str]:
     if image.code_type is kinds.HOST_ELF:  # it is loaded into the host's process
         known = files.of_file(_dynamic_symbols, image) if image.kind == Kind.OPENMP else names
         return [name for name in names if name not in known]
-    has_libraries = takes_runtime_libraries(image)
+    has_libraries, imports = takes_runtime_libraries(image), set(sets.imports)
     return [
         name
         for name in names
-        if name not in sets.imports and not (has_libraries and name.startswith(_RUNTIME_LIBRARY))
+        if name not in imports and not (has_libraries and name.startswith(_RUNTIME_LIBRARY))
     ]
 
 
@@ -98,18 +99,23 @@ def definitions(image: Image) -> frozenset[str]:
 def gaps(
     files: SearchPath,
     images: Iterable[Image],
-    partners: Collection[Image] = (),
+    defined: Iterable[frozenset[str]] = (),
     on_cpu: bool = False,
 ) -> Gaps:
-    """Return what `images` leave undefined, where they are linked with `partners`.
+    """Return what `images` leave undefined, where their link has the names in `defined`.
 
     `on_cpu` says that the device is, or may be, one of Intel's runtime for CPUs.
     """
     found = Gaps({}, [])
-    for image in images:
-        for name in undefined(files, image):
-            if not any(name in files.remembered(definitions, other) for other in partners):
-                _add_gap(found, files, image, name, on_cpu)
+    wanted = [(image, name) for image in images for name in undefined(files, image)]
+    lacking = {name for _, name in wanted}
+    for names in defined if lacking else ():
+        lacking -= lacking & names
+        if not lacking:
+            break
+    for image, name in wanted:
+        if name in lacking:
+            _add_gap(found, files, image, name, on_cpu)
     return found
 
 
@@ -136,15 +142,51 @@ def _add_gap(found: Gaps, files: SearchPath, image: Image, name: str, on_cpu: bo
         found.problems[problem] = _DEFINE_REMEDY
 
 
-def defined_twice(files: SearchPath, images: Collection[Image]) -> Iterator[tuple[Problem, str]]:
+def is_contested(files: SearchPath, symbol: str, family: str) -> bool:
+    """Return whether several images of one family of targets export the symbol."""
+    rivals = (image for image in files.exporters(symbol) if image.parsed_target.family == family)
+    return len(list(islice(rivals, 2))) > 1
+
+
+def contested(files: SearchPath, image: Image) -> list[str]:
+    """Return the exports of an image that another could bring into the same link."""
+    family = image.parsed_target.family
+    return [name for name in image.properties.exports if is_contested(files, name, family)]
+
+
+def _suspects(files: SearchPath, images: Iterable[Image]) -> dict[Image, Collection[str]]:
+    """Return the names that each image of a link defines, of those that another may define too.
+
+    A large library has few of them, and is in the links of many images.
+    """
+    found: dict[Image, Collection[str]] = {}
+    virtual: dict[Image, frozenset[str]] = {}
+    for image in (image for image in images if not image.properties.add_on):
+        if VIRTUAL_FUNCTIONS in image.properties:  # a table of them is in no list of exports
+            found[image] = virtual[image] = files.remembered(_sole_definitions, image)
+        elif EXPORTS in image.properties:
+            found[image] = files.once(contested, image)
+    also: dict[Image, list[str]] = {}
+    for name in frozenset[str]().union(*virtual.values()):
+        for image in (i for i in files.exporters(name) if i in found and i not in virtual):
+            also.setdefault(image, []).append(name)
+    found |= {image: {*found[image], *names} for image, names in also.items()}
+    found = {image: names for image, names in found.items() if names}
+    return found if len(found) > 1 else {}
+
+
+def may_define_twice(files: SearchPath, images: Iterable[Image]) -> bool:
+    """Return whether a link of some of the images could define a symbol twice."""
+    suspects = _suspects(files, images)
+    sole = [files.remembered(_sole_definitions, i).intersection(suspects[i]) for i in suspects]
+    return sum(map(len, sole)) > len(frozenset[str]().union(*sole))
+
+
+def defined_twice(files: SearchPath, images: Iterable[Image]) -> Iterator[tuple[Problem, str]]:
     """Yield a problem and its remedy for each symbol that two of the images of one link define."""
     first: dict[str, Image] = {}
-    for image in (image for image in images if not image.properties.add_on):
-        # A table of virtual functions is in no list of exports.
+    for image, names in _suspects(files, images).items():
         is_virtual = VIRTUAL_FUNCTIONS in image.properties
-        names = (
-            files.remembered(_sole_definitions, image) if is_virtual else image.properties.exports
-        )
         for name in sorted(names):
             other = first.setdefault(name, image)
             if other is not image and all(

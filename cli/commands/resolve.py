@@ -1,6 +1,6 @@
 """`offbin resolve`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 Build = Annotated[
     bool, typer.Option("--build", help="On a live device, also build the images. Nothing is run.")
 ]
+_Needs = tuple[needs.Need, ...]
 _VERDICTS = {
     True: ("runs", terminal.GREEN),
     False: ("does not run", terminal.RED),
@@ -98,15 +99,17 @@ def command(
     status = report_unopened(opened, but=answered)
     outcomes = trial.build_all(answers, chosen_device) if build else []
     answers = [outcome.answer for outcome in outcomes] or answers
+    # The output may be far larger than the file, so it is streamed. What can fail is read first.
+    needed = _needs(answers)
     if json:
-        documents = list(map(_document, answers))
-        for document, (_, built, log) in zip(documents, outcomes, strict=False):
-            document.update(built=built, build_log=log)
+        builds = ({"built": built, "build_log": log} for _, built, log in outcomes)
+        documents = (one | next(builds, {}) for one in map(_document, answers, needed))
         terminal.print_json(file=file, device=chosen_device.name, kernels=documents)
     elif build:
-        terminal.print_lines(_build_lines(outcomes, file, mangled))
+        terminal.print_lines(_build_lines(outcomes, needed, file, mangled))
     else:
-        terminal.print_lines(line for answer in answers for line in _lines(answer, file, mangled))
+        for answer, own in zip(answers, needed, strict=True):
+            terminal.print_lines(_lines(answer, own, file, mangled))
     return status or (0 if all(answer.ok for answer in answers) else 1)
 
 
@@ -114,12 +117,19 @@ def _where(image: Image | None) -> dict[str, Any]:
     return {"image": image and image.index, "file": image and image.origin.file}
 
 
-def _needs(answer: Resolution) -> tuple[needs.Need, ...]:
-    """Return the oldest release of each runtime that loads all the chosen images."""
-    files = answer.search_path
-    if files is None:
-        return ()
-    return needs.latest(n for i in answer.images for n in needs.of_image(files, i, answer.device))
+def _needs(answers: Sequence[Resolution]) -> list[_Needs]:
+    """Return for each answer the oldest release of each runtime that loads all its images."""
+    of_images: dict[Image, _Needs] = {}
+    of_links: dict[int, _Needs] = {}  # the kernels of one image share their tuple of images
+    for answer in answers:
+        if id(answer.images) not in of_links and (files := answer.search_path):
+            for image in answer.images:
+                if image not in of_images:
+                    of_images[image] = needs.of_image(files, image, answer.device)
+            of_links[id(answer.images)] = needs.latest(
+                need for image in answer.images for need in of_images[image]
+            )
+    return [of_links.get(id(answer.images), ()) for answer in answers]
 
 
 def _explained(answer: Resolution) -> "list[AspectUse]":
@@ -130,7 +140,7 @@ def _explained(answer: Resolution) -> "list[AspectUse]":
     return explain(answer)
 
 
-def _document(answer: Resolution) -> dict[str, Any]:
+def _document(answer: Resolution, needed: _Needs) -> dict[str, Any]:
     stock = answer.stock_runtime
     return {
         "name": answer.kernel,
@@ -155,7 +165,7 @@ def _document(answer: Resolution) -> dict[str, Any]:
             for virtual_set in image.properties.provided_virtual_sets
         ],
         "requirements": plain(answer.requirements),
-        "needs": list(map(need_document, _needs(answer))),
+        "needs": list(map(need_document, needed)),
         "constants": [
             {**_where(image), "id": spec_id, "value": value}
             for image, values in answer.constants.items()
@@ -175,11 +185,13 @@ def _document(answer: Resolution) -> dict[str, Any]:
     }
 
 
-def _build_lines(outcomes: "list[Outcome]", file: str, mangled: bool) -> Iterator[str]:
+def _build_lines(
+    outcomes: "list[Outcome]", needed: Sequence[_Needs], file: str, mangled: bool
+) -> Iterator[str]:
     """Yield each kernel's lines and what came of its build. A log is shown once for its images."""
     shown = set()
-    for answer, built, log in outcomes:
-        yield from _lines(answer, file, mangled)
+    for (answer, built, log), own in zip(outcomes, needed, strict=True):
+        yield from _lines(answer, own, file, mangled)
         if built:
             yield _fact("build", "succeeded")
         if (answer.images, log) not in shown:
@@ -191,7 +203,7 @@ def _fact(title: str, text: str) -> str:
     return terminal.safe(f"  {title:9}{text}")
 
 
-def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
+def _lines(answer: Resolution, needed: _Needs, file: str, mangled: bool) -> Iterator[str]:
     def label(image: Image) -> str:
         elsewhere = "" if image.origin.file == file else f" of {image.origin.file}"
         return f"image {image.index}{elsewhere}"
@@ -223,7 +235,7 @@ def _lines(answer: Resolution, file: str, mangled: bool) -> Iterator[str]:
     ]
     if required := requirements_text(answer.requirements):
         facts.append(("requires", required))
-    facts += [("needs", need_text(need)) for need in _needs(answer)]
+    facts += [("needs", need_text(need)) for need in needed]
     # Where all is well, the other images are merely not needed.
     passed_over = "unused" if answer.ok else "refused"
     facts += [(passed_over, f"{label(image)} {reason}") for image, reason in answer.rejected]

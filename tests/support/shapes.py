@@ -32,6 +32,12 @@ def _functions(count):
     return [f"f{number}" for number in range(count)]
 
 
+def _code(name="_ZTS8Atomic64"):
+    """A small SPIR-V module, whose kernel gets the name if that is of the same length."""
+    own = b"_ZTS8Atomic64"
+    return _SPIRV.replace(own, name.encode()) if len(name) == len(own) else _SPIRV
+
+
 def sycl(*kernels, imports=(), exports=(), calls=(), sets=None, **fields):
     """A SPIR-V image. `calls` has the ids of add-on pairs."""
     ties = {
@@ -40,7 +46,7 @@ def sycl(*kernels, imports=(), exports=(), calls=(), sets=None, **fields):
         ADD_ON_IMAGES: dict.fromkeys(calls, "fp64"),
     }
     sets = {name: values for name, values in ties.items() if values} | (sets or {})
-    return image(*kernels, *exports, code=_SPIRV, sets=sets, **fields)
+    return image(*kernels, *exports, code=_code(*kernels[:1]), sets=sets, **fields)
 
 
 def _pair(name, calls=()):
@@ -79,9 +85,9 @@ def _user(number, name):
     return sycl(kernel(number), sets={_VIRTUAL: {"uses-virtual-functions-set": name}})
 
 
-def _provider(name):
-    """Its code is not SPIR-V, as copies of that would define their functions twice."""
-    return image(sets={_VIRTUAL: {"virtual-functions-set": name}})
+def _provider(number):
+    sets = {_VIRTUAL: {"virtual-functions-set": f"s{number}"}}
+    return sycl(f"_ZTS8V{number:07}", sets=sets)
 
 
 def _wrapped(images):
@@ -164,10 +170,8 @@ IMAGES = {
     "chain of imports": lambda n: _chain(n, has_kernels=False),
     "chain with kernels": _chain,
     "chain that misses an import": lambda n: _chain(n, last_imports=["absent"]),
-    "virtual sets": lambda n: [
-        one for i in range(n) for one in (_user(i, f"s{i}"), _provider(f"s{i}"))
-    ],
-    "users of one virtual set": lambda n: [*(_user(i, "s") for i in range(n)), _provider("s")],
+    "virtual sets": lambda n: [one for i in range(n) for one in (_user(i, f"s{i}"), _provider(i))],
+    "users of one virtual set": lambda n: [*(_user(i, "s0") for i in range(n)), _provider(0)],
 }
 
 # What writes a file or folder, for a path and a count.
