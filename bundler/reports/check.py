@@ -36,25 +36,30 @@ def check(
     allow: str | Iterable[str] | None = None,
     libraries: Sequence[FatBinary] = (),
 ) -> Check:
-    """Check that every kernel has code for every device that it is meant for.
+    """Check that every kernel has code for every device that it is meant to run on.
 
-    A kernel is meant for every device of its kind, unless its library shows that it is
-    specialized for other GPUs. Such kernels are counted in a note.
+    A CUDA kernel is taken to be meant for every NVIDIA GPU in `devices`, and likewise for other
+    vendors. The exception is a kernel that its library shows to be specialized for other GPUs, such
+    as one built only for `sm_90a`. Those are counted in a note. For a baseline, size limits or
+    rules for single files, use `gate()`.
 
     Args:
-        fats: the opened files, folders or wheels.
-        devices: the devices, as `Device` values or by name.
-        strict: also fail on specialized kernels.
-        no_surplus: also fail on a target that no device loads.
-        native_code: also fail where only PTX, SPIR-V or IR fits.
-        allow: names or globs of the kernels that are meant for only some of the devices.
-        libraries: files that may export what `fats` import, and are not judged themselves.
+        fats: one `FatBinary` or several, as `open()` returns them.
+        devices: the devices to check for: `Device` objects or names, as `Device.each()` takes them.
+        strict: also fail on kernels that are specialized for other GPUs.
+        no_surplus: also fail if there is code for a target that none of the devices loads.
+        native_code: also fail if a device would have to compile a kernel from PTX, SPIR-V or other
+            IR.
+        allow: names or globs of the kernels that need not run on every device.
+        libraries: opened files that may export functions which `fats` import. They are not checked
+            themselves.
 
     Returns:
-        The findings, and what was judged.
+        The findings, and the number of kernels that were checked. A failed check raises no error;
+        test the result's `ok`.
 
     Raises:
-        UsageError: there is no file or no device, or a device is not known.
+        UsageError: no file or no device is given, or a device is not known.
     """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
     rules = Options(strict, native_code, [allow] if isinstance(allow, str) else list(allow or ()))

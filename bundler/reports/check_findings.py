@@ -9,10 +9,10 @@ from ..resolving.sources import Build, Builds, in_order
 
 
 class Detail(NamedTuple):
-    """One place that a finding is about.
+    """One of the places where the problem of a `Finding` occurs.
 
     Attributes:
-        file: the single file that it is in, such as a member of an archive.
+        file: the single file that has the problem, such as a member of an archive.
         cause: what is wrong there, with the numbers of the images.
         kernels: the mangled names of the kernels that fail there.
     """
@@ -23,20 +23,23 @@ class Detail(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """One reason why a check fails. A library has one for each device and kind of problem.
+    """One reason why a check fails. A library gets one for each device and kind of problem.
 
     Attributes:
-        kind: `kernel`, `unit` (only sources without kernels), `jit`, `ptx`, `surplus`, `device`,
-            `empty` or `unreadable`.
-        file: the library concerned, or the folder of files that hold one GPU's build each; "" for
-            a device that nothing has code for.
-        device: the device concerned, or "".
-        cause: what is wrong.
-        remedy: what would mend it, or "".
-        kernels: the mangled names of the kernels that fail for this cause.
+        kind: `kernel` if kernels do not run; `unit` if a source file without kernels has no code
+            for the device; `jit` if only IR fits where native code is required; `ptx` if the PTX
+            that `+PTX` asks for is missing; `surplus` for code that no device loads; `device` if no
+            file has code for a device; `empty` for a package without device code; `unreadable` for
+            code that cannot be read; `size` if a size limit is exceeded.
+        file: the library that has the problem, or the folder if there is a file for each GPU. It is
+            "" if `kind` is `device`.
+        device: the name of the device; "" if the problem is not about one.
+        cause: what is wrong, in words.
+        remedy: what would fix it; "" if offbin has no advice.
+        kernels: the mangled names of the kernels that fail for this reason.
         details: each container or image that has the problem.
-        problem: the kind of problem as a word that stays the same between builds, such as
-            `no-code` or `lacks-aspect`; "" where `kind` says all.
+        problem: a stable word for scripts to test, such as `no-code` or `lacks-aspect`; "" if there
+            is nothing to add to `kind`.
     """
 
     kind: str
@@ -50,12 +53,12 @@ class Finding(NamedTuple):
 
 
 class Check(NamedTuple):
-    """The result of `check`.
+    """The result of `check()`.
 
     Attributes:
-        findings: why it fails; none if it passes.
-        judged: the number of kernels that were judged, by the name of the device.
-        notes: what was not judged, or only in part.
+        findings: the reasons why the check fails. Empty if it passes.
+        judged: the number of kernels that were checked, by device name.
+        notes: sentences that say what was not checked, or only in part.
     """
 
     findings: tuple[Finding, ...]

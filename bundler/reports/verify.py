@@ -35,13 +35,13 @@ _BLOCKING_FAULTS = ("structure", "hash", "properties")
 
 
 class Fault(NamedTuple):
-    """One thing that is wrong with a file.
+    """One thing that `verify()` found wrong with a file.
 
     Attributes:
-        kind: `structure`, `hash`, `symbols`, `properties`, `constants`, `add-ons`, `imports`,
-            `undefined`, `clash`, `link` or `abi`; `unread` for code that cannot be opened;
-            `empty` if there is none.
-        message: the place and the cause.
+        kind: the test that failed: `structure`, `hash`, `symbols`, `properties`, `constants`,
+            `add-ons`, `imports`, `undefined`, `clash`, `link` or `abi`. It is `unread` for code
+            that offbin cannot read, and `empty` for a file without device code.
+        message: where the fault is and what is wrong, in one line.
     """
 
     kind: str
@@ -49,11 +49,11 @@ class Fault(NamedTuple):
 
 
 class Verification(NamedTuple):
-    """The result of `verify`.
+    """The result of `verify()`.
 
     Attributes:
-        faults: what is wrong; none if the file is sound.
-        notes: what only the file's libraries or a driver could settle.
+        faults: what is wrong with the file. Empty if it is sound.
+        notes: possible faults that cannot be decided without the file's libraries or a driver.
         images: the number of images that were read.
     """
 
@@ -63,19 +63,21 @@ class Verification(NamedTuple):
 
     @property
     def ok(self) -> bool:
-        """Whether the file is sound."""
+        """Whether no fault was found."""
         return not self.faults
 
 
 def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verification:
-    """Read all of a file's device code, and check it against what its containers say.
+    """Read all of a file's device code, and check that it is intact and matches its containers.
 
     Args:
-        fat: the opened file, folder or wheel.
-        libraries: the files that it is loaded with, which may export what it imports.
+        fat: a `FatBinary`, as `open()` returns it.
+        libraries: opened files that `fat` is loaded with, which may export functions that it
+            imports.
 
     Returns:
-        The faults. Damage is one, and raises nothing; so is a file without device code.
+        The faults that were found. Damaged code is reported as a fault, not raised as an error. A
+        file without device code has a fault too.
 
     Raises:
         FormatError: a file has been overwritten since it was opened.

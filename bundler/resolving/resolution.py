@@ -13,14 +13,18 @@ from .problem import Problem
 
 
 class AddOn(NamedTuple):
-    """The choice between the two images of one add-on pair.
+    """The choice that `resolve()` made between the two images of an add-on pair.
+
+    The real image holds the code of a conditional call. The stub defines the same functions as
+    empty.
 
     Attributes:
-        id: the pair's id.
-        condition: what the device must satisfy for the real image.
-        real: whether the real image is taken, and not the stub; None if that is not known.
-        image: the half that is taken; None if that is not known.
-        caller: the image that names the pair.
+        id: the id by which other images refer to the pair.
+        condition: what the device must satisfy to get the real image.
+        real: True if the real image is chosen, False if the stub is, and None if it is not known
+            whether the condition holds.
+        image: the image that is chosen; None if that is not known.
+        caller: the image that calls into the pair.
     """
 
     id: str
@@ -31,10 +35,10 @@ class AddOn(NamedTuple):
 
 
 class Import(NamedTuple):
-    """A symbol that one image takes from another.
+    """A symbol that one image needs from another, and the image that supplies it.
 
     Attributes:
-        symbol: the mangled name.
+        symbol: the symbol's mangled name.
         image: the image that exports it; None if none does.
         importer: the image that needs it.
     """
@@ -45,11 +49,12 @@ class Import(NamedTuple):
 
 
 class Rejection(NamedTuple):
-    """An image that is not taken.
+    """An image that `resolve()` considered and did not choose.
 
     Attributes:
         image: the image.
-        reason: why not, as the end of a sentence that starts with the image.
+        reason: why it was not chosen. The text continues a sentence that starts with the image, as
+            in "is for spir64; the device loads nvptx64".
     """
 
     image: Image
@@ -57,12 +62,12 @@ class Rejection(NamedTuple):
 
 
 class StockRuntime(NamedTuple):
-    """What DPC++'s own runtime does, where it fails or chooses otherwise.
+    """What the unmodified DPC++ runtime would do with a kernel, if it fails or chooses otherwise.
 
     Attributes:
-        ok: whether it runs the kernel.
-        image: the main image that it takes, if any.
-        note: what it does, as the end of a sentence that starts with the runtime.
+        ok: whether that runtime runs the kernel.
+        image: the main image that it chooses, if any.
+        note: what it does. The text continues a sentence that starts with "the stock runtime".
     """
 
     ok: bool
@@ -72,25 +77,31 @@ class StockRuntime(NamedTuple):
 
 @dataclass(frozen=True)
 class Resolution:
-    """What loads for one kernel on one device.
+    """The result of `resolve()`: whether a kernel runs on a device, and with which images.
+
+    Test `ok` first. If it is true, `load()` and `link()` take this object. If it is false,
+    `problems` and `remedies` say why and what to do.
 
     Attributes:
-        kernel: the mangled name.
-        device: the device.
-        main: the image that holds the kernel; None if none fits.
-        images: all that must be linked, the main image first.
-        add_ons: the choice for each add-on pair.
-        imports: where each imported symbol comes from.
-        requirements: the union of those of `images`.
-        constants: the boolean constants that stand for the device, by image and SpecId.
-        rejected: the images that were considered and not taken.
-        causes: why it does not run; `problems` has the same as sentences.
-        unknowns: what could not be checked.
-        warnings: what may surprise, though it runs.
-        stock_runtime: what DPC++'s own runtime does, if that differs.
-        remedies: what would make it run.
-        is_rebuilt: whether the driver compiles the IR inside a native image, as none of it fits.
-        search_path: the files that were searched, for a later look-up of exported functions.
+        kernel: the kernel's mangled name.
+        device: the device that was asked about.
+        main: the chosen image that holds the kernel; None if none fits the device.
+        images: all the images that must be linked together, with `main` first.
+        add_ons: the choice between real image and stub, for each add-on pair.
+        imports: the image that supplies each imported symbol.
+        requirements: what `images` together require of the device.
+        constants: the values of the boolean specialization constants by which the code tests the
+            device, by image and then by SpecId. A value is None if it is not known.
+        rejected: the images that were considered and not chosen, with the reasons.
+        causes: the reasons why the kernel does not run, for code to test.
+        unknowns: sentences that say what could not be checked.
+        warnings: sentences about what may surprise you, even if the kernel runs.
+        stock_runtime: what the unmodified DPC++ runtime would do, if it fails or chooses otherwise;
+            else None.
+        remedies: sentences that say what would make the kernel run.
+        is_rebuilt: whether the driver must compile the IR inside a native image, because none of
+            that image's machine code fits the device.
+        search_path: for offbin's own use: the files that were searched.
     """
 
     kernel: str
@@ -112,12 +123,12 @@ class Resolution:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        """Why it does not run, as sentences."""
+        """The `causes` as sentences."""
         return tuple(map(str, self.causes))
 
     @property
     def ok(self) -> bool | None:
-        """Whether the kernel runs; None if that hangs on something in `unknowns`."""
+        """True if the kernel runs, False if not, and None if that depends on the `unknowns`."""
         if self.causes:
             return False
         return None if self.unknowns else True

@@ -31,21 +31,28 @@ def resolve(
     libraries: Sequence[FatBinary] = (),
     runtimes: Mapping[str, str] | None = None,
 ) -> Resolution:
-    """Work out what loads for one kernel on a device, and why the rest does not.
+    """Work out whether one kernel runs on a device, and which images it loads there.
+
+    The answer comes from the runtime's rules and the device's description, so the device need not
+    be present.
 
     Args:
-        fat: the file that holds the kernel.
-        device: a `Device`, or a name that `Device.named` takes.
-        kernel: a name, plain last name or glob for exactly one kernel. None if there is only one.
-        libraries: the files that `fat` is loaded with, in link order.
-        runtimes: the oldest driver or runtime that must load it, such as `{"cuda": "12.8"}`.
+        fat: the file that holds the kernel, as `open()` returns it.
+        device: a `Device`, or a name such as `pvc`, `sm_90` or `host`. See `Device.named()`.
+        kernel: a name, as `select()` takes it, that matches exactly one kernel. It may be left out
+            if the file has only one.
+        libraries: opened files that `fat` is loaded with, in link order. Imported functions are
+            looked up in them.
+        runtimes: the oldest driver or runtime that must load the file, such as `{"cuda": "12.8"}`.
+            Code that needs a later one is rejected.
 
     Returns:
-        The images to link, or the reasons why the kernel does not run.
+        The images to link, or the reasons why the kernel does not run. A kernel that does not run
+        raises no error; test the result's `ok`.
 
     Raises:
-        UsageError: `kernel` names no kernel or several, or the device is not known.
-        FormatError: an add-on pair lacks a half, or the file is damaged.
+        UsageError: `kernel` matches no kernel or several, or the device is not known.
+        FormatError: the file is damaged, or an add-on pair lacks one of its two images.
     """
     files = SearchPath(fat, libraries)
     names = _kernels(fat, files, kernel)
@@ -64,21 +71,24 @@ def resolve_all(
     libraries: Sequence[FatBinary] = (),
     runtimes: Mapping[str, str] | None = None,
 ) -> list[Resolution]:
-    """Work out what loads for each of several kernels on a device.
+    """Do what `resolve()` does for every kernel of a file, or for each that matches.
 
     Args:
-        fat: the file that holds the kernels.
-        device: a `Device`, or a name that `Device.named` takes.
-        kernel: names, plain last names or globs. None for all kernels.
-        libraries: the files that `fat` is loaded with, in link order.
-        runtimes: the oldest driver or runtime that must load it, such as `{"cuda": "12.8"}`.
+        fat: the file that holds the kernels, as `open()` returns it.
+        device: a `Device`, or a name such as `pvc`, `sm_90` or `host`. See `Device.named()`.
+        kernel: resolve only the kernels that match: one name or several, each as `select()` takes
+            it.
+        libraries: opened files that `fat` is loaded with, in link order. Imported functions are
+            looked up in them.
+        runtimes: the oldest driver or runtime that must load the file, such as `{"cuda": "12.8"}`.
+            Code that needs a later one is rejected.
 
     Returns:
-        One `Resolution` for each kernel, in order of mangled name.
+        A result for each kernel, sorted by mangled name.
 
     Raises:
-        UsageError: one of `kernel` matches nothing, or the device is not known.
-        FormatError: an add-on pair lacks a half, or the file is damaged.
+        UsageError: one of the names in `kernel` matches nothing, or the device is not known.
+        FormatError: the file is damaged, or an add-on pair lacks one of its two images.
     """
     files, device = SearchPath(fat, libraries), Device.of(device).with_runtimes(runtimes)
     patterns: Sequence[str | None] = any_of(kernel, "kernel")

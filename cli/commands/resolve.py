@@ -44,7 +44,12 @@ if TYPE_CHECKING:
     from ...bundler.runtime.trial import Outcome
 
 Build = Annotated[
-    bool, typer.Option("--build", help="On a live device, also build the images. Nothing is run.")
+    bool,
+    typer.Option(
+        "--build",
+        help="Also build the images, to see whether the driver accepts them. D must be a device "
+        "of this machine. Nothing is run.",
+    ),
 ]
 _Needs = tuple[needs.Need, ...]
 _VERDICTS = {
@@ -66,10 +71,10 @@ def command(
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
-    """Say what loads for each kernel on a device, and why the rest does not.
+    """Show which images each kernel loads on a device, or why it does not run.
 
-    Exits with 1 unless every kernel is known to run. --image and --target choose the kernels to
-    ask about; all images still compete for them.
+    The exit status is 1 unless every kernel is known to run. --image and --target only choose which
+    kernels to ask about; every image in the file is still considered for them.
 
     Example: offbin resolve app --device intel_gpu_pvc --kernel Saxpy
     """
