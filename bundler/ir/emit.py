@@ -75,8 +75,9 @@ class Emitter:
             return self._printer.text(entities, "", lists)
         if self._uses_back_end:
             return self._printer.text(_with_built_ins(entities))
-        text = self._printer.text(entities, self._disguise, lists)
-        return type_names.renumbered(text) if self._stable else text
+        if self._stable:  # the code must set the numbers, as the order of nodes is the module's
+            return type_names.renumbered(self._printer.text(entities, self._disguise, lists))
+        return self._printer.text(entities, self._disguise, lists, nodes_first=True)
 
     def encode(self, text: str) -> bytes:
         """Return the code of a part, given what `text` returned for it."""

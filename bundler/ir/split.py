@@ -12,6 +12,7 @@ from ..model.abi import checked_abi
 from ..model.image import Image, Origin
 from ..model.names import short_name, some_names
 from ..model.payload import Payload
+from ..system.collector import collecting_rarely
 from ..system.files import StrPath
 from ..system.isolate import in_batches
 from ..targets.device import Device
@@ -55,6 +56,7 @@ class _Made(NamedTuple):
     undefined: list[str]
 
 
+@collecting_rarely
 def split(
     ir: inputs.IrInput | Iterable[inputs.IrInput],
     by: str | groups.Grouping = "source",

@@ -123,10 +123,12 @@ class Printer:
         entities: Mapping[str, Global],
         hide: str = "",
         more: Mapping[str, Sequence[str]] | None = None,
+        nodes_first: bool = False,
     ) -> str:
         """Return the text of a module with these entities, and all that they refer to.
 
         With `hide`, intrinsics take that prefix; see `dialect`. `more` has new named metadata.
+        With `nodes_first`, metadata comes before the code, an order that LLVM parses faster.
         """
         module = self._module
         ordered = sorted(entities.values(), key=_ORDER)
@@ -159,9 +161,7 @@ class Printer:
             )
         newer = [*sorted(self._basic_types & reached.keys()), *units]
         types = sorted(self._type_order.keys() & reached.keys(), key=self._type_order.__getitem__)
-        lines = [
-            *module.header,
-            *map(module.types.__getitem__, types),
+        code = [
             *[module.comdats[key] for key in sorted(module.comdats.keys() & used)],
             *[
                 dialect.hide(entity.text, hide) if isinstance(entity, Function) else entity.text
@@ -170,11 +170,10 @@ class Printer:
             *[module.groups[key] for key in sorted(module.groups.keys() & used)],
             *([dialect.list_newer_records(newer)] if hide and newer else []),
             *[f"!{name} = !{{{', '.join(listed)}}}" for name, listed in lists.items()],
-            *node_lines,
-            *self._unit_lines(units, used, extra),
-            *extra.lines,
         ]
-        return "\n".join([*lines, ""])
+        metadata = [*node_lines, *self._unit_lines(units, used, extra), *extra.lines]
+        body = metadata + code if nodes_first else code + metadata
+        return "\n".join([*module.header, *map(module.types.__getitem__, types), *body, ""])
 
     def _unit_lines(self, units: list[str], used: set[str], extra: "_NewNodes") -> Iterator[str]:
         for unit in units:

@@ -2,6 +2,7 @@
 
 import pytest
 
+import offbin
 from support.conditional import CPU, action, call, kernel, program, reached, reals, split, when
 from support.ir import defined, parse
 
@@ -63,6 +64,7 @@ def test_action_may_have_an_odd_name(name):
         "call void @llvm.lifetime.start.p0(ptr %x)",
         " nocreateundeforpoison, target_mem0: none",
         "@llvm.trap llvm$ \\5C",
+        "declare void @llvm.masked.load",
     ],
 )
 def test_strings_are_neither_followed_nor_changed(text, emit):
@@ -100,3 +102,20 @@ def test_byte_order_mark_and_line_ends_do_not_matter(mark, ending):
     ir = program("; a comment", kernel("k", call("f")), action("f")).rstrip()
     (image,) = split(mark + ir.replace(b"\n", ending))
     assert defined(parse(image).functions) == ["f", "k"]
+
+
+def test_masked_access_is_refused_as_llvm_21_could_not_read_it():
+    ir = program(
+        "declare <2 x i32> @llvm.masked.load.v2i32.p0(ptr, <2 x i1>, <2 x i32>)",
+        kernel("k"),
+    )
+    with pytest.raises(offbin.UnsupportedError, match=r"uses llvm\.masked\.load, which cannot"):
+        split(ir)
+
+
+def test_large_and_small_parts_of_one_batch_each_get_their_own_code():
+    sizes = {f"k{number:02}": (1 << 20) + 1 if number in (4, 9) else 1 for number in range(32)}
+    kernels = (kernel(name, attributes=f'"note"="{"x" * size}"') for name, size in sizes.items())
+    images = split(program(*kernels), "kernel", emit="text")
+    found = [(list(image.symbols), defined(parse(image).functions)) for image in images]
+    assert found == [([name], [name]) for name in reversed(sizes)]
