@@ -12,6 +12,7 @@ def make_images(folder, count, size, kernels=10):
     """Each image has 20 properties, 15 of them with names of its own."""
     generator = random.Random(1)
     block = (FIXTURES / "sycl/postlink/f_4.spv").read_bytes()
+    in_code = offbin.Payload(block).kernels()
 
     def image(number):
         names = [f"_ZTSN5bench6KernelILi{number}ELi{k}EEE" for k in range(kernels)]
@@ -28,7 +29,7 @@ def make_images(folder, count, size, kernels=10):
         noise = generator.randbytes(size // 3)
         payload = (block + noise + block * (size // len(block)))[:size]
         # `wrap` reads each image's kernels only as long as the lists name them all.
-        listed = [*names, "_ZTS4Spec"] if number == 0 else names
+        listed = [*names, *in_code] if number == 0 else names
         return offbin.Image(offbin.Payload(payload), "spir64", listed, offbin.PropertySets(sets))
 
     offbin.extract(map(image, range(count)), folder)
