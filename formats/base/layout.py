@@ -45,6 +45,7 @@ class RawLayout:
         # Positional and unchecked, for callers in a hot loop that have checked the size.
         self.pack = self._struct.pack
         self.pack_into = self._struct.pack_into
+        self.iter_unpack = self._struct.iter_unpack
         self.unpack_from = self._struct.unpack_from
 
     def count(self, size: int) -> int:
@@ -55,7 +56,7 @@ class RawLayout:
 
     def column(self, data: Region, name: str, unsigned: bool = False) -> Sequence[int]:
         """Return one integer field of every record of a table, without decoding the others."""
-        self.count(len(data))
+        self.count(data.size)
         code: Any = self._codes[name].upper() if unsigned else self._codes[name]
         width = struct.calcsize(code)
         return data.view().cast(code)[self.offsets[name] // width :: self.size // width]

@@ -9,7 +9,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from construct import Int64ul, Struct
 
@@ -47,11 +47,11 @@ class Memory:
 
         That function runs at most once, when the first record is read.
         """
-        self._mappings = sorted((m for m in mappings if m.data), key=lambda m: m.address)
+        # An empty part comes first, so that every address has a part at or below it.
+        loaded = [Mapping(0, Region(b"")), *(mapping for mapping in mappings if mapping.data)]
+        self._mappings = sorted(loaded, key=lambda mapping: mapping.address)
         self._addresses = [mapping.address for mapping in self._mappings]
         self._read_pages = read_pages
-        # Names come by the thousand from one place, and so do tables and values.
-        self._last_strings = self._last_region = Mapping(0, Region(b""))
         self._strings: dict[int, str] = {}  # the names of sets and properties recur in each image
         size = sum(len(mapping.data) for mapping in self._mappings)
         self._spend = limits.sharing(size, "its tables, strings and payloads").spend
@@ -67,7 +67,7 @@ class Memory:
     def _stored_page(self, number: int) -> bytearray:
         """Return a copy of a page up to its last stored byte, with zeros between loaded parts."""
         begin, page = number * PAGE, bytearray()
-        first = max(bisect_right(self._addresses, begin) - 1, 0)
+        first = bisect_right(self._addresses, begin) - 1
         last = bisect_right(self._addresses, begin + PAGE - 1)
         for base, data in self._mappings[first:last]:
             start, end = max(base, begin), min(base + data.size, begin + PAGE)
@@ -79,54 +79,70 @@ class Memory:
         self._spend(len(page))
         return page
 
-    def _find(self, address: int, size: int) -> Mapping | None:
-        index = bisect_right(self._addresses, address) - 1
-        if index < 0 or size < 0:
-            return None
-        mapping = self._mappings[index]
-        return mapping if address + size <= mapping.address + mapping.data.size else None
-
     def holds(self, address: int, size: int) -> bool:
         """Tell whether these bytes lie within one loaded part. Address 0 never does."""
-        return address != 0 and self._find(address, size) is not None
+        try:
+            return bool(self._locate(address, size, "it"))
+        except FormatError:
+            return False
 
-    def _require(self, address: int, size: int, what: str) -> Mapping:
-        mapping = self._find(address, size)
-        if mapping is None or address == 0:
-            raise FormatError(f"{what} at address {address:#x} ({size} bytes) is outside the file")
-        return mapping
+    def _locate(self, address: int, size: int, what: str) -> tuple[Region, int]:
+        """Return the loaded part that `holds` these bytes, and their offset in it."""
+        base, data = self._mappings[bisect_right(self._addresses, address) - 1]
+        if address > 0 and 0 <= size <= base + data.size - address:
+            return data, address - base
+        raise FormatError(f"{what} at address {address:#x} ({size} bytes) is outside the file")
 
     def region(self, address: int, size: int, what: str) -> Region:
         """Return the bytes at an address as they are stored, with no relocation applied."""
         if size == 0:
             return Region(b"")
-        base, data = self._last_region
-        if not (address and size > 0 and 0 <= address - base <= data.size - size):
-            base, data = self._last_region = self._require(address, size, what)
+        data, offset = self._locate(address, size, what)
         self._spend(size)
-        return Region(data.buffer, data.start + address - base, size)
+        return Region(data.buffer, data.start + offset, size)
 
     def string(self, address: int, what: str) -> str:
         """Return the NUL-terminated string at an address."""
         text = self._strings.get(address)
         if text is None:
-            base, data = self._last_strings
-            if not 0 <= address - base < data.size or address == 0:
-                base, data = self._last_strings = self._require(address, 1, what)
+            data, offset = self._locate(address, 1, what)
             if len(self._strings) >= _KEPT_STRINGS:
                 self._strings.clear()
-            text = self._strings[address] = data.string(address - base, what)
+            text = self._strings[address] = data.string(offset, what)
         self._spend(len(text))
         return text
 
     def table(self, layout: Layout[Record], begin: int, end: int) -> list[Record]:
         """Return the records from `begin` up to `end`, with their pointers relocated."""
+        return layout.parse_table(self._table(layout, begin, end))
+
+    def rows(self, layout: RawLayout, begin: int, end: int) -> Iterator[tuple[Any, ...]]:
+        """Return what `table` does as plain tuples, which are quicker where tables are many."""
+        return layout.iter_unpack(self._table(layout, begin, end))
+
+    def _table(self, layout: RawLayout, begin: int, end: int) -> bytes | bytearray:
         if begin == end:
-            return []
-        layout.count(end - begin)
-        # Every lazy reading starts at a table, whose view checks that the file is unchanged.
-        stored = self.region(begin, end - begin, layout.name).view()
-        return layout.parse_table(_overlaid(self._pages, begin, stored))
+            return b""
+        size = end - begin
+        layout.count(size)
+        data, offset = self._locate(begin, size, layout.name)
+        self._spend(size)
+        data.check()  # every lazy reading starts at a table, so this serves them all
+        table = self._within_page(begin, size, data, offset)
+        if len(table) < size:
+            table = bytearray(table)
+            while (done := len(table)) < size:
+                table += self._within_page(begin + done, size - done, data, offset + done)
+        return table
+
+    def _within_page(self, address: int, size: int, data: Region, offset: int) -> bytes | bytearray:
+        """Return as much as one page has of the relocated bytes. They are `data` at `offset`."""
+        start, page = address % PAGE, self._pages.get(address >> _PAGE_BITS)
+        if page is None:
+            return data.slice(offset, min(size, PAGE - start), "page").read()
+        if start >= len(page):
+            raise FormatError(f"the loaded parts overlap at address {address:#x}")
+        return page[start : start + size]
 
     def record(self, layout: Layout[Record], address: int) -> Record:
         """Return the record at an address, with its pointers relocated."""
@@ -155,23 +171,6 @@ def _relocate(
                 if offset < len(pages[number]):
                     pages[number][offset] = byte
     return pages
-
-
-def _overlaid(pages: Pages, address: int, stored: memoryview) -> bytearray | memoryview:
-    """Return the bytes that are stored for an address, as they are after relocation."""
-    number, offset = divmod(address, PAGE)
-    size = len(stored)
-    if offset + size <= PAGE:
-        page = pages.get(number)
-        if page is None:
-            return stored
-        if offset + size > len(page):
-            raise FormatError(f"the loaded parts overlap at address {address:#x}")
-        return page[offset : offset + size]
-    result = bytearray(_overlaid(pages, address, stored[: PAGE - offset]))
-    for start in range(PAGE - offset, size, PAGE):
-        result += _overlaid(pages, address + start, stored[start : start + PAGE])
-    return result
 
 
 def search(pattern: re.Pattern[bytes], areas: Iterable[Mapping]) -> Iterator[tuple[int, Region]]:

@@ -1,8 +1,10 @@
 """Finding descriptors in a program's memory, and reading their images (detail/compiler.hpp)."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from ..base.errors import FormatError, UnsupportedError, within
 from ..base.layout import Layout
@@ -11,6 +13,8 @@ from ..base.region import Region
 from . import structs as sycl
 from .properties import ByteArray, CString, Value
 from .structs import ImageRecord
+
+_mark_of, _LONG_ENTRY_MARK = attrgetter(*sycl.LONG_ENTRY_MARK), tuple(sycl.LONG_ENTRY_MARK.values())
 
 
 class Descriptor(NamedTuple):
@@ -90,21 +94,26 @@ def manifest(memory: Memory, image: ImageRecord) -> bytes:
 
 def entry_names(memory: Memory, image: ImageRecord) -> list[str]:
     """Return the names in an image's table of entries, which has either layout."""
-    from ..offload.entries import LONG_ENTRY, SHORT_ENTRY, LongEntry, ShortEntry
-
     begin, end = image.EntriesBegin, image.EntriesEnd
-    layout: Layout[ShortEntry | LongEntry] = SHORT_ENTRY
-    if end - begin >= LONG_ENTRY.size:
-        first = memory.record(LONG_ENTRY, begin)
-        if all(getattr(first, name) == value for name, value in sycl.LONG_ENTRY_MARK.items()):
-            layout = LONG_ENTRY
+    layout, long = _entry_layouts()
+    if end - begin >= long.size:
+        first = memory.record(long, begin)
+        if _mark_of(first) == _LONG_ENTRY_MARK:
+            layout = long
     return [memory.string(entry.name, "entry name") for entry in memory.table(layout, begin, end)]
+
+
+@cache
+def _entry_layouts() -> tuple[Layout[Any], Layout[Any]]:
+    from ..offload.entries import LONG_ENTRY, SHORT_ENTRY  # a listing reads no entries
+
+    return SHORT_ENTRY, LONG_ENTRY
 
 
 def property_sets(memory: Memory, image: ImageRecord) -> dict[str, Callable[[], dict[str, Value]]]:
     """Return a function that reads each set, by the set's name. Most jobs need one or two sets."""
     sets: dict[str, Callable[[], dict[str, Value]]] = {}
-    table = memory.table(sycl.PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
+    table = memory.rows(sycl.PROPERTY_SET, image.PropertySetsBegin, image.PropertySetsEnd)
     for name_address, begin, end in table:
         name = memory.string(name_address, "property set name")
         if name in sets:
@@ -123,13 +132,12 @@ class _StoredSet:
 
     def __call__(self) -> dict[str, Value]:
         memory = self._memory
-        records = memory.table(sycl.PROPERTY, self._begin, self._end)
-        values = {
-            memory.string(name, "property name"): _value(memory, address, kind, size)
-            for name, address, kind, size in records
-        }
-        if len(values) != len(records):
-            raise FormatError("a property occurs twice")
+        values: dict[str, Value] = {}
+        for at, address, kind, size in memory.rows(sycl.PROPERTY, self._begin, self._end):
+            name = memory.string(at, "property name")
+            if name in values:
+                raise FormatError("a property occurs twice")
+            values[name] = _value(memory, address, kind, size)
         return values
 
 
