@@ -1,5 +1,6 @@
 """Input files: mapped, read whole, or left on disk until they are copied."""
 
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -82,8 +83,22 @@ class WholeFile:
         return self.size
 
     def head(self, size: int) -> bytes:
-        """Return the first `size` bytes, at most `HEAD_SIZE`, without opening the file again."""
-        return self._head[:size]
+        """Return the first `size` bytes. Up to `HEAD_SIZE`, the file is not opened again."""
+        if size <= HEAD_SIZE or self.size <= HEAD_SIZE:
+            return self._head[:size]
+        head = bytearray(min(size, self.size))
+        self.read_into(memoryview(head))
+        return bytes(head)
+
+    def read_into(self, buffer: memoryview) -> None:
+        """Fill `buffer` from the file's start, or raise a `FormatError` if the file has changed."""
+        with self.stamp.reopened() as descriptor:
+            file = io.FileIO(descriptor, closefd=False)
+            while buffer:
+                if not (count := file.readinto(buffer)):
+                    raise changed(self.path)
+                buffer = buffer[count:]
+            self.stamp.check(descriptor)
 
     def read(self) -> bytes:
         """Return all the bytes."""

@@ -47,7 +47,10 @@ class Stamp:
 
     def check(self, descriptor: int) -> None:
         """Raise a `FormatError` if the open file has been written to."""
-        old, new = self._status, os.fstat(descriptor)
+        self._compare(os.fstat(descriptor))
+
+    def _compare(self, new: os.stat_result) -> None:
+        old = self._status
         if new.st_ctime_ns == old.st_ctime_ns and new.st_size == old.st_size:
             return
         same_times = (new.st_size, new.st_mtime_ns) == (old.st_size, old.st_mtime_ns)
@@ -78,9 +81,10 @@ class Stamp:
         except (FileNotFoundError, NotADirectoryError):
             raise changed(self.path) from None
         try:
-            if not os.path.samestat(os.fstat(descriptor), self._status):
+            status = os.fstat(descriptor)
+            if not os.path.samestat(status, self._status):
                 raise changed(self.path)
-            self.check(descriptor)
+            self._compare(status)
             yield descriptor
         finally:
             os.close(descriptor)

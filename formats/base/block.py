@@ -1,7 +1,7 @@
 """The content of an output section while it is built: pieces, and the pointers in them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress, repeat
+from itertools import accumulate, compress, repeat
 from operator import is_not
 
 from .layout import RawLayout
@@ -28,6 +28,12 @@ class Block:
         self.pieces.append(piece)
         self.size = start + len(piece)
         return start
+
+    def add_each(self, parts: Sequence[bytes]) -> list[int]:
+        """Append each of many small parts on a word boundary, and return their offsets."""
+        padded = [part + bytes(-len(part) % WORD) for part in parts[:-1]]
+        start = self.add(b"".join([*padded, *parts[-1:]])) if parts else 0
+        return list(accumulate(map(len, padded), initial=start))[: len(parts)]
 
     def add_table(
         self,

@@ -52,15 +52,15 @@ _LOCAL_VARIABLE = rb"(?s)\x3b\0[\x04\x05]\0.{8}\x04\0\0\0"  # OpVariable, two id
 
 
 def instructions(
-    module: Region, only: Container[int] | None = None
+    module: Region, only: Container[int] | None = None, skip: Container[int] = ()
 ) -> Iterator[tuple[int, Region]]:
     """Yield each instruction's opcode and operands, up to the end or to the next module.
 
-    With `only`, other opcodes are checked and skipped, at a tenth of the cost.
+    Opcodes that are not in `only`, or are in `skip`, are only checked, at a tenth of the cost.
     """
     module.slice(0, HEADER.size, HEADER.name)  # raises if the header is cut short
     words = module.slice(0, len(module) - len(module) % _WORD, "SPIR-V")
-    opcodes, counts = (INSTRUCTION.column(words, field) for field in INSTRUCTION.offsets)
+    opcodes, counts = INSTRUCTION.column(words, "opcode"), INSTRUCTION.column(words, "word_count")
     at, end = HEADER.size // _WORD, len(counts)
     while at < end:
         opcode, count = opcodes[at], counts[at]
@@ -68,7 +68,7 @@ def instructions(
             return
         if not count:
             raise FormatError(f"SPIR-V instruction at {at * _WORD:#x} has no length")
-        if only is None or opcode in only or at + count > end:
+        if (opcode not in skip if only is None else opcode in only) or at + count > end:
             yield opcode, module.slice((at + 1) * _WORD, (count - 1) * _WORD, INSTRUCTION.name)
         at += count
     if len(words) < len(module):
@@ -82,13 +82,26 @@ def size(data: Region) -> int:
 
 def kernels(module: Region) -> list[str]:
     """Return the names of the entry points. Only the start of the module is read."""
-    names = []
-    for opcode, operands in instructions(module):
-        if opcode == OP_ENTRY_POINT:
-            names.append(operands.string(ENTRY_POINT.size, "SPIR-V entry point name"))
-        elif opcode not in _PREAMBLE:
-            break
-    return names
+    return _entry_points(module)[0]
+
+
+def kernels_by_start(start: bytes) -> list[str] | None:
+    """Return the `kernels` of the module that starts so, or None if that takes more of it."""
+    try:
+        names, are_all = _entry_points(Region(start))
+    except FormatError:
+        return None
+    return names if are_all else None
+
+
+def _entry_points(module: Region) -> tuple[list[str], bool]:
+    """Return the names of the entry points, and whether another instruction follows them."""
+    names: list[str] = []
+    for opcode, operands in instructions(module, skip=_PREAMBLE):
+        if opcode != OP_ENTRY_POINT:
+            return names, True
+        names.append(operands.string(ENTRY_POINT.size, "SPIR-V entry point name"))
+    return names, False
 
 
 def is_opencl_library(module: Region) -> bool:

@@ -139,11 +139,9 @@ def _add_entries(tables: Block, constants: Block, images: list[DeviceImage]) -> 
 def _add_property_sets(tables: Block, constants: Block, images: list[DeviceImage]) -> _Ranges:
     sets = [values for image in images for values in image.properties.values()]
     values = [value for one in sets for value in one.values()]
-    records = {value: _add_value(constants, value) for value in dict.fromkeys(values)}
-    columns = list(zip(*map(records.__getitem__, values), strict=True))
-    types, addresses, sizes = columns or ((), (), ())
+    types, addresses, sizes = _add_values(constants, values)
     keys = _add_strings(constants, list(chain.from_iterable(sets)))
-    pointers = {"Name": keys, "ValAddr": (CONSTANTS, addresses)}
+    pointers = {"Name": keys, "ValAddr": addresses}
     start = tables.add_table(sycl.PROPERTY, len(values), pointers, Type=types, ValSize=sizes)
 
     begins, ends = _ranges(start, sycl.PROPERTY, map(len, sets))
@@ -156,10 +154,20 @@ def _add_property_sets(tables: Block, constants: Block, images: list[DeviceImage
     return _ranges(start, sycl.PROPERTY_SET, [len(image.properties) for image in images])
 
 
-def _add_value(constants: Block, value: Value) -> tuple[int, int | None, int]:
-    """Store a property's bytes, if it has any, and return its Type, ValAddr and ValSize."""
-    kind, stored, size = stored_value(value)
-    return kind, None if stored is None else constants.add(stored), size
+def _add_values(
+    constants: Block, values: list[Value]
+) -> tuple[Iterable[int], tuple[str, Sequence[int | None]], Iterable[int]]:
+    """Store each distinct value once, and return the columns Type, ValAddr and ValSize."""
+    numbers: dict[Value, int] = {}
+    order = [numbers.setdefault(value, len(numbers)) for value in values]
+    types, contents, sizes = list(zip(*map(stored_value, numbers), strict=True)) or ((), (), ())
+    offsets = iter(constants.add_each([stored for stored in contents if stored is not None]))
+    addresses = [None if stored is None else next(offsets) for stored in contents]
+    return (
+        map(types.__getitem__, order),
+        (CONSTANTS, list(map(addresses.__getitem__, order))),
+        map(sizes.__getitem__, order),
+    )
 
 
 def stored_value(value: Value) -> tuple[int, bytes | None, int]:

@@ -63,7 +63,7 @@ class ByteArray(NamedTuple):
             raise FormatError(
                 f"a byte array claims {bits} bits but has {len(stored) - _HEAD} bytes"
             )
-        return cls(stored[_HEAD:end], bits)
+        return tuple.__new__(cls, (stored[_HEAD:end], bits))  # at half the cost of `cls`
 
     def build(self) -> bytes:
         """Write the array in its stored form.
@@ -139,10 +139,8 @@ def _parse_line(line: str) -> tuple[str, Value] | str | None:
         return _set_name(bare[1:-1])
     # A registered name such as `f<operator==>` may hold "=" itself.
     head, bar, digits = line.rpartition("|")
-    if head.endswith("=2"):
-        return head[:-2], ByteArray.parse(decode_base64(digits.rstrip()))
-    if head.endswith("=1"):
-        return head[:-2], parse_uint(digits.rstrip(), 32)
+    if head[-2:] in ("=1", "=2"):
+        return head[:-2], _stored_value(head[-1], digits.rstrip())
     key, equals, value = line.rpartition("=")
     if not equals or (bar and "=" in key):
         raise FormatError(f"expected [set name] or key=value, found {bare[:60]!r}")
@@ -163,7 +161,11 @@ def _set_name(name: str) -> str:
 
 def parse_value(value: str) -> Value:
     """Return the value that `1|number` or `2|base64` stands for."""
-    kind, digits = value[0], value[2:]
+    return _stored_value(value[0], value[2:])
+
+
+@lru_cache(maxsize=1024)  # and the other lines, which name a kernel, share their values
+def _stored_value(kind: str, digits: str) -> Value:
     if kind == "2":
         return ByteArray.parse(decode_base64(digits))
     if kind == "1":
@@ -183,18 +185,22 @@ def build(sets: Mapping[str, Mapping[str, Value]]) -> bytes:
     lines = []
     for name, values in sets.items():
         lines.append(f"[{name}]\n")
-        lines += [f"{key}={_build_value(name, key, value)}\n" for key, value in values.items()]
+        for key, value in values.items():
+            if isinstance(value, CString):
+                raise UnsupportedError(
+                    f"[{name}] {key}: a .prop file cannot hold a string property"
+                )
+            lines.append(f"{key}={_build_value(value)}\n")
     result = "".join(lines)
     if result.count("\n") != len(lines) or "\r" in result or "\0" in result:
         raise UnsupportedError("a .prop file cannot hold a name with a line break or a NUL")
     return encode_name(result)
 
 
-def _build_value(name: str, key: str, value: Value) -> str:
+@lru_cache(maxsize=1024)
+def _build_value(value: int | ByteArray | str) -> str:
     if isinstance(value, int):
         return f"1|{value:d}"
     if isinstance(value, ByteArray):
         return f"2|{encode_base64(value.build())}"
-    if isinstance(value, CString):
-        raise UnsupportedError(f"[{name}] {key}: a .prop file cannot hold a string property")
     return value

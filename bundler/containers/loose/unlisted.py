@@ -4,10 +4,12 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from ....formats.base.errors import FormatError, OffbinWarning, UnsupportedError, UsageError
-from ....formats.code import kinds
+from ....formats.code import kinds, spirv
 from ...model.image import Image
 from ...system.files import WholeFile, map_file
 from ...targets.target import Kind
+
+_STARTS = (kinds.HEAD_SIZE, 32 << 10)  # reading these is cheaper than mapping the file
 
 
 def check_symbol_lists(images: Sequence[Image]) -> None:
@@ -52,6 +54,9 @@ def _kernels_in_code(image: Image) -> list[str]:
         return []
     try:
         if isinstance(payload.stored, WholeFile) and not payload.compression:
+            for size in _STARTS if image.code_type is kinds.SPIRV else ():
+                if (names := spirv.kernels_by_start(payload.stored.head(size))) is not None:
+                    return names
             return read_kernels(map_file(payload.stored.path))  # only a little of it is needed
         return read_kernels(payload.region())
     except (FormatError, UnsupportedError):
