@@ -5,6 +5,8 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import groupby
+from typing import NamedTuple
 
 from ...formats.base.errors import FormatError, UsageError, within
 from ...formats.base.pieces import Piece
@@ -14,10 +16,19 @@ from ..containers.sycl.details import SyclRecord
 from ..model.image import Image
 from ..system.collector import collecting_rarely
 from ..system.files import StrPath, read_file
-from ..system.output import is_marked, write_folder
+from ..system.output import FileWriter, fill_folder, is_marked, write_folder
+from ..system.threads import cores
 from ..targets.target import Kind
 
 _OWN_NAME = r"\d+_\w+\.[a-z]+"
+_FORKED_FROM = 256  # images
+_MAX_WORKERS = 4  # a folder takes one new file at a time, so more would only wait
+
+
+class _Entry(NamedTuple):
+    image: Image
+    stem: str  # of the names of its files
+    descriptor: int
 
 
 @collecting_rarely
@@ -46,7 +57,21 @@ def extract(images: Iterable[Image], folder: StrPath) -> str:
     if len(set(numbers)) < len(numbers):  # they come from several files
         numbers = list(range(len(images)))
     sources = (path for image in images for path in image.sources)
-    return write_images(zip(numbers, images, strict=True), max(numbers), folder, sources)
+    numbered = zip(numbers, images, strict=True)
+    return write_images(numbered, max(numbers), folder, sources, _repay_forking(images))
+
+
+def _repay_forking(images: Sequence[Image]) -> bool:
+    """Return whether the time goes on many properties and names, which threads cannot share.
+
+    Images that are unpacked from one stream must stay together, or each process would read it.
+    """
+    return (
+        sum(image.kind == Kind.SYCL for image in images) >= _FORKED_FROM
+        and all(image.payload.lane is image.payload for image in images)
+        and hasattr(os, "fork")
+        and cores() > 1
+    )
 
 
 def rehearse(images: Iterable[Image]) -> None:
@@ -57,21 +82,52 @@ def rehearse(images: Iterable[Image]) -> None:
 
 
 def write_images(
-    numbered: Iterable[tuple[int, Image]], highest: int, folder: StrPath, inputs: Iterable[str]
+    numbered: Iterable[tuple[int, Image]],
+    highest: int,
+    folder: StrPath,
+    inputs: Iterable[str],
+    forked: bool = False,
 ) -> str:
-    """Write numbered images as they come, keeping none in memory; return the table's path."""
+    """Write numbered images, and return the table's path.
+
+    They are written as they come, and none is kept in memory, unless they are `forked`: shared out
+    among several processes.
+    """
+    runs = enumerate(groupby(numbered, lambda pair: pair[1].group))
+    entries = (
+        _Entry(image, f"{number:0{len(str(highest))}}_{_label(image.target)}", descriptor)
+        for descriptor, (_, run) in runs
+        for number, image in run
+    )
+
+    def fill(write: FileWriter) -> list[str]:
+        if forked:
+            from ..system.isolate import in_batches
+
+            job, workers = partial(_write_entries, write), min(cores(), _MAX_WORKERS)
+            rows = list(in_batches(job, list(entries), workers, "a worker"))
+        else:
+            rows = _write_entries(write, entries)
+        names = [row[column] for row in rows for column in table.FILE_COLUMNS if column in row]
+        return names + write([(table.NAME, table.build(rows))])
+
+    fill_folder(os.fspath(folder), fill, inputs, outdated=partial(_outdated, folder))
+    return os.path.join(folder, table.NAME)
+
+
+def _write_entries(write: FileWriter, entries: Iterable[_Entry]) -> list[table.Row]:
+    """Write the images' files, and return their rows of the table."""
+    rows = []
 
     def files() -> Iterator[tuple[str, Piece]]:
-        rows = table.Builder()
-        for number, image in numbered:
-            stem = f"{number:0{len(str(highest))}}_{_label(image.target)}"
+        for image, stem, descriptor in entries:
             contents = _contents(image)
-            rows.add(image, {column: stem + suffix for column, (suffix, _) in contents.items()})
+            names = {column: stem + suffix for column, (suffix, _) in contents.items()}
+            rows.append(table.row(image, names, descriptor))
             yield from ((stem + suffix, content) for suffix, content in contents.values())
-        yield table.NAME, rows.build()
 
-    write_folder(os.fspath(folder), files(), inputs, outdated=partial(_outdated, folder))
-    return os.path.join(folder, table.NAME)
+    write(files())
+    return rows
 
 
 def _outdated(folder: StrPath, new_names: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -17,11 +17,15 @@ from .mapping import changed
 from .staging import Staging, all_or_nothing, blaming
 from .threads import in_order
 
+Files = Iterable[tuple[str, Piece]]  # each one's name and content
+FileWriter = Callable[[Files], list[str]]  # returns the names
+
 _THREADED_FROM = 8 << 20
 # The nanoseconds within the millisecond of a marked file's time of modification.
 _MILLISECOND, _MARK = 1_000_000, 65_500
 _RESERVE_FROM = 1 << 20
 _LARGE = 1 << 17
+_JOINED, _JOINED_FROM = 1 << 20, 64  # bytes in one write; pieces in a file
 _EXISTING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
 _NEW = _EXISTING | os.O_CREAT | os.O_EXCL
 
@@ -83,18 +87,23 @@ def write_new(path: str, pieces: Sequence[Piece]) -> None:
     _write(path, _NEW, pieces, mode=0o600)
 
 
-def write_folder(
+def write_folder(path: str, files: Files, inputs: Iterable[str] = (), mode: int = 0o666) -> None:
+    """Make the files appear in the folder `path`, in order, once all are written."""
+    fill_folder(path, lambda write: write(files), inputs, mode)
+
+
+def fill_folder(
     path: str,
-    files: Iterable[tuple[str, Piece]],
+    fill: Callable[[FileWriter], list[str]],
     inputs: Iterable[str] = (),
-    *,
     mode: int = 0o666,
     outdated: Callable[[Sequence[str]], Sequence[str]] | None = None,
 ) -> None:
-    """Make the files appear in the folder `path`, in order, once all are written.
+    """Do what `write_folder` does, for files that `fill` writes in any number of steps.
 
-    `outdated` is given their names, and returns those of other files there, which then go. With
-    it, the new files are marked for `is_marked`.
+    `fill` is given the writer, which a forked process may use too, and returns all the names.
+    `outdated` is given those, and returns the names of other files there, which then go. With it,
+    the new files are marked for `is_marked`.
     """
     final = parent = os.path.realpath(path)
     while not os.path.exists(parent):
@@ -105,7 +114,7 @@ def write_folder(
     def stage(staging: Staging) -> None:
         folder = staging.temporary_in(parent)
         os.mkdir(folder)
-        names = _write_each(folder, files, partial(_write, mode=mode, modified=marked))
+        names = fill(partial(_write_each, folder, mode, marked))
         if parent != final:
             os.makedirs(os.path.dirname(final), exist_ok=True)
             try:
@@ -129,7 +138,7 @@ def write_folder(
 
 
 def is_marked(path: str) -> bool:
-    """Return whether `write_folder` marked this file, and nothing has written to it since.
+    """Return whether `fill_folder` marked this file, and nothing has written to it since.
 
     The mark is in the last digits of its time of modification. Unlike a checksum, that costs no
     pass over the content. A file system with coarse times loses it, which errs on the safe side.
@@ -142,9 +151,7 @@ def write_programs(folder: str, scripts: Mapping[str, bytes]) -> None:
     write_folder(folder, scripts.items(), mode=0o777)
 
 
-def _write_each(
-    folder: str, files: Iterable[tuple[str, Piece]], write: Callable[..., None]
-) -> list[str]:
+def _write_each(folder: str, mode: int, modified: int | None, files: Files) -> list[str]:
     """Write the files into `folder`, and return their names.
 
     Large files are unpacked and written on all cores, as neither step holds Python's lock.
@@ -157,13 +164,13 @@ def _write_each(
         lane = _shared_stream(content)
         stays_put = isinstance(content, Region) and isinstance(content.buffer, bytes)
         if lane is None and (isinstance(content, bytes) or stays_put or content.size < _LARGE):
-            write(path, _NEW, [content], reserve=False)
+            _write(path, _NEW, [content], False, mode, modified)
         else:
             lanes.setdefault(lane or path, []).append((path, content))
 
     def write_lane(lane: Iterable[tuple[str, Piece]]) -> None:
         for path, content in lane:
-            write(path, _NEW, [content], reserve=not _is_unpacked(content))
+            _write(path, _NEW, [content], not _is_unpacked(content), mode, modified)
 
     if lanes:
         list(in_order(write_lane, lanes.values()))
@@ -201,25 +208,54 @@ def _write(
     try:
         if reserve and flags == _NEW:
             _reserve(descriptor, total_size(pieces))
-        for piece in pieces:
-            if isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor):
-                continue
-            _write_piece(piece, descriptor)
+        for piece in _joined(pieces) if len(pieces) >= _JOINED_FROM else pieces:
+            if not (isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor)):
+                _write_piece(piece, descriptor)
         if modified:
             os.utime(descriptor if os.utime in os.supports_fd else path, ns=(modified, modified))
     finally:
         os.close(descriptor)
 
 
-def _write_piece(piece: Piece, descriptor: int) -> None:
+def _joined(pieces: Sequence[Piece]) -> Iterator[Piece | memoryview]:
+    """Yield the pieces with the small ones joined. The kernel takes large writes twice as fast.
+
+    The joined ones share one buffer, so each must be written before the next is asked for.
+    """
+    buffer, used = memoryview(bytearray(_JOINED)), 0
+    for piece in pieces:
+        size = len(piece) if isinstance(piece, bytes) else piece.size
+        stays_apart = size > _JOINED or not isinstance(piece, bytes | Region | WholeFile)
+        if stays_apart or used + size > _JOINED:
+            yield buffer[:used]
+            used = 0
+        if stays_apart:
+            yield piece
+        elif isinstance(piece, WholeFile):
+            piece.read_into(buffer[used : used + size])
+            used += size
+        else:
+            for chunk in chunks_of(piece):
+                buffer[used : used + len(chunk)] = chunk
+                used += len(chunk)
+    yield buffer[:used]
+
+
+def _write_piece(piece: Piece | memoryview, descriptor: int) -> None:
     try:
-        for chunk in piece.views() if isinstance(piece, Region) else chunks_of(piece):
+        for chunk in _chunks(piece):
             while chunk:
                 chunk = memoryview(chunk)[os.write(descriptor, chunk) :]
     except OSError:
         if isinstance(piece, Region):
             piece.check()  # the pages of a file that has shrunk are a "bad address"
         raise
+
+
+def _chunks(piece: Piece | memoryview) -> Iterable[bytes | memoryview]:
+    if isinstance(piece, Region):
+        return piece.views()
+    return [piece] if isinstance(piece, (bytes, memoryview)) else piece.chunks()
 
 
 def _reserve(descriptor: int, size: int) -> None:

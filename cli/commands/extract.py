@@ -3,7 +3,6 @@
 from ...bundler.model.file import FatBinary
 from ...bundler.model.image import Image
 from ...bundler.packaging.extract import extract, rehearse
-from ...bundler.resolving.index import with_dependencies
 from ..options.common import (
     File,
     ImageFilter,
@@ -32,7 +31,11 @@ def command(
 
     def chosen(fat: FatBinary) -> list[Image]:
         images = chosen_images(fat, image, target, kernel)
-        return with_dependencies(fat, images) if kernel and not image else images
+        if image or not kernel:
+            return images
+        from ...bundler.resolving.index import with_dependencies
+
+        return with_dependencies(fat, images)
 
     def write(fat: FatBinary) -> tuple[str, list[Image]]:
         images = chosen(fat)

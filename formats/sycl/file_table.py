@@ -41,8 +41,8 @@ def parse(data: bytes) -> Table:
 
 
 def build(columns: Sequence[str], rows: Iterable[Mapping[str, str]]) -> bytes:
-    """Return the file of a table with these columns."""
-    return Grid(list(columns), [[row[name] for name in columns] for row in rows]).build()
+    """Return the file of a table with these columns. A cell that a row lacks is empty."""
+    return Grid(list(columns), [[row.get(name, "") for name in columns] for row in rows]).build()
 
 
 class Grid(NamedTuple):

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Hashable, Mapping
-from functools import lru_cache
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 from urllib.parse import unquote
@@ -22,6 +22,8 @@ from ...targets.target import Kind
 from ..format import Source
 from ..sycl.details import SyclRecord
 from . import fields, sidecars
+
+Row = dict[str, str]  # the cells that are not empty, by column
 
 NAME = "images.table"
 FILE_COLUMNS = ("Code", "Properties", "Symbols", "Manifest")
@@ -139,45 +141,37 @@ def _escape(text: str) -> str:
     )
 
 
-class Builder:
-    """A file table, made row by row."""
+def row(image: Image, files: Mapping[str, str], descriptor: int) -> Row:
+    """Return an image's row, given its files' names by column and the number of its descriptor."""
+    meanings = {
+        "SyclAbi": image.sycl_abi,
+        "Format": SyclRecord.of(image).format,
+        "Compress": image.wants_compression or bool(image.payload.compression),
+        "Stage": image.before_link,
+        "Stored": _starts_like_zstd(image.payload),
+    }
+    texts = {
+        "Target": image.target,
+        "CompileOptions": image.compile_options,
+        "LinkOptions": image.link_options,
+        "Kind": "" if image.kind == Kind.SYCL else image.kind,
+        "Triple": image.triple,
+        "Fields": fields.to_text(image),
+    }
+    return {
+        **files,
+        **{column: _cell(column, value) for column, value in meanings.items() if value},
+        **{column: _escape(text) for column, text in texts.items() if text},
+        "Descriptor": str(descriptor),
+    }
 
-    def __init__(self) -> None:
-        self._rows: list[dict[str, str]] = []
-        self._groups: list[Hashable] = []
 
-    def add(self, image: Image, files: Mapping[str, str]) -> None:
-        """Add an image's row. `files` has the image's file names by column."""
-        if self._groups[-1:] != [image.group]:
-            self._groups.append(image.group)
-        meanings = {
-            "SyclAbi": image.sycl_abi,
-            "Format": SyclRecord.of(image).format,
-            "Compress": image.wants_compression or bool(image.payload.compression),
-            "Stage": image.before_link,
-            "Stored": _starts_like_zstd(image.payload),
-        }
-        self._rows.append(
-            {
-                **dict.fromkeys(_COLUMNS, ""),
-                **files,
-                **{column: _cell(column, value) for column, value in meanings.items() if value},
-                "Target": _escape(image.target),
-                "CompileOptions": _escape(image.compile_options),
-                "LinkOptions": _escape(image.link_options),
-                "Kind": "" if image.kind == Kind.SYCL else _escape(image.kind),
-                "Triple": _escape(image.triple),
-                "Fields": _escape(fields.to_text(image)),
-                "Descriptor": str(len(self._groups) - 1),
-            }
-        )
-
-    def build(self) -> bytes:
-        """Return the table, without the optional columns that no image needs."""
-        columns = [c for c in _COLUMNS if c in _ALWAYS or any(row[c] for row in self._rows)]
-        if len(self._groups) == 1:
-            columns.remove("Descriptor")
-        return file_table.build(columns, self._rows)
+def build(rows: Sequence[Row]) -> bytes:
+    """Return the table of these rows, without the optional columns that no image needs."""
+    needed = set(_ALWAYS).union(*rows)
+    if rows and rows[0]["Descriptor"] == rows[-1]["Descriptor"]:
+        needed.remove("Descriptor")
+    return file_table.build([column for column in _COLUMNS if column in needed], rows)
 
 
 def _starts_like_zstd(payload: Payload) -> bool:
@@ -188,5 +182,6 @@ def _starts_like_zstd(payload: Payload) -> bool:
     return payload.head(len(zstd.MAGIC)) == zstd.MAGIC
 
 
+@cache
 def _cell(column: str, meaning: object) -> str:
     return next((cell for cell, value in _CHOICES[column].items() if value == meaning), "")

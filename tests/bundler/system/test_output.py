@@ -2,11 +2,14 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 import zstandard
 
 import offbin
+from offbin.bundler.system.files import WholeFile, map_file
+from offbin.bundler.system.output import write_file
 from support.samples import POSTLINK, SYCL, image
 
 # Its header is sound, so the damage shows only once writing has begun.
@@ -84,3 +87,53 @@ def test_output_to_a_pipe_goes_through_it(tmp_path):
     with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         offbin.wrap([image("k")], tmp_path / "pipe")
         assert offbin.open(reader.read()).images[0].kernels == ("k",)
+
+
+def test_small_pieces_are_joined_and_keep_their_order(tmp_path, monkeypatch):
+    small, large = os.urandom(70_000), os.urandom(1_100_000)
+    paths = [str(tmp_path / name) for name in ("small", "large")]
+    for path, content in zip(paths, (small, large), strict=True):
+        with open(path, "wb") as file:
+            file.write(content)
+    packed = offbin.Payload(zstandard.compress(small), "zstd")
+    many = [b"ab", WholeFile(paths[0]), b"", map_file(paths[0])] * 20
+    pieces = [*many, WholeFile(paths[1]), b"c", packed, large, *many, map_file(paths[1]), b"d"]
+    writes, write = [], os.write
+    monkeypatch.setattr(os, "write", lambda *given: writes.append(1) or write(*given))
+    write_file(str(tmp_path / "out"), pieces)
+    run = (b"ab" + small + small) * 20
+    assert (
+        tmp_path / "out"
+    ).read_bytes() == run + large + b"c" + small + large + run + large + b"d"
+    assert len(writes) < 20
+
+
+def test_a_small_file_that_has_changed_is_not_joined(tmp_path):
+    (path := tmp_path / "small").write_bytes(b"old")
+    pieces = [WholeFile(str(path))] * 100
+    path.write_bytes(b"new")
+    with pytest.raises(offbin.FormatError, match="has changed"):
+        write_file(str(tmp_path / "out"), pieces)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def many_images():
+    return [replace(image(f"k{n}", code=b"%d" % n), group=n // 100) for n in range(300)]
+
+
+def test_several_cores_extract_what_one_does(tmp_path, monkeypatch):
+    for cores in (1, 3):
+        monkeypatch.setattr("offbin.bundler.packaging.extract.cores", lambda cores=cores: cores)
+        table = offbin.extract(many_images(), tmp_path / str(cores))
+    one, three = ({p.name: c for p, c in files(tmp_path / name).items()} for name in "13")
+    assert one == three
+    assert [len(container.images) for container in offbin.open(table).containers] == [100] * 3
+    offbin.extract([image("k")], tmp_path / "3")  # which knows the workers' files as its own
+    assert len(files(tmp_path / "3")) == 4
+
+
+def test_a_failure_on_one_of_several_cores_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("offbin.bundler.packaging.extract.cores", lambda: 2)
+    with pytest.raises(offbin.FormatError, match="zstd"):
+        offbin.extract([*many_images(), BROKEN, *many_images()], tmp_path / "out")
+    assert files(tmp_path) == {}
