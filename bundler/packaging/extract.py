@@ -33,20 +33,21 @@ class _Entry(NamedTuple):
 
 @collecting_rarely
 def extract(images: Iterable[Image], folder: StrPath) -> str:
-    """Write images into a folder as files, decompressed, with a table that `wrap` takes back.
+    """Write each image to a file in a folder, with a file table that lists them.
 
-    They replace those of an earlier extraction there. After an error, nothing has been written.
+    The images are decompressed. `wrap()` takes the table and packages them again. The files replace
+    those of an earlier extraction in the folder. After an error, nothing has been written.
 
     Args:
-        images: those to write, such as a `FatBinary`'s `images`.
-        folder: where to write them. It is made if it is missing.
+        images: the images to write, such as `fat.images`.
+        folder: the folder to write them to. It is created if it is missing.
 
     Returns:
-        The path of the table.
+        The path of the file table.
 
     Raises:
-        UsageError: there are no images, an input would be replaced, or an earlier image that
-            would stay behind has been edited.
+        UsageError: there are no images, or an input would be overwritten, or a file left from an
+            earlier extraction may have been edited and would not be replaced.
         FormatError: an image is damaged.
         OSError: the folder cannot be written.
     """

@@ -42,30 +42,37 @@ def wrap(
     runtimes: Mapping[str, str] | None = None,
     host_objects: StrPath | Iterable[StrPath] = (),
 ) -> None:
-    """Write images, fat binaries, file tables or image files as one container.
+    """Package images as an object file that registers them with a runtime, or as a container.
 
-    An option that is None keeps what each image has.
+    The default output is a SYCL object, to be linked into a program. Since a fat binary is a valid
+    input, this also converts and merges containers. Where `target`, `compile_options`,
+    `link_options` or `compress` is None, each image keeps its own setting.
 
     Args:
-        inputs: one or several `Image`s, `FatBinary`s or paths.
+        inputs: one input or several. Each is an `Image`, a `FatBinary`, or the path of an image, a
+            file table or a fat binary.
         output: the file to write. It is replaced atomically.
-        format: `sycl`, `bundle`, `offload-binary`, `fatbin`, `syclbin`, `hcf`, `hip`, `cuda` or
-            `openmp`.
-        target: the images' target; needed for code that does not show it.
-        sycl_abi: 8 or 9; by default what the inputs record, else that of the compiler on PATH.
-        host: the object's machine, `x86_64` or `aarch64`; by default this one.
-        compile_options: what the runtime passes to the device compiler.
-        link_options: what the runtime passes to the device linker.
-        compress: whether to compress, in a form that the inputs' runtime reads.
-        level: zstd's level, 1 to 22.
-        runtimes: the oldest runtime that must load the result, such as {"dpcpp": "2025.3"},
-            {"cuda": "12.4"} or {"rocm": "6.4"}.
-        host_objects: the objects and archives that a `hip`, `cuda` or `openmp` object will be
-            linked with. It then defines what they need.
+        format: what to write. `sycl`, `hip`, `cuda` and `openmp` are objects to link into a
+            program. `bundle`, `offload-binary`, `fatbin`, `syclbin` and `hcf` are containers in a
+            file of their own.
+        target: the target to record for the images, such as `spir64`. It is required if neither the
+            input nor the code shows one.
+        sycl_abi: the major version of the `libsycl.so` that will load the object, 8 or 9. The
+            default is what the inputs record, or else that of the compiler on PATH.
+        host: the CPU that the object is for, `x86_64` or `aarch64`. The default is this machine's.
+        compile_options: the options that the runtime is to pass to the device compiler.
+        link_options: the options that the runtime is to pass to the device linker.
+        compress: True to compress the images, in a form that their runtime reads; False to store
+            them uncompressed.
+        level: the zstd compression level, 1 to 22.
+        runtimes: the oldest runtime that must load the result, such as `{"dpcpp": "2025.3"}`,
+            `{"cuda": "12.4"}` or `{"rocm": "6.4"}`. This decides which compression is allowed.
+        host_objects: for the formats `hip`, `cuda` and `openmp`, the objects and archives that the
+            output will be linked with. The output then defines the symbols that they need.
 
     Raises:
-        UsageError: the format cannot hold an image, its runtime reads no compression, or a host
-            object cannot be served.
+        UsageError: an option is invalid, the format cannot hold one of the images, the runtime
+            cannot read compressed code, or the images cannot serve one of `host_objects`.
         FormatError: an input is damaged.
         OSError: a file cannot be read or written.
     """

@@ -22,20 +22,22 @@ _Sets = Mapping[str, _Values | Callable[[], _Values]]
 
 
 class PropertySets(Mapping[str, Mapping[str, Value]]):
-    """The property sets of an image: a mapping from each set's name to its raw values, by key.
+    """The SYCL properties of an image, as a read-only mapping of sets.
 
-    A set is read when it is first asked for, so a lookup, or any of the typed views, may raise
-    `FormatError`. A view of a set that the image lacks is empty.
+    `sets[name][key]` is a raw value, and the sets keep the order of the file. Attributes such as
+    `requirements` give the known sets in decoded form, and are empty if the image lacks the set. A
+    set is parsed on first use, so any access may raise a `FormatError`.
 
     Args:
-        sets: the values by set and key, or a function that returns them. An int is a uint32, bytes
-            are a byte array, and a str is a value's readable form, such as "fp64, atomic64".
-        abi: the SYCL ABI whose aspect numbers the values use, or None if that is not known.
-        origin: what errors name as the place of the sets.
+        sets: the values by set and then by key, or a function that returns them. An `int` is stored
+            as 32 bits without a sign, and `bytes` as a byte array. A `str` is a known property in
+            words, such as "fp64, atomic64" for `aspects`.
+        abi: the SYCL ABI, 8 or 9, whose aspect numbers the values use; None if that is not known.
+        origin: what error messages call these sets.
 
     Attributes:
-        abi: as given.
-        origin: as given.
+        abi: the `abi` that was given.
+        origin: the `origin` that was given.
 
     Raises:
         FormatError: a number does not fit in 32 bits without a sign.
@@ -94,7 +96,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         return {name: self._values(name) for name in self._sets}
 
     def assuming(self, abi: int) -> PropertySets:
-        """Return the same sets, read with the aspect numbers of `abi` unless their own is known.
+        """Return these sets with a SYCL ABI assumed for their aspect numbers, if they have none.
 
         Args:
             abi: a SYCL ABI, 8 or 9.
@@ -105,13 +107,13 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
         return self if self.abi else PropertySets(self._source, abi, self.origin)
 
     def decoded(self, name: str) -> dict[str, Any]:
-        """Return one set with each known value decoded.
+        """Return the properties of one set, with each value that offbin knows decoded.
 
         Args:
             name: the set's name, such as `SYCL/device requirements`.
 
         Returns:
-            The values by key, with unknown ones left raw. It is empty if the image lacks the set.
+            The values by key, with unknown ones left raw. Empty if the image lacks the set.
 
         Raises:
             FormatError: a known value is malformed.
@@ -180,7 +182,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @cached_property
     def requirements(self) -> Requirements:
-        """What a device must offer to run the image."""
+        """What a device must support to run the image."""
         values = tuple(self._values(names.REQUIREMENTS).items())
         with within(self.origin):
             return _requirements(values, self.abi)
@@ -194,7 +196,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @cached_property
     def add_on(self) -> AddOnRole | None:
-        """The image's part in a pair of add-ons, or None if it is no add-on."""
+        """The image's pair and role if it is an add-on image; otherwise None."""
         if names.ADD_ON_IMAGE not in self._sets:
             return None
         from .known import add_on_role
@@ -203,18 +205,18 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @cached_property
     def add_ons(self) -> Mapping[str, Condition]:
-        """For each pair of add-ons that the image calls, by id: when the real one is chosen."""
+        """The add-on pairs that the image calls, by id, each with the real image's condition."""
         return self.decoded(names.ADD_ON_IMAGES)
 
     @cached_property
     def special_constants(self) -> Mapping[int, Has | ArchIs]:
-        """The boolean constants that the loader sets from the device, by SpecId."""
+        """The boolean constants that the loader sets by testing the device, by SpecId."""
         sets = self.decoded(names.SPECIAL_CONSTANTS)
         return {**sets.get("aspects", {}), **sets.get("architectures", {})}
 
     @property
     def removed_arguments(self) -> Mapping[str, RemovedArguments]:
-        """The arguments that the compiler removed as unused, by kernel."""
+        """The arguments that the compiler removed as unused, by the kernel's mangled name."""
         return self.decoded(names.PARAM_OPT)
 
     @property
@@ -244,7 +246,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @property
     def used_virtual_sets(self) -> tuple[str, ...]:
-        """The sets of virtual functions that the runtime links to the image."""
+        """The sets of virtual functions that the image uses, and is therefore linked with."""
         return self._virtual_sets("uses-virtual-functions-set")
 
     def _virtual_sets(self, key: str) -> tuple[str, ...]:
@@ -258,7 +260,7 @@ class PropertySets(Mapping[str, Mapping[str, Value]]):
 
     @property
     def is_esimd(self) -> bool:
-        """Whether the image holds explicit SIMD code."""
+        """Whether the image holds explicit SIMD (ESIMD) code."""
         return self._values(names.MISC).get("isEsimdImage") in (1, "1")
 
 
