@@ -19,6 +19,7 @@ from ..resolving.intent import Component, Intent, components
 from ..resolving.loaded import loaded_images
 from ..resolving.shortcuts import Shortcuts
 from ..resolving.specialized import Evidence
+from ..system.collector import collecting_rarely
 from ..targets.device import Device
 from .check_findings import Check, Detail, Finding, counted
 from .check_library import Options, Verdict
@@ -26,6 +27,7 @@ from .check_library import Options, Verdict
 __all__ = ["Check", "Detail", "Finding", "check"]
 
 
+@collecting_rarely
 def check(
     fats: FatBinary | Iterable[FatBinary],
     devices: Device | str | Iterable[Device | str],

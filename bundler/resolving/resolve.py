@@ -8,6 +8,7 @@ from ..model.file import FatBinary
 from ..model.filters import any_of
 from ..model.image import Image, registered
 from ..model.names import demangle, some_names
+from ..system.collector import collecting_rarely
 from ..targets import amd
 from ..targets.device import Device
 from ..targets.target import SPIRV, Kind
@@ -23,6 +24,7 @@ _SUGGEST_UP_TO = 500
 _GENERIC_NOTE = "AdaptiveCpp compiles it at run time, with its back end for this kind of device"
 
 
+@collecting_rarely
 def resolve(
     fat: FatBinary,
     device: Device | str,
@@ -63,6 +65,7 @@ def resolve(
     return resolve_in(files, device, names[0], Process([fat, *libraries]))
 
 
+@collecting_rarely
 def resolve_all(
     fat: FatBinary,
     device: Device | str,
