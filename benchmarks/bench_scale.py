@@ -18,29 +18,42 @@ JOBS = {
     "resolve": ("--device x86_64", "offbin.resolve_all(fat, 'x86_64')"),
     "check": ("--for x86_64", "offbin.check(fat, 'x86_64')"),
     "size": ("", "offbin.size(fat)"),
-    "diff": ("{}", "offbin.diff(fat, offbin.open(path))"),
+    "diff, equal files": ("{path}", "offbin.diff(fat, offbin.open(path))"),
+    "diff, a tenth differs": ("{path}.10", "offbin.diff(fat, offbin.open(path + '.10'))"),
+    "diff, all differ": ("{path}.1", "offbin.diff(fat, offbin.open(path + '.1'))"),
     "verify": ("", "offbin.verify(fat)"),
     "report": ("-o out", "offbin.report(fat, 'out')"),
     "prune": ("--for x86_64 -o out", "offbin.prune(path, ['x86_64'], 'out')"),
-    "compress": ("--runtime dpcpp=2025.3 -o out", None),
-    "edit": ("--image 0 --remove -o out", None),
+    "compress": (
+        "--runtime dpcpp=2025.3 -o out",
+        "offbin.compress(path, 'out', runtimes={'dpcpp': '2025.3'})",
+    ),
+    "edit": ("--image 0 --remove -o out", "offbin.edit(path, 'out', index=0, remove=True)"),
 }
+# These take a path, and open it themselves.
+EDITS = ("prune", "compress", "edit")
+GENERATOR = slice(8, 12)  # of SPIR-V: the word that names the compiler and its version
 
 
-def make(path, count):
-    """One kernel an image; a second target holds every other kernel again."""
+def make(path, count, changed_every=0):
+    """One kernel an image; a second target holds every other kernel again.
+
+    With `changed_every`, one kernel in so many has other code.
+    """
     (model,) = offbin.select(offbin.open(FIXTURES / "sycl/features.zstd").images, kernel="Atomic64")
-    code, names = model.payload.read(), [f"_ZTS8K{n:07}" for n in range(count * 2 // 3)]
-    images = [
-        dataclasses.replace(
-            model,
-            payload=offbin.Payload(code.replace(model.kernels[0].encode(), name.encode())),
-            symbols=[name],
-            target=target,
-        )
-        for target, own in (("spir64", names), ("spir64_gen", names[::2]))
-        for name in own
-    ]
+    code = model.payload.read()
+
+    def image(number, target):
+        name = f"_ZTS8K{number:07}"
+        own = bytearray(code.replace(model.kernels[0].encode(), name.encode()))
+        if changed_every and number % changed_every == 0:
+            own[GENERATOR] = bytes(4)
+        payload = offbin.Payload(bytes(own))
+        return dataclasses.replace(model, payload=payload, symbols=[name], target=target)
+
+    numbers = range(count * 2 // 3)
+    images = [image(number, "spir64") for number in numbers]
+    images += [image(number, "spir64_gen") for number in numbers[::2]]
     offbin.wrap(images, path, compress=False)
 
 
@@ -48,17 +61,28 @@ def run(scratch):
     paths = [scratch / f"{count}.o" for count in COUNTS]
     for path, count in zip(paths, COUNTS, strict=True):
         make(path, count)
+        for every in (1, 10):
+            make(f"{path}.{every}", count, every)
 
     def cost(command):
         out = scratch / "out"
         shutil.rmtree(out) if out.is_dir() else out.unlink(missing_ok=True)
         return measure([command], scratch)
 
+    def command(name, options, path):
+        words = [OFFBIN, name, path, *options.format(path=path).split()]
+        # The status of `diff` is 1 where the files differ, and 2 for an error.
+        return ["sh", "-c", '"$@"; test $? -le 1', "sh", *words] if name == "diff" else words
+
     sizes = " | ".join(f"{count:,} images" for count in COUNTS)
-    print(f"\n| Seconds for | {sizes} | Peak MB | In Python |\n|---|--:|--:|--:|--:|--:|")
-    for name, (options, call) in JOBS.items():
-        costs = [cost([OFFBIN, name, path, *options.format(path).split()]) for path in paths]
-        opened = f"import offbin; path = '{paths[-1]}'; fat = offbin.open(path)"
-        in_python = f"{cost(python(f'{opened}; {call}')).seconds:.2f}" if call else ""
+    print(f"\n| Seconds for | {sizes} | Peak MB | In Python | Peak MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for job, (options, call) in JOBS.items():
+        name = job.partition(",")[0]
+        costs = [cost(command(name, options, path)) for path in paths]
+        start = f"import offbin; path = '{paths[-1]}'"
+        start += "" if name in EDITS else "; fat = offbin.open(path)"
+        library = cost(python(f"{start}; {call}")) if call else None
+        in_python = f"{library.seconds:.2f} | {library.megabytes:.0f}" if library else "|"
         seconds = " | ".join(f"{one.seconds:.2f}" for one in costs)
-        print(f"| {name} | {seconds} | {costs[-1].megabytes:.0f} | {in_python} |", flush=True)
+        print(f"| {job} | {seconds} | {costs[-1].megabytes:.0f} | {in_python} |", flush=True)

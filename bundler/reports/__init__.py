@@ -4,7 +4,8 @@ check, verify       whether every kernel has code for some devices; whether a fi
 check_*             its findings; its verdict on one library; what it asks `resolve`
 size, diff          where the bytes go; what changed
 size_files          each file's and package's size
-diff_*              its two sides; its summary; regressions of resources; one kernel's changed code
+diff_*              its two sides; what their containers list; kernels of one name in several
+                    sources; its summary; regressions of resources; one kernel's changed code
 releases            which library of one release is which of the next
 contents            what `size` and `diff` need of each image's code
 dump, dump_*        one kernel's code as text; each kind of code through its disassembler

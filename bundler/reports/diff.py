@@ -6,14 +6,18 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ...formats.code.build_marks import unmarked_name
+from ..model.describe import describe
 from ..model.file import FatBinary, Packaging, State
 from ..model.filters import any_of, matching_kernels
 from ..model.image import Image
+from ..model.names import short_name
 from ..model.resources import Resources
 from ..model.salvage import UNREADABLE, without_damaged
+from ..system.collector import collecting_rarely
 from .contents import comparable, read_all
 from .diff_resources import Regression, redeclared, regressions, resources_in
-from .diff_sides import Copy, Side, read_sides
+from .diff_sides import Copy, Side, read_sides, said_alike
+from .diff_sources import swapped
 from .diff_summary import Summary, summary
 
 
@@ -96,6 +100,7 @@ class Difference(NamedTuple):
         )
 
 
+@collecting_rarely
 def diff(
     old: FatBinary,
     new: FatBinary,
@@ -127,8 +132,10 @@ def diff(
 
 
 def _try_reading(member: FatBinary) -> None:
-    # Against itself, a file's code would be found equal without being read in full.
+    # Against itself, a file's code and properties would be found equal without being decoded.
     read_all(member.images, comparable)
+    for image in member.images:
+        describe(image.properties)
     _diff(member, member, None, None)
 
 
@@ -145,7 +152,7 @@ def _diff(
     old_places, new_places = _by_place(before), _by_place(after)
     for target in sorted(old_places.keys() | new_places.keys()):
         found.compare(target, old_places.get(target, {}), new_places.get(target, {}))
-    not_compared = _not_compared(old, new)
+    not_compared = _not_compared(old, new) + sorted(found.not_compared)
     if not (old.images or new.images or had or has or not_compared):
         not_compared = [f"there is no device code to compare in {old.name} or {new.name}"]
     return Difference(
@@ -192,6 +199,7 @@ class _Comparison:
     ) -> None:
         self._before, self._after, self._common, self._renamed = before, after, common, renamed
         self.changed: dict[str, list[Change]] = {}
+        self.not_compared: list[str] = []
         self.regressions: list[Regression] = []
         self.pairs: dict[str, list[Pair]] = {}
         # Thousands of kernels have the same change, or lie in the same two images.
@@ -227,7 +235,7 @@ class _Comparison:
         changes = (
             [self._change(label, "copies", len(was), len(now))] if len(was) != len(now) else []
         )
-        old, new = self._unmatched(was, now)
+        old, new = self._unmatched(kernel, label, was, now)
         took_otherwise = False
         for one, other in zip(old, new, strict=False):
             if code := self._code_change(label, one, other):
@@ -235,6 +243,8 @@ class _Comparison:
                 changes += [code, *figures]
                 took_otherwise |= bool(figures)
                 self.pairs.setdefault(kernel, []).append(self._pair(label, one.image, other.image))
+            if said_alike(self._before, one, self._after, other):
+                continue
             facts, other_facts = self._before.facts(one), self._after.facts(other)
             if facts != other_facts:
                 changes += [
@@ -247,7 +257,9 @@ class _Comparison:
         if took_otherwise or len(old) != len(new) or len(old) > 1:
             self.regressions += regressions(label, self._before, old, self._after, new)
 
-    def _unmatched(self, was: list[Copy], now: list[Copy]) -> tuple[list[Copy], list[Copy]]:
+    def _unmatched(
+        self, kernel: str, label: str, was: list[Copy], now: list[Copy]
+    ) -> tuple[list[Copy], list[Copy]]:
         """Return the copies that have no equal on the other side."""
         before, after = self._before, self._after
         old = [copy for copy in was if copy.image not in before.twins]
@@ -274,7 +286,16 @@ class _Comparison:
             return left
 
         old_marks, new_marks = marks(before, old), marks(after, new)
-        return without(before, old_marks, new_marks), without(after, new_marks, old_marks)
+        old, new = without(before, old_marks, new_marks), without(after, new_marks, old_marks)
+        if old or new:
+            return old, new
+        pairs = swapped(kernel, before, old_marks, after, new_marks)
+        if pairs is None:
+            self.not_compared.append(
+                f"{label}: several sources define {short_name(kernel)}, and nothing tells whether "
+                "they have changed their order or swapped its code"
+            )
+        return [one for one, _ in pairs or ()], [other for _, other in pairs or ()]
 
     def _code_change(self, label: str, one: Copy, other: Copy) -> Change | None:
         old, new = self._before.contents[one.image], self._after.contents[other.image]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ..model.file import FatBinary, State
 from ..model.image import Image
 from ..reading.unlinked import compiled_kernels
 from .contents import Contents, comparable, digest_of, names_only, read_all
+from .diff_listings import Listing, listings
 from .releases import libraries, successors
 
 if TYPE_CHECKING:
@@ -46,20 +47,24 @@ class Side:
         paths: the path of each image's library.
         images: those that are compared.
         labels: what each library that the other side has too is called on both.
+        listings: what the containers say of the images.
         contents: the code of the images.
         twins: the images that the other side stores too, in the same library.
+        unmarked: `unmarked_name`, with a cache that both sides share.
     """
 
-    def __init__(self, fat: FatBinary) -> None:
+    def __init__(self, fat: FatBinary, unmarked: Callable[[str], str]) -> None:
         self.fat = fat
         self.libraries = list(libraries(fat))
         self.paths = {image: path for path, file in self.libraries for image in file.images()}
         self.images: list[Image] = []
         self.labels: Mapping[str, str] = {}
+        self.listings: Mapping[Image, Listing] = {}
         self.contents: Mapping[Image, Contents] = {}
         self.twins: set[Image] = set()
         self._facts: dict[Image, dict[str, Any]] = {}
-        self._unmarked = cache(unmarked_name)
+        self.unmarked = unmarked
+        self._plain_names: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     @cached_property
     def _program(self) -> "SearchPath":
@@ -73,19 +78,26 @@ class Side:
 
         The libraries that only one side has count as one, since they may have been renamed.
         """
-        target = f"{image.kind} {image.built_for} {image.code}"
+        target = f"{image.kind} {self.listings[image].built_for} {image.code}"
         return target, self.labels.get(self.paths[image], "")
 
-    def kernels_of(self, image: Image) -> list[str]:
+    def target_name(self, image: Image) -> str:
+        """Return what the summary calls an image's target."""
+        return self.listings[image].target_name
+
+    def kernels_of(self, image: Image) -> Sequence[str]:
         """Return the names of an image's kernels, without the marks of the build."""
-        return list(map(self._unmarked, self.contents[image].kernels))
+        stored = self.contents[image].kernels
+        if (names := self._plain_names.get(stored)) is None:
+            names = self._plain_names[stored] = tuple(map(self.unmarked, stored))
+        return names
 
     def all_kernels(self) -> set[str]:
         """Return the kernels of all images, and those that the host code has without an image."""
         unlinked = self._program.own.unlinked if compiled_kernels(self.fat.root.leaves()) else ()
         names = set(map(unmarked_name, unlinked))
         for image in self.images:
-            names.update(name for name, _ in self._entries(image))
+            names.update(self.kernels_of(image) or (name for name, _ in self._entries(image)))
         return names
 
     def copies(self, images: Sequence[Image]) -> dict[str, list[Copy]]:
@@ -98,7 +110,7 @@ class Side:
 
     def _entries(self, image: Image) -> Iterator[tuple[str, int | None]]:
         kernels = self.kernels_of(image)
-        if not (kernels or image.properties.add_on):
+        if not (kernels or self.listings[image].is_add_on):
             return iter([(NO_KERNEL, None)])
         return zip(kernels, range(len(kernels)), strict=True)
 
@@ -144,6 +156,14 @@ class Side:
                     yield from self._add_ons(half, seen)
 
 
+def said_alike(before: Side, one: Copy, after: Side, other: Copy) -> bool:
+    """Return True if two copies are sure to have the same `facts`, without decoding them."""
+    old, new = before.listings[one.image], after.listings[other.image]
+    if old.digest != new.digest or old.calls_add_ons:
+        return False
+    return before.stored_name(one) == after.stored_name(other)
+
+
 def read_sides(
     old: FatBinary,
     new: FatBinary,
@@ -151,7 +171,8 @@ def read_sides(
     new_images: Sequence[Image] | None,
 ) -> tuple[Side, Side, dict[str, str]]:
     """Read both files. Return them, and the new path of each old library that both have."""
-    before, after = Side(old), Side(new)
+    unmarked = cache(unmarked_name)
+    before, after = Side(old, unmarked), Side(new, unmarked)
     old_paths, new_paths = (dict(side.libraries) for side in (before, after))
     pairs = successors(old_paths, new_paths)
     is_one_each = len(old_paths) == len(new_paths) == 1
@@ -198,15 +219,22 @@ def _choose(side: Side, chosen: Sequence[Image] | None, unread: set[str]) -> Non
 
 def _read(before: Side, after: Side) -> None:
     """Read each image once: in full if it has to be compared, and of two twins only one."""
+    # A file that is compared with itself has the same images on both sides.
+    images = list(dict.fromkeys([*before.fat.images, *after.fat.images]))
+    before.listings = after.listings = listed = listings(images)
     twins = _twins(before, after)
     before.twins, after.twins = set(twins), set(twins.values())
-    # A file that is compared with itself has the same images on both sides.
-    images = dict.fromkeys([*before.fat.images, *after.fat.images])
     in_full = {*_rivalled(before, after), *_rivalled(after, before)}
-    in_full.update(image for image in images if image.properties.add_on)
+    in_full.update(image for image in images if listed[image].is_add_on)
     wanted = {*in_full, *before.images, *(set(after.images) - after.twins)}
-    contents = read_all(
-        [image for image in images if image in wanted],
+    # Of these, a worker could find out nothing more. Compressed code may still prove damaged.
+    contents = {
+        image: Contents(image.payload.size, b"", tuple(dict.fromkeys(kernels)))
+        for image in wanted - in_full
+        if (kernels := listed[image].kernels) is not None and not image.payload.compression
+    }
+    contents |= read_all(
+        [image for image in images if image in wanted and image not in contents],
         lambda image: comparable(image) if image in in_full else names_only(image),
     )
     before.contents = contents
@@ -219,18 +247,22 @@ def _rivalled(side: Side, other: Side) -> Iterator[Image]:
     """Yield the images that have no twin, and of whose kernels the other side may have one."""
     listed: dict[str, set[str]] = {}
     unlisted = set()
-    for image in other.images:
-        names = listed.setdefault(image.built_for, set())
-        if image.symbols is None:
-            unlisted.add(image.built_for)
+    for image in other.images if len(side.twins) < len(side.images) else ():
+        target, kernels = other.listings[image].built_for, other.listings[image].kernels
+        names = listed.setdefault(target, set())
+        if kernels is None:
+            unlisted.add(target)
         else:
-            names.update(map(unmarked_name, image.kernels))
+            names.update(map(other.unmarked, kernels))
     for image in side.images:
-        target = image.built_for
+        target, kernels = side.listings[image].built_for, side.listings[image].kernels
         if image in side.twins or target not in listed:
             continue
-        is_known = image.symbols is not None and target not in unlisted and image.kernels
-        if not (is_known and listed[target].isdisjoint(map(unmarked_name, image.kernels))):
+        if (
+            target in unlisted
+            or not kernels
+            or not listed[target].isdisjoint(map(side.unmarked, kernels))
+        ):
             yield image
 
 
@@ -257,16 +289,16 @@ def _twins(before: Side, after: Side) -> dict[Image, Image]:
 
 
 def _by_shape(side: Side) -> dict[Hashable, list[Image]]:
-    """Group the images of which the stored bytes tell all, by what is known without reading."""
+    """Group the images that no add-on concerns, by all that is known without reading the code."""
     groups: dict[Hashable, list[Image]] = {}
     chosen, turns = set(side.images), Counter[Hashable]()
     for image in side.fat.images:
         payload = image.payload
         turns[payload.lane] += 1
-        is_bare = image.symbols is None and not image.properties
-        if image in chosen and is_bare and isinstance(payload.stored, Region):
+        listing = side.listings[image]
+        stands_alone = not (listing.is_add_on or listing.calls_add_ons)
+        if image in chosen and stands_alone and isinstance(payload.stored, Region):
             place = image.kind, image.target, side.labels.get(side.paths[image])
             stored = payload.stated_code, payload.size, payload.stored.size, turns[payload.lane]
-            options = image.compile_options, image.link_options
-            groups.setdefault((place, stored, options), []).append(image)
+            groups.setdefault((*place, *stored, listing.digest), []).append(image)
     return groups

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..model.image import Image
 from .diff_sides import Side
-from .size import stored_sizes, target_of
+from .size import stored_sizes
 
 
 class Totals(NamedTuple):
@@ -74,7 +74,8 @@ def summary(before: Side, after: Side, pairs: Mapping[str, str]) -> Summary:
             was, now = old.get(name, ()), new.get(name, ())
             tally = Tally(name, count_old(was) if was else None, count_new(now) if now else None)
             if was and now:
-                had, has = (dict.fromkeys(map(target_of, images)) for images in (was, now))
+                had = dict.fromkeys(map(before.target_name, was))
+                has = dict.fromkeys(map(after.target_name, now))
                 gained = tuple(target for target in has if target not in had)
                 tally = tally._replace(gained=gained, lost=tuple(t for t in had if t not in has))
             found.append(tally)
@@ -90,7 +91,7 @@ def summary(before: Side, after: Side, pairs: Mapping[str, str]) -> Summary:
         old_size,
         new_size,
         tallies(old_libraries, _grouped(after, after.paths.__getitem__)),
-        tallies(_grouped(before, target_of), _grouped(after, target_of)),
+        tallies(_grouped(before, before.target_name), _grouped(after, after.target_name)),
     )
 
 

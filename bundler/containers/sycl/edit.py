@@ -154,14 +154,15 @@ class _Plan:
         users = {
             pool: [r for r in self._users(pool) if r.address not in slots] for pool in self.pools
         }
+        others = {pool: next(pool.others(pool.payloads), None) for pool in self.pools}
         results = ((row.image, self.changes.result(row.image)) for row in self.rows)
         if any(new and new.properties is not old.properties for old, new in results) or any(
-            users[pool] or any(pool.others(pool.payloads)) for pool in self.pools
+            users[pool] or others[pool] for pool in self.pools
         ):
             slots.update(self._survey_properties())
         for pool in self.pools:
             stray = next((user for user in users[pool] if user.address not in slots), None)
-            foreign = next(pool.others(pool.payloads | pool.values), None)
+            foreign = others[pool] and next(pool.others(pool.payloads | pool.values), None)
             if stray:
                 notes.append(
                     f"{pool.name}: no image moves, as a {stray.kind} at address "

@@ -5,7 +5,7 @@ The tables have up to millions of rows, so one column is filtered and only the h
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, count, repeat
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ...base.memory import WORD
 from .. import structs as elf
 from ..file import ElfFile, Section
 from ..machines import edit_rules
-from ..memory import loaded_sections, section_address
+from ..memory import SECTION_SHIFT, loaded_sections, section_address
 from .relr import decode_relr
 
 _UNREAD = (
@@ -82,16 +82,17 @@ class Relocations:
         self._tables = list(_tables(file))
         self._symbols: dict[int, list[Symbol]] = {}
 
-    def at(self, slots: Container[int]) -> dict[int, Relocation]:
+    def at(self, slots: Collection[int]) -> dict[int, Relocation]:
         """Return the relocations that apply to these slots, by slot.
 
         One that an earlier edit turned off counts only where there is no other.
         """
         found: dict[int, Relocation] = {}
+        in_order = slots if isinstance(slots, range) else sorted(slots)
         for table in self._tables:
-            offsets: Iterable[int] = elf.RELA.column(table.section.data, "r_offset")
-            addresses = map(table.base.__add__, offsets) if table.base else offsets
-            for relocation in _rows(table, _hits(addresses, slots)):
+            wanted = _offsets_in(table, in_order) if self.file.is_object else slots
+            offsets = elf.RELA.column(table.section.data, "r_offset")
+            for relocation in _rows(table, _hits(offsets, wanted) if wanted else ()):
                 if relocation.r_type != elf.R_NONE or relocation.slot not in found:
                     found[relocation.slot] = relocation
         packed_slots, _ = self.packed
@@ -203,6 +204,14 @@ def unknown(relocation: Relocation) -> UnsupportedError:
         f"the relocation at {relocation.slot:#x} has type {relocation.r_type}, "
         "which cannot be followed"
     )
+
+
+def _offsets_in(table: _Table, slots: Sequence[int]) -> Collection[int]:
+    """Return the offsets of the sorted slots, as far as they lie in the section of this table."""
+    start, end = table.base, table.base + (1 << SECTION_SHIFT)
+    if isinstance(slots, range):
+        return range(max(slots.start, start) - start, min(slots.stop, end) - start)
+    return {slot - start for slot in slots[bisect_left(slots, start) : bisect_left(slots, end)]}
 
 
 def _hits(column: Iterable[int], wanted: Container[int]) -> Sequence[int]:

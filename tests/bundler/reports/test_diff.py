@@ -1,9 +1,12 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 import offbin
+from offbin.bundler.reports import diff_sides
 from offbin.bundler.reports.diff_code import renumbered, without_places
+from offbin.bundler.system import spread
 from support import FIXTURES
 from support.command import refusal, run
 from support.samples import REQUIREMENTS, image, main_image, pair, wheel
@@ -181,3 +184,54 @@ def test_amd_branch_goes_by_its_target_and_not_by_its_distance():
     """
     expected = ["L1:", "s_nop 0", "s_cbranch_execz L0", "s_branch L1", "L0:", "s_endpgm"]
     assert without_places(listing) == expected
+
+
+def anonymous(path_hash, export, body):
+    """The image of one of several sources named `a.cu`, with a kernel in an anonymous namespace."""
+    name = f"_ZN31_GLOBAL__N__{path_hash}_4_a_cu_{export}1kEv"
+    return image(name, code=name.encode() + body)
+
+
+HERE, ELSEWHERE = ("11111111", "22222222"), ("33333333", "44444444")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("exports", "hashes"),
+    [(("foo", "bar"), HERE), (("foo", "bar"), ELSEWHERE), (("foo", "foo"), HERE)],
+)
+def test_sources_of_one_name_that_swap_their_kernels_differ(exports, hashes, order):
+    old = list(map(anonymous, HERE, exports, (b"+", b"-")))
+    kept = list(map(anonymous, hashes, exports, (b"+", b"-")))
+    swapped = list(map(anonymous, hashes, exports, (b"-", b"+")))
+    assert diff(old, kept[::order]).same
+    (changes,) = diff(old, swapped[::order]).changed.values()
+    assert [change.what for change in changes] == ["code", "code"]
+
+
+def test_sources_that_cannot_be_told_apart_are_the_same_only_in_their_order():
+    def build(hashes, bodies):
+        return list(map(anonymous, hashes, ("foo", "foo"), bodies))
+
+    old = build(HERE, (b"+", b"-"))
+    assert diff(old, build(ELSEWHERE, (b"+", b"-"))).same
+    result = diff(old, build(ELSEWHERE, (b"-", b"+")))
+    assert not result.changed
+    assert "several sources define" in result.not_compared[0]
+
+
+def test_equal_properties_are_not_decoded_and_equal_code_is_not_read(monkeypatch):
+    old, new = (offbin.open(FIXTURES / "sycl/features.perkernel") for _ in range(2))
+    changed = replace(new.images[0], payload=offbin.Payload(b"other"))
+    reads, region = Counter(), offbin.Payload.region
+    monkeypatch.setattr(offbin.Payload, "region", lambda self: reads.update([self]) or region(self))
+    monkeypatch.setattr(diff_sides, "describe", lambda *_, **__: pytest.fail("decoded"))
+    assert list(diff(old.images, [changed, *new.images[1:]]).changed) == list(changed.kernels)
+    assert set(reads) == {old.images[0].payload, changed.payload}
+
+
+def test_workers_find_the_one_property_that_differs(monkeypatch):
+    monkeypatch.setattr(spread, "_WORTH_FORKING", 1)
+    old = [image(name, sets={REQUIREMENTS: {"aspects": "fp16"}}) for name in "abc"]
+    new = [old[0], image("b", sets={REQUIREMENTS: {"aspects": "fp64"}}), old[2]]
+    assert list(diff(old, new).changed) == ["b"]
