@@ -81,6 +81,21 @@ def own_name(path: str) -> str:
     return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
 
 
+def _check_link(path: str) -> None:
+    """Refuse to write through a symbolic link, unless it is a second name within one folder.
+
+    What lies elsewhere may serve others too, as the cache of a package manager does.
+    """
+    link = os.path.normpath(path)
+    if os.path.islink(link):
+        target = os.path.realpath(link)
+        if os.path.dirname(target) != os.path.dirname(own_name(link)):
+            raise UsageError(
+                f"is a symbolic link to {target}, which others may use too; "
+                "name that path if it is meant, or write a new file with -o"
+            ).at(path)
+
+
 def check_output(path: str, output: str) -> None:
     """Raise a `UsageError` if the result for `path` could not be written as `output`.
 
@@ -95,6 +110,8 @@ def check_output(path: str, output: str) -> None:
         refuse_to_replace([output], [path])
         if os.path.exists(output) and not os.path.isfile(output):
             raise UsageError("the output must be a regular file, to be read back").at(output)
+        if os.path.exists(output):
+            _check_link(output)
     elif lies_in(output, path):
         raise UsageError("the output would lie in the input; choose another name").at(output)
     elif os.path.exists(output) and (not os.path.isdir(output) or os.listdir(output)):
@@ -183,6 +200,8 @@ def _in_place(staging: Staging, revision: Revision) -> list[str]:
 
     A program that has an old file mapped keeps running, since no byte of that changes.
     """
+    if revision.results or revision.deleted:
+        _check_link(revision.path)
     path, gone = os.path.realpath(revision.path), names_gone(revision)
     names: dict[Inode, list[str]] = {}
     for name in regular_files(path) if os.path.isdir(path) else [path]:

@@ -91,6 +91,27 @@ def test_in_place_keeps_the_mode_and_symbolic_links(library, tmp_path):
     assert "sm_75" not in targets(library)
 
 
+@pytest.mark.parametrize("name", ["lib.so", "chain.so", "folder", "folder/"])
+def test_in_place_refuses_a_link_to_another_folder(library, tmp_path, name):
+    (cache := tmp_path / "cache").mkdir()
+    (site := tmp_path / "site").mkdir()
+    cached = Path(shutil.copy(library, cache))
+    for link, target in {"lib.so": cached, "chain.so": "lib.so", "folder": cache}.items():
+        (site / link).symlink_to(target)
+    with pytest.raises(offbin.UsageError, match=f"is a symbolic link to {cache}"):
+        offbin.prune(f"{site}/{name}", "sm_90", in_place=True)
+    assert cached.read_bytes() == library.read_bytes()
+
+
+def test_an_output_is_not_written_through_a_link_to_another_folder(library, tmp_path):
+    (tmp_path / "cache").mkdir()
+    cached = Path(shutil.copy(library, tmp_path / "cache"))
+    (tmp_path / "out").symlink_to(cached)
+    with pytest.raises(offbin.UsageError, match="is a symbolic link"):
+        offbin.prune(library, "sm_90", tmp_path / "out")
+    assert cached.read_bytes() == library.read_bytes()
+
+
 def test_in_place_keeps_the_attributes_of_a_read_only_file(library, monkeypatch):
     kept = {}
 
