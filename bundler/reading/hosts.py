@@ -11,8 +11,15 @@ from ..containers.rows import DEVICE_SECTIONS, FORMATS
 from ..model.file import Container, FatBinary, Host, HostSection
 from . import other_hosts, strays
 
-MAGICS = (elf.MAGIC, *other_hosts.WINDOWS_MAGICS)
+_MAGICS = (elf.MAGIC, *other_hosts.WINDOWS_MAGICS)
 _PREFIXES = tuple(name for row in FORMATS for name in row.sections + row.signs if name)
+# In the names of the drivers' functions that take an image.
+_LOADERS = (b"ModuleLoad", b"LibraryLoad", b"clCreateProgramWith", b"zeModuleCreate")
+
+
+def is_host(head: bytes) -> bool:
+    """Return whether a file starts like an object or a program for any host."""
+    return head.startswith(_MAGICS) or bool(other_hosts.unread_kind(head))
 
 
 def open_host(data: Region) -> Host | None:
@@ -67,7 +74,8 @@ def containers_of(host: Host, source: Source) -> list[Container]:
         ):
             containers += row.reader().read_host(host, source)
     containers += strays.find(host, source.origin, containers)
-    return containers + search.read_host(host, source, containers)
+    loads_code = any(table.find(name) >= 0 for name in _LOADERS for table in strings)
+    return containers + search.read_host(host, source, containers, in_code=loads_code)
 
 
 def needed(fat: FatBinary) -> list[str] | None:

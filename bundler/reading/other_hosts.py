@@ -16,7 +16,9 @@ _SHORT_IMPORT = b"\0\0\xff\xff\0\0"
 # Sound files of host code whose sections are not read.
 _UNREAD = {
     rb"\x7fELF(\x01[\x01\x02]|\x02\x02)\x01": "a 32-bit or big-endian ELF file",
-    rb"[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]": "a Mach-O file",
+    rb"[\xce\xcf]\xfa\xed\xfe": "a Mach-O file",
+    # It counts its machines where a Java class has its version, which is at least 45.
+    rb"\xca\xfe\xba[\xbe\xbf]\0\0\0[\0-\x2c]": "a Mach-O file",
     rb"\0asm": "a WebAssembly file",
     rb"go object ": "an object of Go's compiler",
     # By their class id.
@@ -24,12 +26,14 @@ _UNREAD = {
     # For x86, for 32-bit Arm, and for any machine. The first section's name follows the header.
     rb"(?s)(\x4c\x01|\xc4\x01|\0\0).{14}\0\0..[./]": "a COFF object for another machine",
 }
+_UNREAD_STARTS = [(re.compile(start), kind) for start, kind in _UNREAD.items()]
 # What a file with device code names, be it in a table of symbols or of sections.
 _SIGNS = (
     *("__sycl_register_lib", "__tgt_register_lib", "GOMP_offload_register"),
     *("__cudaRegisterFatBinary", "__cudaRegisterLinkedBinary", "__hipRegisterFatBinary"),
     *DEVICE_SECTIONS,
 )
+_LLVM = b"llvm.global_ctors"  # a program built on LLVM has those names only to write them
 
 
 def windows(data: Region) -> Host | None:
@@ -45,17 +49,23 @@ def windows(data: Region) -> Host | None:
     return Host([HostSection(*section) for section in file.sections], coff=file)
 
 
+def unread_kind(head: bytes) -> str:
+    """Return what a file that starts so is, if it is host code whose sections are not read."""
+    return next((kind for start, kind in _UNREAD_STARTS if start.match(head)), "")
+
+
 def unread(data: Region) -> Host | None:
-    """Return a host without sections for a sound file of a kind that is not read; else None.
+    """Return the host for a sound file of a kind whose sections are not read; else None.
 
     Packages hold many, such as the launchers for other machines. Only one that shows a sign of
-    device code says that it is unread.
+    registered code says that it is unread. Any other is one nameless section, to be searched.
     """
     head = data.head(64)
     if head.startswith(_SHORT_IMPORT):
         return Host([])
-    kind = next((name for start, name in _UNREAD.items() if re.match(start, head)), None)
-    if kind is None:
+    if not (kind := unread_kind(head)):
         return None
     sign = next((sign for sign in _SIGNS if data.find(sign.encode()) >= 0), None)
-    return Host([], unread=f"it names {sign}, but {kind} cannot be read" if sign else "")
+    if sign and data.find(_LLVM) < 0:
+        return Host([], unread=f"it names {sign}, but {kind} cannot be read")
+    return Host([HostSection("", data, loaded=True)])

@@ -16,6 +16,8 @@ from ...formats.hosts import (
     DEB_MAGIC,
     RPM_MAGIC,
     THIN_ARCHIVE_MAGIC,
+    ZIP_END_MAGIC,
+    ZIP_END_REACH,
     ZIP_MAGIC,
     compression_of,
     is_tar,
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 MAX_NESTING = 8
 _TABLE_START = rb"(\xef\xbb\xbf)?\s*\[(?!SYCL)[\w |]*[|\]]"
 _COLLECTIONS = (ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC, ZIP_MAGIC, RPM_MAGIC)
+_SCRIPT = b"#!"
 _OWN_FILES = [(re.compile(row.start), row.reader) for row in FORMATS if row.reader and row.start]
 _PACKAGE_NAME = r"\.(tar(\.(gz|bz2|xz|zst|lz4?|lzma|lzo|Z))?|t[gx]z|tbz2?|tzst|deb|rpm|conda|whl)$"
 _PACKED_CODE_NAME = r"\.(so(\.\d+)*|a|o|dll|cubin|fatbin|ptx|hsaco|co|spv|bc)\.(gz|bz2|xz|zst)$"
@@ -123,7 +126,22 @@ def _file(source: Source) -> File | None:
         return _collection(source, head)
     file = _single_file(source, head)
     _check_sizes(file.containers if file else (), len(source.data))
+    if (hosts.is_host(head) or head.startswith(_SCRIPT)) and _has_code_in_a_zip(source):
+        reason = "the zip file behind this program may hold device code; unpack it with unzip"
+        mark = Container.unsupported("zip", source.origin, reason)
+        file = file or File(source.origin, data=source.data)
+        return file._replace(containers=(*file.containers, mark))
     return file
+
+
+def _has_code_in_a_zip(program: Source) -> bool:
+    """Return whether a zip file with device code follows a program, as in a Python zipapp."""
+    if program.data.find(ZIP_END_MAGIC, max(len(program.data) - ZIP_END_REACH, 0)) < 0:
+        return False
+    try:
+        return bool(_collection(program._replace(numbers=count()), ZIP_MAGIC).members)
+    except FormatError:  # a program that reads zip files has the magic among its constants
+        return False
 
 
 def _single_file(source: Source, head: bytes) -> File | None:
@@ -256,7 +274,8 @@ def worth_opening(head: bytes) -> bool:
     if head.startswith(zstd.MAGIC):
         return False
     return (
-        head.startswith((*_COLLECTIONS, *hosts.MAGICS))
+        head.startswith(_COLLECTIONS)
+        or hosts.is_host(head)
         or is_tar(head)
         or is_image(head)
         or bool(own_file_readers(head))
@@ -266,6 +285,8 @@ def worth_opening(head: bytes) -> bool:
 def _is_wanted(name: str, start: Region) -> bool:
     """Return whether a member is to be opened, by its name and at least its first megabyte."""
     head = start.head(kinds.HEAD_SIZE)
+    if head.startswith(_SCRIPT) and start.find(ZIP_MAGIC) >= 0:
+        return True
     try:
         return worth_opening(head) or _holds_packed_files(name, start) or _is_misnamed(name, head)
     except FormatError:

@@ -59,6 +59,20 @@ def of_elf(data: Region) -> Extent:
     return Extent(len(data.slice(0, size, "ELF file")), is_code=True)
 
 
+def of_bitcode(data: Region) -> Extent:
+    """Measure LLVM bitcode. It is code if it has kernels, which a compiler's own libraries lack.
+
+    Raises a `FormatError` if a module is unsound.
+    """
+    from ..llvm import bitcode, module
+
+    try:
+        size = module.extent(data)
+    except FormatError:
+        return Extent(0)
+    return Extent(size, is_code=bool(bitcode.kernels(data.slice(0, size, "bitcode"))))
+
+
 _OPERAND = Layout("SPIR-V operand", Number, Struct("value" / Int32ul))
 _OP_MEMORY_MODEL, _OP_CAPABILITY, _OP_FUNCTION, _OP_FUNCTION_END = 14, 17, 54, 56
 _PREAMBLE = (10, 11, _OP_MEMORY_MODEL, _OP_CAPABILITY)  # with OpExtension and OpExtInstImport

@@ -19,7 +19,8 @@ import re
 
 # Here, so that telling a file's kind imports none of the codecs.
 ARCHIVE_MAGIC, THIN_ARCHIVE_MAGIC = b"!<arch>\n", b"!<thin>\n"
-ZIP_MAGIC = b"PK\x03\x04"
+ZIP_MAGIC, ZIP_END_MAGIC = b"PK\x03\x04", b"PK\x05\x06"
+ZIP_END_REACH = 22 + 0xFFFF  # from the file's end: the last record, and the longest comment
 DEB_MAGIC, RPM_MAGIC = ARCHIVE_MAGIC + b"debian-binary", b"\xed\xab\xee\xdb"
 OCI_MARKER, DOCKER_MANIFEST = "oci-layout", "manifest.json"
 _COMPRESSIONS = {

@@ -124,10 +124,7 @@ class Member(NamedTuple):
 
 
 def directory(data: Region) -> list[ZipInfo]:
-    """Return the entries, and refuse the damage that `zipfile` lets pass.
-
-    The file must start with a member, as a wheel does.
-    """
+    """Return the entries, and refuse the damage that `zipfile` lets pass."""
     try:
         with ZipFile(data.stream()) as file:
             entries, comment = file.infolist(), file.comment

@@ -5,6 +5,7 @@ with the place of its name in a string table. Before, a block within the module 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -67,6 +68,14 @@ def module_block(module: Region) -> Block:
 def string_table_block(module: Region) -> Block:
     """Return the block that holds the names of the module's symbols, from LLVM 5 on."""
     return _block(module, STRTAB_BLOCK, "string table")
+
+
+def extent(data: Region) -> int:
+    """Return the size of a module that any bytes may follow. Its string table comes last."""
+    last = module_block(data)
+    with suppress(FormatError):  # before LLVM 5 there is none
+        last = string_table_block(data)
+    return last.data.start + last.data.size - data.start
 
 
 def text_of(operands: list[int]) -> bytes:

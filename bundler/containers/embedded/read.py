@@ -27,6 +27,12 @@ _MEASURES: dict[kinds.Code, Callable[[Region], extents.Extent]] = {
     kinds.CUBIN: extents.of_elf,
     kinds.AMDGPU: extents.of_elf,
     kinds.INTEL_GPU: extents.of_elf,
+    kinds.BITCODE: extents.of_bitcode,
+}
+_BARE = {
+    Magic.ELF: extents.of_elf,
+    Magic.SPIRV: extents.of_spirv,
+    Magic.BITCODE: extents.of_bitcode,
 }
 
 Found = tuple[Container | None, int]  # and the number of bytes that need no further search
@@ -54,7 +60,7 @@ class Reader:
                 return self._frame(data, origin)
             if magic is Magic.PTX:
                 return self._ptx(before, data, origin)
-            size, is_code = extents.of_elf(data) if magic is Magic.ELF else extents.of_spirv(data)
+            size, is_code = _BARE[magic](data)
             if not is_code:
                 return None, size
             code = data.slice(0, size, "image")
@@ -137,20 +143,32 @@ class Reader:
     ) -> Container:
         """Return the container of one image. `code` is what `stored` unpacks to."""
         kind = kind or kinds.identify(code.head(kinds.HEAD_SIZE))
-        processors = kinds.processors(kind, code) if kind in _KINDS else ()
+        runtime, target, triple = _identity(kind, code)
         image = Image(
             Payload(stored, compression, origin, len(code), stated_code=stated_name(kind)),
-            processors[0] if processors else kind.target,
-            kind=_KINDS.get(kind, _OPENCL),
+            target,
+            kind=runtime,
             origin=origin,
             index=next(self._source.numbers),
             group=object(),
             sources=self._source.paths,
-            triple=kinds.TRIPLES.get(kind.target, ""),
+            triple=triple,
             target_is_inferred=True,
             loaded_by_host=True,
         )
         return Container(LABEL, None, origin, (image,), stored=stored)
+
+
+def _identity(kind: kinds.Code, code: Region) -> tuple[str, str, str]:
+    """Return the kind, the target and the triple of an image."""
+    if kind is kinds.BITCODE:
+        from ...model.identify import identify
+
+        runtime, target, triple = identify(Payload(code))
+        return _OPENCL if runtime == Kind.SYCL else runtime, target, triple
+    processors = kinds.processors(kind, code) if kind in _KINDS else ()
+    target = processors[0] if processors else kind.target
+    return _KINDS.get(kind, _OPENCL), target, kinds.TRIPLES.get(kind.target, "")
 
 
 def _is_bundle(data: Region) -> bool:

@@ -21,6 +21,7 @@ class Magic(Enum):
     COMPRESSED_BUNDLE = b"CCOB"
     ELF = elf.MAGIC
     SPIRV = b"\x03\x02\x23\x07"
+    BITCODE = b"BC\xc0\xde\x35\x14\0\0"  # with the header of the block that names its writer
     PTX = b".version"
     ZSTD = b"\x28\xb5\x2f\xfd"
 
@@ -31,7 +32,7 @@ _NEEDLES = [(magic, magic.value, max(magic.value)) for magic in Magic]
 # A linked PE file has only eight bytes of each name.
 _NO_DATA = (
     *(name[:8] for name in DEVICE_SECTIONS),
-    *(".text", ".eh_frame", ".gcc_except_table", ".got", ".gopclntab", ".debug"),
+    *(".eh_frame", ".gcc_except_table", ".got", ".gopclntab", ".debug"),
     *(".pdata", ".xdata", ".idata", ".edata", ".reloc"),
 )
 _TABLES = (
@@ -42,12 +43,18 @@ _SMALLEST_CODE = 32
 _FIRST_WINDOW, _LARGEST_WINDOW = 64, 64 << 10
 
 
-def read_host(host: Host, source: Source, taken: Sequence[Container]) -> list[Container]:
-    """Return the device code in a host file's data, outside the containers that are `taken`."""
+def read_host(
+    host: Host, source: Source, taken: Sequence[Container], in_code: bool
+) -> list[Container]:
+    """Return the device code in a host file's data, outside the containers that are `taken`.
+
+    With `in_code`, `.text` is searched too. It is most of a usual file, and seldom has data.
+    """
     damaged = {one.origin.section for one in taken if one.state is State.STRAY}
     if "" in damaged:  # nothing then tells registered code from the rest
         return []
-    found = _containers(_data_sections(host, damaged), _Claims(taken, source.data), source)
+    sections = _data_sections(host, _NO_DATA if in_code else (".text", *_NO_DATA), damaged)
+    found = _containers(sections, _Claims(taken, source.data), source)
     containers: list[Container] = []
     # The parts of a damaged container look like more damage, so marks in a row become one.
     for is_unread, run in groupby(found, lambda container: bool(container.unopened)):
@@ -86,7 +93,9 @@ def _containers(
                     )
 
 
-def _data_sections(host: Host, damaged: Collection[str]) -> Iterator[tuple[str, Region]]:
+def _data_sections(
+    host: Host, skipped: tuple[str, ...], damaged: Collection[str]
+) -> Iterator[tuple[str, Region]]:
     """Yield the loaded sections that may hold any data; or without sections, such segments."""
     file = host.elf
     if file and not host.sections:
@@ -94,7 +103,7 @@ def _data_sections(host: Host, damaged: Collection[str]) -> Iterator[tuple[str, 
             if segment.p_type == elf.PT_LOAD:
                 yield "", file.segment_data(segment)
     for number, (name, data, loaded) in enumerate(host.sections):
-        if not loaded or data.size < _SMALLEST_CODE or name.startswith(_NO_DATA) or name in damaged:
+        if not loaded or data.size < _SMALLEST_CODE or name.startswith(skipped) or name in damaged:
             continue
         if file is None or file.sections[number].header.sh_type not in _TABLES:
             yield name, data

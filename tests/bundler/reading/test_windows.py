@@ -1,7 +1,9 @@
 """SYCL in COFF and PE files, Microsoft's libraries, and the files of other machines."""
 
+import io
 import pickle
 import re
+import zipfile
 
 import pytest
 
@@ -106,6 +108,39 @@ def test_their_device_code_is_named_as_unread(kind):
     (mark,) = offbin.open(OTHER_HOSTS[kind] + b"__cudaRegisterFatBinary\0").unopened
     assert mark.state.value == "unsupported"
     assert "it names __cudaRegisterFatBinary" in mark.unopened
+
+
+def collected(place, tmp_path, data):
+    """Open a folder or a wheel that has these bytes as one file."""
+    if place == "wheel":
+        return offbin.open(wheel(tmp_path / "a.whl", {"program": data}))
+    (tmp_path / "program").write_bytes(data)
+    return offbin.open(tmp_path)
+
+
+@pytest.mark.parametrize("place", ["folder", "wheel"])
+@pytest.mark.parametrize("kind", OTHER_HOSTS)
+def test_their_device_code_is_not_passed_over(kind, place, tmp_path):
+    start = OTHER_HOSTS[kind]
+    assert collected(place, tmp_path, start + b"__cudaRegisterFatBinary\0" + FATBIN).unopened
+    images = collected(place, tmp_path, start + FATBIN).images
+    assert digests(images) == digests(offbin.open(FATBIN).images)
+
+
+def test_a_compiler_only_names_the_functions_that_register(tmp_path):
+    names = b"__cudaRegisterFatBinary\0llvm.global_ctors\0"
+    assert collected("folder", tmp_path, OTHER_HOSTS["Mach-O"] + names).containers == ()
+
+
+@pytest.mark.parametrize("place", ["folder", "wheel"])
+@pytest.mark.parametrize("program", [b"#!/usr/bin/env python3\n", DLL.read_bytes()], ids=len)
+@pytest.mark.parametrize(("member", "marks"), [(FATBIN, 1), (b"print()", 0)], ids=["code", "text"])
+def test_device_code_in_a_zip_behind_a_program_is_named(program, member, marks, place, tmp_path):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("member", member)
+    unopened = collected(place, tmp_path, program + packed.getvalue()).unopened
+    assert ["zip file behind" in mark.unopened for mark in unopened] == [True] * marks
 
 
 def without_segments(path, *fields):

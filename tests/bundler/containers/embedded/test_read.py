@@ -2,6 +2,7 @@
 
 import struct
 
+import llvmlite.binding as llvm
 import pytest
 import zstandard
 
@@ -10,7 +11,7 @@ from offbin.bundler.containers.embedded import search
 from offbin.formats.base.region import Region
 from offbin.formats.elf import structs as elf
 from offbin.formats.elf.machines import machine_named
-from offbin.formats.elf.writer import ObjectWriter
+from offbin.formats.elf.writer import LocalSymbol, ObjectWriter
 from support import FIXTURES
 from support.samples import digests, words
 
@@ -220,3 +221,27 @@ def test_a_file_without_sections_is_searched():
 @pytest.mark.parametrize("folder", ["cuda", "llvm", "sycl"])
 def test_registered_code_is_not_found_again(folder):
     assert not any(image.loaded_by_host for image in offbin.open(FIXTURES / folder).images)
+
+
+@pytest.mark.parametrize("after", [b"", b"\1\0\0\0" * 9, b"\xff" * 64])
+def test_bitcode_with_kernels_is_found(after):
+    bundled = offbin.open(FIXTURES / "llvm/hip22_bundle.bc").images[0]
+    code = bundled.payload.read()
+    (image,) = host(b"before", code, after).images
+    assert (image.target, image.kernels) == (bundled.target, bundled.kernels)
+    assert image.loaded_by_host
+    assert image.payload.read().rstrip(b"\0") == code.rstrip(b"\0")
+
+
+def test_bitcode_without_kernels_is_not_listed():
+    assert payloads(host(b"before", fixture("llvm/omp22_host.bc")[:8], bytes(64))) == []
+    module = llvm.parse_assembly('target triple = "amdgcn-amd-amdhsa"\n@n = global i32 0')
+    assert payloads(host(b"before", module.as_bitcode())) == []
+
+
+def test_text_is_searched_in_a_file_that_loads_images():
+    writer = ObjectWriter(machine_named("x86_64"))
+    writer.add_data(".text", elf.SHF_EXECINSTR, [b"\xc3", FATBIN])
+    writer.symbols.append(LocalSymbol("cuModuleLoadData", elf.STT_FUNC, ".text", 0, 1))
+    fat = offbin.open(b"".join(p if isinstance(p, bytes) else p.read() for p in writer.build()))
+    assert payloads(fat) == payloads(offbin.open(FATBIN))
