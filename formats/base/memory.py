@@ -48,12 +48,12 @@ class Memory:
         That function runs at most once, when the first record is read.
         """
         # An empty part comes first, so that every address has a part at or below it.
-        loaded = [Mapping(0, Region(b"")), *(mapping for mapping in mappings if mapping.data)]
+        loaded = [Mapping(0, Region(b"")), *(mapping for mapping in mappings if mapping.data.size)]
         self._mappings = sorted(loaded, key=lambda mapping: mapping.address)
         self._addresses = [mapping.address for mapping in self._mappings]
         self._read_pages = read_pages
         self._strings: dict[int, str] = {}  # the names of sets and properties recur in each image
-        size = sum(len(mapping.data) for mapping in self._mappings)
+        size = sum(mapping.data.size for mapping in self._mappings)
         self._spend = limits.sharing(size, "its tables, strings and payloads").spend
 
     @cached_property

@@ -27,19 +27,17 @@ def memory_of(file: ElfFile) -> Memory:
     """Return the file's loaded data, to be read by address."""
     if file.is_object:
         mappings = [m for _, m in loaded_sections(file)]
-        return Memory(
-            mappings, _once(file, Memory(mappings, dict), partial(_object_pointers, file))
-        )
+        return Memory(mappings, _once(file, mappings, lambda _: _object_pointers(file)))
     mappings = _segments(file, flags=0)
-    stored = Memory(mappings, dict)
+    memory = Memory(mappings, _once(file, mappings, partial(_dynamic_pointers, file)))
     for section, (address, data) in loaded_sections(file):
-        if stored.holds(address, 1) and stored.region(address, 1, section.name).start != data.start:
+        if memory.holds(address, 1) and memory.region(address, 1, section.name).start != data.start:
             raise FormatError(f"section {section.name} is not where its segment puts it: damaged")
-    return Memory(mappings, _once(file, stored, partial(_dynamic_pointers, file, stored)))
+    return memory
 
 
 def _once(
-    file: ElfFile, stored: Memory, pointers: Callable[[], Iterable[tuple[int, int]]]
+    file: ElfFile, mappings: list[Mapping], pointers: Callable[[Memory], Iterable[tuple[int, int]]]
 ) -> Callable[[], Pages]:
     """Return a function that relocates the file once. An edit asks for its memory several times.
 
@@ -49,7 +47,8 @@ def _once(
     def pages() -> Pages:
         if (found := _PAGES.get(file)) is None:
             _PAGES.clear()
-            found = _PAGES[file] = stored.relocated(pointers())
+            stored = Memory(mappings, dict)
+            found = _PAGES[file] = stored.relocated(pointers(stored))
             file.data.release()  # the relocations are three times the size of what they change
         return found
 
@@ -59,7 +58,7 @@ def _once(
 def loaded_sections(file: ElfFile) -> Iterator[tuple[Section, Mapping]]:
     """Yield each section that is loaded and has bytes, with its place in memory."""
     for index, section in enumerate(file.sections):
-        if section.header.sh_flags & elf.SHF_ALLOC and section.data:
+        if section.header.sh_flags & elf.SHF_ALLOC and section.data.size:
             yield section, Mapping(section_address(file, index), section.data)
 
 
@@ -75,11 +74,12 @@ def pointer_areas(file: ElfFile, skip_prefix: tuple[str, ...]) -> list[Mapping]:
     if not file.sections:
         return _segments(file, flags=elf.PF_W if movable else 0)
     return [
-        mapping
-        for (name, header, _), mapping in loaded_sections(file)
+        Mapping(section_address(file, index), data)
+        for index, (name, header, data) in enumerate(file.sections)
         if header.sh_type == elf.SHT_PROGBITS
-        and not header.sh_flags & elf.SHF_EXECINSTR
+        and header.sh_flags & (elf.SHF_ALLOC | elf.SHF_EXECINSTR) == elf.SHF_ALLOC
         and (header.sh_flags & elf.SHF_WRITE or not movable)
+        and data.size
         and not name.startswith(skip_prefix)
     ]
 

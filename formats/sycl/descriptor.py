@@ -14,6 +14,9 @@ from . import structs as sycl
 from .properties import ByteArray, CString, Value
 from .structs import ImageRecord
 
+_SHAPE = sycl.DESCRIPTOR.pattern(
+    "NumDeviceBinaries", Version=sycl.DESCRIPTOR_VERSION, HostEntriesBegin=0, HostEntriesEnd=0
+)
 _mark_of, _LONG_ENTRY_MARK = attrgetter(*sycl.LONG_ENTRY_MARK), tuple(sycl.LONG_ENTRY_MARK.values())
 
 
@@ -32,11 +35,8 @@ def find(memory: Memory, areas: Iterable[Mapping]) -> Iterator[Descriptor]:
 
     Stripped files name none, so they are told by their shape and by what they point at.
     """
-    shape = sycl.DESCRIPTOR.pattern(
-        "NumDeviceBinaries", Version=sycl.DESCRIPTOR_VERSION, HostEntriesBegin=0, HostEntriesEnd=0
-    )
     smallest = sycl.IMAGE[9]
-    for address, stored in search(shape, areas):
+    for address, stored in search(_SHAPE, areas):
         _, count, images, *host_entries = memory.record(sycl.DESCRIPTOR, address)
         if any(host_entries) or not memory.holds(images, smallest.size):
             continue
