@@ -51,14 +51,19 @@ class Origin(NamedTuple):
 class LazyNames(Sequence[str]):
     """A list of names that is read when it is first used."""
 
+    __slots__ = ("_origin", "_source")
+
     def __init__(self, read: Callable[[], list[str]], origin: Origin) -> None:
-        self._read = read
+        self._source: Callable[[], list[str]] | list[str] = read
         self._origin = origin
 
-    @cached_property
+    @property
     def _names(self) -> list[str]:
-        with within(self._origin):
-            return self._read()
+        names = self._source
+        if callable(names):
+            with within(self._origin):
+                names = self._source = names()
+        return names
 
     def __getitem__(self, index: Any) -> Any:
         return self._names[index]

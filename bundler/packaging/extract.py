@@ -94,9 +94,10 @@ def write_images(
     They are written as they come, and none is kept in memory, unless they are `forked`: shared out
     among several processes.
     """
+    width = len(str(highest))
     runs = enumerate(groupby(numbered, lambda pair: pair[1].group))
     entries = (
-        _Entry(image, f"{number:0{len(str(highest))}}_{_label(image.target)}", descriptor)
+        _Entry(image, f"{number:0{width}}_{_label(image.target)}", descriptor)
         for descriptor, (_, run) in runs
         for number, image in run
     )

@@ -244,8 +244,8 @@ def _joined(pieces: Sequence[Piece]) -> Iterator[Piece | memoryview]:
 def _write_piece(piece: Piece | memoryview, descriptor: int) -> None:
     try:
         for chunk in _chunks(piece):
-            while chunk:
-                chunk = memoryview(chunk)[os.write(descriptor, chunk) :]
+            while chunk and (written := os.write(descriptor, chunk)) < len(chunk):
+                chunk = memoryview(chunk)[written:]
     except OSError:
         if isinstance(piece, Region):
             piece.check()  # the pages of a file that has shrunk are a "bad address"
