@@ -1,4 +1,4 @@
-"""Reading: start-up beside an empty typer command, and `extract` beside the vendor's."""
+"""Reading: start-up beside an empty typer command, and `extract` beside the vendor's and `ls`."""
 
 import shutil
 
@@ -26,6 +26,7 @@ def run(scratch):
     contenders = {
         "clang-offload-extract": [[extractor, "-q", "--stem=out/image", ufunc]],
         "offbin extract": [[OFFBIN, "extract", ufunc, "-o", "out/images"]],
+        "offbin ls": [[OFFBIN, "ls", ufunc]],
     }
 
     def empty_folder():
