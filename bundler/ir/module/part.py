@@ -22,8 +22,7 @@ class Printer:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._type_order = {key: order for order, key in enumerate(module.types)}
-        # `%0` is usually a local, and entities do not report it.
-        self._numbered_types = [key for key in module.types if key[1].isdigit()]
+        self._numbered_types = {key for key in module.types if key[1].isdigit()}
         self._edges: dict[str, list[str]] = {}
         self._units = dict.fromkeys(module.lists.get(COMPILE_UNITS, ()))
         self._unit_closures: dict[str, dict[str, str]] = {}
@@ -133,6 +132,9 @@ class Printer:
         module = self._module
         ordered = sorted(entities.values(), key=_ORDER)
         used = set[str]().union(*[entity.references for entity in ordered])
+        # `%0` is usually a local, so entities do not report it. A type too many does no harm.
+        for entity in ordered if self._numbered_types else ():
+            used |= self._numbered_types.intersection(tokens.numbered_in(entity.text))
         lists = {name: list(nodes) for name, nodes in self._lists.items()}
         roots = [key for key in used if key in module.nodes or key in module.types]
         registered: list[str] = []
@@ -144,7 +146,7 @@ class Printer:
         more = more or {}
         roots += [key for items in more.values() for item in items for key in self._named(item, "")]
         reached = dict(self._common)
-        self._extend(reached, [*sorted(roots), *registered, *self._numbered_types])
+        self._extend(reached, [*sorted(roots), *registered])
         extra = _NewNodes(len(module.nodes))
         lists |= {name: [extra.add([item]) for item in items] for name, items in more.items()}
         if registered:

@@ -14,6 +14,7 @@ NAME = rf"(?:[-a-zA-Z0-9_.$]+|{STRING})"
 # `%0` is left out: it is nearly always a local, and they are most of a function's text.
 _REFERENCE = re.compile(rf"%(?![0-9]){NAME}|!{NAME}|@{NAME}|#{NAME}|\${NAME}|{STRING}")
 _ENTITY = re.compile(rf"![0-9]+|@{NAME}|%{NAME}|{STRING}")
+_NUMBERED = re.compile(r"%[0-9]+")
 _GLOBAL = re.compile(rf"@{NAME}|{STRING}")
 _STRUCTURE = re.compile(rf"[][(){{}}<>, ]|{STRING}")
 _BRACKET = re.compile(rf"[][(){{}}<>]|{STRING}")
@@ -25,6 +26,11 @@ _CLOSING = frozenset(")]}>")
 def references(text: str) -> list[str]:
     """Return each token that may name an entity, with its sigil; locals and strings too."""
     return _REFERENCE.findall(text)
+
+
+def numbered_in(text: str) -> list[str]:
+    """Return each token such as `%0`, which is a local or a type without a name."""
+    return _NUMBERED.findall(text)
 
 
 def entities_in(line: str, start: int) -> list[str]:

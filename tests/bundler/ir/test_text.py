@@ -119,3 +119,13 @@ def test_large_and_small_parts_of_one_batch_each_get_their_own_code():
     images = split(program(*kernels), "kernel", emit="text")
     found = [(list(image.symbols), defined(parse(image).functions)) for image in images]
     assert found == [([name], [name]) for name in reversed(sizes)]
+
+
+@pytest.mark.parametrize("emit", FORMS)
+def test_part_has_only_the_numbered_types_that_it_needs(emit):
+    types = [f"%{n} = type {{ [{n} x i8] }}\n%{n + 1} = type {{ %{n} }}" for n in range(0, 40, 2)]
+    kernels = [kernel(f"k{n}", f"%value = alloca %{n + 1}") for n in range(0, 40, 2)]
+    for image in split(program(*types, *kernels), "kernel", emit=emit):
+        (name,) = image.symbols
+        assert f"= type {{ [{name[1:]} x i8] }}" in str(parse(image))
+        assert emit != "text" or image.payload.read().count(b" = type ") == 2
