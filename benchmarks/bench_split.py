@@ -1,8 +1,9 @@
 """`split` beside sycl-post-link and llvm-split, on icpx's IR of templated kernels."""
 
 import shutil
+from functools import partial
 
-from harness import OFFBIN, ROOT, Dpcpp, compare, find, python
+from harness import OFFBIN, ROOT, Dpcpp, compare, find, measure, python
 
 PER_SOURCE = 250
 SOURCE = """
@@ -54,6 +55,23 @@ POST_LINK = """-O2 -device-globals -properties -spec-const=native -emit-only-ker
     -emit-param-info -symbols -emit-exported-symbols -emit-imported-symbols -split-esimd
     -lower-esimd
 """
+# What no way through text can avoid. The parts are cut beforehand, and nothing is written.
+LLVMLITE_ALONE = """
+import os, sys
+import llvmlite.binding as llvm
+module = llvm.parse_bitcode(open(sys.argv[1], "rb").read())
+str(module)
+cores = len(os.sched_getaffinity(0))
+names = sorted(name for name in os.listdir("text") if name.endswith(".ll"))
+for core in range(cores):
+    if not os.fork():
+        for name in names[core::cores]:
+            text = open(f"text/{name}").read().replace("@llvm.", "@llvm$")
+            with llvm.create_context() as context, llvm.parse_assembly(text, context) as part:
+                part.as_bitcode()
+        os._exit(0)
+os._exit(any([os.wait()[1] for _ in range(cores)]))
+"""
 
 
 def make_ir(dpcpp, shape, kernels, debug):
@@ -76,41 +94,68 @@ def make_ir(dpcpp, shape, kernels, debug):
     return linked
 
 
+def empty_folder(scratch):
+    shutil.rmtree(scratch / "out", ignore_errors=True)
+    (scratch / "out").mkdir()
+
+
+def post_link(dpcpp, ir, by):
+    options = [f"-split={by}", *POST_LINK.split()]
+    return [dpcpp.tool("sycl-post-link"), *options, "-o", "out/p.table", ir]
+
+
+def split(inputs, by, folder="out/images", emit="bitcode"):
+    return [OFFBIN, "split", *inputs, "--by", by, "--emit", emit, "-o", folder]
+
+
+def beside_post_link(dpcpp, scratch, shape, kernels, by, debug=False):
+    ir = make_ir(dpcpp, shape, kernels, debug)
+    contenders = {"sycl-post-link": [post_link(dpcpp, ir, by)]}
+    if by == "kernel" and kernels == 2000:  # it cannot tell icpx's sources apart
+        contenders["llvm-split"] = [
+            [find("llvm-split-22"), "-split-by-category=kernel", ir, "-o", "out/p"]
+        ]
+    contenders["offbin split"] = [split([ir], by)]
+    if kernels == 2000 or by == "source":
+        call = f"import offbin; offbin.extract(offbin.split('{ir}', '{by}'), 'out/images')"
+        contenders["offbin.split(), extract()"] = [python(call)]
+    if not debug:
+        measure([split([ir], by, "text", emit="text")], scratch)
+        contenders["llvmlite alone"] = [[*python(LLVMLITE_ALONE), ir]]
+    job = f"split {kernels:,} {shape} kernels by {by}" + ", -g" * debug
+    runs = 1 if by == "kernel" and (debug or kernels > 500) else 3
+    compare(job, contenders, scratch, runs=runs, before=partial(empty_folder, scratch))
+
+
+def growth_with_debug_information(dpcpp, scratch):
+    contenders = {
+        f"offbin split, {kernels:,}": [split([make_ir(dpcpp, "loop", kernels, True)], "kernel")]
+        for kernels in (250, 2500)
+    }
+    job = "split loop kernels by kernel, -g"
+    compare(job, contenders, scratch, runs=1, before=partial(empty_folder, scratch))
+
+
+def many_inputs(dpcpp, scratch):
+    """llvmlite's linker looks through all that it has linked, for each further input."""
+    measure([split([make_ir(dpcpp, "loop", 2000, False)], "kernel", "inputs")], scratch)
+    for count in (100, 1000):
+        inputs = sorted(scratch.glob("inputs/*.bc"))[:count]
+        link = [dpcpp.tool("llvm-link"), *inputs, "-o", "out/all.bc"]
+        contenders = {
+            "llvm-link, sycl-post-link": [link, post_link(dpcpp, "out/all.bc", "kernel")],
+            "offbin split": [split(inputs, "kernel")],
+        }
+        job = f"link and split {count:,} inputs of one kernel"
+        compare(job, contenders, scratch, runs=1, before=partial(empty_folder, scratch))
+
+
 def run(scratch):
     dpcpp = Dpcpp()
-
-    def empty_folder():
-        shutil.rmtree(scratch / "out", ignore_errors=True)
-        (scratch / "out").mkdir()
-
-    for shape, kernels, by, debug in (
-        ("reduction", 500, "kernel", False),
-        ("reduction", 2000, "kernel", False),
-        ("reduction", 5000, "kernel", False),
-        ("reduction", 500, "kernel", True),
-        ("reduction", 5000, "source", False),
-        ("loop", 500, "kernel", False),
-        ("loop", 2000, "kernel", False),
-        ("loop", 5000, "kernel", False),
-        ("loop", 500, "kernel", True),
-        ("loop", 5000, "source", False),
-    ):
-        ir = make_ir(dpcpp, shape, kernels, debug)
-        post_link = [dpcpp.tool("sycl-post-link"), f"-split={by}", *POST_LINK.split()]
-        contenders = {"sycl-post-link": [[*post_link, "-o", "out/p.table", ir]]}
-        if by == "kernel" and kernels == 2000:  # it cannot tell icpx's sources apart
-            contenders["llvm-split"] = [
-                [find("llvm-split-22"), "-split-by-category=kernel", ir, "-o", "out/p"]
-            ]
-        contenders["offbin split"] = [[OFFBIN, "split", ir, "--by", by, "-o", "out/images"]]
-        call = f"import offbin; offbin.extract(offbin.split('{ir}', '{by}'), 'out/images')"
-        if kernels == 2000:
-            contenders["offbin.split(), extract()"] = [python(call)]
-        job = f"split {kernels:,} {shape} kernels by {by}" + ", -g" * debug
-        compare(
-            job,
-            contenders,
-            scratch,
-            runs=1 if by == "kernel" and (debug or kernels > 500) else 3,
-            before=empty_folder,
-        )
+    for shape in ("reduction", "loop"):
+        for kernels in (500, 2000, 5000):
+            beside_post_link(dpcpp, scratch, shape, kernels, "kernel")
+        beside_post_link(dpcpp, scratch, shape, 500, "kernel", debug=True)
+        beside_post_link(dpcpp, scratch, shape, 5000, "source")
+    growth_with_debug_information(dpcpp, scratch)
+    many_inputs(dpcpp, scratch)
