@@ -98,6 +98,18 @@ class Region:
         found = self.buffer.find(needle, self.start + offset, self.start + self.size)
         return found if found < 0 else found - self.start
 
+    def places(self, needle: bytes) -> Iterator[int]:
+        """Yield the offset of each occurrence of `needle`, in order, in memory that stays flat."""
+        end = self.start + self.size
+        for first in range(self.start, end, CHUNK):
+            found, last = [], min(first + CHUNK + len(needle) - 1, end)
+            while (last := self.buffer.rfind(needle, first, last)) >= 0:  # quicker than `find`
+                found.append(last - self.start)
+                last += len(needle) - 1
+            yield from reversed(found)
+            if self.size > CHUNK:
+                self.release()
+
     def stream(self) -> BinaryIO:
         """Return the region as a readable file, for the libraries that want one."""
         return io.BufferedReader(_Stream(self))

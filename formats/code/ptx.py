@@ -1,7 +1,9 @@
 """PTX text, as NVIDIA's "Parallel Thread Execution ISA" defines its directives."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from ..base.errors import FormatError
 from ..base.region import Region, decode_name, encode_name
@@ -15,16 +17,23 @@ def _directives(
     code: Region, name: bytes, operands: bytes, keep_strings: bool = False
 ) -> Iterator[re.Match[bytes]]:
     """Yield the directives with this name that are not in comments, strings or `.extern` lines."""
-    if code.find(b"*") >= 0 and code.find(b"/*") >= 0:  # compilers write none, so this is rare
-        kept = rb"\1 " if keep_strings else b" "
-        code = Region(re.sub(_COMMENT_OR_STRING, kept, code.read(), flags=re.DOTALL))
+    code = _without_block_comments(code, keep_strings)
     # The text can have tens of megabytes, and so is searched where it lies.
     text, first, end = code.buffer, code.start, code.start + code.size
-    match_at, start = re.compile(re.escape(name) + operands).match, first - 1
-    while (start := text.find(name, start + 1, end)) >= 0:  # far quicker than the pattern's search
+    match_at = re.compile(re.escape(name) + operands).match
+    for start in map(first.__add__, code.places(name)):  # far quicker than the pattern's search
         before = text[max(start - _LOOK_BACK, first) : start].rpartition(b"\n")[2]
         if (match := match_at(text, start, end)) and not re.search(rb'//|"|\.extern\s*$', before):
             yield match
+
+
+def _without_block_comments(code: Region, keep_strings: bool = False) -> Region:
+    """Return the text itself if it has none, as compilers write none; else a copy."""
+    # One byte is found ten times as fast as two.
+    if any(next(code.places(mark), None) is None for mark in (b"*", b"/*")):
+        return code
+    kept = rb"\1 " if keep_strings else b" "
+    return Region(re.sub(_COMMENT_OR_STRING, kept, code.read(), flags=re.DOTALL))
 
 
 def kernels(code: Region) -> list[str]:
@@ -33,14 +42,25 @@ def kernels(code: Region) -> list[str]:
 
 
 def bodies(code: Region) -> dict[str, Region]:
-    """Return each kernel's text, up to the brace in the first column that ends it."""
+    """Return each kernel's text, up to the brace in the first column that ends it.
+
+    That is the last one before the next function or section, as inline assembly has them too.
+    """
+    code = _without_block_comments(code)
+    if not (entries := list(_entries(code))):
+        return {}
+    text, last, end = code.buffer, entries[-1].start(), code.start + code.size
+    others = chain(
+        _directives(code, b".func", rb"\b"),
+        _directives(Region(text, last, end - last), b".section", rb"\b"),
+    )
+    starts = sorted([end, *(match.start() for match in chain(entries, others))])
     found = {}
-    entries = list(_entries(code))
-    for match, following in zip(entries, [*entries[1:], None], strict=False):
-        text, start = match.string, match.start()
-        limit = following.start() if following else match.endpos
-        end = text.find(b"\n}", start, limit)
-        found[decode_name(match[1])] = Region(text, start, (limit if end < 0 else end) - start)
+    for match in entries:
+        start = match.start()
+        limit = starts[bisect_right(starts, start)]
+        brace = text.rfind(b"\n}", start, limit)
+        found[decode_name(match[1])] = Region(text, start, (limit if brace < 0 else brace) - start)
     return found
 
 
