@@ -11,4 +11,5 @@ text     the lines of a text file
 yaml_text  the YAML of kernel metadata
 graph    walking a graph
 zstd     Zstandard frames
+lz4_block  LZ4 blocks
 """

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
 
-from ..base import zstd
+from ..base import lz4_block, zstd
 from ..base.errors import FormatError, UnsupportedError
 from ..base.layout import Layout
 from ..base.region import CHUNK, Region
@@ -89,7 +89,6 @@ class StringRecord(NamedTuple):
 STRING = Layout("fatbin entry options", StringRecord, Struct("offset" / Int32ul, "size" / Int32ul))
 
 _NOT_ZERO = re.compile(rb"[^\0]")
-_LZ4_MAX_RATIO, LZ4_MAX_SIZE = 255, 0x7E000000
 
 
 class Header(NamedTuple):
@@ -229,7 +228,7 @@ def unpack(entry: Entry) -> Iterator[bytes]:
     """Yield the code of a compressed entry. PTX ends at its first NUL."""
     header, stored = entry
     if header.compression == "lz4":
-        chunks = iter([_lz4_decompress(stored, header.unpacked_size)])
+        chunks = lz4_block.decompress(stored, header.unpacked_size)
     else:
         chunks = zstd.decompress(stored.chunks(), header.unpacked_size)
     ended = False
@@ -238,17 +237,3 @@ def unpack(entry: Entry) -> Iterator[bytes]:
             end = chunk.find(b"\0") if header.kind == KIND_PTX else -1
             ended = end >= 0
             yield chunk[:end] if ended else chunk
-
-
-def _lz4_decompress(stored: Region, size: int) -> bytes:
-    import lz4.block
-
-    if size > min(len(stored) * _LZ4_MAX_RATIO, LZ4_MAX_SIZE):
-        raise FormatError(f"damaged LZ4 data: {len(stored)} bytes cannot hold {size}")
-    try:
-        content: bytes = lz4.block.decompress(stored.view(), uncompressed_size=size)
-    except lz4.block.LZ4BlockError:
-        raise FormatError("damaged LZ4 data") from None
-    if len(content) != size:
-        raise FormatError(f"damaged LZ4 data: {size} bytes expected, {len(content)} found")
-    return content

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ....formats.base import zstd
+from ....formats.base import lz4_block, zstd
 from ....formats.base.errors import UnsupportedError
 from ....formats.base.pieces import Piece
 from ....formats.base.region import Region
@@ -117,7 +117,7 @@ def _compressed(entry: _Entry, compression: str, level: int | None) -> list[Piec
     size, stored = len(content), Region(b"")
     if compression == "zstd":
         stored = spooled(zstd.compress(content.chunks(), size, level or cuda_writer.LEVEL))
-    elif size < fatbin.LZ4_MAX_SIZE:
+    elif size < lz4_block.MAX_SIZE:
         stored = Region(fatbin_writer.lz4_compress(content.read()))
     if not (size and stored) or len(stored) >> 32:
         return []

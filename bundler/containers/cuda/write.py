@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby
 
+from ....formats.base import lz4_block
 from ....formats.base.errors import OffbinWarning, UsageError, within
 from ....formats.base.pieces import Piece
 from ....formats.base.region import Region, encode_name
@@ -179,7 +180,7 @@ def _codecs(images: Sequence[Image], settings: Settings) -> dict[Image, str]:
     best = runtimes.new_fatbin_compression(came, settings)
     codecs = {}
     for image in wanted:
-        if "lz4" in (best, came[image]) and image.payload.size < fatbin.LZ4_MAX_SIZE:
+        if "lz4" in (best, came[image]) and image.payload.size < lz4_block.MAX_SIZE:
             codecs[image] = "lz4"
         elif best == "zstd":
             codecs[image] = best
