@@ -20,6 +20,8 @@ _SPECIAL_START = re.compile("T[ISTV]")
 _ORDINAL = re.compile(r"\d*_")
 _DISCRIMINATOR = re.compile(r"(?:_\d|__\d+_|\d+(?=\0))?")
 _LITERAL_END = re.compile("n?[0-9a-f]*E")
+# Built-in types and their literals, which are most arguments, and which no reference can name.
+_PLAIN_ARGUMENTS = re.compile("(?:[a-jlmnostv-z]|L[a-jlmnostv-z]n?[0-9a-f]*E)+")
 _FUNCTION_PARAMETER = re.compile(r"fpT|f(?:p|L\d+p)r?V?K?\d*_")
 _UNARY = "ad az co de ng nt nx ps sz te tw"
 _BINARY = """
@@ -196,6 +198,8 @@ class _Reader:
         self._at += 1
         position = 0
         while self._text[self._at] != "E":
+            if not binds and self._match(_PLAIN_ARGUMENTS):
+                continue
             start = self._at + self._added
             self._template_argument()
             if binds:

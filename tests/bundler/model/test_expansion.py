@@ -4,6 +4,7 @@ import pycxxfilt
 import pytest
 
 import offbin
+from offbin.bundler.model import expansion
 from offbin.bundler.model.expansion import is_within
 
 DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -41,10 +42,15 @@ def test_reference_counts_as_the_part_that_it_names(name):
         "_Z1fIJEEvDp1PIT_E" + "".join(f"S0_IS{d}_S{d}_E" for d in DIGITS[2:]),
         "_Z1fIJ" + "i" * 4000 + "EEvDpFT_3000" + "x" * 3000 + "FS1_S1_EFS2_S2_EFS3_S3_EE",
         "_Z1fIJ" + "i" * 99 + "EEv" + "DpFT_" * 8 + "E" * 8,
-        "_Z1f" + "P" * 9000 + "1A" + "S_" * 40,
+        "_Z1f" + "P" * 9000 + "1A" + "".join(f"S{d}_" for d in DIGITS),
         "_Z1f1A" + "S_" * 40 + "999",
     ],
     ids=["templates", "functions", "empty pack", "long pack", "nested packs", "deep", "cut off"],
 )
 def test_name_that_is_not_known_to_be_harmless_stays_mangled(name):
     assert offbin.demangle(name) == name
+
+
+def test_many_uses_of_one_substitution_add_up_and_do_not_multiply(monkeypatch):
+    monkeypatch.setattr(expansion, "is_within", lambda *_: False)
+    assert offbin.demangle("_Z1f1A" + "S_" * 99) == f"f({', '.join('A' * 100)})"
