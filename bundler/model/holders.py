@@ -1,22 +1,12 @@
-"""Finding the images of a few kernels in a large file, without unpacking the others.
-
-A cubin starts with the names of its sections, which hold those of its kernels. Unpacking that
-little shows which images are worth reading.
-"""
+"""Finding a few kernels in a large file, without demangling the names of all the others."""
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
-from ...formats.base import zstd
-from ...formats.base.errors import FormatError
-from ...formats.base.region import Region, decode_name
-from ...formats.code import cubin_names, kinds
 from .filters import matching_kernels
 from .image import Image
 from .kernels import Kernel, kernels
 from .names import tag, tag_in
-from .survey import survey
 
 # The words that a demangler writes, and no mangled name spells.
 _GENERATED = """
@@ -36,25 +26,13 @@ def find_kernels(images: Sequence[Image], patterns: Sequence[str]) -> list[Kerne
     """Return what `kernels` does for these patterns, quickly where they spell a telling word."""
     tests = [_test_for(pattern) for pattern in patterns]
 
-    def may_match(name: str) -> bool:
-        return any(test(name) for test in tests)
+    def may_match(kernel: Kernel) -> bool:
+        # Only a fatbin's images surely have no registered names, which match by other rules.
+        return any(test(kernel.name) for test in tests) or not all(map(_is_of_cuda, kernel.images))
 
-    def may_hold(image: Image) -> bool:
-        names = _possible_kernels(image)
-        return names is None or any(may_match(decode_name(name)) for name in names)
-
-    cubins = [image for image in images if _is_packed_cubin(image)]
-    skipped = {i for i, may in zip(cubins, survey(cubins, may_hold), strict=True) if not may}
-    if skipped:
-        # Only cubins are known to have no registered names, which match by other rules.
-        near = [
-            kernel
-            for kernel in kernels(image for image in images if image not in skipped)
-            if may_match(kernel.name) or not all(map(_is_packed_cubin, kernel.images))
-        ]
-        names = set(matching_kernels((kernel.name for kernel in near), patterns, images))
-        return [kernel for kernel in near if kernel.name in names]
-    return kernels(images, patterns)
+    near = list(filter(may_match, kernels(images)))
+    names = set(matching_kernels((kernel.name for kernel in near), patterns, images))
+    return [kernel for kernel in near if kernel.name in names]
 
 
 def _test_for(pattern: str) -> Callable[[str], bool]:
@@ -71,16 +49,5 @@ def _is_spelled(word: str) -> bool:
     return len(word) > _SHORT_WORD and word.rstrip("0123456789") not in _GENERATED
 
 
-def _is_packed_cubin(image: Image) -> bool:
-    payload = image.payload
-    is_cubin = kinds.BY_NAME.get(payload.stated_code or "") is kinds.CUBIN
-    return is_cubin and payload.compression == "zstd" and image.symbols is None
-
-
-def _possible_kernels(image: Image) -> list[bytes] | None:
-    """Return names among which all its kernels are, or None if its start does not show them."""
-    stored = image.payload.stored
-    if isinstance(stored, Region):
-        with suppress(FormatError):  # damage is for the full reading to name
-            return cubin_names.functions(zstd.reader(stored), image.payload.size)
-    return None
+def _is_of_cuda(image: Image) -> bool:
+    return image.payload.stated_code in ("cubin", "ptx") and image.symbols is None

@@ -28,6 +28,12 @@ class KernelNames:
         """Return the kernels that have this name; if none has, those that match it as a glob."""
         return kernels_called(pattern, [self]) or self.globbed(pattern)
 
+    def has_match(self, pattern: str) -> bool:
+        """Return whether `matching` finds any. A glob seldom needs a name demangled for that."""
+        is_glob = not _GLOB_MARKS.isdisjoint(pattern)
+        quick = is_glob and any(fnmatchcase(name, pattern) for name in self._names)
+        return quick or bool(self.matching(pattern))
+
     def globbed(self, pattern: str) -> list[str]:
         """Return the kernels whose mangled or source name matches a glob."""
         if _GLOB_MARKS.isdisjoint(pattern):

@@ -1,12 +1,13 @@
 """Images seen kernel by kernel."""
 
+from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from .filters import matching_kernels
 from .image import Image
 from .names import demangle
-from .survey import read_kernels
+from .survey import read_kernels, with_kernels
 
 
 class Kernel(NamedTuple):
@@ -37,10 +38,10 @@ def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) 
         Each kernel with its images, in order of mangled name.
 
     Raises:
-        FormatError: the code of an image is damaged.
+        FormatError: the part of an image that names its kernels is damaged. `verify` reads all.
     """
     images = list(images)
-    read_kernels(images)
+    read_kernels(images, is_judged=lambda _: False)
     holders: dict[str, list[Image]] = {}
     for image in images:
         for name in dict.fromkeys(image.kernels):
@@ -49,6 +50,12 @@ def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) 
         Kernel(name, tuple(holders[name]))
         for name in sorted(matching_kernels(holders, kernel, images))
     ]
+
+
+def read_source_names(images: Iterable[Image]) -> None:
+    """Read the kernels of the images, and demangle their names while workers read further ones."""
+    for image in with_kernels(images, is_judged=lambda _: False):
+        deque(map(demangle, image.kernels), maxlen=0)
 
 
 def needs(kernel: Kernel, aspect: str) -> bool:

@@ -1,5 +1,6 @@
 """An image's bytes, wherever they are and however they are stored."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from ..system.files import WholeFile
 from ..system.spool import spooled
 
 _WHOLE = 32 << 20  # a frame that fits one piece is unpacked without a copy
+_OUTLINED_FROM = 256 << 10  # a smaller cubin is unpacked as quickly as its start
+_ZSTD_BLOCK = 128 << 10  # the least that is unpacked at a time
 _MAPPED_HEAD_UP_TO = 64 << 10
 
 
@@ -138,7 +141,8 @@ class Payload:
             kind = kind or self._identify(self if data is None else data)
             read = kinds.kernel_reader(kind)
             with within(self.origin):
-                names = tuple(read(data)) if read and data is not None else ()
+                # A name recurs in the image for each target, and one copy is enough.
+                names = tuple(map(sys.intern, read(data))) if read and data is not None else ()
             self._check()
             self.findings = self.findings._replace(code_type=kind, kernels=names)
         return names
@@ -249,6 +253,17 @@ class Payload:
             self.stored.check()
             return self.stored
         return Region(self.read()) if self.size <= _WHOLE else spooled(self.chunks())
+
+    def outline(self) -> Region | None:
+        """Return a stand-in for `region()` that has only the symbols, where that saves unpacking.
+
+        Damage in the rest of the code then goes unseen.
+        """
+        if self.stated_code != "cubin" or not self.compression or self.size < _OUTLINED_FROM:
+            return None
+        from ...formats.code import cubin_outline
+
+        return cubin_outline.outline(self._unpack(_ZSTD_BLOCK))
 
     def head(self, size: int) -> bytes:
         """Return at most the first `size` decompressed bytes."""

@@ -3,15 +3,19 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ...formats.base.region import Region
 from ..system.progress import progress
 from ..system.threads import cores
+from ..targets.target import Misfit
 from .image import Image
 from .payload import Findings
+
+if TYPE_CHECKING:
+    from ..targets.device import Device
 
 _Result = TypeVar("_Result")
 _WORTH_FORKING = 16 << 20
@@ -77,22 +81,63 @@ def _sharing_names(findings: Findings) -> Findings:
     )
 
 
-def read_kernels(images: Iterable[Image]) -> None:
+def read_kernels(
+    images: Iterable[Image], is_judged: Callable[[Image], bool] = lambda _: True
+) -> None:
     """Read the kernels of all images that list none, so that `Image.kernels` costs nothing.
 
-    What they leave undefined is read too, while the code is unpacked.
+    An image that `is_judged` is unpacked whole, so that damage shows, and what it leaves undefined
+    is read too. Of the others, no more is unpacked than shows the names.
     This may fork. Commands call it before they ask `resolve`, which starts no process itself.
     """
-    unread = [i for i in images if i.symbols is None and i.payload.findings.kernels is None]
-    deque(survey(unread, _read_symbols), maxlen=0)
+    deque(with_kernels(images, is_judged), maxlen=0)
 
 
-def _read_symbols(image: Image) -> None:
+def read_kernels_for(images: Iterable[Image], devices: "Sequence[Device]") -> None:
+    """Do `read_kernels`, with only the names of CUDA code that none of the devices can load."""
+    verdicts: dict[Hashable, bool] = {}
+
+    def may_be_loaded(image: Image) -> bool:
+        if image.payload.stated_code not in ("cubin", "ptx"):
+            return True
+        if (key := (image.target, image.payload.stated_code)) not in verdicts:
+            fits = (device.fit(image.parsed_target, image) for device in devices)
+            verdicts[key] = not all(isinstance(one, Misfit) and one.is_certain for one in fits)
+        return verdicts[key]
+
+    read_kernels(images, may_be_loaded)
+
+
+def with_kernels(images: Iterable[Image], is_judged: Callable[[Image], bool]) -> Iterator[Image]:
+    """Do as `read_kernels` does, and yield each image as soon as its kernels are read."""
+    images = list(images)
+    judged = set(filter(is_judged, images))
+
+    def is_unread(image: Image) -> bool:
+        findings = image.payload.findings
+        lacks_undefined = image in judged and _is_linked(image) and findings.undefined is None
+        return image.symbols is None and (findings.kernels is None or lacks_undefined)
+
+    unread = dict.fromkeys(filter(is_unread, images))
+    results = survey(list(unread), lambda image: _read_symbols(image, image in judged))
+    for image, _ in zip(unread, results, strict=True):
+        yield image
+    yield from (image for image in images if image not in unread)
+
+
+def _is_linked(image: Image) -> bool:
+    """Return whether it is packed code on whose undefined symbols a verdict may hang.
+
+    Plain code costs nothing to look at again.
+    """
+    return bool(image.payload.compression) and not (image.before_link or image.loaded_by_host)
+
+
+def _read_symbols(image: Image, is_judged: bool) -> None:
     payload = image.payload
-    # No verdict hangs on the symbols of these, and plain code costs nothing to look at again.
-    if image.before_link or image.loaded_by_host or not payload.compression:
-        image.kernels_in(None)
-        return
-    data = payload.region()
-    image.kernels_in(data)
-    payload.undefined(data)
+    if is_judged and _is_linked(image):
+        data = payload.region()
+        image.kernels_in(data)
+        payload.undefined(data)
+    else:
+        image.kernels_in(None if is_judged else payload.outline())

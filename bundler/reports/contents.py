@@ -1,22 +1,23 @@
 """What `size` and `diff` need to know of each image's code, read once."""
 
 import re
+import sys
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import kernel_code, kinds
+from ...formats.elf.symbols import SymbolTable
 from ..model.image import Image
 from ..model.survey import survey
 
 if TYPE_CHECKING:
     from ..model.resources import Resources
 
-_Value = TypeVar("_Value")
 _NO_BODY = Region(b"")
 # PTX numbers a function's labels and its stack by the function's place in the file.
 _NUMBERED_BY_PLACE = (rb"\$L__BB", rb"__local_depot")
@@ -42,25 +43,37 @@ class Contents(NamedTuple):
     resources: "Sequence[Resources]" = ()
 
 
-def contents_of(images: Sequence[Image], alone: Container[Image]) -> dict[Image, Contents]:
-    """Read the size of each image and kernel. The digests compare only among these images.
+def contents_of(
+    images: Sequence[Image], alone: Container[Image]
+) -> Iterator[tuple[Image, Contents]]:
+    """Yield the size of each image and kernel. The digests compare only among these images.
 
     Checksums are 0 but for kernels whose names are not mangled, in images that are not `alone`.
     """
     uses = Counter(image.payload.size for image in images)
 
+    def is_summed(image: Image, kernel: str) -> bool:
+        return image not in alone and not kernel.startswith("_Z")
+
     def measured(image: Image) -> Contents:
-        data, kernels = _opened(image)
         size = image.payload.size
-        digest = digest_of([data.view()]) if uses[size] > 1 else b"%d" % size
+        if uses[size] == 1 and (outline := image.payload.outline()):
+            kernels = _kernels(image, outline)
+            if not any(is_summed(image, name) for name in kernels):
+                with within(image.origin):
+                    found = SymbolTable(outline).function_sizes(set(kernels))
+                sizes = array("Q", map(found.__getitem__, kernels))
+                return Contents(size, b"%d" % size, kernels, sizes, array("I", [0]) * len(sizes))
+        data, kernels = _opened(image)
+        digest = digest_of(data.views()) if uses[size] > 1 else b"%d" % size
         bodies = _bodies(image, data, kernels)
         checksums = _checksums(
-            _NO_BODY if image in alone or name.startswith("_Z") else body
+            body if is_summed(image, name) else _NO_BODY
             for name, body in zip(kernels, bodies, strict=True)
         )
         return Contents(len(data), digest, kernels, _sizes(bodies), checksums)
 
-    return read_all(images, measured)
+    return read_each(images, measured)
 
 
 def comparable(image: Image) -> Contents:
@@ -100,24 +113,26 @@ def names_only(image: Image) -> Contents:
 
 
 def read_all(images: Sequence[Image], read: Callable[[Image], Contents]) -> dict[Image, Contents]:
-    """Return what `read` gives for each image, with one copy of each name.
+    """Return what `read` gives for each image."""
+    return dict(read_each(images, read))
+
+
+def read_each(
+    images: Sequence[Image], read: Callable[[Image], Contents]
+) -> Iterator[tuple[Image, Contents]]:
+    """Yield each image and what `read` gives for it, with one copy of each name.
 
     A library has each name once for each target, which can come to hundreds of megabytes.
     """
-    pool: dict[Any, Any] = {}
+    pool: dict[Resources, Resources] = {}
 
-    def pooled(values: Iterable[_Value]) -> tuple[_Value, ...]:
-        return tuple([pool.setdefault(value, value) for value in values])
-
-    def shared(image: Image, found: Contents) -> Contents:
-        payload = image.payload
-        if payload.findings.kernels:
-            payload.findings = payload.findings._replace(kernels=pooled(payload.findings.kernels))
-        return found._replace(kernels=pooled(found.kernels), resources=pooled(found.resources))
+    def shared(found: Contents) -> Contents:
+        resources = tuple([pool.setdefault(one, one) for one in found.resources])
+        return found._replace(kernels=tuple(map(sys.intern, found.kernels)), resources=resources)
 
     # Once where it is read, which may be a worker, and once where it arrives.
-    results = survey(images, lambda image: shared(image, read(image)))
-    return {image: shared(image, found) for image, found in zip(images, results, strict=True)}
+    results = survey(images, lambda image: shared(read(image)))
+    return zip(images, map(shared, results), strict=True)
 
 
 def digest_of(pieces: Iterable[bytes | memoryview]) -> bytes:
@@ -132,7 +147,11 @@ def digest_of(pieces: Iterable[bytes | memoryview]) -> bytes:
 
 def _opened(image: Image) -> tuple[Region, tuple[str, ...]]:
     data = image.payload.region()
-    return data, tuple(dict.fromkeys(image.kernels_in(data)))
+    return data, _kernels(image, data)
+
+
+def _kernels(image: Image, data: Region) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(image.kernels_in(data)))
 
 
 def _bodies(image: Image, data: Region, kernels: Sequence[str]) -> list[Region]:
@@ -148,4 +167,11 @@ def _sizes(bodies: Iterable[Region]) -> Sequence[int]:
 
 
 def _checksums(bodies: Iterable[Region]) -> Sequence[int]:
-    return array("I", [zlib.crc32(body.view()) for body in bodies])
+    return array("I", map(_checksum, bodies))
+
+
+def _checksum(body: Region) -> int:
+    checksum = 0
+    for chunk in body.views() if body.size else ():
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ..model.file import FatBinary, File, Packaging
-from ..model.filters import matching_kernels
 from ..model.image import Origin
+from ..model.kernel_names import KernelNames
 from ..model.salvage import UNREADABLE
 from ..reading import scan
 from ..resolving.coverage import definitions, units_without_kernels
@@ -189,9 +189,9 @@ def _unused(given: Sequence[FatBinary], rules: Rules) -> Iterator[str]:
         else:
             yield f"the rule for {rule.match} matches no file that has device code"
     for files, patterns in scopes:
-        names = set(_names_in(files)) if patterns else set()
+        names = KernelNames(set(_names_in(files)) if patterns else ())
         for pattern in patterns:
-            if not matching_kernels(names, pattern):
+            if not names.has_match(pattern):
                 yield f"allow {pattern} matches no kernel"
 
 

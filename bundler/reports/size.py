@@ -1,6 +1,6 @@
 """Where a file's bytes go."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -107,10 +107,15 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
     chosen = list(fat.images if images is None else images)
     libraries = [library.images() for library in fat.root.libraries()]
     alone = {own[0] for own in libraries if len(own) == 1}
-    contents, stored = contents_of(chosen, alone), stored_sizes(fat, chosen)
+    stored = stored_sizes(fat, chosen)
+    contents: dict[Image, Contents] = {}
+    by_kernel, by_family = _Sums(), _Sums()
 
     def whole(images: Iterable[Image], name_of: Callable[[Image], str]) -> list[Share]:
-        return _shares([(name_of(i), stored[i], contents[i].size)] for i in images)
+        sums = _Sums()
+        for image in images:
+            sums.add([(name_of(image), stored[image], contents[image].size)])
+        return sums.shares()
 
     @cache
     def family_of(name: str) -> str:
@@ -119,21 +124,28 @@ def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
     def parts(image: Image) -> list[_Part]:
         return _kernel_parts(contents[image], stored[image])
 
+    # Each image is added up as it arrives, while workers read further ones.
+    for image, found in contents_of(chosen, alone):
+        contents[image] = found
+        own = parts(image)
+        by_kernel.add(own)
+        by_family.add([(family_of(name), packed, plain) for name, packed, plain in own])
+
     duplicates = _duplicates(chosen, contents, stored)
     originals = set(chosen).difference(*(one.images[1:] for one in duplicates))
     return Size(
         file_sizes(fat),
         whole(chosen, target_of),
         whole(chosen, lambda image: f"{image.index} {target_of(image)}"),
-        _shares(map(parts, chosen)),
-        _shares(map(parts, chosen), family_of),
+        by_kernel.shares(),
+        by_family.shares(),
         duplicates,
         sorted(
             (
-                found
+                copies
                 for own in libraries
                 for rivals in _rivals(i for i in own if i in originals)
-                for found in _duplicate_kernels(rivals, contents, parts)
+                for copies in _duplicate_kernels(rivals, contents, parts)
             ),
             key=lambda one: -one.wasted,
         ),
@@ -195,21 +207,25 @@ def _kernel_parts(contents: Contents, stored: int) -> list[_Part]:
     return [*parts, rest] if rest[1] or rest[2] else parts
 
 
-def _shares(images: Iterable[Iterable[_Part]], name_of: Callable[[str], str] = str) -> list[Share]:
-    """Add up the parts of each image by name, the largest sum first."""
-    sums: dict[str, list[int]] = {}
-    for parts in images:
-        names = set()
-        for key, stored, unpacked in parts:
-            name = name_of(key)
-            own = sums.get(name) or sums.setdefault(name, [0, 0, 0])
-            own[1] += stored
-            own[2] += unpacked
-            names.add(name)
-        for name in names:
-            sums[name][0] += 1
-    shares = (Share(name, *own) for name, own in sums.items())
-    return sorted(shares, key=lambda share: (-share.stored, -share.unpacked))
+class _Sums:
+    """The parts of some images, added up by name."""
+
+    def __init__(self) -> None:
+        self._images = Counter[str]()
+        self._bytes = defaultdict[str, list[int]](lambda: [0, 0])
+
+    def add(self, parts: Sequence[_Part]) -> None:
+        """Add the parts of one image."""
+        self._images.update({name for name, _, _ in parts})
+        for name, stored, unpacked in parts:
+            own = self._bytes[name]
+            own[0] += stored
+            own[1] += unpacked
+
+    def shares(self) -> list[Share]:
+        """Return the sums, the largest first."""
+        shares = (Share(name, self._images[name], *own) for name, own in self._bytes.items())
+        return sorted(shares, key=lambda share: (-share.stored, -share.unpacked))
 
 
 def _duplicates(

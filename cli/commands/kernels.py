@@ -8,7 +8,7 @@ import typer
 from ...bundler.model.file import FatBinary
 from ...bundler.model.filters import select
 from ...bundler.model.image import Image
-from ...bundler.model.kernels import kernels, needs
+from ...bundler.model.kernels import kernels, needs, read_source_names
 from ...formats.sycl import aspects
 from ..options.common import (
     ImageFilter,
@@ -77,6 +77,8 @@ def command(
     def read(fat: FatBinary) -> list[Any]:
         path = fat.name
         images = select(fat.images, index=image, target=target)
+        if not (mangled or kernel):
+            read_source_names(images)
         found = kernels(images, kernel)
         unnamed.extend(one for one in images if one.is_opaque or one.code == "lto")
         found = [one for one in found if all(needs(one, name) for name in wanted)]

@@ -1,5 +1,6 @@
 """Zstandard frames (RFC 8878) that state their content size, which the SYCL runtime insists on."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ PIECE = 256 << 10  # small enough for the allocator to reuse, which saves page f
 _THREADED_FROM = 2 * CHUNK
 BLOCK_HEADER, CHECKSUM = 3, 4  # their sizes
 _RLE_BLOCK = 1
+# Each thread keeps its last decompressor, as the pages of a new one's window cost a fault each.
+_idle, _MAX_IDLE = threading.local(), 16 << 20
 
 
 def content_size(head: bytes) -> int:
@@ -121,8 +124,8 @@ def decompress(
     """Yield the content in parts of at most `piece` bytes. It must be `size` bytes in all."""
     import zstandard
 
-    source = _Reader(chunks)
-    reader = decompressor().stream_reader(source, read_across_frames=True)  # type: ignore[arg-type]
+    source, state = _Reader(chunks), vars(_idle).pop("state", None) or decompressor()
+    reader = state.stream_reader(source, read_across_frames=True)  # type: ignore[arg-type]
     total = 0
     try:
         while total <= size and (chunk := reader.read(min(piece, size - total + 1))):
@@ -130,6 +133,9 @@ def decompress(
             yield chunk
     except zstandard.ZstdError as error:
         raise failure(error) from None
+    finally:
+        if state.memory_size() <= _MAX_IDLE:
+            _idle.state = state
     if total != size:
         found = "more" if total > size else total
         raise FormatError(f"damaged zstd data: {size} bytes expected, {found} found")

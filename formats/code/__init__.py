@@ -27,7 +27,7 @@ intel_gpu        Intel's ahead-of-time GPU images
 ze_info          the section that describes their kernels
 cpu_image        images for a CPU, of OpenMP and of OpenCL
 cubin_calls      which of a cubin's functions call which
-cubin_names      a cubin's functions, from its first bytes
+cubin_outline    a cubin's symbols, from its first bytes
 ptx_statements   the part of PTX that one kernel needs
 intel_isa        the instructions of one kernel for an Intel GPU
 listings         cutting assembly text down to one kernel

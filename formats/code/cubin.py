@@ -15,7 +15,7 @@ _COMPAT_ACCELERATORS = b"\x02\x09\x01"
 
 def kernels(code: Region) -> list[str]:
     """Return the functions that are marked as entry points."""
-    return [s.name for s in SymbolTable(code).defined(_STO_CUDA_ENTRY, functions=True)]
+    return SymbolTable(code).function_names(_STO_CUDA_ENTRY)
 
 
 def sm(code: Region) -> int:

@@ -33,9 +33,14 @@ class SymbolTable:
             self._rows = sections.content(index)
             self._names = sections.content(sections.header(index).sh_link)
 
+    def function_sizes(self, names: Container[str]) -> dict[str, int]:
+        """Return the size of each function that has one of these names."""
+        sizes = elf.SYM.column(self._rows, "st_size")
+        return {name: sizes[row] for name, row in self._named(functions=True) if name in names}
+
     def functions(self, names: Container[str]) -> dict[str, Region]:
         """Return the code of each function that has one of these names."""
-        wanted = [s for s in self.defined(functions=True) if s.name in names]
+        wanted = [(name, row) for name, row in self._named(functions=True) if name in names]
         if not wanted:
             return {}
         sections, values, sizes = (
@@ -44,7 +49,7 @@ class SymbolTable:
         offsets, addresses = map(self._sections.column, ("sh_offset", "sh_addr"))
         found = {
             name: self._data.slice(offsets[at] + values[row] - addresses[at], sizes[row], name)
-            for name, _, _, row in wanted
+            for name, row in wanted
             if (at := sections[row]) < min(len(offsets), elf.SHN_LORESERVE)
         }
         limits.sharing(len(self._data), "its functions").spend(sum(map(len, found.values())))
@@ -55,17 +60,35 @@ class SymbolTable:
 
         With `other`, yield only those that have one of its bits in `st_other`.
         """
-        table, names = self._rows, self._names
-        offsets, infos, others, sections = (
-            elf.SYM.column(table, field) for field in ("st_name", "st_info", "st_other", "st_shndx")
-        )
-        allowance = limits.sharing(len(self._data), "its names")
-        for row in compress(count(), map(other.__and__, others) if other else sections):
+        infos = elf.SYM.column(self._rows, "st_info")
+        for name, row in self._named(other, functions):
             binding, type_ = divmod(infos[row], 16)
-            if sections[row] and (type_ == elf.STT_FUNC or not functions):
-                name = names.string(offsets[row], "symbol name")
-                allowance.spend(len(name))
-                yield Symbol(name, type_, not binding, row)
+            yield Symbol(name, type_, not binding, row)
+
+    def function_names(self, other: int) -> list[str]:
+        """Return the defined functions that have one of the bits of `other` in `st_other`."""
+        return [name for name, _ in self._named(other, functions=True)]
+
+    def _named(self, other: int = 0, functions: bool = False) -> Iterator[tuple[str, int]]:
+        """Yield the name and the row of each symbol that `defined` does."""
+        infos, others, sections = (
+            elf.SYM.column(self._rows, field) for field in ("st_info", "st_other", "st_shndx")
+        )
+        rows = [
+            row
+            for row in compress(count(), map(other.__and__, others) if other else sections)
+            if sections[row] and (infos[row] % 16 == elf.STT_FUNC or not functions)
+        ]
+        return zip(self._names_of(rows), rows, strict=True)
+
+    def _names_of(self, rows: Iterable[int]) -> list[str]:
+        offsets = elf.SYM.column(self._rows, "st_name")
+        spend, string = limits.sharing(len(self._data), "its names").spend, self._names.string
+        names = []
+        for row in rows:
+            names.append(name := string(offsets[row], "symbol name"))
+            spend(len(name))
+        return names
 
     def undefined(self, type_: int | None = None) -> list[str]:
         """Return the global symbols that are left to other files, or those of one `STT_` type."""
@@ -85,12 +108,9 @@ class SymbolTable:
         return self._global_names(r for r in sorted(rows) if r < len(sections) and not sections[r])
 
     def _global_names(self, rows: Iterable[int], wanted: int | None = None) -> list[str]:
-        offsets, infos = (elf.SYM.column(self._rows, field) for field in ("st_name", "st_info"))
-        allowance = limits.sharing(len(self._data), "its names")
-        names = []
-        for row in rows:
-            binding, type_ = divmod(infos[row], 16)
-            if binding == elf.STB_GLOBAL and wanted in (None, type_):
-                names.append(self._names.string(offsets[row], "symbol name"))
-                allowance.spend(len(names[-1]))
-        return names
+        infos = elf.SYM.column(self._rows, "st_info")
+        return self._names_of(
+            row
+            for row in rows
+            if infos[row] // 16 == elf.STB_GLOBAL and wanted in (None, infos[row] % 16)
+        )

@@ -8,7 +8,6 @@ import offbin
 from offbin.bundler.model.holders import find_kernels
 from offbin.bundler.reports.dump import dump
 from offbin.bundler.system import disassemblers
-from offbin.formats.code import cubin_names
 from support import FIXTURES
 from support.command import refusal, run
 from support.ir import module_text
@@ -131,12 +130,6 @@ def test_a_tool_is_found_under_cuda_home_and_by_version(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {"PATH": str(tmp_path), "CUDA_HOME": f"{tmp_path}/cuda"})
     copies = disassemblers.Disassembler("tool", "", ("$CUDA_HOME/bin",)).copies()
     assert copies == list(map(str, reversed(paths)))
-
-
-def test_names_of_sections_may_have_gaps():
-    start = bytes(64) + b"\0.shstrtab\0.text.a\0\0\0\0.text.b\0\0\0.shstrtab\0"
-    pieces = iter([start[:90], start[90:-4], start[-4:]])
-    assert cubin_names.functions(lambda _: next(pieces), 1000) == [b"a", b"b"]
 
 
 @pytest.mark.parametrize("pattern", ["axpy", "*xpy*", "*float*", "*", "absent"])
