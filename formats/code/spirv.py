@@ -8,7 +8,7 @@ from construct import Int16ul, Int32ul, Struct
 
 from ..base.errors import FormatError
 from ..base.layout import Layout, RawLayout
-from ..base.region import Region, decode_name
+from ..base.region import CHUNK, Region, decode_name
 
 HEADER = RawLayout(
     "SPIR-V header",
@@ -62,7 +62,11 @@ def instructions(
     words = module.slice(0, len(module) - len(module) % _WORD, "SPIR-V")
     opcodes, counts = INSTRUCTION.column(words, "opcode"), INSTRUCTION.column(words, "word_count")
     at, end = HEADER.size // _WORD, len(counts)
+    release_at = CHUNK // _WORD
     while at < end:
+        if at > release_at:
+            module.release()
+            release_at = at + CHUNK // _WORD
         opcode, count = opcodes[at], counts[at]
         if _NEXT_MODULE.get(opcode) == count:
             return
