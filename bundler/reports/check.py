@@ -10,7 +10,7 @@ from ..model.identify import is_device_library
 from ..model.image import Image, registered
 from ..model.names import some
 from ..model.salvage import UNREADABLE, without_damaged
-from ..model.survey import read_kernels
+from ..model.survey import read_kernels, read_kernels_for
 from ..resolving import evidence, host_loaded
 from ..resolving.clashes import Process
 from ..resolving.coverage import kinds_for, units_without_kernels, witnesses
@@ -99,7 +99,7 @@ def judge(
 ) -> Check:
     """Do the work of `check`. `watch` is given each library's verdict and findings for a device."""
     images = [image for fat in given for image in fat.images]
-    read_kernels(images)
+    read_kernels_for(images, devices)
     found = [one for one in components(given) if not _has_only_device_libraries(one)]
     parts = [part for component in found for part in component.parts]
     exporters = [part for part in parts if any(image.properties.exports for image in part.images)]
