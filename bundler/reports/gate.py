@@ -22,15 +22,16 @@ from .rules import Rules
 
 
 class Gate(NamedTuple):
-    """The result of `gate`.
+    """The result of `gate()`.
 
     Attributes:
-        findings: why it fails; none if it passes.
-        judged: the number of kernels that were judged, by the name of the device.
-        notes: what was not judged, or only in part.
-        stale: the exemptions and rules that match nothing.
-        known: the findings that the baseline has too, which fail nothing.
-        files: the names of the files, by which a later run pairs its own with these.
+        findings: the reasons why the release fails. Empty if it passes.
+        judged: the number of kernels that were checked, by device name.
+        notes: sentences that say what was not checked, or only in part.
+        stale: a sentence for each exemption or rule that matches nothing.
+        known: the findings that the baseline has too. They do not fail the release.
+        files: the names of the files. If this result is saved as a baseline, a later run matches
+            its own files with these.
     """
 
     findings: tuple[Finding, ...]
@@ -48,17 +49,19 @@ class Gate(NamedTuple):
 
 @collecting_rarely
 def gate(fats: FatBinary | Iterable[FatBinary], rules: Rules) -> Gate:
-    """Check a release against its rules.
+    """Check a release as `check()` does, under a project's rules and against its baseline.
 
     Args:
-        fats: the opened files, folders or packages.
-        rules: the devices, exemptions, budgets and baseline.
+        fats: one `FatBinary` or several, as `open()` returns them.
+        rules: the devices, exemptions, size limits and baseline, such as those that
+            `Rules.of_project()` reads.
 
     Returns:
-        The findings, divided into those that are new since the baseline and the known ones.
+        The findings that are new since the baseline and, separately, the known ones.
 
     Raises:
-        UsageError: no file or no device is left to judge, or a device is not known.
+        UsageError: there is no device, no file is left after the exclusions, or a device is not
+            known.
         FormatError: the baseline cannot be read.
     """
     given = [fats] if isinstance(fats, FatBinary) else list(fats)
