@@ -7,6 +7,7 @@ image's instance of a variable that has image scope.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -53,8 +54,6 @@ class _Names:
 
     def __init__(self, fat: FatBinary) -> None:
         self.kernels: dict[str, list[Image]] = {}
-        # One image stands for all of its descriptor and target, which may be thousands.
-        self.variables: dict[str, dict[tuple[_Descriptor, str], Image]] = {}
         self.descriptors: dict[Image, _Descriptor] = {}
         for file in fat.root.leaves():
             library = tuple(lasting_parts("/".join(file.origin.members) or file.origin.file))
@@ -63,13 +62,21 @@ class _Names:
                 descriptor = _Descriptor(str(container.origin), program, library)
                 for image in (one for one in container.images if not one.before_link):
                     self._add(image, descriptor)
+        self.descriptor_count = len(set(self.descriptors.values()))
 
     def _add(self, image: Image, descriptor: _Descriptor) -> None:
         self.descriptors[image] = descriptor
         for name in image.kernels:
             self.kernels.setdefault(name, []).append(image)
-        for name in _scoped_variables(image):
-            self.variables.setdefault(name, {}).setdefault((descriptor, image.target), image)
+
+    @cached_property
+    def variables(self) -> dict[str, dict[tuple[_Descriptor, str], Image]]:
+        """For each variable of image scope, one image for each descriptor and target with it."""
+        found: dict[str, dict[tuple[_Descriptor, str], Image]] = {}
+        for image, descriptor in self.descriptors.items():
+            for name in _scoped_variables(image):
+                found.setdefault(name, {}).setdefault((descriptor, image.target), image)
+        return found
 
 
 _NAMES: WeakKeyDictionary[FatBinary, _Names] = WeakKeyDictionary()
@@ -104,11 +111,15 @@ class Process:
         for fat in (fats := list(fats)):
             if fat not in _NAMES:
                 _NAMES[fat] = _Names(fat)
-        files = [_NAMES[fat] for fat in fats]
+        self._files = files = [_NAMES[fat] for fat in fats]
         self._kernels = Tables(file.kernels for file in files)
-        self._variables = Tables(file.variables for file in files)
         self._descriptors = Tables(file.descriptors for file in files)
+        self._can_clash = sum(file.descriptor_count for file in files) > 1
         self._alike: dict[str, bool] = {}
+
+    @cached_property
+    def _variables(self) -> Tables[str, dict[tuple[_Descriptor, str], Image]]:
+        return Tables(file.variables for file in self._files)
 
     def registers(self, image: Image) -> bool:
         """Return whether a SYCL descriptor of one of the files has the image."""
@@ -118,7 +129,7 @@ class Process:
         self, kernel: str, image: Image, is_loaded: Callable[[Image], bool] = bool
     ) -> Clash | None:
         """Return how another library's kernel of this name differs from that of `image`, if so."""
-        if self._alike.get(kernel):
+        if not self._can_clash or self._alike.get(kernel):
             return None
         holders = [one for images in self._kernels.get(kernel) for one in images]
         if len(holders) > _FEW and kernel not in self._alike:
@@ -153,7 +164,7 @@ class Process:
 
     def of_variables(self, image: Image) -> Iterator[Problem]:
         """Yield a problem for each variable of image scope that another library has too."""
-        for name in _scoped_variables(image):
+        for name in _scoped_variables(image) if self._can_clash else ():
             holders = (one for images in self._variables.get(name) for one in images.values())
             rivals = (one for one in self._rivals(image, holders) if one.target == image.target)
             if other := next(rivals, None):

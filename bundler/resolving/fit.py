@@ -1,6 +1,7 @@
 """Whether one SYCL image suits one device."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -116,11 +117,17 @@ def check(image: Image, device: Device, conditional: bool = True) -> Verdict:
 
 def check_needs(needs: Requirements, device: Device, image: Image | None = None) -> Verdict:
     """Check requirements, which are those of `image`, or of code that has no image yet."""
+    is_esimd = bool(image and needs.sub_group_size is not None and image.properties.is_esimd)
+    unmet, unknown = _shortfalls(needs, is_esimd, device)
+    return Verdict([problem._replace(image=image) for problem in unmet], list(unknown))
+
+
+@lru_cache(maxsize=1024)  # thousands of images share a few requirements
+def _shortfalls(needs: Requirements, is_esimd: bool, device: Device) -> Verdict:
     verdict = Verdict([], [])
-    is_esimd = image is not None and image.properties.is_esimd
     for finding in (*_aspects(needs, device), *_sizes(needs, is_esimd, device)):
         if isinstance(finding, Problem):
-            verdict.unmet.append(finding._replace(image=image, device=device.name))
+            verdict.unmet.append(finding._replace(device=device.name))
         else:
             verdict.unknown.append(f"needs {finding}, which is not known for {device.name}")
     return verdict

@@ -151,7 +151,7 @@ def is_contested(files: SearchPath, symbol: str, family: str) -> bool:
 def contested(files: SearchPath, image: Image) -> list[str]:
     """Return the exports of an image that another could bring into the same link."""
     family = image.parsed_target.family
-    return [name for name in image.properties.exports if is_contested(files, name, family)]
+    return [name for name in image.properties.exports if files.once(is_contested, name, family)]
 
 
 def _suspects(files: SearchPath, images: Iterable[Image]) -> dict[Image, Collection[str]]:

@@ -80,6 +80,13 @@ class Device:
     releases: tuple[tuple[str, Version], ...] = ()
     wants_ptx: bool = False
 
+    def __post_init__(self) -> None:
+        # Verdicts are kept by device, so a caller's sets and lists are frozen.
+        for name, value in list(vars(self).items()):
+            if isinstance(value, set | list):
+                frozen = frozenset(value) if name in ("aspects", "lacks") else tuple(value)
+                object.__setattr__(self, name, frozen)
+
     @staticmethod
     def profiles() -> list["Device"]:
         """Return all the built-in device profiles, which `offbin devices` lists."""
