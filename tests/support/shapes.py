@@ -32,10 +32,15 @@ def _functions(count):
     return [f"f{number}" for number in range(count)]
 
 
-def _code(name="_ZTS8Atomic64"):
-    """A small SPIR-V module, whose kernel gets the name if that is of the same length."""
-    own = b"_ZTS8Atomic64"
-    return _SPIRV.replace(own, name.encode()) if len(name) == len(own) else _SPIRV
+def _code(name=""):
+    """A small SPIR-V module. Its kernel and its variables are named after a `kernel`, if given."""
+    if len(name) != len(kernel(0)):
+        return _SPIRV
+    names = {b"_ZTS8Atomic64": name, b"counter": name[5] + name[-6:], b"table": name[5] + name[-4:]}
+    code = _SPIRV
+    for old, new in names.items():
+        code = code.replace(old, new.encode())
+    return code
 
 
 def sycl(*kernels, imports=(), exports=(), calls=(), sets=None, **fields):
@@ -167,11 +172,31 @@ IMAGES = {
         sycl(exports=["g"], calls=_functions(n)),
         *_pairs(n),
     ],
+    "exporters of one function": lambda n: [
+        *(sycl(kernel(i), imports=["g"], exports=[f"f{i}"]) for i in range(n)),
+        *(sycl(exports=["g"]) for _ in range(n)),
+    ],
     "chain of imports": lambda n: _chain(n, has_kernels=False),
     "chain with kernels": _chain,
     "chain that misses an import": lambda n: _chain(n, last_imports=["absent"]),
     "virtual sets": lambda n: [one for i in range(n) for one in (_user(i, f"s{i}"), _provider(i))],
     "users of one virtual set": lambda n: [*(_user(i, "s0") for i in range(n)), _provider(0)],
+}
+
+# Each image's link is another, and as large as the file, so together they are its square.
+SQUARE_LINKS = {
+    "images that share a ring",
+    "importers of a library's pairs",
+    "exporters of one function",
+    "chain with kernels",
+    "chain that misses an import",
+    "libraries in a chain",
+}
+# `resolve` prints for each kernel what is as large as the file.
+SQUARE_ANSWERS = SQUARE_LINKS | {
+    "kernels that share pairs",
+    "kernels that share imports",
+    "kernels that miss imports",
 }
 
 # What writes a file or folder, for a path and a count.
