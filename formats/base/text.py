@@ -13,7 +13,9 @@ def lines(data: bytes) -> list[str]:
     if b"\0" in data:
         raise FormatError("holds NUL bytes, so it is no UTF-8 text; save it as UTF-8")
     text = data.decode("utf-8", "surrogateescape").removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.split("\n")
 
 
 def toml(data: bytes) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from . import set_names
 
 BYTE_ARRAY_HEAD = RawLayout("byte array", Struct("bits" / Int64ul))
 _HEAD = BYTE_ARRAY_HEAD.size
+_KINDS = {"=1": "1", "=2": "2"}  # what comes before the bar in `key=1|7`
 _KNOWN_SETS = {name.lower(): name for name in set_names.ALL}
 _SETS_OF_BARE_KEYS = set_names.ALL - {set_names.REGISTERED_KERNELS}
 
@@ -109,50 +110,53 @@ def encode_base64(data: bytes) -> str:
 def parse(data: bytes) -> RawSets:
     """Return the sets of a .prop file. Those of one name are merged, if no key has two values."""
     sets: RawSets = {}
-    name, values = "", None
+    name, values, has_bare_keys = "", None, False
     for number, line in enumerate(text.lines(data), 1):
         try:
-            item = _parse_line(line)
-            if isinstance(item, tuple):
-                if values is None:
-                    raise FormatError("a property comes before any [set name] line")
-                key, value = item
+            # A registered name such as `f<operator==>` may hold "=" itself.
+            head, _, digits = line.rpartition("|")
+            if (kind := _KINDS.get(head[-2:])) and "]" not in digits:
+                key, value = head[:-2], _stored_value(kind, digits.rstrip())
+            elif (name_there := _set_name(line)) is not None:
+                name, values = name_there, sets.setdefault(name_there, {})
                 # In these sets, a key with outer spaces would be an unknown one, and be ignored.
-                if name in _SETS_OF_BARE_KEYS:
-                    key = key.strip()
-                if values.setdefault(key, value) != value:
-                    raise FormatError(f"[{name}] {key} is given again, with another value")
-            elif item is not None:
-                name, values = item, sets.setdefault(item, {})
+                has_bare_keys = name in _SETS_OF_BARE_KEYS
+                continue
+            elif line.strip():
+                key, value = _readable_property(line)
+            else:
+                continue
+            if values is None:
+                raise FormatError("a property comes before any [set name] line")
+            if has_bare_keys:
+                key = key.strip()
+            if (known := values.setdefault(key, value)) is not value and known != value:
+                raise FormatError(f"[{name}] {key} is given again, with another value")
         except OffbinError as error:
             raise error.at(f"line {number}") from None
     return sets
 
 
-@lru_cache(maxsize=1024)  # the images of one program share most of their lines
-def _parse_line(line: str) -> tuple[str, Value] | str | None:
-    """Return a key with its value, or a set's name, or None for a blank line."""
-    bare = line.strip()
-    if not bare:
-        return None
-    if bare[0] == "[" and bare[-1] == "]":
-        return _set_name(bare[1:-1])
-    # A registered name such as `f<operator==>` may hold "=" itself.
-    head, bar, digits = line.rpartition("|")
-    if head[-2:] in ("=1", "=2"):
-        return head[:-2], _stored_value(head[-1], digits.rstrip())
+def _readable_property(line: str) -> tuple[str, Value]:
+    """Return the key and the value of a line that a person wrote, with spaces or in words."""
     key, equals, value = line.rpartition("=")
-    if not equals or (bar and "=" in key):
-        raise FormatError(f"expected [set name] or key=value, found {bare[:60]!r}")
+    if not equals or ("|" in line and "=" in key):
+        raise FormatError(f"expected [set name] or key=value, found {line.strip()[:60]!r}")
     value = value.strip()
     return key.strip(), parse_value(value) if value[1:2] == "|" else value
 
 
-def _set_name(name: str) -> str:
-    """Return a set's name, and refuse one that is nearly that of a known set.
+@lru_cache(maxsize=64)
+def _set_name(line: str) -> str | None:
+    """Return the name of the set that a line opens, if it does.
 
-    The runtime would ignore such a set, and with it all that it requires.
+    One that is nearly that of a known set is refused: the runtime would ignore such a set, and
+    with it all that it requires.
     """
+    bare = line.strip()
+    if not (bare.startswith("[") and bare.endswith("]")):
+        return None
+    name = bare[1:-1]
     known = _KNOWN_SETS.get(" ".join(name.lower().split()), name)
     if known != name:
         raise FormatError(f"the runtime would ignore the set [{name}]; write [{known}]")
@@ -164,7 +168,7 @@ def parse_value(value: str) -> Value:
     return _stored_value(value[0], value[2:])
 
 
-@lru_cache(maxsize=1024)  # and the other lines, which name a kernel, share their values
+@lru_cache(maxsize=1024)  # the images of one program share most of their values
 def _stored_value(kind: str, digits: str) -> Value:
     if kind == "2":
         return ByteArray.parse(decode_base64(digits))
