@@ -13,6 +13,7 @@ from ..model.describe import describe, plain
 from ..model.file import FatBinary, State
 from ..model.image import Image
 from ..reading.unlinked import compiled_kernels
+from ..system.spread import spread_small
 from .contents import Contents, comparable, digest_of, names_only, read_all
 from .diff_listings import Listing, listings
 from .releases import libraries, successors
@@ -240,7 +241,7 @@ def _read(before: Side, after: Side) -> None:
     before.contents = contents
     after.contents = contents | {new: contents[old] for old, new in twins.items()}
     for old, new in twins.items():
-        new.payload.findings = old.payload.findings
+        new.payload.findings = old.payload.findings._replace(code_type=old.code_type)
 
 
 def _rivalled(side: Side, other: Side) -> Iterator[Image]:
@@ -269,18 +270,21 @@ def _rivalled(side: Side, other: Side) -> Iterator[Image]:
 def _twins(before: Side, after: Side) -> dict[Image, Image]:
     """Return the old images that are stored with the same bytes in the same place, and as often."""
     old, new = _by_shape(before), _by_shape(after)
-    digests: dict[Hashable, bytes] = {}
+    shapes = old.keys() & new.keys()
+    lanes = {i.payload.lane: i.payload.stored for s in shapes for i in (*old[s], *new[s])}
+    hashed = spread_small(
+        lambda stored: digest_of(stored.chunks()), list(lanes.values()), lambda one: one.size
+    )
+    digests = dict(zip(lanes, hashed, strict=True))
 
     def by_bytes(images: Sequence[Image]) -> dict[bytes, list[Image]]:
         groups: dict[bytes, list[Image]] = {}
         for image in images:
-            if (lane := image.payload.lane) not in digests:
-                digests[lane] = digest_of(image.payload.stored.chunks())
-            groups.setdefault(digests[lane], []).append(image)
+            groups.setdefault(digests[image.payload.lane], []).append(image)
         return groups
 
     twins: dict[Image, Image] = {}
-    for shape in old.keys() & new.keys():
+    for shape in shapes:
         others = by_bytes(new[shape])
         for digest, same in by_bytes(old[shape]).items():
             if len(same) == len(others.get(digest, ())):

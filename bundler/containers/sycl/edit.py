@@ -151,10 +151,9 @@ class _Plan:
         slots = {address for address, _ in self.pairs.values()}
         for name in ("BinaryStart", "BinaryEnd"):
             slots.update(row.address + row.layout.offsets[name] for row in self.rows)
-        users = {
-            pool: [r for r in self._users(pool) if r.address not in slots] for pool in self.pools
-        }
+        users = {pool: self._users(pool, slots) for pool in self.pools}
         others = {pool: next(pool.others(pool.payloads), None) for pool in self.pools}
+        self.file.data.release()  # a look at each padding has brought in all the payloads
         results = ((row.image, self.changes.result(row.image)) for row in self.rows)
         if any(new and new.properties is not old.properties for old, new in results) or any(
             users[pool] or others[pool] for pool in self.pools
@@ -175,16 +174,16 @@ class _Plan:
             if stray or foreign or self.changes.pin:
                 pool.pin()
 
-    def _users(self, pool: Pool) -> list[Reference]:
-        """Return the references into a section of payloads.
+    def _users(self, pool: Pool, known: set[int]) -> list[Reference]:
+        """Return the references into a section of payloads, but for those from `known` slots.
 
         Linked code is not searched, since the wrapper's code names only the descriptor.
         """
-        found = references(self.file, pool.index, ())
+        found = references(self.file, pool.index, (), known)
         if self.file.header.e_type == elf.ET_EXEC:
             bounds = {0, *(at for extent in pool.payloads for at in (extent.offset, extent.end))}
             found += unmarked_pointers(self.file, pool.index, bounds - {len(pool.data)})
-        return found
+        return [user for user in found if user.address not in known]
 
     def _survey_properties(self) -> Iterator[int]:
         """Note what earlier edits stored among the payloads, and give the slots of all tables."""

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
+from operator import add
 
 from ...base.errors import UnsupportedError
 from ...base.layout import Layout, Record
@@ -40,10 +41,18 @@ class Patches:
 
     def put(self, offset: int, content: bytes) -> None:
         """Replace the bytes at `offset`."""
-        if not 0 <= offset <= self._data.size - len(content):
-            self._data.slice(offset, len(content), "patch")  # which words the error
-        if self._changes.setdefault(offset, content) != content:
-            raise UnsupportedError(f"two changes disagree at file offset {offset:#x}")
+        self.put_all({offset: content})
+
+    def put_all(self, changes: Mapping[int, bytes]) -> None:
+        """Replace the bytes at each of these offsets."""
+        if not changes:
+            return
+        first, end = min(changes), max(map(add, changes, map(len, changes.values())))
+        self._data.slice(first, end - first, "patch")
+        for offset in changes.keys() & self._changes.keys():
+            if self._changes[offset] != changes[offset]:
+                raise UnsupportedError(f"two changes disagree at file offset {offset:#x}")
+        self._changes.update(changes)
         self._offsets = None
 
     def put_record(self, offset: int, layout: Layout[Record], **fields: int) -> None:

@@ -1,7 +1,7 @@
 """Who uses a section: what a planner must know before it changes anything there."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 
 from ...base.memory import WORD
 from .. import structs as elf
@@ -18,18 +18,21 @@ _HEADER_WORDS = range(0, 4 * WORD, WORD)  # loads arise more often still; these 
 _ELEMENT = 8  # for `array[i - 1]`, a compiler names the place of an element before the array
 
 
-def references(file: ElfFile, section_index: int, starts: Collection[int]) -> list[Reference]:
+def references(
+    file: ElfFile, section_index: int, starts: Collection[int], known: Container[int] = ()
+) -> list[Reference]:
     """Return the relocations into a section, the symbols that it exports, and what a search finds.
 
     With `starts`, which are the offsets of the things in the section, the code is
     searched too. Any offset counts where code takes its address, while the forms that often arise
     by chance count only near `starts`. In a fixed-address file nothing marks a pointer, so such a
-    `pointer` may be a number, unless the caller knows its record.
+    `pointer` may be a number, unless the caller knows its record. The relocations of the slots
+    in `known` are left out.
     """
     relocations = Relocations(file)
     header = file.section(section_index, "the edit").header
     base = section_address(file, section_index)
-    uses = [use for use in relocations.into(section_index) if use.kind != "debug"]
+    uses = [use for use in relocations.into(section_index, known) if use.kind != "debug"]
     found = [Reference(use.kind, use.relocation.slot, use.offset) for use in uses]
     found += [
         Reference("symbol", symbol.position, symbol.offset)

@@ -4,7 +4,7 @@ A slot that becomes null must lose its relocation, as an addend of 0 would give 
 The row is turned off and stays, so that a slot without one can take it, now or in a later edit.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from ...base.errors import UnsupportedError
 from ...base.memory import WORD
@@ -14,6 +14,8 @@ from .moves import Moved
 from .patches import Patches
 from .relocations import Relocation, Relocations, Symbol, unknown
 from .relr import decode_relr, encode_relr
+
+_Fields = tuple[int, int, int]  # the type, the symbol and the addend
 
 
 class RelocationEdits:
@@ -25,6 +27,8 @@ class RelocationEdits:
         self._relocations, self._moved, self._patches = relocations, moved, patches
         self._file, self._rules = relocations.file, relocations.rules
         self._is_object = self._file.is_object
+        # The rows of an object count from the start of their section.
+        self._offset_mask = (1 << (SECTION_SHIFT if self._is_object else 64)) - 1
         self._pointer_types = {elf.R_NONE, self._rules.absolute}
         if not self._is_object:
             self._pointer_types |= {self._rules.got_slot, self._rules.relative}
@@ -36,15 +40,15 @@ class RelocationEdits:
 
     def change(self, relocation: Relocation) -> None:
         """Replace the RELA row at the relocation's position."""
-        position, slot, *fields = relocation
+        position, slot, r_type, r_sym, r_addend = relocation
         assert position is not None
-        self._set(position, slot, *fields)
+        self._set(position, slot, (r_type, r_sym, r_addend))
 
-    def _set(self, position: int, slot: int, *fields: int) -> None:
-        self._rows[position] = self._packed(slot, fields)
+    def _set(self, position: int, slot: int, fields: _Fields) -> None:
+        self._rows[position] = elf.RELA.pack(slot & self._offset_mask, *fields)
         if fields[0] == elf.R_NONE:
             self._turned_off[position] = slot
-        else:
+        elif self._turned_off:
             self._turned_off.pop(position, None)
 
     def point(self, slot: int, relocation: Relocation | None, address: int) -> None:
@@ -55,12 +59,12 @@ class RelocationEdits:
         elif relocation.r_type not in self._pointer_types:
             raise unknown(relocation)
         elif relocation.position is not None:
-            self._set(relocation.position, slot, *self._leading_to(address))
+            self._set(relocation.position, slot, self._leading_to(address))
         elif not address:
             self._unpacked.add(slot)
 
-    def _leading_to(self, address: int) -> tuple[int, int, int]:
-        """Return the type, the symbol and the addend of a relocation to an address."""
+    def _leading_to(self, address: int) -> _Fields:
+        """Return the fields of a relocation to an address."""
         if not address:
             return elf.R_NONE, 0, 0
         if not self._is_object:
@@ -99,11 +103,9 @@ class RelocationEdits:
         for slot, address in sorted(self.lacking.items()):
             if (table := tables.get(slot >> SECTION_SHIFT)) is None:
                 raise _no_relocation(slot)
-            added.setdefault(table, []).append(self._packed(slot, self._leading_to(address)))
+            row = elf.RELA.pack(slot & self._offset_mask, *self._leading_to(address))
+            added.setdefault(table, []).append(row)
         return {table: b"".join(rows) for table, rows in added.items()}
-
-    def _packed(self, slot: int, fields: Sequence[int]) -> bytes:
-        return elf.RELA.pack(slot % (1 << SECTION_SHIFT) if self._is_object else slot, *fields)
 
     def _lend_rows(self) -> None:
         """Give rows that are turned off to the slots that lack a relocation."""
@@ -122,7 +124,7 @@ class RelocationEdits:
             if not self._is_object and not self._is_writable(slot):
                 raise _no_relocation(slot)
             if positions := spare.get(slot >> shift):
-                self._set(positions.pop(), slot, *self._leading_to(self.lacking.pop(slot)))
+                self._set(positions.pop(), slot, self._leading_to(self.lacking.pop(slot)))
 
     def _is_writable(self, slot: int) -> bool:
         return any(
@@ -147,8 +149,7 @@ class RelocationEdits:
                     other = rows.get(last) or data.slice(last, size, "DT_RELA").read()
                     rows[last], rows[position] = rows[position], other
             self._patches.put_record(tag_position, elf.DYN, d_val=number)
-        for position, row in rows.items():
-            self._patches.put(position, row)
+        self._patches.put_all(rows)
 
     def _write_packed(self) -> None:
         """Encode the RELR table again at its old size. A further slot mostly costs only a bit."""

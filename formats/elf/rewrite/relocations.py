@@ -117,18 +117,27 @@ class Relocations:
             # A row with a symbol is not free: it keeps that symbol's section alive in the link.
             yield from (row for row in rows if not row.r_sym)
 
-    def into(self, index: int) -> Iterator[Use]:
-        """Yield each relocation that leads into a section, by a symbol or by an address."""
+    def into(self, index: int, besides: Container[int] = ()) -> Iterator[Use]:
+        """Yield each relocation that leads into a section, by a symbol or by an address.
+
+        Those for the slots in `besides` are left out.
+        """
         symbols = {symbol.row: symbol for symbol in self.symbols(index) if symbol.is_linked}
         for table in self._tables if symbols else ():
+            meanings: dict[int, tuple[str, int]] = {}
             for relocation in self._leading_into(index, table, "r_sym", symbols):
-                if relocation.r_type != elf.R_NONE:
-                    symbol = symbols[relocation.r_sym]
-                    kind, bias = self._meaning(relocation, table.flags)
-                    yield Use(kind, relocation, symbol.offset + relocation.r_addend + bias, symbol)
+                _, slot, r_type, r_sym, r_addend = relocation
+                if r_type == elf.R_NONE:
+                    continue
+                if r_type not in meanings:
+                    meanings[r_type] = self._meaning(relocation, table.flags)
+                if slot not in besides:
+                    (kind, bias), symbol = meanings[r_type], symbols[r_sym]
+                    yield Use(kind, relocation, symbol.offset + r_addend + bias, symbol)
         header = self.file.sections[index].header
         if not self.file.is_object and header.sh_flags & elf.SHF_ALLOC:
-            yield from self._by_address(index, header.sh_addr, header.sh_addr + header.sh_size)
+            uses = self._by_address(index, header.sh_addr, header.sh_addr + header.sh_size)
+            yield from (use for use in uses if use.relocation.slot not in besides)
 
     def _leading_into(
         self, index: int, table: _Table, field: str, wanted: Container[int]

@@ -4,7 +4,8 @@ Pointers are found by their slots and not by their values, as one image's end is
 start.
 """
 
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
 
 from ...base.errors import UnsupportedError, within
 from ...base.memory import WORD
@@ -29,7 +30,7 @@ class Slots:
         self._relocations, self._edit, self._moved = relocations, edit, moved
         self._patches = patches
         self._file = file = relocations.file
-        self._memory = memory_of(file)
+        self._memory, self._is_object = memory_of(file), file.is_object
         self._replaced = {
             index: section_address(file, index)
             for index in (*edit.sections, *edit.tails)
@@ -37,6 +38,7 @@ class Slots:
         }
         self._old_spans = [(n, at, at + moved[n].old_size) for n, at in self._replaced.items()]
         self._bounds: dict[int, tuple[int, int]] = {}
+        self._words: dict[int, bytes] = {}  # what the pointers hold, by slot
         self.tables = RelocationEdits(relocations, moved, patches)
         self.new_words: dict[int, dict[int, bytes]] = {}  # by section, and offset in its content
 
@@ -45,7 +47,7 @@ class Slots:
         edit = self._edit
         for address, content in edit.patches.items():
             if content:
-                self._store(address, content)
+                self._store([address], [content])
         led: dict[int, int | None] = {}
         for index in sorted(self._moved.keys() - edit.tails):
             with within(f"section {self._file.sections[index].name}"):
@@ -61,6 +63,8 @@ class Slots:
             address = self._address(target)
             if led.get(slot) != address:
                 self._point(slot, found.pop(slot, None), address)
+        slots = sorted(self._words)
+        self._store(slots, list(map(self._words.__getitem__, slots)))
         for place, target in edit.new_pointers.items():
             self._point_from_content(place, self._address(target))
 
@@ -94,21 +98,33 @@ class Slots:
         moved = self._moved[index]
         return moved.offset(old) == self._replaced[index] + old - moved.address
 
-    def _is_copied(self, index: int, old: int, size: int) -> bool:
-        return self._moved[index].copied(old, size) == old
-
-    def _store(self, address: int, content: bytes) -> None:
-        size = len(content)
+    def _store(self, addresses: Sequence[int], contents: Sequence[bytes]) -> None:
+        """Patch the bytes at these addresses, which are in order. The contents have one size."""
+        if not addresses:
+            return
+        first, size = addresses[0], len(contents[0])
+        span = addresses[-1] + size - first
+        if len(addresses) > 1 and not self._memory.holds(first, span):
+            half = len(addresses) // 2  # they lie in several sections or segments
+            self._store(addresses[:half], contents[:half])
+            self._store(addresses[half:], contents[half:])
+            return
         for index, start, end in self._old_spans:
-            if start - size < address < end and not self._is_copied(index, address - start, size):
-                name = self._file.sections[index].name
-                raise UnsupportedError(f"the change at {address:#x} is in {name}, which changes")
-        region = self._memory.region(address, size, "a change")
-        self._patches.put(region.start - self._file.data.start, content)
+            within_it = slice(bisect_right(addresses, start - size), bisect_left(addresses, end))
+            for address in addresses[within_it]:
+                if self._moved[index].copied(address - start, size) != address - start:
+                    name = self._file.sections[index].name
+                    raise UnsupportedError(
+                        f"the change at {address:#x} is in {name}, which changes"
+                    )
+        shift = self._memory.region(first, span, "a change").start - self._file.data.start - first
+        self._patches.put_all(dict(zip(map(shift.__add__, addresses), contents, strict=True)))
 
     def _point(self, slot: int, relocation: Relocation | None, address: int) -> None:
         self.tables.point(slot, relocation, address)
-        self._store(slot, _NULL if self._file.is_object else elf.XWORD.pack(address))
+        word = _NULL if self._is_object else elf.XWORD.pack(address)
+        if self._words.setdefault(slot, word) != word:
+            raise UnsupportedError(f"two changes disagree at address {slot:#x}")
 
     def _point_from_content(self, place: Place, address: int) -> None:
         index, offset = place
