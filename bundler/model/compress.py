@@ -12,6 +12,8 @@ from ..system.spool import spooled, spooled_each
 from ..system.threads import in_order
 from .payload import Payload
 
+_TASK_SIZE = 64 << 10
+
 
 def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
     """Return the payloads as zstd frames, in an unnamed temporary file that goes when they do."""
@@ -27,9 +29,29 @@ def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
 
 def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]]:
     """Yield each frame. Small payloads run side by side; a large one uses zstd's threads."""
+
+    def frame(payload: Payload) -> Iterator[bytes]:
+        return zstd.compress(payload.chunks(), len(payload), level)
+
     for is_large, run in groupby(payloads, lambda payload: payload.size > CHUNK):
-        frames = (zstd.compress(payload.chunks(), len(payload), level) for payload in run)
-        yield from frames if is_large else in_order(list, frames)
+        if is_large:
+            yield from map(frame, run)
+        else:
+            for frames in in_order(lambda some: [list(frame(one)) for one in some], _tasks(run)):
+                yield from frames
+
+
+def _tasks(payloads: Iterable[Payload]) -> Iterator[list[Payload]]:
+    """Group tiny payloads, since handing one to a thread costs more than compressing it."""
+    task, size = [], 0
+    for payload in payloads:
+        task.append(payload)
+        size += payload.size
+        if size >= _TASK_SIZE:
+            yield task
+            task, size = [], 0
+    if task:
+        yield task
 
 
 def compress_bundle(
