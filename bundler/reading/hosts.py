@@ -74,8 +74,19 @@ def containers_of(host: Host, source: Source) -> list[Container]:
         ):
             containers += row.reader().read_host(host, source)
     containers += strays.find(host, source.origin, containers)
-    loads_code = any(table.find(name) >= 0 for name in _LOADERS for table in strings)
+    loads_code = any(_has_word(table, name) for name in _LOADERS for table in strings)
     return containers + search.read_host(host, source, containers, in_code=loads_code)
+
+
+def _has_word(names: Region, word: bytes) -> bool:
+    """Return whether a name has `word`, and not as the start of another, as `ModuleLoader` does."""
+    at = names.find(word)
+    while at >= 0:
+        at += len(word)
+        if not names.slice(at, min(1, names.size - at), "name").read().islower():
+            return True
+        at = names.find(word, at)
+    return False
 
 
 def needed(fat: FatBinary) -> list[str] | None:

@@ -245,3 +245,15 @@ def test_text_is_searched_in_a_file_that_loads_images():
     writer.symbols.append(LocalSymbol("cuModuleLoadData", elf.STT_FUNC, ".text", 0, 1))
     fat = offbin.open(b"".join(p if isinstance(p, bytes) else p.read() for p in writer.build()))
     assert payloads(fat) == payloads(offbin.open(FATBIN))
+
+
+@pytest.mark.parametrize(
+    ("names", "count"),
+    [(["clang12ModuleLoaderD0"], 0), (["markLibraryLoaded", "cuLibraryLoad"], 1)],
+)
+def test_a_longer_word_is_no_loader_of_images(names, count):
+    writer = ObjectWriter(machine_named("x86_64"))
+    writer.add_data(".text", elf.SHF_EXECINSTR, [b"\xc3", FATBIN])
+    writer.symbols += [LocalSymbol(name, elf.STT_FUNC, ".text", 0, 1) for name in names]
+    fat = offbin.open(b"".join(p if isinstance(p, bytes) else p.read() for p in writer.build()))
+    assert len(fat.containers) == count
