@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from construct import Int64ul, Struct
 
-from ..base import text
 from ..base.errors import FormatError, OffbinError, UnsupportedError
 from ..base.layout import RawLayout
 from ..base.region import encode_name
@@ -109,6 +108,8 @@ def encode_base64(data: bytes) -> str:
 
 def parse(data: bytes) -> RawSets:
     """Return the sets of a .prop file. Those of one name are merged, if no key has two values."""
+    from ..base import text  # a listing reads no text
+
     sets: RawSets = {}
     name, values, has_bare_keys = "", None, False
     for number, line in enumerate(text.lines(data), 1):
