@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
+from ...formats.base.memory import WORD
 from ...formats.base.region import Region
 from ...formats.code import interface, kinds
 from ...formats.code.scalars import BUFFER, LOCAL
 from ...formats.code.spirv_module import SpirvModule
 from ...formats.sycl import set_names
 from ...formats.sycl.sets import PropertySets
+from ..containers.cuda.details import FatbinEntry
 from ..containers.loose import sidecars
 from ..model.image import Image
 from ..model.names import short_name, some_names
@@ -42,6 +44,10 @@ class Replacement(NamedTuple):
 
     def put_into(self, image: Image) -> Image:
         """Return `image` with this code, and with what its `.prop` file says of the code."""
+        if isinstance(image.details, FatbinEntry) and image.code_type is kinds.CUBIN:
+            # A fatbin records only the padded size, and zeros after an ELF file do no harm.
+            padded = self.payload.read() + bytes(-self.payload.size % WORD)
+            return replace(image, payload=Payload(Region(padded), None, self.payload.origin))
         if self.properties is None or image.kind != Kind.SYCL or not image.sycl_abi:
             return replace(image, payload=self.payload)
         given = self.properties.assuming(image.sycl_abi).encoded(image.sycl_abi)

@@ -241,9 +241,11 @@ def _lines(answer: Resolution, needed: _Needs, file: str, mangled: bool) -> Iter
     if required := requirements_text(answer.requirements):
         facts.append(("requires", required))
     facts += [("needs", need_text(need)) for need in needed]
-    # Where all is well, the other images are merely not needed.
-    passed_over = "unused" if answer.ok else "refused"
-    facts += [(passed_over, f"{label(image)} {reason}") for image, reason in answer.rejected]
+    # Beside a chosen image, those that cause no failure are merely not needed.
+    faulty = {problem.image for problem in answer.causes}
+    for image, reason in answer.rejected:
+        is_refused = not answer.ok and (answer.main is None or image in faulty)
+        facts.append(("refused" if is_refused else "unused", f"{label(image)} {reason}"))
     refused = {rejection.image for rejection in answer.rejected}
     facts += [("problem", str(one)) for one in answer.causes if one.image not in refused]
     facts += [fact for use in _explained(answer) for fact in use_facts(use, label, mangled)]

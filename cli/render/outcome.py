@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 _IN_FULL = 3  # so many files, or notes, need no summing up
 _CHARACTERS_IN_FULL = 600
 _SAVINGS, _LEFT_CAUSES, _OTHER_CAUSES = 5, 4, 4  # the lines that each part of a summary may take
-_ZEROS = "freed bytes become zeros where they are pinned or fill few pages"
+_ZEROS = (
+    "no smaller, as the freed bytes become zeros; a linked file shrinks only by about 16 kB or "
+    "more, and not with --pin or before a container that must stay"
+)
 
 
 def print_outcome(
@@ -100,16 +103,20 @@ def _print(
     lines, notes = list(sizes), _notes(outcomes)
     is_summed_up = not (verbose or _are_few(notes))
     lines += _note_lines(notes, in_full=not is_summed_up)
-    changed = [file for outcome in outcomes for file in outcome.files if file.changed]
-    # Beside real savings, a file that kept its size needs no excuse.
-    ask = any if verbose else all
-    if shrinking and changed and ask(file.new_size >= file.old_size for file in changed):
-        lines.append(f"note: {_ZEROS}")
+    if shrinking and (paths := [one.path for one in outcomes if _kept_size(one, verbose)]):
+        more = f" and {len(set(paths)) - 1} more" if len(set(paths)) > 1 else ""
+        lines.append(f"note: {paths[0]}{more}: {_ZEROS}")
     if is_summed_up:
         lines.append(f"--verbose lists every file and all {len(notes)} notes")
     if all(outcome.output is None for outcome in outcomes):
         lines.append("dry run: nothing was written")
     terminal.print_lines(map(terminal.safe, lines))
+
+
+def _kept_size(outcome: "Outcome", verbose: bool) -> bool:
+    """Return whether an input changed, yet none of its files shrank; with `verbose`, not all."""
+    kept = [file.new_size >= file.old_size for file in outcome.files if file.changed]
+    return any(kept) and (verbose or all(kept))
 
 
 def _note_lines(notes: Sequence["Note"], in_full: bool) -> Iterable[str]:
@@ -173,7 +180,7 @@ def _change(files: Sequence["EditedFile"]) -> str:
 
 
 def _sizes(old: int, new: int) -> str:
-    share = f" ({new / old - 1:+.0%})" if old else ""
+    share = " (same size)" if new == old else f" ({new / old - 1:+.0%})" if old else ""
     return f"{terminal.rounded_size(old)} -> {terminal.rounded_size(new)}{share}"
 
 

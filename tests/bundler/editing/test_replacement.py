@@ -69,3 +69,10 @@ def test_the_properties_beside_the_code_go_with_it(dead_argument, tmp_path):
     offbin.edit(APP, tmp_path / "out", kernel="DeadArg", replace=dead_argument)
     (image,) = offbin.select(offbin.open(tmp_path / "out").images, kernel="DeadArg")
     assert image.properties["SYCL/misc properties"]["optLevel"] == 0
+
+
+def test_a_cubin_is_padded_as_its_fatbin_needs(tmp_path):
+    fatbin = FIXTURES / "cuda/plain.fatbin"
+    cubin = offbin.open(fatbin).images[0].payload.read()
+    offbin.edit(fatbin, tmp_path / "out", target="sm_75", replace=cubin + b"abc")
+    assert offbin.open(tmp_path / "out").images[0].payload.read() == cubin + b"abc" + bytes(5)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import FIXTURES
 from support.command import refusal, run
 from support.samples import POSTLINK, REQUIREMENTS, SYCL, image, main_image, pair, wrapped
 
@@ -77,3 +78,10 @@ def test_text_gives_the_refusal_and_the_stock_runtimes_failure(tmp_path):
 def test_missing_half_is_an_error_and_not_a_no(tmp_path):
     fat = wrapped(tmp_path, [main_image({"1": "cpu"}), pair("1")[0]])
     assert "no stub image" in refusal("resolve", fat.name, "--device", "x86_64")
+
+
+def test_an_image_that_fits_is_not_called_refused():
+    options = ["--device", "H100", "--runtime", "cuda=12.8", "--kernel", "axpy"]
+    out = run("resolve", FIXTURES / "cuda/plain.fatbin", *options).out
+    assert "unused   image 2 fits too" in out
+    assert "refused" not in out

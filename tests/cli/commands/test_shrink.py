@@ -20,6 +20,13 @@ def test_a_file_that_keeps_its_size_is_explained():
     assert "become zeros" in run("prune", LIBRARY, "--for", "gfx906", "--dry-run").out
 
 
+def test_it_is_explained_beside_an_input_that_shrinks():
+    other = FIXTURES / "llvm/hip22_targetids.hipfb"
+    out = run("prune", other, LIBRARY, "--for", "gfx906,gfx90a", "--dry-run").out
+    assert "64.9 kB (same size)" in out
+    assert f"note: {LIBRARY}: no smaller" in out
+
+
 def test_a_dry_run_writes_nothing(tmp_path):
     result = run("prune", LIBRARY, "--for", "gfx906", "-o", tmp_path / "out", "--dry-run")
     assert result.out.endswith("dry run: nothing was written\n")
