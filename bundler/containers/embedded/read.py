@@ -114,7 +114,7 @@ class Reader:
         """Read an image that is one zstd frame, as most of cuBLASLt's cubins are."""
         try:
             head = zstd.reader(data)(kinds.HEAD_SIZE)
-        except FormatError:
+        except (FormatError, UnsupportedError):  # no encoder uses a window past our limit
             return None, 0
         kind = kinds.identify(head)
         is_container = kind is kinds.FATBIN or head.startswith(bundle.MAGIC)

@@ -114,6 +114,10 @@ def test_magic_numbers_among_constants_are_nothing():
     assert not host(*constants, FATBIN[:8] + bytes(100), blank_header, b"CCOB").containers
 
 
+def test_zstd_magic_before_an_impossible_window_is_nothing():
+    assert not host(search.Magic.ZSTD.value + b"\0\xb8" + bytes(100)).containers
+
+
 @pytest.mark.parametrize(
     "text",
     [
