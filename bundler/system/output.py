@@ -24,6 +24,7 @@ _THREADED_FROM = 8 << 20
 # The nanoseconds within the millisecond of a marked file's time of modification.
 _MILLISECOND, _MARK = 1_000_000, 65_500
 _RESERVE_FROM = 1 << 20
+_MAX_CLAIM = 64 << 20  # the most that is reserved for content not yet unpacked
 _LARGE = 1 << 17
 _JOINED, _JOINED_FROM = 1 << 20, 64  # bytes in one write; pieces in a file
 _EXISTING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
@@ -163,17 +164,18 @@ def _write_each(folder: str, mode: int, modified: int | None, files: Files) -> l
         path = f"{folder}{os.sep}{name}"
         lane = _shared_stream(content)
         stays_put = isinstance(content, Region) and isinstance(content.buffer, bytes)
-        if lane is None and (isinstance(content, bytes) or stays_put or content.size < _LARGE):
+        is_small = isinstance(content, bytes) or stays_put or content.size < _LARGE
+        if is_small and not _is_unpacked(content):
             _write(path, _NEW, [content], False, mode, modified)
-        else:
-            lanes.setdefault(lane or path, []).append((path, content))
+        else:  # the small ones share a lane, as each is mostly Python's work
+            lanes.setdefault(lane or (folder if is_small else path), []).append((path, content))
 
     def write_lane(lane: Iterable[tuple[str, Piece]]) -> None:
         for path, content in lane:
-            _write(path, _NEW, [content], not _is_unpacked(content), mode, modified)
+            _write(path, _NEW, [content], True, mode, modified)
 
-    if lanes:
-        list(in_order(write_lane, lanes.values()))
+    runs = lanes.values()
+    list(in_order(write_lane, runs, lead=len(runs)) if len(runs) > 1 else map(write_lane, runs))
     return names
 
 
@@ -206,11 +208,12 @@ def _write(
     """Write the pieces to one file, by system calls: file objects are slow on many small files."""
     descriptor = os.open(path, flags, mode)
     try:
-        if reserve and flags == _NEW:
-            _reserve(descriptor, total_size(pieces))
+        is_reserved = reserve and flags == _NEW and _reserve(descriptor, pieces)
         for piece in _joined(pieces) if len(pieces) >= _JOINED_FROM else pieces:
             if not (isinstance(piece, WholeFile) and _copy_in_kernel(piece, descriptor)):
                 _write_piece(piece, descriptor)
+        if is_reserved:  # a size that is claimed may include padding
+            os.ftruncate(descriptor, os.lseek(descriptor, 0, os.SEEK_CUR))
         if modified:
             os.utime(descriptor if os.utime in os.supports_fd else path, ns=(modified, modified))
     finally:
@@ -258,14 +261,21 @@ def _chunks(piece: Piece | memoryview) -> Iterable[bytes | memoryview]:
     return [piece] if isinstance(piece, (bytes, memoryview)) else piece.chunks()
 
 
-def _reserve(descriptor: int, size: int) -> None:
-    """Allocate a large file's space at once.
+def _reserve(descriptor: int, pieces: Sequence[Piece]) -> bool:
+    """Allocate a large file's space at once, and return whether that was tried.
 
     Writes then go faster, and ext4 does not flush the file when it is renamed over another.
     """
-    if size >= _RESERVE_FROM and hasattr(os, "posix_fallocate"):
-        with suppress(OSError):  # a real lack of space fails the writes too
-            os.posix_fallocate(descriptor, 0, size)
+    match pieces:
+        case [piece] if not isinstance(piece, bytes) and _is_unpacked(piece):
+            size = min(piece.size, _MAX_CLAIM)
+        case _:
+            size = total_size(pieces)
+    if size < _RESERVE_FROM or not hasattr(os, "posix_fallocate"):
+        return False
+    with suppress(OSError):  # a real lack of space fails the writes too
+        os.posix_fallocate(descriptor, 0, size)
+    return True
 
 
 def _copy_in_kernel(source: WholeFile, output: int) -> bool:

@@ -82,3 +82,11 @@ def test_places_are_found_across_the_windows_of_the_search(monkeypatch):
     text = b"aba.ababa..aba.abaaba.ab"
     expected = [at for at in range(len(text)) if text.startswith(b"aba", at)]
     assert list(Region(b"ab" + text + b"a", 2, len(text)).places(b"aba")) == expected
+
+
+def test_padding_in_a_claimed_size_does_not_reach_the_file(tmp_path):
+    text = (FIXTURES / "cuda/axpy_sm80.ptx").read_bytes() + b"\n" * (2 << 20)
+    header = cuda_fatbin.Header(cuda_fatbin.KIND_PTX, 80, (8, 0), 0)
+    entry = header.stored_as("zstd", len(text) + 8), zstandard.compress(text + bytes(8))
+    offbin.extract(offbin.open(b"".join(cuda_fatbin_writer.build([entry]))).images, tmp_path)
+    assert (tmp_path / "0_sm_80.ptx").read_bytes() == text
