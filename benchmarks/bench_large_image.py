@@ -1,6 +1,6 @@
-"""One compressed image of 40 MB and one of 400 MB, in each container that compresses.
+"""One compressed image of 150 MB and one of 450 MB, in each container that compresses.
 
-The peak memory must be the same for both.
+The peak memory must be the same for both. A bundle's includes its zstd window of 128 MiB.
 """
 
 import random
@@ -12,7 +12,7 @@ from harness import FIXTURES, OFFBIN, measure
 
 from support import kpack
 
-MEGABYTES = (40, 400)
+MEGABYTES = (150, 450)
 COMMANDS = ("ls", "kernels", "size", "verify", "extract -o images")
 _OP_SOURCE_CONTINUED = 2
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .filters import matching_kernels
 from .image import Image
-from .names import demangle
+from .names import REMEMBERED_NAMES, demangle
 from .survey import read_kernels, with_kernels
 
 
@@ -54,8 +54,11 @@ def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) 
 
 def read_source_names(images: Iterable[Image]) -> None:
     """Read the kernels of the images, and demangle their names while workers read further ones."""
+    seen: set[str] = set()
     for image in with_kernels(images, is_judged=lambda _: False):
-        deque(map(demangle, image.kernels), maxlen=0)
+        if len(seen) < REMEMBERED_NAMES:
+            seen.update(image.kernels)
+            deque(map(demangle, image.kernels), maxlen=0)
 
 
 def needs(kernel: Kernel, aspect: str) -> bool:

@@ -9,9 +9,11 @@ from functools import lru_cache
 # The demangler recurses on the C stack, at most once a character.
 _MAX_LENGTH = 16384
 NAME_WIDTH = 100
+REMEMBERED_NAMES = 1 << 16  # by `demangle`
 _TAG_LENGTH = 8
 _TRY_WHOLE = 10  # a name of more widths than this never fits by losing its scopes
-_BRACKETS = re.compile(r"( (?:[<>]=|<<?|>>) |->|[<>()])")  # the longer ones are operators
+# The longer ones are operators. With a class for the brackets, the search takes twice as long.
+_BRACKETS = re.compile(r"( (?:[<>]=|<<?|>>) |->|<|>|\(|\))")
 _LAST_WORDS = re.compile(r"\b\w++(?!::)")
 ANONYMOUS = "(anonymous namespace)"
 _SYCL_KERNEL_MARKS = ("_ZTS", "__sycl_kernel_")
@@ -22,7 +24,7 @@ def is_sycl_kernel(name: str) -> bool:
     return any(mark in name[:32] for mark in _SYCL_KERNEL_MARKS)
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=REMEMBERED_NAMES)
 def demangle(name: str) -> str:
     """Return the source name of a kernel, function or constant.
 

@@ -14,6 +14,7 @@ from ...formats.base.errors import OffbinWarning
 JSON_SCHEMA = 1
 BOLD, RED, GREEN, YELLOW = "1", "31", "32", "33"
 _MAX_PADDING = 60
+_ROWS_AT_A_TIME = 256  # printing makes three copies, and a table can have 100 MB
 _QUIET_SECONDS = 0.5
 _Item = TypeVar("_Item")
 
@@ -72,7 +73,8 @@ def print_table(
     """Print aligned columns on a terminal; in a pipe, no titles and a tab between cells."""
     cells = [list(map(safe, row)) for row in rows]
     if not on_terminal():
-        print_lines(map("\t".join, cells))
+        for first in range(0, len(cells), _ROWS_AT_A_TIME):
+            print_lines(map("\t".join, cells[first : first + _ROWS_AT_A_TIME]))
         return
     widths = [
         min(max(map(len, column)), _MAX_PADDING) for column in zip(titles, *cells, strict=True)

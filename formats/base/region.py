@@ -46,7 +46,7 @@ class FileBuffer:
 class Region:
     """A range of a buffer, which is usually a mapped file. Making one reads nothing."""
 
-    __slots__ = ("buffer", "size", "start")
+    __slots__ = ("__weakref__", "buffer", "size", "start")
     lane = None  # as a piece of output, it is only copied
 
     def __init__(self, buffer: bytes | mmap.mmap, start: int = 0, size: int | None = None) -> None:

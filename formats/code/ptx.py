@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from weakref import WeakKeyDictionary
 
 from ..base.errors import FormatError
 from ..base.region import Region, decode_name, encode_name
@@ -11,6 +12,8 @@ from ..base.region import Region, decode_name, encode_name
 _COMMENT_OR_STRING = rb'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*")'
 _LOOK_BACK = 4096
 _EXTERN_FUNCTION = rb"\s+\.func\s*(?:\([^()]{0,256}\)\s*)?([\w$%]+)"
+# The names and the bodies are mostly asked for in turn, and each search is a pass over the text.
+_known_entries: WeakKeyDictionary[Region, list[re.Match[bytes]]] = WeakKeyDictionary()
 
 
 def _directives(
@@ -47,7 +50,7 @@ def bodies(code: Region) -> dict[str, Region]:
     That is the last one before the next function or section, as inline assembly has them too.
     """
     code = _without_block_comments(code)
-    if not (entries := list(_entries(code))):
+    if not (entries := _entries(code)):
         return {}
     text, last, end = code.buffer, entries[-1].start(), code.start + code.size
     others = chain(
@@ -64,8 +67,10 @@ def bodies(code: Region) -> dict[str, Region]:
     return found
 
 
-def _entries(code: Region) -> Iterator[re.Match[bytes]]:
-    return _directives(code, b".entry", rb"\s+([\w$%]+)")
+def _entries(code: Region) -> list[re.Match[bytes]]:
+    if code not in _known_entries:
+        _known_entries[code] = list(_directives(code, b".entry", rb"\s+([\w$%]+)"))
+    return _known_entries[code]
 
 
 def processor(code: Region) -> str:
