@@ -65,7 +65,6 @@ class Side:
         self.twins: set[Image] = set()
         self._facts: dict[Image, dict[str, Any]] = {}
         self.unmarked = unmarked
-        self._plain_names: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     @cached_property
     def _program(self) -> "SearchPath":
@@ -86,12 +85,9 @@ class Side:
         """Return what the summary calls an image's target."""
         return self.listings[image].target_name
 
-    def kernels_of(self, image: Image) -> Sequence[str]:
+    def kernels_of(self, image: Image) -> list[str]:
         """Return the names of an image's kernels, without the marks of the build."""
-        stored = self.contents[image].kernels
-        if (names := self._plain_names.get(stored)) is None:
-            names = self._plain_names[stored] = tuple(map(self.unmarked, stored))
-        return names
+        return list(map(self.unmarked, self.contents[image].kernels))
 
     def all_kernels(self) -> set[str]:
         """Return the kernels of all images, and those that the host code has without an image."""
