@@ -148,8 +148,9 @@ def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]
         for image in unit.images
         if isinstance(stored := image.payload.stored, Region) and stored.buffer is data.buffer
     }
-    found = references(file, index, {*starts, *parts})
     slots = records.of_section(file, index)
+    harmless = slots.known.difference(slots.registering, slots.read)
+    found = references(file, index, {*starts, *parts}, harmless)
     if not file.is_object:
         found += [one for one in distances(file, index, starts) if one.address not in slots.known]
     registered: set[int] = set()

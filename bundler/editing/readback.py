@@ -15,7 +15,7 @@ from ..system.spread import spread_small
 from ..system.streams import equal
 
 _Pairs = Sequence[tuple[Image, Image]]  # each image as it should be, and as it was read back
-_PER_IMAGE = 4 << 10  # for its names and properties
+_PER_IMAGE = 16 << 10  # for its names and properties
 
 
 def own_images(fat: FatBinary) -> list[Image]:

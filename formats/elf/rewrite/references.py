@@ -26,8 +26,8 @@ def references(
     With `starts`, which are the offsets of the things in the section, the code is
     searched too. Any offset counts where code takes its address, while the forms that often arise
     by chance count only near `starts`. In a fixed-address file nothing marks a pointer, so such a
-    `pointer` may be a number, unless the caller knows its record. The relocations of the slots
-    in `known` are left out.
+    `pointer` may be a number, unless the caller knows its record. Relocated pointers in the slots
+    `known` are left out.
     """
     relocations = Relocations(file)
     header = file.section(section_index, "the edit").header

@@ -120,7 +120,7 @@ class Relocations:
     def into(self, index: int, besides: Container[int] = ()) -> Iterator[Use]:
         """Yield each relocation that leads into a section, by a symbol or by an address.
 
-        Those for the slots in `besides` are left out.
+        The pointers in the slots `besides` are left out.
         """
         symbols = {symbol.row: symbol for symbol in self.symbols(index) if symbol.is_linked}
         for table in self._tables if symbols else ():
@@ -131,8 +131,9 @@ class Relocations:
                     continue
                 if r_type not in meanings:
                     meanings[r_type] = self._meaning(relocation, table.flags)
-                if slot not in besides:
-                    (kind, bias), symbol = meanings[r_type], symbols[r_sym]
+                kind, bias = meanings[r_type]
+                if kind != "pointer" or slot not in besides:
+                    symbol = symbols[r_sym]
                     yield Use(kind, relocation, symbol.offset + r_addend + bias, symbol)
         header = self.file.sections[index].header
         if not self.file.is_object and header.sh_flags & elf.SHF_ALLOC:
