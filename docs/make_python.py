@@ -88,7 +88,7 @@ INTERNAL = {
     "Packaging": "is_tree",
     "Payload": """
         of_file reduce_in_place stating code_type kernels undefined lane is_zstd_frame region
-        unpacked""",
+        outline unpacked""",
     "Problem": "at",
     "Program": "launch_fenced",
     "PropertySets": "encoded",

@@ -11,11 +11,11 @@ from .survey import read_kernels, with_kernels
 
 
 class Kernel(NamedTuple):
-    """A kernel, and the images that hold it.
+    """A kernel, with the images that hold its code.
 
     Attributes:
-        name: the mangled name.
-        images: its images, in order.
+        name: the kernel's mangled name.
+        images: the images that hold it, in the order of the file.
     """
 
     name: str
@@ -23,22 +23,23 @@ class Kernel(NamedTuple):
 
     @property
     def demangled(self) -> str:
-        """The source name."""
+        """The kernel's name as the source spells it."""
         return demangle(self.name)
 
 
 def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) -> list[Kernel]:
-    """List the kernels of some images.
+    """List the kernels that some images hold.
 
     Args:
-        images: the images to look in.
-        kernel: names, plain last names or globs, of which a kernel must match one. None for all.
+        images: the images to look in, such as `fat.images`.
+        kernel: list only the kernels that match: one name or several, each as `select()` takes it.
 
     Returns:
-        Each kernel with its images, in order of mangled name.
+        One entry for each kernel, sorted by mangled name.
 
     Raises:
-        FormatError: the part of an image that names its kernels is damaged. `verify` reads all.
+        FormatError: the part of an image that names its kernels is damaged. Damage elsewhere may
+            go unseen; `verify()` reads everything.
     """
     images = list(images)
     read_kernels(images, is_judged=lambda _: False)

@@ -26,13 +26,14 @@ def is_sycl_kernel(name: str) -> bool:
 
 @lru_cache(maxsize=REMEMBERED_NAMES)
 def demangle(name: str) -> str:
-    """Return the source name of a kernel, function or constant.
+    """Return the name of a kernel, function or constant as the source spells it.
 
     Args:
-        name: the name as it is stored.
+        name: the mangled name, as a file stores it.
 
     Returns:
-        The source name; or `name` itself if it is not mangled, or is past the limits.
+        The source name. A name that is not mangled, or is too long or complex to demangle safely,
+        is returned unchanged.
     """
     mangled = name if name.startswith("_Z") else _without_prefix(name)
     if not (mangled.startswith("_Z") and mangled.isascii() and len(mangled) <= _MAX_LENGTH):

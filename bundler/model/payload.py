@@ -52,18 +52,19 @@ _NO_FINDINGS = Findings()
 
 
 class Payload:
-    """The bytes of one image. Nothing is read or unpacked until it is asked for.
+    """The bytes of one image. They are read and decompressed only when you ask for them.
 
     Reading raises a `FormatError` if the bytes are damaged or their file has been overwritten, and
-    a `UsageError` if it is closed.
+    a `UsageError` if the file has been closed. `Payload(data)` makes a payload of your own bytes.
 
     Attributes:
-        stored: the bytes as they are stored.
-        compression: `zstd`, `lz4` or `zlib`; None if they are plain.
-        origin: what names the bytes in errors.
-        packing: how to unpack bytes that are not simply one zstd frame.
-        stated_code: `ptx`, `cubin`, `lto` or `amdgpu` if their container says so, sparing a look.
-        findings: what has been read from the bytes so far.
+        stored: the bytes as the file stores them, which may be compressed.
+        compression: `zstd`, `lz4` or `zlib`; None if the bytes are not compressed.
+        origin: what error messages call these bytes.
+        packing: for offbin's own use: how to decompress bytes that are not one zstd frame.
+        stated_code: the kind of code if the container states it: `ptx`, `cubin`, `lto` or `amdgpu`.
+            Otherwise None.
+        findings: for offbin's own use: what has been read from the bytes so far.
     """
 
     __slots__ = (
@@ -192,13 +193,13 @@ class Payload:
 
     @property
     def stored_size(self) -> int:
-        """The number of bytes that it takes in its file, or its share of a common stream."""
+        """The bytes that it takes in its file, or its share of a stream compressed with others."""
         share = self.packing and self.packing.stored_size
         return self.stored.size if share is None else share
 
     @property
     def size(self) -> int:
-        """The size after decompression, as the container states it."""
+        """The size after decompression, as the container states it. `len()` is exact."""
         if self._size is None:
             with within(self.origin):
                 size = zstd.content_size(self._stored_head(zstd.MAX_HEADER))
@@ -217,7 +218,7 @@ class Payload:
         return True
 
     def chunks(self) -> Iterator[bytes | memoryview]:
-        """Return the decompressed bytes in pieces of a few megabytes."""
+        """Yield the decompressed bytes in pieces of a few megabytes, to keep memory use low."""
         return self._unpack(zstd.PIECE) if self.compression else self.stored.chunks()
 
     def _unpack(self, piece: int) -> Iterator[bytes | memoryview]:
@@ -241,7 +242,7 @@ class Payload:
             raise
 
     def read(self) -> bytes:
-        """Return the decompressed bytes."""
+        """Return all the bytes, decompressed."""
         return b"".join(self._unpack(_WHOLE) if self.compression else self.stored.chunks())
 
     def region(self) -> Region:
@@ -266,7 +267,7 @@ class Payload:
         return cubin_outline.outline(self._unpack(_ZSTD_BLOCK))
 
     def head(self, size: int) -> bytes:
-        """Return at most the first `size` decompressed bytes."""
+        """Return the first `size` decompressed bytes, or all of them if there are fewer."""
         if not self.compression:
             return self._stored_head(size)
         head = b""

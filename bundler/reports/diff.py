@@ -22,14 +22,15 @@ from .diff_summary import Summary, summary
 
 
 class Change(NamedTuple):
-    """One thing that differs for one kernel.
+    """One difference that `diff()` found for a kernel.
 
     Attributes:
-        target: the kind, target and code of the images concerned.
-        what: `code`; `image`, if the kernel's own bytes may be the same; `copies`; or the name of
-            an option, a property or a field of `Resources`.
-        old: the size, count or value before.
-        new: the same afterwards.
+        target: a label for the images that differ, made of their kind, target and kind of code.
+        what: `code` if the kernel's code changed; `image` if its image changed, though the kernel's
+            own bytes may be the same; `copies` if the number of its images changed. Otherwise, the
+            name of an option, a property or a field of `Resources`.
+        old: the size, count or value in the old file.
+        new: the size, count or value in the new file.
     """
 
     target: str
@@ -39,7 +40,13 @@ class Change(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """An old and a new image whose code differs, and the `target` of their changes."""
+    """An old and a new image between which a kernel's code differs. `code_diff()` takes the two.
+
+    Attributes:
+        target: the same label as in the `Change`.
+        old: the image in the old file.
+        new: the image in the new file.
+    """
 
     target: str
     old: Image
@@ -47,16 +54,17 @@ class Pair(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """The result of `diff`.
+    """The result of `diff()`.
 
     Attributes:
         added: the mangled names of the kernels that only the new file has.
-        removed: those that only the old file has.
-        changed: the changes, by kernel.
-        not_compared: the device code that could not be opened, and why; or that there is none.
+        removed: the mangled names of the kernels that only the old file has.
+        changed: the changes to each of the other kernels, by mangled name.
+        not_compared: sentences that say which device code could not be read, or that a file has
+            none.
         summary: the libraries, targets and sizes of both files.
-        regressions: the kernels that take more of a resource, the gravest first.
-        pairs: the images that each kernel's `code` and `image` changes lie between.
+        regressions: the kernels that now need more registers or memory, the most serious first.
+        pairs: by mangled name, the images behind each kernel's `code` and `image` changes.
     """
 
     added: list[str]
@@ -73,7 +81,12 @@ class Difference(NamedTuple):
         return not (self.added or self.removed or self.changed or self.not_compared)
 
     def of_kernels(self, images: Sequence[Image], kernel: Sequence[str]) -> "Difference":
-        """Return the part about the kernels that `kernel` names. The summary stays whole."""
+        """Return a copy that is limited to some kernels. Its `summary` still covers all.
+
+        Args:
+            images: the images of both files, in which the names are looked up.
+            kernel: the kernels' names, each as `select()` takes it.
+        """
         return self.about(self.named(images, kernel))
 
     def named(self, images: Sequence[Image], kernel: Sequence[str]) -> set[str]:
@@ -110,17 +123,19 @@ def diff(
     """Compare two files' kernels and properties, and return what changed.
 
     Args:
-        old: the earlier file, folder or wheel.
+        old: the earlier file, folder or package, as `open()` returns it.
         new: the later one.
-        old_images: the images of `old` to compare; all, if None.
-        new_images: likewise for `new`.
+        old_images: compare only these images of `old`, such as the result of `select()`. The
+            default is all.
+        new_images: compare only these images of `new`. The default is all.
 
     Returns:
-        The kernels that were added, removed or changed, what could not be compared, a summary, and
-        the regressions of resources.
+        The kernels that were added, removed or changed, with a summary of the sizes. Test its
+        `same` for a yes or no.
 
     Raises:
-        FormatError: a single file is damaged. A damaged member is listed as not compared.
+        FormatError: `old` or `new` is a single file, and is damaged. A damaged member of a folder,
+            archive or package is listed in `not_compared` instead.
     """
     try:
         return _diff(old, new, old_images, new_images)

@@ -26,17 +26,18 @@ _GRAVITY = {resource: rank for rank, resource in enumerate(WATCHED)}
 
 
 class Regression(NamedTuple):
-    """A kernel that takes more of one resource than it did, on one target.
+    """A kernel that needs more of one resource in the new file than in the old, on one target.
 
     Attributes:
-        kernel: its mangled name in the new file.
-        target: as in `Change`.
+        kernel: the kernel's mangled name in the new file.
+        target: the same label as in a `Change`.
         resource: `spills`, `stack`, `shared` or `registers`.
-        figure: the field of `Resources` that has grown.
-        old: its value before.
-        new: its value afterwards; None for a stack that recursion now leaves open.
+        figure: the name of the field of `Resources` that has grown.
+        old: the value in the old file.
+        new: the value in the new file; None if recursion now makes the stack's size unknown.
         image: the number of the new image.
-        may_be_spills: whether this is a stack, in code that does not tell spills from the rest.
+        may_be_spills: True for a larger stack in code that does not say how much of its stack holds
+            spilled registers.
     """
 
     kernel: str

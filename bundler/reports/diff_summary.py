@@ -9,11 +9,11 @@ from .size import stored_sizes
 
 
 class Totals(NamedTuple):
-    """How much device code there is.
+    """The amount of device code in a file, a library or a target.
 
     Attributes:
-        stored: its bytes in the file.
-        unpacked: its bytes after decompression.
+        stored: its size in the file, in bytes.
+        unpacked: its size after decompression, in bytes.
         images: the number of images.
         kernels: the number of kernels, each counted once however many images have it.
     """
@@ -25,14 +25,14 @@ class Totals(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """One library or target in both releases.
+    """The amount of code that one library or target has in the old file and in the new.
 
     Attributes:
-        name: the target, or the library's path, which is the new one if it has two.
-        old: its code before; None if it was gained.
-        new: its code afterwards; None if it was lost.
-        gained: the targets that a library of both releases has gained.
-        lost: those that it has lost.
+        name: the target, or the library's path. If the path has changed, this is the new one.
+        old: the old amount; None if only the new file has this library or target.
+        new: the new amount; None if only the old file has it.
+        gained: for a library in both files, the targets that it has gained.
+        lost: for a library in both files, the targets that it has lost.
     """
 
     name: str
@@ -43,15 +43,15 @@ class Tally(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """The images that `diff` compared, in figures.
+    """The sizes and counts of the device code that `diff()` compared.
 
     Attributes:
-        old: all the old device code.
-        new: all the new.
-        old_size: the bytes of the old file or package; None for a folder.
-        new_size: those of the new.
-        libraries: each library of either release.
-        targets: each target of either release.
+        old: the totals for the old file.
+        new: the totals for the new file.
+        old_size: the size of the old file or package, in bytes; None for a folder.
+        new_size: the size of the new file or package, in bytes; None for a folder.
+        libraries: the totals for each library in either file.
+        targets: the totals for each target in either file.
     """
 
     old: Totals

@@ -18,13 +18,13 @@ RELOCATION_LIMIT = 1 << 31  # what a 32-bit displacement between code and data c
 
 
 class Share(NamedTuple):
-    """The bytes of one target, image, kernel or family of kernels.
+    """The size of one target, image, kernel or family of kernels.
 
     Attributes:
-        name: which one.
-        images: the number of images that it has bytes in.
-        stored: its bytes in the file.
-        unpacked: its bytes after decompression.
+        name: the name of the target, image, kernel or family.
+        images: the number of images that contribute to it.
+        stored: its size in the file, in bytes.
+        unpacked: its size after decompression, in bytes.
     """
 
     name: str
@@ -34,11 +34,11 @@ class Share(NamedTuple):
 
 
 class Duplicate(NamedTuple):
-    """Images that have the same code.
+    """A set of images whose code is identical.
 
     Attributes:
         images: all the copies.
-        wasted: their stored bytes, beyond the first copy.
+        wasted: the bytes that all copies but the first take in the file.
     """
 
     images: tuple[Image, ...]
@@ -46,13 +46,13 @@ class Duplicate(NamedTuple):
 
 
 class DuplicateKernel(NamedTuple):
-    """A kernel that several sources of one library built for one target.
+    """A kernel that several source files of one library each compiled for the same target.
 
     Attributes:
-        name: its mangled name.
+        name: the kernel's mangled name.
         target: the target, as `Size.targets` names it.
-        images: those that have a copy. Of equal images, only the first counts.
-        wasted: its stored bytes, beyond the largest copy.
+        images: the images that hold a copy. Of identical images, only the first is listed.
+        wasted: the bytes that all copies but the largest take in the file.
     """
 
     name: str
@@ -62,18 +62,21 @@ class DuplicateKernel(NamedTuple):
 
 
 class Size(NamedTuple):
-    """The result of `size`. Each list of shares has the largest first.
+    """The result of `size()`. In each list of `Share` entries, the largest comes first.
 
     Attributes:
-        files: the split of each file into host code, device code and overhead.
-        targets: the device code by target.
-        images: the same by image.
-        kernels: each kernel's own code, summed over its images, and one entry for the rest.
-        families: the same, with the instances of a template taken together.
+        files: how each file divides into host code, device code and overhead.
+        targets: the size of the device code for each target.
+        images: the size of each image.
+        kernels: the size of each kernel's own code, summed over its images. One more entry has the
+            bytes that belong to no kernel.
+        families: the same as `kernels`, but with all instances of a template added up.
         duplicates: the images that are stored more than once.
-        duplicate_kernels: the kernels that are, in images that differ otherwise.
-        relocatable: the part of `targets` that is input to a device link, as that of `-rdc` is.
-        packages: the sizes of the wheel or package, or of those in the folder.
+        duplicate_kernels: the kernels that are stored more than once, in images that otherwise
+            differ.
+        relocatable: the part of `targets` that is only input to a device link, such as code
+            compiled with `-rdc`.
+        packages: the download size of the wheel or package, or of each one in the folder.
     """
 
     files: list[FileSize]
@@ -92,14 +95,15 @@ _Part = tuple[str, int, int]  # a name, and its stored and unpacked bytes in one
 
 
 def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
-    """Work out where a file's bytes go.
+    """Break down the size of a file by target, image and kernel, and find duplicated code.
 
     Args:
-        fat: the opened file, folder or wheel.
-        images: the images to count, in all but `files`; all of them, if None.
+        fat: a `FatBinary`, as `open()` returns it.
+        images: count only these images, such as the result of `select()`. The default is all.
+            `Size.files` always covers the whole files.
 
     Returns:
-        The sizes by file, target, image, kernel and family.
+        The sizes by file, target, image, kernel and family of kernels, and the duplicates.
 
     Raises:
         FormatError: an image is damaged.

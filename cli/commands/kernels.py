@@ -32,33 +32,52 @@ def command(
     aspect: Annotated[
         list[str] | None,
         typer.Option(
-            "--needs", metavar="ASPECT", help="Only kernels that require this. Repeatable."
+            "--needs",
+            metavar="ASPECT",
+            help="List only the kernels that require this aspect, such as fp64. Repeatable.",
         ),
     ] = None,
     resources: Annotated[
         bool,
         typer.Option("--resources", help="Show registers, spills, memory and launch bounds."),
     ] = False,
-    spills: Annotated[bool, typer.Option("--spills", help="Only code that spills.")] = False,
+    spills: Annotated[
+        bool, typer.Option("--spills", help="List only the kernels that spill registers.")
+    ] = False,
     where: Annotated[
         list[str] | None,
-        typer.Option("--where", metavar="TEST", help="Such as 'registers>128'. Repeatable."),
+        typer.Option(
+            "--where",
+            metavar="TEST",
+            help="List only the kernels whose resources pass this test, such as 'registers>128'. "
+            "Repeatable.",
+        ),
     ] = None,
     sort: Annotated[
         str | None,
         typer.Option(
-            "--sort", metavar="BY", help="Largest first: registers, spills, stack or shared."
+            "--sort",
+            metavar="BY",
+            help="Sort by registers, spills, stack or shared, largest first.",
         ),
     ] = None,
     top: Annotated[
-        int | None, typer.Option("--top", metavar="N", min=1, help="Only the first N of --sort.")
+        int | None,
+        typer.Option(
+            "--top",
+            metavar="N",
+            min=1,
+            help="List only the N largest by --sort, which defaults to registers, or to spills "
+            "with --spills.",
+        ),
     ] = None,
     mangled: Mangled = False,
     json: Json = False,
 ) -> int:
-    """List the kernels, a line each, with their targets and requirements.
+    """List the kernels, with their targets and what they require of a device.
 
-    --spills, --where, --sort and --top imply --resources, which gives a line to each build.
+    --resources prints a line for each target that a kernel is built for. --spills, --where, --sort
+    and --top imply it.
 
     Example: offbin kernels app --kernel '*Gemm*'
     """

@@ -45,19 +45,24 @@ def command(
     by: Annotated[
         str | None,
         typer.Option(
-            metavar="file|target|image|kernel|family|duplicate", help="Show only this, in full."
+            metavar="file|target|image|kernel|family|duplicate",
+            help="Show only this table, with all its rows. A family is all the instances of one "
+            "template.",
         ),
     ] = None,
     top: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Rows a table. Default: the largest few, or all with --by."),
+        typer.Option(
+            metavar="N",
+            help="Show the N largest rows of each table. Default: a few, or all with --by.",
+        ),
     ] = None,
     image: ImageFilter = None,
     target: TargetFilter = None,
     kernel: KernelFilter = None,
     json: Json = False,
 ) -> int:
-    """Show where the bytes go: host and device, targets, kernels and duplicates.
+    """Break down a file's size by target and kernel, and find duplicated code.
 
     Example: offbin size libfoo.so --by family --top 20
     """
