@@ -13,7 +13,7 @@ from ..model.image import Image
 from ..model.names import short_name
 from ..model.payload import Payload
 from ..system.disassemblers import IGA, INPUT, NVDISASM, SPIRV_DIS, holding
-from . import dump_objdump
+from . import dump_objdump, dump_pointers
 
 
 def dump(image: Image, kernel: str) -> str:
@@ -21,7 +21,8 @@ def dump(image: Image, kernel: str) -> str:
 
     PTX and LLVM IR need no other program. Other code needs its vendor's disassembler: `spirv-dis`,
     `nvdisasm`, `llvm-objdump` or `iga64`. If the image has code for several processors, a comment
-    names each.
+    names each. If the code may call through a pointer, a comment says so, since such a callee is
+    shown only if the code names it.
 
     Args:
         image: an image that holds the kernel.
@@ -75,10 +76,12 @@ def _text(image: Image, code: Region, kernel: str) -> str:
     if kind in (kinds.BITCODE, kinds.IR_TEXT):
         from ..ir.listing import kernel_text
 
-        return kernel_text(replace(image, payload=Payload(code)), kernel)
-    if kind not in _WRITERS:
+        text = kernel_text(replace(image, payload=Payload(code)), kernel)
+    elif kind in _WRITERS:
+        text = _WRITERS[kind](code, kernel)
+    else:
         raise UnsupportedError(f"there is no disassembler for {kind.name} code")
-    return _WRITERS[kind](code, kernel)
+    return dump_pointers.note(kind, text) + text
 
 
 def _of_cubin(code: Region, kernel: str) -> str:

@@ -45,6 +45,8 @@ def nvdisasm(tmp_path, monkeypatch):
 def test_ptx_has_what_the_kernel_reaches_and_no_more(kernel, names):
     text = of(CALLS / "calls.ptx", kernel)
     assert set(re.findall("(?:in)?direct|middle|leaf|pointed|table", text)) == names
+    note, _, text = text.rpartition("are shown.\n")
+    assert ("may call through a pointer" in note) == (kernel == "indirect")
     assert all(block in (CALLS / "calls.ptx").read_text() for block in text.split("\n\n"))
 
 
