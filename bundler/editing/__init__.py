@@ -18,7 +18,7 @@ edit              change chosen images: `replacement` (code), `edit_values` (pro
 fixed             the images that never change
 deleting          the whole files that go
 emptying          the libraries that would lose all their code
-custody           finds the containers that must not change
+custody           finds the containers that must not change; `provenance`, those registered by hand
 libraries         does those of a folder or a wheel on all cores, with their `plan`
 plan              has each format's editor make the new bytes; `wheels` does a wheel's members
 deflating         packs those members on all cores, and what several wheels share only once

@@ -2,8 +2,8 @@
 
 A runtime is handed a record, and learns every size from the record or from the container. Any
 other user may have the container's length, the place of a part, or a checksum compiled in. So a
-container may change only if a record leads to it and nothing else does. The others are *held*, and
-keep their address and every byte.
+container may change only if a compiler's record leads to it and nothing else does. The others are
+*held*, and keep their address and every byte.
 """
 
 from bisect import bisect_left, bisect_right
@@ -26,6 +26,7 @@ from ..model.file import Container, File
 from ..model.image import Image
 from ..model.notes import Note, stored_size
 from ..targets.target import Kind
+from .provenance import by_hand
 
 # The surest come first.
 _REASONS = {
@@ -38,6 +39,7 @@ _REASONS = {
     "distance": "a number in a table may be the distance to it",
 }
 _UNREGISTERED = "no record registers it with a runtime"
+_BY_HAND = "it is not registered as a compiler does it, so the program may read it too"
 _NEIGHBOUR = "the program reaches into its section by itself"
 _NO_ROOM = "it would get shorter, which --pin forbids"
 _HIP_SYMBOL = "__hip_fatbin"  # by this name, the records of -fgpu-rdc code find their bundle
@@ -172,7 +174,8 @@ def _survey(file: ElfFile, index: int, units: Sequence[_Unit]) -> dict[int, str]
                 first, last = (bisect_right(starts, user.offset + n) for n in (0, _BIAS))
                 for later in starts[first:last]:
                     strangers.setdefault(later, []).append(user)
-    held = dict.fromkeys(set(starts) - registered, _UNREGISTERED)
+    own = (starts[max(bisect_right(starts, offset) - 1, 0)] for offset in by_hand(file, index))
+    held = dict.fromkeys(own, _BY_HAND) | dict.fromkeys(set(starts) - registered, _UNREGISTERED)
     for start, users in strangers.items():
         kinds = {user.kind for user in users}
         held[start] = next(reason for kind, reason in _REASONS.items() if kind in kinds)

@@ -48,7 +48,8 @@ def test_registered_fatbins_are_pruned(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "way", ["ARRAY", "INSIDE", "MIDDLE", "TABLE", "THROUGH_RECORD", "BEFORE=first"]
+    "way",
+    ["ARRAY", "INSIDE", "MIDDLE", "TABLE", "THROUGH_RECORD", "BEFORE=first", "UNSIZED_RECORDS"],
 )
 @pytest.mark.parametrize("name", BUILDS)
 def test_fatbin_that_the_program_reads_stays_whole(tmp_path, name, way):

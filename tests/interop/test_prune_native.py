@@ -216,6 +216,26 @@ def test_fatbin_that_the_program_reads_stays_whole(shop, tmp_path, way, linker, 
         change(original, tmp_path / "refused", ["sm_90"])
 
 
+@pytest.mark.parametrize(
+    ("way", "form", "is_stripped"),
+    [
+        *((way, "BY_HAND", False) for way in ("COMPUTED", "MIDDLE")),
+        *((way, "TOGETHER", True) for way in ("COMPUTED", "MIDDLE")),
+        ("UNSIZED_RECORDS", "BY_HAND", True),
+    ],
+)
+@pytest.mark.parametrize(("flag", "model"), [("-pie", "-fPIE"), ("-no-pie", "-fno-pic")])
+def test_fatbin_that_is_registered_by_hand_stays_whole(
+    shop, tmp_path, way, form, is_stripped, flag, model
+):
+    original = with_embedded(shop, tmp_path, way, [model, f"-D{form}"], flag=flag)
+    if is_stripped:
+        run(find("strip"), original)
+    assert "left as it is" in str(offbin.prune(original, "sm_90", tmp_path / "new").notes)
+    assert printed(tmp_path / "new") == printed(original) != b""
+    assert [len(one.images) for one in offbin.open(tmp_path / "new").containers[1:3]] == [3, 3]
+
+
 def test_registered_fatbins_pack_around_an_embedded_one(shop, tmp_path):
     original = with_embedded(shop, tmp_path, "ARRAY", ["-fPIC"])
     offbin.prune(original, "sm_90", tmp_path / "new")

@@ -35,7 +35,7 @@ class Follower:
     """A collector of the addresses in `wanted` that code forms from the values that it is given."""
 
     def __init__(self, code: Code, wanted: range) -> None:
-        self.found = Mentions({}, {}, {}, {})
+        self.found = Mentions({}, {}, {}, {}, {})
         self.loads: set[tuple[int, int]] = set()  # of a 64-bit register: instruction, address
         self._code, self._wanted = code, wanted
         # An anchor belongs to the section that it serves, but may lie just past its end. GCC
@@ -80,7 +80,7 @@ class Follower:
             if effect.loaded:
                 self.loads.add((at, address))
             if not effect.accessed and address in self.anchors:
-                self.found.taken[address] = at
+                self.found.taken[address], self.found.takers[at] = at, address
                 if sums < _MAX_SUMS:
                     (to,) = effect.written
                     self._pending.append(Value(after, to, address, sums + 1, is_sure))

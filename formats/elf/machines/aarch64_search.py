@@ -60,7 +60,7 @@ class _Starts:
     def __init__(self, linked: LinkedCode) -> None:
         self._linked = linked
         self._code = Code(linked.sections, linked.frame_around, registrars=linked.registrars)
-        self.found = Mentions({}, {}, {}, {})
+        self.found = Mentions({}, {}, {}, {}, {})
         self.pages: dict[int, array[int]] = defaultdict(partial(array, "q"))  # of each ADRP
         self.finished: dict[int, list[Value]] = defaultdict(list)
 
@@ -100,7 +100,7 @@ class _Starts:
 
     def _add(self, at: int, address: int) -> None:
         """Add an instruction that puts a finished address in its register."""
-        self.found.taken[address] = at
+        self.found.taken[address], self.found.takers[at] = at, address
         if self._linked.data.start <= address < self._linked.data.stop + PAGE:
             value = Value(at + INSTRUCTION, self._code.word(at) & 31, address, 1)
             self.finished[address // PAGE].append(value)

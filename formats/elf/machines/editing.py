@@ -14,6 +14,8 @@ class Mentions(NamedTuple):
     formed: dict[int, int]  # by a number: a distance from the GOT, or a fixed address
     read: dict[int, int]  # by a load
     numbers: dict[int, int]  # in a fixed-address file, by any bytes that equal the address
+    # The other way round: the instructions that plainly take an address and that `taken` may lack.
+    takers: dict[int, int] = {}  # noqa: RUF012 - whoever adds to it brings their own
 
 
 class Search(NamedTuple):

@@ -33,6 +33,11 @@ _FARTHEST = 1 << 40  # the distances that count
 _MOV_IMMEDIATE = rb"[\xb8-\xbf](?=(....))"
 # movzx or movsx of a byte at a fixed address plus a register, with or without an index byte.
 _INDEXED_BYTE = rb"\x0f[\xb6\xbe](?:[\x84\x8c\x94\x9c\xa4\xac\xb4\xbc].|[\x80-\xbf])(?=(....))"
+# mov of a number into a register, to the stack or to a variable; and of a pointer out of an array.
+_STORED_IMMEDIATE = rb"\xc7(?:[\xc0-\xc7]|\x04\x24|\x44\x24.|\x45.|\x05....)(?=(....))"
+_INDEXED_POINTER = (
+    rb"\x8b(?<=[\x48-\x4f]\x8b)(?:[\x04\x0c\x14\x1c\x24\x2c\x34\x3c].|[\x80-\xbf])(?=(....))"
+)
 _LONGEST = 10  # the size of movabs
 _NEAR = 128  # code of the large model takes its own address, and adds the distance to the GOT
 
@@ -72,7 +77,7 @@ MACHINE = Machine(
 def _search(code: LinkedCode) -> Search:
     from .editing import Mentions, Search
 
-    found = Mentions({}, {}, {}, {})
+    found = Mentions({}, {}, {}, {}, {})
     for address, window in code.windows(_LONGEST):
         _note_relative(address, window, code.data, found)
         if code.is_fixed:
@@ -119,7 +124,8 @@ def _note_relative(address: int, window: bytes, data: range, found: Mentions) ->
         distance = int.from_bytes(window[at : at + _OPERAND], "little", signed=True)
         target = address + at + _OPERAND + distance
         if window[at - 2] == _LEA and window[at - 3] in _WIDE_PREFIXES:
-            found.taken[target] = address + at - 2
+            if found.taken.setdefault(target, instruction := address + at - 2) != instruction:
+                found.takers[instruction] = target
         elif target in data:
             found.read[target] = address + at - 2
             if window[at - 2] in _VECTOR_LOADS:  # it covers two pointers
@@ -127,10 +133,11 @@ def _note_relative(address: int, window: bytes, data: range, found: Mentions) ->
 
 
 def _note_fixed(address: int, window: bytes, data: range, found: Mentions) -> None:
-    for pattern in (_MOV_IMMEDIATE, _INDEXED_BYTE):
+    for pattern in (_MOV_IMMEDIATE, _STORED_IMMEDIATE, _INDEXED_BYTE, _INDEXED_POINTER):
         for match in re.finditer(pattern, window, re.DOTALL):
             if (value := int.from_bytes(match[1], "little")) in data:
-                found.formed[value] = address + match.start()
+                found.formed[value] = instruction = address + match.start()
+                found.takers[instruction] = value
     for first in range(_OPERAND):
         view = memoryview(window)[first:]
         values = view[: len(view) - len(view) % _OPERAND].cast("I")
