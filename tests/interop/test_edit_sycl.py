@@ -84,7 +84,7 @@ def copied(path, folder):
 def edit(path, *arguments):
     status, out, err = run("edit", path, "--in-place", *arguments)
     assert (status, err) == (0, ""), err
-    assert "note:" not in out
+    assert not [line for line in out.splitlines() if "note:" in line and "outgrew" not in line]
 
 
 def strip(path):

@@ -63,7 +63,18 @@ def rewrite(file: ElfFile, edit: Edit) -> list[Piece]:
         return _spliced(file, contents, patches)
     if placement and placement.dropped_notes:
         edit.notes.append("there was no room for more program headers, so notes gave up theirs")
+    if placement and any(_has_outgrown(file, placement, *one) for one in edit.sections.items()):
+        edit.notes.append(
+            "the device code outgrew its place, so it is now stored after the rest of the file; "
+            "up to about 16 kB of its old place stay as zeros"
+        )
     return lay_out(file, contents, placement, patches)
+
+
+def _has_outgrown(file: ElfFile, placement: Placement, index: int, content: Content) -> bool:
+    """Return whether a section had to leave its place for a new segment."""
+    old = file.sections[index].header.sh_addr
+    return placement.addresses.get(index, old) > old + content.alignment
 
 
 def _fills_its_place(file: ElfFile, index: int, content: Content) -> bool:

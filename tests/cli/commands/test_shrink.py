@@ -76,3 +76,9 @@ def test_a_format_without_compression_is_left_with_a_note():
 )
 def test_refusals(arguments, words):
     assert words in refusal(*arguments)
+
+
+def test_a_file_that_outgrows_its_place_is_explained(tmp_path):
+    packed = run("compress", LIBRARY, "-o", tmp_path / "out", "--runtime", "rocm=6.4")
+    assert "outgrew" not in packed.out
+    assert "outgrew its place" in run("decompress", tmp_path / "out", "--in-place").out
