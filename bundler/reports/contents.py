@@ -71,7 +71,7 @@ def contents_of(
             body if is_summed(image, name) else _NO_BODY
             for name, body in zip(kernels, bodies, strict=True)
         )
-        return Contents(len(data), digest, kernels, _sizes(bodies), checksums)
+        return Contents(size, digest, kernels, _sizes(bodies), checksums)
 
     return read_each(images, measured)
 

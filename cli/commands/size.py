@@ -199,7 +199,9 @@ def _print_duplicates(result: Size, top: int | None, amount: _Amount, is_whole: 
     equal, copies = result.duplicates[:top], result.duplicate_kernels[:top]
     firsts = [one.images[0].kernels[:1] for one in equal]
     names = shortened([*(one.name for one in copies), *(n for first in firsts for n in first)])
-    if equal or not copies:
+    if not (result.duplicates or result.duplicate_kernels) and terminal.on_terminal():
+        terminal.print_lines(["no image or kernel is stored twice"])
+    elif equal or not copies:
         rows = [
             [amount(one.wasted), numbers(one.images), names[first[0]] if first else "-"]
             for one, first in zip(equal, firsts, strict=True)

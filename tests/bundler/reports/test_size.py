@@ -22,7 +22,7 @@ def test_every_view_adds_up(path):
     (file,) = result.files
     assert file.host + file.device + file.overhead == path.stat().st_size
     assert min(file.host, file.device, file.overhead) >= 0
-    unpacked = sum(len(one.payload.read()) for one in fat.images)
+    unpacked = sum(one.payload.size for one in fat.images)
     for view in (result.targets, result.images, result.kernels, result.families):
         assert sum(share.unpacked for share in view) == unpacked
         assert 0 < sum(share.stored for share in view) <= file.device + file.overhead
@@ -94,3 +94,15 @@ def test_overview_of_many_files_is_short_and_adds_up(tmp_path):
     rows = [line.split("\t") for line in out.partition("\n\n")[0].splitlines()]
     assert (sum(int(row[0]) for row in rows), rows[-1][5]) == (100 * len(data), "(90 more files)")
     assert len(run("size", path, "--by", "file").out.splitlines()) == 100
+
+
+def test_compressed_ptx_has_the_size_that_is_listed():
+    fat = offbin.open(FIXTURES / "cuda/two_tus.so")
+    sizes = sorted(share.unpacked for share in offbin.size(fat).images)
+    assert sizes == sorted(one.payload.size for one in fat.images)
+
+
+def test_a_terminal_is_told_that_there_are_no_duplicates(monkeypatch):
+    monkeypatch.setattr("offbin.cli.render.terminal.on_terminal", lambda: True)
+    out = run("size", FIXTURES / "cuda/two_tus.so", "--by", "duplicate").out
+    assert out == "no image or kernel is stored twice\n"
