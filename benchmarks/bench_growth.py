@@ -23,6 +23,7 @@ from support import shapes
 COUNT, FACTOR = 100, 10
 # What is less than this cannot be measured, and counts as this much.
 LEAST_SECONDS, LEAST_MEGABYTES = 0.01, 2
+TOO_QUICK = 0.2  # seconds for the slowest command, below which a shape is made larger
 SQUARE_COUNT = 40  # for a command whose output is the square of its input
 COMMANDS = {
     "resolve": "--device {device}",
@@ -130,13 +131,18 @@ def growth(small, large):
 
 
 def run(scratch):
-    titles = f"From {COUNT:,} to {COUNT * FACTOR:,} | Time, at worst | Memory, at worst"
-    print(f"\n| {titles} | Larger answers: output, time, memory |\n|---|---|---|---|")
+    titles = "Shape | Count | Time, at worst | Memory, at worst | Square answers: output, time, memory"
+    print(f"\n| {titles} |\n|---|--:|---|---|---|")
     for shape in shapes.SYCL | shapes.CUDA:
         square = ["resolve"] if shape in shapes.SQUARE_ANSWERS else []
         square += ["report --json"] if shape in shapes.SQUARE_LINKS else []
         rest = [name for name in COMMANDS if not any(one.startswith(name) for one in square)]
-        found = {name: growth(*both) for name, both in costs(shape, COUNT, rest, scratch).items()}
+        count = COUNT
+        measured = costs(shape, count, rest, scratch)
+        if max(large.seconds for _, large in measured.values()) < TOO_QUICK:
+            count *= FACTOR
+            measured = costs(shape, count, rest, scratch)
+        found = {name: growth(*both) for name, both in measured.items()}
         worst = [max((found[name][column], name) for name in found) for column in (0, 1)]
         cells = [f"{ratio:.0f}x `{name}`" for ratio, name in worst]
         notes = [
@@ -145,6 +151,7 @@ def run(scratch):
                 costs(shape, SQUARE_COUNT, square, scratch) if square else {}
             ).items()
         ]
+        cells.insert(0, f"{count:,} to {count * FACTOR:,}")
         print(f"| {shape} | {' | '.join(cells)} | {'; '.join(notes)} |", flush=True)
 
 
