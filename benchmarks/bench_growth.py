@@ -131,7 +131,9 @@ def growth(small, large):
 
 
 def run(scratch):
-    titles = "Shape | Count | Time, at worst | Memory, at worst | Square answers: output, time, memory"
+    titles = (
+        "Shape | Count | Time, at worst | Memory, at worst | Square answers: output, time, memory"
+    )
     print(f"\n| {titles} |\n|---|--:|---|---|---|")
     for shape in shapes.SYCL | shapes.CUDA:
         square = ["resolve"] if shape in shapes.SQUARE_ANSWERS else []

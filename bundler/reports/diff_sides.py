@@ -1,11 +1,13 @@
 """The two files of a comparison: their libraries paired, and their code read."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ...formats.base.graph import reached
 from ...formats.base.region import Region
 from ...formats.code.build_marks import unmarked_name
 from ...formats.sycl import set_names
@@ -63,6 +65,7 @@ class Side:
         self.listings: Mapping[Image, Listing] = {}
         self.contents: Mapping[Image, Contents] = {}
         self.twins: set[Image] = set()
+        self._add_on_lists: dict[tuple[object, ...], list[str]] = {}
         self._facts: dict[Image, dict[str, Any]] = {}
         self.unmarked = unmarked
 
@@ -139,18 +142,29 @@ class Side:
         )
         yield "SYCL ABI", image.sycl_abi
         if image.properties.add_ons:
-            yield "add-ons", sorted(self._add_ons(image, {image}))
+            yield "add-ons", self._add_ons(image)
 
-    def _add_ons(self, caller: Image, seen: set[Image]) -> Iterator[str]:
-        """Yield each add-on half by its condition and its content, as ids are only numbers."""
+    def _add_ons(self, caller: Image) -> list[str]:
+        """Return each half that an image reaches, by condition and content: ids are only numbers.
+
+        Images that make the same calls share one list.
+        """
+        calls = tuple(self._calls(caller))
+        if calls not in self._add_on_lists:
+            callers = reached([caller], lambda one: (half for _, _, half in self._calls(one)))
+            texts = (self._call_text(*call) for one in callers for call in self._calls(one))
+            self._add_on_lists[calls] = sorted(map(sys.intern, texts))
+        return self._add_on_lists[calls]
+
+    def _calls(self, caller: Image) -> Iterator[tuple[str, bool, Image]]:
         for pair_id, condition in caller.properties.add_ons.items():
             for real, half in self._program.pair(caller, pair_id).items():
-                needs = " ".join(half.properties.requirements.aspects)
-                digest = self.contents[half].digest.hex()[:12]
-                yield f"{condition}: {'real' if real else 'stub'} {digest} {needs}".strip()
-                if half not in seen:
-                    seen.add(half)
-                    yield from self._add_ons(half, seen)
+                yield str(condition), real, half
+
+    def _call_text(self, condition: str, real: bool, half: Image) -> str:
+        needs = " ".join(half.properties.requirements.aspects)
+        digest = self.contents[half].digest.hex()[:12]
+        return f"{condition}: {'real' if real else 'stub'} {digest} {needs}".strip()
 
 
 def said_alike(before: Side, one: Copy, after: Side, other: Copy) -> bool:

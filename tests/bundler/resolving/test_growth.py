@@ -2,6 +2,7 @@
 
 import cProfile
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -143,3 +144,19 @@ def test_tables_answer_alike_before_and_after_they_are_merged():
     tables = Tables([{"a": 1, "b": 2}, {}, {"a": 3}])
     for _ in range(5):
         assert [list(tables.get(key)) for key in "abc"] == [[1, 3], [2], []]
+
+
+@pytest.mark.parametrize("shape", ["images that share a ring", "kernels that share pairs"])
+def test_diff_follows_shared_add_ons_once(shape, tmp_path):
+    def work(count):
+        shapes.SYCL[shape](path := tmp_path / str(count), count)
+        return calls(offbin.diff, offbin.open(path), offbin.open(path))
+
+    assert_linear(work)
+
+
+def test_diff_sees_a_change_at_the_end_of_a_deep_nest(tmp_path):
+    images = shapes.IMAGES["pairs in a ring"](1200)
+    changed = [*images[:-1], replace(images[-1], payload=offbin.Payload(b"another"))]
+    old, new = (wrapped(tmp_path, one, sycl_abi=8) for one in (images, changed))
+    assert [change.what for change in offbin.diff(old, new).changed[kernel(0)]] == ["add-ons"]
