@@ -16,11 +16,11 @@ _BUILT_IN_PREFIXES = ("__spirv_", "__sycl_", "__esimd_", "__builtin_")
 
 
 class EntryPoint(NamedTuple):
-    """A kernel or exported function, as the grouping function of `split` sees it.
+    """A kernel or exported function, as `split()` passes it to your grouping function.
 
     Attributes:
         name: the mangled name.
-        is_kernel: False for an exported or virtual function.
+        is_kernel: True for a kernel; False for an exported or virtual function.
         attributes: the function's string attributes in the IR, by name.
     """
 

@@ -71,30 +71,42 @@ def split(
     sycl_abi: int | None = None,
     jobs: int | None = None,
 ) -> list[Image]:
-    """Link device IR, and cut it into images with their property sets.
+    """Link LLVM IR for a device, and split it into images with their SYCL properties.
+
+    This does the work of `llvm-link` and `sycl-post-link`. Each image gets some of the entry points
+    (the kernels, by default) and all the code that they reach.
 
     Args:
-        ir: one or more inputs: bitcode, IR text or fat objects, as paths or bytes, or images.
-        by: which entry points share an image: "kernel", "source", "none", "attribute:NAME", or a
-            function from an `EntryPoint` to the name of its group.
-        emit: "bitcode", "text" or "spirv".
-        exports: make SYCL_EXTERNAL functions entry points too.
-        imports: as `exports`, and let an image import such a function instead of copying it.
-        device: settle conditional calls now, for this device, instead of making add-on images.
-            Kernels that it cannot run are left out, and a warning names them.
-        spec_constants: "native" or "emulation". The default is native for spir64 alone.
-        libraries: device libraries, as files or folders. The default is those of the icpx on PATH.
-        target: the target to take from fat objects that have several.
-        sycl_abi: the SYCL ABI, 8 or 9, for IR that does not name its compiler.
+        ir: one input or several. Each is an `Image`, or the path or bytes of bitcode, IR text or a
+            fat object.
+        by: which entry points share an image. "kernel" gives each its own, "source" makes an image
+            for each source file, "attribute:NAME" one for each value of that function attribute,
+            and "none" one for all. You may also give a function that takes an `EntryPoint` and
+            returns the name of its group.
+        emit: the form of the images: "bitcode", "text" or "spirv".
+        exports: also treat `SYCL_EXTERNAL` functions as entry points, and export them.
+        imports: do what `exports` does, and let other images import those functions instead of
+            holding copies.
+        device: a `Device`, or its name, to build for. Conditional calls are then decided now, and
+            no add-on images are made. Kernels that the device cannot run are left out, and an
+            `OffbinWarning` names them.
+        spec_constants: how specialization constants are implemented, "native" or "emulation". The
+            default is native for `spir64`, and emulation for other targets.
+        libraries: the device libraries to take undefined functions from, as files or folders. The
+            default is those of the `icpx` on PATH.
+        target: which target's IR to take from a fat object that has several.
+        sycl_abi: the SYCL ABI, 8 or 9. It is needed only if the IR does not name the compiler
+            release that made it.
         jobs: the number of worker processes. The default is one for each core.
 
     Returns:
-        The images, which `wrap` takes. Each main image is followed by its add-on images.
+        The images, ready for `wrap()`. Each main image is followed by its add-on images.
 
     Raises:
-        UsageError: an option is unknown, or the inputs cannot be linked or split as asked.
-        FormatError: an input is damaged, or is no IR.
-        UnsupportedError: the code needs a lowering that offbin does not have.
+        UsageError: an option is invalid, or the inputs cannot be linked or split as asked.
+        FormatError: an input is damaged, or is not IR.
+        UnsupportedError: the code uses a feature that only `sycl-post-link` can lower, such as
+            ESIMD.
     """
     options = Options(
         by, emit, exports, imports, device, spec_constants, libraries, target, sycl_abi, jobs

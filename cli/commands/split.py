@@ -11,11 +11,19 @@ from ..render import terminal
 def command(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="IR", help="Bitcode, IR text or fat objects; several are linked."),
+        typer.Argument(
+            metavar="IR",
+            help="Bitcode, IR text or fat objects. Several inputs are linked together first.",
+        ),
     ],
     output: OutputFolder,
     by: Annotated[
-        str, typer.Option(metavar="kernel|source|none|attribute:NAME", help="What shares an image.")
+        str,
+        typer.Option(
+            metavar="kernel|source|none|attribute:NAME",
+            help="Make an image for each kernel, for each source file, for everything (none), or "
+            "for each value of a function attribute.",
+        ),
     ] = "source",
     emit: Annotated[
         str, typer.Option(metavar="bitcode|text|spirv", help="The form of the images.")
@@ -25,22 +33,27 @@ def command(
         typer.Option(
             "--for",
             metavar="D",
-            help="Settle conditional calls for this device, and leave out what it cannot run.",
+            help="Decide the conditional calls now, for this device, and leave out the kernels "
+            "that it cannot run.",
         ),
     ] = None,
     exports: Annotated[
-        bool, typer.Option("--exports", help="Make SYCL_EXTERNAL functions entry points too.")
+        bool, typer.Option("--exports", help="Also keep SYCL_EXTERNAL functions, and export them.")
     ] = False,
     imports: Annotated[
         bool,
         typer.Option(
-            "--imports", help="As --exports, and import functions instead of copying them."
+            "--imports",
+            help="Do what --exports does, and let other images import those functions instead of "
+            "holding copies.",
         ),
     ] = False,
     spec_constants: Annotated[
         str | None,
         typer.Option(
-            metavar="native|emulation", help="Default: native for spir64, else emulation."
+            metavar="native|emulation",
+            help="How specialization constants are implemented. Default: native for spir64, and "
+            "emulation for other targets.",
         ),
     ] = None,
     library: Annotated[
@@ -52,17 +65,31 @@ def command(
         ),
     ] = None,
     target: Annotated[
-        str | None, typer.Option(metavar="GLOB", help="Which IR of a fat object to take.")
+        str | None,
+        typer.Option(
+            metavar="GLOB", help="Take the IR for this target, if a fat object has several."
+        ),
     ] = None,
     sycl_abi: Annotated[
-        int | None, typer.Option(metavar="8|9", help="For IR that does not name its compiler.")
+        int | None,
+        typer.Option(
+            metavar="8|9",
+            help="The SYCL ABI. Needed only if the IR does not name the compiler release that "
+            "made it.",
+        ),
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option("-j", "--jobs", metavar="N", help="Default: all cores.")
+        int | None,
+        typer.Option(
+            "-j",
+            "--jobs",
+            metavar="N",
+            help="Use at most N worker processes. Default: one for each core.",
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Split device IR into images, with DIR/images.table for `wrap`.
+    """Link LLVM IR for a device, and split it into images, ready for `wrap`.
 
     Example: offbin split device.bc --by kernel --emit spirv -o images
     """
