@@ -1,20 +1,26 @@
 """One run of the SYCL compiler over source text, and `split` after it."""
 
+import dataclasses
 import os
 import re
 import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib.util import find_spec
 
 from ...formats.base.errors import OffbinError
+from ...formats.sycl import set_names
+from ...formats.sycl.sets import PropertySets
 from ..ir.warning import SplitWarning
 from ..model.image import Image, Origin
 from ..model.payload import Payload
 from ..system import toolchain
 from ..system.files import read_file
+from ..system.isolate import isolated
+from ..system.output import write_file
 from . import compile_inputs
 from .cc.headers import INCLUDE_OPTIONS
 from .compile_job import CompileError, Job
@@ -47,6 +53,9 @@ def build(job: Job) -> tuple[list[Image], str, bytes | None]:
         ]
         try:
             printed = toolchain.run_for_log(command)
+            opaque = _optimized_exports(job, read_file(ir)) if os.path.exists(ir) else []
+            if opaque:
+                printed = toolchain.run_for_log([*command, *_hiding_options(opaque, scratch)])
         except toolchain.ToolError as error:
             log = _log(error.log, folder)
             cause = re.search(r"(?m)^.*\berror\b.*:.*$", log) or re.search(r"\S.*", log)
@@ -55,7 +64,7 @@ def build(job: Job) -> tuple[list[Image], str, bytes | None]:
         if not os.path.exists(ir):
             raise CompileError(f"{os.path.basename(job.compiler)} wrote no device code", log)
         try:
-            images, remarks = _split(job, read_file(ir))
+            images, remarks = _split(job, read_file(ir), opaque)
         except OffbinError as error:
             raise CompileError(str(error), f"{log}{error}\n") from None
         report, record = re.search(_SEARCH_REPORT, printed), None
@@ -80,7 +89,56 @@ def _prerequisites(rule: str) -> list[str]:
     return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
 
 
-def _split(job: Job, ir: bytes) -> tuple[list[Image], str]:
+def _optimized_exports(job: Job, ir: bytes) -> list[str]:
+    """Return the names of the SYCL_EXTERNAL functions that the optimizer has looked into."""
+    from ..ir import bind, groups
+    from ..ir.module.promises import is_optimized
+
+    def find() -> list[str]:
+        module = bind.read([(job.name, ir)])
+        found = (one for one in module.functions() if groups.is_exported(module, one))
+        # A function whose address is taken has no mark, so any function's counts.
+        return [one.name for one in found] if any(map(is_optimized, module.functions())) else []
+
+    return isolated(find)
+
+
+def _hiding_options(functions: Sequence[str], scratch: str) -> list[str]:
+    """Return the options that keep these functions' bodies from affecting their callers.
+
+    Any of them may be a placeholder with a default body. LLVM infers nothing from a definition
+    that is `nobuiltin`.
+    """
+    changes = (
+        "attribute={}:noinline",
+        "attribute={}:nobuiltin",
+        "remove-attribute={}:alwaysinline",
+    )
+    lines = (f"-mllvm -force-{change.format(name)}\n" for name in functions for change in changes)
+    write_file(path := os.path.join(scratch, "hidden.rsp"), ["".join(lines).encode()])
+    return [f"@{path}"]
+
+
+def _inlinable(name: str, ir: bytes) -> bytes:
+    """Return the IR without the `noinline` of `_hiding_options`, which would cost speed."""
+    from ..ir import bind
+    from ..ir.module.promises import allow_inlining_of_opaque
+
+    module = bind.read([(name, ir)])
+    allow_inlining_of_opaque(module)
+    return bind.printed(module).encode()
+
+
+def _marked(image: Image, opaque: Sequence[str]) -> Image:
+    """Return the image with a record of the hidden functions that it exports."""
+    sets = image.properties
+    if not (names := {name: 1 for name in opaque if name in sets.exports}):
+        return image
+    marked = PropertySets({**sets, set_names.OPAQUE: names}, image.sycl_abi, image.origin)
+    return dataclasses.replace(image, properties=marked)
+
+
+def _split(job: Job, ir: bytes, opaque: Sequence[str]) -> tuple[list[Image], str]:
     """Return the images, and the warnings as lines of the log, so that a cached build has them."""
     from ..ir.split import Options, Split
 
@@ -94,11 +152,13 @@ def _split(job: Job, ir: bytes) -> tuple[list[Image], str]:
     near = (os.path.normpath(os.path.join(home, lib)) for lib in ("../lib", "../../lib"))
     libraries = [lib for lib in near if os.path.exists(os.path.join(lib, "libsycl-crt.bc"))][:1]
     origin = Origin(job.name)
+    if opaque:
+        ir = isolated(partial(_inlinable, job.name, ir))
     whole = Image(Payload(ir, None, origin), "spir64", origin=origin)
     with _warnings_lock, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", SplitWarning)
         options = Options(by, job.emit, imports=imports, libraries=libraries, spares=True)
-        images = list(Split(whole, options))
+        images = [_marked(image, opaque) for image in Split(whole, options)]
     # Their advice is left out, as it is about the options of `split`.
     causes = [one.message.cause for one in caught if isinstance(one.message, SplitWarning)]
     if not any(image.kernels for image in images):

@@ -103,7 +103,8 @@ def request(
     if not all(type(index) is int for index in arguments or ()):
         raise UsageError("an argument is specialized by its position, counted from 0")
     images = dict.fromkeys(choice.images)
-    for one in chain.from_iterable(sequences.values()):
+    # A placeholder's own image shows whether the compiler may have inlined its default body.
+    for one in chain(*sequences.values(), sequences):
         if isinstance(one, str):
             images |= _exporting(choice, one)
     values = by_symbol(_on_any_device(choice, images), constants) if constants else {}

@@ -23,6 +23,7 @@ _SETTLED = (
     set_names.IMPORTS,
     set_names.EXPORTS,
     set_names.SPECIAL_CONSTANTS,
+    set_names.OPAQUE,
 )
 _CONSTANT_SETS = (set_names.SPEC_CONSTANTS, set_names.SPEC_DEFAULTS)
 

@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeVar
 from ...formats.base.errors import UsageError, within
 from ...formats.code.declared import Declared, Storage
 from ...formats.code.scalars import FLOAT, INTEGER, Contents, Slot
+from ...formats.sycl import set_names
 from ...formats.sycl.values import DeviceGlobal
-from ..ir import bind, device_globals
+from ..ir import bind, defaults, device_globals
 from ..ir.emit import Emitter
 from ..ir.graph import Graph
 from ..ir.module import accesses, declarations, generate, llvm, machine, rewrite
@@ -75,7 +76,7 @@ def _bind(wanted: Request, loading: bool) -> tuple[str, Bound]:
     definitions, plug_ins = _definitions(wanted, module)
     if parts[1:] or plug_ins:
         module = bind.joined([(name, part) for name, part, _ in parts] + plug_ins)
-    absent = bind.define_functions(module, definitions)
+    absent = defaults.replace(module, wanted.kernel, definitions, _history(wanted))
     parameters = bind.parameters(module, wanted.kernel)
     fixed = _fixed_arguments(wanted, parameters)
     kernel = bind.kernel_of(module, wanted.kernel)
@@ -142,9 +143,9 @@ def _module(wanted: Request, image: Image) -> tuple[Module, bytes]:
         if not (native := bind.native_constant_types(module)):
             types = bind.emulated_constant_types(module)
             return module, constants.defaults_with(image, wanted.constants, {}, types)
-        defaults = constants.defaults_with(image, wanted.constants, native)
+        values = constants.defaults_with(image, wanted.constants, native)
         special = wanted.choice.constants.get(image, {})
-        bind.freeze_constants(module, constants.by_id(image, defaults, wanted.constants, special))
+        bind.freeze_constants(module, constants.by_id(image, values, wanted.constants, special))
         return module, b""
     translator = toolchain.find("llvm-spirv") if image.code == "spirv" else None
     if translator is None:
@@ -172,6 +173,16 @@ def _definitions(
                     bind.as_plug_in(module, one.name, placeholder, generate.key_of(name), main)
                 plug_ins.append((one.label, module))
     return definitions, plug_ins
+
+
+def _history(wanted: Request) -> defaults.History:
+    main, files = wanted.images[0], wanted.choice.search_path
+    return defaults.History(
+        {name for image in wanted.images for name in image.properties.get(set_names.OPAQUE, ())},
+        is_spirv=any(image.code == "spirv" for image in wanted.images),
+        at_level_zero=main.properties.decoded(set_names.MISC).get("optLevel") == 0,
+        has_exports=bool(files and files.own.exports),
+    )
 
 
 def _fixed_arguments(wanted: Request, parameters: list[Slot]) -> dict[int, bytes]:

@@ -12,6 +12,7 @@ IMPLICIT_LOCAL_ARG = "SYCL/implicit local arg"
 IMPORTS = "SYCL/imported symbols"
 KERNEL_NAMES = "SYCL/kernel names"
 MISC = "SYCL/misc properties"
+OPAQUE = "offbin/replaceable functions"  # our own: those that `compile` hid from the optimizer
 PARAM_OPT = "SYCL/kernel param opt"
 PROGRAM_METADATA = "SYCL/program metadata"
 REGISTERED_KERNELS = "SYCL/registered kernels"

@@ -29,6 +29,11 @@ def test_opencl(dpcpp, tests):
     passes("opencl:0", {**dpcpp.env, **WITH_SPIRV}, tests, "-k", "not OnHost")
 
 
+@pytest.mark.parametrize("device", ["host", "opencl:0"])
+def test_default_bodies(dpcpp, device):
+    passes(device, dpcpp.env, "tests/interop/on_default_bodies.py")
+
+
 def test_built_ins_in_spirv_on_the_host(dpcpp):
     passes("host", {**dpcpp.env, **WITH_SPIRV}, BUILT_INS)
 

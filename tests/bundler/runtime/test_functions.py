@@ -26,8 +26,17 @@ def test_no_call_remains(level):
 
 
 def test_inferences_from_the_default_body_are_dropped():
-    code = text(dynamic(), "step", functions={"update": "add_one"})
-    assert "writeonly" in text(dynamic(), "step")
+    fat = images("""
+        define internal spir_func void @f(ptr addrspace(1) writeonly %p) noinline {
+          store i32 1, ptr addrspace(1) %p
+          ret void
+        }
+        define spir_kernel void @k(ptr addrspace(1) writeonly %p) {
+          call spir_func void @f(ptr addrspace(1) %p)
+          ret void
+        }""")
+    code = text(fat, functions={"f": []})
+    assert "writeonly" in text(fat)
     assert "writeonly" not in code
 
 
@@ -46,7 +55,7 @@ def test_last_definition_wins():
         assert output(load(dynamic(), "paint", functions=swapped), 4, 0)[3] == 15 - expected
 
 
-def test_stored_address_keeps_the_default():
+def test_stored_address_leads_to_the_definition():
     fat = images("""
         define internal spir_func i32 @f(i32 %x) noinline {
           ret i32 50
@@ -61,7 +70,7 @@ def test_stored_address_keeps_the_default():
           store i32 %sum, ptr addrspace(1) %out
           ret void
         }""")
-    assert output(load(fat, functions={"f": offbin.Definition(NEGATE)}), 1) == [49]
+    assert output(load(fat, functions={"f": offbin.Definition(NEGATE)}), 1) == [-2]
 
 
 def test_plug_in_by_path_and_name(tmp_path):

@@ -1,0 +1,87 @@
+"""Replacing default bodies that the real icpx has seen. Run by test_backends.py on each device."""
+
+import subprocess
+from functools import cache
+
+import pytest
+
+import offbin
+from support.loading import ints, load
+
+SOURCE = """#include <sycl/sycl.hpp>
+namespace ex = sycl::ext::oneapi::experimental;
+#define KERNEL extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((ex::nd_range_kernel<1>)) void
+#define DEFAULT(how) SYCL_EXTERNAL __attribute__((how, MARK))
+DEFAULT(noinline) void ignoring(int *p, int v) { *p += 1; }
+DEFAULT(nothrow) void inlined(int *p, int v) { *p += -v; }
+DEFAULT(noinline) int constant(int *p, int v) { *p += v; return 5; }
+DEFAULT(noinline) void overwriting(int *p, int v) { *p = v; }
+DEFAULT(noinline) int narrow(int *p, int v) { return (*p += v) & 1; }
+DEFAULT(noinline) void alike(int *p, int v) { *p *= v; }
+SYCL_EXTERNAL void add(int *p, int v) { *p += v; }
+SYCL_EXTERNAL int nine(int *p, int v) { *p += v; return 9; }
+KERNEL k_ignoring(int *o) { o[0] = 3; ignoring(o, 7); }
+KERNEL k_inlined(int *o) { o[0] = 3; inlined(o, 7); }
+KERNEL k_constant(int *o) { o[0] = 3; o[1] = constant(o, 7); }
+KERNEL k_overwriting(int *o) { o[0] = 3; overwriting(o, 7); }
+KERNEL k_narrow(int *o) { o[0] = 3; o[1] = narrow(o, 7) % 16; }
+KERNEL k_alike(int *o) { o[0] = 3; alike(o, 7); }
+"""
+REFUSALS = {
+    "ignoring": "ignores argument 1",
+    "inlined": "may have inlined",
+    "constant": "returns a constant",
+    "overwriting": "does not read through argument 0",
+    "narrow": "returns only some values",
+}
+either_form = pytest.mark.parametrize("emit", ["bitcode", "spirv"])
+
+
+@cache
+def ordinary(level, mark):
+    command = ["icpx", "-fsycl", "-fsycl-device-only", level, f"-DMARK={mark}", "-xc++", "-", "-o-"]
+    return subprocess.run(command, input=SOURCE.encode(), capture_output=True, check=True).stdout
+
+
+def split(level, mark="nothrow", **options):
+    return offbin.FatBinary.of(offbin.split(ordinary(level, mark), "kernel", **options))
+
+
+def check(fat, *names):
+    for name in names or (*REFUSALS, "alike"):
+        out, returns = ints(0, 0), name in ("constant", "narrow")
+        load(fat, f"k_{name}", functions={name: "nine" if returns else "add"}).launch(1, out)
+        assert out.tolist() == [10, 9 if returns else 0], name
+
+
+@either_form
+def test_compile_makes_every_default_replaceable(emit):
+    compiled = offbin.compile(SOURCE, options=["-DMARK=nothrow"], emit=emit)
+    check(compiled)
+    load(compiled, "k_constant").launch(1, out := ints(0, 0))
+    assert out.tolist() == [10, 5]
+
+
+@either_form
+def test_unoptimized_defaults_are_replaced(emit):
+    check(split("-O0", exports=True, emit=emit))
+
+
+@pytest.mark.parametrize("how", ["exports", "imports"])
+def test_weak_defaults_are_replaced(how):
+    check(split("-O2", "weak", **{how: True}))
+
+
+@either_form
+def test_optimized_default_is_replaced_only_by_its_like(emit):
+    fat = split("-O2", exports=True, emit=emit)
+    check(fat, "alike")
+    for name, reason in REFUSALS.items():
+        with pytest.raises(offbin.UsageError, match=f"{name} cannot be replaced, .*{reason}"):
+            check(fat, name)
+
+
+def test_default_that_left_no_trace_is_refused():
+    empty = offbin.Definition(b"define void @f(ptr addrspace(4) %p, i32 %v) { ret void }")
+    with pytest.raises(offbin.UsageError, match="the compiler has inlined it"):
+        load(split("-O2"), "k_inlined", functions={"inlined": empty})
