@@ -67,7 +67,7 @@ def of_link(files: SearchPath, device: Device, ours: Walk) -> Outcome | None:
         if halves:
             note = f"ignores the conditions, and links {', '.join(halves)} by imported symbol"
         else:
-            note = "ignores add-on images, and fails on the actions; link with `offbin cc`"
+            note = "ignores add-on images, so conditional calls fail; link with `offbin cc`"
         return Outcome(bool(halves), note)
     if any(image.properties.special_constants for image in ours.images):
         return Outcome(True, "leaves the constants that stand for the device unset")

@@ -86,9 +86,9 @@ def cc(
 
             check_host_link(arguments, device)
         return toolchain.run_attached(command)
-    if "--offload-new-driver" in options or any(a.startswith("-fsyclbin") for a in options):
+    if refused := sorted(a for a in options if a.startswith(("--offload-new-driver", "-fsyclbin"))):
         raise UsageError(
-            "--offload-new-driver links device code without sycl-post-link, so conditional calls "
+            f"{refused[0]} links device code without sycl-post-link, so conditional calls "
             "would stay undefined; drop the option, or build without `offbin cc`"
         )
     if request.links or not _EARLY_DEVICE_LINK.isdisjoint(options):

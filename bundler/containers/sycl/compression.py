@@ -31,7 +31,7 @@ CAPABLE_RELEASES = "DPC++ 2025.1 and later"
 
 
 class Reason(Enum):
-    """Why an image must stay plain. Each value ends a sentence that starts with "they"."""
+    """Why an image must stay uncompressed. Each value ends a sentence that starts with "they"."""
 
     IMAGE_SCOPE = "hold a device_image_scope variable, which the runtime could then not reach"
     OTHER_VENDOR = "are not for an Intel target"
@@ -114,7 +114,9 @@ def choose(candidates: Sequence[Candidate], runtime: Runtime) -> list[bool]:
 
 def notes_on(spared: Counter[Reason]) -> list[str]:
     """Return a sentence for each reason of `why_plain`, given the number of images for each."""
-    return [f"{n} of the SYCL images stay plain: they {why.value}" for why, n in spared.items()]
+    return [
+        f"{n} of the SYCL images stay uncompressed: they {why.value}" for why, n in spared.items()
+    ]
 
 
 def refuse_old_runtime(release: Version, libraries: Iterable[str]) -> None:

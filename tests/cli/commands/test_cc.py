@@ -135,7 +135,8 @@ def test_malformed_response_file_is_named():
 def test_new_driver_is_refused_in_a_nested_response_file(flag):
     Path("outer").write_text("-fsycl @inner")
     Path("inner").write_text(f"'{flag}'\n")
-    assert "without sycl-post-link" in refusal("cc", "./icpx", "@outer")
+    message = refusal("cc", "./icpx", "@outer")
+    assert f"{flag} links device code without sycl-post-link" in message
 
 
 def test_response_file_that_names_itself_is_left_to_the_compiler():

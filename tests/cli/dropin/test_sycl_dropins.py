@@ -88,7 +88,7 @@ def test_damage_gives_one_line_or_a_result(name, capsys):
         (wrapper, "-batch empty.table", "has no rows"),
         (wrapper, "f_0.spv", "lacks the kernel _ZTS4Fp64"),
         (wrapper, "-kind=openmp -entries=f_0.sym f_0.spv", "have no place for -entries"),
-        (wrapper, "-offload-compress -batch spv.table", "6 of the SYCL images stay plain"),
+        (wrapper, "-offload-compress -batch spv.table", "6 of the SYCL images stay uncompressed"),
         (tform, "-extract=Code spv.table f.table", "no operation takes f.table"),
     ],
 )

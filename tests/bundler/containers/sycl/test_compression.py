@@ -40,7 +40,9 @@ def forms(fat):
     ],
 )
 def test_only_the_image_at_risk_stays_plain(tmp_path, held_back, reason):
-    with pytest.warns(offbin.OffbinWarning, match=f"1 of the SYCL images stay plain: .*{reason}"):
+    with pytest.warns(
+        offbin.OffbinWarning, match=f"1 of the SYCL images stay uncompressed: .*{reason}"
+    ):
         fat = wrapped(tmp_path, [held_back, plain()], sycl_abi=8, compress=True)
     assert forms(fat) == [None, "zstd"]
 

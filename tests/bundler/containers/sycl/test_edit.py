@@ -106,7 +106,7 @@ def test_images_that_are_linked_at_run_time_stay_plain_for_older_runtimes(tmp_pa
     images = [image("k", code=code), image("f", code=code, sets={EXPORTS: {"f": 1}})]
     path = wrapped(tmp_path, images).name
     outcome = offbin.compress(path, in_place=True, runtimes={"dpcpp": "2025.1"})
-    assert "1 of the SYCL images stay plain" in outcome.notes[0]
+    assert "1 of the SYCL images stay uncompressed" in outcome.notes[0]
     assert forms(path) == ["zstd", None]
     offbin.compress(path, in_place=True, runtimes=RUNTIME)
     assert forms(path) == ["zstd", "zstd"]
