@@ -20,16 +20,12 @@ from ..model.survey import survey
 from ..reading import hosts
 from ..resolving.clashes import Process
 from ..resolving.index import Libraries, SearchPath
+from ..resolving.load_order import SYSTEM_LIBRARIES
 from ..resolving.relinking import never_defined
 from ..targets.target import SPIRV, Kind
 from . import verify_links
 
 # The starts of the names of libraries that hold no device code.
-_SYSTEM_LIBRARIES = (
-    *("libc.", "libm.", "libdl.", "libgcc", "libstdc++", "libpthread", "ld-"),
-    *("libsycl", "libsvml", "libirng", "libimf", "libintlc", "libirc"),
-    *("kernel32.", "msvcp", "vcruntime", "api-ms-win-", "ucrtbase", "libmmd", "svml_"),
-)
 _FAULT_OF_STATE = {State.UNSUPPORTED: "unread", State.UNLINKED: "link"}
 _BLOCKING_FAULTS = ("structure", "hash", "properties")
 
@@ -269,7 +265,7 @@ def _may_import(file: FatBinary) -> bool:
     """Return whether the file may be loaded with a library that exports device functions."""
     needed = hosts.needed(file)
     return needed is None or not all(
-        name.lower().startswith(_SYSTEM_LIBRARIES) or libsycl_major(name) for name in needed
+        name.lower().startswith(SYSTEM_LIBRARIES) or libsycl_major(name) for name in needed
     )
 
 

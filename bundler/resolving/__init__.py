@@ -4,6 +4,7 @@ resolve               the two public questions, and the choice of a SYCL kernel'
 resolution, problem   the answer; why a kernel does not run
 index, tables         where each kernel, export and add-on pair is; a look-up in many files
 fit, linking, stock   SYCL: one image; all that it is linked with; what DPC++'s own runtime does
+load_order            SYCL: the order in which libraries register their images
 linked                SYCL: the verdict on such a link
 shortcuts             SYCL: the verdicts on many images, without the whole link of each
 local_memory          SYCL: what a kernel declares, against what the device has

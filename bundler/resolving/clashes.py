@@ -14,12 +14,12 @@ from weakref import WeakKeyDictionary
 from ...formats.base.errors import within
 from ...formats.base.region import Region
 from ...formats.code import kinds
-from ...formats.elf.structs import PT_INTERP
 from ...formats.sycl.set_names import MISC
-from ..model.file import FatBinary, File
+from ..model.file import FatBinary
 from ..model.image import Image
 from ..model.names import demangle
 from ..model.release_marks import lasting_parts
+from .load_order import is_program
 from .problem import Cause, Problem
 from .tables import Tables
 
@@ -30,7 +30,6 @@ REMEDIES = {
     Cause.TWO_BODIES: "give one of the kernels another name, or put it into a namespace",
     Cause.SHARED_VARIABLE: "use the variable in one library only, or drop device_image_scope",
 }
-_IMAGE_FILE_DLL = 0x2000
 _FEW = 16  # images of one kernel. More are first compared all at once, as their pairs are too many
 _OF_SHARED_SOURCE = r"[<']"  # in the name of a template's instance or of a lambda
 
@@ -39,14 +38,6 @@ class _Descriptor(NamedTuple):
     place: str
     program: str  # the executable that holds it; "" for a library or an object
     library: tuple[str, ...]  # equal for the builds of one library, as for two versions of Python
-
-
-def _is_program(file: File) -> bool:
-    host = file.host
-    if host and host.coff:
-        flags = getattr(host.coff.header, "Characteristics", 0)  # a large object has none
-        return host.is_linked and not flags & _IMAGE_FILE_DLL
-    return bool(host and host.elf and any(one.p_type == PT_INTERP for one in host.elf.segments))
 
 
 class _Names:
@@ -58,7 +49,7 @@ class _Names:
         for file in fat.root.leaves():
             library = tuple(lasting_parts("/".join(file.origin.members) or file.origin.file))
             for container in (one for one in file.containers if one.format == "sycl"):
-                program = str(file.origin) if _is_program(file) else ""
+                program = str(file.origin) if is_program(file) else ""
                 descriptor = _Descriptor(str(container.origin), program, library)
                 for image in (one for one in container.images if not one.before_link):
                     self._add(image, descriptor)

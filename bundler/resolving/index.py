@@ -18,6 +18,7 @@ from ..reading.registered import openmp_descriptors, registered_kernels
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
 from . import per_gpu
+from .load_order import LoadOrder
 from .tables import Tables
 
 _Result = TypeVar("_Result")
@@ -113,7 +114,7 @@ class FileIndex:
             for image in container.images
         }
         self.results: dict[Hashable, Any] = {}
-        self._leaves = leaves
+        self.leaves = leaves
         self.held: dict[str, list[Image]] = {}  # the kernels that some image has
         self.exports: dict[str, list[Image]] = {}
         self.virtual_sets: dict[str, list[Image]] = {}  # the images that provide each set
@@ -145,7 +146,7 @@ class FileIndex:
     @cached_property
     def unlinked(self) -> dict[str, list[str]]:
         """The targets of each kernel that the host code has, but no image."""
-        compiled = compiled_kernels(self._leaves)
+        compiled = compiled_kernels(self.leaves)
         return {name: targets for name, targets in compiled.items() if name not in self.held}
 
     @cached_property
@@ -156,7 +157,7 @@ class FileIndex:
 
     @cached_property
     def _registered(self) -> dict[str, str]:
-        return {n: k for leaf in self._leaves for n, k in registered_kernels(leaf).items()}
+        return {n: k for leaf in self.leaves for n, k in registered_kernels(leaf).items()}
 
     def misnamed(self, image: Image) -> set[str]:
         """Return the registered kernels that an image lacks, and has other instances of instead.
@@ -261,11 +262,21 @@ class Libraries:
     """Files that others are loaded with, in link order. One serves any number of search paths."""
 
     def __init__(self, fats: Sequence[FatBinary]) -> None:
-        # In order of registration: the loader initialises the libraries first, last one first.
+        # In order of registration, unless `LoadOrder` finds that the files say otherwise.
         self.files = [*map(_index_of, reversed(fats))]
         self.kernels = Tables(file.held for file in self.files)
         self.exports = Tables(file.exports for file in self.files)
         self.virtual_sets = Tables(file.virtual_sets for file in self.files)
+
+    @cached_property
+    def leaves(self) -> list[File]:
+        """The single files, in link order."""
+        return [leaf for file in reversed(self.files) for leaf in reversed(file.leaves)]
+
+    @cached_property
+    def numbers(self) -> dict[int, int]:
+        """The place of each single file in `leaves`, by its `id`."""
+        return {id(leaf): number for number, leaf in enumerate(self.leaves)}
 
     @cached_property
     def owners(self) -> Tables[Image, FileIndex]:
@@ -298,7 +309,32 @@ class SearchPath:
 
     def exporters(self, symbol: str) -> Sequence[Image]:
         """Return the images that export the symbol, in order of registration."""
-        return self._found(symbol, self._libraries.exports, self.own.exports)
+        found = self._found(symbol, self._libraries.exports, self.own.exports)
+        if len(found) < 2 or not self._libraries.files:
+            return found
+        return self.once(SearchPath._in_load_order, symbol)
+
+    def _in_load_order(self, symbol: str) -> list[Image]:
+        found = self._found(symbol, self._libraries.exports, self.own.exports)
+        theirs = [image for image in found if image not in self.own.scopes]
+        if len({id(self.place(image)[0]) for image in theirs}) > 1:
+            theirs.sort(key=lambda image: self._order.ranks[self._library_number(image)])
+        return [*theirs, *self.own.exports.get(symbol, ())]
+
+    @cached_property
+    def _order(self) -> LoadOrder:
+        main = self.own.leaves[0] if len(self.own.leaves) == 1 else None
+        return LoadOrder(main, self._libraries.leaves)
+
+    def _library_number(self, image: Image) -> int:
+        return self._libraries.numbers[id(self.place(image)[0])]
+
+    def may_register_after(self, image: Image, other: Image) -> bool:
+        """Return whether `image`, which `exporters` puts before `other`, may really follow it."""
+        own = self.own.scopes
+        if image in own or other in own or self.place(image)[0] is self.place(other)[0]:
+            return False
+        return not self._order.is_certain(*map(self._library_number, (image, other)))
 
     def providers(self, virtual_set: str) -> Sequence[Image]:
         """Return the images that define virtual functions of the set."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...formats.code import kinds
 from ...formats.sycl.logic import collisions
 from ..model.image import Image
+from ..model.names import demangle
 from ..targets.device import Device
 from ..targets.intel import GPU_FAMILY
 from ..targets.target import SPIRV, Kind
@@ -90,6 +91,32 @@ class Link:
             for image in walk.images
             if (special := image.properties.special_constants)
         }
+        if walk.last is None:
+            self._weigh_rivals(process)
+
+    @property
+    def _fails(self) -> bool:
+        return any(isinstance(found, Problem) for found, _ in self._of_code)
+
+    def _weigh_rivals(self, process: clashes.Process | None) -> None:
+        """Name each import that hangs on an unknown order of libraries.
+
+        If the order decides whether the link fails, the verdict becomes a doubt.
+        """
+        files, device, fails = self._files, self._device, self._fails
+        for rival, (symbol, taken, _) in self.walk.rivals.items():
+            doubt = (
+                f"{demangle(symbol)} comes from {files.label(taken or rival)} or from "
+                f"{files.label(rival)}; the files do not show which library is loaded last"
+            )
+            other = Link(files, device, Walk(files, device, self._images[0], last=rival), process)
+            if other._fails == fails:
+                self._warnings += (doubt,)
+            else:
+                notes = (self if fails else other)._of_code
+                causes = [f"in one order, {one}" for one, _ in notes if isinstance(one, Problem)]
+                doubts = [note for note in self._of_code if isinstance(note.found, str)]
+                self._of_code = [*doubts, Note(doubt), *map(Note, causes)]
 
     def _not_linked(self, rejected: Iterable[Rejection]) -> tuple[Rejection, ...]:
         return tuple([one for one in rejected if one.image not in self.walk.images])

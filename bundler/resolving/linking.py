@@ -23,11 +23,13 @@ class Supply(NamedTuple):
         chosen: the last registered exporter that the device can use, which the runtime takes.
         rejected: the other exporters.
         has_add_on: whether an add-on exports it too.
+        rivals: other code that the runtime takes if the libraries load in another order.
     """
 
     chosen: Image | None
     rejected: tuple[Rejection, ...]
     has_add_on: bool
+    rivals: tuple[Image, ...]
 
 
 class Walk:
@@ -35,6 +37,7 @@ class Walk:
 
     With `conditions` off it goes as the stock runtime does, which knows no add-on sets. If only
     the verdict is wanted, `is_idle` says which exporters cannot change that; they are left out.
+    `last` is taken to be registered after its rivals.
     """
 
     def __init__(
@@ -44,9 +47,11 @@ class Walk:
         main: Image,
         conditions: bool = True,
         is_idle: Callable[[Image], bool] | None = None,
+        last: Image | None = None,
     ) -> None:
         self._files, self._device, self._conditions = files, device, conditions
-        self.is_idle = is_idle
+        self.is_idle, self.last = is_idle, last
+        self.rivals: dict[Image, Import] = {}  # each with the import that it may provide instead
         self.images: dict[Image, None] = {}
         self.add_ons: list[AddOn] = []
         self.imports: list[Import] = []
@@ -135,7 +140,9 @@ class Walk:
         is_settled = offer.chosen and not (offer.has_add_on or self._device.backend)
         provider = None if is_settled else self._first_taken_with(symbol)
         if not (provider and (self._device.backend or provider.properties.add_on)):
-            provider = offer.chosen or provider
+            provider = self.last if self.last in offer.rivals else offer.chosen or provider
+            for rival in offer.rivals:
+                self.rivals.setdefault(rival, Import(symbol, provider, importer))
             self.rejected += () if self.is_idle else offer.rejected
         self.imports.append(Import(symbol, provider, importer))
         if provider:
@@ -157,6 +164,7 @@ def supply(
 ) -> Supply:
     """Return where an image for this target, of this family, can import a symbol from."""
     chosen, rejected, exporters = None, [], files.exporters(symbol)
+    rivals = []
     last_first = reversed(exporters)
     for image in sorted(last_first, key=_is_native_bfloat16):
         if conditions and image.properties.add_on:
@@ -164,12 +172,25 @@ def supply(
         reason = _why_unusable(image, device, target, family)
         if not reason and chosen:
             why = "works on every device" if _is_native_bfloat16(image) else "is registered later"
+            if _is_rival(files, image, chosen) and not device.backend:
+                why = "may be registered later"
+                rivals.append(image)
             reason = f"{files.label(chosen)} {why}"
         if reason:
             rejected.append(Rejection(image, f"exports {demangle(symbol)}, but {reason}"))
         else:
             chosen = image
-    return Supply(chosen, tuple(rejected), any(image.properties.add_on for image in exporters))
+    has_add_on = any(image.properties.add_on for image in exporters)
+    return Supply(chosen, tuple(rejected), has_add_on, tuple(rivals))
+
+
+def _is_rival(files: SearchPath, image: Image, chosen: Image) -> bool:
+    """Return whether the runtime may take `image` in place of `chosen`, and then get other code."""
+    return (
+        not _is_native_bfloat16(image)
+        and files.may_register_after(image, chosen)
+        and image.payload.read() != chosen.payload.read()
+    )
 
 
 def _why_unusable(image: Image, device: Device, target: str, family: str) -> str:

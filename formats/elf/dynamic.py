@@ -9,13 +9,22 @@ from ..base.region import Region
 
 def needed_libraries(data: Region) -> list[str]:
     """Return the names in the file's `DT_NEEDED` entries."""
+    return _strings(data, "DT_NEEDED", "needed")
+
+
+def own_names(data: Region) -> list[str]:
+    """Return the name in the file's `DT_SONAME` entry, if it has one."""
+    return _strings(data, "DT_SONAME", "soname")
+
+
+def _strings(data: Region, kind: str, field: str) -> list[str]:
     try:
         file = ELFFile(data.stream())
         return [
-            tag.needed  # type: ignore[attr-defined]
+            getattr(tag, field)
             for segment in file.iter_segments()
             if isinstance(segment, DynamicSegment)
-            for tag in segment.iter_tags("DT_NEEDED")
+            for tag in segment.iter_tags(kind)
         ]
     except Exception as error:  # on damaged input pyelftools raises far more than its own errors
         raise FormatError(f"dynamic section: {error}") from None

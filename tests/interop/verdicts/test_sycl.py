@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import offbin
 from support.command import run
 from support.toolchains import Dpcpp, MissingToolchainError
 from support.verdicts import Builder, Device, Program, each, judge, launch
@@ -251,3 +252,27 @@ def test_resolve_names_the_image_that_ran_among_equals(builder, devices, tmp_pat
         "resolve", program, "-d", "x86_64", "--library", tmp_path / "libother.so", "--json"
     )
     assert [one["main_file"] for one in answer.json["kernels"]] == [str(taken)]
+
+
+@pytest.mark.parametrize("first_needs_second", [False, True])
+def test_exporter_follows_the_loader(builder, devices, tmp_path, first_needs_second):
+    """The link fails if the small library is initialized last, whatever the command line says."""
+    large = library("large", IMPORTS, ONE_IMAGE, value("CALLS_HELPER"), value("HELPER"))
+    needs = ["-Wl,--no-as-needed", "liblarge.so"] if first_needs_second else []
+    small = library("small", IMPORTS, value("HELPER"), *needs)
+    linked = app(IMPORTS, "caller.cpp:-DBOTH", "-Wl,--no-as-needed liblarge.so libsmall.so")
+    program = builder.build(large + small + linked, tmp_path)
+    ran = launch(program, devices[0], "Caller")
+    assert ("LINK_FAILURE" in ran.stdout + ran.stderr) == first_needs_second
+    libraries = [offbin.open(tmp_path / name) for name in ("liblarge.so", "libsmall.so")]
+    for given in (libraries, libraries[::-1]):
+        answer = offbin.resolve(offbin.open(program), "x86_64", libraries=given)
+        assert (bool(answer.causes), answer.unknowns) == (first_needs_second, ())
+
+    # Under another name, the small library is one that only `dlopen` could load.
+    renamed = offbin.open((tmp_path / "libsmall.so").rename(tmp_path / "plugin.so"))
+    answer = offbin.resolve(offbin.open(program), "x86_64", libraries=[libraries[0], renamed])
+    assert bool(answer.causes) == first_needs_second
+    assert (
+        any("which library is loaded last" in one for one in answer.unknowns) != first_needs_second
+    )
