@@ -215,11 +215,12 @@ def _unread(side: Side, other: Side, pairs: Mapping[str, str]) -> set[str]:
 
 
 def _damaged(side: Side) -> set[str]:
+    if not side.fat.root.packaging.is_tree:
+        return set()
     return {
         path
         for path, file in side.libraries
-        if side.fat.root.packaging.is_tree
-        and any(container.state is State.DAMAGED for container in file.containers)
+        if any(container.state is State.DAMAGED for container in file.containers)
     }
 
 

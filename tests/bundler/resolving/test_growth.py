@@ -11,6 +11,7 @@ from offbin import Device
 from offbin.bundler.reports.check import judge
 from offbin.bundler.reports.check_library import Options
 from offbin.bundler.resolving.tables import Tables
+from offbin.bundler.system.mapping import CopiedFile
 from support import shapes
 from support.samples import ADD_ON_IMAGE, REQUIREMENTS, image, wrapped
 from support.shapes import kernel, sycl
@@ -160,3 +161,16 @@ def test_diff_sees_a_change_at_the_end_of_a_deep_nest(tmp_path):
     changed = [*images[:-1], replace(images[-1], payload=offbin.Payload(b"another"))]
     old, new = (wrapped(tmp_path, one, sycl_abi=8) for one in (images, changed))
     assert [change.what for change in offbin.diff(old, new).changed[kernel(0)]] == ["add-ons"]
+
+
+def test_diff_looks_at_each_file_of_a_folder_a_fixed_number_of_times(tmp_path, monkeypatch):
+    looks = []
+    monkeypatch.setattr(CopiedFile, "check", lambda _: looks.append(1))
+
+    def work(count):
+        shapes.SYCL["copies of a SYCL object"](path := tmp_path / str(count), count)
+        looks.clear()
+        assert not offbin.diff(offbin.open(path), offbin.open(path)).changed
+        return len(looks)
+
+    assert_linear(work)
