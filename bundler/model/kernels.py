@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..system.collector import collecting_rarely
 from .filters import matching_kernels
 from .image import Image
 from .names import REMEMBERED_NAMES, demangle
@@ -27,6 +28,7 @@ class Kernel(NamedTuple):
         return demangle(self.name)
 
 
+@collecting_rarely
 def kernels(images: Iterable[Image], kernel: str | Iterable[str] | None = None) -> list[Kernel]:
     """List the kernels that some images hold.
 

@@ -10,6 +10,7 @@ from ...formats.code import kinds
 from ..model.file import FatBinary
 from ..model.image import Image
 from ..model.names import demangle, family
+from ..system.collector import collecting_rarely
 from .contents import Contents, contents_of
 from .size_files import FileSize as FileSize
 from .size_files import PackageSize, file_sizes, package_sizes
@@ -94,6 +95,7 @@ OTHER = "(shared code, data and metadata)"
 _Part = tuple[str, int, int]  # a name, and its stored and unpacked bytes in one image
 
 
+@collecting_rarely
 def size(fat: FatBinary, images: Sequence[Image] | None = None) -> Size:
     """Break down the size of a file by target, image and kernel, and find duplicated code.
 
