@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...formats.base.errors import OffbinError, within
 from ...formats.base.region import Region
 from ...formats.code import kinds, spirv
-from ...formats.code.spirv_module import SpirvModule
+from ...formats.code.spirv_module import without_functions
 from ..containers.shared.wrapping import Wrapping
 from ..model.abi import abi_of_libsycl, libsycl_major
 from ..model.describe import describe
@@ -215,7 +215,7 @@ def _constants(image: Image, data: Region) -> Iterator[Fault]:
     if not (constants or image.properties.special_constants):
         deque(spirv.instructions(data, only=()), maxlen=0)
         return
-    types = SpirvModule(data.read()).constant_types()
+    types = without_functions(data).constant_types()
     for constant in constants.values():
         for leaf in constant.leaves if types or image.target == "spir64" else ():
             if leaf.id not in types or types[leaf.id].size != leaf.size:

@@ -59,6 +59,21 @@ _MAX_DEPTH = 64
 _POINTER_SIZE = 8
 
 
+def _check_operands(op: int, count: int) -> None:
+    if count < _LEAST_OPERANDS.get(op, 0):
+        raise FormatError(f"a SPIR-V instruction with the opcode {op} lacks operands")
+
+
+def without_functions(module: Region) -> "SpirvModule":
+    """Return a module's types, constants and variables. Its functions are checked, and not held."""
+    size, word = len(module), spirv.INSTRUCTION.size
+    for op, operands in spirv.instructions(module, only=_LEAST_OPERANDS):
+        _check_operands(op, len(operands) // word)
+        if op == _FUNCTION:
+            size = min(size, operands.start - word - module.start)
+    return SpirvModule(module.head(size))
+
+
 class SpirvModule:
     """A module's instructions, indexed by type and by decoration."""
 
@@ -68,8 +83,7 @@ class SpirvModule:
             (op, array("I", words.read())) for op, words in spirv.instructions(Region(data))
         ]
         for op, words in self._code:
-            if len(words) < _LEAST_OPERANDS.get(op, 0):
-                raise FormatError(f"a SPIR-V instruction with the opcode {op} lacks operands")
+            _check_operands(op, len(words))
         self._measured: dict[int, tuple[int, int]] = {}
         self._types = {
             w[0]: (op, w) for op, w in self._code if _TYPE_BOOL <= op <= _TYPE_POINTER and w

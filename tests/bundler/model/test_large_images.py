@@ -2,6 +2,7 @@
 
 import random
 import tracemalloc
+from dataclasses import replace
 
 import lz4.block
 import pytest
@@ -9,10 +10,12 @@ import zstandard
 
 import offbin
 from offbin.bundler.model import payload, survey
+from offbin.bundler.reports import verify
 from offbin.formats.base import lz4_block
 from offbin.formats.base.region import Region
 from offbin.formats.offload import cuda_fatbin, cuda_fatbin_writer
 from support import FIXTURES
+from support.samples import POSTLINK
 
 CUBIN = (FIXTURES / "cuda/axpy_sm80.cubin").read_bytes()
 KERNELS = ["_Z4fillIdEvPT_S0_", "_Z4fillIiEvPT_S0_", "axpy"]
@@ -90,3 +93,19 @@ def test_padding_in_a_claimed_size_does_not_reach_the_file(tmp_path):
     entry = header.stored_as("zstd", len(text) + 8), zstandard.compress(text + bytes(8))
     offbin.extract(offbin.open(b"".join(cuda_fatbin_writer.build([entry]))).images, tmp_path)
     assert (tmp_path / "0_sm_80.ptx").read_bytes() == text
+
+
+def test_the_constants_of_spirv_are_verified_without_holding_its_functions(monkeypatch):
+    monkeypatch.setattr(payload, "_WHOLE", 1 << 20)
+    monkeypatch.setattr(survey, "_WORTH_FORKING", 1 << 40)
+    images = offbin.open(POSTLINK / "wrapper.o").images
+    image = next(one for one in images if one.properties.spec_constants)
+    source_text = b"\2\0\0\x80" + bytes(0x8000 * 4 - 4)  # one long OpSourceContinued
+    code = image.payload.read() + source_text * 200
+    packed = payload.Payload(zstandard.compress(code), "zstd")
+    tracemalloc.start()
+    try:
+        assert verify._of_image(replace(image, payload=packed), check_hash=False) == []
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()
