@@ -110,7 +110,7 @@ _WORDING = {
         "as it reads past the end of the set's name"
     ),
     Cause.LOCAL_MEMORY: "needs {subject}; {device} has {offer}",
-    Cause.TOO_NEW: "needs {subject}; {device} has {offer}",
+    Cause.TOO_NEW: "needs {subject}, but must load with {offer}",
     Cause.NOT_IN_DEVICE_CODE: "the host code registers it, but no {subject} image has it",
     Cause.BUILD_FAILED: "does not build on {device}: {subject}",
 }

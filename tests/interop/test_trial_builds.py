@@ -52,7 +52,7 @@ def on_cuda(stand_in, tmp_path):
 
 def test_a_live_gpu_carries_its_drivers_release(on_cuda):
     kernels, calls = on_cuda(FIXTURES / "cuda/axpy_sm80.ptx", "--build", version=12080)
-    problem = "image 0 needs CUDA 13.0 for PTX ISA 9.0; cuda:0 has CUDA 12.8"
+    problem = "image 0 needs CUDA 13.0 for PTX ISA 9.0, but must load with CUDA 12.8"
     assert [one["problems"] for one in kernels.values()] == [[problem]] * 3
     assert calls == []
 
