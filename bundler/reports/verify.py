@@ -22,6 +22,7 @@ from ..resolving.clashes import Process
 from ..resolving.index import Libraries, SearchPath
 from ..resolving.load_order import SYSTEM_LIBRARIES
 from ..resolving.relinking import never_defined
+from ..system.collector import collecting_rarely
 from ..targets.target import SPIRV, Kind
 from . import verify_links
 
@@ -63,6 +64,7 @@ class Verification(NamedTuple):
         return not self.faults
 
 
+@collecting_rarely
 def verify(fat: FatBinary, *, libraries: Sequence[FatBinary] = ()) -> Verification:
     """Read all of a file's device code, and check that it is intact and matches its containers.
 
