@@ -42,6 +42,10 @@ def make(path, count, changed_every=0):
     """
     (model,) = offbin.select(offbin.open(FIXTURES / "sycl/features.zstd").images, kernel="Atomic64")
     code = model.payload.read()
+    # `compress` would leave an image alone that has a variable of image scope, as `counter` is.
+    variables = dict.fromkeys(("_Z5table", "_Z7counter"), bytes([8, 0, 0, 0, 0, 0, 0, 0]))
+    sets = offbin.PropertySets({**model.properties, "SYCL/device globals": variables})
+    model = dataclasses.replace(model, properties=sets)
 
     def image(number, target):
         name = f"_ZTS8K{number:07}"
