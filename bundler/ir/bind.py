@@ -167,7 +167,7 @@ def as_plug_in(
 
 
 def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -> list[str]:
-    """Send each placeholder's calls to its definitions, and return the placeholders not found.
+    """Send each placeholder's uses to its definitions, and return the placeholders not found.
 
     All are replaced at once, so a definition that is itself a placeholder keeps its own body.
     The calls of a placeholder with no definitions do nothing.
@@ -186,17 +186,22 @@ def define_functions(module: Module, definitions: Mapping[str, Sequence[str]]) -
             callees |= {placeholder.key: made for placeholder in placeholders}
     if any(module.globals[key].is_definition for key in callees):
         rewrite.forget_inferences(module)
-    for user in list(module.functions()):
+    for user in list(module.globals.values()):
         if user.is_definition and not user.references.isdisjoint(callees):
-            calls = calls_to(user, callees)
-            module.put(
-                user.with_body_lines(
-                    {c.line: rewrite.redirected(c, callees[c.callee]) for c in calls}
-                )
-            )
-    for made in callees.values():
+            module.put(_redirected(user, callees))
+    for made in callees.values():  # last, as these may call a default body on purpose
         module.put(made)
     return absent
+
+
+def _redirected(user: Global, callees: Mapping[str, Function]) -> Global:
+    """Return an entity with each call or address of a placeholder changed to its callee."""
+    if isinstance(user, Function):
+        calls = calls_to(user, callees)
+        user = user.with_body_lines(
+            {call.line: rewrite.redirected(call, callees[call.callee]) for call in calls}
+        )
+    return user.renamed({key: made.key for key, made in callees.items() if key != user.key})
 
 
 def _definition(module: Module, name: str, placeholder: Function, wanted: str) -> Function:

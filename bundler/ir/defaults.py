@@ -58,7 +58,6 @@ def replace(
         if doubt := _doubt(original, entry, copies, definitions[name], bodies, history):
             remedy = _REMEDY if history.is_spirv else _IR_REMEDY
             raise UsageError(f"{name} cannot be replaced, because {doubt}; {remedy}")
-    _redirect_addresses(module, found.values())
     return [name for name, copies in found.items() if used.isdisjoint(f.key for f in copies)]
 
 
@@ -66,19 +65,6 @@ def _copy(module: Module) -> Module:
     copy = shallow_copy(module)
     copy.globals, copy.groups = dict(module.globals), dict(module.groups)
     return copy
-
-
-def _redirect_addresses(module: Module, placeholders: Iterable[list[Function]]) -> None:
-    """Make each stored address of a placeholder that of the function which its calls now go to."""
-    keys = {
-        copy.key: f"@offbin.dynamic.{number}"
-        for number, copies in enumerate(placeholders)
-        for copy in copies
-    }
-    made = set(keys.values())  # these may call a default body on purpose
-    for entity in list(module.globals.values()):
-        if entity.is_definition and entity.key not in made:
-            module.put(entity.renamed({old: new for old, new in keys.items() if old != entity.key}))
 
 
 def _is_optimized(functions: Iterable[Function], history: History) -> bool:
