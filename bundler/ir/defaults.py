@@ -18,6 +18,7 @@ from .module.entities import Function
 from .module.index import Module
 
 _PROBE = "offbin.probe"
+_INLINED = "the compiler may have inlined its default body"
 _REMEDY = "remove the default body, or build with `offbin compile` or -O0"
 _IR_REMEDY = "make it __attribute__((weak)) and split with --exports, or use `offbin compile`"
 
@@ -83,14 +84,20 @@ def _doubt(
 ) -> str | None:
     """Return why the callers may depend on the default body, or None if they cannot."""
     bodies = [copy for copy in copies if copy.is_definition]
-    if not bodies or any(f.linkage == "weak" or f.name in history.opaque for f in bodies):
+    if not bodies:
         return None
     body, keys = bodies[0], {copy.key for copy in copies}
     flags = promises.flags(module, body)
+    if "alwaysinline" in flags:  # this overrides `weak`
+        return _INLINED
+    if any(f.linkage == "weak" or f.name in history.opaque for f in bodies):
+        return None
     users = [f for f in module.functions() if f.is_definition and keys & f.references]
-    optimized = _is_optimized([kernel, *users], history)
-    if "alwaysinline" in flags or (optimized and "noinline" not in flags):
-        return "the compiler may have inlined its default body"
+    # The body's source may have had another level than the kernel's. -O0 gives `optnone`.
+    optimized = _is_optimized([kernel, body, *users], history)
+    optimized |= history.is_spirv and "optnone" not in flags
+    if optimized and "noinline" not in flags:
+        return _INLINED
     if not optimized or any(f.linkage in ("linkonce_odr", "weak_odr") for f in bodies):
         return None
     relied = _relied_on(module, body, users, sequence, replaced, history)

@@ -75,7 +75,8 @@ class Request(NamedTuple):
         """Warn of each placeholder that was given a definition, but is not in the code."""
         for name in placeholders:
             message = (
-                f"{short_name(self.kernel)} has no function {name}, so its definition is unused"
+                f"{short_name(self.kernel)} has no function {name}, so its definition is unused; "
+                "if the compiler has inlined a default body, that body still runs"
             )
             warnings.warn(message, OffbinWarning, stacklevel=3)
 

@@ -27,6 +27,13 @@ KERNEL k_overwriting(int *o) { o[0] = 3; overwriting(o, 7); }
 KERNEL k_narrow(int *o) { o[0] = 3; o[1] = narrow(o, 7) % 16; }
 KERNEL k_alike(int *o) { o[0] = 3; alike(o, 7); }
 """
+CALLER = SOURCE.partition("#define DEFAULT")[0] + "SYCL_EXTERNAL void helper(int *);\n"
+CALLER += "KERNEL k_far(int *o) { o[0] = 3; helper(o); }"
+CALLEE = """#define EXTERNAL __attribute__((sycl_device))
+EXTERNAL __attribute__((MARK)) void far(int *p, int v) { *p = v; }
+EXTERNAL void add(int *p, int v) { *p += v; }
+EXTERNAL void helper(int *p) { *p = 3; far(p, 7); }
+"""
 REFUSALS = {
     "ignoring": "ignores argument 1",
     "inlined": "may have inlined",
@@ -38,9 +45,9 @@ either_form = pytest.mark.parametrize("emit", ["bitcode", "spirv"])
 
 
 @cache
-def ordinary(level, mark):
+def ordinary(level, mark, source=SOURCE):
     command = ["icpx", "-fsycl", "-fsycl-device-only", level, f"-DMARK={mark}", "-xc++", "-", "-o-"]
-    return subprocess.run(command, input=SOURCE.encode(), capture_output=True, check=True).stdout
+    return subprocess.run(command, input=source.encode(), capture_output=True, check=True).stdout
 
 
 def split(level, mark="nothrow", **options):
@@ -85,3 +92,18 @@ def test_default_that_left_no_trace_is_refused():
     empty = offbin.Definition(b"define void @f(ptr addrspace(4) %p, i32 %v) { ret void }")
     with pytest.raises(offbin.UsageError, match="the compiler has inlined it"):
         load(split("-O2"), "k_inlined", functions={"inlined": empty})
+
+
+def test_weak_does_not_excuse_always_inline():
+    fat = split("-O2", "weak,always_inline", exports=True)
+    with pytest.raises(offbin.UsageError, match="may have inlined"):
+        check(fat, "inlined")
+
+
+@either_form
+@pytest.mark.parametrize(("mark", "reason"), [("nothrow", "inlined"), ("noinline", "not read")])
+def test_optimized_default_under_an_unoptimized_kernel_is_refused(emit, mark, reason):
+    sources = [ordinary("-O0", "nothrow", CALLER), ordinary("-O2", mark, CALLEE)]
+    fat = offbin.FatBinary.of(offbin.split(sources, "kernel", exports=True, emit=emit))
+    with pytest.raises(offbin.UsageError, match=f"far cannot be replaced, .*{reason}"):
+        check(fat, "far")
