@@ -1,22 +1,8 @@
 """`offbin` with no command."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperGroup
-
-from .commands import GROUPS
-
-
-class GroupedHelp(TyperGroup):
-    """Lists the commands under a heading for each use."""
-
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self.commands))
-        for heading, names in GROUPS.items():
-            rows = [(name.ljust(width), self.commands[name].short_help) for name in names]
-            with formatter.section(heading):
-                formatter.write_dl(rows)
 
 
 def _print_version(wanted: bool) -> None:

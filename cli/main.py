@@ -65,6 +65,7 @@ def _run_with_typer(arguments: list[str]) -> int:
     import typer
 
     from ..formats.base.errors import UsageError
+    from .help import CommandHelp, GroupedHelp
 
     chosen = arguments[0] if arguments and arguments[0] in COMMANDS else None
     app = typer.Typer(
@@ -76,9 +77,11 @@ def _run_with_typer(arguments: list[str]) -> int:
         module = import_module(f".commands.{name}", __package__)
         context = {**_CONTEXT, **getattr(module, "CONTEXT", {})}
         summary = (module.command.__doc__ or "").partition("\n")[0]  # typer would cut it short
-        app.command(name, context_settings=context, short_help=summary)(module.command)
+        app.command(name, cls=CommandHelp, context_settings=context, short_help=summary)(
+            module.command
+        )
     if not chosen:
-        from .about import GroupedHelp, about
+        from .about import about
 
         app.callback(cls=GroupedHelp)(about)
     command = typer.main.get_command(app)

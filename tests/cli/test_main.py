@@ -53,6 +53,14 @@ def test_command_help_has_an_example(command):
     assert re.search(rf"Example: .*offbin {command}", out)
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_narrow_help_keeps_the_example_whole_and_names_no_python_type(monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "60")
+    out = run(command, "--help").out
+    assert re.search(r"^  Example: .*\n\n", out, re.MULTILINE)
+    assert not re.search(r" <(str|int|list)\b", out)
+
+
 def test_version():
     assert run("--version").out.startswith("offbin 0.")
 
