@@ -7,6 +7,7 @@ features          what attributes and metadata say of a function or variable
 graph             what each function or variable needs beside it
 groups            the entry points, and which of them share an image
 sizes             kernels whose required sizes one image cannot record
+runnable          leaving out the entry points that one device cannot run
 checks            what must be refused
 warning           the warning for what is only doubtful
 parts             cutting a group out of the module
@@ -18,6 +19,9 @@ constants         specialization constants
 image_properties  the property sets of a part
 emit              a part as bitcode, text or SPIR-V
 bind              late binding: constants, dynamic functions and kernel arguments
+defaults          whether a placeholder's default body can be replaced
+device_globals    the memory of a loaded kernel's device_globals
+device_libraries  the libraries that the SYCL runtime must link for a part
 kernel_usage      what an image of IR states of its kernels
 module/           the only code that uses llvmlite or reads IR text
 listing           one kernel and what it needs, as text

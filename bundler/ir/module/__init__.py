@@ -9,17 +9,22 @@ entities          functions, variables and aliases
 calls             the call instructions inside a function
 index             a module: entities by name, attributes and metadata
 kernel_facts      a kernel's launch bounds, parameters and source line
+declarations      the names of a kernel's parameters, and which belong to accessors
+bodies            kernels that two modules define with different code
 part              a selection of entities, as text
 types             sizes, offsets and constant bytes
+pieces            the scalars of a composite type, told from its padding
 type_names        numbering a part's types without regard to other parts
 generate          new functions and instructions
 rewrite           the edits of late binding
+promises          what the optimizer infers from a body, and relies on in its callers
 accesses          the types that a kernel reads and writes through its pointers
 integers          a function's instructions by value, and what each does with integers
 retarget          SPIR as host or NVPTX code
 preparation       the edits that come before retargeting
 work_items        defining a module's built-ins, and the queries of a work-item
 builtins          the maths and atomics that a SPIR device provides
+libcalls          the functions that machine code for the host calls
 float_builtins    the formulas of the floating-point built-ins
 integer_builtins  the formulas of the integer built-ins
 expressions       scalar instructions, written as Python expressions
