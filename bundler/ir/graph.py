@@ -1,8 +1,8 @@
 """What a function or variable needs beside it, by sycl-post-link's rules."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 
+from ...formats.base.lazy import cached_property
 from .features import DEVICE_GLOBAL_SIZE, has_image_scope
 from .module.calls import indirect_calls
 from .module.entities import Function, Global, Variable

@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import Enum
-from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ...formats.base.errors import UsageError
+from ...formats.base.lazy import cached_property
 from ...formats.base.region import FileBuffer, Region
 from ...formats.elf.file import ElfFile
 from ...formats.elf.structs import SHF_ALLOC

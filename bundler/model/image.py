@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import fields as fields_of
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ...formats.base.errors import within
+from ...formats.base.lazy import cached_property
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.sycl.sets import PropertySets

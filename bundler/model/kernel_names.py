@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
 
+from ...formats.base.lazy import cached_property
 from .image import Image
 from .names import ANONYMOUS, demangle, tag, tag_in
 

@@ -1,9 +1,9 @@
 """Judging one library for one device: each kernel, each source without any, and the PTX."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
+from ...formats.base.lazy import cached_property
 from ..model.file import FatBinary, File, Packaging
 from ..model.filters import matching_kernels
 from ..model.image import Image

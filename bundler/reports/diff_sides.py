@@ -4,10 +4,11 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...formats.base.graph import reached
+from ...formats.base.lazy import cached_property
 from ...formats.base.region import Region
 from ...formats.code.build_marks import unmarked_name
 from ...formats.sycl import set_names

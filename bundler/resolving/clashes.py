@@ -7,11 +7,11 @@ image's instance of a variable that has image scope.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import within
+from ...formats.base.lazy import cached_property
 from ...formats.base.region import Region
 from ...formats.code import kinds
 from ...formats.sycl.set_names import MISC

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 
 from ...formats.base.errors import within
+from ...formats.base.lazy import cached_property
 from ...formats.elf.symbols import SymbolTable
 from ..model.file import FatBinary, File, Packaging
 from ..model.image import Image, Origin

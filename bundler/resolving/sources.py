@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
+from ...formats.base.lazy import cached_property
 from ...formats.code import kinds
 from ..model.image import Image
 from ..targets.nvidia import number_and_suffix

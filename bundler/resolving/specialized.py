@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
-from functools import cached_property
 
+from ...formats.base.lazy import cached_property
 from ..targets.device import Device
 from ..targets.target import Fit
 from . import native

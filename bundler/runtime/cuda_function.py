@@ -1,10 +1,10 @@
 """A kernel in a module that NVIDIA's driver has loaded."""
 
-from functools import cached_property
 from typing import Any
 
 from cuda.bindings import driver
 
+from ...formats.base.lazy import cached_property
 from ...formats.base.region import encode_name
 from . import cuda_declarations
 from .cuda_driver import call

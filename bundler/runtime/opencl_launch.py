@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
 from ...formats.base.errors import UsageError
+from ...formats.base.lazy import cached_property
 from . import opencl_driver as driver
 from .arguments import Local, distinct_buffers
 from .fences import Placed

@@ -5,11 +5,12 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ...formats.base import text
 from ...formats.base.errors import FormatError, UsageError, suggestion, within
+from ...formats.base.lazy import cached_property
 from ...formats.sycl import architectures, aspects
 from ...formats.sycl.conditions import ArchIs, Condition, Has
 from ...formats.sycl.logic import evaluate

@@ -9,6 +9,8 @@ pieces   what writers return
 block    a section of output while it is built, with its pointers
 text     the lines of a text file
 yaml_text  the YAML of kernel metadata
+lazy     attributes that are computed on first use
+locator  the section in which some bytes of a host file lie
 graph    walking a graph
 zstd     Zstandard frames
 lz4_block  LZ4 blocks

@@ -8,7 +8,6 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from construct import Int64ul, Struct
@@ -16,6 +15,7 @@ from construct import Int64ul, Struct
 from . import limits
 from .errors import FormatError
 from .layout import Layout, RawLayout, Record
+from .lazy import cached_property
 from .region import CHUNK, Region
 
 WORD = 8

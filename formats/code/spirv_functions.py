@@ -2,11 +2,11 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import starmap
 
 from ..base.errors import FormatError
 from ..base.graph import reached
+from ..base.lazy import cached_property
 from ..base.region import Region, decode_name
 from . import spirv
 

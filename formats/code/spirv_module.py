@@ -5,10 +5,10 @@ Opcodes and decorations are those of section 3 ("Binary Form") of the SPIR-V spe
 
 from array import array
 from collections.abc import Mapping
-from functools import cached_property
 
 from ..base.errors import FormatError
 from ..base.graph import reached
+from ..base.lazy import cached_property
 from ..base.region import Region, align
 from . import spirv
 from .declared import Declared, Storage, is_range_type

@@ -4,12 +4,12 @@ pyelftools takes longer to import than a whole listing may take, so these tables
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from ..base import limits
 from ..base.errors import FormatError, UnsupportedError
 from ..base.layout import RawLayout
+from ..base.lazy import cached_property
 from ..base.locator import Locator
 from ..base.region import Region, decode_name, encode_name
 from . import structs as elf

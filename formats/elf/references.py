@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from construct import Int32ul, Int64ul, Struct
@@ -10,6 +9,7 @@ from construct import Int32ul, Int64ul, Struct
 from ..base import limits
 from ..base.errors import FormatError
 from ..base.layout import RawLayout
+from ..base.lazy import cached_property
 from ..base.region import Region
 from . import structs as elf
 from .file import SectionTable

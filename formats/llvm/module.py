@@ -6,7 +6,6 @@ with the place of its name in a string table. Before, a block within the module 
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 from construct import Bytes, Int32ul, Padding, Struct
@@ -14,6 +13,7 @@ from construct import Bytes, Int32ul, Padding, Struct
 from ..base import limits
 from ..base.errors import FormatError
 from ..base.layout import Layout
+from ..base.lazy import cached_property
 from ..base.region import Region
 from . import bitstream
 from .bitstream import Block, Record

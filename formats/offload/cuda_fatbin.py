@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from construct import Bytes, Int16ul, Int32ul, Int64ul, Struct
 
-from ..base import lz4_block, zstd
+from ..base import zstd
 from ..base.errors import FormatError, UnsupportedError
 from ..base.layout import Layout
 from ..base.region import CHUNK, Region
@@ -228,6 +228,8 @@ def unpack(entry: Entry) -> Iterator[bytes]:
     """Yield the code of a compressed entry. PTX ends at its first NUL."""
     header, stored = entry
     if header.compression == "lz4":
+        from ..base import lz4_block  # a listing unpacks nothing
+
         chunks = lz4_block.decompress(stored, header.unpacked_size)
     else:
         chunks = zstd.decompress(stored.chunks(), header.unpacked_size)

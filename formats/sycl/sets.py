@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..base.errors import FormatError, OffbinError, within
+from ..base.lazy import cached_property
 from . import set_names as names
 from .properties import ByteArray, RawSets, Value
 

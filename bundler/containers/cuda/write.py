@@ -3,11 +3,11 @@
 import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import chain, groupby
 
 from ....formats.base import lz4_block
 from ....formats.base.errors import OffbinWarning, UsageError, within
+from ....formats.base.lazy import cached_property
 from ....formats.base.pieces import Piece
 from ....formats.base.region import Region, encode_name
 from ....formats.code import cubin, kinds, ptx

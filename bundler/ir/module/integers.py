@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
+from ....formats.base.lazy import cached_property
 from ....formats.code.evidence import SMALL_SHIFTS, Role
 from . import tokens
 from .calls import Operand

@@ -6,10 +6,10 @@ The attributes are in llvm/docs/NVPTXUsage.rst and AMDGPUUsage.rst, and in the S
 import posixpath
 import re
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 from ....formats.base.errors import UnsupportedError
+from ....formats.base.lazy import cached_property
 from ....formats.base.region import align, decode_name
 from ....formats.code.usage import Declaration, Location, Parameter, Resources, most_threads, shape
 from . import tokens

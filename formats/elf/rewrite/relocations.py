@@ -6,12 +6,12 @@ The tables have up to millions of rows, so one column is filtered and only the h
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import compress, count, repeat
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...base.errors import FormatError, UnsupportedError
+from ...base.lazy import cached_property
 from ...base.memory import WORD
 from .. import structs as elf
 from ..file import ElfFile, Section

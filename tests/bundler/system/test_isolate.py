@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 
 import pytest
 
@@ -96,3 +97,26 @@ def test_work_succeeds_and_crashes_are_errors_when_sigchld_is_ignored():
             isolated(die, culprit="the test")
     finally:
         signal.signal(signal.SIGCHLD, before)
+
+
+def test_a_worker_does_not_wait_for_a_thread_that_was_reading_properties():
+    is_reading, may_end = threading.Event(), threading.Event()
+
+    def read_slowly():
+        is_reading.set()
+        may_end.wait()
+        return {}
+
+    def read_others():
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(60)  # ends a worker that hangs
+        return list(offbin.PropertySets(lambda: {"ours": {"key": 1}}))
+
+    other = threading.Thread(target=list, args=[offbin.PropertySets(read_slowly)])
+    other.start()
+    try:
+        is_reading.wait()
+        assert isolated(read_others) == ["ours"]
+    finally:
+        may_end.set()
+        other.join()
