@@ -1,7 +1,6 @@
 """`offbin kernels --resources`."""
 
 from fnmatch import fnmatchcase
-from functools import cache
 from itertools import starmap
 from typing import Any, NamedTuple
 
@@ -16,7 +15,6 @@ from ..render import terminal
 from ..render.kernel_text import kernel_document, kernel_labels
 from ..render.resource_text import TITLES, build_document, cells, target_text
 
-_ROWS_AT_ONCE = 256
 _Row = tuple[str, KernelResources]  # a path, and a build in it
 
 
@@ -98,22 +96,11 @@ def _print_table(rows: list[_Row], with_files: bool, is_sorted: bool, mangled: b
         rows = sorted(rows, key=lambda row: (row[0], ranks[row[1].kernel]))
     titles = ("FILE", "IMAGE", "TARGET", *TITLES, "KERNEL")
     first = 0 if with_files else 1
-    if terminal.on_terminal():
-        table = (
-            (path, str(one.image.index), target_text(one), *cells(one.resources), names[one.kernel])
-            for path, one in rows
-        )
-        terminal.print_table(titles[first:], (row[first:] for row in table), ("IMAGE", *TITLES))
-        return
-    # A library gives a hundred megabytes, so each text is made safe once, and little is held.
-    safe = cache(terminal.safe)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        terminal.print_lines(
-            (f"{safe(path)}\t" if with_files else "")
-            + "\t".join((str(one.image.index), safe(target_text(one)), *cells(one.resources)))
-            + f"\t{safe(names[one.kernel])}"
-            for path, one in rows[start : start + _ROWS_AT_ONCE]
-        )
+    table = (
+        (path, str(one.image.index), target_text(one), *cells(one.resources), names[one.kernel])
+        for path, one in rows
+    )
+    terminal.print_table(titles[first:], (row[first:] for row in table), ("IMAGE", *TITLES))
 
 
 def _print_json(rows: list[_Row], is_sorted: bool, undecided: int) -> None:

@@ -6,6 +6,8 @@ import time
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from ...bundler.system.progress import progress as shown_progress
@@ -71,11 +73,13 @@ def print_table(
     titles: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()
 ) -> None:
     """Print aligned columns on a terminal; in a pipe, no titles and a tab between cells."""
-    cells = [list(map(safe, row)) for row in rows]
     if not on_terminal():
-        for first in range(0, len(cells), _ROWS_AT_A_TIME):
-            print_lines(map("\t".join, cells[first : first + _ROWS_AT_A_TIME]))
+        safe_once = cache(safe)  # long names come again for each target
+        unprinted = ("\t".join(map(safe_once, row)) for row in rows)
+        while some := list(islice(unprinted, _ROWS_AT_A_TIME)):
+            print_lines(some)
         return
+    cells = [list(map(safe, row)) for row in rows]
     widths = [
         min(max(map(len, column)), _MAX_PADDING) for column in zip(titles, *cells, strict=True)
     ]
