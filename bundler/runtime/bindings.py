@@ -156,6 +156,13 @@ def refuse_undefined(names: Sequence[str], backend: str) -> None:
         )
 
 
+def has_undecided_condition(choice: Resolution) -> bool:
+    """Return whether the device leaves open an add-on, or a constant that holds a condition."""
+    return any(add_on.real is None for add_on in choice.add_ons) or any(
+        None in values.values() for values in choice.constants.values()
+    )
+
+
 def _refuse_failure(choice: Resolution, placeholders: Mapping[str, object]) -> None:
     """Raise unless the kernel runs, once the placeholders that it imports have been bound."""
     unbound = [
@@ -172,10 +179,7 @@ def _refuse_failure(choice: Resolution, placeholders: Mapping[str, object]) -> N
     ]
     refuse_undefined(undefined, choice.device.backend or choice.device.name)
     problems = list(map(str, unbound))
-    undecided = any(add_on.real is None for add_on in choice.add_ons) or any(
-        None in values.values() for values in choice.constants.values()
-    )
-    if problems or undecided:
+    if problems or has_undecided_condition(choice):
         why = "; ".join(problems or choice.unknowns)
         raise UsageError(f"{short_name(choice.kernel)} does not run on {choice.device.name}: {why}")
     if choice.main and choice.main.before_link:

@@ -18,7 +18,7 @@ from ..system.isolate import CrashError, isolated, parallel
 from ..targets.device import BACKENDS, Device
 from ..targets.target import Kind
 from .backends import Trial, backend_of
-from .bindings import Request
+from .bindings import Request, has_undecided_condition
 from .fresh import without_drivers
 from .opencl_options import library_identity
 
@@ -88,9 +88,7 @@ def _obstacle(answer: Resolution) -> str:
     can_link_libraries = answer.device.backend == "opencl" and library_identity()
     if not can_link_libraries and any(map(takes_runtime_libraries, answer.images)):
         return "the SYCL runtime's device libraries, which it asks for, are not at hand"
-    if any(add_on.real is None for add_on in answer.add_ons) or any(
-        None in values.values() for values in answer.constants.values()
-    ):
+    if has_undecided_condition(answer):
         return "one of its conditions is undecided"
     return ""
 
