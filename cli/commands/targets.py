@@ -8,9 +8,9 @@ from typing import Any
 
 from ...bundler.reports.targets import Coverage, LibraryTargets, targets
 from ...bundler.resolving.needs import Need
-from ...bundler.targets.releases import version_text
 from ..options.common import Json, Paths, read_together
 from ..render import terminal
+from ..render.need_text import need_document
 
 _LEGEND = {
     "native": "machine code for every kernel",
@@ -43,11 +43,8 @@ def command(paths: Paths, json: Json = False) -> int:
 
 
 def _document(library: LibraryTargets) -> dict[str, Any]:
-    def of_need(need: Need) -> dict[str, str]:
-        return need._asdict() | {"version": version_text(need.version)}
-
     covered = [
-        one._asdict() | {"code": _cell(one), "needs": list(map(of_need, one.needs))}
+        one._asdict() | {"code": _cell(one), "needs": list(map(need_document, one.needs))}
         for one in library.targets
     ]
     return library._asdict() | {"targets": covered}
