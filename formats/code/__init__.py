@@ -9,6 +9,9 @@ interface        the arguments and variables that CUDA and HIP host code relies 
 usage            the types of a kernel's resources, parameters and source location
 resources        reading those from any kind of code
 dwarf            source lines and parameter names in machine code
+declared         the parameters and device variables that code records of its source
+linkage          what relocatable PTX and cubins give to a device link, and take from it
+dlpack           the records in which array libraries describe a kernel's buffers
 build_marks      the numbers in names that change with each build
 scalars          the types of kernel parameters and constants
 evidence         what a kernel's uses of a pointer show of its buffer

@@ -8,6 +8,7 @@ debug_sections  its debug sections, relocated
 notes         reading and building notes
 memory        addresses and relocated pointers
 dynamic       the libraries that a file needs
+unwind        where its functions end, and where exceptions enter them
 cross_check   a second reading by pyelftools, for `verify`
 writer        relocatable objects
 sections      adding sections that are not loaded to an existing file, and removing them

@@ -13,6 +13,7 @@ intel_openmp         the ELF file around Intel's OpenMP images
 gcc                  the records of GCC's OpenMP and OpenACC code
 kpack                ROCm's archives of code objects, and the references to them
 entries              the records by which host code names kernels and variables
+register_calls       the calls by which it registers them, found without symbols
 runtimes             where the HIP, CUDA and OpenMP runtimes expect their containers
 registration         objects that hand a container to one of those runtimes
 """

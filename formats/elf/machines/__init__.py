@@ -2,7 +2,7 @@
 
 x86_64    x86-64
 aarch64   AArch64. Its search of code is in `aarch64_search`, which uses `aarch64_paths` to follow
-          an address and `aarch64_instructions` to decode
+          an address, `aarch64_code` to know its functions, and `aarch64_instructions` to decode
 machine   what such a module must state; `editing` has the rest, for its files to be edited
 
 To add a machine, write its module and name it in `machines`.
