@@ -76,9 +76,9 @@ def shortened(names: Iterable[str], width: int = NAME_WIDTH) -> dict[str, str]:
     return {name: short[name] for name in full}
 
 
-def short_name(name: str, width: int = NAME_WIDTH) -> str:
+def short_name(name: str) -> str:
     """Return one symbol's source name, as `shortened` cuts it."""
-    return shortened([name], width)[name]
+    return shortened([name])[name]
 
 
 def tag(name: str) -> str:

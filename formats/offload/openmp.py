@@ -61,7 +61,6 @@ IMAGE = Layout(
 # An entry of size 0 is a kernel. The linker marks each section's ends with __start_ and __stop_.
 SHORT_ENTRY_SECTION = "omp_offloading_entries"
 LONG_ENTRY_SECTION = "llvm_offload_entries"
-LONG_ENTRY_MARK = {"Reserved": 0, "Version": 1, "Kind": 1}
 
 _MAGICS = (elf.MAGIC, bitcode.MAGIC, offload_binary.MAGIC)
 

@@ -15,7 +15,7 @@ class Mentions(NamedTuple):
     read: dict[int, int]  # by a load
     numbers: dict[int, int]  # in a fixed-address file, by any bytes that equal the address
     # The other way round: the instructions that plainly take an address and that `taken` may lack.
-    takers: dict[int, int] = {}  # noqa: RUF012 - whoever adds to it brings their own
+    takers: dict[int, int]
 
 
 class Search(NamedTuple):

@@ -86,14 +86,14 @@ def symbol_name(file: ElfFile, symbol: Reference) -> str:
 def _anchored(relocations: Relocations, uses: list[Use], section: range) -> Mentions:
     """Return what an object's code reaches in a section by adding to a relocated address."""
     if (anchors := relocations.rules.anchors) is None:
-        return Mentions({}, {}, {}, {})
+        return Mentions({}, {}, {}, {}, {})
     named = {
         use.relocation.slot: section.start + use.offset
         for use in uses
         if use.kind != "pointer" and use.relocation.r_type in anchors.types
     }
     if not named:
-        return Mentions({}, {}, {}, {})
+        return Mentions({}, {}, {}, {}, {})
     loaded = loaded_sections(relocations.file)
     code = [mapping for (_, header, _), mapping in loaded if header.sh_flags & elf.SHF_EXECINSTR]
     targets = dict(_targets(relocations, anchors.branches))
