@@ -64,11 +64,11 @@ def _cut_off(host: Host) -> Iterator[tuple[str, str]]:
         padding = _PADDING.match(data.buffer, data.start + data.size)
         start = padding.end() if padding else len(data.buffer)
         rest = Region(data.buffer, start, len(data.buffer) - start)
-        if rest.head(4) not in _BY_MAGIC and not kinds.is_module(rest):
+        if not ((is_module := kinds.is_module(rest)) or rest.head(4) in _BY_MAGIC):
             continue
         owners = (other.data for other in host.sections if other.data.buffer is data.buffer)
         is_covered = any(0 <= start - other.start < other.size for other in owners)
-        if not is_covered and (kinds.is_module(rest) or _sound_container(rest)):
+        if not is_covered and (is_module or _sound_container(rest)):
             yield name, "it holds device code past its stated size"
 
 
