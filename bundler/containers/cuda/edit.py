@@ -50,8 +50,9 @@ def _items(
     best = None
     if changes.compress and any(kept.values()):
         images = [image for container in containers for image in container.images]
-        best = runtimes.cuda_compression(host, images, changes.runtimes)
-        if best == "lz4" and runtimes.may_take_zstd(host, images):
+        runtime = runtimes.CudaRuntime(host, images)
+        best = runtime.compression(changes.runtimes)
+        if best == "lz4" and runtime.may_take_zstd:
             notes.append("LZ4 is used; --runtime cuda=12.4 or later allows zstd, which is smaller")
     built = iter(_built([e for entries in kept.values() for e in entries], best, changes))
     items = []

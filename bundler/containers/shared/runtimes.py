@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ....formats.base.errors import UsageError, within
+from ....formats.base.lazy import cached_property
 from ....formats.code import cubin, kinds, ptx
 from ....formats.elf.dynamic import needed_libraries
 from ...model.file import Container, Host
@@ -29,42 +30,77 @@ Releases = Mapping[str, Version]  # what the user gave with --runtime
 _ANY = 9999  # later than every release
 
 
-def cuda_compression(host: Host | None, images: Sequence[Image], releases: Releases) -> str:
-    """Return `zstd` or `lz4`, whichever is the best that the file's runtime reads."""
-    forms = {image.payload.compression for image in images}
-    if "zstd" in forms:
-        return "zstd"
-    oldest, newest = _cuda_releases(host, images)
-    given = releases.get("cuda", ())
-    release = max(oldest, min(given, newest))
-    if release >= CUDA_ZSTD:
-        return "zstd"
-    if "lz4" in forms or release >= CUDA_LZ4:
-        return "lz4"
-    if newest < CUDA_LZ4:
-        raise UsageError(f"is for CUDA {newest[0]}, which is not known to read compressed entries")
-    if given:
-        raise UsageError(f"CUDA {version_text(given)} is not known to read compressed entries")
-    raise UsageError(
-        "does not show which compression its CUDA driver reads; give --runtime cuda=X.Y"
-    )
+class CudaRuntime:
+    """What a host file and its CUDA images show of the runtime that will load them."""
+
+    def __init__(self, host: Host | None, images: Sequence[Image]) -> None:
+        self._host, self._images = host, images
+
+    @cached_property
+    def _releases(self) -> tuple[Version, Version]:
+        """The oldest and the newest release of CUDA that the file can be loaded by.
+
+        A program runs on each driver of its major version, so its toolkit's minor is no bound.
+        """
+        host = self._host
+        if major := needed_major(host, "libcudart"):
+            return (major,), (major, _ANY)
+        toolkit = _cuda_toolkit(self._images)
+        if not (host and toolkit):  # a fatbin of its own goes to whatever driver there is
+            return toolkit[:1], (_ANY,)
+        # A linked file has its toolkit's runtime built in. An object is yet to get one.
+        is_linked = not (host.elf and host.elf.is_object)
+        return toolkit[:1], toolkit if is_linked and toolkit[1:] else (toolkit[0], _ANY)
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the file names its runtime's library, or its code names a toolkit."""
+        return bool(self._releases[0])
+
+    @property
+    def may_take_zstd(self) -> bool:
+        """Whether the file can meet a runtime that reads zstd at all."""
+        return self._releases[1] >= CUDA_ZSTD
+
+    def compression(self, releases: Releases) -> str:
+        """Return `zstd` or `lz4`, whichever is the best that the runtime reads."""
+        forms = {image.payload.compression for image in self._images}
+        if "zstd" in forms:
+            return "zstd"
+        oldest, newest = self._releases
+        given = releases.get("cuda", ())
+        release = max(oldest, min(given, newest))
+        if release >= CUDA_ZSTD:
+            return "zstd"
+        if "lz4" in forms or release >= CUDA_LZ4:
+            return "lz4"
+        if newest < CUDA_LZ4:
+            raise UsageError(
+                f"is for CUDA {newest[0]}, which is not known to read compressed entries"
+            )
+        if given:
+            raise UsageError(f"CUDA {version_text(given)} is not known to read compressed entries")
+        raise UsageError(
+            "does not show which compression its CUDA driver reads; give --runtime cuda=X.Y"
+        )
 
 
 def new_fatbin_compression(came: Mapping[Image, str | None], settings: Settings) -> str:
     """Return the best codec for a new fatbin: `zstd`, unless an input or the user rules it out.
 
     `came` has its images, each with the codec that it came in. Images from a host file go back to
-    that file's runtime, so the rule of `cuda_compression` holds for them.
+    that file's runtime, so the rule of `CudaRuntime.compression` holds for them.
     """
     given = settings.runtimes.get("cuda", ())
-    allowed = [cuda_compression(None, (), settings.runtimes)] if given else []
+    allowed = [CudaRuntime(None, ()).compression(settings.runtimes)] if given else []
     for file in settings.host_files:
         images = [image for image in file.images() if image.kind == Kind.CUDA]
+        runtime = CudaRuntime(file.host, images)
         with within(file.origin):
-            if images and (needed_major(file.host, "libcudart") or _cuda_toolkit(images)):
-                best = cuda_compression(file.host, images, settings.runtimes)
+            if images and runtime.is_shown:
+                best = runtime.compression(settings.runtimes)
                 # The library that it needs outweighs any zstd entries that it has.
-                allowed.append(best if may_take_zstd(file.host, images) else "lz4")
+                allowed.append(best if runtime.may_take_zstd else "lz4")
     if not (allowed or "zstd" in came.values()):
         # Code from a toolkit of before zstd is most likely meant for that toolkit's runtime.
         toolkit = _cuda_toolkit(list(came))
@@ -92,26 +128,6 @@ def new_bundle_version(settings: Settings) -> int:
 
 def _is_compressed(container: Container) -> bool:
     return any(image.payload.compression for image in container.images)
-
-
-def may_take_zstd(host: Host | None, images: Sequence[Image]) -> bool:
-    """Return whether the file can meet a CUDA runtime that reads zstd at all."""
-    return _cuda_releases(host, images)[1] >= CUDA_ZSTD
-
-
-def _cuda_releases(host: Host | None, images: Sequence[Image]) -> tuple[Version, Version]:
-    """Return the oldest and the newest release of CUDA that the file can be loaded by.
-
-    A program runs on every driver of its major version, so its toolkit's minor is no lower bound.
-    """
-    if major := needed_major(host, "libcudart"):
-        return (major,), (major, _ANY)
-    toolkit = _cuda_toolkit(images)
-    if not (host and toolkit):  # a fatbin of its own goes to whatever driver there is
-        return toolkit[:1], (_ANY,)
-    # A linked file has its toolkit's runtime built in. An object is yet to get one.
-    is_linked = not (host.elf and host.elf.is_object)
-    return toolkit[:1], toolkit if is_linked and toolkit[1:] else (toolkit[0], _ANY)
 
 
 def rocm(host: Host | None, releases: Releases) -> Version:
