@@ -1,7 +1,6 @@
 """What SPIR-V states about its kernels: execution modes, local variables, names and lines.
 
-Opcodes are those of section 3 ("Binary Form") of the specification, and of its extended
-instruction sets NonSemantic.Shader.DebugInfo.100 and .200.
+Opcodes are those of section 3 ("Binary Form") of the specification.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,12 +9,12 @@ from ..base.errors import FormatError
 from ..base.region import Region
 from . import spirv
 from .spirv_module import SpirvModule
+from .spirv_places import Places
 from .usage import Declaration, Location, Parameter, Resources, most_threads, shape
 
 _NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _EXECUTION_MODE = 5, 7, 8, 11, 12, 16
 _CONSTANT, _FUNCTION, _PARAMETER, _FUNCTION_END, _CALL = 43, 54, 55, 56, 57
 _LOCAL_SIZE, _SUBGROUP_SIZE, _MAX_WORKGROUP_SIZE = 17, 35, 5893
-_DEBUG_VARIABLE, _DEBUG_SOURCE, _DEBUG_DEFINITION, _DEBUG_LINE = 26, 35, 101, 103
 _WORD = 4
 _OF_SOURCE = frozenset(
     (_NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _CONSTANT, spirv.OP_ENTRY_POINT, _CALL)
@@ -80,32 +79,27 @@ class _Source:
     def __init__(self, code: Region) -> None:
         self.entries: dict[str, int] = {}
         self.locations: dict[int, Location] = {}
-        self._texts: dict[int, str] = {}  # names, strings, and the files of debug sources
-        self._numbers: dict[int, int] = {}
-        self._debug_sets: set[int] = set()
+        self._names: dict[int, str] = {}
+        self._debug = Places()
         self._parameters: dict[int, list[int]] = {}
         self._first_calls: dict[int, int] = {}
-        self._scopes: dict[int, int] = {}  # each function's debug description
-        self._arguments: dict[tuple[int, int], int] = {}  # names, by scope and position
         self._function = 0
         self._before: Location | None = None  # a line that is stated just before a function
         for opcode, operands in spirv.instructions(code, _OF_SOURCE):
             self._read(opcode, operands)
-        # The specification makes a position the id of a constant; DPC++ writes the number itself.
-        if all(position in self._numbers for _, position in self._arguments):
-            self._arguments = {(s, self._numbers[p]): n for (s, p), n in self._arguments.items()}
+        self._debug_names = self._debug.parameter_names()
 
     def functions_of(self, kernel: str) -> Iterator[int]:
         """Yield a kernel's function, and that which it wraps: one of the same name, if any."""
         yield (entry := self.entries[kernel])
-        if self._texts.get(called := self._first_calls.get(entry, 0)) == kernel:
+        if self._names.get(called := self._first_calls.get(entry, 0)) == kernel:
             yield called
 
     def parameter_names(self, function: int) -> list[str | None]:
         """Return the name of each parameter of a function, or None."""
-        scope = self._scopes.get(function, 0)
+        described = self._debug_names.get(function, {})
         return [
-            self._texts.get(one) or self._texts.get(self._arguments.get((scope, number), 0))
+            self._names.get(one) or described.get(number)
             for number, one in enumerate(self._parameters.get(function, ()), 1)
         ]
 
@@ -114,14 +108,11 @@ class _Source:
             self._function, self._before = 0, None
             return
         words = _words(operands, 3 if opcode in (_LINE, _CONSTANT, _CALL) else 2)
-        if opcode in (_NAME, _STRING):
-            self._texts[words[0]] = operands.string(_WORD, "SPIR-V string")
-        elif opcode == _IMPORT and "Shader.DebugInfo" in operands.string(_WORD, "SPIR-V string"):
-            self._debug_sets.add(words[0])
+        self._debug.add(opcode, words)
+        if opcode in (_NAME, _STRING, _IMPORT):
+            self._names[words[0]] = operands.string(_WORD, "SPIR-V string")
         elif opcode == spirv.OP_ENTRY_POINT:
             self.entries[_entry_name(operands)] = words[1]
-        elif opcode == _CONSTANT:
-            self._numbers[words[1]] = words[2]
         elif opcode == _FUNCTION:
             self._function = words[1]
             if self._before:
@@ -130,24 +121,8 @@ class _Source:
             self._parameters.setdefault(self._function, []).append(words[1])
         elif opcode == _CALL:
             self._first_calls.setdefault(self._function, words[2])
-        elif opcode == _LINE:
-            self._note_line(words[0], words[1])
-        elif opcode == _EXTENDED and len(words) > 4 and words[2] in self._debug_sets:
-            self._read_debug(words[3], words[1], words[4:])
-
-    def _read_debug(self, instruction: int, result: int, ids: Sequence[int]) -> None:
-        if instruction == _DEBUG_SOURCE:
-            self._texts[result] = self._texts.get(ids[0], "")
-        elif instruction == _DEBUG_LINE and len(ids) >= 2:
-            self._note_line(ids[0], self._numbers.get(ids[1], 0))
-        elif instruction == _DEBUG_DEFINITION and len(ids) >= 2:
-            self._scopes[ids[1]] = ids[0]
-        elif instruction == _DEBUG_VARIABLE and len(ids) >= 8:  # the last is a parameter's position
-            self._arguments[ids[5], ids[7]] = ids[0]
-
-    def _note_line(self, file: int, line: int) -> None:
-        if line and (path := self._texts.get(file)):
+        elif location := self._debug.stated_line(opcode, words):
             if self._function:
-                self.locations.setdefault(self._function, Location(path, line))
+                self.locations.setdefault(self._function, location)
             else:
-                self._before = Location(path, line)
+                self._before = location

@@ -55,7 +55,7 @@ class SpirvUses:
 
     def __init__(self, module: Region) -> None:
         self._functions = Functions(module)
-        self._places = Places(self._functions)
+        self._places = Places(self._functions.declarations)
         self._aspects: dict[int, frozenset[str]] = {}  # what a value of each type holds
         self._pointed: dict[int, frozenset[str]] = {}  # what it points to
         self._widths: dict[int, int] = {}
