@@ -9,10 +9,10 @@ from ...formats.base.pieces import Piece, chunks_of, total_size
 from ...formats.base.region import CHUNK
 from ...formats.offload import compressed
 from ..system.spool import spooled, spooled_each
-from ..system.threads import in_order
+from ..system.threads import batched, in_order
 from .payload import Payload
 
-_TASK_SIZE = 64 << 10
+_TASK_SIZE = 64 << 10  # handing a tiny payload to a thread costs more than compressing it
 
 
 def compress_all(payloads: Sequence[Payload], level: int) -> list[Payload]:
@@ -37,21 +37,9 @@ def _frames(payloads: Sequence[Payload], level: int) -> Iterator[Iterable[bytes]
         if is_large:
             yield from map(frame, run)
         else:
-            for frames in in_order(lambda some: [list(frame(one)) for one in some], _tasks(run)):
+            tasks = batched(run, lambda payload: payload.size, _TASK_SIZE)
+            for frames in in_order(lambda some: [list(frame(one)) for one in some], tasks):
                 yield from frames
-
-
-def _tasks(payloads: Iterable[Payload]) -> Iterator[list[Payload]]:
-    """Group tiny payloads, since handing one to a thread costs more than compressing it."""
-    task, size = [], 0
-    for payload in payloads:
-        task.append(payload)
-        size += payload.size
-        if size >= _TASK_SIZE:
-            yield task
-            task, size = [], 0
-    if task:
-        yield task
 
 
 def compress_bundle(

@@ -1,10 +1,10 @@
 """Jobs of very different sizes, such as the files of a folder, done on all cores."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from .threads import cores
+from .threads import batched, cores
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -23,7 +23,9 @@ def spread(
     goes when it ends, and only its results and its changes on disk remain.
     """
     costs = [size(item) + _COST_OF_ANY for item in items]
-    batches = list(_batches(costs, max(_WORTH_FORKING, sum(costs) // _BATCHES)))
+    largest_first = sorted(range(len(items)), key=lambda number: -costs[number])
+    enough = max(_WORTH_FORKING, sum(costs) // _BATCHES)
+    batches = list(batched(largest_first, costs.__getitem__, enough))
     if len(batches) < 2 or not hasattr(os, "fork"):
         return list(map(function, items))
     from .isolate import as_finished
@@ -39,25 +41,9 @@ def spread_small(
     function: Callable[[_Item], _Result], items: Sequence[_Item], size: Callable[[_Item], int]
 ) -> list[_Result]:
     """Do as `spread`, for thousands of small jobs. Neighbours stay in one process."""
-    runs: list[list[_Item]] = []
-    costs: list[int] = []
-    for item in items:
-        if not runs or costs[-1] >= _WORTH_FORKING:
-            runs.append([])
-            costs.append(0)
-        runs[-1].append(item)
-        costs[-1] += size(item)
-    results = spread(lambda n: list(map(function, runs[n])), range(len(runs)), costs.__getitem__)
+    sizes = list(map(size, items))
+    runs = list(batched(range(len(items)), sizes.__getitem__, _WORTH_FORKING))
+    results = spread(
+        lambda run: [function(items[n]) for n in run], runs, lambda run: sum(sizes[n] for n in run)
+    )
     return [result for run in results for result in run]
-
-
-def _batches(costs: Sequence[int], enough: int) -> Iterator[list[int]]:
-    batch, total = [], 0
-    for number in sorted(range(len(costs)), key=lambda number: -costs[number]):
-        batch.append(number)
-        total += costs[number]
-        if total >= enough:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch

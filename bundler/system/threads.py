@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import repeat
 from typing import TypeVar
@@ -15,6 +15,21 @@ _MAX_THREADS, _AHEAD = 8, 4
 def cores() -> int:
     """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def batched(
+    items: Iterable[_Item], cost: Callable[[_Item], int], enough: int
+) -> Iterator[list[_Item]]:
+    """Yield the items in order, in lists that each cost at least `enough`, but for the last."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += cost(item)
+        if total >= enough:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
 
 
 def in_order(
