@@ -65,7 +65,6 @@ def _run_with_typer(arguments: list[str]) -> int:
     import typer
 
     from ..formats.base.errors import UsageError
-    from .help import CommandHelp, GroupedHelp
 
     chosen = arguments[0] if arguments and arguments[0] in COMMANDS else None
     app = typer.Typer(
@@ -73,15 +72,19 @@ def _run_with_typer(arguments: list[str]) -> int:
         context_settings=_CONTEXT,
         rich_markup_mode=None,
     )
+    layout = None
+    if any(name in arguments for name in _CONTEXT["help_option_names"]):
+        from .help import CommandHelp
+
+        layout = CommandHelp
     for name in [chosen] if chosen else COMMANDS:
         module = import_module(f".commands.{name}", __package__)
         context = {**_CONTEXT, **getattr(module, "CONTEXT", {})}
         summary = (module.command.__doc__ or "").partition("\n")[0]  # typer would cut it short
-        app.command(name, cls=CommandHelp, context_settings=context, short_help=summary)(
-            module.command
-        )
+        app.command(name, cls=layout, context_settings=context, short_help=summary)(module.command)
     if not chosen:
         from .about import about
+        from .help import GroupedHelp
 
         app.callback(cls=GroupedHelp)(about)
     command = typer.main.get_command(app)
