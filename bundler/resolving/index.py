@@ -18,7 +18,7 @@ from ..reading.registered import openmp_descriptors, registered_kernels
 from ..reading.unlinked import compiled_kernels, stranded_images
 from ..targets.target import Kind
 from . import per_gpu
-from .load_order import LoadOrder
+from .load_order import Dependencies, LoadOrder
 from .tables import Tables
 
 _Result = TypeVar("_Result")
@@ -279,6 +279,11 @@ class Libraries:
         return {id(leaf): number for number, leaf in enumerate(self.leaves)}
 
     @cached_property
+    def dependencies(self) -> Dependencies:
+        """Which of `leaves` need which."""
+        return Dependencies(self.leaves)
+
+    @cached_property
     def owners(self) -> Tables[Image, FileIndex]:
         """The file that holds each image."""
         return Tables(file.as_owner for file in self.files)
@@ -295,10 +300,18 @@ class SearchPath:
     def _found(
         self, name: str, theirs: Tables[str, list[Image]], ours: dict[str, list[Image]]
     ) -> Sequence[Image]:
+        """Return the images that the tables have under a name, in order of registration."""
         own = ours.get(name, ())
         if not self._libraries.files:
             return own
-        return [*(i for images in theirs.get(name) if images is not own for i in images), *own]
+        others = [image for images in theirs.get(name) if images is not own for image in images]
+        return [*(self.once(SearchPath._in_load_order, *others) if others[1:] else others), *own]
+
+    def _in_load_order(self, *images: Image) -> Sequence[Image]:
+        numbers = {image: self._library_number(image) for image in images}
+        if len(set(numbers.values())) == 1:
+            return images
+        return sorted(images, key=lambda image: self._order.ranks[numbers[image]])
 
     def _owner(self, image: Image) -> FileIndex:
         return self.own if image in self.own.scopes else self._libraries.owners.get(image)[0]
@@ -309,22 +322,12 @@ class SearchPath:
 
     def exporters(self, symbol: str) -> Sequence[Image]:
         """Return the images that export the symbol, in order of registration."""
-        found = self._found(symbol, self._libraries.exports, self.own.exports)
-        if len(found) < 2 or not self._libraries.files:
-            return found
-        return self.once(SearchPath._in_load_order, symbol)
-
-    def _in_load_order(self, symbol: str) -> list[Image]:
-        found = self._found(symbol, self._libraries.exports, self.own.exports)
-        theirs = [image for image in found if image not in self.own.scopes]
-        if len({id(self.place(image)[0]) for image in theirs}) > 1:
-            theirs.sort(key=lambda image: self._order.ranks[self._library_number(image)])
-        return [*theirs, *self.own.exports.get(symbol, ())]
+        return self._found(symbol, self._libraries.exports, self.own.exports)
 
     @cached_property
     def _order(self) -> LoadOrder:
         main = self.own.leaves[0] if len(self.own.leaves) == 1 else None
-        return LoadOrder(main, self._libraries.leaves)
+        return LoadOrder(main, self._libraries.dependencies)
 
     def _library_number(self, image: Image) -> int:
         return self._libraries.numbers[id(self.place(image)[0])]
@@ -337,7 +340,7 @@ class SearchPath:
         return not self._order.is_certain(*map(self._library_number, (image, other)))
 
     def providers(self, virtual_set: str) -> Sequence[Image]:
-        """Return the images that define virtual functions of the set."""
+        """Return the images that define virtual functions of the set, in order of registration."""
         return self._found(virtual_set, self._libraries.virtual_sets, self.own.virtual_sets)
 
     def kernels_matching(self, pattern: str) -> list[str]:

@@ -31,6 +31,19 @@ def is_program(file: File) -> bool:
     return bool(host and host.elf and any(one.p_type == PT_INTERP for one in host.elf.segments))
 
 
+class Dependencies:
+    """What some libraries are called and what they need, read once for all the files that use them.
+
+    Attributes:
+        places: the place in `libraries` of the library that has each name.
+        needed: the names that each library asks for, by its place.
+    """
+
+    def __init__(self, libraries: Sequence[File]) -> None:
+        self.places = {name: place for place, file in enumerate(libraries) for name in _names(file)}
+        self.needed = dict(enumerate(map(_needed, libraries)))
+
+
 class LoadOrder:
     """The order of some libraries in a process. Each is known by its place in `libraries`.
 
@@ -41,22 +54,21 @@ class LoadOrder:
         ranks: for each library, a number that is higher the later it registers.
     """
 
-    def __init__(self, main: File | None, libraries: Sequence[File]) -> None:
-        places = {name: place for place, file in enumerate(libraries) for name in _names(file)}
-        files = {**dict(enumerate(libraries)), **({_MAIN: main} if main else {})}
-        needed = {place: _needed(file) for place, file in files.items()}
+    def __init__(self, main: File | None, libraries: Dependencies) -> None:
+        places, everyone = libraries.places, list(libraries.needed)
+        needed = libraries.needed | {_MAIN: _needed(main) if main else []}
         self._needs = {
             place: [places[name] for name in names if name in places]
             for place, names in needed.items()
         }
         is_linked = bool(main and main.is_linked)
         if not is_linked:
-            self._needs[_MAIN] = list(range(len(libraries)))
+            self._needs[_MAIN] = everyone
         listed = reached([_MAIN], self._needs.__getitem__)
-        order = self._initialized([*listed, *(p for p in range(len(libraries)) if p not in listed)])
+        order = self._initialized([*listed, *(place for place in everyone if place not in listed)])
         self.ranks = {place: rank for rank, place in enumerate(order)}
         # A library that we have not seen may need any other, and so bring it forward.
-        names = (name for place in listed for name in needed.get(place, ()))
+        names = (name for place in listed for name in needed[place])
         is_whole = all(
             name in places or name.lower().startswith(SYSTEM_LIBRARIES) for name in names
         )

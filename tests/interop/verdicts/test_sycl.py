@@ -255,6 +255,23 @@ def test_resolve_names_the_image_that_ran_among_equals(builder, devices, tmp_pat
 
 
 @pytest.mark.parametrize("first_needs_second", [False, True])
+def test_image_of_a_kernel_follows_the_loader(builder, devices, tmp_path, first_needs_second):
+    """Two libraries hold one kernel with two bodies, so its result tells which was taken."""
+    needs = ["-Wl,--no-as-needed", "libsecond.so"] if first_needs_second else []
+    recipe = library("second", OTHER_PLAIN) + library("first", PLAIN, *needs)
+    program = builder.build(recipe + app("-Wl,--no-as-needed libfirst.so libsecond.so"), tmp_path)
+    (result,) = {
+        one.split()[-1] for one in launch(program, devices[0], "Plain").stdout.splitlines()
+    }
+    taken = tmp_path / {"42": "libfirst.so", "48": "libsecond.so"}[result]
+    libraries = [offbin.open(tmp_path / name) for name in ("libfirst.so", "libsecond.so")]
+    kernel = next(name for name in libraries[0].images[0].kernels if "Plain" in name)
+    for given in (libraries, libraries[::-1]):
+        answer = offbin.resolve(offbin.open(program), "x86_64", kernel, libraries=given)
+        assert answer.main.origin.file == str(taken)
+
+
+@pytest.mark.parametrize("first_needs_second", [False, True])
 def test_exporter_follows_the_loader(builder, devices, tmp_path, first_needs_second):
     """The link fails if the small library is initialized last, whatever the command line says."""
     large = library("large", IMPORTS, ONE_IMAGE, value("CALLS_HELPER"), value("HELPER"))
