@@ -10,6 +10,7 @@ from ..resolving import symbols, virtual_sets
 from ..resolving.clashes import Odds, Process
 from ..resolving.index import Libraries, SearchPath
 from ..resolving.linked import lacks_selector, unlinkable
+from ..resolving.linking import is_rival
 from ..resolving.problem import Cause, Problem
 from ..targets.intel import GPU_FAMILY
 from ..targets.target import SPIRV
@@ -38,8 +39,7 @@ def _of_image(files: SearchPath, image: Image, process: Process) -> Iterator[Fla
         yield from (Flaw("undefined", text, False) for text in found.unknowns)
     if image.kernels and image.target == SPIRV:
         if files.once(_may_define_twice):
-            twice = symbols.defined_twice(files, _sure_link(files, image))
-            yield from (Flaw("clash", f"in its link, {problem}") for problem, _ in twice)
+            yield from _defined_twice(files, image)
         if misread := virtual_sets.misread(files, image, _sure_providers(files, image)):
             yield Flaw("link", misread.reason)
     if lacks_selector(files, image):
@@ -51,6 +51,21 @@ def _of_image(files: SearchPath, image: Image, process: Process) -> Iterator[Fla
         for kernel in image.kernels:
             if clash := process.of_kernel(kernel, image, lambda one: one.target == image.target):
                 yield Flaw("clash", clash.problem.reason, clash.odds is Odds.CERTAIN)
+
+
+def _defined_twice(files: SearchPath, main: Image) -> Iterator[Flaw]:
+    link = _sure_link(files, main)
+    if twice := list(symbols.defined_twice(files, link)):
+        imports = {symbol for image in link for symbol in image.properties.imports}
+        is_certain = not any(_hangs_on_load_order(files, symbol) for symbol in imports)
+        when = "" if is_certain else "in one order of its libraries, "
+        yield from (Flaw("clash", f"{when}in its link, {one}", is_certain) for one, _ in twice)
+
+
+def _hangs_on_load_order(files: SearchPath, symbol: str) -> bool:
+    """Return whether the files leave open which library's code the symbol comes from."""
+    exporters = [one for one in files.exporters(symbol) if one.target == SPIRV]
+    return any(is_rival(files, one, exporters[-1]) for one in exporters[:-1])
 
 
 def _is_sure(image: Image, main: Image) -> bool:

@@ -172,7 +172,7 @@ def supply(
         reason = _why_unusable(image, device, target, family)
         if not reason and chosen:
             why = "works on every device" if _is_native_bfloat16(image) else "is registered later"
-            if _is_rival(files, image, chosen) and not device.backend:
+            if is_rival(files, image, chosen) and not device.backend:
                 why = "may be registered later"
                 rivals.append(image)
             reason = f"{files.label(chosen)} {why}"
@@ -184,7 +184,7 @@ def supply(
     return Supply(chosen, tuple(rejected), has_add_on, tuple(rivals))
 
 
-def _is_rival(files: SearchPath, image: Image, chosen: Image) -> bool:
+def is_rival(files: SearchPath, image: Image, chosen: Image) -> bool:
     """Return whether the runtime may take `image` in place of `chosen`, and then get other code."""
     return (
         not _is_native_bfloat16(image)

@@ -293,3 +293,10 @@ def test_exporter_follows_the_loader(builder, devices, tmp_path, first_needs_sec
     assert (
         any("which library is loaded last" in one for one in answer.unknowns) != first_needs_second
     )
+
+    # With both under other names, either may be loaded last. `verify` then has a doubt too.
+    unknown = [renamed, offbin.open((tmp_path / "liblarge.so").rename(tmp_path / "other.so"))]
+    assert offbin.resolve(offbin.open(program), "x86_64", libraries=unknown).ok is None
+    verified = offbin.verify(offbin.open(program), libraries=unknown)
+    assert verified.ok
+    assert any("in one order of its libraries" in note for note in verified.notes)
