@@ -43,10 +43,8 @@ class Shortcuts:
             link = files.once(self._short_link, *ahead)
         elif ties := self._ties(files, main):
             first = files.once(_first_with_ties).setdefault(ties, main)
-            link = (
-                self._short_link(files, main) if first is main else files.once(self._model, first)
-            )
-            link = link or self._short_link(files, main)
+            model = None if first is main else files.once(self._model, first)
+            link = model or self._short_link(files, main)
         else:
             link = self._short_link(files, main)
         return link or link_of(files, main, self._device, self._process)
