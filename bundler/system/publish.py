@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
@@ -86,7 +87,7 @@ def _check_link(path: str) -> None:
 
     What lies elsewhere may serve others too, as the cache of a package manager does.
     """
-    link = os.path.normpath(path)
+    link = str(PurePath(path))  # without a final slash, but with each `..`, which may follow a link
     if os.path.islink(link):
         target = os.path.realpath(link)
         if os.path.dirname(target) != os.path.dirname(own_name(link)):

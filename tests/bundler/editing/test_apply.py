@@ -91,7 +91,9 @@ def test_in_place_keeps_the_mode_and_symbolic_links(library, tmp_path):
     assert "sm_75" not in targets(library)
 
 
-@pytest.mark.parametrize("name", ["lib.so", "chain.so", "folder", "folder/"])
+@pytest.mark.parametrize(
+    "name", ["lib.so", "chain.so", "folder", "folder/", "folder/.", "folder/../site/lib.so"]
+)
 def test_in_place_refuses_a_link_to_another_folder(library, tmp_path, name):
     (cache := tmp_path / "cache").mkdir()
     (site := tmp_path / "site").mkdir()
