@@ -2,7 +2,7 @@
 
 from ...formats.base.region import Region
 from ..model.details import Details
-from ..model.file import Container
+from ..model.file import Container, File
 from .format import Compression, Editor, Format, Reader, Writer
 
 
@@ -363,3 +363,8 @@ _BY_LABEL = {label: row for row in FORMATS for label in row.labels}
 def format_of(container: Container) -> Format:
     """Return the row of a container's format; an empty row for damaged or stray code."""
     return _BY_LABEL.get(container.format, _UNKNOWN)
+
+
+def is_bare(file: File) -> bool:
+    """Return whether the file is an image in no container, such as a cubin."""
+    return any(format_of(container) is BARE_IMAGE for container in file.containers)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...formats.base.errors import UsageError
-from ..containers.rows import BARE_IMAGE, format_of
+from ..containers.rows import is_bare
 from ..model.changes import Changes
 from ..model.file import File
 from ..model.image import Image
@@ -31,7 +31,7 @@ def sparing(libraries: Sequence[File], changes: Changes, spare: bool, notes: lis
     emptied = [one for one in libraries if not any(map(changes.result, fixed.changeable(one)))]
     if not emptied:
         return changes
-    bare = sum(any(format_of(c) is BARE_IMAGE for c in one.containers) for one in libraries)
+    bare = sum(map(is_bare, libraries))
     if not spare or len(emptied) + bare >= len(libraries):
         raise refusal(emptied[0], fixed.changeable(emptied[0]))
     notes += (

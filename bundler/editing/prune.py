@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
 from ..containers.kpack.join import apart, archives_of
-from ..containers.rows import BARE_IMAGE, format_of
+from ..containers.rows import is_bare
 from ..model.changes import Changes
 from ..model.file import FatBinary, File
 from ..model.image import Image, Origin, registered
@@ -135,7 +135,7 @@ def decide(
 
     # A program opens these by name, so they stay or go as a whole.
     whole = unloaded.union(file.origin for file in spare.witnesses)
-    bare = [file for file in rest.root.leaves() if _is_bare(file) and file.origin not in whole]
+    bare = [file for file in rest.root.leaves() if is_bare(file) and file.origin not in whole]
     whole.update(file.origin for file in bare)
     kept, shown, lacks = _choice(rest, whole, devices, allow_empty, drop_ir)
 
@@ -207,10 +207,6 @@ def _choice(
 
 def _without(root: File, files: Iterable[Origin]) -> FatBinary:
     return FatBinary(deleting.remainder(root, Changes(deleted=frozenset(files))))
-
-
-def _is_bare(file: File) -> bool:
-    return any(format_of(container) is BARE_IMAGE for container in file.containers)
 
 
 def _bare_note(files: Sequence[File]) -> Note:

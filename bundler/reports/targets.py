@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...formats.code import kinds
-from ..containers.rows import BARE_IMAGE, format_of
+from ..containers.rows import is_bare
 from ..model.builds import Build, builds
 from ..model.file import FatBinary, File
 from ..model.image import Image
@@ -97,8 +97,7 @@ def _rows(root: File) -> Iterator[tuple[str, list[File]]]:
     """Yield each library's name and file. Images that are files of one folder make one row."""
 
     def name_of(file: File) -> str:
-        is_bare = any(format_of(container) is BARE_IMAGE for container in file.containers)
-        if not is_bare or file is root:
+        if not is_bare(file) or file is root:
             return str(file.origin)
         path, inside = file.origin.file, file.origin.members
         if inside:
