@@ -30,7 +30,7 @@ _REMEDIES = {
 }
 
 
-class Verdict(NamedTuple):
+class Shortfalls(NamedTuple):
     """The requirements of an image that a device does not meet, and those not known to be met."""
 
     unmet: list[Problem]
@@ -101,7 +101,7 @@ def needed_aspects(requirements: Requirements, device: Device) -> list[str]:
     )
 
 
-def check(image: Image, device: Device, conditional: bool = True) -> Verdict:
+def check(image: Image, device: Device, conditional: bool = True) -> Shortfalls:
     """Check the image's own requirements, in the runtime's order.
 
     Without `conditional`, aspects that hang on a condition are ignored, as by the stock runtime.
@@ -115,16 +115,16 @@ def check(image: Image, device: Device, conditional: bool = True) -> Verdict:
     return verdict
 
 
-def check_needs(needs: Requirements, device: Device, image: Image | None = None) -> Verdict:
+def check_needs(needs: Requirements, device: Device, image: Image | None = None) -> Shortfalls:
     """Check requirements, which are those of `image`, or of code that has no image yet."""
     is_esimd = bool(image and needs.sub_group_size is not None and image.properties.is_esimd)
     unmet, unknown = _shortfalls(needs, is_esimd, device)
-    return Verdict([problem._replace(image=image) for problem in unmet], list(unknown))
+    return Shortfalls([problem._replace(image=image) for problem in unmet], list(unknown))
 
 
 @lru_cache(maxsize=1024)  # thousands of images share a few requirements
-def _shortfalls(needs: Requirements, is_esimd: bool, device: Device) -> Verdict:
-    verdict = Verdict([], [])
+def _shortfalls(needs: Requirements, is_esimd: bool, device: Device) -> Shortfalls:
+    verdict = Shortfalls([], [])
     for finding in (*_aspects(needs, device), *_sizes(needs, is_esimd, device)):
         if isinstance(finding, Problem):
             verdict.unmet.append(finding._replace(device=device.name))

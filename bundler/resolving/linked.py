@@ -26,7 +26,7 @@ _REMEDIES = {
 _STATIC_REMEDY = "link the definition into the image, without device image dependencies"
 
 
-class Note(NamedTuple):
+class Remark(NamedTuple):
     """A problem with its remedy or "", or the sentence for a doubt."""
 
     found: Problem | str
@@ -68,16 +68,16 @@ class Link:
         self._files, self._device, self.walk = files, device, walk
         main, *others = self._images = tuple(walk.images)
         self._of_code = [
-            *(Note(problem, _REMEDIES.get(problem.cause, "")) for problem in walk.problems),
-            *map(Note, walk.unknowns),
+            *(Remark(problem, _REMEDIES.get(problem.cause, "")) for problem in walk.problems),
+            *map(Remark, walk.unknowns),
             *of_image(files, device, main),
             # Libraries and add-ons are in the links of many images.
-            *(note for image in others for note in files.once(of_image, device, image)),
+            *(remark for image in others for remark in files.once(of_image, device, image)),
             *_of_symbols(files, device, walk),
         ]
         self._of_runtime = [] if device.backend else list(_of_runtime(files, walk))
         self._of_variables = [
-            _note(files, image, problem, clashes.REMEDIES[problem.cause])
+            _remark(files, image, problem, clashes.REMEDIES[problem.cause])
             for image in walk.images
             for problem in (process.of_variables(image) if process else ())
         ]
@@ -113,18 +113,18 @@ class Link:
             if other._fails == fails:
                 self._warnings += (doubt,)
             else:
-                notes = (self if fails else other)._of_code
-                causes = [f"in one order, {one}" for one, _ in notes if isinstance(one, Problem)]
-                doubts = [note for note in self._of_code if isinstance(note.found, str)]
-                self._of_code = [*doubts, Note(doubt), *map(Note, causes)]
+                remarks = (self if fails else other)._of_code
+                causes = [f"in one order, {one}" for one, _ in remarks if isinstance(one, Problem)]
+                doubts = [remark for remark in self._of_code if isinstance(remark.found, str)]
+                self._of_code = [*doubts, Remark(doubt), *map(Remark, causes)]
 
     def _not_linked(self, rejected: Iterable[Rejection]) -> tuple[Rejection, ...]:
         return tuple([one for one in rejected if one.image not in self.walk.images])
 
     def names(self, image: Image) -> bool:
         """Return whether a problem of the link is one of this image."""
-        notes = (*self._of_code, *self._of_runtime, *self._of_variables)
-        return any(isinstance(found, Problem) and found.image is image for found, _ in notes)
+        remarks = (*self._of_code, *self._of_runtime, *self._of_variables)
+        return any(isinstance(found, Problem) and found.image is image for found, _ in remarks)
 
     def resolution(
         self,
@@ -136,24 +136,24 @@ class Link:
     ) -> Resolution:
         """Return the resolution of a kernel. `main` was chosen from `loadable`, over `rejected`."""
         files, device = self._files, self._device
-        notes, warnings = list(self._of_code), self._warnings
+        remarks, warnings = list(self._of_code), self._warnings
         if own.excess:
-            notes.append(_note(files, main, own.excess, local_memory.REMEDY))
+            remarks.append(_remark(files, main, own.excess, local_memory.REMEDY))
         if not device.backend and (problem := unlinkable(main)):
             only_opencl = f"{problem.reason} under Level Zero, only under OpenCL"
             found = only_opencl if problem.offer == GPU_FAMILY else problem
-            notes.append(_note(files, main, found, _STATIC_REMEDY))
-        notes += self._of_runtime
+            remarks.append(_remark(files, main, found, _STATIC_REMEDY))
+        remarks += self._of_runtime
         if (clash := own.clash) and clash.odds is clashes.Odds.SLIGHT:
             warnings += (str(clash.problem.at(files.label(main))),)
         elif clash:
             found = clash.problem if clash.odds is clashes.Odds.CERTAIN else clash.problem.reason
-            notes.append(_note(files, main, found, clashes.REMEDIES[Cause.TWO_BODIES]))
-        notes += self._of_variables
+            remarks.append(_remark(files, main, found, clashes.REMEDIES[Cause.TWO_BODIES]))
+        remarks += self._of_variables
         if is_rebuilt := not device.backend and fit.is_rebuilt(main, device):
             lack = f"{files.label(main)} has no native code for {device.name}"
             warnings += (f"{lack}; the driver compiles its IR",)
-        problems = {found: remedy for found, remedy in notes if isinstance(found, Problem)}
+        problems = {found: remedy for found, remedy in remarks if isinstance(found, Problem)}
         return Resolution(
             kernel,
             device,
@@ -165,7 +165,7 @@ class Link:
             constants=self._constants,
             rejected=self._not_linked(rejected) + self._rejected,
             causes=tuple(problems),
-            unknowns=tuple([found for found, _ in notes if isinstance(found, str)]),
+            unknowns=tuple([found for found, _ in remarks if isinstance(found, str)]),
             warnings=warnings,
             stock_runtime=(
                 None
@@ -185,14 +185,18 @@ def link_of(
     return Link(files, device, Walk(files, device, main), process)
 
 
-def _note(files: SearchPath, image: Image, found: Problem | str, remedy: str = "") -> Note:
-    """Return the note for a problem of an image, or for the words of a doubt about it."""
+def _remark(files: SearchPath, image: Image, found: Problem | str, remedy: str = "") -> Remark:
+    """Return the remark for a problem of an image, or for the words of a doubt about it."""
     label, role = files.label(image), image.properties.add_on
     label += f" (add-on {role.id})" if role else ""
-    return Note(found.at(label), remedy) if isinstance(found, Problem) else Note(f"{label} {found}")
+    return (
+        Remark(found.at(label), remedy)
+        if isinstance(found, Problem)
+        else Remark(f"{label} {found}")
+    )
 
 
-def of_image(files: SearchPath, device: Device, image: Image) -> list[Note]:
+def of_image(files: SearchPath, device: Device, image: Image) -> list[Remark]:
     """Return what one image needs of the device, its driver and its runtime, and may not get."""
     # A taken add-on that the device cannot run fails the kernel; the stub is no way out.
     found: list[tuple[Problem | str | None, str]] = [(fit.wrong_target(image, device), "")]
@@ -206,33 +210,33 @@ def of_image(files: SearchPath, device: Device, image: Image) -> list[Note]:
         found.append((refusal, device.remedy(Kind.SYCL)))
     if late := needs.too_new(files, image, device):
         found.append((late, needs.remedy(late)))
-    return [_note(files, image, one, remedy) for one, remedy in found if one]
+    return [_remark(files, image, one, remedy) for one, remedy in found if one]
 
 
-def _of_symbols(files: SearchPath, device: Device, walk: Walk) -> list[Note]:
+def _of_symbols(files: SearchPath, device: Device, walk: Walk) -> list[Remark]:
     """Return what the images leave undefined or define twice."""
     images = list(walk.images)
     fellows = None if device.backend else virtual_sets.fellows(files, device, walk.images)
     if fellows is None:
-        return list(_symbol_notes(files, device, images, walk.undecided))
+        return list(_symbol_remarks(files, device, images, walk.undecided))
     # The users of a set are all linked together, so one sound link speaks for each of them.
     key = (fellows, *walk.undecided)
     sound = files.once(_sound_links)
     if key in sound:
         return []
     images += (image for image in fellows.images() if image not in walk.images)
-    if not (notes := list(_symbol_notes(files, device, images, walk.undecided))):
+    if not (remarks := list(_symbol_remarks(files, device, images, walk.undecided))):
         sound.add(key)
-    return notes
+    return remarks
 
 
 def _sound_links(_: SearchPath) -> set[tuple[object, ...]]:
     return set()
 
 
-def _symbol_notes(
+def _symbol_remarks(
     files: SearchPath, device: Device, images: Sequence[Image], undecided: Sequence[Image]
-) -> Iterator[Note]:
+) -> Iterator[Remark]:
     partners = [*images, *undecided]
     on_cpu = "gpu" not in device.aspects
     defined = (files.remembered(symbols.definitions, one) for one in partners if len(partners) > 1)
@@ -240,24 +244,24 @@ def _symbol_notes(
     for problem, remedy in found.problems.items():
         # Our own loader binds placeholders in IR, and keeps only what the kernel reaches.
         if device.backend and problem.image and problem.image.code_type is kinds.BITCODE:
-            yield Note(f"{problem}; it loads only if that is bound, or not reached")
+            yield Remark(f"{problem}; it loads only if that is bound, or not reached")
         else:
-            yield Note(problem, remedy)
-    yield from map(Note, found.unknowns)
+            yield Remark(problem, remedy)
+    yield from map(Remark, found.unknowns)
     if len(images) > 1:
-        yield from (Note(*twice) for twice in symbols.defined_twice(files, images))
+        yield from (Remark(*twice) for twice in symbols.defined_twice(files, images))
 
 
-def _of_runtime(files: SearchPath, walk: Walk) -> Iterator[Note]:
+def _of_runtime(files: SearchPath, walk: Walk) -> Iterator[Remark]:
     """Yield what DPC++'s runtime cannot link. Our own loader can."""
     main = next(iter(walk.images))
     if main.properties.used_virtual_sets and (
         problem := virtual_sets.misread(files, main, walk.images)
     ):
-        yield _note(files, main, problem, virtual_sets.REMEDY)
+        yield _remark(files, main, problem, virtual_sets.REMEDY)
     for caller in dict.fromkeys(add_on.caller for add_on in walk.add_ons):
         if lacks_selector(files, caller):
-            yield _note(files, caller, Problem(Cause.NO_SELECTOR, caller), symbols.LINK_REMEDY)
+            yield _remark(files, caller, Problem(Cause.NO_SELECTOR, caller), symbols.LINK_REMEDY)
 
 
 def unlinkable(image: Image) -> Problem | None:

@@ -204,7 +204,7 @@ def _unfit(
     device: Device,
     kernel: str,
     wrong: Mapping[Image, Problem],
-    verdicts: Mapping[Image, fit.Verdict],
+    verdicts: Mapping[Image, fit.Shortfalls],
     rejected: Sequence[Rejection],
 ) -> Resolution:
     """Return the resolution of a SYCL kernel of which no image fits the device."""

@@ -11,7 +11,7 @@ from .linking import Walk
 from .resolution import StockRuntime
 
 
-class Outcome(NamedTuple):
+class Prediction(NamedTuple):
     """Whether the stock runtime runs a kernel, and what it does, as in `StockRuntime`."""
 
     ok: bool
@@ -23,7 +23,7 @@ def predict(
     device: Device,
     loadable: Sequence[Image],
     main: Image | None = None,
-    of_its_link: Outcome | None = None,
+    of_its_link: Prediction | None = None,
 ) -> StockRuntime | None:
     """Return what the stock runtime does, or None if that is what `resolve` chose.
 
@@ -48,19 +48,19 @@ def predict(
     return of_its_link and StockRuntime(of_its_link.ok, first, of_its_link.note)
 
 
-def of_link(files: SearchPath, device: Device, ours: Walk) -> Outcome | None:
+def of_link(files: SearchPath, device: Device, ours: Walk) -> Prediction | None:
     """Return what the stock runtime does with the main image of `ours`, if it links otherwise."""
     selects = all(add_on.caller.has_selector for add_on in ours.add_ons)
     for pair_id, _, _, image, caller in ours.add_ons if selects else ():
         if image and image.group != caller.group:
-            return Outcome(False, f"throws errc::build, naming add-on {pair_id}")
+            return Prediction(False, f"throws errc::build, naming add-on {pair_id}")
         if image and False in map(device.has, image.properties.requirements.aspects):
             note = f"throws errc::kernel_not_supported, for an aspect that add-on {pair_id} needs"
-            return Outcome(False, note)
+            return Prediction(False, note)
     main = next(iter(ours.images))
     walk = ours if selects else Walk(files, device, main, conditions=False, is_idle=ours.is_idle)
     if any(provider is None for _, provider, _ in walk.imports):
-        return Outcome(False, 'throws errc::build, "No device image found for external symbol"')
+        return Prediction(False, 'throws errc::build, "No device image found for external symbol"')
     undecided = any(add_on.real is None for add_on in ours.add_ons)
     if not selects and (undecided or walk.images.keys() != ours.images.keys()):
         halves = [files.label(image) for image in walk.images if image.properties.add_on]
@@ -68,7 +68,7 @@ def of_link(files: SearchPath, device: Device, ours: Walk) -> Outcome | None:
             note = f"ignores the conditions, and links {', '.join(halves)} by imported symbol"
         else:
             note = "ignores add-on images, so conditional calls fail; link with `offbin cc`"
-        return Outcome(bool(halves), note)
+        return Prediction(bool(halves), note)
     if any(image.properties.special_constants for image in ours.images):
-        return Outcome(True, "leaves the constants that stand for the device unset")
+        return Prediction(True, "leaves the constants that stand for the device unset")
     return None
