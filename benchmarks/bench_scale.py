@@ -58,7 +58,7 @@ def make(path, count, changed_every=0):
     numbers = range(count * 2 // 3)
     images = [image(number, "spir64") for number in numbers]
     images += [image(number, "spir64_gen") for number in numbers[::2]]
-    offbin.wrap(images, path, compress=False)
+    offbin.wrap(images, path, sycl_abi=8, compress=False)
 
 
 def run(scratch):
