@@ -11,6 +11,7 @@ from ..containers.rows import DEVICE_SECTIONS, FORMATS
 from ..model.file import Container, FatBinary, Host, HostSection
 from . import other_hosts, strays
 
+COMPILED_KERNELS = ".tgtsym"  # the section that lists the SYCL kernels of the host code
 _MAGICS = (elf.MAGIC, *other_hosts.WINDOWS_MAGICS)
 _PREFIXES = tuple(name for row in FORMATS for name in row.sections + row.signs if name)
 # In the names of the drivers' functions that take an image.

@@ -29,7 +29,7 @@ from ..model.image import Origin
 from ..system.collector import collecting_rarely
 from ..system.files import StrPath, WholeFile, map_file
 from ..system.spool import Shelf
-from . import hosts, unlinked
+from . import hosts
 from .members import Opener, broken_off, damaged, of_archive, own_name
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ def _single_file(source: Source, head: bytes) -> File | None:
     # Only a look inside tells host bitcode from device bitcode.
     if (may_be_host(head) or not is_image(head)) and (host := hosts.open_host(source.data)):
         containers = hosts.containers_of(host, source)
-        is_of_interest = containers or host.named(unlinked.SECTION)
+        is_of_interest = containers or host.named(hosts.COMPILED_KERNELS)
         return file._replace(containers=tuple(containers), host=host if is_of_interest else None)
     if not is_image(head):
         return None

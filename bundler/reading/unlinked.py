@@ -9,8 +9,8 @@ from ...formats.elf import structs as elf
 from ..model.file import File
 from ..model.image import Image
 from ..targets.target import Kind
+from .hosts import COMPILED_KERNELS
 
-SECTION = ".tgtsym"
 _CUDA_REGISTER = b"__cudaRegisterLinkedBinary"  # the device link defines one for each source
 _CUDA_RELOCATABLE, _CUDA_LINKED = "__nv_relfatbin", ".nv_fatbin"
 _HIP_BUNDLE = b"__hip_fatbin"
@@ -23,7 +23,7 @@ def compiled_kernels(files: Iterable[File]) -> dict[str, list[str]]:
 
     found: dict[str, list[str]] = {}
     for host in (file.host for file in files if file.host and file.is_linked):
-        for section in host.named(SECTION):
+        for section in host.named(COMPILED_KERNELS):
             for entry in decode_name(section.data.read()).split("\0"):
                 bundle_id, _, name = entry.partition(".")
                 kind, _, triple = bundle_id.partition("-")
