@@ -11,7 +11,7 @@ from ...formats.base.region import Region
 from ...formats.hosts import zip as codec
 from ..model.file import File, Package, Packaging
 from ..system.spool import SMALL
-from ..system.threads import in_order
+from ..system.threads import batched, in_order
 from .members import damaged, image_folders
 from .meter import meter
 from .unpacking import ENTRY_COST, Unpacker
@@ -52,7 +52,8 @@ def _files(data: Region, entries: Sequence[ZipInfo], unpacker: Unpacker) -> Iter
             admitted.append(entry)
         except OffbinError as error:
             yield damaged(unpacker.origin.inside(entry.filename), error)
-    batches = list(_batches(admitted))
+    # Handing a small member to a thread costs more than unpacking it.
+    batches = list(batched(admitted, lambda entry: ENTRY_COST + entry.file_size, SMALL))
     with meter(len(data)) as advance:
 
         def unpack(batch: list[ZipInfo]) -> list[_Outcome]:
@@ -89,18 +90,6 @@ def _saved_images(
     images = saved_images(by_name, part, lambda home: unpacker.origin.inside(home or "."), unpacker)
     yield from (image for image in images.values() if image.members)
     return [entry for entry in entries if home_of(entry.filename) not in images]
-
-
-def _batches(entries: Sequence[ZipInfo]) -> Iterator[list[ZipInfo]]:
-    """Group small members, since handing work to a thread costs more than unpacking one."""
-    batch, size = [], 0
-    for entry in entries:
-        batch.append(entry)
-        if (size := size + ENTRY_COST + entry.file_size) >= SMALL:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _unpack(
