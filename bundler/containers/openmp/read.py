@@ -2,9 +2,8 @@
 
 from ....formats.base.errors import FormatError, UnsupportedError
 from ....formats.base.region import Region
-from ....formats.code import kinds
+from ....formats.code import cpu_image, kinds
 from ....formats.elf import structs as elf
-from ....formats.elf.machines import machine_numbered
 from ....formats.offload import intel_openmp, offload_binary, openmp
 from ...model import identify
 from ...model.file import Container, Host
@@ -82,5 +81,4 @@ def _host_triple(image: Region) -> str:
         or kinds.identify(image.head(kinds.HEAD_SIZE)).target
     ):
         return ""
-    machine = machine_numbered(elf.EHDR.parse(image).e_machine)
-    return machine.triple if machine else ""
+    return cpu_image.triple(image)

@@ -14,10 +14,9 @@ from ....formats.sycl.set_names import DEVICELIB_METADATA, EXPORTS, IMPORTS
 from ....formats.sycl.sets import PropertySets
 from ...model.abi import libsycl_major
 from ...targets import intel
+from ...targets.releases import Version
 from ...targets.target import HOST_CPU
 from ...targets.vendors import parse_target
-
-Version = tuple[int, ...]
 
 # As `icpx --offload-compress`.
 DEFAULT_LEVEL = 10
