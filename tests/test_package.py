@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from functools import cached_property
+from pathlib import Path
 from types import FunctionType
 
 import pytest
@@ -87,3 +88,10 @@ def test_a_listing_imports_no_editor_writer_or_large_library(tmp_path):
     assert "offbin.bundler.containers.cuda.read" in modules
     assert [name for name in modules if re.search(unwanted, name)] == []
     assert sum(name.startswith("offbin") for name in modules) <= 71
+
+
+def test_no_module_uses_the_cached_property_that_can_hang_a_forked_worker():
+    root = Path(offbin.__file__).parent
+    sources = (path for top in ("formats", "bundler", "cli") for path in (root / top).rglob("*.py"))
+    pattern = r"functools( import .*|\.)cached_property"
+    assert [path.name for path in sources if re.search(pattern, path.read_text())] == ["lazy.py"]

@@ -1,12 +1,12 @@
 """Where each kernel, exported symbol and add-on pair of a program is, found in constant time."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ...formats.base.errors import FormatError
 from ...formats.base.graph import reached
+from ...formats.base.lazy import cached_property
 from ...formats.code import kinds
 from ..containers.rows import GCC, format_of
 from ..containers.shared.wrapping import Wrapping
