@@ -1,4 +1,4 @@
-"""What `check` returns, and how the faults of one library are gathered into a few findings."""
+"""What `check` returns, and how the failures of one library are gathered into a few findings."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -71,7 +71,7 @@ class Check(NamedTuple):
         return not self.findings
 
 
-class Fault(NamedTuple):
+class Failure(NamedTuple):
     """One problem at one place, before it is gathered with others.
 
     Attributes:
@@ -93,40 +93,40 @@ class Fault(NamedTuple):
     builds: Builds = frozenset()
 
 
-class Faults:
-    """The faults of one library on one device, with the kernels that each makes fail."""
+class Failures:
+    """The failures of one library on one device, with the kernels that each makes fail."""
 
     def __init__(self) -> None:
-        self._kernels: dict[Fault, list[Collection[str]]] = {}
+        self._kernels: dict[Failure, list[Collection[str]]] = {}
 
-    def add(self, fault: Fault, kernels: Collection[str] = ()) -> None:
-        """Record a fault, or more kernels that it makes fail."""
-        self._kernels.setdefault(fault, []).append(kernels)
+    def add(self, failure: Failure, kernels: Collection[str] = ()) -> None:
+        """Record a failure, or more kernels that it makes fail."""
+        self._kernels.setdefault(failure, []).append(kernels)
 
     def findings(
         self, library: str, device: str, allowed: Callable[[set[str]], set[str]]
     ) -> Iterator[Finding]:
         """Yield a finding for each kind of problem. `allowed` picks the kernels that may fail."""
-        # The kernels of an image may share thousands of faults, and then share one list of names.
-        sources = {fault: tuple(map(id, lists)) for fault, lists in self._kernels.items()}
-        distinct = {sources[fault]: lists for fault, lists in self._kernels.items()}
+        # The kernels of an image may share thousands of failures, and then share one list of names.
+        sources = {failure: tuple(map(id, lists)) for failure, lists in self._kernels.items()}
+        distinct = {sources[failure]: lists for failure, lists in self._kernels.items()}
         names = {key: set[str]().union(*lists) for key, lists in distinct.items()}
         exempt = allowed(set[str]().union(*names.values()))
         left = {key: tuple(sorted(own - exempt)) for key, own in names.items()}
-        groups: dict[tuple[str, str], dict[Fault, Detail]] = {}
-        for fault, key in sources.items():
+        groups: dict[tuple[str, str], dict[Failure, Detail]] = {}
+        for failure, key in sources.items():
             if left[key] or not names[key]:
-                detail = Detail(fault.file, fault.cause, left[key])
-                groups.setdefault((fault.kind, fault.problem), {})[fault] = detail
+                detail = Detail(failure.file, failure.cause, left[key])
+                groups.setdefault((failure.kind, failure.problem), {})[failure] = detail
         for (kind, problem), details in groups.items():
-            keys = {sources[fault] for fault in details}
+            keys = {sources[failure] for failure in details}
             kernels = tuple(sorted({name for key in keys for name in left[key]}))
             yield Finding(
                 "unit" if kind == "kernel" and not kernels else kind,
                 library,
                 device,
                 _summary(list(details)),
-                _first_of(fault.remedy for fault in details if fault.remedy),
+                _first_of(failure.remedy for failure in details if failure.remedy),
                 kernels,
                 tuple(details.values()),
                 problem,
@@ -138,11 +138,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _summary(faults: Sequence[Fault]) -> str:
-    sources = [fault for fault in faults if fault.builds]
+def _summary(failures: Sequence[Failure]) -> str:
+    sources = [failure for failure in failures if failure.builds]
     if not sources:
-        return _first_of(fault.reason for fault in faults)
-    lists = Counter(fault.builds for fault in sources)
+        return _first_of(failure.reason for failure in failures)
+    lists = Counter(failure.builds for failure in sources)
     have = ", ".join(map(str, in_order(frozenset[Build]().union(*lists))))
     verb = "has" if len(sources) == 1 else "have" if len(lists) == 1 else "have some of"
     return f"{counted(len(sources), 'source')} {verb} {have}: {sources[0].reason}"

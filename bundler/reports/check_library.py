@@ -22,7 +22,7 @@ from ..resolving.sources import Build
 from ..resolving.specialized import Evidence
 from ..targets.device import Device
 from ..targets.target import Kind
-from .check_findings import Fault, Faults, Finding
+from .check_findings import Failure, Failures, Finding
 from .check_kernels import NO_CODE, awaits_link, doubt, is_jit, lacking_units, to_judge
 
 
@@ -64,9 +64,9 @@ class Verdict:
         self, component: Component, device: Device, intent: Intent, rules: Options
     ) -> None:
         self._component, self._device, self._intent, self._rules = component, device, intent, rules
-        self._faults = Faults()
+        self._failures = Failures()
         # Kernels that their source leaves out for the device. They pass if any other one runs.
-        self._left_out: list[tuple[Fault, Sequence[str]]] = []
+        self._left_out: list[tuple[Failure, Sequence[str]]] = []
         self._runs_any = False
         self.judged = self.left_to_host = 0
         self.answers: list[tuple[FatBinary, Sequence[str], Resolution]] = []
@@ -101,13 +101,13 @@ class Verdict:
                 self._require_ptx(part, files, bare)
         for library in self._component.libraries:
             self._judge_host_loaded(library)
-        for fault, left_out in self._left_out:
+        for failure, left_out in self._left_out:
             if self._runs_any:
                 self._excuse(Evidence.CONDITIONAL, left_out)
             else:
-                self._faults.add(fault, left_out)
+                self._failures.add(failure, left_out)
         name = self._component.name
-        return list(self._faults.findings(name, self._device.name, self._rules.allowed))
+        return list(self._failures.findings(name, self._device.name, self._rules.allowed))
 
     def _judge_kernels(
         self, part: FatBinary, files: SearchPath, names: Sequence[str], answer: Resolution
@@ -127,7 +127,7 @@ class Verdict:
             code = "the IR in the code" if answer.is_rebuilt else main.code
             only = f"only {code} for {main.target} fits, which is compiled at run time"
             remedy = "" if main.kind == Kind.SYCL else native.remedy(main, self._device)
-            self._faults.add(Fault("jit", "", part.name, only, only, remedy), names)
+            self._failures.add(Failure("jit", "", part.name, only, only, remedy), names)
 
     def _judge_definitions(self, part: FatBinary, files: SearchPath, unit: Unit) -> None:
         """Judge a source with variables or functions only, or with LTO IR."""
@@ -161,21 +161,21 @@ class Verdict:
                 self._lack(part, unit, problem, names, suffix)
                 continue
             reason = f"an image {problem.reason}" if problem.place else problem.reason
-            fault = Fault("kernel", problem.cause, part.name, str(problem), reason, remedy)
+            failure = Failure("kernel", problem.cause, part.name, str(problem), reason, remedy)
             evidence = self._why_left_out(part, files, problem, names)
             if evidence is Evidence.CONDITIONAL:
-                self._left_out.append((fault, names))
+                self._left_out.append((failure, names))
             elif evidence:
                 self._excuse(evidence, names)
             else:
-                self._faults.add(fault, names)
+                self._failures.add(failure, names)
         # One source of a kernel may be excused while another is in doubt.
         may_pass = all(
             one in lacking or one.cause is Cause.KERNEL_LEFT_OUT for one in answer.causes
         )
         if may_pass and (why := doubt(answer)):
             kind = "unknown" if answer.unknowns else "stock-runtime"
-            self._faults.add(Fault("kernel", kind, part.name, why, why, remedy), names)
+            self._failures.add(Failure("kernel", kind, part.name, why, why, remedy), names)
 
     def _lack(
         self, part: FatBinary, unit: Unit, problem: Problem, names: Sequence[str], suffix: str
@@ -188,8 +188,9 @@ class Verdict:
         reason += ", and no PTX" if problem.cause is Cause.NO_CODE_NOR_PTX else ""
         remedy, builds = native.remedy(unit[0], device), frozenset(map(Build.of, unit))
         cause = str(problem) + suffix
-        self._faults.add(
-            Fault("kernel", Cause.NO_CODE, part.name, cause, reason + suffix, remedy, builds), names
+        self._failures.add(
+            Failure("kernel", Cause.NO_CODE, part.name, cause, reason + suffix, remedy, builds),
+            names,
         )
 
     def _evidence(self, unit: Unit) -> Evidence | None:
@@ -239,8 +240,8 @@ class Verdict:
                 self._excuse(Evidence.SPECIFIC, ())
                 continue
             cause = f"{native.shortfall(unit, device).place} has {reason}"
-            self._faults.add(
-                Fault("ptx", "", part.name, cause, reason, remedy, source.builds), names
+            self._failures.add(
+                Failure("ptx", "", part.name, cause, reason, remedy, source.builds), names
             )
 
     @cached_property
@@ -250,7 +251,7 @@ class Verdict:
         return not self._rules.strict and any(later_ptx(unit, self._device) for unit in sources)
 
     def _judge_host_loaded(self, library: File) -> None:
-        """Record a fault if nothing in the library fits, or with `native_code` nothing native."""
+        """Record a failure if nothing in the library fits, or with `native_code` nothing native."""
         found = host_loaded.coverage(library, self._device)
         if not found:
             return
@@ -259,10 +260,10 @@ class Verdict:
         self.judged += len(found.served + (found.unserved if found.problem else ()))
         if problem := found.problem:
             kind = Cause.NO_CODE if problem.cause in NO_CODE else problem.cause
-            fault = Fault("kernel", kind, name, str(problem), str(problem), found.remedy)
-            self._faults.add(fault, found.unserved)
+            failure = Failure("kernel", kind, name, str(problem), str(problem), found.remedy)
+            self._failures.add(failure, found.unserved)
             return
         self.left_to_host += len(found.unserved)
         if self._rules.native_code and found.needs_jit:
             only = "only code that is compiled at run time fits"
-            self._faults.add(Fault("jit", "", name, only, only, found.remedy), found.served)
+            self._failures.add(Failure("jit", "", name, only, only, found.remedy), found.served)
