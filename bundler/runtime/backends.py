@@ -98,7 +98,7 @@ def backend_of(name: str) -> Backend:
         return _BACKENDS[name]()
     except ImportError as error:
         raise UnsupportedError(
-            f"the {name} back end needs the package {error.name}; install offbin's extra [{name}]"
+            f"the {name} back end cannot import {error.name}; install offbin's extra [{name}]"
         ) from None
 
 

@@ -91,7 +91,8 @@ def _tally(one: Tally) -> str:
         own = one.old or one.new or _NOTHING
         figures = f"{rounded_size(own.stored)}, {count(own.kernels, 'kernel')}"
         return f"  {'lost  ' if one.old else 'gained'}  {one.name}: {figures}"
-    kernels = f"{_numbers(one.old.kernels, one.new.kernels)} kernels"
+    noun = "kernel" if one.old.kernels == one.new.kernels == 1 else "kernels"
+    kernels = f"{_numbers(one.old.kernels, one.new.kernels)} {noun}"
     text = f"          {one.name}: {_sizes(one.old.stored, one.new.stored)}, {kernels}"
     for word, names in (("lost", one.lost), ("gained", one.gained)):
         text += f"; {word} {some(names, 4)}" if names else ""

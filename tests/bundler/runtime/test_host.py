@@ -101,7 +101,7 @@ def test_missing_device_and_missing_package(monkeypatch):
 
     for name in BACKENDS:
         monkeypatch.setitem(backends._BACKENDS, name, missing)
-    with pytest.raises(offbin.UnsupportedError, match=r"needs the package pyopencl.*\[opencl\]"):
+    with pytest.raises(offbin.UnsupportedError, match=r"cannot import pyopencl.*\[opencl\]"):
         offbin.Device.named("opencl:0")
     assert offbin.live_devices() == []
 
