@@ -5,11 +5,13 @@ no trace: a store that the body would overwrite is simply gone. So a body is rep
 hidden from the optimizer, or if its replacement has every property that callers may rely on.
 """
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from copy import copy as shallow_copy
 from typing import NamedTuple
 
 from ...formats.base.errors import UsageError
+from ..model.image import Image
+from ..model.names import answers_to
 from . import bind
 from .graph import Graph
 from .module import llvm, machine, promises, rewrite
@@ -29,7 +31,7 @@ class History(NamedTuple):
     opaque: Container[str]  # the functions that `compile` hid from the optimizer
     is_spirv: bool  # SPIR-V has lost what the optimizer noted
     at_level_zero: bool  # whether the kernel was built with -O0
-    has_exports: bool  # whether the file kept its SYCL_EXTERNAL functions
+    file_images: Collection[Image]  # all of the file's, which may hold other kernels
 
 
 def replace(
@@ -48,18 +50,24 @@ def replace(
     used = set(graph.reach([entry.key]))
     for one in (one for sequence in definitions.values() for one in sequence):
         used.update(graph.reach(f.key for f in bind.functions_called(module, one)))
-    absent = bind.define_functions(module, definitions)
-    if absent and not history.has_exports and _is_optimized([entry], history):
-        raise UsageError(
-            f"has no function {absent[0]}; if it had a default body, the compiler has inlined it: "
-            f"{_REMEDY if history.is_spirv else _IR_REMEDY}"
-        )
+    remedy = _REMEDY if history.is_spirv else _IR_REMEDY
+    for name in bind.define_functions(module, definitions):
+        # Another kernel's placeholder is harmless. Any other name may be that of an inlined body.
+        if _is_optimized([entry], history) and not _is_declared(name, history.file_images):
+            raise UsageError(
+                f"has no function {name}; if it had a default body, the compiler has inlined it: "
+                f"make it SYCL_EXTERNAL, and {remedy}"
+            )
     bodies = {f.key for copies in found.values() for f in copies if f.is_definition}
     for name, copies in found.items():
         if doubt := _doubt(original, entry, copies, definitions[name], bodies, history):
-            remedy = _REMEDY if history.is_spirv else _IR_REMEDY
             raise UsageError(f"{name} cannot be replaced, because {doubt}; {remedy}")
     return [name for name, copies in found.items() if used.isdisjoint(f.key for f in copies)]
+
+
+def _is_declared(name: str, images: Iterable[Image]) -> bool:
+    """Return whether some image calls a function of this name that has no body."""
+    return any(answers_to(symbol, name) for image in images for symbol in image.payload.undefined())
 
 
 def _copy(module: Module) -> Module:

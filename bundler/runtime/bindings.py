@@ -75,8 +75,7 @@ class Request(NamedTuple):
         """Warn of each placeholder that was given a definition, but is not in the code."""
         for name in placeholders:
             message = (
-                f"{short_name(self.kernel)} has no function {name}, so its definition is unused; "
-                "if the compiler has inlined a default body, that body still runs"
+                f"{short_name(self.kernel)} has no function {name}, so its definition is unused"
             )
             warnings.warn(message, OffbinWarning, stacklevel=3)
 

@@ -181,7 +181,7 @@ def _history(wanted: Request) -> defaults.History:
         {name for image in wanted.images for name in image.properties.get(set_names.OPAQUE, ())},
         is_spirv=any(image.code == "spirv" for image in wanted.images),
         at_level_zero=main.properties.decoded(set_names.MISC).get("optLevel") == 0,
-        has_exports=bool(files and files.own.exports),
+        file_images=files.own.scopes if files else (),
     )
 
 

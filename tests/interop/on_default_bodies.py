@@ -94,6 +94,14 @@ def test_default_that_left_no_trace_is_refused():
         load(split("-O2"), "k_inlined", functions={"inlined": empty})
 
 
+def test_default_that_is_not_external_is_refused_beside_exports():
+    source = SOURCE.replace("DEFAULT(nothrow) void inlined", "static void inlined")
+    fat = offbin.FatBinary.of(offbin.split(ordinary("-O2", "weak", source), exports=True))
+    for built in (fat, offbin.compile(source, options=["-DMARK=nothrow"])):
+        with pytest.raises(offbin.UsageError, match="the compiler has inlined it"):
+            check(built, "inlined")
+
+
 def test_weak_does_not_excuse_always_inline():
     fat = split("-O2", "weak,always_inline", exports=True)
     with pytest.raises(offbin.UsageError, match="may have inlined"):

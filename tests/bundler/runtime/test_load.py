@@ -74,8 +74,8 @@ def test_warning_is_given_every_time(builds):
     for forget in (False, False, True):
         if forget:
             loader._recent.clear()
-        with pytest.warns(offbin.OffbinWarning, match="has no function absent") as caught:
-            offbin.load(choose(dynamic(), "paint"), functions={**TWICE, "absent": "twice"})
+        with pytest.warns(offbin.OffbinWarning, match="has no function shade") as caught:
+            offbin.load(choose(dynamic(), "step"), functions=TWICE)
         assert caught[0].filename == __file__
     assert len(builds) == 1
 

@@ -51,8 +51,9 @@ def test_constants():
 def test_functions(wrapped, tmp_path):
     step = ["run", wrapped(dynamic()), "--kernel", "__sycl_kernel_step", "--arg", "i32[]=1"]
     assert run(*step, "--function", "update=add_one", "--function", "update=triple").out == "6\n"
-    result = run(*step, "--function", "other=triple")
+    result = run(*step, "--function", "shade=twice")
     assert (result.out, "warning" in result.err) == ("-1\n", True)
+    assert "has no function other" in refusal(*step, "--function", "other=triple")
     (path := tmp_path / "f.ll").write_bytes(NEGATE)
     paint = [*step[:2], "--kernel", "__sycl_kernel_paint", "--items", 2, "--specialize", "1=5"]
     assert run(*paint, "--function", f"shade={path}", "--arg", "i32[2]", "--arg", 5).out == "5 4\n"
