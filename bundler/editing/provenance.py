@@ -83,6 +83,8 @@ def _users(file: ElfFile, index: int, offsets: list[int]) -> dict[int, set[int]]
     if file.is_object:
         return users
     base, size = section_address(file, index), len(file.sections[index].data)
+    if 0 in users and _follows_gccs_table(file, base):
+        users[0].clear()  # these pointers mark that table's end
     named = mentions(file, range(base, base + size))
     for place, address in named.takers.items():
         if address - base in users:
@@ -94,6 +96,14 @@ def _users(file: ElfFile, index: int, offsets: list[int]) -> dict[int, set[int]]
         if not own and base + offset in named.formed:  # the large code model, which is guessed at
             own.add(named.formed[base + offset])
     return users
+
+
+def _follows_gccs_table(file: ElfFile, address: int) -> bool:
+    """Return whether a table of GCC's offloaded functions or variables ends at this address."""
+    return any(
+        section.name.startswith(".gnu.offload_") and start + len(data) == address
+        for section, (start, data) in loaded_sections(file)
+    )
 
 
 def _in_start_files(file: ElfFile, places: set[int]) -> set[int]:
