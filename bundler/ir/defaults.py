@@ -55,8 +55,8 @@ def replace(
         # Another kernel's placeholder is harmless. Any other name may be that of an inlined body.
         if _is_optimized([entry], history) and not _is_declared(name, history.file_images):
             raise UsageError(
-                f"has no function {name}; if it had a default body, the compiler has inlined it: "
-                f"make it SYCL_EXTERNAL, and {remedy}"
+                f"has no function {name}; if it had a default body, the compiler has inlined it. "
+                f"A placeholder must be SYCL_EXTERNAL; also {remedy}"
             )
     bodies = {f.key for copies in found.values() for f in copies if f.is_definition}
     for name, copies in found.items():

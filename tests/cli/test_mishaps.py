@@ -17,8 +17,9 @@ OFFBIN = [sys.executable, "-m", "offbin"]
 SOURCE, OTHER = SYCL / "features.perkernel", SYCL / "features.aotcpu"
 # The program, stopped by a signal within its first write.
 STOPPED = """
-import os, sys
+import os, signal, sys
 from offbin.cli.main import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 number, write = int(sys.argv.pop(1)), os.write
 def write_then_stop(descriptor, data):
     write(descriptor, data[:10])

@@ -110,4 +110,4 @@ def test_properties_that_disagree_with_the_code():
     sets = {"SYCL/kernel param opt": {kernel: offbin.ByteArray(b"\0", 5)}}
     fat = offbin.FatBinary.of([image(kernel, code=code, sets=sets)])
     with pytest.raises(offbin.UsageError, match="its properties leave 5"):
-        load(fat, functions={"shade": offbin.Definition(b"define i32 @f(i32 %x) { ret i32 0 }")})
+        load(fat)
