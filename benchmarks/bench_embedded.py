@@ -8,7 +8,7 @@ from harness import OFFBIN, compare, wheel
 WITHOUT_SEARCH = """
 from offbin.bundler.containers.embedded import search
 from offbin.cli.main import main
-search.read_host = lambda *_: []
+search.read_host = lambda *_, **__: []
 main()
 """
 LIBRARIES = {
