@@ -156,6 +156,18 @@ def test_diff_follows_shared_add_ons_once(shape, tmp_path):
     assert_linear(work)
 
 
+@pytest.mark.parametrize("shape", ["chain of imports", "copies of a SYCL object"])
+def test_work_of_diff_targets_and_compress_follows_the_size(shape, tmp_path):
+    for count in (2, SMALL, LARGE):
+        shapes.SYCL[shape](tmp_path / str(count), count)
+    for job in (
+        lambda path: offbin.diff(offbin.open(path), offbin.open(path)),
+        lambda path: offbin.targets(offbin.open(path)),
+        lambda path: offbin.compress(path, f"{path}.out", runtimes={"dpcpp": "2025.3"}),
+    ):
+        assert_linear(lambda n, job=job: calls(job, tmp_path / str(n)))
+
+
 def test_diff_sees_a_change_at_the_end_of_a_deep_nest(tmp_path):
     images = shapes.IMAGES["pairs in a ring"](1200)
     changed = [*images[:-1], replace(images[-1], payload=offbin.Payload(b"another"))]
