@@ -1,6 +1,7 @@
 """Two releases in figures: their libraries, their targets and their sizes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from ..model.image import Image
@@ -105,7 +106,8 @@ def _grouped(side: Side, name_of: Callable[[Image], str]) -> dict[str, list[Imag
 def _counter(side: Side) -> Callable[[Iterable[Image]], Totals]:
     sizes = stored_sizes(side.fat, side.images)
 
-    def count(images: Iterable[Image]) -> Totals:
+    @cache  # one library, or one target, often has all the images
+    def count(images: tuple[Image, ...]) -> Totals:
         stored = unpacked = number = 0
         kernels: set[str] = set()
         for image in images:
@@ -115,4 +117,4 @@ def _counter(side: Side) -> Callable[[Iterable[Image]], Totals]:
             kernels.update(side.kernels_of(image))
         return Totals(stored, unpacked, number, len(kernels))
 
-    return count
+    return lambda images: count(tuple(images))

@@ -16,6 +16,7 @@ _NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _EXECUTION_MODE = 5, 7, 8, 11, 12, 16
 _CONSTANT, _FUNCTION, _PARAMETER, _FUNCTION_END, _CALL = 43, 54, 55, 56, 57
 _LOCAL_SIZE, _SUBGROUP_SIZE, _MAX_WORKGROUP_SIZE = 17, 35, 5893
 _WORD = 4
+_OF_MODES = frozenset((spirv.OP_ENTRY_POINT, _EXECUTION_MODE, _NAME, _FUNCTION))
 _OF_SOURCE = frozenset(
     (_NAME, _STRING, _LINE, _IMPORT, _EXTENDED, _CONSTANT, spirv.OP_ENTRY_POINT, _CALL)
 ) | {_FUNCTION, _PARAMETER, _FUNCTION_END}
@@ -25,13 +26,13 @@ def resources(code: Region) -> dict[str, Resources]:
     """Return each kernel's required sizes, and the local memory of the variables that it uses."""
     entries: dict[str, int] = {}
     modes: dict[tuple[int, int], Sequence[int]] = {}
-    for opcode, operands in spirv.instructions(code):
+    for opcode, operands in spirv.instructions(code, _OF_MODES):
         if opcode == spirv.OP_ENTRY_POINT:
             entries[_entry_name(operands)] = _words(operands, 2)[1]
         elif opcode == _EXECUTION_MODE:
             words = _words(operands, 2)
             modes[words[0], words[1]] = words[2:]
-        elif opcode in (_NAME, _FUNCTION):  # the modes come before either
+        else:  # the modes come before the first name or function
             break
     has_local = spirv.has_local_variables(spirv.declarations(code.chunks()))
     local = SpirvModule(code.read()).local_memory() if has_local else {}

@@ -4,6 +4,7 @@ Each key has one codec, for its stored and its readable form.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from construct import Int32sl, Int32ul, Int64ul, Struct
@@ -158,6 +159,7 @@ def _removed_arguments(value: Value, _abi: int | None) -> RemovedArguments:
     return RemovedArguments(bits, tuple(i for i in range(bits) if data[i >> 3] >> (i & 7) & 1))
 
 
+@lru_cache(maxsize=256)  # thousands of variables have a few sizes
 def _device_global(value: Value, _abi: int | None) -> DeviceGlobal:
     size, image_scope = _one(_records(DEVICE_GLOBAL, value))
     return DeviceGlobal(size, bool(image_scope))
