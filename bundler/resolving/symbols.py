@@ -187,11 +187,8 @@ def defined_twice(files: SearchPath, images: Iterable[Image]) -> Iterator[tuple[
     first: dict[str, Image] = {}
     for image, names in _suspects(files, images).items():
         is_virtual = VIRTUAL_FUNCTIONS in image.properties
-        for name in sorted(names):
-            other = first.setdefault(name, image)
-            if other is not image and all(
-                name in files.remembered(_sole_definitions, one) for one in (image, other)
-            ):
+        for name in sorted(files.remembered(_sole_definitions, image).intersection(names)):
+            if (other := first.setdefault(name, image)) is not image:
                 problem = Problem(Cause.DEFINED_TWICE, image, name, files.label(other))
                 yield (
                     problem.at(files.label(image)),

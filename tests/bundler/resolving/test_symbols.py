@@ -119,6 +119,22 @@ def test_each_symbol_is_looked_up_on_its_own(tmp_path, linkage, expected):
     assert faults(fat) == ["clash"] * len(expected)
 
 
+@pytest.mark.parametrize("inline", range(3))
+def test_inline_copy_does_not_hide_two_other_definitions(tmp_path, inline):
+    main = made(kernel(), sets={IMPORTS: dict.fromkeys("abc", 1)})
+    libraries = [
+        made(
+            function(own) + function("g", "linkonce_odr" if number == inline else ""),
+            own,
+            "g",
+            sets={EXPORTS: {own: 1, "g": 1}},
+        )
+        for number, own in enumerate("abc")
+    ]
+    fat = wrapped(tmp_path, [main, *libraries])
+    assert causes(offbin.resolve(fat, "x86_64")) == ["defined-twice"]
+
+
 @pytest.mark.parametrize(
     ("target", "device", "ok"), [("spir64_x86_64", "x86_64", False), ("spir64_gen", "pvc", None)]
 )
