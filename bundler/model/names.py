@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import count
 
 # The demangler recurses on the C stack, at most once a character.
 _MAX_LENGTH = 16384
@@ -146,14 +147,24 @@ def answers_to(symbol: str, name: str) -> bool:
 
 def family(source_name: str) -> str:
     """Return a template's name without its arguments, its parameters and its return type."""
-    kept, angles, parentheses = [], 0, 0
     text = source_name.replace(ANONYMOUS, "{anonymous}").replace("operator()", "operator{}")
-    for piece in _BRACKETS.split(text):
-        parentheses -= piece == ")"
-        angles -= piece == ">" and not parentheses  # within parentheses it may be an operator
-        if angles <= 0 and parentheses <= 0 and piece not in ("(", ")"):
-            kept.append(piece)
-        angles += piece == "<" and not parentheses
-        parentheses += piece == "("
-    name = re.sub(r" (const|volatile|&&?)(?= |::|$)", "", "".join(kept))  # a method's qualifiers
+    pieces = _BRACKETS.split(text)
+    kept = "".join([pieces[place] for place in _outside_brackets(tuple(pieces[1::2]))])
+    name = re.sub(r" (const|volatile|&&?)(?= |::|$)", "", kept)  # a method's qualifiers
     return name.rpartition(" ")[2].replace("operator{}", "operator()") or source_name
+
+
+@lru_cache(maxsize=256)  # the instances of a template mostly have the same brackets
+def _outside_brackets(marks: tuple[str, ...]) -> tuple[int, ...]:
+    """Return which pieces of a split name no bracket encloses. `marks` are the odd pieces."""
+    places, angles, parentheses = [0], 0, 0
+    for place, mark in zip(count(1, 2), marks, strict=False):
+        parentheses -= mark == ")"
+        angles -= mark == ">" and not parentheses  # within parentheses it may be an operator
+        if angles <= 0 and parentheses <= 0 and mark not in ("(", ")"):
+            places.append(place)
+        angles += mark == "<" and not parentheses
+        parentheses += mark == "("
+        if angles <= 0 and parentheses <= 0:
+            places.append(place + 1)  # the text after the mark
+    return tuple(places)
