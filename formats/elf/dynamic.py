@@ -1,8 +1,5 @@
 """The libraries that a linked file asks the loader for (the gABI's "Dynamic Section")."""
 
-from elftools.elf.dynamic import DynamicSegment
-from elftools.elf.elffile import ELFFile
-
 from ..base.errors import FormatError
 from ..base.region import Region
 
@@ -18,6 +15,10 @@ def own_names(data: Region) -> list[str]:
 
 
 def _strings(data: Region, kind: str, field: str) -> list[str]:
+    # Importing these takes longer than many a job that never asks for an entry.
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+
     try:
         file = ELFFile(data.stream())
         return [
