@@ -40,8 +40,7 @@ def name_arguments(
     address, data = code
     targets = cache(read_targets)  # most sections of an object have no lead
     for lead in convention.leads:
-        at = -1
-        while (at := data.find(lead, at + 1)) >= 0:
+        for at in data.places(lead):
             start = max(at - _REACH, 0)
             around = data.slice(start, min(at + _REACH, len(data)) - start, "code").read()
             registers = convention.follow(around, at - start, address + start, targets())
