@@ -1,5 +1,6 @@
 """An image's bytes, wherever they are and however they are stored."""
 
+import io
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
@@ -243,7 +244,12 @@ class Payload:
 
     def read(self) -> bytes:
         """Return all the bytes, decompressed."""
-        return b"".join(self._unpack(_WHOLE) if self.compression else self.stored.chunks())
+        chunks = self._unpack(_WHOLE) if self.compression else self.stored.chunks()
+        # `join` would hold all pieces beside the result. A lone piece is not copied here either.
+        whole = io.BytesIO(next(chunks, b""))
+        whole.seek(0, io.SEEK_END)
+        whole.writelines(chunks)
+        return whole.getvalue()
 
     def region(self) -> Region:
         """Return the decompressed bytes, without a copy where they are mapped already.

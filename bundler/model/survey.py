@@ -4,6 +4,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
@@ -22,6 +23,7 @@ _WORTH_FORKING = 16 << 20
 _MAX_WORKERS = 16  # each holds an unpacked image
 _RUNS_PER_WORKER = 1024  # it copies each page that it touches, so a new one then takes over
 _RELEASE_AFTER = 1 << 16
+_REUSED_UP_TO = 31 << 20  # glibc adapts to blocks of less than 32 MiB
 
 
 def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterator[_Result]:
@@ -44,6 +46,7 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
 
     def read_apart(run: list[Image]) -> tuple[list[_Result], list[Findings]]:
         """Hand the findings over. A worker that kept them would hold all their names again."""
+        _reuse_freed_memory()
         results, findings = read_run(run), [image.payload.findings for image in run]
         for image in run:
             image.payload.findings = Findings()
@@ -70,6 +73,16 @@ def survey(images: Sequence[Image], read: Callable[[Image], _Result]) -> Iterato
     forks = hasattr(os, "fork") and sum(image.payload.size for image in images) >= _WORTH_FORKING
     results = read_in_workers() if forks else map(read_run, runs)
     return (result for run in progress.get()(results, len(runs)) for result in run)
+
+
+@cache  # once in each worker
+def _reuse_freed_memory() -> None:
+    """Have glibc keep the memory of one unpacked image for the next, which saves its page faults.
+
+    It returns large blocks to the system until it has seen a larger one freed: see
+    M_MMAP_THRESHOLD in mallopt(3). The block here is never touched, and so takes no memory.
+    """
+    bytes(_REUSED_UP_TO)
 
 
 def _sharing_names(findings: Findings) -> Findings:
