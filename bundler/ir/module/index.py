@@ -10,7 +10,7 @@ from . import tokens
 from .entities import Alias, Function, Global, Variable
 from .tokens import NAME, STRING
 
-_KEY = re.compile(rf"[@%$!]{NAME}")
+_KEY = re.compile(rf"[@%$]{NAME}|![^ ]+")  # metadata's names have escapes, not quotes
 _ALIAS = re.compile(r"(?:[\w()]+ )*?(alias|ifunc|global|constant) ")
 _STRING_ATTRIBUTE = re.compile(rf"({STRING})(?:=({STRING}))?")
 _MAX_NODE_DEPTH = 8

@@ -174,11 +174,19 @@ def link_libraries(
     return frozenset(() if own is None else names(declared=False) - own)
 
 
+def _parse_part(text: str, context: Any) -> Any:
+    """Return the module of text that we have cut from another."""
+    try:
+        return llvm.parse_assembly(text, context)
+    except RuntimeError as error:
+        raise UnsupportedError(f"has IR that offbin cannot cut: {first_line(error)}") from None
+
+
 def assemble(text: str, disguise: str) -> bytes:
     """Return bitcode that LLVM 21 reads, from text whose intrinsics are disguised."""
     set_up()
     # In a shared context, a type that is parsed again would be renamed.
-    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with llvm.create_context() as context, _parse_part(text, context) as module:
         return dialect.restore(module.as_bitcode(), disguise, text)
 
 
@@ -209,7 +217,7 @@ def to_spirv(text: str, extensions: Sequence[str]) -> bytes:
             "gets wrong; put llvm-spirv on PATH"
         )
     set_up()
-    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with llvm.create_context() as context, _parse_part(text, context) as module:
         module.triple = SPIRV_TRIPLE
         target = _spirv_target(",".join(f"+{name}" for name in extensions))
         with target.create_target_machine(opt=0) as machine:  # it keeps state from one module

@@ -214,3 +214,9 @@ def test_alignment_that_the_spirv_back_end_would_spoil_is_refused(monkeypatch):
     assert image.code == "spirv"
     with pytest.raises(offbin.UnsupportedError, match="aligned to 128 bytes"):
         offbin.split(module_text(ir.format(128)), emit="spirv")
+
+
+def test_named_metadata_keeps_an_escaped_name():
+    listed = '!caf\\C3\\A9.notes = !{!0}\n!0 = !{!"kept"}\n'
+    (image,) = offbin.split(module_text("define spir_kernel void @k() { ret void }\n" + listed))
+    assert "!caf\\C3\\A9.notes = !{" in str(parse(image))
