@@ -155,6 +155,8 @@ def excuse(data, harm):
     rest = data[harm.offset :]
     if data.startswith(b"[Code") and b"\n" in data[harm.offset - 1 : harm.offset + 1]:
         return "a table cut between rows"
+    if data.startswith(b"[Code") and re.match(rb"\|[^|]*\n", data[harm.offset - 1 :]):
+        return "a table cut before a row's last cell, which may be empty"
     if data.startswith(b"!<arch>") and harm.offset == len(b"!<arch>\n"):
         return "an archive cut to an empty one"
     if re.match(_NEXT_PART, rest) and re.match(_NEXT_PART, data):
