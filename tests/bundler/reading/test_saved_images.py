@@ -125,7 +125,9 @@ def test_dockers_manifest_names_the_platform_that_was_pulled():
 
 
 @pytest.mark.parametrize(
-    ("harm", "word"), [(None, "is missing"), (gzip.compress(tar(c=b"")), "digest"), (b"x", "trunc")]
+    ("harm", "word"),
+    [(None, "is missing"), (gzip.compress(tar(c=b"")), "digest"), (b"x", "trunc")],
+    ids=["missing", "other content", "cut"],  # gzip's bytes hold the time, which differs by worker
 )
 def test_a_bad_layer_is_named_and_hides_no_other(harm, word):
     layout = one_image({"a": CUBIN}, {"b": CUBIN})
