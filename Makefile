@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo quick test lint docs bench
+.PHONY: install bytecode demo quick test lint docs bench
 
 install: $(VENV)/.installed
 
@@ -27,11 +27,15 @@ demo: install
 	offbin run build/demo/nested.o --device intel_gpu_tgllp --kernel main::Nested --items 4 --arg 'i32[4]'
 	offbin run build/demo/nested.o --device host --kernel main::Nested --items 4 --arg 'i32[4]'
 
-test: install
+# Where Python is told to write no bytecode, each process that a test starts would compile offbin.
+bytecode: install
+	$(BIN)/python -m compileall -q __init__.py formats bundler cli
+
+test: bytecode
 	$(BIN)/python -m pytest -n auto --dist worksteal
 
 # The tests that need no toolchain.
-quick: install
+quick: bytecode
 	$(BIN)/python -m pytest -n auto --dist worksteal --ignore tests/interop
 
 # mypy and import-linter name a package after its folder, hence the link.
